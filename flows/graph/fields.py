@@ -1,0 +1,131 @@
+"""Fields: what Start takes as input, and what a question asks for."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+
+from flows.graph.keys import RESERVED, Key
+from flows.graph.templates.syntax import is_template
+from qadra.core import jsonvalues
+from qadra.core.errors import Invalid, did_you_mean
+
+ALWAYS_LET_IN = ("user_message", "history")
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][+-]?\d{1,3})?", re.ASCII)
+_WANTED = {
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
+
+
+class Field(pydantic.BaseModel):
+    name: Key
+    type: Literal["string", "number", "integer", "boolean", "array", "object"] = "string"
+    label: str | None = None
+    description: str | None = None
+    required: bool | None = pydantic.Field(None, description="By default, yes unless it has a default.")
+    default: Any = pydantic.Field(None, json_schema_extra={"x-widget": "value"})
+    options: list[Any] | None = pydantic.Field(None, description="The only values that it accepts.")
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+    @pydantic.model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.required is None:
+            self.required = "default" not in self.model_fields_set
+        if is_template(jsonvalues.dumps([self.default, self.options])):
+            return self  # checked once they are filled in
+        if self.options and self.type != "array":  # a list's options are for its items
+            self.options = [self._typed(option) for option in self.options]
+        if self.default is not None:
+            self.default = self.convert(self.default)
+        return self
+
+    @property
+    def has_default(self) -> bool:
+        return "default" in self.model_fields_set
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True) | ({"default": self.default} if self.has_default else {})
+
+    def convert(self, given: Any) -> Any:
+        value = self._typed(given)
+        chosen = value if self.type == "array" else [value]
+        if self.options and any(item not in self.options for item in chosen):
+            options = ", ".join(map(jsonvalues.dumps, self.options))
+            raise ValueError(f"must be one of {options}, not {jsonvalues.describe(given)}")
+        return value
+
+    def _typed(self, given: Any) -> Any:
+        value = _from_text(given) if isinstance(given, str) and self.type != "string" else given
+        match self.type, value:
+            case ("string", str()) | ("boolean", bool()) | ("array", list()) | ("object", dict()):
+                return value
+            case "number", int() | float() if not isinstance(value, bool):
+                return value
+            case "integer", int() | float() if not isinstance(value, bool) and value == int(value):
+                return int(value)
+        raise ValueError(f"must be {_WANTED[self.type]}, not {jsonvalues.describe(given)}")
+
+
+def _unique(fields: list[Field]) -> list[Field]:
+    for name, count in Counter(field.name for field in fields).items():
+        if count > 1:
+            raise ValueError(f'there are {count} fields named "{name}"')
+    return fields
+
+
+Fields = Annotated[list[Field], pydantic.AfterValidator(_unique)]
+
+
+def check_input(fields: Sequence[Field], given: Any) -> dict[str, Any]:
+    """The input, converted and with its defaults. The error's details give each fault under its field's name."""
+    if not isinstance(given, dict):
+        raise Invalid(f"the input must be an object, not {jsonvalues.describe(given)}", code="invalid_input")
+    declared = {field.name for field in fields}
+    checked: dict[str, Any] = {}
+    faults = {RESERVED: "is a reserved name"} if RESERVED in given else {}
+    for field in fields:
+        value = given.get(field.name)
+        try:
+            if value is not None and (value != "" or field.type == "string"):
+                checked[field.name] = field.convert(value)
+            elif field.has_default and not (field.required and field.default is None):
+                checked[field.name] = field.default
+            elif field.required:
+                faults[field.name] = "is required"
+        except ValueError as error:
+            faults[field.name] = str(error)
+    for key, value in given.items():
+        if not fields or (key in ALWAYS_LET_IN and key not in declared):
+            checked[key] = value
+        elif key not in declared and len(faults) < 20:
+            faults.setdefault(key[:200], f"is not a field here{did_you_mean(key, declared)}")
+    if faults:
+        message = "; ".join(f'"{name}" {fault}' for name, fault in faults.items())
+        raise Invalid(message, code="invalid_input", details=faults)
+    return checked
+
+
+def _from_text(text: str) -> Any:
+    """What the text plainly is, or the text itself."""
+    plain = text.strip()
+    if plain.lower() in ("true", "false"):
+        return plain.lower() == "true"
+    if _PLAIN_NUMBER.fullmatch(plain):
+        return int(plain) if plain.lstrip("+-").isdecimal() else float(plain) if math.isfinite(float(plain)) else text
+    try:
+        return jsonvalues.loads(plain) if plain.startswith(("[", "{")) else text
+    except Invalid:
+        return text

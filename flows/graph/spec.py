@@ -1,0 +1,104 @@
+"""The half of a node type that can be known without running it: config, handles, and what it reads and writes."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from flows.graph.keys import Key
+from flows.graph.templates import Integer, Number, Template
+
+Handle = str | None
+"""A way out of a node. None is the ordinary one."""
+
+ERROR = "error"
+
+
+class Attempts(Integer):
+    most = 100
+
+
+class Seconds(Number):
+    pass
+
+
+class Timeout(Number):
+    least = 0.001
+
+
+class Config(BaseModel):
+    """Keys that a config does not know are left to the canvas, and a null is the same as leaving a key out."""
+
+    model_config = ConfigDict(frozen=True, validate_default=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class Retry(Config):
+    attempts: Attempts = Field(Attempts(1), description="Attempts in all, the first included.")
+    backoff_seconds: Seconds = Field(Seconds(1), description="The wait before the second attempt. It then doubles.")
+
+
+class NodeSpec(Config):
+    """The class's name is the node's type, and the first line of its docstring is its summary."""
+
+    category: ClassVar[str] = "Other"
+    fixed_handles: ClassVar[tuple[Handle, ...]] = (None,)
+    handles_from: ClassVar[str | None] = None
+    """A list in the config whose rows each add their `handle`."""
+    headline: ClassVar[tuple[str, ...]] = ()
+    """The config keys that say most about a node, best first."""
+    result: ClassVar[str | None] = None
+    """What it writes under `output_key`, in words; None if it has no such result."""
+    part: ClassVar[Literal["start", "end", "loop"] | None] = None
+    """Marks the three types that the order of execution has rules for."""
+
+    label: str | None = Field(None, description="The name shown on the canvas.")
+    output_key: Key | None = Field(None, description="Where in state the result goes. By default, the node's id.")
+    retry: Retry | None = Field(None, description="Try again after a failure.")
+    timeout_seconds: Timeout | None = Field(None, description="Fail an attempt that takes longer.")
+
+    def handles(self) -> tuple[Handle, ...]:
+        rows = getattr(self, self.handles_from) if self.handles_from else ()
+        return (*(row.handle for row in rows), *self.fixed_handles)
+
+    def result_key(self, node_id: str) -> str | None:
+        return (self.output_key or node_id.replace("-", "_")) if self.result else None
+
+    def writes(self, node_id: str) -> tuple[str, ...]:
+        """The keys of state that it sets."""
+        return (key,) if (key := self.result_key(node_id)) else ()
+
+    def reads(self) -> frozenset[str]:
+        """The keys of state that it looks at."""
+        return frozenset().union(*(template.names for template in _templates(self)))
+
+    def round_keys(self) -> tuple[str, ...]:
+        """The keys that it sets only while its rounds last."""
+        return ()
+
+    def inner_flow(self) -> str | dict[str, Any] | None:
+        """The flow that it runs: a name, or a graph in place."""
+        return None
+
+    def connection_name(self) -> str | None:
+        """The connection that it uses. Whoever saves the flow must be allowed to use it."""
+        return getattr(self, "connection", None)
+
+
+def _templates(value: Any) -> Iterator[Template]:
+    if isinstance(value, Template):
+        yield value
+    elif isinstance(value, BaseModel | dict | list):
+        parts = (
+            vars(value).values()
+            if isinstance(value, BaseModel)
+            else value.values()
+            if isinstance(value, dict)
+            else value
+        )
+        for part in parts:
+            yield from _templates(part)

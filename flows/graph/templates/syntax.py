@@ -1,0 +1,137 @@
+"""Parsing a template or an expression, and refusing what the interpreter does not run."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+import jinja2
+from jinja2 import nodes
+
+from flows.graph.templates.filters import ENVIRONMENT, FILTERS, TESTS
+from flows.graph.templates.values import TemplateError
+from qadra.core.errors import did_you_mean
+
+MAX_LENGTH = 200_000
+MAX_DEPTH = 100
+
+_ALLOWED = (
+    *(nodes.Output, nodes.TemplateData, nodes.If, nodes.For, nodes.Assign),
+    *(nodes.Const, nodes.List, nodes.Tuple, nodes.Dict, nodes.Pair, nodes.Name),
+    *(nodes.Getattr, nodes.Getitem, nodes.Slice, nodes.BinExpr, nodes.UnaryExpr, nodes.Concat),
+    *(nodes.Compare, nodes.Operand, nodes.CondExpr, nodes.Filter, nodes.Test, nodes.Call, nodes.Keyword),
+)
+_STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[{}]""", re.DOTALL)
+_BUILT_IN_NAMES = {"loop", "null", "range"}
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    body: list[nodes.Node]
+    whole: nodes.Expr | None
+    """The expression, when the template is one `{{ … }}` and nothing else."""
+    names: frozenset[str]
+    """What it reads from state."""
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+@lru_cache(maxsize=8192)
+def parse(source: str) -> Parsed:
+    if len(source) > MAX_LENGTH:
+        raise TemplateError(f"a template can be at most {MAX_LENGTH:,} characters long")
+    try:
+        tree = ENVIRONMENT.parse(source)
+    except jinja2.TemplateSyntaxError as error:
+        line = f" on line {error.lineno}" if "\n" in source else ""
+        raise TemplateError(f"bad template syntax{line}: {error.message}") from None
+    except RecursionError:
+        raise TemplateError("the template is nested too deeply") from None
+    except ValueError:
+        raise TemplateError("a number in the template has too many digits") from None
+    for node in tree.body:
+        _check(node, 0)
+    every = list(tree.find_all(nodes.Name))
+    looped = {
+        name.name
+        for loop in tree.find_all(nodes.For)
+        for name in (loop.target, *loop.target.find_all(nodes.Name))
+        if isinstance(name, nodes.Name)
+    }
+    names = frozenset({name.name for name in every if name.ctx == "load"} - looped - _BUILT_IN_NAMES)
+    match tree.body:
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            return Parsed(tree.body, only, names)
+    return Parsed(tree.body, None, names)
+
+
+def parse_expression(source: str) -> Parsed:
+    if not source.strip():
+        raise TemplateError("the expression is empty")
+    parsed = parse(f"{{{{ {_without_braces(source)} }}}}")
+    if parsed.whole is None:
+        raise TemplateError("bad template syntax: this must be one expression, such as amount > 1000")
+    return parsed
+
+
+def parse_name(name: str) -> Parsed:
+    return Parsed([], nodes.Name(name, "load"), frozenset({name}))
+
+
+def _without_braces(source: str) -> str:
+    """In an expression `{{ x }}` only groups, like parentheses. Nothing is pasted in."""
+    pieces: list[str] = []
+    doubled: list[bool] = []
+    position = 0
+    while found := _STRING_OR_BRACE.search(source, position):
+        pieces.append(source[position : found.start()])
+        token, position = found.group(), found.end()
+        if token == "{":
+            doubled.append(source.startswith("{", position))
+            if doubled[-1]:
+                token, position = "(", position + 1
+        elif token == "}":
+            if doubled and doubled.pop() and source.startswith("}", position):
+                token, position = ")", position + 1
+        elif "{{" in token:
+            raise TemplateError(f"braces inside quotes are never filled in; write {_respelt(source)}")
+        pieces.append(token)
+    return "".join([*pieces, source[position:]])
+
+
+def _respelt(source: str) -> str:
+    def unquoted(found: re.Match[str]) -> str:
+        if "{{" not in (token := found.group()):
+            return token
+        parts = re.split(r"\{\{([^{}]*)\}\}", token[1:-1])
+        return " ~ ".join(
+            part.strip() if i % 2 else f"{token[0]}{part}{token[0]}" for i, part in enumerate(parts) if part
+        )
+
+    return _STRING_OR_BRACE.sub(unquoted, source)
+
+
+def _check(node: nodes.Node, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise TemplateError("the template is nested too deeply")
+    match node:
+        case nodes.Filter(name=name) if name not in FILTERS:
+            raise TemplateError(f'there is no filter "{name}"{did_you_mean(name, FILTERS)}')
+        case nodes.Test(name=name) if name not in TESTS:
+            raise TemplateError(f'there is no test "{name}"{did_you_mean(name, TESTS)}')
+        case nodes.Call(node=nodes.Getattr(attr=name)):
+            instead = {"strip": "trim", "keys": "list", "get": "default(…)"}.get(
+                name, name if name in FILTERS else "upper"
+            )
+            raise TemplateError(f"a template cannot call .{name}(); use a filter, as in value | {instead}")
+        case nodes.Call(node=called, kwargs=keywords) if keywords or getattr(called, "name", "") != "range":
+            raise TemplateError("range(…) is the only function; use a filter, as in items | length")
+        case nodes.For(recursive=True):
+            raise TemplateError("a for loop cannot be recursive")
+    if not isinstance(node, _ALLOWED):
+        raise TemplateError("a template may use only the statements if, for and set NAME = …")
+    if getattr(node, "dyn_args", None) or getattr(node, "dyn_kwargs", None):
+        raise TemplateError("a template cannot spread arguments with * or **")
+    for child in node.iter_child_nodes():
+        _check(child, depth + 1)

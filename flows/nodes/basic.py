@@ -1,0 +1,98 @@
+"""Where a flow begins and ends, and the plain setting of state."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from flows.graph.fields import Fields
+from flows.graph.keys import RESERVED, Key, widget
+from flows.graph.templates import Text, Value
+from flows.nodes.contract import Done, Fatal, Finish, Node, NodeError, Step
+from qadra.core.jsonvalues import describe
+
+
+class Object(Value):
+    """An object of templates, or one whole template that gives an object."""
+
+    json_schema = {"type": ["object", "string"], "x-widget": "values"}
+
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        if not (isinstance(source, dict) or (isinstance(source, str) and not self.is_literal)):
+            raise ValueError(f"must be an object, not {describe(source)}")
+
+    def fill(self, step: Step) -> dict[str, Any]:
+        filled = self.render(step.scope)
+        if not isinstance(filled, dict):
+            raise NodeError(f"`{self.source}` gave {describe(filled)}, not an object")
+        return filled
+
+
+class Start(Node):
+    """Where the flow begins, and what it takes as input.
+
+    The input is checked before the execution is made, and seeds its state. With no inputs declared, any object is taken.
+    """
+
+    category = "Flow"
+    part = "start"
+    headline = ("inputs",)
+
+    inputs: Fields = Field([], description="The fields of the execution's input.")
+
+    def writes(self, node_id: str) -> tuple[str, ...]:
+        return tuple(field.name for field in self.inputs)
+
+    def run(self, step: Step) -> Done:
+        return Done()
+
+
+class End(Node):
+    """Finishes its branch, and any Loop around it, with an output.
+
+    The outputs of all the Ends that an execution reaches are merged.
+    """
+
+    category = "Flow"
+    part = "end"
+    fixed_handles = ()
+    headline = ("output",)
+
+    output: Object | None = Field(None, description="The execution's output. By default, the whole state.")
+    stop: bool = Field(False, description="Complete the execution at once, and cancel its other branches.")
+
+    def run(self, step: Step) -> Finish:
+        if self.output:
+            return Finish(output=self.output.fill(step), stop=self.stop)
+        return Finish(output={key: value for key, value in step.scope.names.items() if key != RESERVED}, stop=self.stop)
+
+
+class Fail(Node):
+    """Fails the execution with a message."""
+
+    category = "Flow"
+    fixed_handles = ()
+    headline = ("message",)
+
+    message: Text = Field(Text("the flow reached a Fail node"), description="Becomes the execution's error.")
+
+    def run(self, step: Step) -> Done:
+        raise Fatal(self.message.render(step.scope))
+
+
+class SetState(Node):
+    """Sets keys of state.
+
+    Every value is read from the state as it was before the node, so two keys can swap.
+    """
+
+    category = "Data"
+    headline = ("values",)
+
+    values: Annotated[dict[Key, Value], widget("values")] = Field(description="Each key, and its new value.")
+
+    def writes(self, node_id: str) -> tuple[str, ...]:
+        return tuple(self.values)
+
+    def run(self, step: Step) -> Done:
+        return Done(writes={key: value.render(step.scope) for key, value in self.values.items()})

@@ -1,0 +1,151 @@
+"""What a node is given when it runs, and what it may give back. A node never touches the journal."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import UUID, uuid5
+
+from flows.graph.fields import Field
+from flows.graph.spec import Handle, NodeSpec
+from flows.graph.templates import Scope
+from qadra.core.errors import QadraError
+from qadra.core.llm.usage import Usage
+
+
+class NodeError(QadraError):
+    """An attempt failed, for a reason that the message gives. The node's `retry` and `error` handle apply."""
+
+    code = "node_failed"
+
+
+class Fatal(NodeError):
+    """Fails the execution, whatever the node's `retry` and `error` handle say."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Done:
+    writes: Mapping[str, Any] = field(default_factory=dict)
+    handle: Handle = None
+    note: str | None = None
+    """Something that whoever reads the execution should know."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finish:
+    """An End was reached."""
+
+    output: Mapping[str, Any]
+    stop: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """A Loop's step. It closes the round before, and starts another if it has `writes` for one."""
+
+    writes: Mapping[str, Any] | None
+    items: list[Any] | None = None
+    """On the first step only."""
+    collected: Sequence[Any] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sleep:
+    until: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    """Wait for a person. `resume` is then given their answer, or None if it expired."""
+
+    prompt: str
+    fields: Sequence[Field] = ()
+    role: str | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spawn:
+    """Run the node's `inner_flow` once for each item. `resume` is then given the outputs, in order."""
+
+    items: list[Any]
+    concurrency: int = 1
+    tolerate_failure: bool = False
+
+
+class Offered(dict[str, Any]):
+    """A child's input that nobody wrote out: a child that declares its inputs takes only those of these keys."""
+
+
+Outcome = Done | Finish | Round | Sleep | Ask | Spawn
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopView:
+    """Where a Loop stands between two rounds."""
+
+    items: list[Any] | None
+    rounds: int
+    stale: frozenset[str]
+    """The result keys of body nodes that did not run in the last round."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """The execution that a step belongs to."""
+
+    execution_id: UUID
+    tenant_id: UUID
+    user_id: int | None
+    seed: UUID
+    stream: Callable[[str, str], None]
+
+
+@dataclass(kw_only=True)
+class Step:
+    """One attempt of one visit to a node."""
+
+    run: Run
+    node_id: str
+    visit: int
+    scope: Scope
+    """State as templates see it. Read it, and never change it."""
+    result_key: str | None
+    connected: frozenset[Handle]
+    """The handles that an edge leaves."""
+    loop: LoopView | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def idempotency_key(self) -> UUID:
+        """The same for every attempt of this visit, across crashes too."""
+        return uuid5(self.run.seed, f"{self.node_id}/{self.visit}")
+
+    def done(self, result: Any, *, handle: Handle = None, note: str | None = None) -> Done:
+        """Write `result` under the node's output key."""
+        return Done(writes={self.result_key: result} if self.result_key else {}, handle=handle, note=note)
+
+    def stream(self, text: str) -> None:
+        """Show text to whoever is watching. It is not stored."""
+        self.run.stream(self.node_id, text)
+
+    def count(self, usage: Usage) -> None:
+        self.usage += usage
+
+
+class Node(NodeSpec):
+    def run(self, step: Step) -> Outcome | Awaitable[Outcome]:
+        """Do the node's work.
+
+        It is called on the driver's thread, where it may compute and use the database. What waits on the network
+        goes in a coroutine that it returns: that runs on the shared loop, where a timeout or a cancel interrupts it.
+        """
+        raise NotImplementedError
+
+    def resume(self, step: Step, reply: Any) -> Outcome | Awaitable[Outcome]:
+        """Go on after a `Sleep`, an `Ask` or a `Spawn`."""
+        return Done()
+
+    def child_input(self, step: Step, item: Any, index: int) -> Any:
+        """After a `Spawn`, the input of the child for this item."""
+        return item

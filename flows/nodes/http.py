@@ -1,0 +1,173 @@
+import re
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Annotated, Any, Self
+from urllib.parse import quote
+
+from pydantic import Field, StringConstraints, model_validator
+
+from flows.graph.keys import Name, widget
+from flows.graph.templates import Scope, Text, Value, as_text
+from flows.nodes.basic import Object
+from flows.nodes.contract import Done, Node, NodeError, Step
+from qadra.core import connections, jsonvalues
+from qadra.core.errors import Invalid
+
+if TYPE_CHECKING:
+    from qadra.core.http import Reply, Request
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+
+HeaderName = Annotated[str, StringConstraints(pattern=f"^{connections.HEADER_NAME.pattern}$")]
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class Method(Text):
+    json_schema = {**Text.json_schema, "examples": list(METHODS)}
+
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        if self.is_literal and self.source.upper() not in METHODS:
+            raise ValueError(f"must be one of {', '.join(METHODS)}")
+
+
+class JsonBody(Value):
+    """JSON that was written as text is parsed first, so that no value filled in can break out of its string."""
+
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, str) and re.match(r'\s*(\[|\{\s*["}])', source):
+            try:
+                source = jsonvalues.loads(source)
+            except Invalid as error:
+                raise ValueError(
+                    f'{error.message}. Put each template in quotes: "{{{{ n }}}}" keeps its type'
+                ) from None
+        super().__init__(source)
+
+
+class Http(Node):
+    """Calls an HTTP service.
+
+    A status of 400 or more fails the attempt. A request that is not a GET carries an `Idempotency-Key` that is the same
+    for every attempt of one visit. Private and loopback addresses need a connection, or `QADRA_HTTP_ALLOW`.
+    """
+
+    category = "Data"
+    headline = ("url", "connection")
+    result = "`{status, headers, body}`, with header names in lower case and a JSON body parsed"
+
+    url: Text = Field(Text(""), description="With a connection, a path under its URL. Values filled in are escaped.")
+    method: Method = Field(Method("GET"), description="GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS.")
+    connection: Annotated[Name | None, widget("connection")] = Field(
+        None, description="Adds its URL and credentials, which never reach state."
+    )
+    headers: Annotated[dict[HeaderName, Text], widget("values")] = Field(
+        {}, description="Keep secrets in a connection."
+    )
+    query: Object = Field(Object({}), description="A list repeats its key, and a null leaves it out.")
+    json_: JsonBody | None = Field(None, alias="json", description="A JSON body.")
+    body: Annotated[Text | None, widget("multiline")] = Field(None, description="A text body.")
+
+    @model_validator(mode="after")
+    def _is_one_request(self) -> Self:
+        if not (self.url.source or self.connection):
+            raise ValueError('"url" is required')
+        if self.json_ and self.body:
+            raise ValueError('it takes "json" or "body", not both')
+        if self.url.source.startswith("{{") and not (self.url.is_whole or self.connection):
+            raise ValueError("url: a value filled in is escaped, so it cannot begin a URL; write {{ base ~ '/path' }}")
+        if self.url.is_literal and not (
+            self.connection or self.url.source.strip().lower().startswith(("http://", "https://"))
+        ):
+            raise ValueError("url: must start with http:// or https://")
+        self._body_as_json()
+        return self
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        from qadra.core.http import Request  # aiohttp is slow to import, and most commands never call out
+
+        scope = step.scope
+        method = self.method.render(scope).upper()
+        if method not in METHODS:
+            raise NodeError(f'the method must be one of {", ".join(METHODS)}, not "{method[:20]}"')
+        body, content_type = self._body(scope)
+        given = {name: _for_header(value.render(scope)) for name, value in self.headers.items()}
+        implied = {
+            "Content-Type": content_type,
+            "Idempotency-Key": None if method == "GET" else str(step.idempotency_key),
+        }
+        taken = {name.lower() for name in given}
+        request = Request(
+            url=self.url.render(scope, str if self.url.is_whole else _for_url),
+            method=method,
+            headers=given | {name: value for name, value in implied.items() if value and name.lower() not in taken},
+            query=[
+                (key, as_text(item))
+                for key, value in self.query.fill(step).items()
+                for item in (value if isinstance(value, list) else [value])
+                if item is not None
+            ],
+            body=None if body is None else body.encode(),
+        )
+        return _send(step, request, self._credentials(step))
+
+    def _declared_type(self) -> str:
+        return next(
+            (value.source.lower() for name, value in self.headers.items() if name.lower() == "content-type"), ""
+        )
+
+    def _body_as_json(self) -> Value | None:
+        if self.body and not self.body.is_literal and not self.body.is_whole and "json" in self._declared_type():
+            return JsonBody(self.body.source)
+        return self.json_
+
+    def _body(self, scope: Scope) -> tuple[str | None, str | None]:
+        if structure := self._body_as_json():
+            return jsonvalues.dumps(structure.render(scope)), "application/json"
+        if self.body is None:
+            return None, None
+        is_form = "x-www-form-urlencoded" in self._declared_type() and not self.body.is_whole
+        return self.body.render(
+            scope, (lambda text: quote(text, safe="")) if is_form else str
+        ), "text/plain; charset=utf-8"
+
+    def _credentials(self, step: Step) -> connections.Credentials | None:
+        if self.connection is None:
+            return None
+        connection = connections.named(step.run.tenant_id, self.connection)
+        if connection.kind == connection.Kind.DATABASE:
+            raise NodeError(f'the connection "{connection}" is a database, not an HTTP service')
+        return connections.credentials(connection)
+
+
+async def _send(step: Step, request: "Request", credentials: connections.Credentials | None) -> Done:
+    from qadra.core.http import send
+
+    rails = step.scope.rails
+    try:
+        reply = await send(request, credentials=credentials, max_bytes=rails.state_bytes)
+    except jsonvalues.TooLarge:
+        raise rails.exceeded("state_bytes", "the reply") from None
+    if reply.status >= 400:
+        raise NodeError(f"{request.method} was answered with HTTP {reply.status}: {reply.text()[:500]}".rstrip(": "))
+    return step.done({"status": reply.status, "headers": reply.headers, "body": _read_body(reply, step)})
+
+
+def _read_body(reply: "Reply", step: Step) -> Any:
+    if not (reply.body and reply.content_type.endswith(("/json", "+json"))):
+        return reply.text()
+    try:
+        return jsonvalues.loads(reply.text().removeprefix("\ufeff"), max_depth=step.scope.rails.json_depth)
+    except jsonvalues.TooDeep:
+        raise step.scope.rails.exceeded("json_depth", "the reply") from None
+    except Invalid as error:
+        raise NodeError(f"the reply says that it is JSON, but is {error.message}") from None
+
+
+def _for_url(text: str) -> str:
+    if text in (".", ".."):
+        raise NodeError(f'the value "{text}" would change the path of the URL; if it is a parameter, put it in "query"')
+    return quote(text, safe="")
+
+
+def _for_header(text: str) -> str:
+    return _CONTROL.sub(lambda found: quote(found.group()), text.strip())

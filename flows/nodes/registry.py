@@ -1,0 +1,74 @@
+"""Every node type: Qadra's own, those that higher apps register, and those that other packages offer."""
+
+import inspect
+import json
+from functools import cache, lru_cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from flows.graph.model import Graph
+from flows.graph.rails import Rails
+from flows.graph.read import read_graph
+from flows.graph.spec import ERROR
+from flows.nodes import basic, branching, children, code, http, language, loop, waiting
+from flows.nodes.contract import Node
+from qadra.core import jsonvalues
+
+ENTRY_POINT_GROUP = "qadra.nodes"
+
+_registered: list[type[Node]] = [
+    *(basic.Start, basic.End, basic.Fail, basic.SetState),
+    *(branching.Condition, branching.Switch, loop.Loop, children.SubFlow, children.Map),
+    *(waiting.Wait, waiting.HumanInput, code.Code, http.Http),
+    *(language.LLM, language.Extract, language.Router),
+]
+
+
+def register(*kinds: type[Node]) -> None:
+    """For an app's `ready`."""
+    _registered.extend(kinds)
+    node_types.cache_clear()
+    _graph.cache_clear()
+
+
+@cache
+def node_types() -> dict[str, type[Node]]:
+    types: dict[str, type[Node]] = {}
+    for kind in (*_registered, *(point.load() for point in entry_points(group=ENTRY_POINT_GROUP))):
+        if types.setdefault(kind.__name__, kind) is not kind:
+            raise ImproperlyConfigured(f'{kind.__module__} defines the node type "{kind.__name__}", which is taken')
+    return types
+
+
+def graph_of(flow_data: Any) -> Graph[Node]:
+    """The graph with its problems. It is shared between callers, who must not change it."""
+    return _graph(jsonvalues.dumps(flow_data), settings.QADRA_RAILS)
+
+
+@lru_cache(maxsize=64)
+def _graph(source: str, rails: Rails) -> Graph[Node]:
+    return read_graph(json.loads(source), node_types(), rails)
+
+
+def describe(kind: type[Node]) -> dict[str, Any]:
+    """A node type as the API, the canvas and the reference know it."""
+    summary, _, more = inspect.cleandoc(kind.__doc__ or "").partition("\n")
+    schema = kind.model_json_schema()
+    schema.pop("description", None)
+    if not kind.result:
+        del schema["properties"]["output_key"]
+    return {
+        "type": kind.__name__,
+        "category": kind.category,
+        "summary": summary,
+        "description": more.strip(),
+        "handles": [*kind.fixed_handles, ERROR],
+        "handles_from": kind.handles_from,
+        "headline": list(kind.headline),
+        "result": kind.result,
+        "accepts_edges": kind.part != "start",
+        "schema": schema,
+    }

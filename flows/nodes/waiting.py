@@ -1,0 +1,118 @@
+"""Nodes that wait for the clock or for a person. Neither holds a worker meanwhile."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from flows.graph import fields
+from flows.graph.keys import Name, widget
+from flows.graph.spec import Seconds
+from flows.graph.templates import TemplateError, Text, Value
+from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
+
+EXPIRED = "expired"
+
+
+def after(seconds: float) -> datetime:
+    return datetime.now(UTC) + timedelta(seconds=seconds)
+
+
+class Wait(Node):
+    """Waits for a while, or until a time."""
+
+    category = "Logic"
+    headline = ("seconds", "until")
+
+    seconds: Seconds | None = Field(None, description="How long to wait.")
+    until: Text | None = Field(None, description="An ISO 8601 time. Without an offset it is in UTC.")
+
+    @model_validator(mode="after")
+    def _has_one_end(self) -> Self:
+        if (self.seconds is None) == (self.until is None):
+            raise ValueError('it needs either "seconds" or "until"')
+        if self.until and self.until.is_literal:
+            _moment(self.until.source)
+        return self
+
+    def run(self, step: Step) -> Sleep:
+        if self.seconds:
+            return Sleep(until=after(self.seconds.render(step.scope)))
+        assert self.until
+        try:
+            return Sleep(until=_moment(self.until.render(step.scope)))
+        except ValueError as error:
+            raise NodeError(str(error)) from None
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f'"until" must be an ISO time such as 2030-01-31T09:00:00Z, not "{text[:60]}"') from None
+
+
+class HumanInput(Node):
+    """Asks a person, and waits for their answer.
+
+    The answer is merged into state. A field that is left out keeps the value that state had, so in a Loop or a cycle
+    give optional fields a default. A field's label, description, default and options can be templates.
+    """
+
+    category = "People"
+    fixed_handles = (None, EXPIRED)
+    headline = ("prompt",)
+
+    prompt: Annotated[Text, widget("multiline")] = Field(Text(""), description="The question, and what they must know.")
+    form: fields.Fields = Field([], alias="fields", description="What the answer holds. With none, any object.")
+    role: Annotated[Name | None, widget("role")] = Field(
+        None, description="Who must answer. By default, whoever started the execution, or an operator."
+    )
+    expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
+
+    @model_validator(mode="after")
+    def _has_sound_templates(self) -> Self:
+        try:
+            self._form_template()
+        except TemplateError as error:
+            raise ValueError(f"fields: {error.message}") from None
+        return self
+
+    def _form_template(self) -> Value:
+        return Value([field.as_json() for field in self.form])
+
+    def reads(self) -> frozenset[str]:
+        return super().reads() | self._form_template().names
+
+    def writes(self, node_id: str) -> tuple[str, ...]:
+        return (*(field.name for field in self.form), *filter(None, [self.output_key]))
+
+    def run(self, step: Step) -> Ask:
+        return Ask(
+            prompt=self.prompt.render(step.scope),
+            fields=[_filled(field, step) for field in self.form],
+            role=self.role,
+            expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
+        )
+
+    def resume(self, step: Step, reply: Any) -> Done:
+        if reply is None:
+            return Done(handle=EXPIRED)
+        return Done(writes={**reply, self.output_key: reply} if self.output_key else reply)
+
+
+def _filled(field: fields.Field, step: Step) -> fields.Field:
+    def fill(key: str, given: Any) -> Any:
+        is_text = key in ("label", "description") or (key == "default" and field.type == "string" and given is not None)
+        return (Text(given) if is_text else Value(given)).render(step.scope)
+
+    filled = {key: fill(key, given) for key, given in field.as_json().items()}
+    # One option that gives a list stands for all of its items.
+    if field.options and len(field.options) == 1 and isinstance(filled["options"][0], list):
+        filled["options"] = filled["options"][0]
+    try:
+        return fields.Field.model_validate(filled)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise NodeError(f'the default or an option of the field "{field.name}" {cause}') from None

@@ -1,0 +1,22 @@
+"""The `qadra` command: Django's management utility, pointed at Qadra's settings."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):
+        print(version("qadra"))
+        return
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "qadra.settings")
+    try:
+        settings.INSTALLED_APPS  # noqa: B018 - Django would report a bad setting as an unknown command
+    except ImproperlyConfigured as error:
+        print(f"qadra: {error}", file=sys.stderr)
+        sys.exit(2)
+    execute_from_command_line(["qadra", *sys.argv[1:]])

@@ -1,0 +1,59 @@
+"""Who is acting, and what their roles allow."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+
+from qadra.core.errors import Forbidden, Invalid
+from qadra.core.models import Member, Tenant
+
+USER, OPERATOR, APPROVER, ADMIN = BUILT_IN_ROLES = ("user", "operator", "approver", "admin")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Actor:
+    """A member within a tenant. With no `user`, it is whoever runs the installation, who may do anything."""
+
+    tenant: Tenant
+    user: User | None = None
+    roles: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, member: Member, *, limit_to: Iterable[str] = ()) -> "Actor":
+        roles = _with_implied(member.roles)
+        return cls(tenant=member.tenant, user=member.user, roles=roles & (_with_implied(limit_to) or roles))
+
+    @property
+    def name(self) -> str | None:
+        return self.user.username if self.user else None
+
+    def holds(self, *roles: str) -> bool:
+        """Whether they hold any of these roles."""
+        return self.user is None or not self.roles.isdisjoint(roles)
+
+    def require(self, *roles: str, to: str) -> None:
+        if not self.holds(*roles):
+            raise Forbidden(f"you need the role {' or '.join(roles)} to {to}")
+
+
+def check_roles(roles: Iterable[str]) -> list[str]:
+    """Role names without repeats, or an error for one that is misspelt."""
+    unique = list(dict.fromkeys(roles))
+    for role in unique:
+        if not re.fullmatch(r"\w[\w.:-]{0,63}", role):
+            raise Invalid(f'"{role}" cannot be a role: use up to 64 letters, digits, "_", "-", "." or ":"')
+        if role not in BUILT_IN_ROLES and role.lower() in BUILT_IN_ROLES:
+            raise Invalid(f'the role "{role}" is spelt "{role.lower()}"')
+    return unique
+
+
+def _with_implied(given: Iterable[str]) -> frozenset[str]:
+    """An admin holds every built-in role, and each of those includes `user`. A tenant's own roles imply nothing."""
+    roles = set(given)
+    if ADMIN in roles:
+        roles.update(BUILT_IN_ROLES)
+    if not roles.isdisjoint(BUILT_IN_ROLES):
+        roles.add(USER)
+    return frozenset(roles)

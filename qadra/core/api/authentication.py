@@ -1,0 +1,34 @@
+"""Both ways of signing a request. Either leaves an `Actor` in `request.auth`."""
+
+from typing import Any
+
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from qadra.core import members, tokens
+from qadra.core.actors import Actor
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, Actor] | None:
+        header = request.headers.get("Authorization", "")
+        if not header.lower().startswith("bearer"):
+            return None  # a proxy's own Basic credentials must not hide the session
+        if actor := tokens.actor_for(header):
+            return actor.user, actor
+        raise AuthenticationFailed("the bearer token is unknown or revoked")
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class MemberSessionAuthentication(SessionAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, Actor] | None:
+        signed_in = super().authenticate(request)
+        return (signed_in[0], members.actor_for(signed_in[0])) if signed_in else None
+
+
+def actor_of(request: Request) -> Actor:
+    actor: Any = request.auth
+    return actor

@@ -1,0 +1,94 @@
+"""A tenant's named outside services, whose credentials are encrypted until the moment of a call."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.utils.crypto import salted_hmac
+
+from qadra.core.actors import Actor, check_roles
+from qadra.core.errors import Invalid, NotFound, QadraError, did_you_mean
+from qadra.core.models import Connection, Tenant
+
+HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_DATABASES = ("sqlite", "postgres", "postgresql", "mysql", "mariadb")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credentials:
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+
+
+def save(
+    tenant: Tenant,
+    name: str,
+    url: str,
+    *,
+    kind: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    roles: Iterable[str] = (),
+) -> Connection:
+    """Add a connection, or replace the one of this name."""
+    from cryptography.fernet import Fernet
+
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
+    credentials = Credentials(url=url, headers=dict(headers or {}))
+    if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in credentials.headers.items()):
+        raise Invalid("a header must look like 'Name: value', on one line")
+    kind, address = _read_url(url, kind)
+    secret = Fernet(_key()).encrypt(json.dumps(asdict(credentials)).encode()).decode()
+    values = {"kind": kind, "address": address, "secret": secret, "roles": check_roles(roles)}
+    return Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)[0]
+
+
+def named(tenant_id: UUID, name: str) -> Connection:
+    own = Connection.objects.filter(tenant_id=tenant_id)
+    if connection := own.filter(name=name).first():
+        return connection
+    hint = did_you_mean(name, own.values_list("name", flat=True)) or "; add it with `qadra connection add`"
+    raise NotFound(f'there is no connection "{name}"{hint}')
+
+
+def may_use(actor: Actor, connection: Connection) -> bool:
+    return not connection.roles or actor.holds(*connection.roles)
+
+
+def credentials(connection: Connection) -> Credentials:
+    from cryptography.fernet import Fernet, InvalidToken
+
+    try:
+        return Credentials(**json.loads(Fernet(_key()).decrypt(connection.secret)))
+    except InvalidToken:
+        raise QadraError(
+            f'the connection "{connection}" was saved under another secret key; '
+            "give every process the same QADRA_SECRET_KEY, or add the connection again"
+        ) from None
+
+
+def _key() -> bytes:
+    return base64.urlsafe_b64encode(salted_hmac("qadra.connections", "", algorithm="sha256").digest())
+
+
+def _read_url(url: str, kind: str | None) -> tuple[str, str]:
+    """The connection's kind, and its URL without user, password or query."""
+    try:
+        parts = urlsplit(url)
+        parts.port  # noqa: B018 - parsed on access
+    except ValueError:
+        raise Invalid(
+            "the URL's host or port is malformed; percent-encode any special character in a password"
+        ) from None
+    is_database = parts.scheme.partition("+")[0] in _DATABASES
+    kind = kind or (Connection.Kind.DATABASE if is_database else Connection.Kind.HTTP)
+    if kind == Connection.Kind.DATABASE:
+        if not is_database:
+            raise Invalid(f"a database's URL starts with one of: {', '.join(_DATABASES)}")
+    elif parts.scheme not in ("http", "https") or not parts.hostname:
+        raise Invalid("the URL must start with http:// or https://, and name a host")
+    return kind, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,0 +1,44 @@
+"""Errors meant for people. The API turns one into its envelope, and a command into a line and an exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+
+class QadraError(Exception):
+    code = "error"
+    status = 500
+
+    def __init__(self, message: str, *, code: str | None = None, details: Any = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.details = details
+
+
+class Invalid(QadraError):
+    code = "invalid"
+    status = 400
+
+
+class Forbidden(QadraError):
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(QadraError):
+    code = "not_found"
+    status = 404
+
+
+class Conflict(QadraError):
+    code = "conflict"
+    status = 409
+
+
+def did_you_mean(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
+    """A clause that offers the nearest known name, or nothing."""
+    spellings = {other.lower(): other for other in islice(known, 2000) if len(other) < 100}
+    nearest = get_close_matches(name.lower()[:100], spellings, n=1, cutoff=cutoff)
+    return f'; did you mean "{spellings[nearest[0]]}"?' if nearest else ""

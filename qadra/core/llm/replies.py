@@ -1,0 +1,46 @@
+"""Finding the JSON in what a model wrote."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+_REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
+_OPENING = re.compile(r'\{\s*["}]|\[')
+_DECODER = json.JSONDecoder(strict=False)  # models put raw newlines in strings
+_MAX_TRIES = 200
+
+
+def without_reasoning(reply: str) -> str:
+    """What follows a reasoning block. A block that never closes leaves nothing."""
+    if reply.lstrip().startswith("{"):
+        return reply
+    answer = _REASONING_END.split(reply, maxsplit=1)[-1]
+    return "" if _REASONING_START.match(answer) else answer.strip()
+
+
+def json_values(reply: str) -> Iterator[Any]:
+    """Each JSON value in a reply: the whole of it, or else its outermost objects and lists, fenced ones first."""
+    answer = without_reasoning(reply)
+    try:
+        yield _DECODER.decode(answer)
+    except (ValueError, RecursionError):
+        for part in (*answer.split("```")[1::2], answer):
+            yield from _embedded(part)
+
+
+def _embedded(text: str) -> Iterator[Any]:
+    position = 0
+    for _ in range(_MAX_TRIES):
+        if not (opening := _OPENING.search(text, position)):
+            return
+        try:
+            value, position = _DECODER.raw_decode(text, opening.start())
+        except json.JSONDecodeError as error:
+            # Going on from the fault means that a piece of a broken object is not taken for the whole.
+            position = max(error.pos, opening.start() + 1)
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield value

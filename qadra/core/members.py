@@ -1,0 +1,88 @@
+"""Tenants, and the people in them."""
+
+import re
+import secrets
+from collections.abc import Iterable
+
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+
+from qadra.core import db
+from qadra.core.actors import ADMIN, USER, Actor, check_roles
+from qadra.core.errors import Forbidden, Invalid, NotFound, did_you_mean
+from qadra.core.models import Member, Tenant
+
+DEFAULT_TENANT = "default"
+
+
+def tenant_named(name: str, *, create: bool = False) -> Tenant:
+    if tenant := Tenant.objects.filter(name=name).first():
+        return tenant
+    if not (create or name == DEFAULT_TENANT):
+        known = Tenant.objects.values_list("name", flat=True)
+        raise NotFound(f'there is no tenant "{name}"{did_you_mean(name, known)}')
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise Invalid(f'"{name}" cannot name a tenant: use up to 64 letters, digits, "_" or "-"')
+    return Tenant.objects.get_or_create(name=name)[0]
+
+
+def add(tenant: Tenant, username: str, roles: Iterable[str] = ()) -> Member:
+    """Make the user and the membership if they are new, and grant these roles on top of any held."""
+    roles = check_roles(roles)
+    if not re.fullmatch(r"[\w.@+-]{1,150}", username):
+        raise Invalid(f'"{username}" cannot name a user: use up to 150 letters, digits and @ . + - _')
+    with db.writing():
+        user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
+        member, _ = Member.objects.select_for_update().get_or_create(tenant=tenant, user=user)
+        member.roles = check_roles([*member.roles, *roles]) or [USER]
+        member.save()
+    return member
+
+
+def named(tenant: Tenant, username: str) -> Member:
+    member = tenant.members.select_related("user").filter(user__username=username).first()
+    if member is None:
+        raise NotFound(f'the tenant "{tenant}" has no member "{username}"')
+    return member
+
+
+def set_password(user: User, password: str | None = None) -> str:
+    """Set this password, or a generated one, and return it."""
+    password = secrets.token_urlsafe(15) if password is None else password
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages)) from None
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    return password
+
+
+def create_first_admin() -> str | None:
+    """Create the superuser `admin` if the installation has no admin who can sign in. Returns the new password."""
+    tenant = tenant_named(DEFAULT_TENANT)
+    with db.writing():
+        Tenant.objects.select_for_update().get(pk=tenant.pk)
+        if User.objects.filter(is_superuser=True).exists():
+            return None
+        everyone = Member.objects.select_related("user")
+        if any(ADMIN in member.roles and member.user.has_usable_password() for member in everyone):
+            return None
+        # An `admin` that somebody made already keeps the roles and the password that they gave it.
+        if User.objects.filter(username="admin").exists():
+            return None
+        user = add(tenant, "admin", [ADMIN]).user
+        user.is_superuser = True
+        user.save(update_fields=["is_superuser"])
+        return set_password(user)
+
+
+def actor_for(user: AbstractBaseUser) -> Actor:
+    """A signed-in user acts in the tenant that they joined first."""
+    member = Member.objects.select_related("tenant", "user").filter(user=user.pk).order_by("created_at").first()
+    if member is None:
+        raise Forbidden("you are not a member of any tenant; ask an admin to add you")
+    return Actor.of(member)

@@ -1,0 +1,39 @@
+from argparse import ArgumentParser
+from contextlib import nullcontext
+from typing import Any
+
+from django.conf import settings
+
+from flows.engine.worker import Worker
+from qadra.core import members
+from qadra.core.commands import Command as BaseCommand
+from qadra.core.errors import QadraError
+
+
+class Command(BaseCommand):
+    help = "Serve the pages, the API and the WebSocket. Without REDIS_URL this process is the worker too."
+    upgrades_database = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+        parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+
+    def handle(self, *, host: str, port: int, **options: Any) -> None:
+        # Importing Daphne installs Twisted's reactor, which no other command wants.
+        from daphne.endpoints import build_endpoint_description_strings
+        from daphne.server import Server
+
+        from qadra.asgi import application
+
+        if password := members.create_first_admin():
+            self.say(f"Created the first admin. This password is shown once.\n  user: admin\n  password: {password}")
+        server = Server(
+            application,
+            endpoints=build_endpoint_description_strings(host=host, port=port),
+            ready_callable=lambda: server.abort_start or self.say(f"Qadra is at http://{host}:{port}/"),
+            server_name="qadra",
+        )
+        with nullcontext() if settings.REDIS_URL else Worker():
+            server.run()
+        if server.abort_start or not server.listening_addresses:
+            raise QadraError(f"cannot listen on {host}:{port}; choose another --host or --port")

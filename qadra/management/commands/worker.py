@@ -1,0 +1,48 @@
+import os
+import socket
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from flows.engine.worker import Worker
+from qadra.core.commands import Command as BaseCommand
+from qadra.core.errors import Invalid
+
+
+class Command(BaseCommand):
+    help = "Run a Celery worker with the periodic sweep. Any number may run."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--concurrency",
+            type=int,
+            default=settings.QADRA_CONCURRENCY,
+            help="executions that it advances at once (default: %(default)s)",
+        )
+
+    def handle(self, *, concurrency: int, **options: Any) -> None:
+        if not settings.REDIS_URL:
+            raise Invalid("a worker needs REDIS_URL. Without Redis, `qadra serve` is the worker too.")
+        if concurrency < 1:
+            raise Invalid("--concurrency must be at least 1")
+        from celery import signals
+
+        from qadra.celery import app
+
+        with Worker(concurrency=concurrency, embedded=False) as worker:
+            signals.worker_ready.connect(lambda **_: self.say("Qadra's worker is ready."), weak=False)
+            signals.worker_shutting_down.connect(lambda **_: worker.hand_over(), weak=False)
+            # Threads, because an execution mostly waits, and prefork rebuilds the database pool around every task.
+            celery = app.Worker(
+                hostname=f"qadra-{os.getpid()}@{socket.gethostname()}",
+                pool_cls="threads",
+                concurrency=concurrency,
+                quiet=True,
+                without_gossip=True,
+                without_heartbeat=True,
+                without_mingle=True,
+            )
+            celery.start()
+        sys.exit(celery.exitcode)

@@ -1,0 +1,131 @@
+"""Django settings. Everything that an installation changes is an environment variable: see docs/settings.md."""
+
+import warnings
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from flows.graph.rails import Rails
+from qadra import environment as env
+
+QADRA_HOME = env.home()
+QADRA_MODEL = env.text("QADRA_MODEL")
+QADRA_HTTP_ALLOW = env.words("QADRA_HTTP_ALLOW")
+QADRA_LEASE_SECONDS: float = env.number("QADRA_LEASE_SECONDS", 15.0)
+QADRA_CONCURRENCY: int = env.number("QADRA_CONCURRENCY", 256)
+QADRA_RAILS = Rails(
+    **{rail.name: env.number(Rails.setting(rail.name), getattr(Rails, rail.name)) for rail in fields(Rails)}
+)
+QADRA_CELERY_APP = "qadra.celery.app"
+
+SECRET_KEY = env.secret_key(QADRA_HOME)
+ALLOWED_HOSTS = env.words("QADRA_ALLOWED_HOSTS", "localhost 127.0.0.1 [::1]")
+DATABASES = {"default": env.database(QADRA_HOME, QADRA_LEASE_SECONDS)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+REDIS_URL = env.text("REDIS_URL")
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if REDIS_URL:
+    if not REDIS_URL.startswith(("redis://", "rediss://")):
+        raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0")
+    # The list-based Redis layer drops messages silently past its capacity; pub/sub does not.
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_connect_timeout": 2}]},
+    }
+    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+
+INSTALLED_APPS = [
+    "qadra",
+    "qadra.core",
+    "flows",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+MIDDLEWARE = [
+    "qadra.core.tracing.middleware",
+    "qadra.core.api.routing.optional_slash",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "qadra.urls"
+ASGI_APPLICATION = "qadra.asgi.application"
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "login"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * QADRA_RAILS.state_bytes
+AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
+
+# In a checkout the templates stand beside manage.py. The wheel holds them inside the `qadra` app.
+_checkout = Path(__file__).resolve().parent.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_checkout / "templates"] if (_checkout / "manage.py").exists() else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+# WhiteNoise reads files synchronously, so under ASGI Django buffers each one. They are small.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "qadra.core.api.authentication.BearerAuthentication",
+        "qadra.core.api.authentication.MemberSessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["qadra.core.api.formats.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "qadra.core.api.pagination.NewestFirst",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "qadra.core.api.schema.Schema",
+    "EXCEPTION_HANDLER": "qadra.core.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Qadra",
+    "DESCRIPTION": "Flows and their executions. Send `Authorization: Bearer …`, from `qadra token create`.",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "filters": {"trace": {"()": "qadra.core.tracing.LogFilter"}},
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s%(trace)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "filters": ["trace"], "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "qadra": {"level": "INFO"},
+        "flows": {"level": "INFO"},
+        "django.request": {"level": "ERROR"},  # qadra.request has a line for every request
+    },
+}
