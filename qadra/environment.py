@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -50,10 +51,8 @@ def secret_key(folder: Path) -> str:
         with NamedTemporaryFile("w", dir=folder) as draft:
             draft.write(secrets.token_urlsafe(50))
             draft.flush()
-            try:
+            with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
-            except FileExistsError:
-                pass
     return path.read_text().strip()
 
 
@@ -76,4 +75,5 @@ def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
         "options": f"{patience} {given.get('options', '')}".strip(),
         "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 16)},
     }
+    config["CONN_HEALTH_CHECKS"] = True  # or each pooled connection would fail once after a restart of the server
     return config

@@ -47,6 +47,10 @@ class Graph(Generic[N]):
     def leaving(self, node_id: str, handle: Handle) -> list[Edge]:
         return self.by_handle.get((node_id, handle), [])
 
+    def connected(self, node_id: str) -> frozenset[Handle]:
+        """The node's handles that an edge leaves."""
+        return self._connected.get(node_id, frozenset())
+
     def having(self, part: str) -> list[str]:
         return [node_id for node_id, node in self.nodes.items() if node.part == part]
 
@@ -61,6 +65,13 @@ class Graph(Generic[N]):
         for edge in self.edges:
             grouped[edge.source, edge.handle].append(edge)
         return dict(grouped)
+
+    @cached_property
+    def _connected(self) -> dict[str, frozenset[Handle]]:
+        handles = defaultdict(list)
+        for node_id, handle in self.by_handle:
+            handles[node_id].append(handle)
+        return {node_id: frozenset(used) for node_id, used in handles.items()}
 
     @cached_property
     def shape(self) -> Shape:

@@ -31,7 +31,7 @@ class Object(Value):
 class Start(Node):
     """Where the flow begins, and what it takes as input.
 
-    The input is checked before the execution is made, and seeds its state. With no inputs declared, any object is taken.
+    The input is checked before the execution is made, and seeds its state. With none declared, any object is taken.
     """
 
     category = "Flow"

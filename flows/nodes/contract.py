@@ -88,6 +88,8 @@ class LoopView:
     rounds: int
     stale: frozenset[str]
     """The result keys of body nodes that did not run in the last round."""
+    ended: bool
+    """An End was reached in the last round."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +100,6 @@ class Run:
     tenant_id: UUID
     user_id: int | None
     seed: UUID
-    stream: Callable[[str, str], None]
 
 
 @dataclass(kw_only=True)
@@ -114,7 +115,9 @@ class Step:
     connected: frozenset[Handle]
     """The handles that an edge leaves."""
     loop: LoopView | None = None
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()  # noqa: RUF009 - frozen
+    stream: Callable[[str], None] = lambda text: None
+    """From a coroutine, shows text to whoever is watching. It is not stored."""
 
     @property
     def idempotency_key(self) -> UUID:
@@ -124,10 +127,6 @@ class Step:
     def done(self, result: Any, *, handle: Handle = None, note: str | None = None) -> Done:
         """Write `result` under the node's output key."""
         return Done(writes={self.result_key: result} if self.result_key else {}, handle=handle, note=note)
-
-    def stream(self, text: str) -> None:
-        """Show text to whoever is watching. It is not stored."""
-        self.run.stream(self.node_id, text)
 
     def count(self, usage: Usage) -> None:
         self.usage += usage

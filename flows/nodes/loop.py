@@ -48,6 +48,8 @@ class Loop(Node):
         return (self.item_key, self.index_key) if self.items else (self.index_key,)
 
     def run(self, step: Step) -> Round:
+        if step.loop and step.loop.ended:
+            return Round(writes=None)
         if step.loop:
             return self._round(step, step.loop.items, step.loop.rounds, self._collected(step, step.loop))
         items = self.items.as_list(step.scope) if self.items else None

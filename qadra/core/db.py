@@ -2,8 +2,8 @@
 
 import json
 import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
@@ -50,10 +50,24 @@ def writing() -> Iterator[None]:
         yield
 
 
+def one_write() -> AbstractContextManager[None]:
+    """Around a single statement that writes. It needs no transaction, only its turn on SQLite."""
+    return writing() if connection.vendor == "sqlite" else nullcontext()
+
+
 def release() -> None:
     """Hand this thread's connection back to the pool, before waiting. SQLite has no pool to hand it to."""
     if connection.vendor == "postgresql" and not connection.in_atomic_block:
         connection.close()
+
+
+def execute_prepared(statement: str, parameters: Sequence[Any]) -> int:
+    """Run a statement whose parameters PostgreSQL binds, so that it keeps the plan. Returns the row count."""
+    import psycopg
+
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        return cursor.execute(statement.encode(), parameters).rowcount
 
 
 def off_loop(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:

@@ -1,7 +1,7 @@
 """One streamed call to a language model. It runs on `eventloop`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal, Protocol
@@ -34,8 +34,8 @@ class Prompt:
 
 
 class Listener(Protocol):
-    def stream(self, text: str) -> None:
-        """A piece of the reply has arrived."""
+    stream: Callable[[str], None]
+    """Is given each piece of the reply as it arrives."""
 
     def count(self, usage: Usage) -> None:
         """Tokens were used, whether or not the call went on to succeed."""

@@ -1,0 +1,61 @@
+"""Steps that wait on the network. They run on the shared event loop, where a timeout or a cancel interrupts them."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+
+from flows.engine import live
+from flows.nodes.contract import Node, NodeError, Outcome, Step
+from qadra.core import eventloop
+
+
+def timed_out(node: Node, step: Step) -> NodeError:
+    assert node.timeout_seconds
+    return NodeError(f"it timed out after {node.timeout_seconds.render(step.scope)} s", code="timeout")
+
+
+class Calls:
+    def __init__(self, bell: threading.Event) -> None:
+        self._bell = bell
+        self._in_flight: dict[str, tuple[Step, Future[Outcome]]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._in_flight)
+
+    def __contains__(self, node_id: object) -> bool:
+        return node_id in self._in_flight
+
+    def start(self, node: Node, step: Step, call: Awaitable[Outcome], *, seq: int) -> None:
+        # The driver goes on changing its state meanwhile.
+        step.scope = replace(step.scope, names=dict(step.scope.names))
+        step.stream = lambda text: live.stream(step.run.execution_id, live.Token(step.node_id, text, seq))
+        future = eventloop.submit(_bounded(node, step, call))
+        self._in_flight[step.node_id] = step, future
+        future.add_done_callback(lambda _: self._bell.set())
+
+    def finished(self) -> Iterator[tuple[Step, Future[Outcome]]]:
+        for node_id in [node_id for node_id, (_, future) in self._in_flight.items() if future.done()]:
+            yield self._in_flight.pop(node_id)
+
+    def interrupt(self) -> None:
+        while self._in_flight:
+            self._in_flight.popitem()[1][1].cancel()
+
+
+async def _bounded(node: Node, step: Step, call: Awaitable[Outcome]) -> Outcome:
+    rails, task = step.scope.rails, asyncio.ensure_future(call)
+    try:
+        own = node.timeout_seconds.render(step.scope) if node.timeout_seconds else None
+        async with asyncio.timeout(min(own or rails.attempt_seconds, rails.attempt_seconds)) as limit:
+            return await task
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        if own and own <= rails.attempt_seconds:
+            raise timed_out(node, step) from None
+        raise rails.exceeded("attempt_seconds", "it") from None
+    finally:
+        task.cancel()
+        await live.flush_tokens(step.run.execution_id)

@@ -1,0 +1,137 @@
+"""Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
+
+from functools import partial
+from uuid import UUID, uuid5
+
+from flows.engine import events, family, starting
+from flows.engine.progress import Visit
+from flows.engine.starting import Snapshot
+from flows.engine.steps import Steps
+from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
+from flows.models import Execution, Flow, FlowVersion
+from flows.nodes.contract import NodeError, Spawn, Step
+from flows.status import AT_REST, Status
+from qadra.core.errors import Invalid, QadraError, did_you_mean
+
+
+class Children:
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._ledger, self._parent = steps, steps.ledger, steps.ledger.execution
+        self._snapshots: dict[str, Snapshot] = {}
+        self._at_rest: dict[UUID, Execution] = {}
+
+    def spawn(self, step: Step, outcome: Spawn) -> None:
+        """Begin to wait. A named flow is pinned to its version now, so that every item runs the same one."""
+        rails, inner = self._steps.rails, self._steps.graph.nodes[step.node_id].inner_flow()
+        if outcome.items and len(self._parent.lineage) >= rails.depth:
+            raise rails.exceeded("depth", "it")
+        if len(outcome.items) > rails.children:
+            raise rails.exceeded("children", "it")
+        snapshot = Snapshot.of(self._named(inner)) if isinstance(inner, str) else self._in_place(step.node_id)
+        snapshot.graph  # noqa: B018 - a flow with errors fails the node, not each item
+        self._snapshots[step.node_id] = snapshot
+        self._steps.wait(
+            step,
+            kind="children",
+            items=rails.clean(outcome.items, "its input"),
+            concurrency=outcome.concurrency,
+            tolerate_failure=outcome.tolerate_failure,
+            flow_id=snapshot.flow_id,
+            flow_version=snapshot.version,
+        )
+
+    def look(self) -> None:
+        """See which children have ended or paused."""
+        unfinished = [child for visit in self._ledger.progress.active.values() for child in visit.children]
+        resting = Execution.objects.filter(pk__in=unfinished, status__in=AT_REST)
+        self._at_rest = {child.id: child for child in resting.only("status", "output", "error", "error_code")}
+
+    def all_paused(self, visit: Visit) -> bool:
+        return all(child in self._at_rest for child in visit.children)
+
+    def tend(self, node_id: str, visit: Visit) -> bool:
+        """Journal the children that have ended, and start more. Returns whether every item has its result."""
+        wait = visit.wait
+        assert wait
+        for child_id, index in list(visit.children.items()):
+            if (child := self._at_rest.get(child_id)) and child.status != Status.PAUSED:
+                self._finished(wait, index, child)
+        made: list[Execution] = []
+        while len(visit.children) < wait.concurrency and (index := _begun(visit)) < len(wait.items):
+            if child := self._make(wait, index):
+                if not made:
+                    self._ledger.also(partial(self._save, node_id, made))
+                made.append(child)
+                self._ledger.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
+        return len(visit.results) == len(wait.items)
+
+    def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
+        parent, step, snapshot = self._parent, self._steps.step(wait.node_id), self._snapshot(wait)
+        try:
+            return snapshot.execution(
+                self._steps.graph.nodes[wait.node_id].child_input(step, wait.items[index], index),
+                parent=parent,
+                root_id=parent.root_id,
+                lineage=[*parent.lineage, [str(parent.id), wait.node_id]],
+                seed=uuid5(step.idempotency_key, str(index)),
+                **{name: getattr(parent, name) for name in _INHERITED},
+            )
+        except RailExceeded:
+            raise
+        except QadraError as error:
+            self._failed(wait, index, None, f"could not start: {error.message}", error.code)
+            return None
+
+    def _save(self, node_id: str, children: list[Execution]) -> None:
+        starting.enqueue(children)
+        if family.add_descendants(self._parent, len(children)) > self._steps.rails.children:
+            self._steps.overrun = self._steps.rails.exceeded("children", f'node "{node_id}": it')
+
+    def _finished(self, wait: events.NodeWaiting, index: int, child: Execution) -> None:
+        if child.status == Status.COMPLETED:
+            output = self._steps.meter.gather(wait.node_id, child.output)
+            self._ledger.record(
+                events.ChildFinished(node_id=wait.node_id, index=index, child_id=child.id, output=output)
+            )
+        else:
+            cause = f"failed: {child.error}" if child.error else "was cancelled"
+            self._failed(wait, index, child.id, cause, child.error_code)
+
+    def _failed(
+        self, wait: events.NodeWaiting, index: int, child_id: UUID | None, cause: str, code: str | None
+    ) -> None:
+        message = f"{f'the child for item {index}' if len(wait.items) > 1 else 'its child'} {cause}"
+        self._ledger.record(events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, error=message))
+        if code in SHARED_BY_FAMILY:
+            raise RailExceeded(message, code=code)
+        if not wait.tolerate_failure:
+            raise NodeError(message, code=code)
+
+    def _snapshot(self, wait: events.NodeWaiting) -> Snapshot:
+        if wait.node_id not in self._snapshots:
+            self._snapshots[wait.node_id] = self._pinned(wait) if wait.flow_id else self._in_place(wait.node_id)
+        return self._snapshots[wait.node_id]
+
+    def _in_place(self, node_id: str) -> Snapshot:
+        inner = self._steps.graph.nodes[node_id].inner_flow()
+        return Snapshot(name=f"{self._parent.flow_name} / {node_id}", flow_data=inner)
+
+    def _named(self, name: str) -> Flow:
+        flows = Flow.objects.filter(tenant_id=self._parent.tenant_id)
+        if flow := flows.filter(name=name).first():
+            return flow
+        raise Invalid(f'there is no flow "{name}"{did_you_mean(name, flows.values_list("name", flat=True))}')
+
+    def _pinned(self, wait: events.NodeWaiting) -> Snapshot:
+        saved = FlowVersion.objects.filter(flow=wait.flow_id, version=wait.flow_version or 0).first()
+        if saved is None:
+            raise Invalid("its flow has been deleted")
+        return Snapshot(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
+
+
+_INHERITED = ("tenant_id", "started_by_id", "triggered_by", "request_id", "correlation_id")
+
+
+def _begun(visit: Visit) -> int:
+    """Items begin in order, so this is also the index of the next."""
+    return len(visit.children) + len(visit.results)

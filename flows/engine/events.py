@@ -1,0 +1,179 @@
+"""What a journal holds. This is a stored format: a field may be added, with a default, and none may be changed."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Any, ClassVar, Literal
+from uuid import UUID
+
+from pydantic import TypeAdapter
+
+from qadra.core.llm.usage import Usage
+
+_KINDS: dict[str, type["Event"]] = {}
+
+
+class Event:
+    name: ClassVar[str]
+
+    def __init_subclass__(cls, name: str = "") -> None:
+        if name:
+            cls.name = name
+            _KINDS[name] = cls
+
+    def data(self) -> dict[str, Any]:
+        return _adapter(type(self)).dump_python(self, mode="json", exclude_defaults=True)
+
+
+def read(name: str, data: dict[str, Any]) -> Event:
+    return _adapter(_KINDS[name]).validate_python(data)
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrival:
+    """An edge has fired, and its target is yet to run."""
+
+    node_id: str
+    rounds: tuple[str, ...] = ()
+    """The rounds that this work belongs to, such as `loop:lines` and `cycle:draft`."""
+    back: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class NextRound:
+    """A Loop goes on. What it needs for all its rounds comes with the first."""
+
+    items: list[Any] | None = None
+    saved: dict[str, Any] = field(default_factory=dict)
+    """What its item and index keys held before it."""
+    collected: list[Any] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class FlowStarted(Event, name="flow_started"):
+    input: dict[str, Any]
+    start: str
+    node_ids: list[str]
+
+
+@dataclass(kw_only=True)
+class FlowPaused(Event, name="flow_paused"):
+    pass
+
+
+@dataclass(kw_only=True)
+class FlowResumed(Event, name="flow_resumed"):
+    pass
+
+
+@dataclass(kw_only=True)
+class FlowCompleted(Event, name="flow_completed"):
+    output: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class FlowFailed(Event, name="flow_failed"):
+    error: str
+    code: str
+
+
+@dataclass(kw_only=True)
+class FlowCancelled(Event, name="flow_cancelled"):
+    by: str | None = None
+
+
+@dataclass(kw_only=True)
+class NodeStarted(Event, name="node_started"):
+    node_id: str
+    visit: int
+    attempt: int
+    recovered: bool = False
+    """The attempt was in flight when its worker was lost, and runs again."""
+
+
+@dataclass(kw_only=True)
+class StepEnded(Event):
+    node_id: str
+    visit: int
+    handle: str | None
+    writes: dict[str, Any] = field(default_factory=dict)
+    unset: list[str] = field(default_factory=list)
+    next: list[Arrival] = field(default_factory=list)
+    usage: Usage | None = None
+
+
+@dataclass(kw_only=True)
+class NodeCompleted(StepEnded, name="node_completed"):
+    note: str | None = None
+    loop: NextRound | None = None
+    output: dict[str, Any] | None = None
+    """An End's share of the execution's output."""
+    ends_loops: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class NodeFailed(StepEnded, name="node_failed"):
+    attempt: int
+    error: str
+    retry_at: datetime | None = None
+
+
+@dataclass(kw_only=True)
+class NodeWaiting(Event, name="node_waiting"):
+    node_id: str
+    visit: int
+    kind: Literal["timer", "input", "children"]
+    until: datetime | None = None
+    """When a timer ends, or a question expires."""
+    deadline: datetime | None = None
+    """When the node's `timeout_seconds` fails it."""
+
+    wait_id: UUID | None = None
+    prompt: str | None = None
+    fields: list[dict[str, Any]] | None = None
+    role: str | None = None
+
+    items: list[Any] = field(default_factory=list)
+    concurrency: int = 1
+    tolerate_failure: bool = False
+    flow_id: UUID | None = None
+    flow_version: int | None = None
+
+
+@dataclass(kw_only=True)
+class WaitSettled(Event):
+    node_id: str
+    wait_id: UUID
+
+
+@dataclass(kw_only=True)
+class InputReceived(WaitSettled, name="input_received"):
+    input: dict[str, Any]
+    by: str | None
+
+
+@dataclass(kw_only=True)
+class WaitExpired(WaitSettled, name="wait_expired"):
+    timed_out: bool = False
+
+
+@dataclass(kw_only=True)
+class ChildStarted(Event, name="child_started"):
+    node_id: str
+    index: int
+    child_id: UUID
+
+
+@dataclass(kw_only=True)
+class ChildFinished(Event, name="child_finished"):
+    node_id: str
+    index: int
+    child_id: UUID | None
+    """None if the item's input was refused, so that no child was made."""
+    output: Any = None
+    error: str | None = None

@@ -1,0 +1,118 @@
+"""Changes that reach past one journal: to an execution's questions, ancestors and children.
+
+Answers reach upward and cancels downward, so each takes the root's head first, and neither can deadlock the other.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db.models import F
+from django.utils import timezone
+
+from flows.engine import events, journal, wake
+from flows.engine.progress import Progress
+from flows.models import Execution, Head, Question
+from flows.status import Status
+from qadra.core import db
+from qadra.core.llm.usage import Usage
+
+
+@contextmanager
+def locked(execution: Execution) -> Iterator[Head | None]:
+    """A transaction that holds the family's lock and the execution's head, which is None once it has ended."""
+    with db.writing():
+        if execution.parent_id:
+            _head(execution.root_id)
+        yield _head(execution.id)
+
+
+def settle(execution: Execution, event: events.WaitSettled) -> bool:
+    """Close a question, by its answer or its expiry. Only the first to come does."""
+    with locked(execution) as head:
+        if not head or not Question.objects.filter(pk=event.wait_id, closed_at=None).update(closed_at=timezone.now()):
+            return False
+        journal.append(head, [event])
+        head.save(update_fields=["seq"])
+        resume([*execution.ancestor_ids, execution.id])
+        wake.wake(execution.id)
+    return True
+
+
+def cancel(execution: Execution, *, by: str | None) -> bool:
+    """Cancel an execution and all under it, unless it has ended."""
+    with locked(execution) as head:
+        if head:
+            cancel_locked([execution.id], by=by)
+            resume(execution.ancestor_ids)
+            if execution.parent_id:
+                wake.wake(execution.parent_id)
+    return head is not None
+
+
+# The rest need the family's lock.
+
+
+def resume(execution_ids: list[UUID]) -> None:
+    """Make those that are paused run again, so that no reader sees a stale `paused`."""
+    # A driver that is about to pause one of them has not seen this yet.
+    Head.objects.filter(pk__in=execution_ids).update(wakes=F("wakes") + 1)
+    for head in Head.objects.filter(pk__in=execution_ids, execution__status=Status.PAUSED):
+        journal.append(head, [events.FlowResumed()])
+        head.save(update_fields=["seq"])
+        Execution.objects.filter(pk=head.pk).update(status=Status.RUNNING)
+
+
+def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> None:
+    for execution_id in execution_ids:
+        if head := _head(execution_id):
+            progress, _ = journal.load(Execution.objects.defer("flow_snapshot", "input").get(pk=execution_id))
+            journal.append(head, [cancelled := events.FlowCancelled(by=by)])
+            progress.apply(cancelled)
+            finish(head, progress)
+            wake.nudge_on_commit(execution_id)
+
+
+def finish(head: Head, progress: Progress) -> None:
+    """Write the last checkpoint, and close whatever the execution left waiting."""
+    now = timezone.now()
+    Execution.objects.filter(pk=head.pk).update(**progress.checkpoint(), seq=head.seq, completed_at=now)
+    if any(node["status"] == "cancelled" for node in progress.node_states.values()):
+        Question.objects.filter(execution=head.pk, closed_at=None).update(closed_at=now)
+        cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
+    head.delete()
+
+
+def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
+    Question.objects.create(
+        id=wait.wait_id,
+        tenant_id=execution.tenant_id,
+        execution=execution,
+        root_id=execution.root_id,
+        lineage=[*execution.lineage, [str(execution.id), wait.node_id]],
+        node_id=wait.node_id,
+        kind=wait.kind,
+        prompt=wait.prompt or "",
+        fields=wait.fields,
+        role=wait.role or "",
+        expires_at=min(filter(None, [wait.until, wait.deadline]), default=None),
+    )
+
+
+def add_usage(execution: Execution, usage: Usage) -> int:
+    """Count tokens on an execution and its ancestors. Returns the whole family's total."""
+    Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(
+        input_tokens=F("input_tokens") + usage.input_tokens, output_tokens=F("output_tokens") + usage.output_tokens
+    )
+    return sum(Execution.objects.values_list("input_tokens", "output_tokens").get(pk=execution.root_id))
+
+
+def add_descendants(execution: Execution, count: int) -> int:
+    """Returns how many the root now has."""
+    root = Head.objects.filter(pk=execution.root_id)
+    root.update(descendants=F("descendants") + count)
+    return root.values_list("descendants", flat=True).get()
+
+
+def _head(execution_id: UUID) -> Head | None:
+    return next(iter(Head.objects.select_for_update().filter(pk=execution_id)), None)

@@ -1,0 +1,127 @@
+"""Claiming an execution, and keeping the claim for as long as its driver is at work."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import Error, connection
+from django.db.models import Case, F, Q, When
+
+from flows.models import Head
+from qadra.core import db
+
+log = logging.getLogger(__name__)
+
+TICK = 0.1
+"""Seconds within which a driver hears of an answer or a cancel that another process took."""
+
+
+class Lost(Exception):
+    """The execution was cancelled, or another worker took it over. This driver can commit nothing more."""
+
+
+@dataclass(eq=False)
+class Lease:
+    execution_id: UUID
+    owner: UUID = field(default_factory=uuid4)
+    renewed: float = field(default_factory=time.monotonic)
+    wakes: int = 0
+    """How many its driver has seen."""
+    has_news: bool = False
+    bell: threading.Event = field(default_factory=threading.Event)
+    """What its driver waits on."""
+
+    def nudge(self) -> None:
+        self.has_news = True
+        self.bell.set()
+
+
+_held: dict[UUID, Lease] = {}
+_any_held = threading.Condition()
+handing_over = threading.Event()
+"""Set when the process is to stop: drivers start nothing new, and let go."""
+
+
+def claim(execution_id: UUID) -> Lease | None:
+    """Take an execution that has work and no live owner. Recovery from a crash is this same claim."""
+    if handing_over.is_set():
+        return None
+    lease, now = Lease(execution_id), time.time()
+    free = Head.objects.filter(Q(owner=None, due__isnull=False) | Q(due__lte=now), pk=execution_id)
+    takeovers = F("takeovers") + Case(When(owner=None, then=0), default=1)
+    with db.one_write():
+        claimed = free.update(owner=lease.owner, due=now + settings.QADRA_LEASE_SECONDS, takeovers=takeovers)
+    if not claimed:
+        nudge(execution_id)
+        return None
+    with _any_held:
+        nudge(execution_id)  # an earlier driver here has outlived its lease
+        _held[execution_id] = lease
+        _keeper()
+        _any_held.notify()
+    return lease
+
+
+def drop(lease: Lease) -> None:
+    with _any_held:
+        if _held.get(lease.execution_id) is lease:
+            del _held[lease.execution_id]
+
+
+def nudge(execution_id: UUID) -> bool:
+    """Tell the execution's driver to look again, if it is in this process."""
+    if lease := _held.get(execution_id):
+        lease.nudge()
+    return lease is not None
+
+
+def held() -> list[Lease]:
+    with _any_held:
+        return list(_held.values())
+
+
+@cache
+def _keeper() -> None:
+    threading.Thread(target=_keep, name="qadra-leases", daemon=True).start()
+
+
+def _keep() -> None:
+    while True:
+        with _any_held:
+            _any_held.wait_for(lambda: _held)
+        time.sleep(TICK)
+        try:
+            _bring_news(held())
+            _renew(held())
+            db.release()
+        except Error as error:
+            log.warning("cannot renew leases: %s", error)
+            connection.close()
+            time.sleep(1)
+
+
+def _bring_news(leases: list[Lease]) -> None:
+    heads = Head.objects.filter(pk__in=[lease.execution_id for lease in leases])
+    wakes = dict(heads.values_list("owner", "wakes"))
+    for lease in leases:
+        if wakes.get(lease.owner) != lease.wakes:
+            lease.nudge()
+
+
+def _renew(leases: list[Lease]) -> None:
+    now = time.monotonic()
+    ageing = {lease.owner: lease for lease in leases if now - lease.renewed > settings.QADRA_LEASE_SECONDS / 4}
+    if not ageing:
+        return
+    own = Head.objects.filter(pk__in=[lease.execution_id for lease in ageing.values()], owner__in=ageing)
+    with db.writing():
+        # Waiting for these rows, in no particular order, could deadlock with a cancel. The next tick tries again.
+        free = dict(own.select_for_update(skip_locked=True).values_list("pk", "owner"))
+        Head.objects.filter(pk__in=free).update(due=time.time() + settings.QADRA_LEASE_SECONDS)
+    for owner, lease in ageing.items():
+        if free.get(lease.execution_id) == owner:
+            lease.renewed = now

@@ -1,0 +1,60 @@
+"""What a Loop keeps between its steps: its items, what it has collected, and the keys to put back."""
+
+from typing import Any
+
+from flows.engine.events import NextRound
+from flows.engine.meter import Meter
+from flows.engine.progress import Progress
+from flows.graph.model import Graph
+from flows.graph.shape import BODY
+from flows.nodes.contract import LoopView, Node, Round, Step
+
+
+class Loops:
+    def __init__(self, graph: Graph[Node], progress: Progress, meter: Meter) -> None:
+        self._graph, self._progress, self._meter = graph, progress, meter
+        self._writers: dict[str, dict[str, list[str]]] = {}
+
+    def view(self, node_id: str) -> LoopView | None:
+        if (loop := self._progress.loops.get(node_id)) is None:
+            return None
+        completed = self._progress.completed_at
+        stale = frozenset(
+            key
+            for key, writers in self._body_results(node_id).items()
+            if all(completed.get(writer, 0) <= loop.began for writer in writers)
+        )
+        return LoopView(items=loop.items, rounds=loop.count, stale=stale, ended=loop.ended)
+
+    def after(self, step: Step, outcome: Round) -> dict[str, Any]:
+        """The fields of the event that completes a Loop's step."""
+        loop, state = self._progress.loops.get(step.node_id), self._progress.state
+        collected = [self._meter.gather(step.node_id, value) for value in outcome.collected]
+        if outcome.writes is not None:
+            keys = self._graph.nodes[step.node_id].round_keys()
+            saved = {} if loop else {key: state[key] for key in keys if key in state}
+            going_on = NextRound(items=outcome.items, saved=saved, collected=collected)
+            return {"handle": BODY, "writes": self._meter.write(outcome.writes), "loop": going_on}
+        restored, unset = self.close(step.node_id)
+        result = step.done([*loop.collected, *collected] if loop else []).writes
+        unset = [key for key in unset if key not in result]
+        writes = self._meter.write({**restored, **result}, unset)
+        return {"handle": None if loop and loop.ended else "done", "writes": writes, "unset": unset}
+
+    def close(self, node_id: str) -> tuple[dict[str, Any], list[str]]:
+        """The keys to set, and those to unset, so that state is as it was before the Loop."""
+        if (loop := self._progress.loops.get(node_id)) is None:
+            return {}, []
+        self._meter.release(node_id)
+        return loop.saved, [key for key in self._graph.nodes[node_id].round_keys() if key not in loop.saved]
+
+    def _body_results(self, loop_id: str) -> dict[str, list[str]]:
+        """For each key that the Loop reads, the nodes of its body that put their result there."""
+        if loop_id not in self._writers:
+            shape, wanted = self._graph.shape, self._graph.nodes[loop_id].reads()
+            self._writers[loop_id] = {}
+            for node_id in shape.members(shape.body[loop_id]):
+                node = self._graph.nodes[node_id]
+                if (key := node.result_key(node_id) or node.output_key) and key in wanted:
+                    self._writers[loop_id].setdefault(key, []).append(node_id)
+        return self._writers[loop_id]

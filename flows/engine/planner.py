@@ -1,0 +1,98 @@
+"""The order of execution. Graph and progress go in, and the nodes to start come out.
+
+All work is tagged with the rounds that it belongs to: a Loop tags what leaves by `body`, and the first node of a cycle
+tags all that leaves it. A round has finished when nothing carries its tag.
+"""
+
+from functools import cached_property
+
+from flows.engine.events import Arrival
+from flows.engine.progress import Progress
+from flows.graph.model import Graph
+from flows.graph.shape import BODY, Shape
+from flows.graph.spec import Handle, NodeSpec
+
+_LOOP, _CYCLE = "loop:", "cycle:"
+
+
+def follow(graph: Graph[NodeSpec], node_id: str, handle: Handle, rounds: tuple[str, ...]) -> list[Arrival]:
+    """The work that a node in these rounds makes by leaving through a handle."""
+    shape = graph.shape
+    if node_id in shape.cycles and _CYCLE + node_id not in rounds:
+        rounds += (_CYCLE + node_id,)
+    if handle == BODY and node_id in shape.body:
+        rounds += (_LOOP + node_id,)
+    arrivals = []
+    for edge in graph.leaving(node_id, handle):
+        if edge not in shape.back_edges:
+            arrivals.append(Arrival(node_id=edge.target, rounds=rounds))
+        elif _LOOP + edge.target not in rounds:  # a Loop comes round by itself
+            before = shape.upstream[edge.target] ^ shape.bit[edge.target]
+            around = tuple(tag for tag in rounds if shape.bit[tag.partition(":")[2]] & before)
+            arrivals.append(Arrival(node_id=edge.target, rounds=around, back=True))
+    return arrivals
+
+
+def loops_around(rounds: tuple[str, ...]) -> list[str]:
+    return [tag.removeprefix(_LOOP) for tag in rounds if tag.startswith(_LOOP)]
+
+
+def plan(graph: Graph[NodeSpec], progress: Progress) -> list[str]:
+    """The nodes to start now. With nothing active, there are none only if nothing is left to run."""
+    work = _Work(graph.shape, progress)
+    free = [arrival for node_id, arrival in progress.queue.items() if not work.is_busy(node_id)]
+    ready = [arrival.node_id for arrival in free if not work.holds_back(arrival)]
+    ready += [loop for loop in progress.loops if loop not in progress.active and _LOOP + loop not in work.rounds]
+    if ready or progress.active:
+        return ready
+    # In a tangle, such as a cycle with two ways in, joins can wait for each other. The earliest goes first.
+    stuck = [arrival.node_id for arrival in free] or list(progress.loops)[-1:]
+    return [min(stuck, key=graph.shape.bit.__getitem__)] if stuck else []
+
+
+class _Work:
+    """All that is unfinished: steps, arrivals and Loops with a round to come."""
+
+    def __init__(self, shape: Shape, progress: Progress) -> None:
+        self.shape, self.progress = shape, progress
+
+    def is_busy(self, node_id: str) -> bool:
+        return node_id in self.progress.active or node_id in self.progress.loops
+
+    def holds_back(self, arrival: Arrival) -> bool:
+        if arrival.back:
+            return _CYCLE + arrival.node_id in self.rounds
+        return self.shape.ways_in[arrival.node_id] > 1 and bool(self._beside(arrival) & self._feeders(arrival))
+
+    @cached_property
+    def rounds(self) -> set[str]:
+        queue, active, loops = self.progress.queue, self.progress.active, self.progress.loops
+        tagged = [*queue.values(), *active.values(), *loops.values()]
+        return {tag for work in tagged for tag in work.rounds}  # type: ignore[attr-defined]
+
+    @cached_property
+    def _under_way(self) -> int:
+        coming = (node_id for node_id, arrival in self.progress.queue.items() if not arrival.back)
+        return self.shape.mask(coming) | self.shape.mask(self.progress.active)
+
+    @cached_property
+    def _next_rounds(self) -> dict[str, str]:
+        returning = {_CYCLE + node_id: node_id for node_id, arrival in self.progress.queue.items() if arrival.back}
+        return returning | {_LOOP + loop: loop for loop in self.progress.loops}
+
+    def _beside(self, join: Arrival) -> int:
+        """Where other work stands. The next of the join's own rounds waits for the join, so it does not count."""
+        later = (node_id for tag, node_id in self._next_rounds.items() if tag not in join.rounds)
+        return (self._under_way | self.shape.mask(later)) & ~self.shape.bit[join.node_id]
+
+    def _feeders(self, join: Arrival) -> int:
+        """The nodes that can lead to a join within its round: by forward edges, or round a cycle that it is not in."""
+        shape = self.shape
+        outside = [first for first in shape.cycles if _CYCLE + first not in join.rounds]
+        feeders, known = shape.upstream[join.node_id], 0
+        while feeders != known:
+            known = feeders
+            for first in outside:
+                if feeders & shape.bit[first]:
+                    feeders |= shape.cycles[first]
+        return feeders

@@ -1,0 +1,217 @@
+"""An execution's progress: a pure fold over its events. It needs no graph, so it holds for any later planner."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Any, Self
+from uuid import UUID
+
+from pydantic import TypeAdapter
+
+from flows.engine import events
+from flows.engine.events import Arrival, Event
+from flows.status import ENDED, Status
+from qadra.core.llm.usage import Usage
+
+
+@dataclass(kw_only=True)
+class Visit:
+    """A node's turn, from its start until it completes or fails for good. A node has one at a time."""
+
+    number: int
+    rounds: tuple[str, ...]
+    attempt: int = 1
+    retry_at: datetime | None = None
+    wait: events.NodeWaiting | None = None
+    answer: events.InputReceived | None = None
+    expiry: events.WaitExpired | None = None
+    children: dict[UUID, int] = field(default_factory=dict)
+    """Those unfinished, each with its item's index."""
+    results: dict[int, Any] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class OpenLoop:
+    rounds: tuple[str, ...]
+    """The rounds around it."""
+    items: list[Any] | None
+    saved: dict[str, Any]
+    collected: list[Any] = field(default_factory=list)
+    count: int = 0
+    began: int = 0
+    """How many steps had started when its latest round did."""
+    ended: bool = False
+
+
+@dataclass(kw_only=True)
+class Bookkeeping:
+    """What only the engine looks at."""
+
+    queue: dict[str, Arrival] = field(default_factory=dict)
+    active: dict[str, Visit] = field(default_factory=dict)
+    loops: dict[str, OpenLoop] = field(default_factory=dict)
+    steps: int = 0
+    completed_at: dict[str, int] = field(default_factory=dict)
+    """For each node, how many steps had started when it last completed."""
+    outputs: dict[str, Any] | None = None
+    """Of the Ends reached so far."""
+    dead_end: tuple[str, str | None] | None = None
+    """The last node, and its handle, that led nowhere."""
+
+
+@dataclass(kw_only=True)
+class Progress(Bookkeeping):
+    status: Status = Status.PENDING
+    state: dict[str, Any] = field(default_factory=dict)
+    node_states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    current_node_id: str | None = None
+    output: dict[str, Any] | None = None
+    error: str | None = None
+    error_code: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ENDED
+
+    def checkpoint(self) -> dict[str, Any]:
+        """As the columns of the execution's row."""
+        kept = Bookkeeping(**{name: getattr(self, name) for name in Bookkeeping.__dataclass_fields__})
+        bookkeeping = _bookkeeping().dump_python(kept, mode="json", exclude_defaults=True)
+        shown = {name: getattr(self, name) for name in _COLUMNS}
+        return {**shown, "status": self.status.value, "execution_queue": list(self.queue), "bookkeeping": bookkeeping}
+
+    @classmethod
+    def from_checkpoint(cls, row: Any) -> Self:
+        """The row's status may be ahead of the rest of its checkpoint. Folding the tail ends at the same one."""
+        kept = vars(_bookkeeping().validate_python(row.bookkeeping))
+        shown = {name: getattr(row, name) for name in _COLUMNS}
+        shown |= {"state": dict(row.state), "node_states": {node: dict(at) for node, at in row.node_states.items()}}
+        return cls(**kept, **shown, status=Status(row.status))
+
+    def apply(self, event: Event) -> None:
+        # A driver hears of an answer or a resumption only after it has applied events that follow them in the
+        # journal. The two orders give the same progress, provided that nothing changes an ended one.
+        if self.ended:
+            return
+        match event:
+            case events.NodeStarted():
+                self._start(event)
+            case events.NodeCompleted():
+                self._complete(event)
+            case events.NodeFailed():
+                self._fail(event)
+            case events.NodeWaiting():
+                self.active[event.node_id].wait = event
+                self._mark(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
+            case events.InputReceived():
+                self.active[event.node_id].answer = event
+                self._mark(event.node_id, "running")
+            case events.WaitExpired():
+                self.active[event.node_id].expiry = event
+                self._mark(event.node_id, "running")
+            case events.ChildStarted():
+                self.active[event.node_id].children[event.child_id] = event.index
+            case events.ChildFinished():
+                if event.child_id:
+                    del self.active[event.node_id].children[event.child_id]
+                self.active[event.node_id].results[event.index] = event.output
+            case events.FlowStarted():
+                self.status, self.state = Status.RUNNING, dict(event.input)
+                self.node_states = unvisited(event.node_ids)
+                self.queue[event.start] = Arrival(node_id=event.start)
+            case events.FlowPaused():
+                self.status = Status.PAUSED
+            case events.FlowResumed():
+                self.status = Status.RUNNING
+            case events.FlowCompleted():
+                self.output = event.output
+                self._end(Status.COMPLETED)
+            case events.FlowFailed():
+                self.error, self.error_code = event.error, event.code
+                self._end(Status.FAILED)
+            case events.FlowCancelled():
+                self._end(Status.CANCELLED)
+
+    def _start(self, event: events.NodeStarted) -> None:
+        node_id = self.current_node_id = event.node_id
+        if node_id in self.active:
+            rounds = self.active[node_id].rounds
+        else:
+            rounds = (self.loops.get(node_id) or self.queue.pop(node_id)).rounds
+            self.steps += 1
+        self.active[node_id] = Visit(number=event.visit, attempt=event.attempt, rounds=rounds)
+        self.node_states[node_id].update(status="running", visits=event.visit)
+        self.node_states[node_id].pop("error", None)
+
+    def _complete(self, event: events.NodeCompleted) -> None:
+        self._count(event)
+        visit = self._leave(event)
+        self.completed_at[event.node_id] = self.steps
+        self._mark(event.node_id, "running" if event.loop else "completed")
+        if event.loop:
+            opened = OpenLoop(rounds=visit.rounds, items=event.loop.items, saved=event.loop.saved)
+            loop = self.loops.setdefault(event.node_id, opened)
+            loop.collected += event.loop.collected
+            loop.count += 1
+            loop.began = self.steps
+        else:
+            self.loops.pop(event.node_id, None)
+        if event.output is not None:
+            self.outputs = {**(self.outputs or {}), **event.output}
+        for loop_id in event.ends_loops:
+            self.loops[loop_id].ended = True
+
+    def _fail(self, event: events.NodeFailed) -> None:
+        self._count(event)
+        self.node_states[event.node_id].update(status="waiting" if event.retry_at else "failed", error=event.error)
+        if event.retry_at:
+            rounds = self.active[event.node_id].rounds
+            waiting = Visit(number=event.visit, attempt=event.attempt, rounds=rounds, retry_at=event.retry_at)
+            self.active[event.node_id] = waiting
+        else:
+            self.current_node_id = event.node_id
+            self._leave(event)
+            self.loops.pop(event.node_id, None)
+
+    def _leave(self, event: events.StepEnded) -> Visit:
+        self.state.update(event.writes)
+        for key in event.unset:
+            self.state.pop(key, None)
+        for arrival in event.next:
+            if earlier := self.queue.get(arrival.node_id):
+                rounds = tuple(dict.fromkeys(earlier.rounds + arrival.rounds))
+                arrival = Arrival(node_id=arrival.node_id, rounds=rounds, back=earlier.back or arrival.back)
+            self.queue[arrival.node_id] = arrival
+        if not event.next:
+            self.dead_end = (event.node_id, event.handle)
+        return self.active.pop(event.node_id)
+
+    def _count(self, event: events.StepEnded) -> None:
+        if event.usage:
+            node = self.node_states[event.node_id]
+            node["usage"] = (Usage.from_json(node.get("usage", {})) + event.usage).as_json()
+
+    def _mark(self, node_id: str, status: str) -> None:
+        self.node_states[node_id]["status"] = status
+
+    def _end(self, status: Status) -> None:
+        self.status = status
+        for node_id in (*self.active, *self.loops):
+            self._mark(node_id, "cancelled")
+        if status == Status.COMPLETED:
+            for node in self.node_states.values():
+                if not node["visits"]:
+                    node["status"] = "skipped"
+        self.queue, self.active, self.loops, self.completed_at, self.outputs = {}, {}, {}, {}, None
+
+
+def unvisited(node_ids: list[str]) -> dict[str, dict[str, Any]]:
+    return {node_id: {"status": "pending", "visits": 0} for node_id in node_ids}
+
+
+_COLUMNS = ("state", "node_states", "current_node_id", "output", "error", "error_code")
+
+
+@cache
+def _bookkeeping() -> TypeAdapter[Bookkeeping]:
+    return TypeAdapter(Bookkeeping)

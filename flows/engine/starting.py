@@ -1,0 +1,71 @@
+"""Making executions, for a member or for a parent."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+from uuid import UUID, uuid4
+
+from django.conf import settings
+
+from flows.engine import wake
+from flows.engine.meter import within_limit
+from flows.engine.progress import unvisited
+from flows.graph.fields import check_input
+from flows.graph.model import Graph
+from flows.models import Execution, Flow, Head
+from flows.nodes.contract import Node, Offered
+from flows.nodes.registry import graph_of
+from qadra.core.errors import Invalid
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """A flow as an execution runs it. One from a file, or a graph in place, has no id."""
+
+    name: str
+    flow_data: Any
+    flow_id: UUID | None = None
+    version: int | None = None
+
+    @classmethod
+    def of(cls, flow: Flow) -> Self:
+        if not flow.is_active:
+            raise Invalid(f'the flow "{flow}" is not active', code="inactive_flow")
+        return cls(name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version)
+
+    @cached_property
+    def graph(self) -> Graph[Node]:
+        graph = graph_of(self.flow_data)
+        if errors := graph.errors:
+            listed = "; ".join(map(str, errors[:10])) + (f"; and {len(errors) - 10} more" if errors[10:] else "")
+            problems = [asdict(problem) for problem in graph.problems]
+            raise Invalid(f'the flow "{self.name}" has errors: {listed}', code="invalid_flow", details=problems)
+        return graph
+
+    def execution(self, given: Any, **fields: Any) -> Execution:
+        """An execution with its input checked, yet to be saved."""
+        inputs = getattr(self.graph.nodes[self.graph.start], "inputs", [])
+        if isinstance(given, Offered) and inputs:
+            given = {field.name: given[field.name] for field in inputs if field.name in given}
+        checked = within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input")
+        own_id = uuid4()
+        return Execution(
+            id=own_id,
+            flow_id=self.flow_id,
+            flow_name=self.name,
+            flow_version=self.version,
+            flow_snapshot=self.flow_data,
+            input=checked,
+            state=checked,
+            node_states=unvisited(self.graph.node_ids),
+            **{"root_id": own_id, "seed": own_id, **fields},
+        )
+
+
+def enqueue(executions: Sequence[Execution]) -> None:
+    """Save new executions, within a transaction, and have them run once it commits."""
+    Execution.objects.bulk_create(executions)
+    Head.objects.bulk_create(Head(execution=execution, due=wake.due_soon()) for execution in executions)
+    for execution in executions:
+        wake.send_on_commit(execution.id)

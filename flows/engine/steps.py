@@ -1,0 +1,185 @@
+"""From a node's turn to events: what it is given when it starts, and what its outcome or its failure records."""
+
+import logging
+from collections import ChainMap
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+
+from flows.engine import events, family, planner
+from flows.engine.ledger import Ledger
+from flows.engine.loops import Loops
+from flows.engine.meter import Meter, within_limit
+from flows.graph.keys import RESERVED
+from flows.graph.model import Graph
+from flows.graph.rails import RailExceeded
+from flows.graph.spec import ERROR
+from flows.graph.templates import Scope
+from flows.nodes.contract import Ask, Done, Fatal, Finish, Node, Outcome, Round, Run, Sleep, Step
+from qadra.core.errors import QadraError
+from qadra.core.jsonvalues import clean_text
+
+log = logging.getLogger(__name__)
+
+MUST_LEAD_ON = ("expired", "rejected")
+MAX_MESSAGE = 4_000
+MAX_BACKOFF = 3_600
+
+
+class Steps:
+    def __init__(self, ledger: Ledger, graph: Graph[Node]) -> None:
+        self.ledger, self.progress, self.graph = ledger, ledger.progress, graph
+        self.rails = settings.QADRA_RAILS
+        self.meter = Meter(ledger.progress, self.rails)
+        self.overrun: RailExceeded | None = None
+        """A rail of the whole family, which a commit found to be passed."""
+        self._loops = Loops(graph, ledger.progress, self.meter)
+        own = ledger.execution
+        self._run = Run(execution_id=own.id, tenant_id=own.tenant_id, user_id=own.started_by_id, seed=own.seed)
+        self._about = {"execution_id": str(own.id), "user": own.triggered_by if own.started_by_id else None}
+
+    def start(self, node_id: str) -> None:
+        if self.progress.steps >= self.rails.steps:
+            self.fail_execution(self.rails.exceeded("steps", "the execution"), node_id)
+        else:
+            visit = self.progress.node_states[node_id]["visits"] + 1
+            self.ledger.record(events.NodeStarted(node_id=node_id, visit=visit, attempt=1))
+
+    def restart(self, node_id: str) -> None:
+        """Make the next attempt, or again the one that was in flight when a worker was lost."""
+        visit = self.progress.active[node_id]
+        recovered = visit.retry_at is None
+        attempt = visit.attempt if recovered else visit.attempt + 1
+        self.ledger.record(
+            events.NodeStarted(node_id=node_id, visit=visit.number, attempt=attempt, recovered=recovered)
+        )
+
+    def step(self, node_id: str) -> Step:
+        about = {**self._about, "now": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
+        return Step(
+            run=self._run,
+            node_id=node_id,
+            visit=self.progress.active[node_id].number,
+            scope=Scope(ChainMap({RESERVED: about}, self.progress.state), self.rails),
+            result_key=self.graph.nodes[node_id].result_key(node_id),
+            connected=self.graph.connected(node_id),
+            loop=self._loops.view(node_id),
+        )
+
+    def settle(self, step: Step, outcome: Outcome) -> None:
+        match outcome:
+            case Done(handle=handle):
+                if handle in MUST_LEAD_ON and handle in self._node(step).fixed_handles and handle not in step.connected:
+                    raise Fatal(f'it took its "{handle}" handle, and no edge leaves that')
+                self.meter.release(step.node_id)
+                note = _storable(outcome.note) if outcome.note else None
+                self._complete(step, handle, writes=self.meter.write(outcome.writes), note=note)
+            case Round():
+                self._complete(step, **self._loops.after(step, outcome))
+            case Finish():
+                self._finish(step, outcome)
+            case Sleep():
+                self.wait(step, kind="timer", until=outcome.until)
+            case Ask():
+                asked = {"prompt": outcome.prompt, "fields": [field.as_json() for field in outcome.fields]}
+                asked = within_limit(asked, self.rails, "its question")
+                wait = self.wait(step, kind="input", wait_id=uuid4(), role=outcome.role, until=outcome.expires_at, **asked)
+                self.ledger.also(partial(family.open_question, self.ledger.execution, wait))
+            case _:
+                raise TypeError(f"a node must give an outcome, not {type(outcome).__name__}")
+
+    def wait(self, step: Step, **details: Any) -> events.NodeWaiting:
+        timeout = self._node(step).timeout_seconds
+        deadline = datetime.now(UTC) + timedelta(seconds=timeout.render(step.scope)) if timeout else None
+        wait = events.NodeWaiting(node_id=step.node_id, visit=step.visit, deadline=deadline, **details)
+        self.ledger.record(wait)
+        return wait
+
+    def fail(self, step: Step, cause: Exception) -> None:
+        """Retry, or else take the error handle, or else fail the execution."""
+        error, visit = _explained(cause), self.progress.active[step.node_id]
+        if visit.children:
+            self.ledger.also(partial(family.cancel_locked, list(visit.children)))
+        if step.loop is None:
+            self.meter.release(step.node_id)
+        try:
+            way_on = self._way_on(step, error)
+        except QadraError as second:
+            error, way_on = Fatal(f"{error.message}; then {second.message}", code=second.code), None
+        failure = {"attempt": visit.attempt, "error": _storable(error.message), "handle": None, **(way_on or {})}
+        self._record_end(step, events.NodeFailed, **failure)
+        if way_on is None:
+            self.fail_execution(error, step.node_id)
+
+    def fail_execution(self, error: QadraError, node_id: str | None = None) -> None:
+        message = f'node "{node_id}": {error.message}' if node_id else error.message
+        self.ledger.record(events.FlowFailed(error=_storable(message), code=error.code))
+
+    def conclude(self) -> None:
+        """Nothing is left to run."""
+        if self.progress.outputs is not None:
+            self.ledger.record(events.FlowCompleted(output=self.progress.outputs))
+            return
+        node_id, handle = self.progress.dead_end or (self.graph.start, None)
+        way = f'its "{handle}" handle' if handle else "it"
+        message = f"the execution stopped here without reaching an End, as no edge leaves {way}"
+        self.fail_execution(QadraError(message, code="no_end"), node_id)
+
+    def _way_on(self, step: Step, error: QadraError) -> dict[str, Any] | None:
+        if isinstance(error, Fatal | RailExceeded):
+            return None
+        retry, attempt = self._node(step).retry, self.progress.active[step.node_id].attempt
+        # A child that passed a rail would pass it again.
+        if retry and attempt < retry.attempts.render(step.scope) and not error.code.startswith("rail_"):
+            first = retry.backoff_seconds.render(step.scope)
+            delay = min(first * 2 ** (attempt - 1), max(first, MAX_BACKOFF))
+            return {"retry_at": datetime.now(UTC) + timedelta(seconds=delay)}
+        if ERROR not in step.connected:
+            return None
+        restored, unset = self._loops.close(step.node_id)
+        caught = {"node_id": step.node_id, "message": _storable(error.message)}
+        writes = self.meter.write({**restored, "error": caught}, unset)
+        return {"handle": ERROR, "writes": writes, "unset": unset, "next": self._follow(step, ERROR)}
+
+    def _finish(self, step: Step, outcome: Finish) -> None:
+        output = self.rails.clean(dict(outcome.output), "the output")
+        within_limit({**(self.progress.outputs or {}), **output}, self.rails, "the output")
+        around = planner.loops_around(self.progress.active[step.node_id].rounds)
+        self._complete(step, None, output=output, ends_loops=[loop for loop in around if loop in self.progress.loops])
+        if outcome.stop:
+            self.conclude()
+
+    def _complete(self, step: Step, handle: str | None, **details: Any) -> None:
+        self._record_end(step, events.NodeCompleted, handle=handle, next=self._follow(step, handle), **details)
+
+    def _record_end(self, step: Step, kind: type[events.StepEnded], **details: Any) -> None:
+        self.ledger.record(kind(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
+        if step.usage:
+            self.ledger.also(partial(self._add_usage, step))
+
+    def _add_usage(self, step: Step) -> None:
+        if family.add_usage(self.ledger.execution, step.usage) > self.rails.tokens:
+            self.overrun = self.rails.exceeded("tokens", f'node "{step.node_id}": its call')
+
+    def _follow(self, step: Step, handle: str | None) -> list[events.Arrival]:
+        return planner.follow(self.graph, step.node_id, handle, self.progress.active[step.node_id].rounds)
+
+    def _node(self, step: Step) -> Node:
+        return self.graph.nodes[step.node_id]
+
+
+def _explained(error: Exception) -> QadraError:
+    if isinstance(error, OperationalError | InterfaceError):
+        raise error  # our own database is in trouble, which is no fault of the node's; a later driver runs it again
+    if isinstance(error, QadraError):
+        return error
+    log.error("a node raised an unexpected error", exc_info=error)
+    return QadraError(f"{type(error).__name__}: {error}", code="node_failed")
+
+
+def _storable(message: str) -> str:
+    return clean_text(message if len(message) <= MAX_MESSAGE else f"{message[:MAX_MESSAGE]}…")

@@ -1,0 +1,73 @@
+"""Getting a worker to look at an execution. The database records that one must; a message only makes it sooner."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from queue import SimpleQueue
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Case, F, When
+from django.utils.module_loading import import_string
+
+from flows.engine import leases
+from flows.models import Head
+
+log = logging.getLogger(__name__)
+
+TASK = "flows.advance"
+HEAD_START = 1.0
+"""Seconds that a message has to reach a worker, before the sweep takes the execution to be due."""
+
+embedded_worker: Callable[[UUID], None] | None = None
+
+
+def due_soon() -> float:
+    return time.time() + HEAD_START
+
+
+def wake(execution_id: UUID) -> None:
+    """Call this in the transaction that gives the execution something to do."""
+    soon = due_soon()
+    # While there is an owner, `due` is the end of its lease, and `wakes` stops it from letting go unawares.
+    due = Case(When(owner__isnull=False, then="due"), When(due__lt=soon, then="due"), default=soon)
+    Head.objects.filter(pk=execution_id).update(wakes=F("wakes") + 1, due=due)
+    send_on_commit(execution_id)
+
+
+def send_on_commit(execution_id: UUID) -> None:
+    transaction.on_commit(lambda: leases.nudge(execution_id) or send(execution_id))
+
+
+def nudge_on_commit(execution_id: UUID) -> None:
+    transaction.on_commit(lambda: leases.nudge(execution_id))
+
+
+def send(execution_id: UUID) -> None:
+    if embedded_worker:
+        embedded_worker(execution_id)
+    elif settings.REDIS_URL:
+        _outbox().put(execution_id)
+
+
+@cache
+def _outbox() -> SimpleQueue[UUID]:
+    """Messages are published from a thread of their own, so that a broker that is down holds up no request."""
+    outbox: SimpleQueue[UUID] = SimpleQueue()
+    threading.Thread(target=_publish, args=(outbox,), name="qadra-wake", daemon=True).start()
+    return outbox
+
+
+def _publish(outbox: SimpleQueue[UUID]) -> None:
+    app = import_string(settings.QADRA_CELERY_APP)
+    while True:
+        execution_id = outbox.get()
+        try:
+            app.send_task(TASK, args=[str(execution_id)], ignore_result=True)
+        except Exception as error:
+            log.warning("cannot reach Redis, so the sweep will find waiting executions: %s", error)
+            while not outbox.empty():
+                outbox.get()

@@ -1,0 +1,89 @@
+"""What makes a process a worker: threads that advance executions, and the sweep that finds those which are due."""
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+from uuid import UUID
+
+from django.conf import settings
+from django.db import Error, connection
+from django.db.models import Q
+
+from flows.engine import leases, wake
+from flows.engine.driver import advance
+from flows.models import Head
+from qadra.core import db
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 0.5
+
+
+class Worker:
+    """A context manager. An embedded worker takes this process's wake-ups itself; otherwise they go through Celery.
+
+    The sweep needs no broker, so executions go on while Redis is down.
+    """
+
+    def __init__(self, *, concurrency: int | None = None, embedded: bool = True) -> None:
+        self.only_family: UUID | None = None
+        """Set this to sweep for one root execution alone."""
+        self._concurrency = concurrency or settings.QADRA_CONCURRENCY
+        self._embedded = embedded
+        self._pool = ThreadPoolExecutor(self._concurrency, thread_name_prefix="qadra-driver")
+        self._queued: set[UUID] = set()
+        self._lock = threading.Lock()
+        self._sweeper = threading.Thread(target=self._sweep_for_ever, name="qadra-sweep", daemon=True)
+
+    def __enter__(self) -> Self:
+        leases.handing_over.clear()
+        if self._embedded:
+            wake.embedded_worker = self.submit
+        self._sweeper.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.hand_over()
+        wake.embedded_worker = None
+        self._sweeper.join()
+        self._pool.shutdown(cancel_futures=True)
+
+    def hand_over(self) -> None:
+        """Start nothing more, and have every driver let go, so that another worker need not wait for a lease."""
+        with self._lock:
+            leases.handing_over.set()
+        for lease in leases.held():
+            lease.bell.set()
+
+    def submit(self, execution_id: UUID) -> None:
+        with self._lock:
+            if execution_id not in self._queued and not leases.handing_over.is_set():
+                self._queued.add(execution_id)
+                self._pool.submit(self._advance, execution_id)
+
+    def sweep(self) -> None:
+        """Take up lapsed leases, lost messages, and timers that end before the next sweep."""
+        now = time.time()
+        due = Head.objects.filter(Q(owner=None) | Q(due__lte=now), due__lte=now + SWEEP_SECONDS)
+        if self.only_family:
+            due = due.filter(execution__root_id=self.only_family)
+        room = self._concurrency - len(leases.held()) - len(self._queued)
+        for execution_id in due.order_by("due").values_list("pk", flat=True)[: max(room, 0)]:
+            self.submit(execution_id)
+
+    def _advance(self, execution_id: UUID) -> None:
+        self._queued.discard(execution_id)
+        advance(execution_id)
+
+    def _sweep_for_ever(self) -> None:
+        while not leases.handing_over.is_set():
+            try:
+                self.sweep()
+                db.release()
+            except Error as error:
+                log.warning("cannot sweep: %s", error)
+                connection.close()
+            leases.handing_over.wait(SWEEP_SECONDS)
+        connection.close()

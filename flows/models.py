@@ -1,0 +1,178 @@
+from uuid import UUID
+
+from django.conf import settings
+from django.db import models
+
+from flows.status import Status
+from qadra.core.db import JSONText
+from qadra.core.models import Record, Tenant
+
+
+class Flow(Record):
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="flows")
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    flow_data = JSONText()
+    node_count = models.PositiveIntegerField(default=0)
+    problems = JSONText(default=list, blank=True)
+    is_active = models.BooleanField(default=True)
+    run_roles = JSONText(null=True, blank=True, help_text="Who may start it. Null: everyone. Empty: only other flows.")
+    is_tool = models.BooleanField(default=True)
+    version = models.PositiveIntegerField(default=1)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        db_table = "agent_flows"
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="flow_name_per_tenant")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class FlowVersion(Record):
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="versions", db_index=False)
+    version = models.PositiveIntegerField()
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    flow_data = JSONText()
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        db_table = "flow_versions"
+        constraints = [models.UniqueConstraint(fields=["flow", "version"], name="version_once_per_flow")]
+
+    def __str__(self) -> str:
+        return f"{self.name}, version {self.version}"
+
+
+class Execution(Record):
+    """One run of a flow. Its journal is the truth: read progress through `journal.load`, not from the checkpoint."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="executions", db_index=False)
+    flow = models.ForeignKey(Flow, models.CASCADE, null=True, related_name="executions", db_index=False)
+    flow_name = models.TextField()
+    flow_version = models.PositiveIntegerField(null=True)
+    flow_snapshot = JSONText()
+    input = JSONText()
+    status = models.CharField(max_length=16, choices=[(s.value, s.value) for s in Status], default=Status.PENDING.value)
+    started_at = models.DateTimeField(null=True)
+    completed_at = models.DateTimeField(null=True)
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+
+    # The checkpoint: the fold of the journal up to `seq`.
+    seq = models.PositiveIntegerField(default=0)
+    state = JSONText(default=dict)
+    node_states = JSONText(default=dict)
+    execution_queue = JSONText(default=list)
+    current_node_id = models.TextField(null=True)  # noqa: DJ001 - null in the API too
+    output = JSONText(null=True)
+    error = models.TextField(null=True)  # noqa: DJ001
+    error_code = models.TextField(null=True)  # noqa: DJ001
+    bookkeeping = JSONText(default=dict)
+
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    root_id = models.UUIDField(db_index=True)
+    lineage = JSONText(default=list, help_text="From the root down, each ancestor's id and the node that waits there.")
+    seed = models.UUIDField(help_text="The idempotency keys of its steps derive from this.")
+
+    started_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    triggered_by = models.TextField()
+    idempotency_key = models.CharField(max_length=64, null=True)  # noqa: DJ001 - nulls escape the unique index
+    request_id = models.TextField()
+    correlation_id = models.TextField()
+
+    class Meta:
+        db_table = "flow_executions"
+        indexes = [
+            models.Index(fields=["tenant", "-created_at"], name="executions_of_tenant"),
+            models.Index(fields=["tenant", "status", "-created_at"], name="executions_by_status"),
+            models.Index(fields=["flow", "-created_at"], name="executions_of_flow"),
+            models.Index(fields=["started_by", "-created_at"], name="executions_of_user"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["idempotency_key"], condition=models.Q(idempotency_key__isnull=False), name="start_once_per_key"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.flow_name} ({str(self.id)[:8]})"
+
+    @property
+    def ancestor_ids(self) -> list[UUID]:
+        return [UUID(ancestor) for ancestor, _ in self.lineage]
+
+
+class Head(models.Model):
+    """The lock, lease and alarm of an unfinished execution.
+
+    Every step rewrites this row, so it is narrow. It is deleted when the execution ends, which fences off any driver
+    that is still at work, and keeps the sweep's table as small as the work outstanding.
+    """
+
+    execution = models.OneToOneField(Execution, models.CASCADE, primary_key=True, related_name="head")
+    seq = models.PositiveIntegerField(default=0)
+    owner = models.UUIDField(null=True)
+    due = models.FloatField(null=True, help_text="Unix time: when the lease lapses, or else when there is work to do.")
+    wakes = models.PositiveIntegerField(default=0, help_text="A driver lets go only if it has seen every one.")
+    takeovers = models.PositiveIntegerField(default=0, help_text="Leases that lapsed since a step last completed.")
+    descendants = models.PositiveIntegerField(default=0, help_text="On a root: the executions made under it.")
+
+    class Meta:
+        db_table = "flow_heads"
+        indexes = [models.Index(fields=["due"], condition=models.Q(due__isnull=False), name="heads_due")]
+
+    def __str__(self) -> str:
+        return f"{self.pk} at {self.seq}"
+
+
+class Entry(models.Model):
+    """An event in an execution's journal."""
+
+    pk = models.CompositePrimaryKey("execution", "seq")
+    # Only the holder of the head's lock appends, so a foreign key check on every step would prove nothing.
+    execution = models.ForeignKey(Execution, models.CASCADE, related_name="+", db_constraint=False, db_index=False)
+    seq = models.PositiveIntegerField()
+    event = models.CharField(max_length=32)
+    data = JSONText()
+    at = models.DateTimeField()
+
+    class Meta:
+        db_table = "flow_events"
+
+    def __str__(self) -> str:
+        return f"{self.seq} {self.event}"
+
+
+class Question(Record):
+    """Something that waits, or waited, for a person. Its id is the `wait_id`. An index of the journal, for inboxes."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
+    execution = models.ForeignKey(Execution, models.CASCADE, related_name="questions")
+    root_id = models.UUIDField()
+    lineage = JSONText(help_text="From the root down to its own execution, each id and the node that waits there.")
+    node_id = models.TextField()
+    kind = models.CharField(max_length=16)
+    prompt = models.TextField()
+    fields = JSONText()
+    role = models.TextField(blank=True)
+    expires_at = models.DateTimeField(null=True)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "flow_questions"
+        indexes = [
+            models.Index(fields=["root_id", "closed_at"], name="questions_of_family"),
+            models.Index(fields=["tenant", "-created_at"], condition=models.Q(closed_at=None), name="questions_open"),
+        ]
+
+    def __str__(self) -> str:
+        return self.prompt[:80]
+
+    def node_in(self, execution_id: UUID) -> str | None:
+        """The node of that execution which waits for it, if it is the question's own or an ancestor."""
+        return dict(self.lineage).get(str(execution_id))
