@@ -159,6 +159,7 @@ class Question(Record):
     kind = models.CharField(max_length=16)
     prompt = models.TextField()
     fields = JSONText()
+    details = JSONText(default=dict)
     role = models.TextField(blank=True)
     expires_at = models.DateTimeField(null=True)
     closed_at = models.DateTimeField(null=True)

@@ -5,7 +5,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from qadra.core.api import errors
-from qadra.core.api.me import MeView
+from qadra.core.api.me import ConnectionsView, MeView
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="api-docs")),
@@ -15,6 +15,7 @@ urlpatterns = [
     path("api/schema", SpectacularAPIView.as_view(), name="api-schema"),
     path("api/docs", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
     path("api/me", MeView.as_view()),
+    path("api/connections", ConnectionsView.as_view()),
     path("api/", include("flows.api.urls")),
 ]
 

@@ -127,7 +127,7 @@ class NodeFailed(StepEnded, name="node_failed"):
 class NodeWaiting(Event, name="node_waiting"):
     node_id: str
     visit: int
-    kind: Literal["timer", "input", "children"]
+    kind: Literal["timer", "input", "approval", "children"]
     until: datetime | None = None
     """When a timer ends, or a question expires."""
     deadline: datetime | None = None
@@ -136,6 +136,7 @@ class NodeWaiting(Event, name="node_waiting"):
     wait_id: UUID | None = None
     prompt: str | None = None
     fields: list[dict[str, Any]] | None = None
+    details: dict[str, Any] = field(default_factory=dict)
     role: str | None = None
 
     items: list[Any] = field(default_factory=list)

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from flows import signals
 from flows.engine import events, journal, wake
 from flows.engine.progress import Progress
 from flows.models import Execution, Head, Question
@@ -30,7 +31,7 @@ def locked(execution: Execution) -> Iterator[Head | None]:
 def settle(execution: Execution, event: events.WaitSettled) -> bool:
     """Close a question, by its answer or its expiry. Only the first to come does."""
     with locked(execution) as head:
-        if not head or not Question.objects.filter(pk=event.wait_id, closed_at=None).update(closed_at=timezone.now()):
+        if not head or not _close(Question.objects.filter(pk=event.wait_id), by=event):
             return False
         journal.append(head, [event])
         head.save(update_fields=["seq"])
@@ -75,16 +76,15 @@ def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> No
 
 def finish(head: Head, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
-    now = timezone.now()
-    Execution.objects.filter(pk=head.pk).update(**progress.checkpoint(), seq=head.seq, completed_at=now)
+    Execution.objects.filter(pk=head.pk).update(**progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
     if any(node["status"] == "cancelled" for node in progress.node_states.values()):
-        Question.objects.filter(execution=head.pk, closed_at=None).update(closed_at=now)
+        _close(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     head.delete()
 
 
 def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
-    Question.objects.create(
+    question = Question.objects.create(
         id=wait.wait_id,
         tenant_id=execution.tenant_id,
         execution=execution,
@@ -94,9 +94,11 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
         kind=wait.kind,
         prompt=wait.prompt or "",
         fields=wait.fields,
+        details=wait.details,
         role=wait.role or "",
         expires_at=min(filter(None, [wait.until, wait.deadline]), default=None),
     )
+    signals.question_opened.send(Question, question=question)
 
 
 def add_usage(execution: Execution, usage: Usage) -> int:
@@ -112,6 +114,15 @@ def add_descendants(execution: Execution, count: int) -> int:
     root = Head.objects.filter(pk=execution.root_id)
     root.update(descendants=F("descendants") + count)
     return root.values_list("descendants", flat=True).get()
+
+
+def _close(questions: QuerySet[Question], *, by: events.WaitSettled | None) -> bool:
+    wait_ids = list(questions.filter(closed_at=None).values_list("pk", flat=True))
+    if wait_ids:
+        Question.objects.filter(pk__in=wait_ids).update(closed_at=timezone.now())
+        if not isinstance(by, events.InputReceived):
+            signals.questions_lapsed.send(Question, wait_ids=wait_ids)
+    return bool(wait_ids)
 
 
 def _head(execution_id: UUID) -> Head | None:

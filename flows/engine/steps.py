@@ -85,10 +85,7 @@ class Steps:
             case Sleep():
                 self.wait(step, kind="timer", until=outcome.until)
             case Ask():
-                asked = {"prompt": outcome.prompt, "fields": [field.as_json() for field in outcome.fields]}
-                asked = within_limit(asked, self.rails, "its question")
-                wait = self.wait(step, kind="input", wait_id=uuid4(), role=outcome.role, until=outcome.expires_at, **asked)
-                self.ledger.also(partial(family.open_question, self.ledger.execution, wait))
+                self._ask(step, outcome)
             case _:
                 raise TypeError(f"a node must give an outcome, not {type(outcome).__name__}")
 
@@ -144,6 +141,18 @@ class Steps:
         caught = {"node_id": step.node_id, "message": _storable(error.message)}
         writes = self.meter.write({**restored, "error": caught}, unset)
         return {"handle": ERROR, "writes": writes, "unset": unset, "next": self._follow(step, ERROR)}
+
+    def _ask(self, step: Step, ask: Ask) -> None:
+        asked = {
+            "prompt": ask.prompt,
+            "fields": [field.as_json() for field in ask.fields],
+            "details": dict(ask.details),
+        }
+        asked, wait_id = within_limit(asked, self.rails, "its question"), uuid4()
+        wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **asked)
+        self.ledger.also(partial(family.open_question, self.ledger.execution, wait))
+        if ask.on_open:
+            self.ledger.also(partial(ask.on_open, wait_id))
 
     def _finish(self, step: Step, outcome: Finish) -> None:
         output = self.rails.clean(dict(outcome.output), "the output")

@@ -27,9 +27,11 @@ class Worker:
     The sweep needs no broker, so executions go on while Redis is down.
     """
 
-    def __init__(self, *, concurrency: int | None = None, embedded: bool = True) -> None:
-        self.only_family: UUID | None = None
-        """Set this to sweep for one root execution alone."""
+    def __init__(
+        self, *, concurrency: int | None = None, embedded: bool = True, families: set[UUID] | None = None
+    ) -> None:
+        """With `families`, it sweeps only under the root executions that are in that set at the time."""
+        self._families = families
         self._concurrency = concurrency or settings.QADRA_CONCURRENCY
         self._embedded = embedded
         self._pool = ThreadPoolExecutor(self._concurrency, thread_name_prefix="qadra-driver")
@@ -67,8 +69,8 @@ class Worker:
         """Take up lapsed leases, lost messages, and timers that end before the next sweep."""
         now = time.time()
         due = Head.objects.filter(Q(owner=None) | Q(due__lte=now), due__lte=now + SWEEP_SECONDS)
-        if self.only_family:
-            due = due.filter(execution__root_id=self.only_family)
+        if self._families is not None:
+            due = due.filter(execution__root_id__in=list(self._families))
         room = self._concurrency - len(leases.held()) - len(self._queued)
         for execution_id in due.order_by("due").values_list("pk", flat=True)[: max(room, 0)]:
             self.submit(execution_id)

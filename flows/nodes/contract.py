@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID, uuid5
 
 from flows.graph.fields import Field
@@ -62,6 +62,12 @@ class Ask:
     fields: Sequence[Field] = ()
     role: str | None = None
     expires_at: datetime | None = None
+    kind: Literal["input", "approval"] = "input"
+    """Only `input` takes an answer from the API. The app that asks another kind settles it, by its own rules."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Values to show beside the prompt."""
+    on_open: Callable[[UUID], object] | None = None
+    """Is given the `wait_id`, in the transaction that opens the question."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from pydantic import ConfigDict, Field
 
 from flows.graph.model import Graph
 from flows.graph.rails import Rails
@@ -16,6 +17,7 @@ from flows.graph.spec import ERROR
 from flows.nodes import basic, branching, children, code, http, language, loop, waiting
 from flows.nodes.contract import Node
 from qadra.core import jsonvalues
+from qadra.core.shapes import Shown
 
 ENTRY_POINT_GROUP = "qadra.nodes"
 
@@ -53,22 +55,38 @@ def _graph(source: str, rails: Rails) -> Graph[Node]:
     return read_graph(json.loads(source), node_types(), rails)
 
 
-def describe(kind: type[Node]) -> dict[str, Any]:
+class NodeType(Shown):
     """A node type as the API, the canvas and the reference know it."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    type: str
+    category: str
+    summary: str
+    description: str
+    handles: list[str | None]
+    handles_from: str | None
+    headline: list[str]
+    result: str | None
+    accepts_edges: bool
+    config_schema: dict[str, Any] = Field(serialization_alias="schema")
+
+
+def describe(kind: type[Node]) -> NodeType:
     summary, _, more = inspect.cleandoc(kind.__doc__ or "").partition("\n")
     schema = kind.model_json_schema()
     schema.pop("description", None)
     if not kind.result:
         del schema["properties"]["output_key"]
-    return {
-        "type": kind.__name__,
-        "category": kind.category,
-        "summary": summary,
-        "description": more.strip(),
-        "handles": [*kind.fixed_handles, ERROR],
-        "handles_from": kind.handles_from,
-        "headline": list(kind.headline),
-        "result": kind.result,
-        "accepts_edges": kind.part != "start",
-        "schema": schema,
-    }
+    return NodeType(
+        type=kind.__name__,
+        category=kind.category,
+        summary=summary,
+        description=more.strip(),
+        handles=[*kind.fixed_handles, ERROR],
+        handles_from=kind.handles_from,
+        headline=list(kind.headline),
+        result=kind.result,
+        accepts_edges=kind.part != "start",
+        config_schema=schema,
+    )

@@ -69,7 +69,7 @@ class Subcommands(Command):
         self.add_actions()
 
     def add_actions(self) -> None:
-        raise NotImplementedError
+        """Call `action` for each."""
 
     def action(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self._actions.add_parser(name, help=method.__doc__, description=method.__doc__)

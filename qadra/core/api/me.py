@@ -1,22 +1,33 @@
-from rest_framework import serializers
-from rest_framework.generics import GenericAPIView
+from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from qadra.core.api.authentication import actor_of
+from qadra.core import connections
+from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.core.shapes import Shown
 
 
-class MeSerializer(serializers.Serializer):
-    user = serializers.CharField()
-    tenant = serializers.CharField()
-    roles = serializers.ListField(child=serializers.CharField())
+class Me(Shown):
+    user: str | None
+    tenant: str
+    roles: list[str]
 
 
-class MeView(GenericAPIView):
-    """Who these credentials stand for, with the roles that theirs imply."""
+class UsableConnection(Shown):
+    name: str
+    kind: str
 
-    serializer_class = MeSerializer
 
+class MeView(View):
+    @extend_schema(responses=Me)
     def get(self, request: Request) -> Response:
-        actor = actor_of(request)
-        return Response({"user": actor.name, "tenant": actor.tenant.name, "roles": sorted(actor.roles)})
+        """Who these credentials stand for, with the roles that theirs imply."""
+        return reply(Me(user=self.actor.name, tenant=self.actor.tenant.name, roles=sorted(self.actor.roles)))
+
+
+class ConnectionsView(View):
+    @extend_schema(parameters=parameters_of(Paging), responses=page_of(UsableConnection))
+    def get(self, request: Request) -> Response:
+        """The connections that you may use."""
+        usable = (row for row in self.page(self.actor.tenant.connections.all()) if connections.may_use(self.actor, row))
+        return self.listing([UsableConnection.model_validate(row) for row in usable])

@@ -1,0 +1,101 @@
+"""Which flows, executions and questions a member may see, and what they may do with them."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from flows.models import Execution, Flow, Question
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Forbidden, NotFound, did_you_mean
+
+Screen = Callable[[Actor, Collection[UUID]], Iterable[UUID]]
+"""Of these root executions, those whose contents this member must not see."""
+
+_screens: list[Screen] = []
+
+
+def add_screen(screen: Screen) -> None:
+    """For the `ready` of an app that puts something private into executions."""
+    _screens.append(screen)
+
+
+def flows(actor: Actor) -> QuerySet[Flow]:
+    return Flow.objects.filter(tenant=actor.tenant).select_related("created_by")
+
+
+def flow(actor: Actor, flow_id: UUID) -> Flow:
+    if found := flows(actor).filter(pk=flow_id).first():
+        return found
+    raise NotFound("there is no such flow")
+
+
+def flow_named(actor: Actor, name: str) -> Flow:
+    if found := flows(actor).filter(name=name).first():
+        return found
+    raise NotFound(f'there is no flow "{name}"{did_you_mean(name, flows(actor).values_list("name", flat=True))}')
+
+
+def may_run(actor: Actor, flow: Flow) -> bool:
+    return flow.run_roles is None or actor.holds(*flow.run_roles)
+
+
+def require_run(actor: Actor, flow: Flow) -> None:
+    if flow.run_roles == [] and not may_run(actor, flow):
+        raise Forbidden(f'only other flows may start "{flow}"')
+    if flow.run_roles:
+        actor.require(*flow.run_roles, to=f'start "{flow}"')
+
+
+def executions(actor: Actor) -> QuerySet[Execution]:
+    """An operator's are all the tenant's, and anyone else's are those that they started."""
+    own = Execution.objects.filter(tenant=actor.tenant)
+    return own if actor.holds(OPERATOR) else own.filter(started_by=actor.user)
+
+
+def execution(actor: Actor, execution_id: UUID) -> Execution:
+    """One of their `executions`, or one that has put a question to a role of theirs."""
+    found = Execution.objects.filter(tenant=actor.tenant, pk=execution_id).first()
+    if found and (oversees(actor, found) or _has_asked(actor, found)):
+        return found
+    raise NotFound("there is no such execution")
+
+
+def oversees(actor: Actor, execution: Execution) -> bool:
+    return actor.user is None or actor.holds(OPERATOR) or execution.started_by_id == actor.user.pk
+
+
+def withheld(actor: Actor, executions: Sequence[Execution]) -> set[UUID]:
+    """The roots of those whose input, state, output and errors they may not see.
+
+    Ask after reading the contents: a screen's record is written before what it screens.
+    """
+    hidden = {execution.root_id for execution in executions if not oversees(actor, execution)}
+    return hidden | _screened(actor, {execution.root_id for execution in executions} - hidden)
+
+
+def may_answer(actor: Actor, question: Question) -> bool:
+    if question.role:
+        return actor.holds(question.role)
+    return not withheld(actor, [question.execution])
+
+
+def questions(actor: Actor) -> QuerySet[Question]:
+    """The open questions that are put to them. Read them through `viewing.questions`, which applies the screens."""
+    waiting = Question.objects.filter(tenant=actor.tenant, closed_at=None).exclude(expires_at__lte=timezone.now())
+    if actor.user is None:
+        return waiting
+    started = Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user))
+    return waiting.filter(Q(role__in=actor.roles) | (Q(role="") if actor.holds(OPERATOR) else Q(started, role="")))
+
+
+def _screened(actor: Actor, root_ids: set[UUID]) -> set[UUID]:
+    if actor.user is None or not root_ids:
+        return set()
+    return {root_id for screen in _screens for root_id in screen(actor, root_ids)}
+
+
+def _has_asked(actor: Actor, execution: Execution) -> bool:
+    asked = Question.objects.filter(root_id=execution.root_id, role__in=actor.roles).only("lineage")
+    return any(question.node_in(execution.id) for question in asked.iterator())

@@ -1,0 +1,116 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+from drf_spectacular.utils import extend_schema
+from pydantic import Field, model_validator
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from flows import access, catalog, viewing
+from flows.catalog import FlowChanges, NewFlow
+from flows.graph.model import Problem
+from flows.nodes import registry
+from flows.shapes import FlowView, ListedFlow, VersionView
+from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.core.shapes import Given, Shown
+
+
+class FlowFilter(Paging):
+    search: str = Field("", max_length=200, description="Part of the name or the description.")
+
+
+class Flows(View):
+    @extend_schema(operation_id="flows_list", parameters=parameters_of(FlowFilter), responses=page_of(ListedFlow))
+    def get(self, request: Request) -> Response:
+        """The tenant's flows."""
+        words = self.query(FlowFilter).search
+        found = access.flows(self.actor).filter(Q(name__icontains=words) | Q(description__icontains=words))
+        return self.listing(viewing.flows(self.actor, self.page(found)))
+
+    @extend_schema(request=NewFlow, responses={201: FlowView})
+    def post(self, request: Request) -> Response:
+        """Save a new flow. One with errors is saved as a draft, which cannot run."""
+        return reply(FlowView.model_validate(catalog.create(self.actor, self.body(NewFlow))), 201)
+
+
+class OneFlow(View):
+    @extend_schema(responses=FlowView)
+    def get(self, request: Request, id: UUID) -> Response:
+        return reply(FlowView.model_validate(access.flow(self.actor, id)))
+
+    @extend_schema(request=FlowChanges, responses=FlowView)
+    def patch(self, request: Request, id: UUID) -> Response:
+        """Change what is given. Send `version` to be told, by a 409, if someone else has saved meanwhile."""
+        flow = access.flow(self.actor, id)
+        return reply(FlowView.model_validate(catalog.update(self.actor, flow, self.body(FlowChanges))))
+
+    put = patch
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Delete a flow with its executions. 409 while one is unfinished."""
+        catalog.delete(self.actor, access.flow(self.actor, id))
+        return Response(status=204)
+
+
+class Versions(View):
+    @extend_schema(parameters=parameters_of(Paging), responses=page_of(VersionView))
+    def get(self, request: Request, id: UUID) -> Response:
+        """Every save of a flow."""
+        versions = access.flow(self.actor, id).versions.select_related("created_by")
+        return self.listing([VersionView.model_validate(version) for version in self.page(versions)])
+
+
+class FlowAsFile(Shown):
+    format: int
+    name: str
+    description: str
+    flow_data: dict[str, Any]
+
+
+class Export(View):
+    @extend_schema(responses=FlowAsFile)
+    def get(self, request: Request, id: UUID) -> Response:
+        """The flow as a file, which `POST /flows` and `qadra flow import` take."""
+        return Response(catalog.export(access.flow(self.actor, id)).as_json())
+
+
+class Examples(View):
+    @extend_schema(responses=page_of(FlowAsFile))
+    def get(self, request: Request) -> Response:
+        """The flows that come with Qadra, as files."""
+        return Response({"results": [example.as_json() for example in catalog.examples()], "next": None})
+
+
+class Draft(Given):
+    flow_data: Any = Field(description="A graph. The body can also be the graph alone.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wrapped(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"flow_data": given} if "nodes" in given else given
+
+
+class Verdict(Shown):
+    valid: bool = Field(description="No problem is an error.")
+    problems: list[Problem]
+    writes: dict[str, list[str]] = Field(description="For each node, the keys of state that it sets.")
+
+
+class Validate(View):
+    @extend_schema(request=Draft, responses=Verdict)
+    def post(self, request: Request) -> Response:
+        """Check a graph without saving it."""
+        flow_data = self.body(Draft).flow_data
+        graph = registry.graph_of(flow_data)
+        writes = {node_id: [*node.writes(node_id), *node.round_keys()] for node_id, node in graph.nodes.items()}
+        return reply(Verdict(valid=not graph.errors, problems=catalog.check(self.actor, flow_data), writes=writes))
+
+
+class NodeTypes(View):
+    @extend_schema(responses=page_of(registry.NodeType))
+    def get(self, request: Request) -> Response:
+        """Every type of node, with the JSON Schema of its config."""
+        described = [registry.describe(kind).as_json() for kind in registry.node_types().values()]
+        return Response({"results": described, "next": None})

@@ -1,0 +1,21 @@
+from django.urls import path
+
+from flows.api import executions, flows
+
+urlpatterns = [
+    path("flows", flows.Flows.as_view()),
+    path("flows/validate", flows.Validate.as_view()),
+    path("flows/node-types", flows.NodeTypes.as_view()),
+    path("flows/examples", flows.Examples.as_view()),
+    path("flows/questions", executions.Questions.as_view()),
+    path("flows/<uuid:id>", flows.OneFlow.as_view()),
+    path("flows/<uuid:id>/versions", flows.Versions.as_view()),
+    path("flows/<uuid:id>/export", flows.Export.as_view()),
+    path("flows/<uuid:id>/execute", executions.Execute.as_view()),
+    path("flows/executions", executions.Executions.as_view()),
+    path("flows/executions/<uuid:id>", executions.OneExecution.as_view()),
+    path("flows/executions/<uuid:id>/input", executions.Input.as_view()),
+    path("flows/executions/<uuid:id>/cancel", executions.Cancel.as_view()),
+    path("flows/executions/<uuid:id>/events", executions.Events.as_view()),
+    path("flows/executions/<uuid:id>/state", executions.State.as_view()),
+]

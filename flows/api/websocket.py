@@ -1,0 +1,81 @@
+"""An execution's events over a WebSocket, from `?after=`. It stays open over a pause, and closes at the end."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.urls import path, re_path
+
+from flows import access, following
+from flows.api.executions import After
+from flows.models import Execution
+from qadra.core import db, jsonvalues, members, tokens
+from qadra.core.actors import Actor
+from qadra.core.errors import Forbidden, QadraError
+from qadra.core.shapes import parse
+
+log = logging.getLogger(__name__)
+
+TRY_AGAIN = 4013
+
+
+class ExecutionSocket(AsyncWebsocketConsumer):
+    channel_layer_alias = "none"  # `following` listens to the layer itself, and goes on without it
+    sending: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        try:
+            after = parse(After, dict(parse_qsl(self.scope["query_string"].decode("latin-1")))).after
+            actor, execution = await db.off_loop(self._authorise)()
+        except QadraError:
+            await self.close()
+            return
+        await self.accept()
+        self.sending = asyncio.create_task(self._send_events(actor, execution, after))
+
+    async def disconnect(self, code: int) -> None:
+        if self.sending:
+            self.sending.cancel()
+
+    def _authorise(self) -> tuple[Actor, Execution]:
+        actor = _actor(self.scope)
+        return actor, access.execution(actor, self.scope["url_route"]["kwargs"]["id"])
+
+    async def _send_events(self, actor: Actor, execution: Execution, after: int) -> None:
+        try:
+            async with aclosing(following.follow(actor, execution, after=after, over_pauses=True)) as batches:
+                async for batch in batches:
+                    for message in batch:
+                        await self.send(jsonvalues.dumps(message))
+        except Exception as error:
+            log.warning("closing a WebSocket on execution %s: %r", execution.id, error)
+            await self.close(TRY_AGAIN)
+        else:
+            await self.close()
+
+
+class Refuse(AsyncWebsocketConsumer):
+    channel_layer_alias = "none"
+
+    async def connect(self) -> None:
+        await self.close()
+
+
+def _actor(scope: dict[str, Any]) -> Actor:
+    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    if actor := tokens.actor_for(headers.get("authorization", "")):
+        return actor
+    # A browser sends the session's cookie whichever site opens the socket, so the page must be our own.
+    if not scope["user"].is_authenticated or urlsplit(headers.get("origin", "")).netloc != headers.get("host"):
+        raise Forbidden("sign in, or send a bearer token")
+    return members.actor_for(scope["user"])
+
+
+routes = [
+    path("ws/executions/<uuid:id>", ExecutionSocket.as_asgi()),
+    path("ws/executions/<uuid:id>/", ExecutionSocket.as_asgi()),
+    re_path("", Refuse.as_asgi()),
+]

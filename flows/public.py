@@ -1,0 +1,61 @@
+"""The public Python API of flows. Everything else in this package is private. See docs/extending.md."""
+
+from typing import Any
+from uuid import UUID
+
+from asgiref.sync import async_to_sync
+
+from flows import access, executions, following, viewing
+from qadra.core import members
+from qadra.core.actors import Actor
+
+__all__ = [
+    *("start", "get", "answer", "cancel", "Worker"),
+    *("Node", "Step", "Done", "Sleep", "Ask", "Field", "NodeError"),
+    *("Text", "Value", "Expression", "Number", "Integer"),
+]
+
+
+def start(
+    flow: str,
+    input: dict[str, Any] | None = None,
+    *,
+    tenant: str = members.DEFAULT_TENANT,
+    user: str | None = None,
+    idempotency_key: str | None = None,
+) -> UUID:
+    """Start the saved flow of this name. Without `user`, this and the rest act for whoever runs the installation."""
+    actor = _actor(tenant, user)
+    return executions.start(actor, access.flow_named(actor, flow), input or {}, idempotency_key=idempotency_key).id
+
+
+def get(
+    execution_id: UUID, *, wait: float = 0, tenant: str = members.DEFAULT_TENANT, user: str | None = None
+) -> dict[str, Any]:
+    """The execution as the API shows it, after up to `wait` seconds for it to end or pause."""
+    actor = _actor(tenant, user)
+    if wait:
+        async_to_sync(following.until_at_rest)(access.execution(actor, execution_id).id, wait)
+    return viewing.execution(actor, execution_id).as_json()
+
+
+def answer(
+    execution_id: UUID,
+    input: dict[str, Any],
+    *,
+    wait_id: UUID | None = None,
+    tenant: str = members.DEFAULT_TENANT,
+    user: str | None = None,
+) -> None:
+    actor = _actor(tenant, user)
+    executions.answer(actor, access.execution(actor, execution_id), input, wait_id=wait_id)
+
+
+def cancel(execution_id: UUID, *, tenant: str = members.DEFAULT_TENANT, user: str | None = None) -> None:
+    actor = _actor(tenant, user)
+    executions.cancel(actor, access.execution(actor, execution_id))
+
+
+def _actor(tenant: str, user: str | None) -> Actor:
+    own = members.tenant_named(tenant)
+    return Actor.of(members.named(own, user)) if user else Actor(tenant=own)

@@ -1,0 +1,123 @@
+"""Flows, executions and questions as the API and `--json` show them."""
+
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import BeforeValidator, Field
+
+from flows.graph.model import Problem
+from flows.status import Status
+from qadra.core.shapes import Shown
+
+Username = Annotated[str | None, BeforeValidator(lambda user: getattr(user, "username", user))]
+
+
+class FlowView(Shown):
+    id: UUID
+    name: str
+    description: str
+    flow_data: dict[str, Any]
+    node_count: int
+    is_active: bool
+    run_roles: list[str] | None
+    is_tool: bool
+    version: int
+    problems: list[Problem]
+    created_by: Username
+    created_at: datetime
+    updated_at: datetime
+
+
+class LastExecution(Shown):
+    id: UUID
+    status: Status
+    created_at: datetime
+
+
+class ListedFlow(FlowView):
+    last_execution: LastExecution | None = Field(None, description="The latest that you may see.")
+
+
+class VersionView(Shown):
+    version: int
+    name: str
+    description: str
+    flow_data: dict[str, Any]
+    created_by: Username
+    created_at: datetime
+
+
+class QuestionView(Shown):
+    wait_id: UUID
+    kind: str = Field(description="`input` or `approval`.")
+    execution_id: UUID = Field(description="The execution that asks, which may be a child.")
+    root_id: UUID
+    flow_name: str
+    triggered_by: str
+    node_id: str
+    prompt: str
+    fields: list[dict[str, Any]]
+    details: dict[str, Any]
+    role: str | None
+    can_answer: bool
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class Tokens(Shown):
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+
+
+class BriefExecution(Shown):
+    id: UUID
+    flow_id: UUID | None
+    flow_name: str
+    flow_version: int | None
+    status: Status
+    error: str | None
+    error_code: str | None
+    waiting: list[QuestionView]
+    parent_id: UUID | None
+    root_id: UUID
+    usage: Tokens = Field(description="Its children's included.")
+    triggered_by: str
+    request_id: str
+    correlation_id: str
+    created_at: datetime
+    started_at: datetime | None
+    completed_at: datetime | None
+    withheld: bool = Field(description="You may see how it goes, but not its input, state, output or errors.")
+
+
+class ExecutionView(BriefExecution):
+    seq: int = Field(description="The last event that this takes in.")
+    input: dict[str, Any]
+    state: dict[str, Any]
+    output: dict[str, Any] | None
+    node_states: dict[str, dict[str, Any]]
+    execution_queue: list[str]
+    current_node_id: str | None
+
+
+class WholeExecution(ExecutionView):
+    flow_snapshot: Any
+
+
+class Moment(Shown):
+    """An execution as it stood just after one event."""
+
+    seq: int
+    status: Status
+    state: dict[str, Any]
+    node_states: dict[str, dict[str, Any]]
+    step_input: dict[str, Any] | None = Field(description="At a `node_started`, the keys of state that the node reads.")
+
+
+class EventView(Shown):
+    event: str
+    data: dict[str, Any]
+    seq: int
+    at: datetime

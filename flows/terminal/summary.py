@@ -1,0 +1,38 @@
+"""An execution in words, with the command that takes it further."""
+
+import json
+
+from flows.shapes import ExecutionView, QuestionView
+from flows.status import Status
+
+QUESTIONS_SHOWN = 10
+
+
+def summary(view: ExecutionView) -> str:
+    tokens = f", {view.usage.total_tokens:,} tokens" if view.usage.total_tokens else ""
+    lines = [f"{view.flow_name}: {view.status}{tokens} (execution {view.id})"]
+    if view.error:
+        lines.append(view.error)
+    if view.status == Status.COMPLETED:
+        lines.append(json.dumps(view.output, indent=2, ensure_ascii=False))
+    for question in view.waiting[:QUESTIONS_SHOWN]:
+        lines += [f'node "{question.node_id}" asks: {question.prompt}', *_how_to_answer(view, question)]
+    if more := view.waiting[QUESTIONS_SHOWN:]:
+        lines.append(f"and {len(more)} more; --json lists them all")
+    return "\n".join(lines)
+
+
+def nodes(view: ExecutionView) -> str:
+    width = max(map(len, view.node_states), default=0)
+    return "\n".join(
+        f"  {node_id:{width}}  {node['status']}" + (f", {node['visits']} visits" if node["visits"] > 1 else "")
+        for node_id, node in view.node_states.items()
+    )
+
+
+def _how_to_answer(view: ExecutionView, question: QuestionView) -> list[str]:
+    if question.kind != "input":
+        return []
+    fields = ", ".join(f"{field['name']} ({field['type']})" for field in question.fields) or "any"
+    which = f" --wait-id {question.wait_id}" if len(view.waiting) > 1 else ""
+    return [f"  fields: {fields}", f"  qadra flow answer {view.id}{which} --input JSON"]
