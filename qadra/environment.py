@@ -60,7 +60,7 @@ def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
     url = text("DATABASE_URL")
     if not url.startswith(("postgres://", "postgresql://", "sqlite://")) and url:
         raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host/name")
-    config = environ.Env.db_url_config(url) if url else {"NAME": folder / "qadra.sqlite3"}
+    config: dict[str, Any] = environ.Env.db_url_config(url) if url else {"NAME": folder / "qadra.sqlite3"}
     if not url.startswith("postgres"):
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}

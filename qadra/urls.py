@@ -1,3 +1,4 @@
+from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.http import JsonResponse
 from django.urls import include, path
@@ -7,8 +8,10 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from qadra.core.api import errors
 from qadra.core.api.me import ConnectionsView, MeView
 
+admin.autodiscover()
+
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="api-docs")),
+    path("", RedirectView.as_view(url="/flows/")),
     path("login/", LoginView.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("health/live", lambda request: JsonResponse({"status": "ok"})),
@@ -16,7 +19,8 @@ urlpatterns = [
     path("api/docs", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
     path("api/me", MeView.as_view()),
     path("api/connections", ConnectionsView.as_view()),
-    path("api/", include("flows.api.urls")),
+    path("admin/", admin.site.urls),
+    *(path("", include(f"{app}.urls")) for app in ("flows", "knowledge", "approvals", "agents")),
 ]
 
 handler400 = errors.bad_request

@@ -22,16 +22,16 @@ class Event:
             _KINDS[name] = cls
 
     def data(self) -> dict[str, Any]:
-        return _adapter(type(self)).dump_python(self, mode="json", exclude_defaults=True)
+        return _adapter(self.name).dump_python(self, mode="json", exclude_defaults=True)
 
 
 def read(name: str, data: dict[str, Any]) -> Event:
-    return _adapter(_KINDS[name]).validate_python(data)
+    return _adapter(name).validate_python(data)
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_KINDS[name])
 
 
 @dataclass(frozen=True, kw_only=True)

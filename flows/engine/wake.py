@@ -39,7 +39,11 @@ def wake(execution_id: UUID) -> None:
 
 
 def send_on_commit(execution_id: UUID) -> None:
-    transaction.on_commit(lambda: leases.nudge(execution_id) or send(execution_id))
+    def deliver() -> None:
+        if not leases.nudge(execution_id):
+            send(execution_id)
+
+    transaction.on_commit(deliver)
 
 
 def nudge_on_commit(execution_id: UUID) -> None:

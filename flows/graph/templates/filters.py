@@ -48,18 +48,19 @@ def _comparing(name: str) -> Callable[[Any, Any], bool]:
     return lambda left, right: COMPARISONS[name](present(left), right)
 
 
-def _numeric_test(test: Callable[..., bool]) -> Callable[..., bool]:
+def _numeric_test(test: Any) -> Callable[..., bool]:
     # Jinja's use `%`, which on text would be formatting.
     return lambda value, *arguments: test(_number(value), *arguments)
 
 
-TESTS = ENVIRONMENT.tests = {
+TESTS: dict[str, Any] = {
     **{name: ENVIRONMENT.tests[name] for name in _KEPT_TESTS.split()},
     **{name: _numeric_test(ENVIRONMENT.tests[name]) for name in ("divisibleby", "even", "odd")},
     **{alias: _comparing(name) for name, aliases in _COMPARING_TESTS.items() for alias in aliases.split()},
     "null": ENVIRONMENT.tests["none"],
     "number": is_number,
 }
+ENVIRONMENT.tests = TESTS
 
 
 def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -> Any:

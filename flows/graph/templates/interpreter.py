@@ -139,7 +139,8 @@ class Interpreter:
     def _slice(self, whole: Any, cut: nodes.Slice, names: Names) -> Any:
         if not isinstance(whole, list | str):
             raise TemplateError(f"cannot slice {describe(whole)}")
-        part = whole[slice(*(end and self._value(end, names) for end in (cut.start, cut.stop, cut.step)))]
+        ends: list[Any] = [end and self._value(end, names) for end in (cut.start, cut.stop, cut.step)]
+        part = whole[slice(*ends)]
         self.budget.spend(len(part))
         return part
 

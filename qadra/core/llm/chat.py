@@ -34,8 +34,9 @@ class Prompt:
 
 
 class Listener(Protocol):
-    stream: Callable[[str], None]
-    """Is given each piece of the reply as it arrives."""
+    @property
+    def stream(self) -> Callable[[str], None]:
+        """Is given each piece of the reply as it arrives."""
 
     def count(self, usage: Usage) -> None:
         """Tokens were used, whether or not the call went on to succeed."""

@@ -27,10 +27,15 @@ class Command(BaseCommand):
 
         if password := members.create_first_admin():
             self.say(f"Created the first admin. This password is shown once.\n  user: admin\n  password: {password}")
-        server = Server(
+
+        def announce() -> None:
+            if not server.abort_start:
+                self.say(f"Qadra is at http://{host}:{port}/")
+
+        server: Server = Server(
             application,
             endpoints=build_endpoint_description_strings(host=host, port=port),
-            ready_callable=lambda: server.abort_start or self.say(f"Qadra is at http://{host}:{port}/"),
+            ready_callable=announce,
             server_name="qadra",
         )
         with nullcontext() if settings.REDIS_URL else Worker():

@@ -1,4 +1,4 @@
-"""Django settings. Everything that an installation changes is an environment variable: see docs/settings.md."""
+"""Settings of the frame and of flows."""
 
 import warnings
 from dataclasses import fields
@@ -43,8 +43,13 @@ INSTALLED_APPS = [
     "qadra",
     "qadra.core",
     "flows",
+    "knowledge",
+    "approvals",
+    "agents",
+    "qadra.core.console.apps.ConsoleConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "rest_framework",
@@ -60,6 +65,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "qadra.urls"
@@ -71,7 +77,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * QADRA_RAILS.state_bytes
 AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
 
 # In a checkout the templates stand beside manage.py. The wheel holds them inside the `qadra` app.
-_checkout = Path(__file__).resolve().parent.parent
+_checkout = Path(__file__).resolve().parents[2]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -81,6 +87,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
             ]
         },
     }

@@ -1,0 +1,7 @@
+from django.urls import include, path
+
+urlpatterns = [
+    path("api/", include("flows.api.urls")),
+    path("", include("flows.pages.canvas")),
+    path("", include("flows.pages.inbox")),
+]

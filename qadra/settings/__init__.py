@@ -1,0 +1,5 @@
+"""Django settings. Everything that an installation changes is an environment variable: see docs/settings.md."""
+
+from qadra.settings.agents import *  # noqa: F403
+from qadra.settings.base import *  # noqa: F403
+from qadra.settings.knowledge import *  # noqa: F403

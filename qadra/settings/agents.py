@@ -1,0 +1,1 @@
+"""Settings of agents, their tools and approvals."""

@@ -1,0 +1,1 @@
+"""Settings of the knowledge base and of files."""

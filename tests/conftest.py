@@ -1,0 +1,123 @@
+import os
+import sys
+from dataclasses import replace
+
+import pytest
+
+from flows.engine.worker import Worker
+from qadra.core import members, tokens
+from tests import services
+from tests.api import Api
+from tests.installation import Installation
+from tests.standins.model import ModelServer
+from tests.standins.service import Service
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "transactional_db" in item.fixturenames:
+            item.add_marker("database")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A test that needs a missing program is skipped. With QADRA_TEST_STRICT, as in CI, any skip is a failure."""
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(services.Missing):
+        report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], str(call.excinfo.value))
+    if report.skipped and os.environ.get("QADRA_TEST_STRICT"):
+        report.outcome, report.longrepr = "failed", f"nothing may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def worker(transactional_db):
+    with Worker() as running:
+        yield running
+
+
+@pytest.fixture
+def member(worker):
+    """Makes a member with these roles, and gives their client. Its `user` is the Django user."""
+
+    def make(name, *roles, tenant="default"):
+        membership = members.add(members.tenant_named(tenant, create=True), name, roles)
+        api = Api(tokens.create(membership)[1])
+        api.user, api.tenant = membership.user, membership.tenant
+        return api
+
+    return make
+
+
+@pytest.fixture
+def operator(member):
+    return member("olive", "operator")
+
+
+@pytest.fixture
+def user(member):
+    return member("uma", "user")
+
+
+@pytest.fixture
+def approver(member):
+    return member("april", "approver")
+
+
+@pytest.fixture
+def admin(member):
+    return member("ada", "admin")
+
+
+@pytest.fixture
+def outsider(member):
+    """An admin of another tenant."""
+    return member("otto", "admin", tenant="elsewhere")
+
+
+@pytest.fixture
+def rails(settings):
+    def lower(**limits):
+        settings.QADRA_RAILS = replace(settings.QADRA_RAILS, **limits)
+
+    return lower
+
+
+@pytest.fixture
+def service(settings):
+    settings.QADRA_HTTP_ALLOW = ["127.0.0.1"]
+    with Service() as running:
+        yield running
+
+
+@pytest.fixture
+def model(settings, monkeypatch):
+    with ModelServer() as running:
+        settings.QADRA_MODEL = running.env["QADRA_MODEL"]
+        for name, value in running.env.items():
+            monkeypatch.setenv(name, value)
+        yield running
+    if providers := sys.modules.get("qadra.core.llm.providers"):
+        providers._load.cache_clear()  # its clients hold this server's address
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """Real processes on SQLite. Nothing runs yet."""
+    with Installation.embedded(tmp_path) as installation:
+        yield installation
+
+
+@pytest.fixture
+def redis():
+    server = services.Redis().start()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def servers(tmp_path, redis):
+    """Real processes on PostgreSQL and Redis. Nothing of Qadra's runs yet."""
+    with Installation.on_postgres(tmp_path, REDIS_URL=redis.url()) as installation:
+        yield installation

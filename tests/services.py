@@ -1,0 +1,129 @@
+"""Throwaway servers on loopback. Each lasts as long as the process that asked for it."""
+
+import atexit
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+
+
+class Missing(Exception):
+    """A test that meets this is skipped."""
+
+
+def program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    if found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, debian), "/usr/sbin"])):
+        return found
+    raise Missing(f"{name} is not installed")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=30, what=None):
+    """The first true result of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what or 'a condition'}")
+        time.sleep(0.02)
+    return result
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Server:
+    stop_signal = signal.SIGTERM
+    user = None
+
+    def __init__(self):
+        self.port, self.process = free_port(), None
+        self.folder = Path(tempfile.mkdtemp(prefix="qadra-test-"))
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        atexit.register(self.remove)
+
+    def command(self):
+        raise NotImplementedError
+
+    def is_ready(self):
+        return is_listening(self.port)
+
+    def start(self):
+        log = self.folder / "log"
+        with log.open("a") as output:
+            self.process = subprocess.Popen(
+                self.command(), stdout=output, stderr=output, user=self.user, cwd=self.folder, start_new_session=True
+            )
+        eventually(lambda: self.process.poll() is not None or self.is_ready(), 60, type(self).__name__)
+        assert self.process.poll() is None, log.read_text()
+        return self
+
+    def stop(self, how=None):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how or self.stop_signal)
+            self.process.wait(60)
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGQUIT
+    user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
+
+    def __init__(self, *, durable=False):
+        self.bin, self.durable = Path(program("initdb")).resolve().parent, durable
+        super().__init__()
+        setup = [self.bin / "initdb", "-D", "data", "-U", "qadra", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run([*setup, "--locale=C"], user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def command(self):
+        listen = ["-h", "127.0.0.1", "-p", str(self.port), "-k", str(self.folder)]
+        return [self.bin / "postgres", "-D", "data", *listen, "-c", f"fsync={self.durable}"]
+
+    def is_ready(self):
+        try:
+            psycopg.connect(self.url()).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def url(self, database="postgres"):
+        return f"postgresql://qadra@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self, like=None):
+        name = f"db_{uuid4().hex}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {(like or 'template1').rpartition('/')[2]}")
+        return self.url(name)
+
+
+class Redis(Server):
+    def command(self):
+        return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}/0"
+
+
+@cache
+def postgres():
+    """The one that this process's tests share."""
+    return Postgres().start()
