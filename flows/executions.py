@@ -85,6 +85,7 @@ def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Executi
         given,
         tenant=actor.tenant,
         started_by=actor.user,
+        roles=sorted(actor.roles) if actor.user else None,
         triggered_by=actor.name or COMMAND_LINE,
         **vars(tracing.current()),
         **fields,

@@ -80,6 +80,7 @@ class Execution(Record):
     started_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )
+    roles = JSONText(null=True, help_text="Those that it was started with. Null: by whoever runs the installation.")
     triggered_by = models.TextField()
     idempotency_key = models.CharField(max_length=64, null=True)  # noqa: DJ001 - nulls escape the unique index
     request_id = models.TextField()

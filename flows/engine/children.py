@@ -129,7 +129,7 @@ class Children:
         return Snapshot(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
 
 
-_INHERITED = ("tenant_id", "started_by_id", "triggered_by", "request_id", "correlation_id")
+_INHERITED = ("tenant_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
 
 
 def _begun(visit: Visit) -> int:

@@ -39,7 +39,9 @@ class Steps:
         """A rail of the whole family, which a commit found to be passed."""
         self._loops = Loops(graph, ledger.progress, self.meter)
         own = ledger.execution
-        self._run = Run(execution_id=own.id, tenant_id=own.tenant_id, user_id=own.started_by_id, seed=own.seed)
+        self._run = Run(
+            execution_id=own.id, tenant_id=own.tenant_id, user_id=own.started_by_id, roles=own.roles, seed=own.seed
+        )
         self._about = {"execution_id": str(own.id), "user": own.triggered_by if own.started_by_id else None}
 
     def start(self, node_id: str) -> None:
@@ -60,10 +62,12 @@ class Steps:
 
     def step(self, node_id: str) -> Step:
         about = {**self._about, "now": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
+        visit = self.progress.active[node_id]
         return Step(
             run=self._run,
             node_id=node_id,
-            visit=self.progress.active[node_id].number,
+            visit=visit.number,
+            wait_id=visit.wait.wait_id if visit.wait else None,
             scope=Scope(ChainMap({RESERVED: about}, self.progress.state), self.rails),
             result_key=self.graph.nodes[node_id].result_key(node_id),
             connected=self.graph.connected(node_id),

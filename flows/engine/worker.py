@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Self
 from uuid import UUID
 
@@ -14,7 +15,7 @@ from django.db.models import Q
 from flows.engine import leases, wake
 from flows.engine.driver import advance
 from flows.models import Head
-from qadra.core import db
+from qadra.core import chores, db
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +31,14 @@ class Worker:
     def __init__(
         self, *, concurrency: int | None = None, embedded: bool = True, families: set[UUID] | None = None
     ) -> None:
-        """With `families`, it sweeps only under the root executions that are in that set at the time."""
+        """With `families`, it sweeps only under the root executions in that set at the time, and does no chores."""
         self._families = families
         self._concurrency = concurrency or settings.QADRA_CONCURRENCY
         self._embedded = embedded
         self._pool = ThreadPoolExecutor(self._concurrency, thread_name_prefix="qadra-driver")
         self._queued: set[UUID] = set()
         self._lock = threading.Lock()
+        self._chores = ExitStack()
         self._sweeper = threading.Thread(target=self._sweep_for_ever, name="qadra-sweep", daemon=True)
 
     def __enter__(self) -> Self:
@@ -44,11 +46,14 @@ class Worker:
         if self._embedded:
             wake.embedded_worker = self.submit
         self._sweeper.start()
+        if self._families is None:
+            self._chores.enter_context(chores.running())
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.hand_over()
         wake.embedded_worker = None
+        self._chores.close()
         self._sweeper.join()
         self._pool.shutdown(cancel_futures=True)
 

@@ -1,7 +1,7 @@
 """What a node is given when it runs, and what it may give back. A node never touches the journal."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID, uuid5
@@ -9,8 +9,10 @@ from uuid import UUID, uuid5
 from flows.graph.fields import Field
 from flows.graph.spec import Handle, NodeSpec
 from flows.graph.templates import Scope
+from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 from qadra.core.llm.usage import Usage
+from qadra.core.models import Member, Tenant
 
 
 class NodeError(QadraError):
@@ -105,7 +107,18 @@ class Run:
     execution_id: UUID
     tenant_id: UUID
     user_id: int | None
+    roles: Sequence[str] | None
     seed: UUID
+
+    def actor(self) -> Actor:
+        """Whoever started it, with those of the roles that they started it with that they still hold."""
+        if self.roles is None:
+            return Actor(tenant=Tenant.objects.get(pk=self.tenant_id))
+        own = Member.objects.filter(tenant=self.tenant_id, user=self.user_id, user__is_active=True)
+        if (member := own.select_related("tenant", "user").first()) is None:
+            raise NodeError("whoever started the execution is no longer a member of its tenant")
+        actor = Actor.of(member)
+        return replace(actor, roles=actor.roles.intersection(self.roles))
 
 
 @dataclass(kw_only=True)
@@ -121,6 +134,8 @@ class Step:
     connected: frozenset[Handle]
     """The handles that an edge leaves."""
     loop: LoopView | None = None
+    wait_id: UUID | None = None
+    """In `resume` after an `Ask`, the question's id."""
     usage: Usage = Usage()  # noqa: RUF009 - frozen
     stream: Callable[[str], None] = lambda text: None
     """From a coroutine, shows text to whoever is watching. It is not stored."""
