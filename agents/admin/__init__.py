@@ -1,0 +1,1 @@
+from agents.admin import tools  # noqa: F401

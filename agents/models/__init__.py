@@ -1,0 +1,1 @@
+from agents.models import tools  # noqa: F401

@@ -1,0 +1,1 @@
+"""The tool policy, its allowlists and its traces, in the admin."""

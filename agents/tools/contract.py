@@ -1,0 +1,113 @@
+"""What a tool is, and what it is given when it runs. A tool never checks who calls it: the policy has."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from pydantic import ConfigDict
+
+from agents.models.tools import ToolCall
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import QadraError
+from qadra.core.models import Connection
+from qadra.core.shapes import Given
+
+
+class ToolError(QadraError):
+    """The tool, or the service behind it, failed for a reason that the message gives."""
+
+    code = "tool_failed"
+    status = 502
+
+
+class OutcomeUnknown(ToolError):
+    """The action was sent, and nothing says whether it happened."""
+
+    code = "outcome_unknown"
+
+
+class Arguments(Given):
+    """Subclass it with a field for each argument. As it stands, it takes none."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    actor: Actor
+    agent: str | None = None
+    """The agent that calls, or in whose name a node or the API does."""
+    execution_id: UUID | None = None
+    """Set when a flow's node places the call. It then has the flow's authority, and the actor's roles are not asked."""
+    run_id: UUID | None = None
+    """Set for a call in an agent's run. The call's trace then keeps no text that could repeat the question."""
+    on_trace: Callable[[ToolCall], object] | None = None
+    """Is given the trace of each call as it ends, a refused one too."""
+
+    def holds(self, roles: Sequence[str]) -> bool:
+        """Whether they may use what is for these roles. No roles means everyone."""
+        return not roles or self.execution_id is not None or self.actor.holds(*roles)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """Something that a tool may act on. Callers know only its name."""
+
+    name: str
+    value: str = ""
+    """What the name stands for, such as a path."""
+    connection: Connection | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allowlist:
+    """For a tool whose targets are listed by whoever runs the installation, with `qadra tool allow`."""
+
+    check: Callable[[str], object] = lambda value: None
+    """Raises `Invalid` for a value that cannot be a target."""
+    connection: str | None = None
+    """The kind of connection that each target is reached through, if any."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    caller: Caller
+    target: Target
+    """For a tool that takes none, its name is empty."""
+    arguments: Any
+    """An instance of the tool's `arguments` class, or a dictionary that fits its schema."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    """`risky`, `agents` and `roles` are defaults, which a tenant's admin can change."""
+
+    name: str
+    description: str
+    run: Callable[[Call], Awaitable[Any]]
+    """Runs on the shared event loop, where a timeout or a cancel interrupts it. It gives a JSON value."""
+    arguments: type[Arguments] | dict[str, Any] = Arguments
+    """A class, or a JSON Schema."""
+    targets: Allowlist | Callable[[Caller], Sequence[Target]] | None = None
+    """A function may use the database. With None, the tool takes no target."""
+    risky: bool = True
+    """Each call needs an approval."""
+    may_be_trusted: bool = False
+    """An admin may declare this risky tool read-only. For a tool of which Qadra cannot know."""
+    agents: Sequence[str] = ()
+    """The built-in agents that may use it. A tenant's own agent may use the tools that its admin gave it."""
+    roles: Sequence[str] = (OPERATOR,)
+    """Empty: everyone in the tenant."""
+    effect: Callable[[Call], str] | None = None
+    """Says exactly what a call would do, for whoever approves it. The same call must give the same words."""
+    redacted: bool = True
+    """Secrets are taken out of its results. Turn it off where a result is data that must stay exact."""
+    seconds: float | None = None
+    """The longest that a call may take. By default, `QADRA_TOOL_SECONDS`."""
+
+    def schema(self) -> dict[str, Any]:
+        if isinstance(self.arguments, dict):
+            return self.arguments
+        schema = self.arguments.model_json_schema()
+        return {key: value for key, value in schema.items() if key not in ("title", "description")}

@@ -1,0 +1,97 @@
+"""Whether a call is allowed. What is not listed is refused."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from agents.tools import registry, rules
+from agents.tools.contract import Allowlist, Call, Caller, Target, Tool
+from approvals.requests import Action
+from qadra.core import jsonvalues
+from qadra.core.actors import OPERATOR
+from qadra.core.errors import Forbidden, Invalid, did_you_mean
+from qadra.core.shapes import parse
+
+MAX_ARGUMENT_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Permit:
+    """A call that the policy allows, with an approval if its tool is risky."""
+
+    tool: Tool
+    call: Call
+
+    def action(self) -> Action:
+        arguments, target = self.call.arguments, self.call.target
+        on = f" on {target.value or target.name}" if target.name else ""
+        through = f" at {target.connection.address}" if target.connection else ""
+        return Action(
+            agent=self.call.caller.agent or "",
+            tool=self.tool.name,
+            target=target.name,
+            arguments=arguments if isinstance(arguments, dict) else arguments.model_dump(mode="json", by_alias=True),
+            effect=self.tool.effect(self.call) if self.tool.effect else f"Call {self.tool.name}{on}{through}.",
+        )
+
+
+def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, Any] | None) -> Permit:
+    ruled = rules.named(caller.actor.tenant, name)
+    if reason := objection(caller, ruled, given_to(caller)):
+        raise Forbidden(reason, code="tool_refused")
+    tool = ruled.tool
+    return Permit(tool, Call(caller=caller, target=_target(caller, tool, target), arguments=_checked(tool, arguments)))
+
+
+def given_to(caller: Caller) -> Collection[str]:
+    is_own = caller.agent and caller.agent not in registry.BUILT_IN_AGENTS
+    return registry.given_to(caller.actor.tenant, caller.agent or "") if is_own else ()
+
+
+def objection(caller: Caller, ruled: rules.Ruled, given: Collection[str]) -> str | None:
+    """Why this caller may not use the tool on any target, if they may not."""
+    tool = ruled.tool
+    if not ruled.enabled:
+        return f'the tool "{tool.name}" is turned off'
+    if caller.agent and caller.agent not in tool.agents and tool.name not in given:
+        return f'the agent "{caller.agent[:200]}" may not use the tool "{tool.name}"'
+    if not caller.holds(tool.roles):
+        return f'you need the role {" or ".join(tool.roles)} to use the tool "{tool.name}"'
+    if tool.risky and not caller.holds([OPERATOR]):
+        return f'you need the role {OPERATOR} to request or use an approval for "{tool.name}"'
+    return None
+
+
+def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
+    if tool.targets is None:
+        if name:
+            raise Forbidden(f'the tool "{tool.name}" takes no target', code="target_refused")
+        return Target(name="")
+    allowed = {target.name: target for target in rules.targets(caller, tool)}
+    if name in allowed:
+        return allowed[name]
+    listed = f"; use one of: {', '.join(list(allowed)[:20])}" if allowed else ""
+    if not allowed and isinstance(tool.targets, Allowlist):
+        listed = "; whoever runs Qadra can add one with `qadra tool allow`"
+    if not name:
+        raise Invalid(f'the tool "{tool.name}" needs a target{listed}')
+    hint = did_you_mean(name, allowed) or listed
+    raise Forbidden(f'"{name[:200]}" is not an allowed target of "{tool.name}"{hint}', code="target_refused")
+
+
+def _checked(tool: Tool, arguments: dict[str, Any] | None) -> Any:
+    given = jsonvalues.clean(arguments or {}, max_bytes=MAX_ARGUMENT_BYTES)
+    if not isinstance(tool.arguments, dict):
+        try:
+            return parse(tool.arguments, given)
+        except Invalid as error:
+            raise Invalid(f'the arguments of "{tool.name}": {error.message}', details=error.details) from None
+    from jsonschema import Draft202012Validator, exceptions, validators
+    from referencing import Registry
+
+    # An empty registry, or a `$ref` in someone else's schema would be fetched.
+    validator = validators.validator_for(tool.arguments, Draft202012Validator)(tool.arguments, registry=Registry())
+    if fault := exceptions.best_match(validator.iter_errors(given)):
+        where = f'"{".".join(map(str, fault.absolute_path))}": ' if fault.absolute_path else ""
+        raise Invalid(f'the arguments of "{tool.name}": {where}{fault.message[:300]}')
+    return given

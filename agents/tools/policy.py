@@ -1,0 +1,122 @@
+"""The Tool Policy. Every call of a tool, by an agent, a node or the API, goes through `call` and leaves a trace."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from agents.tools import permits, rules
+from agents.tools.contract import Caller, OutcomeUnknown, Target, Tool, ToolError
+from agents.tools.permits import Permit
+from agents.tools.redaction import redact
+from agents.tools.traces import Attempt
+from approvals import requests, uses
+from approvals.models import Approval
+from qadra.core import db, jsonvalues
+from qadra.core.errors import Forbidden, Invalid, QadraError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool that a caller may use, as the tenant's rules leave it."""
+
+    tool: Tool
+    targets: Sequence[Target] | None
+    """None if it takes no target. If there are none, it cannot be called yet."""
+
+
+def offered(caller: Caller) -> list[Offer]:
+    """What this caller may use. It reads the database."""
+    given = permits.given_to(caller)
+    usable = [
+        each.tool for each in rules.of(caller.actor.tenant).values() if not permits.objection(caller, each, given)
+    ]
+    return [Offer(tool, rules.targets(caller, tool) if tool.targets else None) for tool in usable]
+
+
+async def call(
+    caller: Caller,
+    tool: str,
+    target: str | None = None,
+    arguments: dict[str, Any] | None = None,
+    *,
+    approval_id: UUID | None = None,
+) -> Any:
+    """Call a tool and give its result. Await it on the shared event loop.
+
+    A refusal is `Forbidden`, `NotFound`, `Invalid` or `Conflict`, and a failure is a `ToolError`. A risky tool needs
+    `approval_id`, and is otherwise refused with the code `approval_required`.
+    """
+    attempt = Attempt(caller, tool, target, approval_id)
+    # A cancel cannot stop the thread that may be spending the approval, so its end is awaited in any case.
+    admission = asyncio.ensure_future(db.off_loop(_admit)(attempt, arguments))
+    try:
+        permit = await asyncio.shield(admission)
+        attempt.started = True
+        result = await _run(permit)
+    except (QadraError, asyncio.CancelledError) as error:
+        await asyncio.gather(admission, return_exceptions=True)
+        await asyncio.shield(db.off_loop(attempt.end)(error=error))
+        raise
+    await asyncio.shield(db.off_loop(attempt.end)(result=result))
+    return result
+
+
+def check(caller: Caller, tool: str, target: str | None = None, arguments: dict[str, Any] | None = None) -> Permit:
+    """What a call would be, without making it. A refusal is traced. It reads the database."""
+    try:
+        return permits.permit(caller, tool, target, arguments)
+    except QadraError as error:
+        Attempt(caller, tool, target).end(error=error)
+        raise
+
+
+def request_approval(
+    caller: Caller, tool: str, target: str | None = None, arguments: dict[str, Any] | None = None, *, reason: str = ""
+) -> Approval:
+    """File a request for one call of a risky tool. Once it is approved, an operator makes the call."""
+    permit = check(caller, tool, target, arguments)
+    if not permit.tool.risky:
+        raise Invalid(f'"{tool}" is read-only, and needs no approval')
+    return requests.file(caller.actor, permit.action(), reason=reason, expires_at=requests.default_expiry())
+
+
+def _admit(attempt: Attempt, arguments: dict[str, Any] | None) -> Permit:
+    caller = attempt.caller
+    permit = permits.permit(caller, attempt.tool, attempt.target, arguments)
+    attempt.is_listed = True
+    if attempt.approval_id:
+        action, seconds = permit.action(), _seconds(permit.tool)
+        uses.consume(caller.actor, attempt.approval_id, action, execution_id=caller.execution_id, seconds=seconds)
+        attempt.has_spent = True
+    elif permit.tool.risky:
+        raise Forbidden(f'"{attempt.tool}" is risky, and needs an approval', code="approval_required")
+    return permit
+
+
+async def _run(permit: Permit) -> Any:
+    tool = permit.tool
+    try:
+        async with asyncio.timeout(_seconds(tool)):
+            result = jsonvalues.clean(await tool.run(permit.call), max_bytes=settings.QADRA_RAILS.state_bytes)
+    except TimeoutError:
+        kind = OutcomeUnknown if tool.risky else ToolError
+        raise kind(f'"{tool.name}" gave no result within {_seconds(tool):g} s') from None
+    except QadraError as error:
+        error.message = jsonvalues.clean_text(redact(error.message) if tool.redacted else error.message)
+        raise
+    except Exception as error:
+        log.exception('the tool "%s" raised an unexpected error', tool.name)
+        kind = OutcomeUnknown if tool.risky else ToolError
+        raise kind(f'"{tool.name}" failed with {type(error).__name__}; the log has the cause') from None
+    return await asyncio.to_thread(redact, result) if tool.redacted else result
+
+
+def _seconds(tool: Tool) -> float:
+    return tool.seconds or settings.QADRA_TOOL_SECONDS

@@ -1,0 +1,55 @@
+"""Every tool: Qadra's own, those that other packages offer, and those that only one tenant has."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from importlib.metadata import entry_points
+
+from django.core.exceptions import ImproperlyConfigured
+
+from agents.tools.contract import Tool
+from qadra.core.models import Tenant
+
+ENTRY_POINT_GROUP = "qadra.tools"
+BUILT_IN_AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant")
+
+Source = Callable[[Tenant], Iterable[Tool]]
+OwnAgents = Callable[[Tenant, str], Collection[str] | None]
+
+_registered: list[Tool] = []
+_sources: list[Source] = []
+_own_agents: list[OwnAgents] = []
+
+
+def register(*tools: Tool) -> None:
+    """For an app's `ready`: tools that every tenant has."""
+    _registered.extend(tools)
+    shared.cache_clear()
+
+
+def add_source(source: Source) -> None:
+    """For an app's `ready`: a function that gives one tenant's further tools. It may use the database."""
+    _sources.append(source)
+
+
+def add_own_agents(find: OwnAgents) -> None:
+    """For an app's `ready`: a function that gives the tools' names of a tenant's own agent, or None if there is none."""
+    _own_agents.append(find)
+
+
+@cache
+def shared() -> dict[str, Tool]:
+    found: dict[str, Tool] = {}
+    for tool in (*_registered, *(point.load() for point in entry_points(group=ENTRY_POINT_GROUP))):
+        if found.setdefault(tool.name, tool) is not tool:
+            raise ImproperlyConfigured(f'two tools are named "{tool.name}"')
+    return found
+
+
+def tools(tenant: Tenant) -> dict[str, Tool]:
+    """As they are defined, before the tenant's rules. No tenant's tool can take a shared one's name."""
+    return shared() | {tool.name: tool for source in _sources for tool in source(tenant) if tool.name not in shared()}
+
+
+def given_to(tenant: Tenant, agent: str) -> Collection[str]:
+    """The names of the tools that a tenant's own agent was given."""
+    return {name for find in _own_agents for name in find(tenant, agent) or ()}

@@ -1,0 +1,67 @@
+"""A tenant's tools as its rules leave them, and the targets that each may act on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from agents.models.tools import AllowedTarget, ToolRule
+from agents.tools import registry
+from agents.tools.contract import Allowlist, Caller, Target, Tool
+from qadra.core import db
+from qadra.core.actors import ADMIN, Actor, check_roles
+from qadra.core.errors import Invalid, NotFound, did_you_mean
+from qadra.core.models import Tenant
+
+
+@dataclass(frozen=True)
+class Ruled:
+    tool: Tool
+    """With the tenant's `risky`, `agents` and `roles`."""
+    enabled: bool = True
+
+
+def of(tenant: Tenant) -> dict[str, Ruled]:
+    rules = {rule.tool: rule for rule in ToolRule.objects.filter(tenant=tenant)}
+    return {name: _ruled(tool, rules.get(name)) for name, tool in registry.tools(tenant).items()}
+
+
+def named(tenant: Tenant, name: str) -> Ruled:
+    known = of(tenant)
+    if name not in known:
+        raise NotFound(f'there is no tool "{name[:200]}"{did_you_mean(name, known)}', code="unknown_tool")
+    return known[name]
+
+
+def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
+    """Those that this caller may name. A connection's roles hold for whatever is reached through it."""
+    if isinstance(tool.targets, Allowlist):
+        rows = AllowedTarget.objects.filter(tenant=caller.actor.tenant, tool=tool.name).select_related("connection")
+        found = [Target(name=row.name, value=row.value, connection=row.connection) for row in rows.order_by("name")]
+    else:
+        found = list(tool.targets(caller)) if tool.targets else []
+    return [target for target in found if target.connection is None or caller.holds(target.connection.roles)]
+
+
+def set_rule(
+    actor: Actor, name: str, *, enabled: bool, risky: bool, agents: Iterable[str], roles: Iterable[str]
+) -> ToolRule:
+    actor.require(ADMIN, to="edit the tool policy")
+    named(actor.tenant, name)
+    if not risky and is_always_risky(registry.tools(actor.tenant)[name]):
+        raise Invalid(f'"{name}" changes things, so it always needs an approval')
+    agents = list(dict.fromkeys(agents))
+    if unknown := [agent for agent in agents if agent not in registry.BUILT_IN_AGENTS]:
+        raise Invalid(f'"{unknown[0]}" is not a built-in agent; an agent of your own lists its tools itself')
+    values = {"enabled": enabled, "risky": risky, "agents": agents, "roles": check_roles(roles)}
+    with db.writing():
+        return ToolRule.objects.update_or_create(tenant=actor.tenant, tool=name, defaults=values)[0]
+
+
+def is_always_risky(defined: Tool) -> bool:
+    return defined.risky and not defined.may_be_trusted
+
+
+def _ruled(tool: Tool, rule: ToolRule | None) -> Ruled:
+    if rule is None:
+        return Ruled(tool)
+    risky = rule.risky or is_always_risky(tool)
+    return Ruled(replace(tool, risky=risky, agents=rule.agents, roles=rule.roles), rule.enabled)

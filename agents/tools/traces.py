@@ -1,0 +1,83 @@
+"""What is kept of a call: its trace, and the outcome on the approval that it spent."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from agents.models.tools import ToolCall
+from agents.tools.contract import Caller, OutcomeUnknown, ToolError
+from approvals import access, uses
+from approvals.models import Outcome
+from qadra.core import db, jsonvalues, tracing
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import QadraError
+
+log = logging.getLogger("qadra.tools")
+
+_APPROVAL_OUTCOMES = {ToolCall.Outcome.OK: Outcome.SUCCEEDED, ToolCall.Outcome.UNKNOWN: Outcome.UNKNOWN}
+
+
+def calls(actor: Actor) -> QuerySet[ToolCall]:
+    actor.require(OPERATOR, to="see the calls of tools")
+    return ToolCall.objects.filter(tenant=actor.tenant)
+
+
+@dataclass
+class Attempt:
+    caller: Caller
+    tool: str
+    target: str | None
+    approval_id: UUID | None = None
+    is_listed: bool = False
+    """The policy knows the tool and the target, so neither is text of the caller's own."""
+    has_spent: bool = False
+    started: bool = False
+    began: float = field(default_factory=time.monotonic)
+
+    def end(self, *, result: Any = None, error: BaseException | None = None) -> None:
+        caller, outcome = self.caller, self._outcome(error)
+        if error and not isinstance(error, QadraError):
+            error = QadraError("the call was interrupted", code="interrupted")
+        code, message = (error.code, error.message[:2000]) if isinstance(error, QadraError) else ("", "")
+        in_run = caller.run_id is not None
+        trace = ToolCall(
+            tenant=caller.actor.tenant,
+            called_by=access.name_of(caller.actor),
+            agent=_storable(caller.agent),
+            tool=_storable(self.tool),
+            target=_storable(self.target) if self.is_listed or not in_run else "",
+            outcome=outcome,
+            code=code,
+            error="" if in_run or caller.execution_id else jsonvalues.clean_text(message),
+            duration_ms=round((time.monotonic() - self.began) * 1000),
+            approval_id=self.approval_id,
+            execution_id=caller.execution_id,
+            run_id=caller.run_id,
+            **vars(tracing.current()),
+        )
+        with db.writing():
+            if self.has_spent and self.approval_id:
+                ended = _APPROVAL_OUTCOMES.get(outcome, Outcome.FAILED)
+                uses.record(self.approval_id, ended, result=result, error=jsonvalues.clean_text(message))
+            trace.save(force_insert=True)
+        log.debug("%r on %r: %s %s", trace.tool, trace.target, outcome, code)
+        if caller.on_trace:
+            caller.on_trace(trace)
+
+    def _outcome(self, error: BaseException | None) -> ToolCall.Outcome:
+        if error is None:
+            return ToolCall.Outcome.OK
+        if not isinstance(error, QadraError):
+            return ToolCall.Outcome.UNKNOWN if self.started and self.has_spent else ToolCall.Outcome.FAILED
+        if isinstance(error, OutcomeUnknown):
+            return ToolCall.Outcome.UNKNOWN
+        was_refused = not self.started or (error.status < 500 and error.code.endswith("_refused"))
+        return ToolCall.Outcome.REFUSED if was_refused and not isinstance(error, ToolError) else ToolCall.Outcome.FAILED
+
+
+def _storable(name: str | None) -> str:
+    return jsonvalues.clean_text((name or "")[:200])

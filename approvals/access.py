@@ -1,0 +1,53 @@
+"""Which approvals a member may see, and which they may decide."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from approvals.models import Approval, Status, having
+from flows import access as flows_access
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import NotFound
+
+COMMAND_LINE = "command line"
+
+
+def name_of(actor: Actor) -> str:
+    return actor.name or COMMAND_LINE
+
+
+def approvals(actor: Actor) -> QuerySet[Approval]:
+    """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
+    own = Approval.objects.filter(tenant=actor.tenant)
+    return own if actor.holds(OPERATOR) else own.filter(Q(role__in=actor.roles) | Q(requester=actor.user))
+
+
+def approval(actor: Actor, approval_id: UUID) -> Approval:
+    if found := approvals(actor).filter(pk=approval_id).first():
+        return found
+    raise NotFound("there is no such approval")
+
+
+def queue(actor: Actor) -> QuerySet[Approval]:
+    """Those that wait for a decision that they can make."""
+    pending = approvals(actor).filter(having(Status.PENDING))
+    if actor.user is None:
+        return pending.exclude(requester=None, requested_by=COMMAND_LINE)
+    return pending.filter(role__in=actor.roles).exclude(requester=actor.user)
+
+
+def is_own(actor: Actor, approval: Approval) -> bool:
+    if actor.user is None:
+        return approval.requester_id is None and approval.requested_by == COMMAND_LINE
+    return approval.requester_id == actor.user.pk
+
+
+def withheld(actor: Actor, found: Sequence[Approval]) -> set[UUID]:
+    """Those whose contents come from an execution that is private to someone else, and are not put to them."""
+    others = [each for each in found if each.node_id and not (actor.holds(each.role) or is_own(actor, each))]
+    executions = flows_access.executions(actor).only("root_id", "started_by")
+    readable = list(executions.filter(pk__in=[each.execution_id for each in others if each.execution_id]))
+    hidden_roots = flows_access.withheld(actor, readable)
+    shown = {execution.id for execution in readable if execution.root_id not in hidden_roots}
+    return {each.id for each in others if each.execution_id not in shown}

@@ -1,0 +1,94 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from flows.models import Execution
+from qadra.core.actors import APPROVER
+from qadra.core.db import JSONText
+from qadra.core.models import Record, Tenant
+
+
+class Status(models.TextChoices):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    CONSUMED = "consumed"
+
+
+class Outcome(models.TextChoices):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class Approval(Record):
+    """A request for a second person's consent: to one call of a tool or, with no `tool`, to a flow going on.
+
+    Time alone ends a request, or the wait for an outcome, so that neither depends on a worker being alive.
+    Read `status` and `outcome`, which look at the clock.
+    """
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="approvals", db_index=False)
+    recorded_status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    expires_at = models.DateTimeField(null=True, help_text="The last moment to decide it and, after that, to use it.")
+    role = models.TextField(default=APPROVER, help_text="Who must decide.")
+
+    agent = models.TextField(blank=True)
+    tool = models.TextField(blank=True)
+    target = models.TextField(blank=True)
+    arguments = JSONText(default=dict)
+    effect = models.TextField(blank=True, help_text="What exactly would happen.")
+    reason = models.TextField(blank=True)
+    details = JSONText(default=dict)
+
+    execution = models.ForeignKey(Execution, models.SET_NULL, null=True, related_name="+")
+    node_id = models.TextField(blank=True, help_text="Set if a flow asked. The id is then its question's.")
+
+    # Names are kept as text, so that the record outlives the people in it.
+    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    requested_by = models.TextField()
+    decided_by = models.TextField(blank=True)
+    decided_at = models.DateTimeField(null=True)
+    comment = models.TextField(blank=True)
+    executed_by = models.TextField(blank=True)
+    executed_at = models.DateTimeField(null=True)
+
+    recorded_outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    outcome_due = models.DateTimeField(null=True, help_text="If it is still running then, its process was lost.")
+    result = JSONText(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        db_table = "approvals"
+        indexes = [
+            models.Index(fields=["tenant", "-created_at"], name="approvals_newest"),
+            models.Index(fields=["tenant", "recorded_status"], name="approvals_by_status"),
+        ]
+
+    def __str__(self) -> str:
+        if not self.tool:
+            return self.reason[:120] or "A sign-off"
+        return f"{self.tool} on {self.target}" if self.target else self.tool
+
+    @property
+    def status(self) -> Status:
+        lapsed = self.recorded_status in _OPEN and self.expires_at and self.expires_at <= timezone.now()
+        return Status.EXPIRED if lapsed else Status(self.recorded_status)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        if self.recorded_outcome == Outcome.RUNNING and self.outcome_due and self.outcome_due <= timezone.now():
+            return Outcome.UNKNOWN
+        return Outcome(self.recorded_outcome) if self.recorded_outcome else None
+
+
+_OPEN = (Status.PENDING, Status.APPROVED)
+
+
+def having(status: str) -> Q:
+    """Those whose `status` is this now."""
+    lapsed = Q(recorded_status__in=_OPEN, expires_at__isnull=False, expires_at__lte=timezone.now())
+    return Q(recorded_status=status) | lapsed if status == Status.EXPIRED else Q(recorded_status=status) & ~lapsed

@@ -1,0 +1,113 @@
+"""Asking for an approval, and deciding one."""
+
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+from pydantic import Field
+
+from approvals import access, signals
+from approvals.models import Approval, Status, having
+from flows import executions
+from flows.models import Question
+from qadra.core import db
+from qadra.core.actors import Actor
+from qadra.core.errors import Conflict, Forbidden, NotFound
+from qadra.core.shapes import Given
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """All that an approval is bound to."""
+
+    agent: str
+    tool: str
+    target: str
+    arguments: dict[str, Any]
+    effect: str
+    """What would happen, with the target resolved. So an allowlist that changes voids what was approved under it."""
+
+
+class NewApproval(Given):
+    agent: str | None = Field(None, max_length=200)
+    tool: str = Field(max_length=200)
+    target: str | None = Field(None, max_length=200)
+    arguments: dict[str, Any] | None = None
+    reason: str = Field("", max_length=10_000, description="Why, for whoever decides.")
+
+
+class Decision(Given):
+    comment: str | None = Field(None, max_length=10_000)
+
+
+submit: Callable[[Actor, NewApproval], Approval]
+"""Files a member's request if the Tool Policy allows its action. The app that holds the policy sets this."""
+
+
+def default_expiry() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.QADRA_APPROVAL_SECONDS)
+
+
+def file(actor: Actor, action: Action | None, **fields: Any) -> Approval:
+    """Record a request that the caller has authorised. With no action, it is a flow's sign-off."""
+    with db.writing():
+        approval = Approval.objects.create(
+            tenant=actor.tenant,
+            requester=actor.user,
+            requested_by=access.name_of(actor),
+            **(asdict(action) if action else {}),
+            **fields,
+        )
+        signals.approval_requested.send(Approval, approval=approval)
+    return approval
+
+
+def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | None = None) -> Approval:
+    """Approve or reject it, and resume the flow that waits for it. Of two who decide at once, one gets a conflict."""
+    own = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
+    if (approval := own.first()) is None:
+        raise NotFound("there is no such approval")
+    actor.require(approval.role, to="decide this approval")
+    if access.is_own(actor, approval):
+        raise Forbidden("nobody decides their own request; someone else must", code="own_request")
+    _require_pending(approval)
+    status = Status.APPROVED if approve else Status.REJECTED
+    decision = {"decided_by": access.name_of(actor), "comment": comment or ""}
+    last_use = default_expiry() if approve and approval.tool else None
+    try:
+        with db.writing():
+            # The engine takes the family's lock before this row when a question lapses, so that order holds here.
+            if approval.node_id:
+                _resume(approval, {"status": status.value, **decision}, by=actor.name)
+            pending = own.filter(having(Status.PENDING))
+            if not pending.update(recorded_status=status, decided_at=timezone.now(), expires_at=last_use, **decision):
+                raise Conflict("this request no longer waits", code="already_decided")
+    except Conflict:
+        _require_pending(own.get())
+        raise
+    return own.get()
+
+
+def lapse(wait_ids: Collection[UUID], **_: Any) -> None:
+    """The questions closed unanswered: they expired, or their execution ended."""
+    Approval.objects.filter(pk__in=wait_ids, recorded_status=Status.PENDING).update(
+        recorded_status=Status.EXPIRED, expires_at=timezone.now()
+    )
+
+
+def _resume(approval: Approval, reply: dict[str, Any], *, by: str | None) -> None:
+    if (question := Question.objects.filter(pk=approval.id).first()) is None:
+        raise Conflict("the execution that asked for this has been deleted", code="not_waiting")
+    executions.settle(question, reply, by=by)
+
+
+def _require_pending(approval: Approval) -> None:
+    if approval.status == Status.EXPIRED:
+        raise Conflict("this request has expired", code="approval_expired")
+    if approval.status != Status.PENDING:
+        how = "rejected" if approval.status == Status.REJECTED else "approved"
+        raise Conflict(f"this request was {how} by {approval.decided_by} already", code="already_decided")

@@ -1,0 +1,71 @@
+"""Spending an approval. It is marked as used before its action starts, so a crash can lose an action but never repeat it."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals import access
+from approvals.models import Approval, Outcome, Status, having
+from approvals.requests import Action
+from qadra.core import db
+from qadra.core.actors import Actor
+from qadra.core.errors import Conflict, Forbidden, NotFound
+
+GRACE_SECONDS = 10
+
+
+def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UUID | None, seconds: float) -> None:
+    """Take the one use of an approval, for an action that ends within `seconds`. The caller then owes a `record`."""
+    own = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
+    if (approval := own.first()) is None:
+        raise NotFound("there is no such approval")
+    _require_match(approval, action, execution_id)
+    now = timezone.now()
+    with db.one_write():
+        taken = own.filter(having(Status.APPROVED)).update(
+            recorded_status=Status.CONSUMED,
+            executed_by=access.name_of(actor),
+            executed_at=now,
+            expires_at=None,
+            recorded_outcome=Outcome.RUNNING,
+            outcome_due=now + timedelta(seconds=seconds + GRACE_SECONDS),
+        )
+    if not taken:
+        raise _refusal(own.get())
+
+
+def record(approval_id: UUID, outcome: Outcome, *, result: Any = None, error: str = "") -> None:
+    """An outcome that is known replaces `unknown`, since a process that was given up on may yet report."""
+    open_ended = Approval.objects.filter(pk=approval_id, recorded_outcome__in=(Outcome.RUNNING, Outcome.UNKNOWN))
+    with db.one_write():
+        open_ended.update(recorded_outcome=outcome, result=result, error=error)
+
+
+def _require_match(approval: Approval, action: Action, execution_id: UUID | None) -> None:
+    for part in ("tool", "agent", "target", "arguments"):
+        if _exact(getattr(approval, part)) != _exact(getattr(action, part)):
+            other = "other arguments" if part == "arguments" else f"another {part}"
+            raise Forbidden(f"this approval is for {other}", code="approval_mismatch")
+    if approval.effect != action.effect:
+        raise Forbidden("the target has been redefined since this was requested; ask again", code="approval_mismatch")
+    if approval.node_id and (execution_id is None or approval.execution_id != execution_id):
+        if approval.status == Status.CONSUMED:
+            raise _refusal(approval)
+        raise Forbidden("only the flow that asked for this approval can use it", code="approval_mismatch")
+
+
+def _exact(value: Any) -> Any:
+    """Equal only to the same JSON value. To Python, `True` is 1."""
+    if isinstance(value, dict):
+        return {key: _exact(inner) for key, inner in value.items()}
+    return [_exact(inner) for inner in value] if isinstance(value, list) else (isinstance(value, bool), value)
+
+
+def _refusal(approval: Approval) -> Conflict | Forbidden:
+    if approval.status == Status.CONSUMED:
+        message = f"this approval has been used, by {approval.executed_by}; its outcome: {approval.outcome}"
+        return Conflict(message, code="approval_used")
+    state = {Status.REJECTED: "was rejected", Status.EXPIRED: "has expired"}.get(approval.status, "is still pending")
+    return Forbidden(f"this approval {state}", code="not_approved")
