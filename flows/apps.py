@@ -3,3 +3,10 @@ from django.apps import AppConfig
 
 class FlowsConfig(AppConfig):
     name = "flows"
+
+    def ready(self) -> None:
+        from qadra.core import inbox, pages
+
+        pages.add_link("Flows", "flow-list", order=10)
+        pages.add_link("Executions", "execution-list", order=20)
+        pages.add_link("Inbox", "inbox", order=30, count=inbox.count)

@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.contrib.auth.views import PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
+
+
+class PasswordView(SuccessMessageMixin, PasswordChangeView):
+    """Where any member replaces the password that they were given."""
+
+    template_name = "registration/password.html"
+    success_url = "/"
+    success_message = "Your password has been changed."
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        form.fields["new_password1"].help_text = "At least 8 characters."
+        return form

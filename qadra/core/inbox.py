@@ -1,0 +1,48 @@
+"""What waits for a member, gathered from every app that asks people for something."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from qadra.core.actors import Actor
+
+MOST_COUNTED = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """One card. Its template is included with `subject`, and holds a form that posts to a URL of its own app."""
+
+    id: UUID
+    created_at: datetime
+    template: str
+    subject: Any
+
+
+Source = Callable[[Actor, UUID | None], Iterable[Item]]
+"""What this member can act on now, newest first; or, given an id, that one alone.
+
+The id is the one in /inbox/ID/, which for anything that a flow waits for is its `wait_id`. Every page counts the
+first items, so yield them lazily.
+"""
+
+_sources: list[Source] = []
+
+
+def add_source(source: Source) -> None:
+    """For an app's `ready`."""
+    _sources.append(source)
+
+
+def items(actor: Actor, only: UUID | None = None) -> Iterator[Item]:
+    found = (source(actor, only) for source in _sources)
+    return iter(heapq.merge(*found, key=lambda item: item.created_at, reverse=True))
+
+
+def count(actor: Actor) -> int:
+    """It stops at MOST_COUNTED."""
+    return sum(1 for _ in islice(items(actor), MOST_COUNTED))

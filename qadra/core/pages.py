@@ -1,0 +1,68 @@
+"""What every page shares: the session login, errors in words, and the navigation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate
+
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from qadra.core import members
+from qadra.core.actors import Actor
+from qadra.core.errors import QadraError
+
+_HEADINGS = {400: "That cannot be done", 403: "Not allowed", 404: "Not found", 409: "That is no longer possible"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link:
+    label: str
+    route: str
+    roles: tuple[str, ...]
+    order: int
+    count: Callable[[Actor], int] | None
+
+
+_links: dict[str, Link] = {}
+
+
+def add_link(
+    label: str, route: str, *, roles: tuple[str, ...] = (), order: int = 50, count: Callable[[Actor], int] | None = None
+) -> None:
+    """For an app's `ready`: a link to the route of this name, for those with any of `roles`, or else for everyone."""
+    _links[route] = Link(label=label, route=route, roles=roles, order=order, count=count)
+
+
+def links(actor: Actor) -> list[Link]:
+    seen = (link for link in _links.values() if not link.roles or actor.holds(*link.roles))
+    return sorted(seen, key=lambda link: link.order)
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    """The signed-in member, read once for each request."""
+    if "_actor" not in vars(request):
+        assert isinstance(request.user, User)
+        vars(request)["_actor"] = members.actor_for(request.user)
+    return vars(request)["_actor"]
+
+
+def page(view: Callable[Concatenate[HttpRequest, Actor, ...], HttpResponse]) -> Callable[..., HttpResponse]:
+    """Put `view(request, actor, …)` behind the login. A QadraError becomes a page with its words and its status."""
+
+    @login_required
+    @wraps(view)
+    def serve(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return view(request, actor_of(request), *args, **kwargs)
+        except QadraError as error:
+            return error_page(request, error)
+
+    return serve
+
+
+def error_page(request: HttpRequest, error: QadraError) -> HttpResponse:
+    context = {"heading": _HEADINGS.get(error.status, "Qadra failed"), "cause": error.message.removesuffix(".")}
+    return render(request, "error.html", context, status=error.status)
