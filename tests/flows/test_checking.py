@@ -13,7 +13,7 @@ def loop(**config):
     ("flow", "node_id", "severity", "words"),
     [
         (graph("a>end"), None, "error", "no Start"),
-        (graph("start>end again>end", again=node("Start")), "again", "error", "one Start"),
+        (graph("start>end again>end", again=node("Start")), "start", "error", "one Start"),
         (line(node("Conditon")), "n1", "error", 'did you mean "Condition"'),
         (line(node("LLM")), "n1", "error", '"prompt" is required'),
         (line(sets(a="{{ b | }}")), "n1", "error", "syntax"),

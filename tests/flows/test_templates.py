@@ -53,10 +53,10 @@ def test_an_expression_means_the_same_with_or_without_braces(source):
         ("order.clear()", "cannot call"),
         ("text | attr('x')", "no filter"),
         ("1 / 0", "zero"),
-        ("9 ** 9 ** 9", "too large"),
+        ("9 ** (9 ** 9)", "too large"),
         ("text * 10**9", "QADRA_MAX_STATE_BYTES"),
         ("(text * 10000) | replace('0', text * 10000)", "QADRA_MAX_STATE_BYTES"),
-        ("range(10**12) | list", "range"),
+        ("range(10**12) | list", "QADRA_MAX_STATE_BYTES"),
         ("(" * 500 + "1" + ")" * 500, "nested too deeply"),
     ],
 )
