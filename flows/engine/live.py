@@ -7,9 +7,9 @@ import asyncio
 import logging
 import threading
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from channels.layers import get_channel_layer
@@ -34,7 +34,7 @@ _outbox: dict[UUID, list[Token]] = {}
 _outbox_lock = threading.Lock()
 _is_sending = False
 _in_order = asyncio.Lock()
-_viewers: dict[UUID, list[asyncio.AbstractEventLoop]] = {}
+_viewers: dict[UUID, tuple["Watch", ...]] = {}
 
 
 def announce(execution_id: UUID) -> None:
@@ -81,18 +81,20 @@ async def _send_outbox() -> None:
         try:
             async with asyncio.timeout(PATIENCE):
                 for execution_id, tokens in batch.items():
-                    await _send(execution_id, {"type": "more", "tokens": [list(token) for token in tokens]})
+                    await _send(execution_id, tokens)
         except Exception as error:
             log.debug("cannot reach the channel layer: %r", error)
 
 
-async def _send(execution_id: UUID, message: dict[str, Any]) -> None:
+async def _send(execution_id: UUID, tokens: list[Token]) -> None:
     if settings.REDIS_URL:
+        message = {"type": "more", "tokens": [list(token) for token in tokens]}
         await get_channel_layer().group_send(_group(execution_id), message)
-    elif loops := _viewers.get(execution_id):
-        # The in-memory layer wakes a receiver only when it is called on the receiver's own loop.
-        sending = get_channel_layer().group_send(_group(execution_id), message)
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sending, loops[0]))
+        return
+    # Channels' in-memory layer cannot wake a receiver on another loop, so in one process we go straight to it.
+    for watch in _viewers.get(execution_id, ()):
+        with suppress(RuntimeError):  # its loop has just closed
+            watch.loop.call_soon_threadsafe(watch.hear, tokens)
 
 
 def _group(execution_id: UUID) -> str:
@@ -103,6 +105,11 @@ class Watch:
     def __init__(self) -> None:
         self.tokens: deque[Token] = deque(maxlen=100_000)
         self.has_news = asyncio.Event()
+        self.loop = asyncio.get_running_loop()
+
+    def hear(self, tokens: Iterable[Token]) -> None:
+        self.tokens.extend(tokens)
+        self.has_news.set()
 
     async def wait(self, seconds: float) -> bool:
         """Whether news came in that time."""
@@ -116,16 +123,19 @@ class Watch:
 
 @asynccontextmanager
 async def watching(execution_id: UUID) -> AsyncIterator[Watch]:
-    watch, loop = Watch(), asyncio.get_running_loop()
-    _viewers.setdefault(execution_id, []).append(loop)
-    listener = asyncio.create_task(_listen(execution_id, watch))
+    watch = Watch()
+    with _outbox_lock:
+        _viewers[execution_id] = (*_viewers.get(execution_id, ()), watch)
+    listener = asyncio.create_task(_listen(execution_id, watch)) if settings.REDIS_URL else None
     try:
         yield watch
     finally:
-        listener.cancel()
-        _viewers[execution_id].remove(loop)
-        if not _viewers[execution_id]:
-            del _viewers[execution_id]
+        if listener:
+            listener.cancel()
+        with _outbox_lock:
+            _viewers[execution_id] = tuple(other for other in _viewers[execution_id] if other is not watch)
+            if not _viewers[execution_id]:
+                del _viewers[execution_id]
 
 
 async def _listen(execution_id: UUID, watch: Watch) -> None:
@@ -136,9 +146,9 @@ async def _listen(execution_id: UUID, watch: Watch) -> None:
             channel = await layer.new_channel()
             try:
                 await layer.group_add(_group(execution_id), channel)
+                watch.hear([])  # of what came before it listened
                 while True:
-                    watch.has_news.set()
-                    watch.tokens.extend(Token(*token) for token in (await layer.receive(channel))["tokens"])
+                    watch.hear(Token(*token) for token in (await layer.receive(channel))["tokens"])
             finally:
                 with suppress(Exception):
                     await layer.group_discard(_group(execution_id), channel)
