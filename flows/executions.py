@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import IntegrityError
 from django.utils import timezone
 
-from flows import access
+from flows import access, files
 from flows.engine import events, family, starting
 from flows.engine.meter import within_limit
 from flows.engine.starting import Snapshot
@@ -22,14 +22,22 @@ from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound
 COMMAND_LINE = "command line"
 
 
-def start(actor: Actor, flow: Flow, given: Any, *, idempotency_key: str | None = None) -> Execution:
-    """With a key that this member has used on this flow before, it gives the execution that was started then."""
+def start(
+    actor: Actor, flow: Flow, given: Any, *, idempotency_key: str | None = None, from_disk: bool = False
+) -> Execution:
+    """With a key that this member has used on this flow before, it gives the execution that was started then.
+
+    Here and below, `from_disk` is for the command line alone: a file field then takes a local path.
+    """
     access.require_run(actor, flow)
     key = _digest(flow.id, actor.name, idempotency_key) if idempotency_key else None
-    execution = _new(actor, Snapshot.of(flow), given, idempotency_key=key)
+    snapshot = Snapshot.of(flow)
+    given, attached = files.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
+    execution = _new(actor, snapshot, given, idempotency_key=key)
     try:
         with db.writing():
             starting.enqueue([execution])
+            files.attach(attached, execution.id)
     except IntegrityError:
         earlier = Execution.objects.filter(idempotency_key=key).first() if key else None
         if earlier is None:
@@ -40,17 +48,26 @@ def start(actor: Actor, flow: Flow, given: Any, *, idempotency_key: str | None =
     return execution
 
 
-def start_file(actor: Actor, file: FlowFile, given: Any) -> Execution:
+def start_file(actor: Actor, file: FlowFile, given: Any, *, from_disk: bool = False) -> Execution:
     """Run a flow without saving it."""
     actor.require(OPERATOR, to="run a flow from a file")
-    execution = _new(actor, Snapshot(name=file.name, flow_data=file.flow_data), given)
+    snapshot = Snapshot(name=file.name, flow_data=file.flow_data)
+    given, attached = files.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
+    execution = _new(actor, snapshot, given)
     with db.writing():
         starting.enqueue([execution])
+        files.attach(attached, execution.id)
     return execution
 
 
 def answer(
-    actor: Actor, execution: Execution, given: Any, *, wait_id: UUID | None = None, node_id: str | None = None
+    actor: Actor,
+    execution: Execution,
+    given: Any,
+    *,
+    wait_id: UUID | None = None,
+    node_id: str | None = None,
+    from_disk: bool = False,
 ) -> None:
     """Answer a question of this execution or of one under it. If several wait, name one."""
     question = _choose(execution, wait_id, node_id)
@@ -59,8 +76,13 @@ def answer(
     if not access.may_answer(actor, question):
         who = f"someone with the role {question.role}" if question.role else "whoever started the execution"
         raise Forbidden(f"this question is for {who}")
-    checked = check_input([Field.model_validate(field) for field in question.fields], given)
-    settle(question, within_limit(checked, settings.QADRA_RAILS, "the answer"), by=actor.name)
+    fields = [Field.model_validate(field) for field in question.fields]
+    given, attached = files.admit(actor, fields, given, from_disk=from_disk)
+    checked = within_limit(check_input(fields, given), settings.QADRA_RAILS, "the answer")
+    if attached:  # before the answer, which lets the step that reads them run
+        with db.writing():
+            files.attach(attached, question.root_id)
+    settle(question, checked, by=actor.name)
 
 
 def settle(question: Question, reply: dict[str, Any], *, by: str | None) -> None:
@@ -78,6 +100,10 @@ def cancel(actor: Actor, execution: Execution) -> None:
     if not family.cancel(execution, by=actor.name):
         execution.refresh_from_db(fields=["status"])
         raise Conflict(f"the execution has ended already: it is {execution.status}", code="already_ended")
+
+
+def _inputs(snapshot: Snapshot) -> list[Field]:
+    return getattr(snapshot.graph.nodes[snapshot.graph.start], "inputs", [])
 
 
 def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Execution:

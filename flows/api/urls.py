@@ -1,8 +1,10 @@
 from django.urls import path
 
-from flows.api import executions, flows
+from flows.api import executions, files, flows
 
 urlpatterns = [
+    path("files", files.Files.as_view()),
+    path("files/<uuid:id>", files.OneFile.as_view()),
     path("flows", flows.Flows.as_view()),
     path("flows/validate", flows.Validate.as_view()),
     path("flows/node-types", flows.NodeTypes.as_view()),

@@ -23,12 +23,13 @@ _WANTED = {
     "boolean": "true or false",
     "array": "a list",
     "object": "an object",
+    "file": "a file: the reply of POST /api/files, or its id",
 }
 
 
 class Field(pydantic.BaseModel):
     name: Key
-    type: Literal["string", "number", "integer", "boolean", "array", "object"] = "string"
+    type: Literal["string", "number", "integer", "boolean", "array", "object", "file"] = "string"
     label: str | None = None
     description: str | None = None
     required: bool | None = pydantic.Field(None, description="By default, yes unless it has a default.")
@@ -76,7 +77,15 @@ class Field(pydantic.BaseModel):
                 return value
             case "integer", int() | float() if not isinstance(value, bool) and value == int(value):
                 return int(value)
+            case "file", {"id": str(file_id)} if is_file_id(file_id):
+                return value
+            case "file", str() if is_file_id(value):
+                return {"id": value}
         raise ValueError(f"must be {_WANTED[self.type]}, not {jsonvalues.describe(given)}")
+
+
+def is_file_id(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))
 
 
 def _unique(fields: list[Field]) -> list[Field]:

@@ -13,9 +13,14 @@ from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_tex
 from flows.nodes import schemas
 from flows.nodes.branching import DEFAULT, OwnHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
+from qadra.core import files
 from qadra.core.jsonvalues import TooLarge, describe
 from qadra.core.llm import replies
-from qadra.core.llm.chat import Prompt, Turn, complete
+from qadra.core.llm.chat import Picture, Prompt, Turn, complete
+
+MAX_PICTURES = 20
+MAX_PICTURE_BYTES = 20 * 1024 * 1024
+PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Temperature(Number):
@@ -48,6 +53,9 @@ class LLM(ModelNode):
     prompt: Annotated[Text, widget("multiline")] = Field(description="What to ask.")
     system: Annotated[Text, widget("multiline")] = Field(Text(""), description="Standing instructions.")
     messages: Value = Field(Value([]), description="Earlier turns, as a list of `{role, content}`: `{{ history }}`.")
+    pictures: Value | None = Field(
+        None, alias="files", description="Pictures from `file` fields, one or a list: `{{ photo }}`."
+    )
     temperature: Temperature | None = Field(None, description="From 0 to 2.")
     max_tokens: Integer | None = Field(None, description="The longest reply.")
     output_schema: schemas.JsonSchema | None = Field(None, description="A JSON Schema that the reply must fit.")
@@ -59,6 +67,7 @@ class LLM(ModelNode):
             text=self.prompt.render(scope),
             system=self.system.render(scope),
             earlier=_turns(self.messages.render(scope)),
+            pictures=_pictures(step, self.pictures.render(scope)) if self.pictures else (),
             temperature=self.temperature.render(scope) if self.temperature else None,
             max_tokens=self.max_tokens.render(scope) if self.max_tokens else None,
             schema=self.output_schema,
@@ -76,6 +85,21 @@ class LLM(ModelNode):
                 return step.done(value)
         cause = faults[0] if faults else f"it holds no JSON: {describe(reply)}"
         raise NodeError(f"the model's reply does not fit output_schema: {cause}")
+
+
+def _pictures(step: Step, given: Any) -> list[Picture]:
+    references = [item for item in (given if isinstance(given, list) else [given]) if item not in (None, "")]
+    if not references:
+        return []
+    if len(references) > MAX_PICTURES:
+        raise NodeError(f'"files" has {len(references)} pictures, and the limit is {MAX_PICTURES}')
+    actor = step.run.actor()
+    found = [files.readable(actor, reference, execution_id=step.run.execution_id) for reference in references]
+    if other := next((file for file in found if file.content_type not in PICTURE_TYPES), None):
+        raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
+    if sum(file.size for file in found) > MAX_PICTURE_BYTES:
+        raise NodeError(f"the pictures are larger than {MAX_PICTURE_BYTES:,} bytes together")
+    return [Picture(file.content(), file.content_type) for file in found]
 
 
 def _turns(given: Any) -> list[Turn]:
@@ -97,6 +121,12 @@ class Extract(ModelNode):
 
     input_key: InputKey = Field(description="The key of state that holds the text.")
     output_variables: fields.Fields = Field(min_length=1, description="Names or fields. Each becomes a key of state.")
+
+    @model_validator(mode="after")
+    def _wants_no_file(self) -> Self:
+        if any(field.type == "file" for field in self.output_variables):
+            raise ValueError("output_variables: a model cannot give a file")
+        return self
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return (*(field.name for field in self.output_variables), *filter(None, [self.output_key]))

@@ -49,9 +49,9 @@ class ExecutionActions(FileActions):
         """Run a flow here. Exits with 0 completed, 1 failed or cancelled, 2 bad flow or input, 3 paused."""
         actor, flow, value = self.actor(), self.find(source), read_argument("--input", given)
         if isinstance(flow, Flow):
-            self.run_onward(lambda: executions.start(actor, flow, value), answers)
+            self.run_onward(lambda: executions.start(actor, flow, value, from_disk=True), answers)
         else:
-            self.run_onward(lambda: executions.start_file(actor, flow, value), answers)
+            self.run_onward(lambda: executions.start_file(actor, flow, value, from_disk=True), answers)
 
     def answer(
         self, execution_id: UUID, given: str, wait_id: UUID | None, node_id: str | None, answers: list[str], **_: Any
@@ -61,7 +61,7 @@ class ExecutionActions(FileActions):
         execution = access.execution(actor, execution_id)
 
         def begin() -> Execution:
-            executions.answer(actor, execution, value, wait_id=wait_id, node_id=node_id)
+            executions.answer(actor, execution, value, wait_id=wait_id, node_id=node_id, from_disk=True)
             return execution
 
         self.run_onward(begin, answers, after=execution.seq)

@@ -62,7 +62,7 @@ class Runner:
             if questions and self.unused_answers:
                 self._give_to_first_that_takes_it(execution, questions)
             elif questions and self._at_terminal:
-                answer = ask(self._display.console, questions[0])
+                answer = ask(self._display.console, self._actor, questions[0])
                 executions.answer(self._actor, execution, answer, wait_id=questions[0].wait_id)
             else:
                 return False
@@ -76,7 +76,9 @@ class Runner:
         refusals = []
         for question in questions:
             try:
-                executions.answer(self._actor, execution, self.unused_answers[0], wait_id=question.wait_id)
+                executions.answer(
+                    self._actor, execution, self.unused_answers[0], wait_id=question.wait_id, from_disk=True
+                )
             except Invalid as error:
                 refusals.append(error)
             else:

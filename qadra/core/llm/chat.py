@@ -20,11 +20,18 @@ class Turn:
     content: str
 
 
+@dataclass(frozen=True)
+class Picture:
+    content: bytes
+    media_type: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
     text: str
     system: str = ""
     earlier: Sequence[Turn] = ()
+    pictures: Sequence[Picture] = ()
     model: str | None = None
     """`provider:name`; by default QADRA_MODEL."""
     temperature: float | None = None

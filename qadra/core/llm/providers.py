@@ -104,4 +104,6 @@ def _messages(prompt: Prompt) -> list[messages.ModelMessage]:
             history.append(messages.ModelRequest([messages.UserPromptPart(turn.content)]))
         elif turn.role == "assistant":
             history.append(messages.ModelResponse([messages.TextPart(turn.content)]))
-    return [*history, messages.ModelRequest([messages.UserPromptPart(prompt.text)])]
+    pictures = [messages.BinaryContent(picture.content, media_type=picture.media_type) for picture in prompt.pictures]
+    asked = messages.UserPromptPart([prompt.text, *pictures] if pictures else prompt.text)
+    return [*history, messages.ModelRequest([asked])]
