@@ -5,8 +5,10 @@ class FlowsConfig(AppConfig):
     name = "flows"
 
     def ready(self) -> None:
+        from flows.pages import questions
         from qadra.core import inbox, pages
 
+        inbox.add_source(questions.waiting)
         pages.add_link("Flows", "flow-list", order=10)
         pages.add_link("Executions", "execution-list", order=20)
         pages.add_link("Inbox", "inbox", order=30, count=inbox.count)

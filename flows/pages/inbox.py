@@ -3,13 +3,19 @@
 from itertools import islice
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils.http import url_has_allowed_host_and_scheme
 from pydantic import Field
 
+from flows import access, executions
+from flows.pages.answers import AnswerForm
+from flows.pages.questions import Card
 from qadra.core import inbox
 from qadra.core.actors import Actor
+from qadra.core.errors import QadraError
 from qadra.core.pages import page
 from qadra.core.shapes import Given, parse
 
@@ -31,7 +37,24 @@ def everything(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page
 def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     item = next(inbox.items(actor, id), None)
-    return render(request, "inbox/one.html", {"item": item}, status=200 if item else 404)
+    if item is None:
+        typed = [text for name, text in request.POST.items() if name.startswith(f"{AnswerForm.prefix}-") and text]
+        return render(request, "inbox/one.html", {"typed": typed}, status=409 if request.method == "POST" else 404)
+    if request.method != "POST" or not isinstance(card := item.subject, Card):
+        return render(request, "inbox/one.html", {"item": item})
+    card.form, status = AnswerForm(card.question, request.POST, request.FILES), 400
+    if card.form.is_valid():
+        try:
+            execution = access.execution(actor, card.question.execution_id)
+            executions.answer(actor, execution, card.form.answer(), wait_id=id)
+        except QadraError as error:
+            card.form.add_error(None, error.message)
+            status = error.status
+        else:
+            messages.success(request, f"Your answer was sent to “{card.question.flow_name}”.")
+            back = request.GET.get("next", "")
+            return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "inbox")
+    return render(request, "inbox/one.html", {"item": item}, status=status)
 
 
 urlpatterns = [

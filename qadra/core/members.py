@@ -12,7 +12,7 @@ from django.core.exceptions import ValidationError
 
 from qadra.core import db
 from qadra.core.actors import ADMIN, USER, Actor, check_roles
-from qadra.core.errors import Forbidden, Invalid, NotFound, did_you_mean
+from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_mean
 from qadra.core.models import Member, Tenant
 
 DEFAULT_TENANT = "default"
@@ -40,6 +40,45 @@ def add(tenant: Tenant, username: str, roles: Iterable[str] = ()) -> Member:
         member.roles = check_roles([*member.roles, *roles]) or [USER]
         member.save()
     return member
+
+
+def admit(actor: Actor, tenant: Tenant, username: str, roles: Iterable[str]) -> Member:
+    """Add a member on someone's say. Only a superuser may bring in a user who exists, and so may be anyone's."""
+    _require_admin(actor, tenant)
+    with db.writing():
+        if tenant.members.filter(user__username=username).exists():
+            raise Conflict(f'"{username}" is a member already')
+        if not _runs_installation(actor) and User.objects.filter(username__iexact=username).exists():
+            raise Conflict(f'the name "{username}" is taken; choose another, or ask a superuser to add that user')
+        return add(tenant, username, roles)
+
+
+def set_roles(actor: Actor, member: Member, roles: Iterable[str]) -> None:
+    _require_over(actor, member)
+    roles = check_roles(roles)
+    if not roles:
+        raise Invalid("a member needs at least one role")
+    if member.user == actor.user and ADMIN in member.roles and ADMIN not in roles:
+        raise Conflict("you cannot give up the role admin yourself; ask another admin")
+    member.roles = roles
+    member.save(update_fields=["roles"])
+
+
+def remove(actor: Actor, member: Member) -> None:
+    """Their tokens go with them."""
+    _require_over(actor, member)
+    if member.user == actor.user:
+        raise Conflict("you cannot remove yourself; ask another admin")
+    member.delete()
+
+
+def require_custody(actor: Actor, member: Member) -> None:
+    """Before handing `actor` a password or a token of this member's: it must open nothing beyond their own tenant."""
+    _require_over(actor, member)
+    if _runs_installation(actor) or member.user == actor.user:
+        return
+    if Member.objects.filter(user=member.user).exclude(pk=member.pk).exists():
+        raise Forbidden(f'"{member.user}" is in another tenant too, so only a superuser may give them credentials')
 
 
 def named(tenant: Tenant, username: str) -> Member:
@@ -86,3 +125,20 @@ def actor_for(user: AbstractBaseUser) -> Actor:
     if member is None:
         raise Forbidden("you are not a member of any tenant; ask an admin to add you")
     return Actor.of(member)
+
+
+def _runs_installation(actor: Actor) -> bool:
+    return actor.user is None or actor.user.is_superuser
+
+
+def _require_admin(actor: Actor, tenant: Tenant) -> None:
+    if not _runs_installation(actor):
+        actor.require(ADMIN, to="manage members")
+        if tenant != actor.tenant:
+            raise NotFound("there is no such tenant")
+
+
+def _require_over(actor: Actor, member: Member) -> None:
+    _require_admin(actor, member.tenant)
+    if member.user.is_superuser and not _runs_installation(actor):
+        raise Forbidden(f'"{member.user}" is a superuser, whom only a superuser may manage')

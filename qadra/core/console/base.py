@@ -8,13 +8,14 @@ from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 
 from qadra.core import db, pages
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.console.site import actor_of, is_superuser
 from qadra.core.errors import QadraError
 
-_REFUSAL = "_refusal"
+_REFUSAL, _SECRET = "_refusal", "_secret"
 
 
 class TenantAdmin(admin.ModelAdmin):
@@ -77,6 +78,13 @@ class TenantAdmin(admin.ModelAdmin):
         path = {"auth.User": "memberships__tenant", "core.Tenant": "pk"}.get(related._meta.label, "tenant")
         return rows.filter(**{path: self.actor(request).tenant.pk})
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Only the listed filters, and ids. Django allows any column, so `?state__contains=` would leak one."""
+        listed = [item[0] if isinstance(item, tuple | list) else item for item in self.list_filter]
+        names = [getattr(item, "parameter_name", item) for item in (*listed, self.date_hierarchy) if item]
+        is_listed = any(lookup.startswith(f"{name}__") or lookup == name for name in names)
+        return (is_listed or lookup.endswith("__id__exact")) and super().lookup_allowed(lookup, value, request)
+
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         """Deleting in bulk would go around `delete_model`, and so around the services."""
         return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
@@ -128,6 +136,32 @@ class TenantAdmin(admin.ModelAdmin):
             return pages.error_page(request, error)
         self.message_user(request, error.message, messages.ERROR)
         return HttpResponseRedirect(request.get_full_path())
+
+
+class ServiceAdmin(TenantAdmin):
+    """For rows that a service makes and changes. The form only gathers its arguments."""
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Any:
+        """Call the service, and return the saved row. `existing` is None for a new one."""
+        raise NotImplementedError
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        edited = super().save_form(request, form, change)
+        return self.save(request, form.cleaned_data, self.get_queryset(request).get(pk=edited.pk) if change else None)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        """`save` has done it."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = super().changeform_view(request, *args, **kwargs)
+        if shown := vars(request).get(_SECRET):
+            context = {**self.admin_site.each_context(request), "opts": self.opts, **shown}
+            return render(request, "admin/secret.html", context)
+        return response
+
+    def show_once(self, request: HttpRequest, title: str, secret: str) -> None:
+        """End `save` with this. The secret is in the reply alone: a message would put it in a cookie."""
+        vars(request)[_SECRET] = {"title": title, "secret": secret}
 
 
 def _in_turn(view: Callable[..., HttpResponse], request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

@@ -1,0 +1,1 @@
+from flows.admin import catalog, executions  # noqa: F401

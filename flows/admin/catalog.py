@@ -1,0 +1,72 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from flows import access, catalog
+from flows.models import Flow
+from qadra.core.actors import APPROVER, OPERATOR
+from qadra.core.console.base import ServiceAdmin
+from qadra.core.console.fields import RolesField
+from qadra.core.shapes import parse
+
+STARTERS = {"everyone": "Everyone", "roles": "Those with one of the roles below", "flows": "Only other flows"}
+
+
+class FlowForm(forms.ModelForm):
+    starters = forms.ChoiceField(label="Who may start it", choices=STARTERS, widget=forms.RadioSelect)
+    roles = RolesField(help_text="With commas between.")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        roles = self.instance.run_roles
+        self.initial |= {"starters": "everyone" if roles is None else "roles" if roles else "flows", "roles": roles}
+
+    def clean(self) -> None:
+        if not self.errors and bool(self.cleaned_data["roles"]) != (self.cleaned_data["starters"] == "roles"):
+            self.add_error("roles", f"Name roles if, and only if, you choose “{STARTERS['roles']}”.")
+
+
+@admin.register(Flow)
+class FlowAdmin(ServiceAdmin):
+    """A flow's switches. What makes a version is edited on the canvas, which settles conflicts."""
+
+    view_roles = (APPROVER,)
+    change_roles = (OPERATOR,)
+    form = FlowForm
+    list_display = ["name", "is_active", "version", "node_count", "updated_at", "links"]
+    list_filter = ["is_active"]
+    search_fields = ["name", "description"]
+    ordering = ["name"]
+    readonly_fields = ["name", "description", "version", "created_by", "updated_at", "links"]
+
+    @admin.display(description="Open")
+    def links(self, flow: Flow) -> str:
+        canvas, runs = reverse("flow-editor", args=[flow.pk]), reverse("admin:flows_execution_changelist")
+        return format_html('<a href="{}">Canvas</a> · <a href="{}?flow={}">Executions</a>', canvas, runs, flow.pk)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Flow]:
+        return access.flows(self.actor(request)).defer("flow_data", "problems").order_by("name")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        starters = ["starters", "roles"] if self.has_change_permission(request) else ["run_roles"]
+        return [*self.readonly_fields, "is_active", "is_tool", *starters]
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: Flow) -> Flow:
+        run_roles = None if given["starters"] == "everyone" else given["roles"]
+        changes = {"is_active": given["is_active"], "is_tool": given["is_tool"], "run_roles": run_roles}
+        return catalog.update(self.actor(request), existing, parse(catalog.FlowChanges, changes))
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        listed, counts, *rest = super().get_deleted_objects(objs, request)
+        return listed, counts | {"executions": sum(flow.executions.count() for flow in objs)}, *rest
+
+    def delete_model(self, request: HttpRequest, obj: Flow) -> None:
+        catalog.delete(self.actor(request), obj)

@@ -1,0 +1,153 @@
+import json
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin, messages
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.http import urlencode
+from pydantic import Field
+
+from flows import access, executions, viewing
+from flows.models import Execution
+from flows.status import ENDED
+from qadra.core import jsonvalues, pages
+from qadra.core.actors import APPROVER, OPERATOR, Actor
+from qadra.core.console.base import TenantAdmin
+from qadra.core.console.site import actor_of
+from qadra.core.errors import Conflict, Invalid, QadraError
+from qadra.core.shapes import Given, parse
+
+EVENTS_A_PAGE = 100
+EVENT_CHARACTERS = 2_000
+VALUE_CHARACTERS = 50_000
+
+
+class Place(Given):
+    id: UUID
+    after: int = Field(ge=0, lt=2**31)
+
+
+class ByFlow(admin.SimpleListFilter):
+    title = parameter_name = "flow"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return access.flows(actor_of(request)).order_by("name").values_list("pk", "name")
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Execution]) -> QuerySet[Execution]:
+        try:
+            return queryset.filter(flow=self.value()) if self.value() else queryset
+        except ValidationError as error:
+            raise IncorrectLookupParameters(error) from None
+
+
+@admin.register(Execution)
+class ExecutionAdmin(TenantAdmin):
+    """The list reads no column that can be withheld. One execution is drawn from `viewing`, not from its row."""
+
+    view_roles = (OPERATOR, APPROVER)
+    list_display = ["execution", "standing", "triggered_by", "created_at", "completed_at", "canvas"]
+    list_filter = ["status", ByFlow, "created_at"]
+    search_fields = ["flow_name", "triggered_by", "=request_id", "=correlation_id"]
+    search_help_text = "A flow's name, who started it, or a whole request id or correlation id."
+    ordering = ["-created_at"]
+    actions = ["answer", "cancel"]
+
+    @admin.display(ordering="flow_name")
+    def execution(self, row: Execution) -> str:
+        return str(row)
+
+    @admin.display(description="Status", ordering="status")
+    def standing(self, row: Execution) -> str:
+        return format_html('<span class="badge {0}">{0}</span>', row.status)
+
+    @admin.display(description="Open")
+    def canvas(self, row: Execution) -> str:
+        return format_html('<a href="{}">Canvas</a>', reverse("execution", args=[row.pk]))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Execution]:
+        return access.executions(self.actor(request)).defer(*viewing.LARGE_COLUMNS, "error")
+
+    @admin.action(description="Answer the selected execution")
+    def answer(self, request: HttpRequest, selected: QuerySet[Execution]) -> HttpResponse:
+        rows = list(selected[:2])
+        if len(rows) != 1:
+            raise Invalid("select one execution to answer")
+        [shown] = viewing.briefly(self.actor(request), rows)
+        mine = [question for question in shown.waiting if question.can_answer]
+        if not mine:
+            raise Conflict(f"nothing in {rows[0]} waits for your answer")
+        if len(mine) > 1:
+            return redirect("admin:flows_execution_change", shown.id)
+        back = urlencode({"next": request.get_full_path()})
+        return redirect(f"{reverse('inbox-question', args=[mine[0].wait_id])}?{back}")
+
+    @admin.action(description="Cancel the selected executions")
+    def cancel(self, request: HttpRequest, selected: QuerySet[Execution]) -> None:
+        cancelled = ended = 0
+        for row in selected:
+            try:
+                executions.cancel(self.actor(request), row)
+                cancelled += 1
+            except Conflict:
+                ended += 1
+        if cancelled:
+            self.message_user(request, f"Cancelled {cancelled} execution{'' if cancelled == 1 else 's'}.")
+        if ended:
+            self.message_user(request, f"{ended} had ended already.", messages.WARNING)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        actor = self.actor(request)
+        try:
+            place = parse(Place, {"id": object_id, "after": request.GET.get("after", 0)})
+            row = access.execution(actor, place.id)
+            if "cancel" in request.POST:
+                self.cancel(request, Execution.objects.filter(pk=row.pk))
+                return redirect(request.path)
+            context = {**self.admin_site.each_context(request), "opts": self.opts, **_page(actor, row, place.after)}
+        except QadraError as error:
+            return pages.error_page(request, error)
+        return render(request, "admin/flows/execution.html", context)
+
+
+def _page(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
+    [shown] = viewing.executions(actor, [row])
+    events = viewing.events(actor, row, after=after, limit=EVENTS_A_PAGE)
+    last = max(shown.seq - 1, 0) // EVENTS_A_PAGE * EVENTS_A_PAGE
+    steps = {
+        "First": 0,
+        "Earlier": max(after - EVENTS_A_PAGE, 0),
+        "Later": min(after + EVENTS_A_PAGE, last),
+        "Last": last,
+    }
+    values = {} if shown.withheld else {"Input": shown.input, "State": shown.state, "Output": shown.output}
+    return {
+        "title": str(row),
+        "execution": shown,
+        "may_cancel": shown.status not in ENDED and access.oversees(actor, row),
+        "values": {
+            name: _cut(json.dumps(value, ensure_ascii=False, indent=2), VALUE_CHARACTERS)
+            for name, value in values.items()
+            if value is not None
+        },
+        "events": [
+            event
+            | {
+                "at": event["at"][:23].replace("T", " "),
+                "data": _cut(jsonvalues.dumps(event["data"], spaced=True), EVENT_CHARACTERS),
+            }
+            for event in events
+        ],
+        "steps": {name: place for name, place in steps.items() if place != after},
+    }
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters, which the API gives)"

@@ -1,0 +1,123 @@
+"""A question's fields as a plain HTML form, and what was posted as an answer."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from flows.graph.fields import Field
+from flows.shapes import QuestionView
+from qadra.core import jsonvalues
+from qadra.core.errors import Invalid
+
+MOST_BUTTONS = 6
+ANY_OBJECT = Field(name="data", type="object", label="Data to add", required=False)
+"""Stands in for the fields of a question that declares none."""
+
+
+class AnswerForm(forms.Form):
+    prefix = "answer"
+
+    def __init__(self, question: QuestionView, *posted: Any) -> None:
+        super().__init__(*posted, auto_id=f"q{question.wait_id.hex}-%s")
+        self.question = question
+        for field in [Field.model_validate(given) for given in question.fields] or [ANY_OBJECT]:
+            self.fields[field.name] = _control(field)
+
+    def answer(self) -> dict[str, Any]:
+        given = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        return given if self.question.fields else given.get(ANY_OBJECT.name, {})
+
+
+class Choice(forms.ChoiceField):
+    """Posts an option's place, so that its type survives. Nothing is chosen in advance but the flow's own default."""
+
+    def __init__(self, field: Field, **common: Any) -> None:
+        self.options = field.options or [True, False]
+        choices, few = _numbered(self.options), len(self.options) <= MOST_BUTTONS
+        place = self.options.index(field.default) if field.default in self.options else None
+        if place is None and not (few and field.required):
+            choices.insert(0, ("", "Choose…" if field.required else "No answer"))
+        super().__init__(choices=choices, initial=place, widget=forms.RadioSelect if few else forms.Select, **common)
+
+    def clean(self, value: Any) -> Any:
+        place = super().clean(value)
+        return self.options[int(place)] if place else None
+
+
+class Choices(forms.MultipleChoiceField):
+    """With nothing ticked, the answer is an empty list."""
+
+    def __init__(self, field: Field, **common: Any) -> None:
+        self.options = field.options or []
+        ticked = [place for place, option in enumerate(self.options) if option in (field.default or [])]
+        common |= {"required": False, "widget": forms.CheckboxSelectMultiple}
+        super().__init__(choices=_numbered(self.options), initial=ticked, **common)
+
+    def clean(self, value: Any) -> Any:
+        return [self.options[int(place)] for place in super().clean(value)]
+
+
+class Typed(forms.CharField):
+    """Text, a number, a list or an object. Clearing a default gives the empty value, where the type has one."""
+
+    def __init__(self, field: Field, *, help_text: str, **common: Any) -> None:
+        self.field, shown = field, _as_text(field.default)
+        hint = {"array": "One item on each line, or a JSON list.", "object": 'A JSON object, such as {"key": "value"}.'}
+        rows = min(max(shown.count("\n") + 1, len(shown) // 70 + 1, 2), 14)
+        widget: forms.Widget = forms.Textarea({"rows": rows, "class": "code" if field.type == "object" else False})
+        if field.type in ("number", "integer"):
+            widget = forms.NumberInput({"step": "any" if field.type == "number" else "1"})
+        help_text = f"{help_text} {hint.get(field.type, '')}".strip()
+        super().__init__(initial=shown, strip=field.type != "string", widget=widget, help_text=help_text, **common)
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value).replace("\r\n", "\n")
+        if not text:
+            return (
+                None if self.field.default is None else {"string": "", "array": [], "object": {}}.get(self.field.type)
+            )
+        try:
+            return self.field.convert(self._read(text))
+        except Invalid as error:
+            raise ValidationError(f"This is {error.message.removeprefix('JSON is ')}.") from None
+        except ValueError as error:
+            raise ValidationError(f"This {error}.") from None
+
+    def _read(self, text: str) -> Any:
+        if self.field.type == "array" and not text.startswith("["):
+            return [line.strip() for line in text.split("\n") if line.strip()]
+        return jsonvalues.loads(text) if self.field.type in ("array", "object") else text
+
+
+def _control(field: Field) -> forms.Field:
+    label = field.label or field.name[:1].upper() + field.name[1:].replace("_", " ")
+    common = {"label": label, "help_text": field.description or "", "required": field.required}
+    if field.options and field.type == "array":
+        return Choices(field, **common)
+    if field.options or field.type == "boolean":
+        return Choice(field, **common)
+    return Typed(field, **common)
+
+
+def _numbered(options: list[Any]) -> list[tuple[str, str]]:
+    def words(option: Any) -> str:
+        if isinstance(option, bool):
+            return "Yes" if option else "No"
+        return option if isinstance(option, str) else jsonvalues.dumps(option, spaced=True)
+
+    return [(str(place), words(option)) for place, option in enumerate(options)]
+
+
+def _as_text(value: Any) -> str:
+    """A list is shown as lines only if reading them back gives the same list."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and all(isinstance(item, str) and _is_a_line(item) for item in value):
+        return "\n".join(value)
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _is_a_line(item: str) -> bool:
+    return item.splitlines() == [item.strip()] and not item.startswith("[")

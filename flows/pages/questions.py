@@ -1,0 +1,39 @@
+"""The questions of HumanInput nodes, as items of the inbox."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from flows import access, viewing
+from flows.pages.answers import AnswerForm
+from flows.shapes import QuestionView
+from qadra.core.actors import Actor
+from qadra.core.inbox import MOST_COUNTED, Item
+
+
+@dataclass
+class Card:
+    question: QuestionView
+
+    @cached_property
+    def form(self) -> AnswerForm:
+        return AnswerForm(self.question)
+
+
+def waiting(actor: Actor, only: UUID | None) -> Iterator[Item]:
+    rows = viewing.with_origin(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
+    rows = rows.filter(pk=only) if only else rows
+    start, size = 0, MOST_COUNTED
+    while True:
+        batch = list(rows[start : start + size])
+        for question in viewing.questions(actor, batch):
+            yield Item(
+                id=question.wait_id,
+                created_at=question.created_at,
+                template="inbox/question.html",
+                subject=Card(question),
+            )
+        if len(batch) < size:
+            return
+        start, size = start + size, size * 2

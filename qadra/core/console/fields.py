@@ -1,0 +1,23 @@
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from qadra.core.actors import check_roles
+from qadra.core.errors import Invalid
+
+
+class RolesField(forms.CharField):
+    """A list of roles, typed with commas or spaces between them."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=forms.TextInput({"class": "vTextField"}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return check_roles((value or "").replace(",", " ").split())
+        except Invalid as error:
+            raise ValidationError(error.message) from None
