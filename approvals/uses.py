@@ -1,4 +1,4 @@
-"""Spending an approval. It is marked as used before its action starts, so a crash can lose an action but never repeat it."""
+"""Spending an approval. It is marked as used first, so a crash can lose its action but never repeat it."""
 
 from datetime import timedelta
 from typing import Any

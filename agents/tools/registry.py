@@ -32,7 +32,7 @@ def add_source(source: Source) -> None:
 
 
 def add_own_agents(find: OwnAgents) -> None:
-    """For an app's `ready`: a function that gives the tools' names of a tenant's own agent, or None if there is none."""
+    """For an app's `ready`: a function that names the tools of a tenant's own agent, or gives None if it has none."""
     _own_agents.append(find)
 
 

@@ -1,4 +1,6 @@
-from agents.tools import policy
+from agents.ops import tools as ops
+from agents.sql import tools as sql
+from agents.tools import policy, registry
 from agents.tools.contract import Caller
 from approvals import requests
 from approvals.models import Approval
@@ -6,6 +8,7 @@ from qadra.core.actors import OPERATOR, Actor
 
 
 def ready() -> None:
+    registry.register(*sql.TOOLS, *ops.TOOLS)
     requests.submit = _submit
 
 

@@ -1,0 +1,102 @@
+"""The API of a Docker engine or a Kubernetes cluster. There is no default: each is reached only by its connection.
+
+These take a Unix socket, a private authority or a client certificate, which the client for flows has no use for.
+No caller chooses a host or a path here, and no redirect is followed.
+"""
+
+import json
+import ssl
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import aiohttp
+
+from agents.tools.contract import OutcomeUnknown, ToolError
+from qadra.core import connections
+from qadra.core.models import Connection
+
+MAX_BYTES = 16_000_000
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    base: str
+    client: aiohttp.ClientSession
+
+    async def json(self, path: str, **query: str | int) -> Any:
+        try:
+            return json.loads(await self.send("GET", path, params=query))
+        except ValueError:
+            raise ToolError(f'"{self.name}" did not answer with JSON') from None
+
+    async def send(self, method: str, path: str, **options: Any) -> bytes:
+        body = bytearray()
+        try:
+            async with self.client.request(method, self.base + path, allow_redirects=False, **options) as response:
+                async for chunk in response.content.iter_chunked(1 << 16):
+                    body += chunk
+                    if len(body) > MAX_BYTES:
+                        raise ToolError(f'the reply from "{self.name}" is larger than {MAX_BYTES:,} bytes')
+        except aiohttp.ClientConnectorError as error:
+            raise ToolError(f'cannot connect to "{self.name}": {error.os_error}') from None
+        except aiohttp.ClientError as error:
+            kind = ToolError if method == "GET" else OutcomeUnknown
+            raise kind(f'"{self.name}" gave no answer: {type(error).__name__}') from None
+        if response.status >= 300:
+            # A gateway that lost patience cannot say what the server behind it went on to do.
+            kind = OutcomeUnknown if method != "GET" and response.status in (502, 504) else ToolError
+            raise kind(f'"{self.name}" answered {response.status}: {_message(bytes(body))}')
+        return bytes(body)
+
+
+@asynccontextmanager
+async def to(connection: Connection | None) -> AsyncIterator[Endpoint]:
+    assert connection
+    credentials = connections.credentials(connection)
+    url, headers = urlsplit(credentials.url), dict(credentials.headers)
+    files = dict(parse_qsl(url.query))
+    try:
+        if "token_file" in files:  # read at each call, as Kubernetes rotates it
+            headers["Authorization"] = f"Bearer {_token(files['token_file'])}"
+        tls = _tls(files) if url.scheme == "https" else True
+    except OSError as error:
+        raise ToolError(f'the connection "{connection}" names a file that cannot be used: {error}') from None
+    if url.scheme == "unix":
+        base, connector = "http://localhost", aiohttp.UnixConnector(url.path)
+    else:
+        base, connector = f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}", aiohttp.TCPConnector(ssl=tls)  # type: ignore[assignment]
+    timeout = aiohttp.ClientTimeout(total=None, sock_connect=10)
+    async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout) as client:
+        yield Endpoint(connection.name, base, client)
+
+
+async def optional(part: Awaitable[Any]) -> Any:
+    """A part of a reading that may fail without spoiling the rest."""
+    try:
+        return await part
+    except ToolError as error:
+        return {"error": error.message}
+
+
+def _token(path: str) -> str:
+    return Path(path).read_text(encoding="utf-8").strip()
+
+
+def _tls(files: dict[str, str]) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=files.get("ca"))
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many clusters' own authorities lack the extensions that it wants
+    if "cert" in files:
+        context.load_cert_chain(files["cert"], files.get("key"))
+    return context
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(json.loads(body)["message"])[:500]
+    except (ValueError, KeyError, TypeError):
+        return body[:200].decode(errors="replace").strip()

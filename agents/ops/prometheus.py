@@ -1,0 +1,54 @@
+"""An allowlisted PromQL query over the last minutes, with each series summed up in a few figures."""
+
+import json
+import math
+import time
+from statistics import fmean
+from typing import Any
+
+from agents.tools.contract import Target, ToolError
+from qadra.core import connections, http
+from qadra.core.errors import QadraError
+
+STEPS = 60
+MAX_SERIES = 20
+MAX_BYTES = 16_000_000
+
+
+async def query(target: Target, minutes: int) -> dict[str, Any]:
+    assert target.connection
+    end = round(time.time(), 3)
+    span = {"start": f"{end - minutes * 60:.3f}", "end": f"{end:.3f}", "step": f"{minutes * 60 / STEPS:g}"}
+    request = http.Request(url="api/v1/query_range", query=[("query", target.value), *span.items(), ("timeout", "30s")])
+    try:
+        reply = await http.send(request, max_bytes=MAX_BYTES, credentials=connections.credentials(target.connection))
+        answer = json.loads(reply.body)
+        if answer["status"] != "success":
+            raise ToolError(f"Prometheus answered: {answer['error']}")
+        series = [_summary(each) for each in answer["data"]["result"]]
+    except QadraError as error:
+        raise ToolError(error.message) from None
+    except (ValueError, KeyError, TypeError):
+        raise ToolError(f"{target.connection.address} answered {reply.status}, and not as Prometheus does") from None
+    series.sort(key=lambda each: math.inf if each["last"] is None else -each["last"])
+    return {
+        "query": target.value,
+        "minutes": minutes,
+        "series": series[:MAX_SERIES],
+        "omitted": len(series[MAX_SERIES:]),
+        "warnings": answer.get("warnings", []),
+    }
+
+
+def _summary(series: dict[str, Any]) -> dict[str, Any]:
+    """A sample is text, and may be NaN or infinite, which JSON cannot hold."""
+    samples = [float(value) for _, value in series.get("values", [])]
+    finite = [sample for sample in samples if math.isfinite(sample)]
+    return {
+        "labels": series["metric"],
+        "first": finite[0] if finite else None,
+        "last": samples[-1] if samples and math.isfinite(samples[-1]) else None,
+        "min": min(finite, default=None),
+        "mean": float(f"{fmean(finite):.6g}") if finite else None,
+        "max": max(finite, default=None),
+    }
