@@ -12,7 +12,12 @@ from agents.tools.contract import Target, ToolError
 MAX_PODS = 10
 MAX_EVENTS = 10
 
-_OPERATORS = {"In": "{key} in ({values})", "NotIn": "{key} notin ({values})", "Exists": "{key}", "DoesNotExist": "!{key}"}
+_OPERATORS = {
+    "In": "{key} in ({values})",
+    "NotIn": "{key} notin ({values})",
+    "Exists": "{key}",
+    "DoesNotExist": "!{key}",
+}
 
 
 async def read(target: Target, lines: int) -> dict[str, Any]:
@@ -96,7 +101,9 @@ async def _warnings(cluster: Endpoint, core: str, names: set[str]) -> list[str]:
     events = (await cluster.json(f"{core}/events", fieldSelector="type=Warning", limit=500))["items"]
     own = [event for event in events if event["involvedObject"].get("name") in names]
     own.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
-    return [f"{each['involvedObject']['name']}: {each.get('reason')}: {each.get('message')}" for each in own[-MAX_EVENTS:]]
+    return [
+        f"{each['involvedObject']['name']}: {each.get('reason')}: {each.get('message')}" for each in own[-MAX_EVENTS:]
+    ]
 
 
 async def _log(cluster: Endpoint, core: str, pod: dict[str, Any], lines: int) -> dict[str, Any]:

@@ -42,7 +42,9 @@ class Query:
     pieces: Sequence[str | Parameter]
 
 
-def check(sql: str, dialect: str, *, allowed_tables: Collection[str] = (), extra_functions: Collection[str] = ()) -> Query:
+def check(
+    sql: str, dialect: str, *, allowed_tables: Collection[str] = (), extra_functions: Collection[str] = ()
+) -> Query:
     """`dialect` is `sqlite`, `postgres` or `mysql`."""
     if len(sql) > MAX_LENGTH:
         raise Refused(f"the query is longer than {MAX_LENGTH:,} characters")
@@ -68,7 +70,9 @@ def check(sql: str, dialect: str, *, allowed_tables: Collection[str] = (), extra
 
 def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
     if dialect == "mysql":
-        gaps = zip([0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)], strict=True)
+        gaps = zip(
+            [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)], strict=True
+        )
         if any(_RUN_BY_MYSQL.search(sql, start, end) for start, end in gaps):
             raise Refused("MySQL runs what is inside /*! … */, so such a comment is not allowed")
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:

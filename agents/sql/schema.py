@@ -33,7 +33,9 @@ def read(session: Session, question: str, allowed: Collection[str]) -> dict[str,
         inspector = inspect(connection)
         catalogue = {
             name: columns
-            for name, columns in sorted(_catalogue(connection, session.dialect).items(), key=lambda each: _full(each[0]))
+            for name, columns in sorted(
+                _catalogue(connection, session.dialect).items(), key=lambda each: _full(each[0])
+            )
             if tables.is_listed(_full(name), allowed, session.dialect)
         }
         chosen = _chosen(inspector, catalogue, question)
@@ -56,7 +58,9 @@ def _catalogue(connection: Connection, dialect: str) -> dict[Name, list[str]]:
     inspector = inspect(connection)
     for table in (*inspector.get_table_names(), *inspector.get_view_names()):
         with suppress(DBAPIError):  # a view of a table that is gone, or a table of an extension that is not loaded
-            found[None, table] = [*connection.exec_driver_sql("SELECT name FROM pragma_table_info(?)", (table,)).scalars()]
+            found[None, table] = [
+                *connection.exec_driver_sql("SELECT name FROM pragma_table_info(?)", (table,)).scalars()
+            ]
     return found
 
 

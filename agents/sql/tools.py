@@ -66,7 +66,9 @@ async def _in_session(target: Target, work: Callable[["Session", Collection[str]
     loop = asyncio.get_running_loop()
     session = await loop.run_in_executor(_threads, _session, target)
     try:
-        return await loop.run_in_executor(_threads, work, session, target.connection.tables if target.connection else ())
+        return await loop.run_in_executor(
+            _threads, work, session, target.connection.tables if target.connection else ()
+        )
     except asyncio.CancelledError:
         loop.run_in_executor(None, session.interrupt)
         raise

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -32,18 +33,24 @@ def save(
     kind: str | None = None,
     headers: Mapping[str, str] | None = None,
     roles: Iterable[str] = (),
+    tables: Iterable[str] | None = None,
 ) -> Connection:
-    """Add a connection, or replace the one of this name."""
+    """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had."""
     from cryptography.fernet import Fernet
 
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
+    url = _anchored(url)
     credentials = Credentials(url=url, headers=dict(headers or {}))
     if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in credentials.headers.items()):
         raise Invalid("a header must look like 'Name: value', on one line")
     kind, address = _read_url(url, kind)
     secret = Fernet(_key()).encrypt(json.dumps(asdict(credentials)).encode()).decode()
     values = {"kind": kind, "address": address, "secret": secret, "roles": check_roles(roles)}
+    if tables is not None:
+        values["tables"] = list(dict.fromkeys(tables))
+        if values["tables"] and kind != Connection.Kind.DATABASE:
+            raise Invalid("only a database has tables")
     return Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)[0]
 
 
@@ -75,6 +82,16 @@ def _key() -> bytes:
     return base64.urlsafe_b64encode(salted_hmac("qadra.connections", "", algorithm="sha256").digest())
 
 
+def _anchored(url: str) -> str:
+    """A SQLite file by its full path, since the server and the workers start in other folders."""
+    if not url.startswith("sqlite"):
+        return url
+    path = url.partition(":///")[2].partition("?")[0]
+    if path in ("", ":memory:"):
+        raise Invalid("name a SQLite file as sqlite:///relative/path or sqlite:////full/path")
+    return f"sqlite:///{Path(path).expanduser().absolute()}"
+
+
 def _read_url(url: str, kind: str | None) -> tuple[str, str]:
     """The connection's kind, and its URL without user, password or query."""
     try:
@@ -89,6 +106,9 @@ def _read_url(url: str, kind: str | None) -> tuple[str, str]:
     if kind == Connection.Kind.DATABASE:
         if not is_database:
             raise Invalid(f"a database's URL starts with one of: {', '.join(_DATABASES)}")
+    elif kind == Connection.Kind.DOCKER and parts.scheme not in ("http", "https"):
+        if parts.scheme != "unix" or parts.netloc or not parts.path:
+            raise Invalid("a Docker engine's URL is unix:///path/to/socket, or starts with http:// or https://")
     elif parts.scheme not in ("http", "https") or not parts.hostname:
         raise Invalid("the URL must start with http:// or https://, and name a host")
     return kind, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

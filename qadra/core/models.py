@@ -61,6 +61,8 @@ class Connection(Record):
         HTTP = "http", "HTTP"
         DATABASE = "database"
         PROMETHEUS = "prometheus"
+        DOCKER = "docker"
+        KUBERNETES = "kubernetes"
         MCP = "mcp", "MCP"
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="connections")
@@ -69,6 +71,7 @@ class Connection(Record):
     address = models.TextField(editable=False)
     secret = models.TextField(editable=False)
     roles = JSONText(default=list, blank=True, help_text="Who may use it. Empty: everyone in the tenant.")
+    tables = JSONText(default=list, blank=True, help_text="Of a database, the only tables to read. Empty: all.")
 
     class Meta:
         db_table = "connections"

@@ -1,0 +1,40 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from agents.sql.tools import DEMO
+from agents.tools import policy
+from agents.tools.contract import Caller
+from qadra.core import commands, connections, eventloop, jsonvalues, members
+from qadra.core.actors import Actor
+from qadra.core.errors import Invalid
+
+
+class Command(commands.Command):
+    help = "Run one read-only query through the SQL Guard. It exits with 2 if the query is refused."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("connection", metavar="CONNECTION", help=f"a database connection's name, or {DEMO}")
+        parser.add_argument("query", metavar="QUERY")
+        parser.add_argument("--parameters", metavar="JSON", default="{}", help="an object with a value for each :name")
+        parser.add_argument("--limit", metavar="N", type=int, help="the most rows to give")
+        parser.add_argument("--tenant", default=members.DEFAULT_TENANT, help="default: %(default)s")
+        parser.add_argument("--json", action="store_true", help="write one JSON value to standard output")
+
+    def handle(self, *, connection: str, query: str, parameters: str, limit: int | None, tenant: str, **_: Any) -> None:
+        caller = Caller(actor=Actor(tenant=members.tenant_named(tenant)))
+        if connection != DEMO and (kind := connections.named(caller.actor.tenant.id, connection).kind) != "database":
+            raise Invalid(f'the connection "{connection}" is {kind}, not a database')
+        arguments = {"sql": query, "parameters": jsonvalues.loads(parameters), "limit": limit}
+        result = eventloop.submit(policy.call(caller, "sql_query", connection, arguments)).result()
+        self.report(result, _table(result))
+
+
+def _table(result: dict[str, Any]) -> str:
+    def cell(value: Any) -> str:
+        return value.replace("\n", " ") if isinstance(value, str) else jsonvalues.dumps(value)
+
+    lines = [result["columns"], *([cell(value) for value in row] for row in result["rows"])]
+    widths = [min(60, max(map(len, column))) for column in zip(*lines, strict=True)]
+    count = f"{len(result['rows']):,} row{'' if len(result['rows']) == 1 else 's'}"
+    ending = f"(the first {count}; there are more)" if result["truncated"] else f"({count})"
+    return "\n".join([*("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines), ending])
