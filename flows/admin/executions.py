@@ -51,7 +51,7 @@ class ExecutionAdmin(TenantAdmin):
     """The list reads no column that can be withheld. One execution is drawn from `viewing`, not from its row."""
 
     view_roles = (OPERATOR, APPROVER)
-    list_display = ["execution", "standing", "triggered_by", "created_at", "completed_at", "canvas"]
+    list_display = ["execution", "standing", "triggered_by", "started", "canvas"]
     list_filter = ["status", ByFlow, "created_at"]
     search_fields = ["flow_name", "triggered_by", "=request_id", "=correlation_id"]
     search_help_text = "A flow's name, who started it, or a whole request id or correlation id."
@@ -65,6 +65,10 @@ class ExecutionAdmin(TenantAdmin):
     @admin.display(description="Status", ordering="status")
     def standing(self, row: Execution) -> str:
         return format_html('<span class="badge {0}">{0}</span>', row.status)
+
+    @admin.display(description="Started (UTC)", ordering="created_at")
+    def started(self, row: Execution) -> str:
+        return f"{row.created_at:%Y-%m-%d %H:%M}"
 
     @admin.display(description="Open")
     def canvas(self, row: Execution) -> str:

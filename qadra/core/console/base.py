@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
+from django.utils.text import capfirst
 
 from qadra.core import db, pages
 from qadra.core.actors import ADMIN, Actor
@@ -104,7 +105,7 @@ class TenantAdmin(admin.ModelAdmin):
             return form
 
         def clean(self: forms.BaseForm) -> None:
-            raise ValidationError(refusal[:1].upper() + refusal[1:])
+            raise ValidationError(capfirst(refusal))
 
         return type(form.__name__, (form,), {"clean": clean})
 
@@ -126,7 +127,7 @@ class TenantAdmin(admin.ModelAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         try:
-            title = str(self.opts.verbose_name_plural).capitalize()
+            title = capfirst(str(self.opts.verbose_name_plural))
             return super().changelist_view(request, {"title": title, **(extra_context or {})})
         except QadraError as error:
             return self._refused(request, error)

@@ -1,0 +1,36 @@
+from playwright.sync_api import expect
+
+from tests.graphs import asks, line
+
+
+def test_an_approver_answers_on_a_phone_with_no_script(site, tenant, person):
+    fields = [{"name": "ok", "type": "boolean", "label": "Pay it?"}, {"name": "extra", "type": "object"}, "note"]
+    operator = site.member(f"olive.{tenant}", "operator", tenant=tenant)
+    execution = operator.run(line(asks(*fields, prompt="x" * 300, role="approver")))
+    page = person("april", "approver", width=360, height=700, java_script_enabled=False)
+
+    page.goto("/inbox/")
+    expect(page.get_by_role("link", name="Inbox 1")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_role("group", name="Pay it?").get_by_label("No").check()
+    page.get_by_label("Note").fill("too dear\nask again")
+    page.get_by_label("Extra").fill("{")
+    page.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_text("not valid JSON")).to_be_visible()
+    page.get_by_label("Extra").fill("{}")
+    page.get_by_role("button", name="Send answer").click()
+
+    expect(page.get_by_text("Nothing waits for you")).to_be_visible()
+    assert operator.rested(execution)["state"] == {"ok": False, "extra": {}, "note": "too dear\nask again"}
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(person):
+    page = person("ada", "admin", color_scheme="dark")
+    page.goto("/inbox/")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.get_by_role("link", name="Admin").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.locator(".account summary").click()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in to Qadra")).to_be_visible()
