@@ -115,6 +115,12 @@ def examples() -> list[FlowFile]:
     return [read_flow(path, settings.QADRA_RAILS) for path in sorted(EXAMPLES.glob("*.json"))]
 
 
+def import_examples(actor: Actor) -> list[Flow]:
+    """Add those whose names are free."""
+    taken = set(access.flows(actor).values_list("name", flat=True))
+    return [import_file(actor, example) for example in examples() if example.name not in taken]
+
+
 def _locked(flow: Flow) -> Flow:
     if current := Flow.objects.select_for_update().filter(pk=flow.pk).first():
         return current

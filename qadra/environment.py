@@ -73,7 +73,7 @@ def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
         "prepare_threshold": 5,
         **given,
         "options": f"{patience} {given.get('options', '')}".strip(),
-        "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 16)},
+        "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 8)},
     }
     config["CONN_HEALTH_CHECKS"] = True  # or each pooled connection would fail once after a restart of the server
     return config

@@ -1,13 +1,17 @@
+import sys
 from argparse import ArgumentParser
 from contextlib import nullcontext
 from typing import Any
 
 from django.conf import settings
+from django.urls import get_resolver, reverse
 
 from flows.engine.worker import Worker
 from qadra.core import members
 from qadra.core.commands import Command as BaseCommand
 from qadra.core.errors import QadraError
+from qadra.management import process
+from qadra.management.demo import prepare as prepare_demo
 
 
 class Command(BaseCommand):
@@ -17,20 +21,29 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
         parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+        parser.add_argument("--demo", action="store_true", help="load the examples, and run one up to its question")
 
-    def handle(self, *, host: str, port: int, **options: Any) -> None:
+    def handle(self, *, host: str, port: int, demo: bool, **options: Any) -> None:
         # Importing Daphne installs Twisted's reactor, which no other command wants.
         from daphne.endpoints import build_endpoint_description_strings
         from daphne.server import Server
 
         from qadra.asgi import application
 
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        waiting = prepare_demo(sys.stdout) if demo else None
         if password := members.create_first_admin():
-            self.say(f"Created the first admin. This password is shown once.\n  user: admin\n  password: {password}")
+            self.say(
+                f"\nCreated the first admin. This password is shown once.\n  user: admin\n  password: {password}\n"
+            )
 
         def announce() -> None:
             if not server.abort_start:
-                self.say(f"Qadra is at http://{host}:{port}/")
+                self.say(f"Qadra is at {url}/")
+                if waiting:
+                    self.say(
+                        f"An expense report waits for your sign-off: {url}{reverse('execution', args=[waiting.id])}"
+                    )
 
         server: Server = Server(
             application,
@@ -38,6 +51,8 @@ class Command(BaseCommand):
             ready_callable=announce,
             server_name="qadra",
         )
+        get_resolver().url_patterns  # noqa: B018 - imports the views now, and not during the first request
+        process.prepare()
         with nullcontext() if settings.REDIS_URL else Worker():
             server.run()
         if server.abort_start or not server.listening_addresses:

@@ -9,6 +9,7 @@ from django.conf import settings
 from flows.engine.worker import Worker
 from qadra.core.commands import Command as BaseCommand
 from qadra.core.errors import Invalid
+from qadra.management import process
 
 
 class Command(BaseCommand):
@@ -31,6 +32,7 @@ class Command(BaseCommand):
 
         from qadra.celery import app
 
+        process.prepare()
         with Worker(concurrency=concurrency, embedded=False) as worker:
             signals.worker_ready.connect(lambda **_: self.say("Qadra's worker is ready."), weak=False)
             signals.worker_shutting_down.connect(lambda **_: worker.hand_over(), weak=False)

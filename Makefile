@@ -1,0 +1,49 @@
+# `make run` and `make test` make their own environment in .venv. They need Python 3.11 or later, and Node for the canvas.
+PYTHON ?= python3
+PORT ?= 8000
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+CANVAS := flows/canvas
+CANVAS_SOURCE := $(shell find $(CANVAS) -name node_modules -prune -o -type f -print)
+
+.PHONY: run test lint canvas lock
+
+run: $(VENV)/.installed canvas
+	@$(BIN)/qadra serve --port $(PORT) --demo
+
+test: $(VENV)/.installed-dev canvas
+	$(BIN)/python -m tests
+
+lint: $(VENV)/.installed-dev canvas
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+	$(BIN)/python manage.py spectacular --validate --fail-on-warn --settings tests.settings >/dev/null
+	cd $(CANVAS) && npm run --silent lint && npm run --silent typecheck
+
+canvas: flows/static/canvas/.built
+
+# The versions that CI tests.
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate --quiet -o constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("Qadra needs Python 3.11 or later; try: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ $(VENV)/.installed
+
+flows/static/canvas/.built: $(CANVAS_SOURCE)
+	@if command -v npm >/dev/null; then \
+		(cd $(CANVAS) && npm ci --silent --no-audit --no-fund && npm run --silent build) && touch $@; \
+	else echo "Node is not installed, so the canvas is not built. Everything else works."; fi

@@ -1,0 +1,37 @@
+"""What `make run` shows a new user: the examples, and one of them run as far as its question."""
+
+import asyncio
+from typing import IO
+
+from flows import access, catalog, executions, following
+from flows.engine.worker import Worker
+from flows.models import Execution
+from flows.status import Status
+from flows.terminal.display import Display
+from qadra.core import members
+from qadra.core.actors import Actor
+from qadra.core.errors import Invalid
+
+EXAMPLE = "expense-review"
+
+
+def prepare(output: IO[str]) -> Execution | None:
+    """The example's execution that waits for an answer. There is none if somebody has made it their own."""
+    actor = Actor(tenant=members.tenant_named(members.DEFAULT_TENANT))
+    catalog.import_examples(actor)
+    flow = access.flow_named(actor, EXAMPLE)
+    paused = flow.executions.filter(status=Status.PAUSED)
+    if flow.version == 1 and not paused.exists():
+        try:
+            execution = executions.start(actor, flow, {})
+        except Invalid:
+            return None
+        with Worker(families={execution.id}) as worker:
+            worker.submit(execution.id)
+            asyncio.run(_show(actor, execution, Display(output)))
+    return paused.first()
+
+
+async def _show(actor: Actor, execution: Execution, display: Display) -> None:
+    async for batch in following.follow(actor, execution):
+        display.show(batch)
