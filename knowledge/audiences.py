@@ -1,0 +1,78 @@
+"""Rules that say who may read something.
+
+A rule is a set of clauses, and a reader must match every one. A document's has one clause, or none for everyone.
+A fact that was drawn from several documents has the clauses of them all.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+from django.contrib.auth.models import User
+
+from knowledge.models import Audience
+from qadra.core import jsonvalues, members
+from qadra.core.actors import Actor, check_roles
+from qadra.core.models import Tenant
+
+Rule = frozenset[frozenset[str]]
+
+EVERYONE: Rule = frozenset()
+ROLE, USER = "role:", "user:"
+
+
+def rule_for(tenant: Tenant, roles: Iterable[str] = (), users: Iterable[str] = ()) -> Rule:
+    """Holders of any of these roles, and these members. With neither, everyone in the tenant."""
+    clause = {f"{ROLE}{role}" for role in check_roles(roles)}
+    clause |= {f"{USER}{members.named(tenant, name).user_id}" for name in users}
+    return frozenset([frozenset(clause)]) if clause else EVERYONE
+
+
+def rule_of(audience: Audience) -> Rule:
+    return frozenset(map(frozenset, audience.rule))
+
+
+def all_of(rules: Iterable[Rule]) -> Rule:
+    clauses = {clause for rule in rules for clause in rule}
+    return frozenset(clause for clause in clauses if not any(other < clause for other in clauses))
+
+
+def is_within(narrow: Rule, wide: Rule) -> bool:
+    """Whether whoever `narrow` admits is admitted by `wide`."""
+    return all(any(own <= clause for own in narrow) for clause in wide)
+
+
+def admits(audience: Audience, actor: Actor) -> bool:
+    if audience.tenant_id != actor.tenant.id:
+        return False
+    if actor.user is None:
+        return True
+    own = {f"{USER}{actor.user.pk}", *(f"{ROLE}{role}" for role in actor.roles)}
+    return not any(own.isdisjoint(clause) for clause in audience.rule)
+
+
+def saved(tenant: Tenant, rule: Rule) -> Audience:
+    """Call it within a transaction that writes."""
+    listed = sorted(map(sorted, rule))
+    digest = hashlib.sha256(jsonvalues.dumps(listed).encode()).hexdigest()
+    return Audience.objects.get_or_create(tenant=tenant, digest=digest, defaults={"rule": listed})[0]
+
+
+def roles_of(audience: Audience) -> list[str]:
+    return _named(audience, ROLE)
+
+
+def users_of(audience: Audience) -> list[str]:
+    ids = _named(audience, USER)
+    return sorted(User.objects.filter(pk__in=ids).values_list("username", flat=True)) if ids else []
+
+
+def in_words(audience: Audience) -> str:
+    names = {f"{USER}{user.pk}": f"@{user}" for user in User.objects.filter(pk__in=_named(audience, USER))}
+    clauses = (" or ".join(names.get(entry, entry.removeprefix(ROLE)) for entry in clause) for clause in audience.rule)
+    return ", and also ".join(clauses) or "everyone"
+
+
+def _named(audience: Audience, prefix: str) -> list[str]:
+    return sorted(
+        {entry.removeprefix(prefix) for clause in audience.rule for entry in clause if entry.startswith(prefix)}
+    )

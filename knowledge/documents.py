@@ -1,0 +1,148 @@
+"""Adding, sharing and deleting documents. What is added waits as a job, which `indexing` does."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from knowledge import access, audiences, indexing, readers
+from knowledge.audiences import Rule
+from knowledge.index import store
+from knowledge.models import Audience, Document, Index, Job, Passage
+from qadra.core import chores, files, jsonvalues
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Conflict, Invalid
+
+AT_ONCE_BYTES = 50_000
+"""Text up to this size is indexed within the request that brings it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    source: str
+    kind: str
+    data: bytes
+    title: str = ""
+    encoding: str = ""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(jsonvalues.dumps([self.kind, self.title, self.encoding]).encode() + self.data).hexdigest()
+
+
+def require_editor(actor: Actor) -> None:
+    actor.require(OPERATOR, to="change the knowledge base")
+
+
+def add_file(
+    actor: Actor, name: str, data: bytes, rule: Rule | None, *, title: str = "", encoding: str = ""
+) -> Document:
+    """Leave a file for a worker. With no `rule`, a source that was added before keeps its readers."""
+    require_editor(actor)
+    content = Content(source=name, kind=readers.kind_of(name), data=data, title=title, encoding=encoding)
+    return submit(actor, content, rule)[0]
+
+
+def add_text(actor: Actor, text: str, rule: Rule | None, *, title: str = "", source: str = "") -> Document:
+    """Without a source its title stands for one, and without that the text's own digest."""
+    if not text.strip():
+        raise Invalid('"text" is empty', details={"text": "is empty"})
+    data = text.encode()
+    source = source or title or f"text-{hashlib.sha256(data).hexdigest()[:12]}"
+    content = Content(source=source, kind=readers.TEXT, data=data, title=title)
+    document, job = submit(actor, content, rule, claimed=len(data) <= AT_ONCE_BYTES)
+    if job and job.claims:
+        indexing.work_on(job)
+    return access.document(actor, document.id)
+
+
+def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool = False) -> tuple[Document, Job | None]:
+    """There is no job if the content is unchanged. The caller works on a `claimed` job; if it dies, a worker does."""
+    require_editor(actor)
+    source = jsonvalues.clean_text(content.source)
+    if len(source) > readers.MAX_SOURCE_CHARACTERS:
+        raise Invalid(f"{source[:80]}…: a source has at most {readers.MAX_SOURCE_CHARACTERS} characters")
+    files.check_size(source, len(content.data))
+    job = Job(kind=content.kind, title=content.title, encoding=content.encoding, digest=content.digest)
+    job.due, job.claims = (indexing.lease_end(), 1) if claimed else (timezone.now(), 0)
+    job.sets_readers = rule is not None
+    job.may_replace = [audience.id for audience in access.audiences_of(actor)] if actor.user else None
+    job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
+    try:
+        with store.locked(actor.tenant) as index:
+            document = _place(actor, source)
+            audience = document.audience if rule is None else audiences.saved(actor.tenant, rule)
+            Job.objects.filter(document=document).delete()
+            if document.digest == content.digest:
+                files.discard_on_commit(job.path)
+                document.status, document.message = Document.Status.READY, ""
+                _share(index, Document.objects.filter(pk=document.pk), audience)
+                document.audience = audience
+                document.save()
+                return document, None
+            if audience != document.audience:
+                _narrow(actor, index, document, audience)
+            document.audience, document.added_by, document.parent = audience, actor.user, None
+            document.status, document.message = Document.Status.INDEXING if claimed else Document.Status.PENDING, ""
+            document.save()
+            job.document = document
+            job.save(force_insert=True)
+            if not claimed:
+                transaction.on_commit(lambda: chores.hurry(indexing.work_on_next))
+    except BaseException:
+        default_storage.delete(job.path)
+        raise
+    return document, job
+
+
+def share(actor: Actor, document: Document, rule: Rule) -> Document:
+    """Say who may read a document, or a JSON Lines file's records."""
+    require_editor(actor)
+    with store.locked(actor.tenant) as index:
+        document.audience = audiences.saved(actor.tenant, rule)
+        _share(index, _with_records(actor, document), document.audience)
+    return document
+
+
+def delete(actor: Actor, document: Document) -> None:
+    require_editor(actor)
+    with store.locked(actor.tenant):
+        doomed = _with_records(actor, document)
+        store.remove(Passage.objects.filter(document__in=doomed))
+        doomed.delete()
+
+
+def discard_content(instance: Job, **_: Any) -> None:
+    files.discard_on_commit(instance.path)
+
+
+def _place(actor: Actor, source: str) -> Document:
+    if document := access.documents(actor).filter(source=source).first():
+        return document
+    if Document.objects.filter(tenant=actor.tenant, source=source).exists():
+        raise Conflict(f'the source "{source}" is taken by a document that you may not read; give it another name')
+    everyone = audiences.saved(actor.tenant, audiences.EVERYONE)
+    return Document.objects.create(tenant=actor.tenant, source=source, audience=everyone, added_by=actor.user)
+
+
+def _with_records(actor: Actor, document: Document) -> QuerySet[Document]:
+    return access.documents(actor).filter(Q(pk=document.pk) | Q(parent=document))
+
+
+def _share(index: Index, documents: QuerySet[Document], audience: Audience) -> None:
+    store.move(index, Passage.objects.filter(document__in=documents), audience)
+    documents.exclude(audience=audience).update(audience=audience, updated_at=timezone.now())
+
+
+def _narrow(actor: Actor, index: Index, document: Document, audience: Audience) -> None:
+    """Until the new text is indexed, the old is for those who may read both."""
+    passages = Passage.objects.filter(document=document)
+    if old := passages.first():
+        both = audiences.all_of([audiences.rule_of(old.audience), audiences.rule_of(audience)])
+        store.move(index, passages, audiences.saved(actor.tenant, both))

@@ -1,0 +1,100 @@
+"""Nearest neighbours by pgvector, where PostgreSQL has it. Its table is a copy of the vectors, at half precision."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from django.db import DatabaseError, connection, transaction
+
+if TYPE_CHECKING:
+    from knowledge.index.embedding import Matrix
+    from knowledge.models import Audience, Vector
+
+MAX_DIMENSIONS = 4000
+EXACT_UP_TO = 20_000
+"""A reader of so few passages has them all compared. A graph that is mostly hidden from them would miss some."""
+
+_TABLE = """
+    CREATE TABLE knowledge_neighbours (
+        passage_id bigint PRIMARY KEY, audience_id bigint NOT NULL, value halfvec NOT NULL
+    );
+    CREATE INDEX ON knowledge_neighbours (audience_id);
+    CREATE OR REPLACE FUNCTION knowledge_forget_neighbours() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        DELETE FROM knowledge_neighbours WHERE passage_id = OLD.passage_id; RETURN NULL;
+    END $$;
+    CREATE TRIGGER forget_neighbours AFTER DELETE ON knowledge_vectors
+        FOR EACH ROW EXECUTE FUNCTION knowledge_forget_neighbours();
+"""
+
+
+def is_installed() -> bool:
+    return connection.vendor == "postgresql" and _exists("knowledge_neighbours")
+
+
+def serves(dimensions: int) -> bool:
+    return dimensions <= MAX_DIMENSIONS and is_installed()
+
+
+def install() -> bool:
+    """Make the table if it is not there, and pgvector 0.8 or later can be had. The caller then fills it."""
+    if connection.vendor != "postgresql" or is_installed():
+        return False
+    with connection.cursor() as cursor:
+        with suppress(DatabaseError), transaction.atomic():  # the server lacks it, or this user may not create it
+            cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        cursor.execute(
+            "SELECT FROM pg_extension WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] >= '{0,8}'"
+        )
+        if available := bool(cursor.rowcount):
+            cursor.execute(_TABLE)
+    return available
+
+
+def build_graph(dimensions: int) -> None:
+    """There is one for each size of vector, as tenants go over to a new model one by one."""
+    if not _exists(name := f"knowledge_hnsw_{dimensions:d}"):
+        with connection.cursor() as cursor:
+            cursor.execute("LOCK TABLE knowledge_neighbours IN SHARE ROW EXCLUSIVE MODE")
+            cursor.execute(
+                f"CREATE INDEX IF NOT EXISTS {name} ON knowledge_neighbours USING hnsw "
+                f"((value::halfvec({dimensions:d})) halfvec_ip_ops) WHERE vector_dims(value) = {dimensions:d}"
+            )
+
+
+def add(vectors: Sequence["Vector"]) -> None:
+    values = [_literal(memoryview(vector.value).cast("B").cast("f")) for vector in vectors]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO knowledge_neighbours SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::halfvec[])",
+            [[vector.passage_id for vector in vectors], [vector.audience_id for vector in vectors], values],
+        )
+
+
+def nearest(audiences: Sequence["Audience"], query: "Matrix", limit: int) -> list[int]:
+    size = len(query)
+    readable = sum(audience.vectors for audience in audiences)
+    # Only the cast matches the graph's expression, so it decides whether the graph is used.
+    value = "value" if readable <= EXACT_UP_TO else f"value::halfvec({size:d})"
+    with transaction.atomic(), connection.cursor() as cursor:
+        # Without an iterative scan, the filter would apply to the graph's first few answers and could leave none.
+        cursor.execute(
+            "SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = 200; "
+            "SET LOCAL hnsw.scan_mem_multiplier = 4; "
+            f"SET LOCAL enable_sort = {'on' if readable <= EXACT_UP_TO else 'off'}; SET LOCAL jit = off"
+        )
+        cursor.execute(
+            f"SELECT passage_id FROM knowledge_neighbours WHERE audience_id = ANY(%s) "
+            f"AND vector_dims(value) = {size:d} ORDER BY {value} <#> %s::halfvec LIMIT %s",
+            [[audience.id for audience in audiences], _literal(query.tolist()), limit],
+        )
+        return [passage_id for (passage_id,) in cursor.fetchall()]
+
+
+def _literal(numbers: Sequence[float]) -> str:
+    return f"[{('%.4g,' * len(numbers) % tuple(numbers))[:-1]}]"
+
+
+def _exists(relation: str) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT to_regclass(%s) IS NOT NULL", [relation])
+        return cursor.fetchone()[0]

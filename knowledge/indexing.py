@@ -1,0 +1,257 @@
+"""Doing jobs: read the content, cut it into passages, embed them, and swap them in.
+
+A job is claimed by a conditional UPDATE and held by a lease. Every write checks the claim, so after a crash another
+worker takes over, and one that was only slow can store nothing.
+"""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import Error, connection
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from knowledge import readers, vectors
+from knowledge.index import store, words
+from knowledge.models import Document, Index, Job, Passage
+from knowledge.readers import Reading, Unreadable
+from qadra.core import chores, db, files, jsonvalues
+from qadra.core.errors import QadraError
+
+PASSAGE_CHARACTERS, OVERLAP_CHARACTERS = 2000, 200
+MAX_CLAIMS = 3
+"""A file that keeps killing its worker is given up."""
+RECORDS_AT_ONCE = 64
+MAX_PROBLEMS = 20
+
+Progress = Callable[[float], None]
+"""Is given the share of the job that is done."""
+
+
+@dataclass
+class Outcome:
+    indexed: int = 0
+    unchanged: int = 0
+    problems: list[str] = field(default_factory=list)
+    warning: str | None = None
+
+
+class _Lost(Exception):
+    """The job was replaced, deleted or taken over."""
+
+
+class _Stopping(Exception):
+    pass
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=2 * settings.QADRA_LEASE_SECONDS)
+
+
+def work_on_next() -> bool:
+    """The chore. Returns whether there was a job."""
+
+    def unless_stopping(done: float) -> None:
+        if chores.stopping.is_set():
+            raise _Stopping
+
+    job = Job.objects.filter(due__lte=timezone.now()).order_by("due").first()
+    if job is None:
+        return False
+    with db.writing():
+        won = _held(job).filter(due=job.due).update(claims=F("claims") + 1, due=lease_end())
+    if won:
+        job.claims += 1
+        try:
+            work_on(job, unless_stopping)
+        except _Stopping:
+            with db.writing():
+                _held(job).update(claims=F("claims") - 1, due=timezone.now())
+    return True
+
+
+def work_on(job: Job, progress: Progress = lambda done: None) -> Outcome:
+    """Do a job that the caller has claimed."""
+    outcome = Outcome()
+    with suppress(_Lost, Document.DoesNotExist), _leased(job):
+        try:
+            _Work(job, outcome, progress).do()
+        except QadraError as error:
+            outcome.problems.append(error.message)
+            with _fenced(job) as (_, document):
+                _finish(document, Document.Status.FAILED, "\n".join(outcome.problems[-MAX_PROBLEMS:]))
+    return outcome
+
+
+@dataclass
+class _Draft:
+    """A document's new passages, yet to be stored."""
+
+    source: str
+    title: str
+    digest: str
+    passages: list[Passage]
+
+
+class _Work:
+    def __init__(self, job: Job, outcome: Outcome, progress: Progress) -> None:
+        self._job, self._outcome, self._progress = job, outcome, progress
+        self._name, self._tenant = job.document.source, job.document.tenant
+
+    def do(self) -> None:
+        job = self._job
+        if job.claims > MAX_CLAIMS:
+            raise Unreadable(f"{self._name}: indexing it was cut short {MAX_CLAIMS} times; see the worker's log")
+        with _fenced(job) as (_, document):
+            document.status = Document.Status.INDEXING
+            document.save()
+        db.release()
+        content = files.load(job.path, self._name)
+        if job.kind == readers.JSON_LINES:
+            self._do_records(content)
+            return
+        reading = readers.read(self._name, job.kind, content, job.encoding)
+        draft = _draft(self._name, job.title or reading.title, reading, job.digest)
+        values = self._embed([draft], self._progress)
+        with _fenced(job) as (index, document):
+            self._swap(index, [(document, draft)], values)
+            _finish(document, Document.Status.READY, self._outcome.warning or "")
+
+    def _do_records(self, content: bytes) -> None:
+        outcome, found = self._outcome, []
+        for record in readers.records(self._name, content, self._job.encoding):
+            if isinstance(record, Unreadable):
+                outcome.problems.append(record.message)
+                if len(outcome.problems) >= MAX_PROBLEMS and not found:
+                    break
+            else:
+                found.append(record)
+        if not found:
+            raise Unreadable(f"{self._name}: it holds no record with text")
+        for start in range(0, len(found), RECORDS_AT_ONCE):
+            self._progress(start / len(found))
+            self._do_batch(found[start : start + RECORDS_AT_ONCE])
+        with _fenced(self._job) as (_, file):
+            store.remove(Passage.objects.filter(document=file))
+            file.digest = ""  # each record has its own, since another file may replace it
+            file.title, file.passages = self._job.title, Passage.objects.filter(document__parent=file).count()
+            notes = [*outcome.problems[:MAX_PROBLEMS], *filter(None, [outcome.warning])]
+            _finish(file, Document.Status.READY, "\n".join(notes))
+
+    def _do_batch(self, records: Sequence[tuple[str, Reading]]) -> None:
+        known = Document.objects.filter(tenant=self._tenant, source__in=[source for source, _ in records])
+        digests = dict(known.values_list("source", "digest"))
+        drafts = []
+        for source, reading in records:
+            digest = hashlib.sha256(jsonvalues.dumps([reading.title, reading.text]).encode()).hexdigest()
+            if digests.get(source) != digest:
+                drafts.append(_draft(source, reading.title, reading, digest))
+        values = self._embed(drafts, lambda done: None)
+        with _fenced(self._job) as (index, file):
+            there = {document.source: document for document in known.all()}
+            fresh, own, changed = {draft.source: draft for draft in drafts}, [], []
+            for source, _ in records:
+                record = there.get(source) or _record_of(file, source)
+                if not self._may_replace(file, record):
+                    self._outcome.problems.append(f'{self._name}: the id "{source}" is taken by another document')
+                elif source in fresh:
+                    record.parent, record.added_by_id = file, file.added_by_id
+                    record.audience_id = file.audience_id if self._job.sets_readers else record.audience_id
+                    record.status, record.message = Document.Status.READY, ""
+                    changed.append((record, fresh[source]))
+                else:
+                    own.append(record.id)
+            Job.objects.filter(document__in=[record.id for record, _ in changed]).delete()
+            self._swap(index, changed, values)
+            if self._job.sets_readers:
+                store.move(index, Passage.objects.filter(document__in=own), file.audience)
+                Document.objects.filter(pk__in=own).update(audience=file.audience, parent=file)
+        self._outcome.unchanged += len(own)
+
+    def _may_replace(self, file: Document, record: Document) -> bool:
+        if record == file:
+            return False
+        allowed = self._job.may_replace
+        return allowed is None or record.audience_id in allowed or record.added_by_id == file.added_by_id
+
+    def _embed(self, drafts: Sequence[_Draft], progress: Progress) -> dict[int, bytes]:
+        """Each passage's vector, by the passage's identity. Without a model there are none, and a warning."""
+        pairs = [(draft.title, passage) for draft in drafts for passage in draft.passages]
+        if self._outcome.warning or not pairs:
+            return {}
+        values, self._outcome.warning = vectors.if_possible(self._tenant, pairs, progress)
+        return {id(passage): value for (_, passage), value in zip(pairs, values, strict=False)}
+
+    def _swap(self, index: Index, changed: Sequence[tuple[Document, _Draft]], values: dict[int, bytes]) -> None:
+        store.remove(Passage.objects.filter(document__in=[document.id for document, _ in changed]))
+        for document, draft in changed:
+            document.title, document.digest, document.passages = draft.title, draft.digest, len(draft.passages)
+            document.save()
+            for passage in draft.passages:
+                passage.document, passage.audience_id = document, document.audience_id
+        passages = [passage for _, draft in changed for passage in draft.passages]
+        store.add(passages)
+        if embedded := [(passage, values[id(passage)]) for passage in passages if id(passage) in values]:
+            self._outcome.warning = vectors.keep(index, embedded)
+        self._outcome.indexed += len(changed)
+
+
+def _draft(source: str, title: str, reading: Reading, digest: str) -> _Draft:
+    from semantic_text_splitter import TextSplitter
+
+    splitter = TextSplitter(PASSAGE_CHARACTERS, overlap=OVERLAP_CHARACTERS)
+    heading = words.of_text(title or source)
+    passages = [
+        Passage(page=number, text=text, terms=" ".join(heading + words.of_text(text)))
+        for number, page in reading.pages
+        for text in splitter.chunks(page)
+    ]
+    return _Draft(source, title, digest, passages)
+
+
+def _record_of(file: Document, source: str) -> Document:
+    return Document(tenant_id=file.tenant_id, source=source, audience=file.audience, added_by_id=file.added_by_id)
+
+
+def _finish(document: Document, status: str, message: str) -> None:
+    document.status, document.message = status, jsonvalues.clean_text(message)
+    document.save()
+    Job.objects.filter(document=document).delete()
+
+
+def _held(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job.pk, claims=job.claims)
+
+
+@contextmanager
+def _fenced(job: Job) -> Iterator[tuple[Index, Document]]:
+    """A transaction in which the job is still this caller's, with its document as it stands now."""
+    with store.locked(job.document.tenant) as index:
+        if not _held(job).update(due=lease_end()):
+            raise _Lost
+        yield index, Document.objects.get(pk=job.document_id)
+
+
+@contextmanager
+def _leased(job: Job) -> Iterator[None]:
+    """Renews the lease from a thread, because one call to a parser or a model can outlast it."""
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(settings.QADRA_LEASE_SECONDS / 2):
+            with suppress(Error), db.one_write():
+                _held(job).update(due=lease_end())
+            connection.close()
+
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        renewer.join()

@@ -1,0 +1,198 @@
+"""Reading the text out of a file."""
+
+import io
+import logging
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from qadra.core import jsonvalues
+from qadra.core.errors import Invalid
+
+MAX_CHARACTERS = 20_000_000
+MAX_PAGES = 5000
+MAX_UNZIPPED_BYTES = 200 * 1024 * 1024
+MAX_HTML_BYTES = 10 * 1024 * 1024
+MAX_SOURCE_CHARACTERS = 500
+MAX_TITLE_CHARACTERS = 300
+
+TEXT, MARKDOWN, HTML, PDF, WORD, JSON_LINES = "text", "markdown", "html", "pdf", "word", "jsonl"
+KINDS = {
+    **dict.fromkeys(["", ".txt", ".text", ".rst", ".log", ".csv", ".tsv", ".json"], TEXT),
+    **dict.fromkeys([".md", ".markdown"], MARKDOWN),
+    **dict.fromkeys([".html", ".htm"], HTML),
+    **dict.fromkeys([".jsonl", ".ndjson"], JSON_LINES),
+    ".pdf": PDF,
+    ".docx": WORD,
+}
+_BLOCKS = "p div li tr br h1 h2 h3 h4 h5 h6 pre blockquote section article header footer dt dd caption figcaption"
+
+logging.getLogger("pypdf").setLevel(logging.ERROR)  # it warns of every flaw that it works around
+
+
+class Unreadable(Invalid):
+    code = "unreadable"
+
+
+@dataclass(frozen=True)
+class Reading:
+    title: str
+    pages: list[tuple[int | None, str]]
+    """Only a PDF's are numbered."""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(text for _, text in self.pages)
+
+
+def kind_of(name: str) -> str:
+    if kind := KINDS.get(suffix := PurePath(name).suffix.lower()):
+        return kind
+    raise Unreadable(f"{name}: cannot read {suffix} files; use text, Markdown, HTML, PDF, Word (.docx) or JSON Lines")
+
+
+def read(name: str, kind: str, content: bytes, encoding: str = "") -> Reading:
+    """An error's message starts with the name."""
+    try:
+        title, pages = _READERS[kind](content, encoding)
+        return reading(title, pages)
+    except Unreadable as error:
+        raise Unreadable(f"{name}: {error.message}") from None
+    except Exception as error:  # a damaged file can raise anything inside a parser
+        raise Unreadable(f"{name}: it is damaged, or is not a {kind.upper()} file ({str(error)[:200]})") from None
+
+
+def reading(title: str, pages: Iterable[tuple[int | None, str]]) -> Reading:
+    kept, length = [], 0
+    for number, text in pages:
+        if (length := length + len(text)) > MAX_CHARACTERS:
+            raise Unreadable(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
+        if text := text.strip():
+            kept.append((number, jsonvalues.clean_text(text)))
+    if not kept:
+        raise Unreadable("it holds no text; a scan or a picture needs OCR first")
+    return Reading(" ".join(jsonvalues.clean_text(title).split())[:MAX_TITLE_CHARACTERS], kept)
+
+
+def records(name: str, content: bytes, encoding: str = "") -> Iterator[tuple[str, Reading] | Unreadable]:
+    """Each line of a JSON Lines file as its source and its text, or as what is wrong with it."""
+    try:
+        lines = decode(content, encoding).split("\n")
+    except Unreadable as error:
+        raise Unreadable(f"{name}: {error.message}") from None
+    seen: dict[str, int] = {}
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                source, found = _record(jsonvalues.loads(line), default=f"{name[-400:]}:{number}")
+                if seen.setdefault(source, number) != number:
+                    raise Unreadable(f'line {seen[source]} has the id "{source}" too')
+                yield source, found
+        except Invalid as error:
+            yield Unreadable(f"{name}, line {number}: {error.message.replace('line 1, ', '')}")
+
+
+def decode(content: bytes, encoding: str = "") -> str:
+    try:
+        text = content.decode(encoding or "utf-8")
+    except LookupError:
+        raise Unreadable(f'there is no encoding "{encoding}"') from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise Unreadable(
+            f"it is not {encoding or 'UTF-8'} text; save it as UTF-8, or give its encoding, such as cp1252"
+        )
+    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
+def _record(given: Any, default: str) -> tuple[str, Reading]:
+    if not isinstance(given, dict) or not isinstance(given.get("text"), str):
+        raise Unreadable('it must be an object with "text", and may have "id" and "title"')
+    if given.keys() & {"roles", "users"}:
+        raise Unreadable("readers are set for the whole file, not for a record")
+    source = next((given[key] for key in ("id", "_id") if given.get(key) not in (None, "")), default)
+    if not isinstance(source, str | int) or len(str(source)) > MAX_SOURCE_CHARACTERS:
+        raise Unreadable(f'"id" must be a whole number, or text of up to {MAX_SOURCE_CHARACTERS} characters')
+    title = str(given.get("title") or "")
+    return str(source), reading(title, [(None, given["text"].strip() or title)])
+
+
+Read = tuple[str, Iterable[tuple[int | None, str]]]
+
+
+def _text(content: bytes, encoding: str) -> Read:
+    return "", [(None, decode(content, encoding))]
+
+
+def _markdown(content: bytes, encoding: str) -> Read:
+    text = decode(content, encoding)
+    heading = re.match(r"(?:---\n.{0,4000}?\n---\n)?\s*# +([^\n]+)", text, re.DOTALL)
+    return heading[1] if heading else "", [(None, text)]
+
+
+def _html(content: bytes, encoding: str) -> Read:
+    from bs4 import BeautifulSoup, Tag
+    from bs4.element import PreformattedString
+
+    if len(content) > MAX_HTML_BYTES:
+        raise Unreadable(f"it is larger than {MAX_HTML_BYTES:,} bytes, the limit for HTML")
+    page = BeautifulSoup(decode(content, encoding), "lxml")
+    title, blocks, parts = page.title.get_text() if page.title else "", _BLOCKS.split(), []
+    ahead: list[Any] = [page.find("main") or page]
+    while ahead:
+        node = ahead.pop()
+        if not isinstance(node, Tag):
+            if not isinstance(node, PreformattedString):  # such as a comment
+                parts.append(node if type(node) is str else re.sub(r"\s+", " ", node))
+        elif node.name == "pre":
+            parts.append(f"\n{node.get_text()}\n")
+        elif node.name not in ("head", "script", "style", "template", "noscript", "nav", "svg"):
+            edge = "\n" if node.name in blocks else ""
+            ahead += [" | " if node.name in ("td", "th") else edge, *reversed(node.contents), edge]
+    lines = (line.strip().removesuffix("|").rstrip() for line in "".join(parts).split("\n"))
+    return title, [(None, "\n".join(filter(None, lines)))]
+
+
+def _pdf(content: bytes, encoding: str) -> Read:
+    from pypdf import PdfReader
+
+    pdf = PdfReader(io.BytesIO(content))
+    if pdf.is_encrypted and not pdf.decrypt(""):
+        raise Unreadable("it needs a password; save a copy without one")
+    if len(pdf.pages) > MAX_PAGES:
+        raise Unreadable(f"it has more than {MAX_PAGES:,} pages; split it")
+    title = str(pdf.metadata.title or "") if pdf.metadata else ""
+    return title, ((number, page.extract_text()) for number, page in enumerate(pdf.pages, 1))
+
+
+def _word(content: bytes, encoding: str) -> Read:
+    import docx
+    from docx.table import Table
+
+    def lines(container: Any) -> Iterator[str]:
+        for block in container.iter_inner_content():
+            if isinstance(block, Table):
+                for row in block.rows:
+                    cells = dict.fromkeys(row.cells)  # a merged cell is repeated for each of its columns
+                    yield " | ".join(" ".join(lines(cell)) for cell in cells)
+            elif block.text.strip():
+                yield block.text
+
+    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNZIPPED_BYTES:
+        raise Unreadable(f"it unpacks to more than {MAX_UNZIPPED_BYTES:,} bytes")
+    document = docx.Document(io.BytesIO(content))
+    return document.core_properties.title or "", [(None, "\n".join(lines(document)))]
+
+
+_READERS: dict[str, Callable[[bytes, str], Read]] = {
+    TEXT: _text,
+    JSON_LINES: _text,
+    MARKDOWN: _markdown,
+    HTML: _html,
+    PDF: _pdf,
+    WORD: _word,
+}

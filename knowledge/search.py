@@ -1,0 +1,108 @@
+"""Search by keywords and vectors together, among the passages that a member may read."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from django.db.models import QuerySet
+
+from knowledge import access
+from knowledge.index import hnsw
+from knowledge.index.keywords import Query
+from knowledge.models import Audience, Index, Passage
+from knowledge.shapes import Found, Hit
+from qadra.core import db
+from qadra.core.actors import Actor
+from qadra.core.errors import Invalid
+
+if TYPE_CHECKING:
+    from knowledge.index.embedding import Matrix
+
+DEFAULT_LIMIT, MAX_LIMIT = 10, 100
+MAX_QUERY_CHARACTERS = 4000
+"""The rest of a longer query is ignored."""
+
+CANDIDATES = 100
+KEYWORD_SHARE = 0.3
+"""Of a score. The rest is the cosine. Chosen on SciFact's training split."""
+
+REINDEX = "run `qadra knowledge reindex`"
+
+
+def search(actor: Actor, query: str, limit: int = DEFAULT_LIMIT) -> Found:
+    """The best passages first. It blocks while the model runs, so call it from a thread, outside any transaction."""
+    if not 1 <= limit <= MAX_LIMIT:
+        raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
+    if not (query := query.strip()[:MAX_QUERY_CHARACTERS]):
+        raise Invalid("the query is empty")
+    audiences = [audience for audience in access.audiences_of(actor) if audience.passages]
+    if not audiences:
+        return Found(results=[], mode="hybrid")
+    vector, warning = _embedded(actor, query, audiences)
+    keywords = Query.of(query, audiences)
+    candidates = set(keywords.candidates(CANDIDATES))
+    if vector is not None:
+        candidates.update(nearest(audiences, vector, CANDIDATES))
+    scores = _scores(Passage.objects.filter(id__in=candidates, audience__in=audiences), keywords, vector)
+    best = sorted(scores, key=lambda passage_id: (-scores[passage_id], passage_id))[:limit]
+    passages = Passage.objects.select_related("document").in_bulk(best)
+    hits = [_hit(passages[passage_id], scores[passage_id]) for passage_id in best if passage_id in passages]
+    return Found(results=hits, mode="keyword" if vector is None else "hybrid", warning=warning)
+
+
+def nearest(audiences: Sequence[Audience], vector: "Matrix", limit: int) -> list[int]:
+    from knowledge.index import scan
+
+    return (hnsw if hnsw.serves(len(vector)) else scan).nearest(audiences, vector, limit)
+
+
+def _embedded(actor: Actor, query: str, audiences: Sequence[Audience]) -> tuple["Matrix | None", str | None]:
+    """The query's vector, and what is amiss."""
+    from knowledge.index import embedding
+
+    model, alone = embedding.model_name(), "only keywords were searched"
+    if model == embedding.OFF:
+        return None, None
+    if not any(audience.vectors for audience in audiences):
+        return None, f"{alone}: the documents were added while the embedding model was unavailable; {REINDEX}"
+    index = Index.objects.get(tenant=actor.tenant)
+    if index.model != model:
+        return None, f"{alone}: the index was made with {index.model}, and the model is now {model}; {REINDEX}"
+    db.release()
+    try:
+        [vector] = embedding.embed([query], is_query=True)
+    except embedding.Unavailable as error:
+        return None, f"{alone}: {error.message}"
+    if len(vector) != index.dimensions:
+        return None, f"{alone}: {model} now gives {len(vector)} dimensions, not {index.dimensions}; {REINDEX} --all"
+    lacking = sum(audience.passages - audience.vectors for audience in audiences)
+    return vector, f"{lacking:,} passages have no vector, so only keywords find them; {REINDEX}" if lacking else None
+
+
+def _scores(passages: QuerySet[Passage], keywords: Query, vector: "Matrix | None") -> dict[int, float]:
+    """Each candidate gets both scores, whichever way it was found."""
+    import numpy as np
+
+    rows = list(passages.values_list("id", "terms", "vector__value"))
+    by_words = [keywords.score(terms) for _, terms, _ in rows]
+    top = max(by_words, default=0) or 1
+    scores = {}
+    for (passage_id, _, value), words in zip(rows, by_words, strict=True):
+        scores[passage_id] = words / top
+        if vector is not None and value is not None and len(value) == vector.nbytes:
+            cosine = max(float(np.frombuffer(value, np.float32) @ vector), 0)
+            scores[passage_id] = KEYWORD_SHARE * words / top + (1 - KEYWORD_SHARE) * cosine
+    return scores
+
+
+def _hit(passage: Passage, score: float) -> Hit:
+    document = passage.document
+    hit = Hit(
+        document_id=document.id,
+        source=document.source,
+        title=document.title or document.source,
+        page=passage.page,
+        text=passage.text,
+        score=round(score, 4),
+    )
+    hit._mark = access.mark(passage.audience_id, document.id)
+    return hit

@@ -1,0 +1,88 @@
+"""What the knowledge base shows, in the API, in commands and in state."""
+
+from datetime import datetime
+from typing import Literal, Self
+from uuid import UUID
+
+from pydantic import PrivateAttr
+
+from knowledge import access, audiences
+from knowledge.models import Document, Triple
+from qadra.core.shapes import Shown
+
+
+class Retrieved(Shown):
+    _mark: str = PrivateAttr()
+
+    @property
+    def mark(self) -> str:
+        """Keep it, to ask later who may see what was made from this."""
+        return self._mark
+
+
+class Hit(Retrieved):
+    """A passage that a search found."""
+
+    document_id: UUID
+    source: str
+    title: str
+    page: int | None
+    text: str
+    score: float
+
+
+class Found(Shown):
+    results: list[Hit]
+    mode: Literal["hybrid", "keyword"]
+    warning: str | None = None
+
+
+class Fact(Retrieved):
+    """A triple with its provenance."""
+
+    id: UUID
+    subject: str
+    predicate: str
+    object: str
+    asserter: str
+    source: str
+    execution_id: UUID | None
+    created_at: datetime
+    roles: list[str] = []
+
+    @classmethod
+    def of(cls, triple: Triple) -> Self:
+        fact = cls.model_validate(triple)
+        fact.roles, fact._mark = audiences.roles_of(triple.audience), access.mark(triple.audience_id)
+        return fact
+
+
+class DocumentView(Shown):
+    id: UUID
+    source: str
+    title: str
+    roles: list[str]
+    users: list[str]
+    status: Literal["pending", "indexing", "ready", "failed"]
+    error: str | None
+    warning: str | None
+    chunks: int
+    parent_id: UUID | None
+    added_by: str | None
+    created_at: datetime
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        failed = document.status == Document.Status.FAILED
+        same = ("id", "source", "status", "parent_id", "created_at", "updated_at")
+        return cls(
+            **{name: getattr(document, name) for name in same},
+            title=document.title or document.source,
+            roles=audiences.roles_of(document.audience),
+            users=audiences.users_of(document.audience),
+            error=document.message if failed else None,
+            warning=None if failed else document.message or None,
+            chunks=document.passages,
+            added_by=document.added_by.username if document.added_by else None,
+        )

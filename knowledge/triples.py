@@ -1,0 +1,127 @@
+"""Facts as subject, predicate and object, each with who asserted it, from what, when, and in which execution."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db.models import Case, Count, F, FloatField, QuerySet, Sum, When
+from pydantic import BeforeValidator, ConfigDict, StringConstraints
+
+from knowledge import access, audiences
+from knowledge.audiences import Rule
+from knowledge.index import store, words
+from knowledge.models import Triple, TripleTerm
+from knowledge.search import MAX_QUERY_CHARACTERS
+from knowledge.shapes import Fact
+from qadra.core import db, jsonvalues
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Invalid, NotFound
+from qadra.core.shapes import Given
+
+MAX_AT_ONCE = 1000
+PARTS = {"subject": 3, "predicate": 1, "object": 2}
+"""With the weight that a word has in each."""
+LEAST_SHARE = 1 / 3
+"""Of the best score. Below it, a triple has little but a common word in common with the query."""
+
+
+def _spelt(given: Any) -> Any:
+    return jsonvalues.dumps(given) if isinstance(given, int | float) else given
+
+
+Part = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000), BeforeValidator(_spelt)]
+Origin = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+
+
+class Assertion(Given):
+    model_config = ConfigDict(extra="ignore")
+
+    subject: Part
+    predicate: Part
+    object: Part
+    asserter: Origin | None = None
+    source: Origin | None = None
+
+
+def add(actor: Actor, assertions: Sequence[Assertion], rule: Rule) -> list[Fact]:
+    actor.require(OPERATOR, to="change the knowledge base")
+    return write(actor, assertions, rule, asserter=actor.name or "command line")
+
+
+def write(
+    actor: Actor,
+    assertions: Sequence[Assertion],
+    rule: Rule,
+    *,
+    asserter: str,
+    source: str = "",
+    execution_id: UUID | None = None,
+) -> list[Fact]:
+    """Store what the caller has authorised. `asserter` and `source` are for an assertion that has none of its own."""
+    if len(assertions) > MAX_AT_ONCE:
+        raise Invalid(f"at most {MAX_AT_ONCE:,} triples can be written at once, not {len(assertions):,}")
+    with store.locked(actor.tenant):
+        audience, written = audiences.saved(actor.tenant, rule), []
+        for given in assertions:
+            parts = {name: getattr(given, name) for name in PARTS}
+            origin = {"asserter": given.asserter or asserter, "source": given.source or source}
+            triple = Triple(tenant=actor.tenant, audience=audience, written_by=actor.user, execution_id=execution_id)
+            for name, value in (parts | origin | {f"{name}_key": _key(value) for name, value in parts.items()}).items():
+                setattr(triple, name, value)
+            triple.assertion_key = _key(*parts.values(), *origin.values())
+            written.append(_once(triple, rule))
+    return [Fact.of(triple) for triple in written]
+
+
+def matching(actor: Actor, **parts: str | None) -> QuerySet[Triple]:
+    """Those whose given parts are these, whatever the case."""
+    return access.triples(actor).filter(
+        **{f"{name}_key": _key(part) for name, part in parts.items() if part is not None}
+    )
+
+
+def about(actor: Actor, query: str, limit: int) -> list[Fact]:
+    """Those that share the most telling words with a question, best first."""
+    terms = words.of_query(query[:MAX_QUERY_CHARACTERS])
+    held = TripleTerm.objects.filter(term__in=terms, triple__audience__in=access.audiences_of(actor))
+    counts = held.values_list("term").annotate(count=Count("id"))
+    if not (rarities := [When(term=term, then=1 / math.log(count + 3)) for term, count in counts]):
+        return []
+    score = Sum(F("weight") * Case(*rarities, default=0.0), output_field=FloatField())
+    best = list(held.values_list("triple").annotate(score=score).order_by("-score", "-triple__created_at")[:limit])
+    found = Triple.objects.select_related("audience").in_bulk([pk for pk, _ in best])
+    return [Fact.of(found[pk]) for pk, score in best if score >= best[0][1] * LEAST_SHARE and pk in found]
+
+
+def delete(actor: Actor, triple_id: UUID) -> None:
+    actor.require(OPERATOR, to="change the knowledge base")
+    with db.writing():
+        if not access.triples(actor).filter(pk=triple_id).delete()[0]:
+            raise NotFound("there is no such triple")
+
+
+def _once(triple: Triple, rule: Rule) -> Triple:
+    """An assertion that its readers can see already is not stored again. One made for more readers replaces it.
+
+    The earlier row is never opened to them instead, since its time and execution were not theirs to see.
+    """
+    same = Triple.objects.filter(tenant=triple.tenant, assertion_key=triple.assertion_key).select_related("audience")
+    for earlier in same:
+        if audiences.is_within(rule, audiences.rule_of(earlier.audience)):
+            return earlier
+        if audiences.is_within(audiences.rule_of(earlier.audience), rule):
+            earlier.delete()
+    triple.save(force_insert=True)
+    weights: dict[str, int] = {}
+    for name, weight in PARTS.items():
+        weights |= {term: max(weight, weights.get(term, 0)) for term in words.of_text(getattr(triple, name))}
+    TripleTerm.objects.bulk_create(
+        TripleTerm(triple=triple, term=term, weight=weight) for term, weight in weights.items()
+    )
+    return triple
+
+
+def _key(*texts: str) -> str:
+    return hashlib.sha256("\n".join(map(words.fold, texts)).encode(errors="replace")).hexdigest()[:32]
