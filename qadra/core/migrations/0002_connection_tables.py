@@ -7,7 +7,7 @@ import qadra.core.db
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("core", "0001_initial"),
+        ("core", "0002_files"),
     ]
 
     operations = [
