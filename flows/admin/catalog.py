@@ -24,7 +24,7 @@ class FlowForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         roles = self.instance.run_roles
-        self.initial |= {"starters": "everyone" if roles is None else "roles" if roles else "flows", "roles": roles}
+        self.initial.update(starters="everyone" if roles is None else "roles" if roles else "flows", roles=roles)
 
     def clean(self) -> None:
         if not self.errors and bool(self.cleaned_data["roles"]) != (self.cleaned_data["starters"] == "roles"):

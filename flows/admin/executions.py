@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -41,8 +41,8 @@ class ByFlow(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Execution]) -> QuerySet[Execution]:
         try:
-            return queryset.filter(flow=self.value()) if self.value() else queryset
-        except ValidationError as error:
+            return queryset.filter(flow=UUID(chosen)) if (chosen := self.value()) else queryset
+        except ValueError as error:
             raise IncorrectLookupParameters(error) from None
 
 

@@ -7,8 +7,10 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from flows.graph.fields import Field
+from flows.pages.uploads import Upload
 from flows.shapes import QuestionView
 from qadra.core import jsonvalues
+from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 
 MOST_BUTTONS = 6
@@ -19,11 +21,11 @@ ANY_OBJECT = Field(name="data", type="object", label="Data to add", required=Fal
 class AnswerForm(forms.Form):
     prefix = "answer"
 
-    def __init__(self, question: QuestionView, *posted: Any) -> None:
-        super().__init__(*posted, auto_id=f"q{question.wait_id.hex}-%s")
+    def __init__(self, actor: Actor, question: QuestionView, data: Any = None, files: Any = None) -> None:
+        super().__init__(data, files, auto_id=f"q{question.wait_id.hex}-%s")
         self.question = question
         for field in [Field.model_validate(given) for given in question.fields] or [ANY_OBJECT]:
-            self.fields[field.name] = _control(field)
+            self.fields[field.name] = _control(actor, field)
 
     def answer(self) -> dict[str, Any]:
         given = {name: value for name, value in self.cleaned_data.items() if value is not None}
@@ -91,14 +93,14 @@ class Typed(forms.CharField):
         return jsonvalues.loads(text) if self.field.type in ("array", "object") else text
 
 
-def _control(field: Field) -> forms.Field:
+def _control(actor: Actor, field: Field) -> forms.Field:
     label = field.label or field.name[:1].upper() + field.name[1:].replace("_", " ")
-    common = {"label": label, "help_text": field.description or "", "required": field.required}
+    common: dict[str, Any] = {"label": label, "help_text": field.description or "", "required": field.required}
     if field.options and field.type == "array":
         return Choices(field, **common)
     if field.options or field.type == "boolean":
         return Choice(field, **common)
-    return Typed(field, **common)
+    return Upload(actor, **common) if field.type == "file" else Typed(field, **common)
 
 
 def _numbered(options: list[Any]) -> list[tuple[str, str]]:

@@ -42,7 +42,7 @@ def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
         return render(request, "inbox/one.html", {"typed": typed}, status=409 if request.method == "POST" else 404)
     if request.method != "POST" or not isinstance(card := item.subject, Card):
         return render(request, "inbox/one.html", {"item": item})
-    card.form, status = AnswerForm(card.question, request.POST, request.FILES), 400
+    card.form, status = AnswerForm(actor, card.question, request.POST, request.FILES), 400
     if card.form.is_valid():
         try:
             execution = access.execution(actor, card.question.execution_id)

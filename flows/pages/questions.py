@@ -14,11 +14,12 @@ from qadra.core.inbox import MOST_COUNTED, Item
 
 @dataclass
 class Card:
+    actor: Actor
     question: QuestionView
 
     @cached_property
     def form(self) -> AnswerForm:
-        return AnswerForm(self.question)
+        return AnswerForm(self.actor, self.question)
 
 
 def waiting(actor: Actor, only: UUID | None) -> Iterator[Item]:
@@ -32,7 +33,7 @@ def waiting(actor: Actor, only: UUID | None) -> Iterator[Item]:
                 id=question.wait_id,
                 created_at=question.created_at,
                 template="inbox/question.html",
-                subject=Card(question),
+                subject=Card(actor, question),
             )
         if len(batch) < size:
             return

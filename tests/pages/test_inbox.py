@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from flows import access
@@ -85,6 +86,30 @@ def test_each_fault_is_shown_at_its_field_and_what_was_typed_stays(operator):
     whole, json = (error.text for error in refused.page.select(".field .errorlist"))
     assert "must be a whole number" in whole
     assert "not valid JSON: line 1, column 2" in json
+
+
+def test_a_file_stays_attached_when_another_field_is_refused(operator):
+    execution, url = ask(operator, {"name": "receipt", "type": "file"}, {"name": "n", "type": "integer"})
+    browser = visit(operator)
+    assert browser.get(url).page.select_one("article form")["enctype"] == "multipart/form-data"
+    refused = browser.post(url, {"answer-receipt": SimpleUploadedFile("taxi.txt", b"12 euros"), "answer-n": "x"})
+    assert not refused.page.select_one("[type=file]").has_attr("required")
+    kept = refused.page.select_one("[name^=kept]")
+    browser.post(url, {kept["name"]: kept["value"], "answer-n": "1"})
+    receipt = reply(operator, execution)["receipt"]
+    assert receipt["name"] == "taxi.txt"
+    assert operator.send("GET", f"/files/{receipt['id']}").content == b"12 euros"
+
+
+def test_a_file_that_is_missing_unknown_or_too_large_is_refused_at_its_field(operator, settings):
+    settings.QADRA_MAX_FILE_BYTES = 3
+    _, url = ask(operator, {"name": "receipt", "type": "file"})
+    for posted, fault in (
+        ({}, "is required"),
+        ({"kept-answer-receipt": uuid4()}, "no such file"),
+        ({"answer-receipt": SimpleUploadedFile("big.txt", b"four")}, "big.txt is larger than 3 bytes"),
+    ):
+        assert fault in visit(operator).post(url, posted).page.select_one(".field .errorlist").text
 
 
 def test_whoever_answers_second_is_told_and_keeps_their_words(operator, admin):

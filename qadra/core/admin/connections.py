@@ -44,7 +44,8 @@ class ConnectionAdmin(SuperuserAdmin):
     form = ConnectionForm
     list_display = ["name", "tenant", "kind", "address"]
     list_filter = ["tenant", "kind"]
-    search_fields = ordering = ["name"]
+    search_fields = ["name"]
+    ordering = ["name"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj is None:

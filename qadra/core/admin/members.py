@@ -43,7 +43,8 @@ class MemberAdmin(ServiceAdmin):
     spans_tenants = True
     list_display = ["user", "tenant", "held", "last_signed_in"]
     list_select_related = ["user", "tenant"]
-    search_fields = ordering = ["user__username"]
+    search_fields = ["user__username"]
+    ordering = ["user__username"]
 
     @admin.display(description="Roles")
     def held(self, member: Member) -> str:

@@ -24,7 +24,9 @@ class TenantsAdmin(SuperuserAdmin):
 
     tenant_path = "pk"
     list_display = ["name", "created_at"]
-    search_fields = ordering = fields = ["name"]
+    search_fields = ["name"]
+    ordering = ["name"]
+    fields = ["name"]
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

@@ -79,7 +79,7 @@ class TenantAdmin(admin.ModelAdmin):
         path = {"auth.User": "memberships__tenant", "core.Tenant": "pk"}.get(related._meta.label, "tenant")
         return rows.filter(**{path: self.actor(request).tenant.pk})
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """Only the listed filters, and ids. Django allows any column, so `?state__contains=` would leak one."""
         listed = [item[0] if isinstance(item, tuple | list) else item for item in self.list_filter]
         names = [getattr(item, "parameter_name", item) for item in (*listed, self.date_hierarchy) if item]
