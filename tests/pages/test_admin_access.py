@@ -122,6 +122,14 @@ def test_a_connections_credentials_are_written_and_kept_but_never_shown(root):
     assert connections.credentials(Connection.objects.get()).headers == {}
 
 
+def test_a_database_is_limited_to_the_tables_listed(root):
+    given = {"tenant": root.tenant.pk, "name": "shop", "kind": "database", "url": "postgres://db.invalid/shop"}
+    visit(root).post("/admin/core/connection/add/", given | {"only_tables": "orders\r\n order lines"})
+    saved = Connection.objects.get()
+    assert saved.tables == ["orders", "order lines"]
+    assert "orders order lines" in visit(root).get(f"/admin/core/connection/{saved.pk}/change/").words
+
+
 def test_a_superuser_adds_a_tenant(root):
     visit(root).post("/admin/core/tenant/add/", {"name": "acme"})
     assert members.tenant_named("acme")

@@ -24,9 +24,15 @@ class ConnectionForm(forms.ModelForm):
     )
     drop_headers = forms.BooleanField(label="Remove the stored headers", required=False)
     roles = RolesField(help_text="Who may use it, with commas between. Empty: everyone in the tenant.")
+    only_tables = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"class": "vLargeTextField", "rows": 3}),
+        help_text="Of a database, the only tables that may be read, one on each line. Empty: all.",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.initial["only_tables"] = "\n".join(self.instance.tables)
         if self.instance.secret:
             self.fields["url"].required = False
             for name in ("url", "headers"):
@@ -49,8 +55,8 @@ class ConnectionAdmin(SuperuserAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj is None:
-            return ["tenant", "name", "kind", "url", "headers", "roles"]
-        return ["tenant", "name", "address", "kind", "url", "headers", "drop_headers", "roles"]
+            return ["tenant", "name", "kind", "url", "headers", "roles", "only_tables"]
+        return ["tenant", "name", "address", "kind", "url", "headers", "drop_headers", "roles", "only_tables"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["tenant", "name", "address"] if obj else []
@@ -62,4 +68,7 @@ class ConnectionAdmin(SuperuserAdmin):
             url = connections.credentials(existing).url
         if existing and not (headers or given["drop_headers"]):
             headers = connections.credentials(existing).headers
-        return connections.save(tenant, name, url, kind=given["kind"], headers=headers, roles=given["roles"])
+        tables = [line.strip() for line in given["only_tables"].splitlines() if line.strip()]
+        return connections.save(
+            tenant, name, url, kind=given["kind"], headers=headers, roles=given["roles"], tables=tables
+        )
