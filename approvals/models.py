@@ -92,3 +92,9 @@ def having(status: str) -> Q:
     """Those whose `status` is this now."""
     lapsed = Q(recorded_status__in=_OPEN, expires_at__isnull=False, expires_at__lte=timezone.now())
     return Q(recorded_status=status) | lapsed if status == Status.EXPIRED else Q(recorded_status=status) & ~lapsed
+
+
+def unaccounted() -> Q:
+    """Those whose `outcome` is unknown now."""
+    overdue = Q(recorded_outcome=Outcome.RUNNING, outcome_due__lte=timezone.now())
+    return Q(recorded_outcome=Outcome.UNKNOWN) | overdue

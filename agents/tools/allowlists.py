@@ -12,7 +12,7 @@ from qadra.core.models import Connection, Tenant
 
 
 def allow(actor: Actor, tool: str, name: str, value: str = "", connection: str | None = None) -> AllowedTarget:
-    """Add a target, or redefine the one of this name. A tenant's only connection of the right kind need not be named."""
+    """Add a target, or redefine the one of this name. The only connection of the right kind need not be named."""
     _require_installation(actor)
     fields = checked(actor.tenant, tool, name, value, connection)
     with db.writing():

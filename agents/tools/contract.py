@@ -8,6 +8,7 @@ from uuid import UUID
 from pydantic import ConfigDict
 
 from agents.models.tools import ToolCall
+from qadra.core import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
@@ -40,6 +41,8 @@ class Caller:
     """The agent that calls, or in whose name a node or the API does."""
     execution_id: UUID | None = None
     """Set when a flow's node places the call. It then has the flow's authority, and the actor's roles are not asked."""
+    granted: str | None = None
+    """The connection that the node names. Whoever saved the flow could use it, so the actor need not be able to."""
     run_id: UUID | None = None
     """Set for a call in an agent's run. The call's trace then keeps no text that could repeat the question."""
     on_trace: Callable[[ToolCall], object] | None = None
@@ -48,6 +51,9 @@ class Caller:
     def holds(self, roles: Sequence[str]) -> bool:
         """Whether they may use what is for these roles. No roles means everyone."""
         return not roles or self.execution_id is not None or self.actor.holds(*roles)
+
+    def reaches(self, connection: Connection | None) -> bool:
+        return connection is None or connection.name == self.granted or connections.may_use(self.actor, connection)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +107,8 @@ class Tool:
     """Empty: everyone in the tenant."""
     effect: Callable[[Call], str] | None = None
     """Says exactly what a call would do, for whoever approves it. The same call must give the same words."""
+    connection: Connection | None = None
+    """The one that offers it, whose roles then hold for it too."""
     redacted: bool = True
     """Secrets are taken out of its results. Turn it off where a result is data that must stay exact."""
     seconds: float | None = None

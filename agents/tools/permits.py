@@ -25,7 +25,8 @@ class Permit:
     def action(self) -> Action:
         arguments, target = self.call.arguments, self.call.target
         on = f" on {target.value or target.name}" if target.name else ""
-        through = f" at {target.connection.address}" if target.connection else ""
+        connection = target.connection or self.tool.connection
+        through = f' at "{connection}" ({connection.address})' if connection else ""
         return Action(
             agent=self.call.caller.agent or "",
             tool=self.tool.name,
@@ -57,6 +58,8 @@ def objection(caller: Caller, ruled: rules.Ruled, given: Collection[str]) -> str
         return f'the agent "{caller.agent[:200]}" may not use the tool "{tool.name}"'
     if not caller.holds(tool.roles):
         return f'you need the role {" or ".join(tool.roles)} to use the tool "{tool.name}"'
+    if tool.connection and not caller.reaches(tool.connection):
+        return f'you need the role {" or ".join(tool.connection.roles)} to use the connection "{tool.connection}"'
     if tool.risky and not caller.holds([OPERATOR]):
         return f'you need the role {OPERATOR} to request or use an approval for "{tool.name}"'
     return None

@@ -11,6 +11,8 @@ from qadra.core.models import Tenant
 
 ENTRY_POINT_GROUP = "qadra.tools"
 BUILT_IN_AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant")
+OF_CONNECTION = "__"
+"""A tool that a connection offers is named for it: `tracker__close_issue`."""
 
 Source = Callable[[Tenant], Iterable[Tool]]
 OwnAgents = Callable[[Tenant, str], Collection[str] | None]

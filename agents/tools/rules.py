@@ -38,7 +38,7 @@ def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
         found = [Target(name=row.name, value=row.value, connection=row.connection) for row in rows.order_by("name")]
     else:
         found = list(tool.targets(caller)) if tool.targets else []
-    return [target for target in found if target.connection is None or caller.holds(target.connection.roles)]
+    return [target for target in found if caller.reaches(target.connection)]
 
 
 def set_rule(

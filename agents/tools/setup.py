@@ -1,14 +1,16 @@
 from agents.ops import tools as ops
 from agents.sql import tools as sql
-from agents.tools import policy, registry
+from agents.tools import node, policy, registry
 from agents.tools.contract import Caller
 from approvals import requests
 from approvals.models import Approval
+from flows.nodes import registry as nodes
 from qadra.core.actors import OPERATOR, Actor
 
 
 def ready() -> None:
     registry.register(*sql.TOOLS, *ops.TOOLS)
+    nodes.register(node.Tool)
     requests.submit = _submit
 
 

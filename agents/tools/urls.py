@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from agents.tools import api
+
+urlpatterns = [
+    path("api/tools", api.Tools.as_view()),
+    path("api/tools/calls", api.Calls.as_view()),
+    path("api/tools/<str:name>/execute", api.ExecuteTool.as_view()),
+]

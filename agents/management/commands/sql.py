@@ -2,9 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from agents.sql.tools import DEMO
-from agents.tools import policy
-from agents.tools.contract import Caller
-from qadra.core import commands, connections, eventloop, jsonvalues, members
+from agents.tools import direct
+from qadra.core import commands, connections, jsonvalues, members
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 
@@ -21,11 +20,11 @@ class Command(commands.Command):
         parser.add_argument("--json", action="store_true", help="write one JSON value to standard output")
 
     def handle(self, *, connection: str, query: str, parameters: str, limit: int | None, tenant: str, **_: Any) -> None:
-        caller = Caller(actor=Actor(tenant=members.tenant_named(tenant)))
-        if connection != DEMO and (kind := connections.named(caller.actor.tenant.id, connection).kind) != "database":
+        actor = Actor(tenant=members.tenant_named(tenant))
+        if connection != DEMO and (kind := connections.named(actor.tenant.id, connection).kind) != "database":
             raise Invalid(f'the connection "{connection}" is {kind}, not a database')
         arguments = {"sql": query, "parameters": jsonvalues.loads(parameters), "limit": limit}
-        result = eventloop.submit(policy.call(caller, "sql_query", connection, arguments)).result()
+        result = direct.execute(actor, "sql_query", direct.ToolUse(target=connection, arguments=arguments)).result
         self.report(result, _table(result))
 
 

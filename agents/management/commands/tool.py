@@ -1,0 +1,50 @@
+import json
+from typing import Any
+from uuid import UUID
+
+from agents.tools import allowlists, direct
+from qadra.core import jsonvalues
+from qadra.core.commands import Subcommands
+from qadra.core.shapes import parse
+
+
+class Command(Subcommands):
+    help = "List and call tools, and set the targets that they may act on."
+
+    def add_actions(self) -> None:
+        self.action("list", self.list).add_argument("--agent", help="only those that this agent may use")
+        allow, disallow = self.action("allow", self.allow), self.action("disallow", self.disallow)
+        for parser in (allow, disallow):
+            parser.add_argument("tool", metavar="TOOL")
+            parser.add_argument("target", metavar="TARGET", help="the name that callers give")
+        allow.add_argument("value", metavar="VALUE", nargs="?", default="", help="a path, a query… (default: TARGET)")
+        allow.add_argument("--connection", metavar="NAME", help="default: the only one of the kind that the tool needs")
+        call = self.action("call", self.call)
+        call.add_argument("tool", metavar="TOOL")
+        call.add_argument("target", metavar="TARGET", nargs="?")
+        call.add_argument("--arguments", metavar="JSON", default="{}")
+        call.add_argument("--agent")
+        call.add_argument("--approval", metavar="ID", type=UUID, help="for a risky tool")
+
+    def list(self, agent: str | None, **_: Any) -> None:
+        """List the tools, with their policy and their targets."""
+        rows = [tool.as_json() for tool in direct.tools(self.actor(), agent)]
+        self.report_list(rows, ["name", "enabled", "risky", "agents", "roles", "targets"], empty="There are none.")
+
+    def allow(self, tool: str, target: str, value: str, connection: str | None, **_: Any) -> None:
+        """Let a tool act on a target, or redefine the target of this name."""
+        saved = allowlists.allow(self.actor(), tool, target, value, connection)
+        shown = {"tool": tool, "target": target, "value": saved.value, "connection": saved.connection and saved.connection.name}
+        self.report(shown, f"{tool} may act on {target}{f': {value}' if value else '.'}")
+
+    def disallow(self, tool: str, target: str, **_: Any) -> None:
+        """Take a target off a tool's allowlist."""
+        allowlists.disallow(self.actor(), tool, target)
+        self.report({"tool": tool, "target": target}, f"{tool} may no longer act on {target}.")
+
+    def call(self, tool: str, arguments: str, approval: UUID | None, **given: Any) -> None:
+        """Call a tool, under the Tool Policy."""
+        fields = jsonvalues.clean({"agent": given["agent"], "target": given["target"]})
+        use = parse(direct.ToolUse, {**fields, "arguments": jsonvalues.loads(arguments), "approval_id": approval})
+        done = direct.execute(self.actor(), tool, use)
+        self.report(done.as_json(), json.dumps(done.result, indent=2, ensure_ascii=False))

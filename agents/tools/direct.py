@@ -1,0 +1,85 @@
+"""A member's own use of tools, through the API or a command, with no agent's run or flow around it."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+
+from agents.tools import permits, policy, rules
+from agents.tools.contract import Caller
+from qadra.core import db, eventloop
+from qadra.core.actors import ADMIN, Actor
+from qadra.core.shapes import Given, Shown
+
+
+class ToolView(Shown):
+    name: str
+    description: str
+    enabled: bool
+    risky: bool = Field(description="Each call needs an approval.")
+    agents: list[str] = Field(description="The built-in agents that may use it.")
+    roles: list[str] = Field(description="Empty: everyone.")
+    targets: list[str] | None = Field(description="Null if it takes none.")
+    arguments: dict[str, Any] = Field(description="A JSON Schema.")
+
+
+class ToolUse(Given):
+    agent: str | None = Field(None, max_length=200)
+    target: str | None = Field(None, max_length=200)
+    arguments: dict[str, Any] | None = None
+    approval_id: UUID | None = Field(None, description="For a risky tool: an approval of exactly this call.")
+
+
+class ToolResult(Shown):
+    tool: str
+    target: str | None
+    approval_id: UUID | None
+    result: Any
+
+
+class ToolCallView(Shown):
+    id: UUID
+    created_at: datetime
+    called_by: str
+    agent: str
+    tool: str
+    target: str
+    outcome: str = Field(description="`ok`, `refused`, `failed` or `unknown`.")
+    code: str
+    error: str
+    duration_ms: int
+    approval_id: UUID | None
+    execution_id: UUID | None
+    run_id: UUID | None
+    request_id: str
+    correlation_id: str
+
+
+def tools(actor: Actor, agent: str | None = None) -> list[ToolView]:
+    """Those that they may use, through this agent if one is named. Otherwise an admin sees them all."""
+    caller = Caller(actor=actor, agent=agent)
+    given, sees_all = permits.given_to(caller), actor.holds(ADMIN) and not agent
+    found = rules.of(actor.tenant).values()
+    return [_view(caller, ruled) for ruled in found if sees_all or not permits.objection(caller, ruled, given)]
+
+
+def execute(actor: Actor, tool: str, use: ToolUse) -> ToolResult:
+    """Make a member's call and wait for it, holding no database connection meanwhile."""
+    db.release()
+    call = policy.call(Caller(actor=actor, agent=use.agent), tool, use.target, use.arguments, approval_id=use.approval_id)
+    return ToolResult(tool=tool, target=use.target, approval_id=use.approval_id, result=eventloop.submit(call).result())
+
+
+def _view(caller: Caller, ruled: rules.Ruled) -> ToolView:
+    tool = ruled.tool
+    return ToolView(
+        name=tool.name,
+        description=tool.description,
+        enabled=ruled.enabled,
+        risky=tool.risky,
+        agents=list(tool.agents),
+        roles=list(tool.roles),
+        targets=[target.name for target in rules.targets(caller, tool)] if tool.targets else None,
+        arguments=tool.schema(),
+    )

@@ -1,0 +1,94 @@
+"""Where approvers work: the queue, and each request with what exactly would happen."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.html import format_html
+
+from approvals import access, viewing
+from approvals.cards import Card
+from approvals.models import Approval, Outcome, Status, having, unaccounted
+from qadra.core import pages
+from qadra.core.actors import APPROVER, OPERATOR
+from qadra.core.console.base import TenantAdmin
+from qadra.core.errors import QadraError
+from qadra.core.shapes import Given, parse
+
+
+class Place(Given):
+    id: UUID
+
+
+class ByStatus(admin.SimpleListFilter):
+    """The list opens as the queue."""
+
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [*Status.choices, (Outcome.UNKNOWN.value, "Outcome unknown"), ("all", "All")]
+
+    def value(self) -> str:
+        return super().value() or Status.PENDING
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        yield from list(super().choices(changelist))[1:]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Approval]) -> QuerySet[Approval]:
+        if self.value() == Outcome.UNKNOWN:
+            return queryset.filter(unaccounted())
+        return queryset.filter(having(self.value())) if self.value() in Status.values else queryset
+
+
+@admin.register(Approval)
+class ApprovalAdmin(TenantAdmin):
+    """Nothing here searches or sorts by a column that can be withheld."""
+
+    view_roles = (APPROVER, OPERATOR)
+    list_display = ["request", "standing", "requested_by", "role", "created_at", "decided_by"]
+    list_filter = [ByStatus, "created_at"]
+    search_fields = ["tool", "requested_by", "decided_by"]
+    search_help_text = "A tool, or who requested or decided."
+    ordering = ["-created_at"]
+    actions = None
+
+    @admin.display()
+    def request(self, row: Approval) -> str:
+        return (row.tool or "A sign-off") if vars(row).get("is_withheld") else str(row)
+
+    @admin.display(description="Status")
+    def standing(self, row: Approval) -> str:
+        if row.outcome in (Outcome.FAILED, Outcome.UNKNOWN):
+            return format_html('<span class="badge danger">outcome {}</span>', row.outcome)
+        return format_html('<span class="badge {0}">{0}</span>', row.status)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Approval]:
+        return access.approvals(self.actor(request)).defer("arguments", "details", "result")
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        hidden = access.withheld(self.actor(request), list(changelist.result_list))
+        for row in changelist.result_list:
+            vars(row)["is_withheld"] = row.id in hidden
+        return changelist
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        actor = self.actor(request)
+        try:
+            row = access.approval(actor, parse(Place, {"id": object_id}).id)
+        except QadraError as error:
+            return pages.error_page(request, error)
+        card = Card(viewing.approval(actor, row))
+        shown = {"opts": self.opts, "title": card.title, "subject": card, "is_own": access.is_own(actor, row)}
+        return render(request, "approvals/admin.html", {**self.admin_site.each_context(request), **shown})
+
+    def history_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        """Its history is on its page. Django's own would put withheld words in the title."""
+        return self.change_view(request, object_id)

@@ -1,0 +1,49 @@
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from approvals import access, requests, viewing
+from approvals.models import Status, having
+from approvals.requests import Decision, NewApproval
+from approvals.viewing import ApprovalView
+from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+
+
+class ApprovalFilter(Paging):
+    status: Status | None = None
+    execution: UUID | None = None
+
+
+class Approvals(View):
+    @extend_schema(
+        operation_id="approvals_list", parameters=parameters_of(ApprovalFilter), responses=page_of(ApprovalView)
+    )
+    def get(self, request: Request) -> Response:
+        """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
+        wanted, found = self.query(ApprovalFilter), access.approvals(self.actor)
+        if wanted.status:
+            found = found.filter(having(wanted.status))
+        if wanted.execution:
+            found = found.filter(execution=wanted.execution)
+        return self.listing(viewing.approvals(self.actor, self.page(found)))
+
+    @extend_schema(request=NewApproval, responses={201: ApprovalView})
+    def post(self, request: Request) -> Response:
+        """Ask for one call of a risky tool. Once it is approved, make the call with `POST /tools/:name/execute`."""
+        return reply(viewing.approval(self.actor, requests.submit(self.actor, self.body(NewApproval))), 201)
+
+
+class OneApproval(View):
+    @extend_schema(responses=ApprovalView)
+    def get(self, request: Request, id: UUID) -> Response:
+        return reply(viewing.approval(self.actor, access.approval(self.actor, id)))
+
+
+class Decide(View):
+    @extend_schema(request=Decision, responses=ApprovalView)
+    def post(self, request: Request, id: UUID, approve: bool) -> Response:
+        """Decide someone else's request, and resume the flow that waits for it. 409 if it is no longer pending."""
+        decided = requests.decide(self.actor, id, approve=approve, comment=self.body(Decision).comment)
+        return reply(viewing.approval(self.actor, decided))

@@ -1,0 +1,57 @@
+"""An approval as the inbox and the admin draw it."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from approvals import access, viewing
+from approvals.viewing import ApprovalView
+from qadra.core import inbox
+from qadra.core.actors import Actor
+
+
+@dataclass(frozen=True)
+class Card:
+    approval: ApprovalView
+
+    @property
+    def title(self) -> str:
+        tool, target = self.approval.tool, self.approval.target
+        return f"{tool} on {target}" if tool and target else tool or "Sign-off"
+
+    @property
+    def arguments(self) -> str:
+        return _exactly(self.approval.arguments) if self.approval.arguments else ""
+
+    @property
+    def details(self) -> list[tuple[str, str]]:
+        details = self.approval.details.items()
+        return [(name, _visible(value) if isinstance(value, str) else _exactly(value)) for name, value in details]
+
+    @property
+    def result(self) -> str:
+        return "" if self.approval.result is None else _exactly(self.approval.result)
+
+
+def waiting_for(actor: Actor, only: UUID | None) -> Iterator[inbox.Item]:
+    queue = access.queue(actor).order_by("-created_at")
+    for row in (queue.filter(pk=only) if only else queue).iterator(chunk_size=inbox.MOST_COUNTED):
+        card = Card(viewing.approval(actor, row))
+        yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
+
+
+def _exactly(value: Any) -> str:
+    return _visible(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def _visible(text: str) -> str:
+    """A character that draws nothing, or that reverses its neighbours, could make one thing read as another."""
+
+    def spelt(found: re.Match[str]) -> str:
+        return json.dumps(found[0])[1:-1] if unicodedata.category(found[0]) == "Cf" else found[0]
+
+    return re.sub(r"[^\x00-\x7f]", spelt, text)

@@ -1,0 +1,79 @@
+from argparse import ArgumentParser
+from typing import Any
+from uuid import UUID
+
+from approvals import access, requests, viewing
+from approvals.models import Approval, Status, having
+from qadra.core import jsonvalues, members
+from qadra.core.actors import Actor
+from qadra.core.commands import Subcommands
+from qadra.core.errors import Forbidden
+from qadra.core.shapes import parse
+
+NEWEST = 200
+
+
+class Command(Subcommands):
+    help = "Request, list and decide approvals."
+
+    def add_actions(self) -> None:
+        listing = self.action("list", self.list)
+        listing.add_argument("--status", choices=[*Status.values, "all"], default="pending", help="default: pending")
+        self.action("show", self.show).add_argument("id", metavar="ID", type=UUID)
+        asking = _as_member(self.action("request", self.request))
+        asking.add_argument("tool", metavar="TOOL")
+        asking.add_argument("target", metavar="TARGET", nargs="?")
+        asking.add_argument("--arguments", metavar="JSON", default="{}")
+        asking.add_argument("--agent")
+        asking.add_argument("--reason", default="")
+        for deciding in (self.action("approve", self.approve), self.action("reject", self.reject)):
+            _as_member(deciding).add_argument("id", metavar="ID", type=UUID)
+            deciding.add_argument("--comment", default="")
+
+    def list(self, status: str, **_: Any) -> None:
+        """List the newest 200."""
+        found = access.approvals(actor := self.actor()).order_by("-created_at")
+        rows = [*(found if status == "all" else found.filter(having(status)))[:NEWEST]]
+        shown = [each.as_json() for each in viewing.approvals(actor, rows)]
+        self.report_list(shown, ["id", "status", "tool", "target", "node_id", "requested_by"], empty="There are none.")
+
+    def show(self, id: UUID, **_: Any) -> None:
+        """Show one, with what exactly would happen or did."""
+        self._show(actor := self.actor(), access.approval(actor, id))
+
+    def request(self, member: str | None, arguments: str, **given: Any) -> None:
+        """Ask for one call of a risky tool. Once it is approved, `qadra tool call --approval ID` makes it."""
+        actor, fields = self._acting(member), {name: given[name] for name in ("tool", "target", "agent", "reason")}
+        new = parse(requests.NewApproval, {**jsonvalues.clean(fields), "arguments": jsonvalues.loads(arguments)})
+        self._show(actor, requests.submit(actor, new))
+
+    def approve(self, id: UUID, member: str | None, comment: str, **_: Any) -> None:
+        """Approve one. A flow that waits for it goes on as soon as a server or a worker runs."""
+        self._decide(id, member, comment, approve=True)
+
+    def reject(self, id: UUID, member: str | None, comment: str, **_: Any) -> None:
+        """Reject one."""
+        self._decide(id, member, comment, approve=False)
+
+    def _decide(self, id: UUID, member: str | None, comment: str, *, approve: bool) -> None:
+        actor = self._acting(member)
+        try:
+            decided = requests.decide(actor, id, approve=approve, comment=jsonvalues.clean_text(comment))
+        except Forbidden as error:
+            hint = ": name them with --as USER" if error.code == "own_request" else ""
+            raise Forbidden(error.message + hint, code=error.code) from None
+        self._show(actor, decided)
+
+    def _acting(self, member: str | None) -> Actor:
+        return Actor.of(members.named(self.actor().tenant, member)) if member else self.actor()
+
+    def _show(self, actor: Actor, approval: Approval) -> None:
+        shown = viewing.approval(actor, approval).as_json()
+        facts = {name: value for name, value in shown.items() if value and not isinstance(value, bool)}
+        lines = [f"{name:<13}{value if isinstance(value, str) else jsonvalues.dumps(value)}" for name, value in facts.items()]
+        self.report(shown, "\n".join(lines))
+
+
+def _as_member(parser: ArgumentParser) -> ArgumentParser:
+    parser.add_argument("--as", dest="member", metavar="USER", help="act as this member, with their roles")
+    return parser

@@ -1,0 +1,80 @@
+"""The Approval node, and how any node asks for an approval."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import Field
+
+from approvals import requests
+from approvals.models import Status
+from flows.graph.keys import Name, widget
+from flows.graph.spec import Seconds
+from flows.graph.templates import Text
+from flows.nodes.basic import Object
+from flows.nodes.contract import Ask, Done, Node, Step
+from flows.nodes.waiting import after
+from qadra.core.actors import APPROVER, Actor
+from qadra.core.jsonvalues import clean
+
+
+def ask(
+    step: Step,
+    actor: Actor,
+    action: requests.Action | None,
+    *,
+    reason: str,
+    expires_at: datetime | None,
+    role: str = APPROVER,
+    details: Mapping[str, Any] | None = None,
+) -> Ask:
+    """The question and its approval share an id, and are made in one transaction."""
+
+    def file(wait_id: UUID) -> None:
+        source = {"id": wait_id, "execution_id": step.run.execution_id, "node_id": step.node_id}
+        words = clean({"reason": reason, "details": dict(details or {})})
+        requests.file(actor, action, **source, **words, role=role, expires_at=expires_at)
+
+    prompt, shown = reason, details or {}
+    if action:
+        prompt = f"{action.effect}\n\n{reason}".strip()
+        shown = {name: value for name, value in vars(action).items() if value and name != "effect"}
+    return Ask(kind="approval", prompt=prompt, details=shown, role=role, expires_at=expires_at, on_open=file)
+
+
+def decision(reply: dict[str, Any] | None) -> dict[str, Any]:
+    return reply or {"status": Status.EXPIRED.value, "decided_by": None, "comment": ""}
+
+
+class Approval(Node):
+    """Waits for a sign-off by someone other than who started the execution.
+
+    It is decided in the admin, the inbox or the API. If it is rejected or expires and no edge leaves that handle, the
+    execution fails.
+    """
+
+    category = "People"
+    fixed_handles = (Status.APPROVED.value, Status.REJECTED.value, Status.EXPIRED.value)
+    headline = ("message",)
+    result = "`{status, decided_by, comment}`"
+
+    message: Annotated[Text, widget("multiline")] = Field(Text(""), description="What they are to sign off on.")
+    details: Object = Field(Object({}), description="Values to show beside it.")
+    role: Annotated[Name, widget("role")] = Field(APPROVER, description="Who must decide.")
+    expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
+
+    def run(self, step: Step) -> Ask:
+        return ask(
+            step,
+            step.run.actor(),
+            None,
+            reason=self.message.render(step.scope),
+            details=self.details.fill(step),
+            role=self.role,
+            expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
+        )
+
+    def resume(self, step: Step, reply: Any) -> Done:
+        decided = decision(reply)
+        return step.done(decided, handle=decided["status"])

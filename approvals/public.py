@@ -1,0 +1,29 @@
+"""The public Python API of approvals. Everything else in this package is private. See docs/tools-and-approvals.md."""
+
+from typing import Any
+from uuid import UUID
+
+from approvals import access, requests, viewing
+from qadra.core import members
+from qadra.core.actors import Actor
+
+__all__ = ["approve", "get", "reject"]
+
+
+def get(approval_id: UUID, *, tenant: str = members.DEFAULT_TENANT) -> dict[str, Any]:
+    """The approval as the API shows it."""
+    actor = Actor(tenant=members.tenant_named(tenant))
+    return viewing.approval(actor, access.approval(actor, approval_id)).as_json()
+
+
+def approve(approval_id: UUID, *, user: str, comment: str = "", tenant: str = members.DEFAULT_TENANT) -> None:
+    """Decide as this member, who needs the approval's role and must not be who requested it."""
+    requests.decide(_member(tenant, user), approval_id, approve=True, comment=comment)
+
+
+def reject(approval_id: UUID, *, user: str, comment: str = "", tenant: str = members.DEFAULT_TENANT) -> None:
+    requests.decide(_member(tenant, user), approval_id, approve=False, comment=comment)
+
+
+def _member(tenant: str, user: str) -> Actor:
+    return Actor.of(members.named(members.tenant_named(tenant), user))

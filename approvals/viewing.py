@@ -1,0 +1,62 @@
+"""Approvals as the API, the commands and the pages show them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+
+from approvals import access
+from approvals.models import Approval, Outcome, Status
+from qadra.core.actors import Actor
+from qadra.core.shapes import Shown
+
+_WITHHELD: dict[str, Any] = {
+    **dict.fromkeys(["target", "effect", "result", "error"]),
+    **{"arguments": {}, "details": {}, "reason": "", "comment": ""},
+}
+
+
+class ApprovalView(Shown):
+    id: UUID
+    status: Status
+    role: str = Field(description="Who must decide.")
+    agent: str | None
+    tool: str | None = Field(description="Null for the sign-off of an Approval node.")
+    target: str | None
+    arguments: dict[str, Any]
+    effect: str | None = Field(description="What exactly would happen.")
+    reason: str
+    details: dict[str, Any]
+    execution_id: UUID | None
+    node_id: str | None
+    requested_by: str
+    created_at: datetime
+    expires_at: datetime | None = Field(description="The last moment to decide it and, once approved, to use it.")
+    decided_by: str | None
+    decided_at: datetime | None
+    comment: str
+    executed_by: str | None
+    executed_at: datetime | None
+    outcome: Outcome | None = Field(description="`unknown`: the action may or may not have happened.")
+    result: Any
+    error: str | None
+    can_decide: bool
+    withheld: bool = Field(description="Its contents are left out, as its execution is private to someone else.")
+
+
+def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalView]:
+    hidden = access.withheld(actor, rows)
+    return [_view(actor, row, withheld=row.id in hidden) for row in rows]
+
+
+def approval(actor: Actor, row: Approval) -> ApprovalView:
+    return approvals(actor, [row])[0]
+
+
+def _view(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalView:
+    values = {name: getattr(row, name) for name in ApprovalView.model_fields if hasattr(row, name)}
+    unset = {name: None for name, value in values.items() if value == "" and name not in ("reason", "comment", "result")}
+    can_decide = row.status == Status.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
+    return ApprovalView(**values | unset | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)
