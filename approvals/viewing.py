@@ -14,7 +14,10 @@ from qadra.core.shapes import Shown
 
 _WITHHELD: dict[str, Any] = {
     **dict.fromkeys(["target", "effect", "result", "error"]),
-    **{"arguments": {}, "details": {}, "reason": "", "comment": ""},
+    "arguments": {},
+    "details": {},
+    "reason": "",
+    "comment": "",
 }
 
 
@@ -57,6 +60,8 @@ def approval(actor: Actor, row: Approval) -> ApprovalView:
 
 def _view(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalView:
     values = {name: getattr(row, name) for name in ApprovalView.model_fields if hasattr(row, name)}
-    unset = {name: None for name, value in values.items() if value == "" and name not in ("reason", "comment", "result")}
+    unset = {
+        name: None for name, value in values.items() if value == "" and name not in ("reason", "comment", "result")
+    }
     can_decide = row.status == Status.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
     return ApprovalView(**values | unset | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)

@@ -1,1 +1,96 @@
 """The tool policy, its allowlists and its traces, in the admin."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from agents.models.tools import AllowedTarget, ToolCall, ToolRule
+from agents.tools import allowlists, direct, registry, rules
+from qadra.core import pages
+from qadra.core.actors import ADMIN, OPERATOR, Actor
+from qadra.core.admin.tenants import SuperuserAdmin
+from qadra.core.console.base import TenantAdmin
+from qadra.core.console.fields import RolesField
+from qadra.core.errors import Invalid, QadraError
+
+
+class RuleForm(forms.Form):
+    enabled = forms.BooleanField(required=False)
+    risky = forms.BooleanField(
+        label="Needs approval", required=False, help_text="Each call waits for a second person to approve it."
+    )
+    agents = forms.MultipleChoiceField(
+        choices=[(name, name) for name in registry.BUILT_IN_AGENTS],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="An agent of your own lists its tools on its own page.",
+    )
+    roles = RolesField(help_text="Who may use it, with commas between. Empty: everyone in the tenant.")
+
+
+@admin.register(ToolRule)
+class PolicyAdmin(TenantAdmin):
+    """It lists tools and not rows, since a tool has a row only once its defaults are changed."""
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        if not self.holds(request, ADMIN):
+            raise PermissionDenied
+        actor = self.actor(request)
+        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": "Tool policy"}
+        if (name := request.GET.get("tool")) is None:
+            return render(request, "admin/agents/tools.html", {**context, "tools": direct.tools(actor)})
+        try:
+            ruled = rules.named(actor.tenant, name)
+            form = RuleForm(request.POST or None, initial={**vars(ruled.tool), "enabled": ruled.enabled})
+            if rules.is_always_risky(registry.tools(actor.tenant)[name]):
+                form.fields["risky"].disabled = True
+            if form.is_valid():
+                rules.set_rule(actor, name, **form.cleaned_data)
+                self.message_user(request, f"The policy of {name} was saved.")
+                return redirect(request.path)
+        except QadraError as error:
+            return pages.error_page(request, error)
+        return render(request, "admin/agents/tool.html", {**context, "title": name, "tool": ruled.tool, "form": form})
+
+
+class TargetForm(forms.ModelForm):
+    tool = forms.ChoiceField(choices=lambda: [(name, name) for name in allowlists.listed_tools()])
+
+
+@admin.register(AllowedTarget)
+class TargetAdmin(SuperuserAdmin):
+    form = TargetForm
+    fields = ["tenant", "tool", "name", "value", "connection"]
+    list_display = ["name", "tool", "tenant", "value", "connection"]
+    list_filter = ["tenant", "tool"]
+    list_select_related = ["tenant", "connection"]
+    ordering = ["tool", "name"]
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field: Any = super().formfield_for_foreignkey(db_field, request, **kwargs)
+        if db_field.name == "connection":
+            field.label_from_instance = lambda each: f"{each.name} ({each.kind}, in {each.tenant})"
+        return field
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: AllowedTarget | None) -> AllowedTarget:
+        actor, connection = Actor(tenant=given["tenant"]), given["connection"]
+        if connection and connection.tenant != actor.tenant:
+            raise Invalid(f'the connection "{connection}" belongs to another tenant')
+        if existing and (existing.tenant, existing.tool, existing.name) != (actor.tenant, given["tool"], given["name"]):
+            existing.delete()
+        return allowlists.allow(actor, given["tool"], given["name"], given["value"], connection and connection.name)
+
+
+@admin.register(ToolCall)
+class CallAdmin(TenantAdmin):
+    view_roles = (OPERATOR,)
+    list_display = ["created_at", "tool", "target", "outcome", "code", "called_by", "agent", "duration_ms"]
+    list_filter = ["outcome", "created_at"]
+    search_fields = ["tool", "called_by", "=request_id", "=correlation_id"]
+    search_help_text = "A tool, who called it, or a whole request id or correlation id."
+    exclude = ["tenant"]
+    ordering = ["-created_at"]

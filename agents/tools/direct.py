@@ -67,7 +67,9 @@ def tools(actor: Actor, agent: str | None = None) -> list[ToolView]:
 def execute(actor: Actor, tool: str, use: ToolUse) -> ToolResult:
     """Make a member's call and wait for it, holding no database connection meanwhile."""
     db.release()
-    call = policy.call(Caller(actor=actor, agent=use.agent), tool, use.target, use.arguments, approval_id=use.approval_id)
+    call = policy.call(
+        Caller(actor=actor, agent=use.agent), tool, use.target, use.arguments, approval_id=use.approval_id
+    )
     return ToolResult(tool=tool, target=use.target, approval_id=use.approval_id, result=eventloop.submit(call).result())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from agents.sql import tools as sql
 from agents.tools import policy
@@ -18,7 +18,6 @@ from flows.graph.templates import Text
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, NodeError, Step
 from flows.nodes.waiting import after
-from pydantic import model_validator
 
 
 class Tool(Node):
@@ -43,7 +42,11 @@ class Tool(Node):
     @model_validator(mode="after")
     def _pastes_nothing_into_sql(self) -> "Tool":
         query = self.arguments.source.get("sql") if isinstance(self.arguments.source, dict) else None
-        if self.tool == "sql_query" and isinstance(query, str) and not ((text := Text(query)).is_literal or text.is_whole):
+        if (
+            self.tool == "sql_query"
+            and isinstance(query, str)
+            and not ((text := Text(query)).is_literal or text.is_whole)
+        ):
             raise ValueError('a value pasted into SQL can change the query; write :name, and give it in "parameters"')
         return self
 
@@ -59,7 +62,9 @@ class Tool(Node):
         permit = policy.check(caller, self.tool, target, arguments)
         if not permit.tool.risky:
             return _done(step, policy.call(caller, self.tool, target, arguments))
-        expires_at = after(self.expires_seconds.render(step.scope)) if self.expires_seconds else requests.default_expiry()
+        expires_at = (
+            after(self.expires_seconds.render(step.scope)) if self.expires_seconds else requests.default_expiry()
+        )
         reason = self.reason.render(step.scope)
         return approval_node.ask(step, caller.actor, permit.action(), reason=reason, expires_at=expires_at)
 
@@ -86,7 +91,9 @@ class Tool(Node):
 
     def _caller(self, step: Step) -> Caller:
         run = step.run
-        return Caller(actor=run.actor(), agent=self.agent, execution_id=run.execution_id, granted=self.connection_name())
+        return Caller(
+            actor=run.actor(), agent=self.agent, execution_id=run.execution_id, granted=self.connection_name()
+        )
 
 
 async def _done(step: Step, call: Awaitable[Any]) -> Done:

@@ -34,7 +34,12 @@ class Command(Subcommands):
     def allow(self, tool: str, target: str, value: str, connection: str | None, **_: Any) -> None:
         """Let a tool act on a target, or redefine the target of this name."""
         saved = allowlists.allow(self.actor(), tool, target, value, connection)
-        shown = {"tool": tool, "target": target, "value": saved.value, "connection": saved.connection and saved.connection.name}
+        shown = {
+            "tool": tool,
+            "target": target,
+            "value": saved.value,
+            "connection": saved.connection and saved.connection.name,
+        }
         self.report(shown, f"{tool} may act on {target}{f': {value}' if value else '.'}")
 
     def disallow(self, tool: str, target: str, **_: Any) -> None:

@@ -70,7 +70,9 @@ class Command(Subcommands):
     def _show(self, actor: Actor, approval: Approval) -> None:
         shown = viewing.approval(actor, approval).as_json()
         facts = {name: value for name, value in shown.items() if value and not isinstance(value, bool)}
-        lines = [f"{name:<13}{value if isinstance(value, str) else jsonvalues.dumps(value)}" for name, value in facts.items()]
+        lines = [
+            f"{name:<13}{value if isinstance(value, str) else jsonvalues.dumps(value)}" for name, value in facts.items()
+        ]
         self.report(shown, "\n".join(lines))
 
 
