@@ -1,0 +1,67 @@
+import { parse } from "./json";
+import type { Page } from "./types";
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly code: string,
+    readonly details?: unknown,
+  ) {
+    super(message);
+  }
+}
+
+// The cookie changes when someone signs in again in another tab, so it is read for each request.
+const csrfToken = () => /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "";
+
+async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
+  const isForm = body instanceof FormData;
+  let response: Response;
+  let text: string;
+  try {
+    response = await fetch(`/api${path}`, {
+      method,
+      headers: { "X-CSRFToken": csrfToken(), ...(isForm ? {} : { "Content-Type": "application/json" }) },
+      body: isForm ? body : JSON.stringify(body),
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError("Qadra cannot be reached. Check the connection and try again.", "unreachable");
+  }
+  if (response.ok) return (text ? parse(text) : undefined) as T;
+  if (response.status === 401) {
+    throw new ApiError("You are signed out. Sign in from another tab, then try again here.", "unauthenticated");
+  }
+  if (!response.headers.get("Content-Type")?.includes("json")) {
+    throw new ApiError(`The server replied with status ${response.status}.`, "internal");
+  }
+  const { error } = JSON.parse(text);
+  throw new ApiError(error.message, error.code, error.details);
+}
+
+export const api = {
+  get: <T>(path: string) => send<T>("GET", path),
+  post: <T>(path: string, body?: unknown) => send<T>("POST", path, body),
+  patch: <T>(path: string, body: unknown) => send<T>("PATCH", path, body),
+  delete: (path: string) => send<void>("DELETE", path),
+};
+
+/** Behind a proxy a `next` link may name another origin, so only its query is used. */
+export const nextPath = (path: string, next: string) => path.replace(/\?.*/, "") + new URL(next).search;
+
+export async function everyPage<T>(path: string): Promise<T[]> {
+  const page = await api.get<Page<T>>(path);
+  return page.next ? [...page.results, ...(await everyPage<T>(nextPath(path, page.next)))] : page.results;
+}
+
+export function query(parameters: Record<string, string>): string {
+  const given = Object.entries(parameters).filter(([, value]) => value);
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+export const urls = {
+  flows: "/flows/",
+  flow: (id: string) => `/flows/${id}/`,
+  executions: (flow = "") => `/executions/${query({ flow })}`,
+  execution: (id: string) => `/executions/${id}/`,
+};

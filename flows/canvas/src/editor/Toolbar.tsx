@@ -1,0 +1,98 @@
+import { ChevronLeft, Download, History, List, Play, Settings as SettingsIcon } from "lucide-react";
+import { useEffect, useState } from "react";
+import { useShallow } from "zustand/react/shallow";
+import { urls } from "../api/client";
+import { download, mayRun } from "../api/flows";
+import type { Me } from "../api/types";
+import { RunDialog } from "../execution/RunDialog";
+import { Button } from "../ui/Button";
+import { Menu } from "../ui/Menu";
+import { Toggle } from "../ui/Toggle";
+import { Problems, ProblemsButton } from "./Problems";
+import { Settings } from "./Settings";
+import { save, setOptions } from "./saving";
+import { change, fileOf, isDirty, useEditor } from "./store";
+import { Versions } from "./Versions";
+
+export function Toolbar({ me }: { me: Me }) {
+  const [flow, draft, dirty, readOnly] = useEditor(
+    useShallow((state) => [state.flow, state.draft, isDirty(state), state.readOnly] as const),
+  );
+  const [dialog, show] = useState<"problems" | "versions" | "settings" | "run">();
+  const onClose = () => show(undefined);
+  const cannotRun = !mayRun(me, flow)
+    ? "You may not start this flow"
+    : !flow.is_active
+      ? "The flow is inactive"
+      : undefined;
+  useEffect(() => {
+    document.title = `${dirty ? "• " : ""}${flow.name} · Qadra`;
+  }, [dirty, flow.name]);
+
+  async function run() {
+    if (dirty && !(await save())) return;
+    show(useEditor.getState().flow.problems.some((problem) => problem.severity === "error") ? "problems" : "run");
+  }
+
+  const exportDraft = () =>
+    download(draft.name, { format: 1, run_roles: flow.run_roles, is_tool: flow.is_tool, ...fileOf(draft) });
+
+  return (
+    <header className="q-bar">
+      <a className="button quiet q-square" href={urls.flows} aria-label="All flows" title="All flows">
+        <ChevronLeft />
+      </a>
+      <input
+        className="q-name"
+        aria-label="Flow name"
+        maxLength={200}
+        readOnly={readOnly}
+        value={draft.name}
+        onChange={({ target }) => change({ name: target.value }, "name")}
+      />
+      <span className="q-standing" role="status">
+        {readOnly
+          ? "Read only: editing needs the role operator"
+          : dirty
+            ? "Unsaved changes"
+            : `Version ${flow.version}`}
+      </span>
+      <div className="q-bar-end">
+        <ProblemsButton onClick={() => show("problems")} />
+        <Toggle
+          label="Active"
+          on={flow.is_active}
+          disabled={readOnly}
+          onChange={(is_active) => setOptions({ is_active })}
+        />
+        <a className="button quiet" data-shrinks href={urls.executions(flow.id)} aria-label="Executions of this flow">
+          <List />
+          <span>Executions</span>
+        </a>
+        <Menu label="More">
+          <Button icon={History} onClick={() => show("versions")}>
+            Versions
+          </Button>
+          <Button icon={SettingsIcon} onClick={() => show("settings")}>
+            Settings
+          </Button>
+          <Button icon={Download} onClick={exportDraft}>
+            Export
+          </Button>
+        </Menu>
+        {!readOnly && (
+          <Button title="Ctrl+S" onClick={save}>
+            Save
+          </Button>
+        )}
+        <Button icon={Play} look="primary" disabled={!!cannotRun} title={cannotRun} onClick={run}>
+          {dirty ? "Save and run" : "Run"}
+        </Button>
+      </div>
+      {dialog === "problems" && <Problems onClose={onClose} />}
+      {dialog === "versions" && <Versions onClose={onClose} />}
+      {dialog === "settings" && <Settings onClose={onClose} />}
+      {dialog === "run" && <RunDialog flow={flow} graph={draft.graph} onClose={onClose} />}
+    </header>
+  );
+}

@@ -1,0 +1,104 @@
+/** Each edit gives a new graph, and shares with the old one what it did not change. */
+
+import type { XYPosition } from "@xyflow/react";
+import { asObject, type JsonObject } from "../api/json";
+import type { HandleName, NodeType } from "../api/types";
+import { configOf, type Graph, type GraphEdge, type GraphNode, handleOf, route, routeOf } from "../graph/graph";
+import { isStart, kindOf, ownHandles } from "../graph/kinds";
+import { CARD, clearOf, GAP } from "../graph/layout";
+import { freeName } from "../ui/words";
+
+export const idsOf = (graph: Graph) => new Set(graph.nodes.map((node) => node.id));
+
+const edgeIds = (graph: Graph) =>
+  new Set([...graph.edges, ...graph.strays.edges].map((edge) => String(asObject(edge).id)));
+
+/** Its id is also where its result goes in state, so it is made to read well in a template. */
+export function newNode(graph: Graph, kind: NodeType, position: XYPosition): GraphNode {
+  const name = kind.type.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
+  return { id: freeName(name, idsOf(graph)), type: kind.type, data: {}, position: clearOf(graph, position) };
+}
+
+export function connect(graph: Graph, source: string, handle: HandleName, target: string): Graph {
+  const into = graph.nodes.find((node) => node.id === target);
+  if (!into || isStart(into) || !idsOf(graph).has(source)) return graph;
+  if (graph.edges.some((edge) => routeOf(edge) === route(source, handle, target))) return graph;
+  const id = freeName([source, handle, target].filter(Boolean).join("-"), edgeIds(graph));
+  return { ...graph, edges: [...graph.edges, { id, source, ...(handle && { sourceHandle: handle }), target }] };
+}
+
+export function remove(graph: Graph, nodeIds: string[], routes: string[] = []): Graph {
+  const [nodes, links] = [new Set(nodeIds), new Set(routes)];
+  const stays = (edge: GraphEdge) => !nodes.has(edge.source) && !nodes.has(edge.target) && !links.has(routeOf(edge));
+  return { ...graph, nodes: graph.nodes.filter((node) => !nodes.has(node.id)), edges: graph.edges.filter(stays) };
+}
+
+export function move(graph: Graph, positions: Map<string, XYPosition>): Graph {
+  const nodes = graph.nodes.map((node) => {
+    const to = positions.get(node.id);
+    return to ? { ...node, position: { x: Math.round(to.x), y: Math.round(to.y) } } : node;
+  });
+  return { ...graph, nodes };
+}
+
+/** Moves what lies at or past `x` one column on. */
+export function makeRoom(graph: Graph, x: number): Graph {
+  const past = graph.nodes.filter((node) => node.position.x >= x);
+  return move(
+    graph,
+    new Map(past.map(({ id, position }) => [id, { ...position, x: position.x + CARD.width + GAP.x }])),
+  );
+}
+
+/** When one of the node's own handles is renamed, its edges follow. */
+export function configure(graph: Graph, id: string, data: JsonObject): Graph {
+  const old = graph.nodes.find((node) => node.id === id);
+  if (!old) return graph;
+  const node = { ...old, data };
+  const [before, after] = [ownHandles(old), ownHandles(node)];
+  const gone = before.filter((handle) => !after.includes(handle));
+  const renamed = before.length === after.length && gone.length === 1 ? gone[0] : undefined;
+  const follow = (edge: GraphEdge) =>
+    renamed && edge.source === id && handleOf(edge) === renamed
+      ? { ...edge, sourceHandle: after[before.indexOf(renamed)] }
+      : edge;
+  return { ...graph, nodes: graph.nodes.map((each) => (each === old ? node : each)), edges: graph.edges.map(follow) };
+}
+
+/** Adds the nodes and the edges among them, under new ids where theirs are taken. */
+export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
+  const [takenNodes, takenEdges] = [idsOf(graph), edgeIds(graph)];
+  const claim = (name: string, taken: Set<string>) => {
+    const free = freeName(name, taken);
+    taken.add(free);
+    return free;
+  };
+  const wanted = graph.nodes.some(isStart) ? copied.nodes.filter((node) => !isStart(node)) : copied.nodes;
+  const left = Math.min(...wanted.map((node) => node.position.x));
+  const top = Math.min(...wanted.map((node) => node.position.y));
+  const ids = new Map(wanted.map((node) => [node.id, claim(node.id, takenNodes)]));
+  const nodes = wanted.map((node) => ({
+    ...node,
+    id: ids.get(node.id) ?? node.id,
+    position: { x: Math.round(corner.x + node.position.x - left), y: Math.round(corner.y + node.position.y - top) },
+  }));
+  const edges = copied.edges.flatMap((edge) => {
+    const [source, target] = [ids.get(edge.source), ids.get(edge.target)];
+    return source && target ? [{ ...edge, id: claim(`${source}-${target}`, takenEdges), source, target }] : [];
+  });
+  return { ...graph, nodes: [...graph.nodes, ...nodes], edges: [...graph.edges, ...edges] };
+}
+
+/** A node under another id. Its result stays where the templates after it look. */
+export function rename(graph: Graph, id: string, to: string): Graph {
+  const swap = (name: string) => (name === id ? to : name);
+  const renamed = (node: GraphNode) => {
+    const key = kindOf(node)?.result && !configOf(node).output_key ? { output_key: id.replaceAll("-", "_") } : {};
+    return { ...node, id: to, data: { ...configOf(node), ...key } };
+  };
+  return {
+    ...graph,
+    nodes: graph.nodes.map((node) => (node.id === id ? renamed(node) : node)),
+    edges: graph.edges.map((edge) => ({ ...edge, source: swap(edge.source), target: swap(edge.target) })),
+  };
+}

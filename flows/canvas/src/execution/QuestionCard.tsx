@@ -1,0 +1,65 @@
+import { useId, useState } from "react";
+import { api, urls } from "../api/client";
+import type { JsonObject } from "../api/json";
+import type { Question } from "../api/types";
+import { FieldsForm } from "../forms/FieldsForm";
+import { Labelled } from "../forms/Labelled";
+import { Button } from "../ui/Button";
+import { JsonView } from "../ui/JsonView";
+import { StatusIcon } from "../ui/Status";
+import { Time } from "../ui/Time";
+import { refresh, useWatched } from "./store";
+
+export function QuestionCard({ question }: { question: Question }) {
+  const { id } = useWatched((state) => state.execution);
+  const { wait_id, kind, prompt, details, role } = question;
+  const title = kind === "approval" ? "Waiting for approval" : "Waiting for an answer";
+  const answer = (input: JsonObject) => api.post(`/flows/executions/${id}/input`, { input, wait_id }).then(refresh);
+  return (
+    <section className="q-question" aria-label={title}>
+      <h3>
+        <StatusIcon status="paused" /> {title}
+      </h3>
+      {question.execution_id !== id && (
+        <p className="q-hint">
+          Asked by <a href={urls.execution(question.execution_id)}>{question.flow_name}</a>
+        </p>
+      )}
+      {prompt && <p className="prose">{prompt}</p>}
+      {Object.keys(details).length > 0 && <JsonView value={details} />}
+      {question.expires_at && (
+        <p className="q-hint">
+          Expires <Time at={question.expires_at} />.
+        </p>
+      )}
+      {!question.can_answer ? (
+        <p className="q-hint">This is for someone with the role {role}.</p>
+      ) : kind === "approval" ? (
+        <Decision waitId={wait_id} />
+      ) : (
+        <FieldsForm fields={question.fields} action="Answer" onSubmit={answer} />
+      )}
+    </section>
+  );
+}
+
+function Decision({ waitId }: { waitId: string }) {
+  const id = useId();
+  const [comment, setComment] = useState("");
+  const decide = (verdict: string) => api.post(`/approvals/${waitId}/${verdict}`, { comment }).then(refresh);
+  return (
+    <div className="q-form">
+      <Labelled id={id} label="Comment" note="optional">
+        <textarea id={id} rows={2} value={comment} onChange={({ target }) => setComment(target.value)} />
+      </Labelled>
+      <footer>
+        <Button look="danger" onClick={() => decide("reject")}>
+          Reject
+        </Button>
+        <Button look="primary" onClick={() => decide("approve")}>
+          Approve
+        </Button>
+      </footer>
+    </div>
+  );
+}

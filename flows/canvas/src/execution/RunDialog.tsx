@@ -1,0 +1,30 @@
+import { api, urls } from "../api/client";
+import { asList, asObject, type JsonObject } from "../api/json";
+import type { Execution, Field } from "../api/types";
+import { FieldsForm } from "../forms/FieldsForm";
+import { configOf, type Graph } from "../graph/graph";
+import { isStart } from "../graph/kinds";
+import { Dialog } from "../ui/Dialog";
+
+type Props = { flow: { id: string; name: string }; graph: Graph; onClose: () => void };
+
+function inputsOf(graph: Graph): Field[] {
+  const start = graph.nodes.find(isStart);
+  const fields = asList(start && configOf(start).inputs).map((field) =>
+    typeof field === "string" ? { name: field } : asObject(field),
+  );
+  return fields.filter((field) => typeof field.name === "string") as Field[];
+}
+
+export function RunDialog({ flow, graph, onClose }: Props) {
+  async function run(input: JsonObject) {
+    const execution = await api.post<Execution>(`/flows/${flow.id}/execute`, { input });
+    location.assign(urls.execution(execution.id));
+    onClose();
+  }
+  return (
+    <Dialog title={`Run ${flow.name}`} onClose={onClose}>
+      <FieldsForm fields={inputsOf(graph)} action="Run" onSubmit={run} />
+    </Dialog>
+  );
+}

@@ -1,0 +1,74 @@
+import { ChevronLeft, ChevronRight } from "lucide-react";
+import { useEffect, useRef, useState } from "react";
+import { labelOf } from "../graph/graph";
+import { Button, IconButton } from "../ui/Button";
+import { StatusIcon } from "../ui/Status";
+import { count, duration } from "../ui/words";
+import { rewind, useWatched } from "./store";
+
+/** A slider over the steps. Its right end, one past the last step, is the present. */
+export function Timeline() {
+  const { journal, rewound } = useWatched();
+  const total = journal.steps.length;
+  const at = rewound?.step ?? total;
+  return (
+    <div className="q-timeline">
+      <IconButton icon={ChevronLeft} label="Previous step" disabled={at === 0} onClick={() => rewind(at - 1)} />
+      <IconButton icon={ChevronRight} label="Next step" disabled={!rewound} onClick={() => rewind(at + 1)} />
+      <input
+        type="range"
+        aria-label="Timeline"
+        min={0}
+        max={total}
+        value={at}
+        onChange={({ target }) => rewind(target.valueAsNumber)}
+      />
+      <output>
+        {rewound ? `Step ${(at + 1).toLocaleString("en")} of ${total.toLocaleString("en")}` : count(total, "step")}
+      </output>
+      <Button look="quiet" disabled={!rewound} onClick={() => rewind()}>
+        Latest
+      </Button>
+    </div>
+  );
+}
+
+const ROW = 32;
+const ROWS_DRAWN = 60;
+
+/** Only the rows in sight are drawn. */
+export function Steps() {
+  const { journal, graph, rewound } = useWatched();
+  const [top, setTop] = useState(0);
+  const list = useRef<HTMLDivElement>(null);
+  const current = rewound?.step;
+  useEffect(() => {
+    const box = list.current;
+    if (!box || current === undefined) return;
+    box.scrollTop = Math.min(current * ROW, Math.max(box.scrollTop, (current + 1) * ROW - box.clientHeight));
+  }, [current]);
+  const labels = new Map(graph.nodes.map((node) => [node.id, labelOf(node)]));
+  const first = Math.max(0, Math.floor(top / ROW) - 5);
+  return (
+    <div className="q-steps" ref={list} onScroll={({ currentTarget }) => setTop(currentTarget.scrollTop)}>
+      <div style={{ height: journal.steps.length * ROW, paddingTop: first * ROW }}>
+        {journal.steps.slice(first, first + ROWS_DRAWN).map(({ entry, status, ms }, offset) => (
+          <button
+            type="button"
+            key={entry.seq}
+            style={{ height: ROW }}
+            aria-current={first + offset === current}
+            onClick={() => rewind(first + offset)}
+          >
+            <small>{first + offset + 1}</small>
+            <StatusIcon status={status} />
+            <span>
+              {labels.get(entry.data.node_id ?? "")} {entry.data.handle && <code>{entry.data.handle}</code>}
+            </span>
+            <small>{ms !== undefined && duration(ms)}</small>
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}

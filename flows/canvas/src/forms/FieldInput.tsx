@@ -1,0 +1,72 @@
+import { api } from "../api/client";
+import { asList, asText } from "../api/json";
+import type { Field } from "../api/types";
+import { Choice } from "./scalars";
+import { TemplateInput } from "./TemplateInput";
+import { Items, Pairs } from "./values";
+
+type Props = {
+  id: string;
+  label: string;
+  field: Field;
+  value: unknown;
+  onChange: (value: unknown) => void;
+  during: (work: Promise<unknown>) => void;
+};
+
+const FEW_OPTIONS = 4;
+
+export function FieldInput(props: Props) {
+  const { id, label, field, value, onChange } = props;
+  const control = { id, label, value, onChange, schema: {} };
+  const { type = "string", options } = field;
+  if (type === "file") return <Upload {...props} />;
+  if (type === "boolean") return <Options {...props} options={[true, false]} />;
+  if (options?.length) {
+    const few = type === "array" || options.length <= FEW_OPTIONS;
+    return few ? <Options {...props} options={options} /> : <Choice {...control} schema={{ enum: options }} />;
+  }
+  if (type === "array") return <Items {...control} />;
+  if (type === "object") return <Pairs {...control} />;
+  if (type === "string") return <TemplateInput id={id} label={label} text={asText(value)} onText={onChange} />;
+  return <input id={id} inputMode="decimal" value={asText(value)} onChange={({ target }) => onChange(target.value)} />;
+}
+
+function Options({ id, label, field, value, onChange, options }: Props & { options: unknown[] }) {
+  const many = field.type === "array";
+  const chosen = new Set((many ? asList(value) : [value]).map(asText));
+  const toggled = (option: unknown) => options.filter((each) => chosen.has(asText(each)) !== (each === option));
+  return (
+    <fieldset className="choices" aria-label={label}>
+      {options.map((option) => (
+        <label key={asText(option)}>
+          <input
+            type={many ? "checkbox" : "radio"}
+            name={id}
+            checked={chosen.has(asText(option))}
+            onChange={() => onChange(many ? toggled(option) : option)}
+          />
+          {option === true ? "Yes" : option === false ? "No" : asText(option)}
+        </label>
+      ))}
+    </fieldset>
+  );
+}
+
+function Upload({ id, onChange, during }: Props) {
+  async function upload(input: HTMLInputElement) {
+    const file = input.files?.[0];
+    onChange(undefined);
+    if (!file) return;
+    const form = new FormData();
+    form.append("file", file);
+    try {
+      const stored = await api.post("/files", form);
+      if (input.files?.[0] === file) onChange(stored);
+    } catch (error) {
+      input.value = "";
+      throw error;
+    }
+  }
+  return <input id={id} type="file" onChange={({ target }) => during(upload(target))} />;
+}

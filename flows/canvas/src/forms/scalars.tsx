@@ -1,0 +1,139 @@
+import { useId, useState } from "react";
+import { asText, guess, isNumber, parse } from "../api/json";
+import { type ControlProps, useDraft } from "./control";
+import { TemplateInput } from "./TemplateInput";
+
+const shown = (value: unknown) => asText(value ?? "");
+
+export function Text({ label, schema, value, onChange, id }: ControlProps) {
+  const widget = schema["x-widget"];
+  const mode = widget === "multiline" || widget === "expression" ? widget : "line";
+  const onText = (text: string) => onChange(text || undefined);
+  return <TemplateInput {...{ id, label, mode, onText }} text={shown(value)} placeholder={shown(schema.default)} />;
+}
+
+/** A number, or a template that gives one. */
+export function Numeric({ label, schema, value, onChange, id }: ControlProps) {
+  const [text, change] = useDraft(value, shown, onChange);
+  const onText = (typed: string) => change(typed, isNumber(guess(typed)) ? guess(typed) : typed || undefined);
+  return <TemplateInput {...{ id, label, text, onText }} placeholder={shown(schema.default)} />;
+}
+
+/** Text that is never a template, with the schema's `examples` to pick from. */
+export function Name({ label, schema, value, onChange, id }: ControlProps) {
+  const listId = useId();
+  return (
+    <>
+      <input
+        id={id}
+        aria-label={label}
+        list={schema.examples && listId}
+        autoComplete="off"
+        spellCheck={false}
+        placeholder={shown(schema.default)}
+        value={shown(value)}
+        onChange={({ target }) => onChange(target.value || undefined)}
+      />
+      <datalist id={listId}>
+        {schema.examples?.map((example) => (
+          <option key={asText(example)} value={asText(example)} />
+        ))}
+      </datalist>
+    </>
+  );
+}
+
+/** One of the schema's `enum`. A value that is not among them is shown, and kept until another is picked. */
+export function Choice({
+  label,
+  schema,
+  value,
+  onChange,
+  id,
+  wording = asText,
+}: ControlProps & { wording?: typeof asText }) {
+  const chosen = JSON.stringify(value ?? schema.default ?? undefined) ?? "";
+  const options = new Set([...(schema.enum ?? []).map((option) => JSON.stringify(option)), chosen]);
+  options.delete("");
+  return (
+    <select
+      id={id}
+      aria-label={label}
+      value={chosen}
+      onChange={({ target }) => onChange(target.value ? parse(target.value) : undefined)}
+    >
+      {schema.default == null && <option value="">Not set</option>}
+      {[...options].map((option) => (
+        <option key={option} value={option}>
+          {wording(parse(option))}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+export function YesNo(props: ControlProps) {
+  const wording = (value: unknown) => (value === true ? "Yes" : value === false ? "No" : asText(value));
+  return <Choice {...props} schema={{ ...props.schema, enum: [true, false] }} wording={wording} />;
+}
+
+export function JsonText({
+  label,
+  value,
+  onChange,
+  id,
+  accepts,
+}: ControlProps & { accepts?: (value: unknown) => boolean }) {
+  const [{ text, fault }, change] = useDraft(
+    value,
+    (now) => ({ text: JSON.stringify(now ?? undefined, null, 2) ?? "", fault: "" }),
+    onChange,
+  );
+  function onText(typed: string) {
+    try {
+      const parsed = typed.trim() ? parse(typed) : undefined;
+      if (accepts && !accepts(parsed)) throw new Error("it must be an object");
+      change({ text: typed, fault: "" }, parsed);
+    } catch (error) {
+      change({ text: typed, fault: `Not applied: ${(error as Error).message}` }, value);
+    }
+  }
+  return (
+    <>
+      <textarea
+        id={id}
+        className="code"
+        aria-label={label}
+        aria-invalid={!!fault}
+        rows={Math.min(16, text.split("\n").length + 1)}
+        spellCheck={false}
+        value={text}
+        onChange={({ target }) => onText(target.value)}
+      />
+      {fault && <p className="errorlist">{fault}</p>}
+    </>
+  );
+}
+
+/** A handle's edges follow its name, so a name that is empty or taken is held back rather than applied. */
+export function HandleName({ label, value, onChange, id, taken }: ControlProps & { taken: unknown[] }) {
+  const [held, setHeld] = useState<string>();
+  function onText(text: string) {
+    const usable = text && (text === value || !taken.includes(text));
+    setHeld(usable ? undefined : text);
+    if (usable) onChange(text);
+  }
+  return (
+    <>
+      <input
+        id={id}
+        aria-label={label}
+        aria-invalid={held !== undefined}
+        value={held ?? shown(value)}
+        onChange={({ target }) => onText(target.value)}
+        onBlur={() => setHeld(undefined)}
+      />
+      {held && <p className="errorlist">The node has a handle with this name.</p>}
+    </>
+  );
+}

@@ -1,0 +1,62 @@
+import dagre from "@dagrejs/dagre";
+import type { XYPosition } from "@xyflow/react";
+import { asObject, type JsonObject } from "../api/json";
+import { type Graph, type GraphNode, handleOf, readGraph } from "./graph";
+import { handlesOf } from "./kinds";
+
+/** A card's measures, as styles/board.css draws it. */
+export const CARD = { width: 200, head: 74, row: 22 };
+export const GAP = { x: 56, y: 40 };
+
+export const heightOf = (node: GraphNode) => CARD.head + CARD.row * handlesOf(node).filter(Boolean).length;
+
+/** Every node in a new place, from left to right. */
+export function arranged(graph: Graph): Graph {
+  const drawing = new dagre.graphlib.Graph();
+  drawing.setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y });
+  // Dagre keeps nodes in plain objects, where an id such as "constructor" is taken, so it is given numbers.
+  const known = new Map(graph.nodes.map((node, index) => [node.id, { name: `n${index}`, handles: handlesOf(node) }]));
+  for (const [index, node] of graph.nodes.entries()) {
+    drawing.setNode(`n${index}`, { width: CARD.width, height: heightOf(node) });
+  }
+  const links = graph.edges.flatMap((edge) => {
+    const [from, to] = [known.get(edge.source), known.get(edge.target)];
+    return from && to && from !== to
+      ? [{ from, to, order: [...from.handles, handleOf(edge)].indexOf(handleOf(edge)) }]
+      : [];
+  });
+  // Branches start out in the order of their handles, and stay so unless that makes edges cross.
+  for (const { from, to } of links.sort((a, b) => a.order - b.order)) drawing.setEdge(from.name, to.name, {});
+  dagre.layout(drawing, { useDynamic: false });
+  const nodes = graph.nodes.map((node, index) => {
+    const { x, y } = drawing.node(`n${index}`);
+    return { ...node, position: { x: Math.round(x - CARD.width / 2), y: Math.round(y - CARD.head / 2) } };
+  });
+  return { ...graph, nodes };
+}
+
+const hasPlace = ({ position }: GraphNode) => [asObject(position).x, asObject(position).y].every(Number.isFinite);
+
+/** The graph, ready to draw. Nodes that came without a position are arranged below those that have one. */
+export function placed(flowData: JsonObject): Graph {
+  const graph = readGraph(flowData);
+  const loose = graph.nodes.filter((node) => !hasPlace(node));
+  if (!loose.length) return graph;
+  const top = Math.max(0, ...graph.nodes.filter(hasPlace).map((node) => node.position.y + heightOf(node) + GAP.y));
+  const found = new Map(arranged({ ...graph, nodes: loose }).nodes.map((node) => [node.id, node.position]));
+  const nodes = graph.nodes.map((node) => {
+    const at = found.get(node.id);
+    return at ? { ...node, position: { x: at.x, y: at.y + top } } : node;
+  });
+  return { ...graph, nodes };
+}
+
+/** The position, or the first below it where a card covers no other. */
+export function clearOf(graph: Graph, { x, y }: XYPosition): XYPosition {
+  const column = graph.nodes.filter((node) => Math.abs(node.position.x - x) < CARD.width);
+  for (const node of column.sort((a, b) => a.position.y - b.position.y)) {
+    const bottom = node.position.y + heightOf(node);
+    if (y < bottom && y + CARD.head > node.position.y) y = bottom + GAP.y;
+  }
+  return { x: Math.round(x), y: Math.round(y) };
+}

@@ -1,0 +1,104 @@
+import { Activity } from "lucide-react";
+import { useEffect, useState } from "react";
+import { api, everyPage, query, urls } from "../api/client";
+import { type BriefExecution, type Flow, type Page, STATUSES } from "../api/types";
+import { Button } from "../ui/Button";
+import { usePages } from "../ui/loading";
+import { Empty, Notice } from "../ui/Notice";
+import { StatusBadge } from "../ui/Status";
+import { Time } from "../ui/Time";
+import { complain } from "../ui/Toasts";
+import { between, duration, sentence } from "../ui/words";
+import { useFilter } from "./filters";
+
+const REFRESH_MS = 5000;
+
+export function ExecutionList() {
+  const [flow, setFlow] = useFilter("flow");
+  const [status, setStatus] = useFilter("status");
+  const [children, setChildren] = useFilter("children");
+  const [flows, setFlows] = useState<Flow[]>([]);
+  const path = `/flows/executions${query({ flow, status, children: children || "false", detail: "brief" })}`;
+  const { rows, error, more, setRows } = usePages<BriefExecution>(path);
+  useEffect(() => void everyPage<Flow>("/flows?limit=200").then(setFlows, complain), []);
+  useEffect(() => {
+    const timer = setInterval(async () => {
+      const page = document.hidden ? undefined : await api.get<Page<BriefExecution>>(path).catch(() => undefined);
+      if (!page) return;
+      const oldest = page.next && page.results.at(-1)?.created_at;
+      setRows((now) => [...page.results, ...now.filter((row) => oldest && row.created_at < oldest)]);
+    }, REFRESH_MS);
+    return () => clearInterval(timer);
+  });
+
+  return (
+    <div className="page q-list">
+      <header className="page-header">
+        <h1>Executions</h1>
+        <div className="row">
+          <label className="row muted">
+            <input
+              type="checkbox"
+              checked={!!children}
+              onChange={({ target }) => setChildren(target.checked ? "true" : "")}
+            />
+            With children
+          </label>
+          <select aria-label="Flow" value={flow} onChange={({ target }) => setFlow(target.value)}>
+            <option value="">Every flow</option>
+            {flows.map(({ id, name }) => (
+              <option key={id} value={id}>
+                {name}
+              </option>
+            ))}
+          </select>
+          <select aria-label="Status" value={status} onChange={({ target }) => setStatus(target.value)}>
+            <option value="">Every status</option>
+            {STATUSES.map((each) => (
+              <option key={each} value={each}>
+                {sentence(each)}
+              </option>
+            ))}
+          </select>
+        </div>
+      </header>
+      {error && <Notice tone="error">{error.message}</Notice>}
+      {rows?.length === 0 && (
+        <Empty icon={Activity} title={flow || status ? "No execution matches" : "Nothing has run yet"}>
+          <p>
+            Run <a href={flow ? urls.flow(flow) : urls.flows}>{flow ? "the flow" : "a flow"}</a>, and it shows here.
+          </p>
+        </Empty>
+      )}
+      {!!rows?.length && (
+        <ul className="q-entries" aria-label="Executions">
+          {rows.map((execution) => (
+            <Row key={execution.id} execution={execution} />
+          ))}
+        </ul>
+      )}
+      {more && <Button onClick={more}>Show more</Button>}
+    </div>
+  );
+}
+
+function Row({ execution }: { execution: BriefExecution }) {
+  const { started_at, completed_at } = execution;
+  const detail = execution.error ?? execution.waiting[0]?.prompt;
+  return (
+    <li>
+      <div className="q-entry-main">
+        <a href={urls.execution(execution.id)}>{execution.flow_name}</a>
+        {detail && <p title={detail}>{detail}</p>}
+        <small>
+          <Time at={execution.created_at} /> · {execution.triggered_by}
+          {execution.parent_id && " · a child"}
+        </small>
+      </div>
+      <small>{started_at && completed_at && duration(between(started_at, completed_at))}</small>
+      <div className="q-entry-side">
+        <StatusBadge status={execution.status} />
+      </div>
+    </li>
+  );
+}

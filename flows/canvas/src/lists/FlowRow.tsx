@@ -1,0 +1,87 @@
+import { Copy, Download, List, Play, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { api, urls } from "../api/client";
+import { createFlow, exportFlow, mayEdit, mayRun } from "../api/flows";
+import type { Flow, Me } from "../api/types";
+import { RunDialog } from "../execution/RunDialog";
+import { readGraph } from "../graph/graph";
+import { Button, IconButton } from "../ui/Button";
+import { Confirm } from "../ui/Confirm";
+import { Menu } from "../ui/Menu";
+import { StatusBadge } from "../ui/Status";
+import { Time } from "../ui/Time";
+import { Toggle } from "../ui/Toggle";
+import { count } from "../ui/words";
+
+/** `replace` puts these rows in the place of this one. */
+export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (by: Flow[]) => void }) {
+  const [dialog, show] = useState<"run" | "delete">();
+  const onClose = () => show(undefined);
+  const { id, name, description, flow_data, run_roles, is_tool, last_execution: last } = flow;
+  const errors = flow.problems.filter((problem) => problem.severity === "error").length;
+  const runnable = flow.is_active && !errors && mayRun(me, flow);
+
+  const activate = (is_active: boolean) =>
+    api.patch(`/flows/${id}`, { is_active }).then(() => replace([{ ...flow, is_active }]));
+  const duplicate = async () =>
+    replace([
+      flow,
+      await createFlow({ name: `${name.slice(0, 185)} copy`, description, flow_data, run_roles, is_tool }),
+    ]);
+
+  return (
+    <li>
+      <div className="q-entry-main">
+        <a href={urls.flow(id)}>{name}</a>
+        {description && <p title={description}>{description}</p>}
+        <small>
+          {count(flow.node_count, "node")} · changed <Time at={flow.updated_at} />
+          {errors > 0 && <b> · draft with {count(errors, "error")}</b>}
+        </small>
+      </div>
+      <div className="q-entry-side">
+        {last ? (
+          <a href={urls.execution(last.id)}>
+            <StatusBadge status={last.status} />
+            <small>
+              <Time at={last.created_at} />
+            </small>
+          </a>
+        ) : (
+          <small>Not run yet</small>
+        )}
+      </div>
+      <Toggle label={`${name} is active`} on={flow.is_active} disabled={!mayEdit(me)} onChange={activate} />
+      <IconButton icon={Play} label={`Run ${name}`} disabled={!runnable} onClick={() => show("run")} />
+      <Menu label={`More for ${name}`}>
+        <a className="button" href={urls.executions(id)}>
+          <List /> Executions
+        </a>
+        <Button icon={Download} onClick={() => exportFlow(flow)}>
+          Export
+        </Button>
+        {mayEdit(me) && (
+          <>
+            <Button icon={Copy} onClick={duplicate}>
+              Duplicate
+            </Button>
+            <Button icon={Trash2} look="danger" onClick={() => show("delete")}>
+              Delete
+            </Button>
+          </>
+        )}
+      </Menu>
+      {dialog === "run" && <RunDialog flow={flow} graph={readGraph(flow_data)} onClose={onClose} />}
+      {dialog === "delete" && (
+        <Confirm
+          title={`Delete ${name}?`}
+          action="Delete the flow"
+          onConfirm={() => api.delete(`/flows/${id}`).then(() => replace([]))}
+          onClose={onClose}
+        >
+          Its versions and executions are deleted with it. This cannot be undone.
+        </Confirm>
+      )}
+    </li>
+  );
+}

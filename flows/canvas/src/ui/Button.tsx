@@ -1,0 +1,31 @@
+import type { LucideIcon } from "lucide-react";
+import { type ComponentProps, useState } from "react";
+import { complain } from "./Toasts";
+
+type Props = Omit<ComponentProps<"button">, "onClick"> & {
+  icon?: LucideIcon;
+  look?: "primary" | "danger" | "quiet";
+  /** If it gives a promise, the button ignores clicks until that settles, and shows its error. */
+  onClick?: () => unknown;
+};
+
+export function Button({ icon: Icon, look, onClick, children, ...rest }: Props) {
+  const [busy, setBusy] = useState(false);
+  const click = () => {
+    const result = busy ? undefined : onClick?.();
+    if (!(result instanceof Promise)) return;
+    setBusy(true);
+    result.catch(complain).finally(() => setBusy(false));
+  };
+  return (
+    <button type="button" className={`button ${look ?? ""}`} aria-busy={busy} onClick={click} {...rest}>
+      {Icon && <Icon />}
+      {children && <span>{children}</span>}
+    </button>
+  );
+}
+
+export function IconButton({ label, keys, ...rest }: Props & { label: string; keys?: string }) {
+  const title = keys ? `${label} (${keys})` : label;
+  return <Button className="button quiet q-square" aria-label={label} title={title} {...rest} />;
+}

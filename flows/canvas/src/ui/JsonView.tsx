@@ -1,0 +1,69 @@
+import { useState } from "react";
+import { asText, isNumber, isObject } from "../api/json";
+import { count } from "./words";
+
+const ROWS_AT_ONCE = 50;
+const LETTERS_AT_ONCE = 2000;
+
+/** A value as a tree. Only what is open is drawn, so a state of many megabytes costs no more than a small one. */
+export function JsonView({ value, empty = "Nothing." }: { value: unknown; empty?: string }) {
+  if (value == null || (isObject(value) && !Object.keys(value).length)) return <p className="q-hint">{empty}</p>;
+  return <div className="q-json">{isBranch(value) ? <Rows value={value} depth={0} /> : <Leaf value={value} />}</div>;
+}
+
+const isBranch = (value: unknown): value is object =>
+  (isObject(value) || Array.isArray(value)) && Object.keys(value).length > 0;
+
+function Rows({ value, depth }: { value: object; depth: number }) {
+  const [shown, setShown] = useState(ROWS_AT_ONCE);
+  const entries = Object.entries(value);
+  return (
+    <>
+      {entries.slice(0, shown).map(([name, inner]) =>
+        isBranch(inner) ? (
+          <Branch key={name} name={name} value={inner} depth={depth} />
+        ) : (
+          <div key={name} className="q-json-row">
+            <b>{name}</b> <Leaf value={inner} />
+          </div>
+        ),
+      )}
+      {entries.length > shown && (
+        <button type="button" className="q-link" onClick={() => setShown(shown * 4)}>
+          Show more of {entries.length.toLocaleString("en")}
+        </button>
+      )}
+    </>
+  );
+}
+
+function Branch({ name, value, depth }: { name: string; value: object; depth: number }) {
+  const size = Object.keys(value).length;
+  const [open, setOpen] = useState(depth < 2 && size <= 5);
+  return (
+    <details
+      open={open}
+      onToggle={(event) => event.target === event.currentTarget && setOpen(event.currentTarget.open)}
+    >
+      <summary>
+        <b>{name}</b> <i>{count(size, Array.isArray(value) ? "item" : "key")}</i>
+      </summary>
+      {open && <Rows value={value} depth={depth + 1} />}
+    </details>
+  );
+}
+
+function Leaf({ value }: { value: unknown }) {
+  const [shown, setShown] = useState(LETTERS_AT_ONCE);
+  const text = typeof value === "string" ? `"${value}"` : asText(value);
+  return (
+    <span data-kind={isNumber(value) ? "number" : typeof value}>
+      {text.slice(0, shown)}
+      {text.length > shown && (
+        <button type="button" className="q-link" onClick={() => setShown(shown * 8)}>
+          … more
+        </button>
+      )}
+    </span>
+  );
+}

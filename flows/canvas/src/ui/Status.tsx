@@ -1,0 +1,32 @@
+import { Ban, Check, CircleDashed, Clock, Hand, LoaderCircle, type LucideIcon, Minus, X } from "lucide-react";
+import type { NodeStatus, Status } from "../api/types";
+import { spelledOut } from "./words";
+
+type Props = { status: Status | NodeStatus };
+
+const ICONS: Record<Props["status"], LucideIcon> = {
+  pending: CircleDashed,
+  running: LoaderCircle,
+  paused: Hand,
+  waiting_for_input: Hand,
+  waiting: Clock,
+  completed: Check,
+  failed: X,
+  cancelled: Ban,
+  skipped: Minus,
+};
+
+export function StatusIcon({ status }: Props) {
+  const Icon = ICONS[status];
+  return <Icon className="q-status-icon" data-status={status} role="img" aria-label={spelledOut(status)} />;
+}
+
+export function StatusBadge({ status }: Props) {
+  const Icon = ICONS[status];
+  return (
+    <span className={`badge ${status === "waiting_for_input" ? "paused" : status}`}>
+      <Icon className="q-status-icon" data-status={status} />
+      {spelledOut(status)}
+    </span>
+  );
+}

@@ -1,0 +1,34 @@
+import { X } from "lucide-react";
+import { create } from "zustand";
+import { sentence } from "./words";
+
+type Toast = { text: string; isError: boolean };
+
+const useToast = create<{ toast?: Toast }>(() => ({}));
+const dismiss = () => useToast.setState({ toast: undefined });
+
+export function tell(text: string) {
+  const toast = { text, isError: false };
+  useToast.setState({ toast });
+  setTimeout(() => useToast.getState().toast === toast && dismiss(), 3000);
+}
+
+/** An error stays until it is dismissed. */
+export const complain = (error: unknown) =>
+  useToast.setState({ toast: { text: sentence((error as Error).message), isError: true } });
+
+export function Toasts() {
+  const { toast } = useToast();
+  return (
+    <div className="q-toasts" aria-live="polite">
+      {toast && (
+        <div className="q-toast" role={toast.isError ? "alert" : undefined}>
+          {toast.text}
+          <button type="button" aria-label="Dismiss" onClick={dismiss}>
+            <X />
+          </button>
+        </div>
+      )}
+    </div>
+  );
+}
