@@ -8,11 +8,14 @@ class KnowledgeConfig(AppConfig):
     def ready(self) -> None:
         from flows import files
         from flows.access import add_screen
-        from knowledge import access, documents, indexing
+        from flows.nodes.registry import register
+        from knowledge import access, documents, indexing, nodes
         from knowledge.models import Job
-        from qadra.core import chores
+        from qadra.core import chores, pages
 
         files.install()
+        register(*nodes.ALL)
         add_screen(access.screen)
+        pages.add_link("Knowledge", "knowledge", order=50)
         chores.add(indexing.work_on_next, every=1)
         post_delete.connect(documents.discard_content, sender=Job)

@@ -27,6 +27,12 @@ def rule_for(tenant: Tenant, roles: Iterable[str] = (), users: Iterable[str] = (
     return frozenset([frozenset(clause)]) if clause else EVERYONE
 
 
+def with_users_of(audience: Audience, rule: Rule) -> Rule:
+    """A document's rule, widened to the users that an audience names, also any who have since left."""
+    clause = frozenset(f"{USER}{user_id}" for user_id in _named(audience, USER)).union(*rule)
+    return frozenset([clause]) if clause else EVERYONE
+
+
 def rule_of(audience: Audience) -> Rule:
     return frozenset(map(frozenset, audience.rule))
 

@@ -41,11 +41,11 @@ def require_editor(actor: Actor) -> None:
 
 
 def add_file(
-    actor: Actor, name: str, data: bytes, rule: Rule | None, *, title: str = "", encoding: str = ""
+    actor: Actor, name: str, data: bytes, rule: Rule | None, *, title: str = "", source: str = "", encoding: str = ""
 ) -> Document:
     """Leave a file for a worker. With no `rule`, a source that was added before keeps its readers."""
     require_editor(actor)
-    content = Content(source=name, kind=readers.kind_of(name), data=data, title=title, encoding=encoding)
+    content = Content(source=source or name, kind=readers.kind_of(name), data=data, title=title, encoding=encoding)
     return submit(actor, content, rule)[0]
 
 

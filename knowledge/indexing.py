@@ -40,6 +40,13 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
     warning: str | None = None
 
+    def __iadd__(self, other: "Outcome") -> "Outcome":
+        self.indexed += other.indexed
+        self.unchanged += other.unchanged
+        self.problems += other.problems
+        self.warning = other.warning or self.warning
+        return self
+
 
 class _Lost(Exception):
     """The job was replaced, deleted or taken over."""

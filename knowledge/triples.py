@@ -45,9 +45,11 @@ class Assertion(Given):
     source: Origin | None = None
 
 
-def add(actor: Actor, assertions: Sequence[Assertion], rule: Rule) -> list[Fact]:
+def add(
+    actor: Actor, assertions: Sequence[Assertion], rule: Rule, *, asserter: str = "", source: str = ""
+) -> list[Fact]:
     actor.require(OPERATOR, to="change the knowledge base")
-    return write(actor, assertions, rule, asserter=actor.name or "command line")
+    return write(actor, assertions, rule, asserter=asserter or actor.name or "command line", source=source)
 
 
 def write(

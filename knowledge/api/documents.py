@@ -1,0 +1,139 @@
+import time
+from typing import Literal
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from pydantic import ConfigDict, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from knowledge import access, audiences, documents, readers
+from knowledge.audiences import Rule
+from knowledge.models import Document, Job
+from knowledge.shapes import DocumentView
+from qadra.core import db
+from qadra.core.api import uploads
+from qadra.core.api.formats import JSONParser
+from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.core.jsonvalues import clean_text
+from qadra.core.models import Tenant
+from qadra.core.shapes import Given, parse
+
+POLL_SECONDS = 0.1
+
+
+class Readers(Given):
+    """Holders of any of the roles may read it, and so may the users. With both empty, everyone in the tenant."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    roles: list[str] | None = Field(None, max_length=100)
+    users: list[str] | None = Field(None, max_length=100)
+
+    def rule(self, tenant: Tenant) -> Rule | None:
+        """None if neither is given."""
+        if self.roles is None and self.users is None:
+            return None
+        return audiences.rule_for(tenant, self.roles or (), self.users or ())
+
+
+class Described(Readers):
+    title: str = Field("", max_length=readers.MAX_TITLE_CHARACTERS)
+    source: str = Field("", description="What it replaces, if added again. By default, the file's name or the title.")
+
+
+class NewText(Described):
+    text: str
+
+
+class NewFile(Described):
+    encoding: str = Field("", max_length=40)
+
+
+class Patience(Given):
+    wait: float = Field(0, ge=0, le=300, description="Seconds to wait for it to be indexed.")
+
+
+class DocumentFilter(Paging):
+    status: Literal["pending", "indexing", "ready", "failed"] | None = None
+    source: str | None = None
+    parent: UUID | None = Field(None, description="The records of this JSON Lines file.")
+
+
+class DocumentReply(View):
+    def show(self, document: Document, wait: float, status: int = 200) -> Response:
+        deadline = time.monotonic() + wait
+        while time.monotonic() < deadline and Job.objects.filter(document=document).exists():
+            db.release()
+            time.sleep(POLL_SECONDS)
+        return reply(DocumentView.of(access.document(self.actor, document.id) if wait else document), status)
+
+
+_TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
+
+
+class Documents(DocumentReply):
+    parser_classes = [JSONParser, uploads.UploadParser]
+
+    @extend_schema(
+        operation_id="knowledge_documents_list",
+        parameters=parameters_of(DocumentFilter),
+        responses=page_of(DocumentView),
+    )
+    def get(self, request: Request) -> Response:
+        """The documents that you may read, and those that you added."""
+        wanted = self.query(DocumentFilter).model_dump(include={"status", "source", "parent"}, exclude_none=True)
+        return self.listing([DocumentView.of(row) for row in self.page(access.documents(self.actor).filter(**wanted))])
+
+    @extend_schema(
+        request={
+            "application/json": NewText,
+            **uploads.form_schema(roles=_TEXTS, users=_TEXTS, title=_TEXT, source=_TEXT, encoding=_TEXT),
+        },
+        parameters=parameters_of(Patience),
+        responses={201: DocumentView},
+    )
+    def post(self, request: Request) -> Response:
+        """Add a text or a file. A worker indexes a file, or a long text. A source that is there already is replaced."""
+        actor, wait = self.actor, self.query(Patience).wait
+        documents.require_editor(actor)
+        if not request.content_type.startswith("multipart/"):
+            new = self.body(NewText)
+            document = documents.add_text(actor, new.text, new.rule(actor.tenant), title=new.title, source=new.source)
+            return self.show(document, wait, 201)
+        upload, form = uploads.one_file(request), _form(request)
+        name, rule = upload.name or "file", form.rule(actor.tenant)
+        options = {"title": form.title, "source": form.source, "encoding": form.encoding}
+        return self.show(documents.add_file(actor, name, upload.read(), rule, **options), wait, 201)
+
+
+class OneDocument(DocumentReply):
+    @extend_schema(parameters=parameters_of(Patience), responses=DocumentView)
+    def get(self, request: Request, id: UUID) -> Response:
+        return self.show(access.document(self.actor, id), self.query(Patience).wait)
+
+    @extend_schema(request=Readers, responses=DocumentView)
+    def patch(self, request: Request, id: UUID) -> Response:
+        """Change who may read it. A list that is left out stays as it is."""
+        actor, document, given = self.actor, access.document(self.actor, id), self.body(Readers)
+        documents.require_editor(actor)
+        roles = audiences.roles_of(document.audience) if given.roles is None else given.roles
+        rule = audiences.rule_for(actor.tenant, roles, given.users or ())
+        if given.users is None:
+            rule = audiences.with_users_of(document.audience, rule)
+        return self.show(documents.share(actor, document, rule), 0)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: UUID) -> Response:
+        documents.delete(self.actor, access.document(self.actor, id))
+        return Response(status=204)
+
+
+def _form(request: Request) -> NewFile:
+    """A list is a repeated field, or one with commas."""
+    given = {name: [clean_text(value) for value in values] for name, values in request.POST.lists()}
+    fields = {
+        name: " ".join(values).replace(",", " ").split() if name in Readers.model_fields else values[-1]
+        for name, values in given.items()
+    }
+    return parse(NewFile, fields)

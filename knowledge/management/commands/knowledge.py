@@ -1,0 +1,139 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from knowledge import access, audiences, documents, indexing, readers, search, vectors
+from knowledge.shapes import DocumentView
+from qadra.core import files, members
+from qadra.core.actors import Actor
+from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable
+from qadra.core.errors import Invalid, NotFound, QadraError
+from qadra.core.jsonvalues import clean_text
+
+
+class Command(Subcommands):
+    help = "Add documents to the knowledge base, and search it."
+
+    def add_actions(self) -> None:
+        add = self.action("add", self.add)
+        add.add_argument("paths", metavar="PATH", nargs="+", type=Path)
+        add_roles(add, "who may read them (default: everyone in the tenant, or whoever could before)")
+        add.add_argument("--user", dest="users", metavar="USER", action="extend", nargs="+", default=[])
+        add.add_argument("--everyone", action="store_true", help="open a source that was restricted")
+        add.add_argument("--encoding", default="", help="of text that is not UTF-8, such as cp1252")
+        find = self.action("search", self.search)
+        find.add_argument("query", metavar="QUERY")
+        find.add_argument("--limit", type=int, default=search.DEFAULT_LIMIT, metavar="N")
+        find.add_argument("--user", help="search only what this member may read")
+        self.action("list", self.list_documents)
+        self.action("remove", self.remove).add_argument("source", metavar="SOURCE")
+        reindex = self.action("reindex", self.reindex)
+        reindex.add_argument("--all", dest="everything", action="store_true", help="also those that have a vector")
+
+    def add(
+        self, paths: list[Path], roles: list[str], users: list[str], everyone: bool, encoding: str, **_: Any
+    ) -> None:
+        """Index files, folders, or JSON Lines of {id, title, text}. Exits with 1 if some could not be read."""
+        if everyone and (roles or users):
+            raise Invalid("--everyone cannot go with --role or --user")
+        actor, total = self.actor(create_tenant=True), indexing.Outcome()
+        rule = audiences.rule_for(actor.tenant, roles, users) if roles or users or everyone else None
+        found, added = _sources(paths, total.problems), []
+        sizes = [max(path.stat().st_size, 1) if path.is_file() else 1 for path in found.values()]
+        with _bar() as show:
+            before, whole = 0, sum(sizes)
+            for (source, path), size in zip(found.items(), sizes, strict=True):
+                try:
+                    kind, data = readers.kind_of(source), files.from_disk(path)
+                    content = documents.Content(source=source, kind=kind, data=data, encoding=encoding)
+                    document, job = documents.submit(actor, content, rule, claimed=True)
+                    outcome = indexing.Outcome(unchanged=1)
+                    if job:
+                        outcome = indexing.work_on(job, lambda done: show(source, (before + done * size) / whole))  # noqa: B023
+                    added.append(DocumentView.of(access.document(actor, document.id)))
+                except QadraError as error:
+                    outcome = indexing.Outcome(problems=[error.message])
+                total += outcome
+                show(source, (before := before + size) / whole)
+        self._report_added(total, added, kept_readers=rule is None)
+
+    def _report_added(self, total: indexing.Outcome, added: list[DocumentView], *, kept_readers: bool) -> None:
+        notes = [*total.problems, *filter(None, [total.warning])]
+        if kept_readers:
+            notes += [
+                f"{each.source} keeps its readers; --everyone opens it" for each in added if each.roles or each.users
+            ]
+        for note in notes:
+            self.stderr.write(f"qadra: {printable(note)}")
+        self.report(
+            {**vars(total), "results": [each.as_json() for each in added]},
+            f"{total.indexed:,} indexed, {total.unchanged:,} unchanged, {len(total.problems):,} failed.",
+        )
+        if total.problems:
+            sys.exit(FAILED if total.indexed or total.unchanged else BAD_INPUT)
+
+    def search(self, query: str, limit: int, user: str | None, **_: Any) -> None:
+        """Search the documents, by keywords and meaning together."""
+        actor = self.actor()
+        found = search.search(Actor.of(members.named(actor.tenant, user)) if user else actor, clean_text(query), limit)
+        if found.warning:
+            self.stderr.write(f"qadra: {printable(found.warning)}")
+        lines = []
+        for hit in found.results:
+            where = ", ".join(
+                dict.fromkeys(filter(None, [hit.source, f"page {hit.page}" if hit.page else "", hit.title]))
+            )
+            text = " ".join(hit.text.split())
+            lines += [f"{hit.score:.2f}  {where}", f"      {text[:220]}{'…' if text[220:] else ''}"]
+        self.report(found.as_json(), "\n".join(lines) or "Nothing found.")
+
+    def list_documents(self, **_: Any) -> None:
+        """List the documents. A JSON Lines file stands for its records."""
+        found = access.documents(self.actor()).filter(parent=None).order_by("-created_at")
+        rows = [DocumentView.of(document).as_json() for document in found]
+        self.report_list(rows, ["source", "status", "chunks", "roles", "users"], empty="No documents yet.")
+
+    def remove(self, source: str, **_: Any) -> None:
+        """Remove a document, or a JSON Lines file with its records."""
+        actor = self.actor()
+        if not (document := access.documents(actor).filter(source=clean_text(source)).first()):
+            raise NotFound(f'there is no document "{source}"; `qadra knowledge list` names them')
+        documents.delete(actor, document)
+        self.report(DocumentView.of(document).as_json(), f"Removed {source}.")
+
+    def reindex(self, everything: bool, **_: Any) -> None:
+        """Embed the passages that have no vector from the configured model."""
+        with _bar() as show:
+            count = vectors.reindex(self.actor().tenant, everything=everything, progress=lambda done: show("", done))
+        self.report({"embedded": count}, f"Embedded {count:,} passages.")
+
+
+def _sources(paths: list[Path], problems: list[str]) -> dict[str, Path]:
+    """A file's source is its name, or its path below the folder that was given. Hidden files are left out."""
+    found: dict[str, Path] = {}
+    for given in map(Path.expanduser, paths):
+        named = {given.name: given}
+        if given.is_dir():
+            below = (path.relative_to(given) for path in sorted(given.rglob("*")) if path.is_file())
+            shown = (path for path in below if not any(part.startswith((".", "~$")) for part in path.parts))
+            if not (named := {path.as_posix(): given / path for path in shown}):
+                problems.append(f"{given}: the folder holds no file")
+        for source, path in named.items():
+            if found.setdefault(source, path).resolve() != path.resolve():
+                problems.append(f"{path}: {found[source]} has the same name; add a folder that holds them both")
+    return found
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[str, float], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+    name = progress.TextColumn("{task.description}", markup=False)
+    with progress.Progress(*columns, name, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda source, done: bar.update(task, description=printable(source)[-40:], completed=done)

@@ -1,0 +1,141 @@
+"""Nodes that read and write the knowledge base. They read with the roles of whoever started the execution."""
+
+from collections.abc import Awaitable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from flows.graph.keys import Name, widget
+from flows.graph.templates import InputKey, Integer, Text, Value
+from flows.nodes.contract import Done, Node, NodeError, Step
+from knowledge import access, audiences, search, triples
+from knowledge.shapes import Fact
+from qadra.core import db
+from qadra.core.actors import check_roles
+from qadra.core.errors import Invalid
+from qadra.core.jsonvalues import describe
+from qadra.core.shapes import Given, parse
+
+
+class Limit(Integer):
+    most = search.MAX_LIMIT
+
+
+class ManyLimit(Integer):
+    most = triples.MAX_AT_ONCE
+
+
+class KnowledgeLookup(Node):
+    """Finds passages and facts for a query.
+
+    It reads what whoever started the execution may read. The execution's contents are then withheld from anyone who
+    may not read all that it found.
+    """
+
+    category = "Knowledge"
+    headline = ("query",)
+    result = "`{triples, chunks}`; a chunk is `{document_id, source, title, page, text, score}`"
+
+    query: Text = Field(description="What to look for.")
+    source: Literal["spo", "vector", "both"] = Field("both", description="Triples, documents, or both.")
+    limit: Limit = Field(Limit(5), description="The most of each.")
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        return db.off_loop(self._look_up)(step, self.query.render(step.scope), self.limit.render(step.scope))
+
+    def _look_up(self, step: Step, query: str, limit: int) -> Done:
+        if not query.strip():
+            return step.done({"triples": [], "chunks": []}, note="the query is empty, so nothing was looked up")
+        actor = step.run.actor()
+        facts = [] if self.source == "vector" else triples.about(actor, query, limit)
+        found = None if self.source == "spo" else search.search(actor, query, limit)
+        hits = found.results if found else []
+        access.record(step.run.execution_id, [each.mark for each in (*facts, *hits)])
+        result = {"triples": [fact.as_json() for fact in facts], "chunks": [hit.as_json() for hit in hits]}
+        return step.done(result, note=found.warning if found else None)
+
+
+class SpoFilter(Node):
+    """Lists the triples that have a given subject, predicate or object.
+
+    Case is ignored, and the newest come first. A part that is left out matches anything. One whose template gives
+    nothing matches nothing.
+    """
+
+    category = "Knowledge"
+    headline = ("subject", "predicate", "object")
+    result = "a list of triples"
+
+    subject: Text | None = None
+    predicate: Text | None = None
+    object: Text | None = None
+    limit: ManyLimit = Field(ManyLimit(100), description="The most to list.")
+
+    def run(self, step: Step) -> Done:
+        given: dict[str, Text | None] = {name: getattr(self, name) for name in triples.PARTS}
+        parts = {name: part.render(step.scope) for name, part in given.items() if part and part.source}
+        limit = self.limit.render(step.scope)
+        found = list(triples.matching(step.run.actor(), **parts).order_by("-created_at")[: limit + 1])
+        facts = [Fact.of(triple) for triple in found[:limit]]
+        access.record(step.run.execution_id, [fact.mark for fact in facts])
+        note = f"more than {limit} triples match; these are the newest" if found[limit:] else None
+        return step.done([fact.as_json() for fact in facts], note=note)
+
+
+class _Assertions(Given):
+    triples: list[triples.Assertion]
+
+
+class SpoWrite(Node):
+    """Stores triples, with who asserts them and from what.
+
+    They may have been drawn from anything that the execution has retrieved, so only those who may read all of that may
+    read them. Writing the same assertion again stores nothing.
+    """
+
+    category = "Knowledge"
+    headline = ("input_key", "triples")
+    result = "the stored triples"
+
+    written: Value | None = Field(None, alias="triples", description="A list of `{subject, predicate, object}`.")
+    input_key: InputKey | None = Field(None, description="Or the key of state that holds such a list.")
+    asserter: Text | None = Field(None, description="Who says so. By default, whoever started the execution.")
+    source: Text = Field(Text(""), description="What they rest on, such as a document's name or a URL.")
+    roles: Annotated[list[Name], widget("value")] = Field([], description="Further limits who may read them.")
+
+    @model_validator(mode="after")
+    def _has_one_input(self) -> Self:
+        if (self.written is None) == (self.input_key is None):
+            raise ValueError('it needs either "triples" or "input_key"')
+        try:
+            check_roles(self.roles)
+        except Invalid as error:
+            raise ValueError(error.message) from None
+        return self
+
+    def run(self, step: Step) -> Done:
+        scope, actor = step.scope, step.run.actor()
+        given = self.input_key.evaluate(scope) if self.input_key else self.written and self.written.render(scope)
+        asserter = (self.asserter and self.asserter.render(scope)) or actor.name or "flow"
+        # Provenance is the flow's to state. What a model or a caller put in the data must not override it.
+        assertions = parse(_Assertions, {"triples": _listed(given)}).triples
+        is_written_out = self.written is not None and not isinstance(self.written.source, str)
+        for assertion in () if is_written_out else assertions:
+            assertion.asserter, assertion.source = None, None if self.source.source else assertion.source
+        retrieved = access.rule_of_retrievals(step.run.execution_id)
+        rule = audiences.all_of([retrieved, audiences.rule_for(actor.tenant, self.roles)])
+        origin: dict[str, Any] = {"asserter": asserter, "source": self.source.render(scope)}
+        facts = triples.write(actor, assertions, rule, execution_id=step.run.execution_id, **origin)
+        return step.done([fact.as_json() for fact in facts])
+
+
+def _listed(given: Any) -> list[Any]:
+    """One triple, a list of them, or `{triples}`. A triple may be a list of its three parts."""
+    if isinstance(given, dict):
+        given = given.get("triples", [given])
+    if not isinstance(given, list):
+        raise NodeError(f"a list of triples is needed, not {describe(given)}")
+    return [
+        dict(zip(triples.PARTS, item, strict=True)) if isinstance(item, list) and len(item) == 3 else item
+        for item in given
+    ]

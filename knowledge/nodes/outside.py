@@ -1,0 +1,91 @@
+"""Nodes that bring in text from a file or the web."""
+
+import asyncio
+import mimetypes
+from collections.abc import Awaitable
+from pathlib import PurePosixPath
+from typing import Self
+from urllib.parse import quote, unquote, urlsplit
+
+from django.conf import settings
+from pydantic import Field, model_validator
+
+from flows.graph.templates import InputKey, Text
+from flows.nodes.contract import Done, Node, NodeError, Step
+from knowledge import readers
+from knowledge.nodes.facts import Limit
+from qadra.core import files
+
+
+class ReadDocument(Node):
+    """Reads the text of a file or a web page.
+
+    It reads text, Markdown, HTML, PDF and Word, and fails on one that holds no text, such as a scan.
+    """
+
+    category = "Knowledge"
+    headline = ("file", "url")
+    result = "`{title, text}`"
+
+    file: InputKey | None = Field(None, description="The key of state that holds a `file` field.")
+    url: Text | None = Field(None, description="Or a URL. Private addresses need `QADRA_HTTP_ALLOW`.")
+    encoding: Text = Field(Text(""), description="Of a text that is not UTF-8, such as `cp1252`.")
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.file is None) == (self.url is None):
+            raise ValueError('it needs either "file" or "url"')
+        return self
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        encoding = self.encoding.render(step.scope)
+        if self.url:
+            return _fetch(step, self.url.render(step.scope, str if self.url.is_whole else _escaped), encoding)
+        assert self.file
+        file = files.readable(step.run.actor(), self.file.evaluate(step.scope), execution_id=step.run.execution_id)
+        kind = readers.kind_of(file.name)
+        return asyncio.to_thread(lambda: _read(step, file.name, kind, file.content(), encoding))
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe="")
+
+
+async def _fetch(step: Step, url: str, encoding: str) -> Done:
+    from qadra.core import http  # aiohttp is slow to import
+
+    reply = await http.send(http.Request(url=url), max_bytes=settings.QADRA_MAX_FILE_BYTES)
+    parts = urlsplit(url.strip())
+    name = PurePosixPath(unquote(parts.path)).name or parts.hostname or "the page"
+    if reply.status >= 400:
+        raise NodeError(f"{name}: {parts.hostname} answered with HTTP {reply.status}")
+    kind = readers.KINDS.get(mimetypes.guess_extension(reply.content_type) or "?") or readers.kind_of(name)
+    return await asyncio.to_thread(_read, step, name, kind, reply.body, encoding or reply.charset)
+
+
+def _read(step: Step, name: str, kind: str, content: bytes, encoding: str) -> Done:
+    reading = readers.read(name, kind, content, encoding)
+    return step.done({"title": reading.title or name, "text": reading.text})
+
+
+class Research(Node):
+    """Searches the web.
+
+    It needs `EXA_API_KEY` or `SEARXNG_URL`. The query leaves the installation.
+    """
+
+    category = "Knowledge"
+    headline = ("query",)
+    result = "a list of `{title, url, text}`"
+
+    query: Text = Field(description="What to search for.")
+    limit: Limit = Field(Limit(5), description="The most results.")
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        from knowledge import research  # aiohttp is slow to import
+
+        async def search(query: str, limit: int) -> Done:
+            results, note = await research.search(query, limit)
+            return step.done(results, note=note)
+
+        return search(self.query.render(step.scope), self.limit.render(step.scope))

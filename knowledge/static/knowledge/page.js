@@ -1,0 +1,15 @@
+addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// Only the list is replaced, so that what is typed elsewhere on the page stays.
+async function follow() {
+  while (document.querySelector("#documents[data-busy]")) {
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+    const html = await fetch(location.href).then((reply) => reply.text(), () => "");
+    const list = new DOMParser().parseFromString(html, "text/html").querySelector("#documents");
+    if (list) document.querySelector("#documents").replaceWith(list);
+  }
+}
+follow();
