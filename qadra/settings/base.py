@@ -43,6 +43,8 @@ INSTALLED_APPS = [
     "qadra",
     "qadra.core",
     "flows",
+    "flows.triggers",
+    "flows.notices",
     "knowledge",
     "approvals",
     "agents",

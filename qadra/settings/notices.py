@@ -1,0 +1,1 @@
+"""Settings of triggers, and of telling people that something waits."""
