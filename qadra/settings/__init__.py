@@ -4,3 +4,4 @@ from qadra.settings.agents import *  # noqa: F403
 from qadra.settings.base import *  # noqa: F403
 from qadra.settings.knowledge import *  # noqa: F403
 from qadra.settings.notices import *  # noqa: F403
+from qadra.settings.runs import *  # noqa: F403
