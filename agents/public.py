@@ -1,1 +1,25 @@
-"""The public Python API of agents. Everything else in this package is private."""
+"""The public Python API of agents. Everything else in this package is private. See docs/agents.md and docs/tools.md."""
+
+from typing import Any
+
+from agents import asking
+from agents.tools.contract import Allowlist, Arguments, Call, OutcomeUnknown, Target, Tool, ToolError
+from qadra.core import members
+from qadra.core.actors import Actor
+from qadra.core.shapes import parse
+
+__all__ = ["Allowlist", "Arguments", "Call", "OutcomeUnknown", "Target", "Tool", "ToolError", "ask"]
+
+
+def ask(
+    agent: str,
+    question: str,
+    *,
+    connection: str | None = None,
+    tenant: str = members.DEFAULT_TENANT,
+    user: str | None = None,
+) -> dict[str, Any]:
+    """The run, as the API shows it, once it ends. Without `user`, it acts for whoever runs the installation."""
+    own = members.tenant_named(tenant)
+    actor = Actor.of(members.named(own, user)) if user else Actor(tenant=own)
+    return asking.ask(actor, agent, parse(asking.Asked, {"question": question, "connection": connection})).as_json()

@@ -1,1 +1,1 @@
-from agents.admin import tools  # noqa: F401
+from agents.admin import own, runs, tools  # noqa: F401

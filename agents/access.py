@@ -1,0 +1,58 @@
+"""Which runs and conversations a member may see."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from agents.models.conversations import Conversation
+from agents.models.runs import Run
+from agents.runs.privacy import Provenance
+from flows import access as flow_access
+from flows.models import Execution
+from knowledge import public as knowledge
+from qadra.core import connections
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import NotFound
+
+
+def runs(actor: Actor) -> QuerySet[Run]:
+    """An operator's are all the tenant's, and anyone else's are those that they asked for."""
+    own = Run.objects.filter(tenant=actor.tenant)
+    return own if actor.holds(OPERATOR) else own.filter(asked_by=actor.user)
+
+
+def run(actor: Actor, run_id: UUID) -> Run:
+    if found := runs(actor).filter(pk=run_id).first():
+        return found
+    raise NotFound("there is no such run")
+
+
+def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
+    """Those whose contents they may not see: of another's conversation, or drawn from what they may not read."""
+    if actor.user is None or not rows:
+        return set()
+    drawn = {row.id: Provenance.model_validate(row.drew_on) for row in rows}
+    tied = {row.id: {*drawn[row.id].executions, *filter(None, [row.execution_id])} for row in rows}
+    executions = list(Execution.objects.filter(pk__in=set().union(*tied.values())).only("root_id", "started_by"))
+    hidden = flow_access.withheld(actor, executions)
+    readable = {execution.id for execution in executions if execution.root_id not in hidden}
+    usable = {each.id for each in actor.tenant.connections.all() if connections.may_use(actor, each)}
+
+    def may_see(row: Run) -> bool:
+        # A connection or an execution that has been deleted no longer says who could see it, so only the asker may.
+        is_own = actor.user is not None and row.asked_by_id == actor.user.pk
+        is_open = not row.is_private and tied[row.id] <= readable and usable.issuperset(drawn[row.id].connections)
+        return (is_own or is_open) and knowledge.may_read(actor, drawn[row.id].knowledge)
+
+    return {row.id for row in rows if not may_see(row)}
+
+
+def conversations(actor: Actor) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(tenant=actor.tenant, owner=actor.user)
+
+
+def conversation(actor: Actor, conversation_id: UUID) -> Conversation:
+    if found := conversations(actor).filter(pk=conversation_id).first():
+        return found
+    raise NotFound("there is no such conversation")

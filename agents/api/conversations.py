@@ -1,0 +1,107 @@
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import Any
+from uuid import UUID
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents import access
+from agents.chat import conversations, started, viewing
+from agents.chat.shapes import ConversationView, MessageView, NewConversation, NewMessage, WholeConversation
+from agents.runs.feed import Feed
+from flows import following
+from flows.models import Execution
+from qadra.core import db
+from qadra.core.actors import Actor
+from qadra.core.api import streams
+from qadra.core.api.formats import EventStreamRenderer
+from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.core.errors import NotFound
+
+JSON, SSE = JSONRenderer.media_type, EventStreamRenderer.media_type
+
+
+class Conversations(View):
+    @extend_schema(
+        operation_id="conversations_list", parameters=parameters_of(Paging), responses=page_of(ConversationView)
+    )
+    def get(self, request: Request) -> Response:
+        """Your conversations. Nobody else can see them."""
+        return self.listing([viewing.conversation(row) for row in self.page(access.conversations(self.actor))])
+
+    @extend_schema(request=NewConversation, responses={201: ConversationView})
+    def post(self, request: Request) -> Response:
+        """Start one with the assistant, or pinned to a flow or an agent."""
+        return reply(viewing.conversation(conversations.create(self.actor, self.body(NewConversation))), 201)
+
+
+class OneConversation(View):
+    @extend_schema(responses=WholeConversation)
+    def get(self, request: Request, id: UUID) -> Response:
+        return reply(viewing.whole(self.actor, access.conversation(self.actor, id)))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Its messages go with it. Its runs and executions stay, and stay private."""
+        conversations.delete(access.conversation(self.actor, id))
+        return Response(status=204)
+
+
+class Messages(View):
+    renderer_classes = [JSONRenderer, EventStreamRenderer]
+
+    @extend_schema(
+        operation_id="conversations_messages_list",
+        parameters=parameters_of(Paging),
+        responses={(200, JSON): page_of(MessageView)},
+    )
+    def get(self, request: Request, id: UUID) -> Response:
+        rows = access.conversation(self.actor, id).messages.select_related("run")
+        return self.listing(viewing.messages(self.actor, self.page(rows)))
+
+    @extend_schema(request=NewMessage, responses={(201, JSON): MessageView, (200, SSE): str})
+    def post(self, request: Request, id: UUID) -> HttpResponseBase:
+        """Send a message, and get its reply. With `Accept: text/event-stream` the reply streams."""
+        conversation, feed = access.conversation(self.actor, id), Feed()
+        sent = conversations.send(self.actor, conversation, self.body(NewMessage), feed.tell)
+        if streams.is_wanted(request):
+            return streams.respond(_stream(self.actor, sent, feed))
+        db.release()
+        if isinstance(sent.writer, Execution):
+            async_to_sync(following.until_at_rest)(sent.writer.id, settings.QADRA_AGENT_SECONDS)
+        else:
+            sent.writer.result()
+        return reply(viewing.message(self.actor, conversation, sent.message.id), 201)
+
+
+class OneMessage(View):
+    @extend_schema(responses=MessageView)
+    def get(self, request: Request, id: UUID, message_id: UUID) -> Response:
+        return reply(viewing.message(self.actor, access.conversation(self.actor, id), message_id))
+
+
+class StopMessage(View):
+    @extend_schema(request=None, responses=MessageView)
+    def post(self, request: Request, id: UUID, message_id: UUID) -> Response:
+        """Stop a reply, and the executions that it started. 409 if all have ended."""
+        conversation = access.conversation(self.actor, id)
+        conversations.stop(self.actor, viewing.message(self.actor, conversation, message_id))
+        return reply(viewing.message(self.actor, conversation, message_id))
+
+
+async def _stream(actor: Actor, sent: conversations.Reply, feed: Feed) -> AsyncGenerator[list[dict[str, Any]]]:
+    message, writer = sent.message, sent.writer
+    yield [{"event": "message_started", "data": {"id": str(message.id)}}]
+    batches = following.follow(actor, writer) if isinstance(writer, Execution) else feed.until(writer)
+    async with aclosing(batches):
+        async for batch in batches:
+            yield started.progress(writer, batch) if isinstance(writer, Execution) else batch
+    with suppress(NotFound):  # the conversation was deleted meanwhile
+        shown = await db.off_loop(viewing.message)(actor, message.conversation, message.id)
+        yield [{"event": "done", "data": shown.as_json()}]

@@ -1,0 +1,69 @@
+"""Asking an agent, and stopping one."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from agents import roster
+from agents.models.runs import Run, RunStatus
+from agents.runs import records, viewing
+from agents.runs.shapes import RunView
+from agents.runs.work import Brief, Tell, Work, tell_nobody
+from agents.sql.tools import DEMO
+from qadra.core import connections, db, eventloop
+from qadra.core.actors import Actor
+from qadra.core.errors import Conflict, Forbidden, Invalid
+from qadra.core.jsonvalues import clean_text
+from qadra.core.models import Connection
+from qadra.core.shapes import Given
+
+MAX_QUESTION_CHARACTERS = 100_000
+
+
+def _said(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return clean_text(text.strip())
+
+
+Said = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS), AfterValidator(_said)]
+
+
+class Asked(Given):
+    model_config = ConfigDict(extra="forbid")
+
+    question: Said
+    connection: str | None = Field(None, max_length=64, description="The database, if there are several.")
+
+
+def ask(actor: Actor, agent: str, asked: Asked, *, tell: Tell = tell_nobody) -> RunView:
+    """Wait for the run, which may have failed. What is refused before it starts is an error, and makes no run."""
+    profile = roster.for_asking(actor, agent)
+    check_connection(actor, profile, asked.connection)
+    work = Work(profile.name, Brief(actor=actor, question=asked.question, connection=asked.connection, tell=tell))
+    db.release()
+    working = eventloop.submit(work.carry_out(profile.method))
+    try:
+        working.result()
+    except KeyboardInterrupt:
+        records.close(work.run.id, RunStatus.CANCELLED)
+        raise
+    return viewing.fresh(work)
+
+
+def check_connection(actor: Actor, profile: roster.Profile, name: str | None) -> None:
+    if not name or not profile.takes_connection:
+        return
+    if name == DEMO and not actor.tenant.connections.filter(name=name).exists():
+        return
+    connection = connections.named(actor.tenant.pk, name)
+    if not connections.may_use(actor, connection):
+        raise Forbidden(f'you need the role {" or ".join(connection.roles)} to ask about the connection "{name}"')
+    if connection.kind != Connection.Kind.DATABASE:
+        raise Invalid(f'the connection "{name}" is not a database')
+
+
+def cancel(run: Run) -> None:
+    """For a run from `access.run`. Its process stops when it next saves it."""
+    if not records.close(run.id, RunStatus.CANCELLED):
+        raise Conflict("the run has ended already", code="already_ended")

@@ -1,0 +1,113 @@
+"""Flows as a tool: an agent starts one for the member who asked, who must be allowed to run it."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from pydantic import Field
+
+from agents.chat import started
+from agents.runs.work import AgentCaller, Work, tell_nobody
+from agents.tools.contract import Arguments, Call, Caller, Target, Tool
+from flows import access, executions, following, viewing
+from flows.graph import fields
+from flows.models import Execution, Flow
+from flows.nodes.registry import graph_of
+from qadra.core import db
+from qadra.core.actors import Actor
+
+
+class FlowInput(Arguments):
+    input: dict[str, Any] = Field({}, description="The flow's Start inputs.")
+
+
+def runnable(actor: Actor) -> list[Flow]:
+    """The flows that this member could start now, without their graphs. The latest edited come first."""
+    active: QuerySet[Flow] = access.flows(actor).filter(is_active=True).defer("flow_data").order_by("-updated_at")
+    return [
+        flow
+        for flow in active
+        if access.may_run(actor, flow) and not any(problem["severity"] == "error" for problem in flow.problems)
+    ]
+
+
+def inputs(flow: Flow) -> list[fields.Field]:
+    """Its Start inputs, but for those that a conversation supplies."""
+    graph = graph_of(flow.flow_data)
+    declared = getattr(graph.nodes.get(graph.start), "inputs", [])
+    return [field for field in declared if field.name not in fields.ALWAYS_LET_IN]
+
+
+def schema(flow: Flow) -> dict[str, Any]:
+    declared = inputs(flow)
+    return {
+        "type": "object",
+        "properties": {field.name: _schema_of(field) for field in declared},
+        "required": [field.name for field in declared if field.required],
+    }
+
+
+def _schema_of(field: fields.Field) -> dict[str, Any]:
+    if field.type == "file":
+        return {"type": "string", "description": f"The id of an uploaded file. {field.description or ''}".strip()}
+    options = {"enum": field.options} if field.options else {}
+    described: dict[str, Any] = {"type": field.type, **({"items": options} if field.type == "array" else options)}
+    if about := field.description or field.label:
+        described["description"] = about
+    return described | ({} if field.default is None else {"default": field.default})
+
+
+def _targets(caller: Caller) -> list[Target]:
+    """None inside a flow, which has SubFlow for this: a new root execution would escape the rails on depth."""
+    return [] if caller.execution_id else [Target(name=flow.name) for flow in runnable(caller.actor) if flow.is_tool]
+
+
+async def _run(call: Call) -> dict[str, Any]:
+    actor, work = call.caller.actor, call.caller.work if isinstance(call.caller, AgentCaller) else None
+    execution = await db.off_loop(_start)(call, work)
+    tell = work.brief.tell if work else tell_nobody
+    # A slow flow goes on by itself, and the model is told so while the run has time left to say it.
+    with suppress(TimeoutError):
+        async with (
+            asyncio.timeout(min(settings.QADRA_TOOL_SECONDS / 2, settings.QADRA_AGENT_SECONDS / 3)),
+            aclosing(following.follow(actor, execution)) as batches,
+        ):
+            async for batch in batches:
+                for message in started.progress(execution, batch):
+                    tell(message["event"], message["data"])
+    shown = await db.off_loop(viewing.execution)(actor, execution.id)
+    return {
+        "execution_id": str(shown.id),
+        "status": shown.status.value,
+        "output": shown.output,
+        "error": shown.error,
+        "waits_for_a_person": [question.prompt for question in shown.waiting],
+    }
+
+
+def _start(call: Call, work: Work | None) -> Execution:
+    actor, given = call.caller.actor, call.arguments.input
+    flow = access.flow_named(actor, call.target.name)
+    if work and (brief := work.brief).message_id:
+        execution = started.start(actor, flow, given, brief.message_id, brief.question, brief.earlier)
+    else:
+        execution = executions.start(actor, flow, given)
+    if work:
+        work.provenance.executions.add(execution.id)
+        work.outcome.executions.append(execution.id)
+    return execution
+
+
+RUN_FLOW = Tool(
+    name="run_flow",
+    description="Starts a flow that you may run, and gives its output, or says what it waits for.",
+    run=_run,
+    arguments=FlowInput,
+    targets=_targets,
+    risky=False,
+    agents=("assistant",),
+    roles=(),
+    redacted=False,
+)

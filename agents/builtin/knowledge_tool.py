@@ -1,0 +1,62 @@
+"""Searching the knowledge base as a tool. It reads with the actor's own roles, inside a flow too."""
+
+from typing import Any
+
+from pydantic import Field
+
+from agents.runs.shapes import Source
+from agents.runs.work import AgentCaller
+from agents.tools.contract import Arguments, Call, Tool
+from knowledge import public as knowledge
+from qadra.core import db
+
+
+class Search(Arguments):
+    query: str = Field(min_length=1, description="What to look for, in plain words.")
+    limit: int = Field(5, ge=1, le=20, description="The most passages, and the most facts.")
+
+
+async def _run(call: Call) -> dict[str, Any]:
+    found, marks, warning = await db.off_loop(_retrieve)(call)
+    numbered: list[Source] = []
+    if isinstance(call.caller, AgentCaller):
+        call.caller.work.provenance.knowledge.update(marks)
+        numbered = call.caller.work.outcome.sources
+    return {"results": [_number(source, numbered).as_json() for source in found], "warning": warning}
+
+
+def _retrieve(call: Call) -> tuple[list[Source], set[str], str | None]:
+    actor, search = call.caller.actor, call.arguments
+    hits = knowledge.search(actor, search.query, search.limit)
+    facts = knowledge.facts(actor, search.query, search.limit)
+    marks = {hit.mark for hit in hits.results} | {fact.mark for fact in facts}
+    if call.caller.execution_id:
+        knowledge.record(call.caller.execution_id, marks)
+    return [*(Source(number=0, **hit.model_dump()) for hit in hits.results), *map(_stated, facts)], marks, hits.warning
+
+
+def _stated(fact: knowledge.Fact) -> Source:
+    text = f"{fact.subject} {fact.predicate} {fact.object}"
+    return Source(number=0, document_id=None, source=fact.source, title=fact.subject, page=None, text=text, score=None)
+
+
+def _number(source: Source, numbered: list[Source]) -> Source:
+    """A passage keeps its number through all the searches of a run."""
+    for earlier in numbered:
+        if (earlier.document_id, earlier.text) == (source.document_id, source.text):
+            return earlier
+    source.number = len(numbered) + 1
+    numbered.append(source)
+    return source
+
+
+KNOWLEDGE_SEARCH = Tool(
+    name="knowledge_search",
+    description="Finds passages and facts in the knowledge base. Cite a result by its number, as in [1].",
+    run=_run,
+    arguments=Search,
+    risky=False,
+    agents=("knowledge",),
+    roles=(),
+    redacted=False,
+)

@@ -1,0 +1,138 @@
+"""Starting, continuing and deleting conversations."""
+
+import textwrap
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db.models import Max
+
+from agents import asking, roster
+from agents.chat import started, viewing
+from agents.chat.shapes import MessageView, NewConversation, NewMessage
+from agents.models.conversations import Conversation, Message
+from agents.models.runs import Run, RunStatus
+from agents.runs import records
+from agents.runs.prompts import clip
+from agents.runs.work import Brief, Tell, Work
+from flows import access as flow_access
+from flows import executions
+from flows.models import Execution
+from flows.status import ENDED
+from qadra.core import db, eventloop, jsonvalues
+from qadra.core.actors import Actor
+from qadra.core.errors import Conflict, Invalid, NotFound
+from qadra.core.llm.chat import Turn
+
+REMEMBERED_MESSAGES = 40
+
+
+@dataclass(frozen=True)
+class Reply:
+    """It is on its way, whether or not anyone waits for it."""
+
+    message: Message
+    writer: Future[Run] | Execution
+
+
+def create(actor: Actor, new: NewConversation) -> Conversation:
+    if new.flow_id and new.agent:
+        raise Invalid("a conversation can be pinned to a flow or to an agent, not to both")
+    if new.connection and not new.agent:
+        raise Invalid('"connection" is for a conversation with an agent')
+    if new.flow_id:
+        flow_access.require_run(actor, flow_access.flow(actor, new.flow_id))
+    if new.agent:
+        asking.check_connection(actor, roster.for_asking(actor, new.agent), new.connection)
+    assert actor.user
+    with db.one_write():
+        return Conversation.objects.create(
+            tenant=actor.tenant,
+            owner=actor.user,
+            title=new.title,
+            flow_id=new.flow_id,
+            agent=new.agent or "",
+            connection=new.connection or "",
+        )
+
+
+def delete(conversation: Conversation) -> None:
+    with db.writing():
+        conversation.delete()
+
+
+def send(actor: Actor, conversation: Conversation, new: NewMessage, tell: Tell) -> Reply:
+    """A message that is refused is not kept."""
+    earlier = _history(viewing.latest(actor, conversation, REMEMBERED_MESSAGES))
+    if conversation.flow_id:
+        flow = flow_access.flow(actor, conversation.flow_id)
+        with db.writing():
+            reply = _append(conversation, new.content)
+            return Reply(reply, started.start(actor, flow, new.input, reply.id, new.content, earlier))
+    if new.input:
+        raise Invalid('"input" is for a conversation that is pinned to a flow')
+    profile = roster.for_asking(actor, conversation.agent) if conversation.agent else roster.ASSISTANT
+    connection, reply_id = conversation.connection or None, uuid4()
+    asking.check_connection(actor, profile, connection)
+    brief = Brief(
+        actor=actor, question=new.content, connection=connection, earlier=earlier, message_id=reply_id, tell=tell
+    )
+    with db.writing():
+        work = Work(profile.name, brief)
+        reply = _append(conversation, new.content, id=reply_id, run=work.run)
+    return Reply(reply, eventloop.submit(work.carry_out(profile.method, then=_write_reply)))
+
+
+def stop(actor: Actor, message: MessageView) -> None:
+    """Cancel a reply's run, and the executions that it started."""
+    stopped = bool(message.run and records.close(message.run.id, RunStatus.CANCELLED))
+    for execution in message.executions:
+        if execution.status not in ENDED:
+            executions.cancel(actor, flow_access.execution(actor, execution.id))
+            stopped = True
+    if not stopped:
+        raise Conflict("the reply has ended already", code="already_ended")
+
+
+def _append(conversation: Conversation, said: str, **fields: Any) -> Message:
+    """The member's message, and the place for its reply."""
+    if (locked := Conversation.objects.select_for_update().filter(pk=conversation.pk).first()) is None:
+        raise NotFound("there is no such conversation")
+    if not locked.title:
+        locked.title = textwrap.wrap(" ".join(said[:200].split()), 80, max_lines=1, placeholder="…")[0]
+        locked.save(update_fields=["title"])
+    last = locked.messages.aggregate(last=Max("position", default=0))["last"]
+    locked.messages.create(position=last + 1, role=Message.Role.USER, content=said)
+    return locked.messages.create(position=last + 2, role=Message.Role.ASSISTANT, **fields)
+
+
+def _write_reply(work: Work) -> None:
+    Message.objects.filter(run=work.run).update(content=work.outcome.answer or "")
+
+
+def _history(messages: list[MessageView]) -> list[Turn]:
+    """The latest whole exchanges that fit. One with no reply is left out, since some models insist on taking turns."""
+    turns: list[Turn] = []
+    room = settings.QADRA_AGENT_CONTEXT_CHARACTERS
+    for asked, replied in reversed(list(zip(messages[::2], messages[1::2], strict=True))):
+        if answer := _remembered(replied):
+            exchange = [Turn("user", clip(asked.content, room // 2)), Turn("assistant", clip(answer, room // 2))]
+            if turns and sum(len(turn.content) for turn in (*exchange, *turns)) > room:
+                break
+            turns[:0] = exchange
+    return turns
+
+
+def _remembered(reply: MessageView) -> str:
+    """A flow may have ended since the assistant spoke of it, and a follow-up to the Data Agent builds on its query."""
+    if reply.run is None:
+        return reply.content
+    notes = [
+        f'(The flow "{each.flow_name}" is {each.status}: {clip(jsonvalues.dumps(each.output or each.error), 2000)})'
+        for each in reply.executions
+        if each.status in ENDED
+    ]
+    query = [f"```sql\n{reply.run.sql}\n```"] if reply.run.sql and reply.content else []
+    return "\n".join(filter(None, [*query, reply.content, *notes]))

@@ -1,0 +1,67 @@
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+
+from agents import asking
+from agents.runs.shapes import Answer, RunView
+from flows.engine.worker import Worker
+from qadra.core import commands, members
+from qadra.core.actors import Actor
+from qadra.core.shapes import parse
+
+ROWS_SHOWN = 20
+
+
+class Command(commands.Command):
+    help = "Ask an agent one question. Exit 0 if its run completed, 1 if it failed, 2 for bad input."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("agent", help="data, knowledge, ops, supervisor, or one of the tenant's own")
+        parser.add_argument("question")
+        parser.add_argument("--connection", metavar="NAME", help="the database, if there are several")
+        parser.add_argument("--tenant", default=members.DEFAULT_TENANT, help="default: %(default)s")
+        parser.add_argument("--json", action="store_true", help="write the run as JSON to standard output")
+
+    def handle(self, *, agent: str, question: str, connection: str | None, tenant: str, **options: Any) -> None:
+        asked = parse(asking.Asked, {"question": question, "connection": connection})
+        with Worker(families=set()):  # for the flows that an agent starts
+            run = asking.ask(Actor(tenant=members.tenant_named(tenant)), agent, asked, tell=self._show_step)
+        self.report(run.as_json(), "\n\n".join(_parts(run)))
+        if run.status != "completed":
+            self.stderr.write(commands.printable(f"qadra: the run {run.status}: {run.error or run.id}"))
+            sys.exit(commands.FAILED)
+
+    def _show_step(self, event: str, data: dict[str, Any]) -> None:
+        if event == "step" and data["status"] != "running":
+            words = ("✓" if data["status"] == "completed" else "✗", data["name"], data["tool"], data["target"])
+            self.stderr.write(commands.printable(" ".join(filter(None, words))), style_func=str)
+
+
+def _parts(run: RunView) -> Iterator[str]:
+    if run.findings:
+        yield from filter(None, [run.answer])
+        for finding in run.findings:
+            said = [f"failed: {finding.error}"] if finding.error else _evidence(finding)
+            yield f"── {finding.agent} ──\n" + "\n\n".join(said)
+    else:
+        yield from _evidence(run)
+
+
+def _evidence(found: Answer) -> Iterator[str]:
+    yield from filter(None, [found.answer, found.sql])
+    if found.columns:
+        yield _table(found)
+    if found.sources:
+        yield "\n".join(f"[{each.number}] {each.title} ({each.source})" for each in found.sources)
+
+
+def _table(found: Answer) -> str:
+    lines = [
+        found.columns,
+        *(["" if cell is None else str(cell)[:60] for cell in row] for row in found.rows[:ROWS_SHOWN]),
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    table = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    left_out = len(found.rows) - ROWS_SHOWN
+    return table + (f"\n… and {left_out} more; --json has them" if left_out > 0 else "")

@@ -1,0 +1,29 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from qadra.core.db import JSONText
+from qadra.core.models import Record, Tenant
+
+
+class Agent(Record):
+    """One of a tenant's own agents."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="agents", db_index=False)
+    name = models.SlugField(max_length=64, db_index=False, help_text="What flows, the API and `qadra ask` call it.")
+    description = models.CharField(max_length=300, blank=True, help_text="What it is for, shown to those who may ask.")
+    instructions = models.TextField(max_length=50_000)
+    model = models.CharField(max_length=200, blank=True, help_text="provider:name. Empty: the installation's model.")
+    tools = JSONText(default=list, blank=True)
+    roles = JSONText(default=list, blank=True, help_text="Who may ask it. Empty: everyone in the tenant.")
+    max_turns = models.PositiveSmallIntegerField(
+        default=8,
+        validators=[MinValueValidator(1), MaxValueValidator(50)],
+        help_text="The most calls to the model in one run.",
+    )
+
+    class Meta:
+        db_table = "agents"
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="agent_name_per_tenant")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,30 @@
+"""A run's eval. It reads only the run's trace and status, so the same run always gets the same one."""
+
+from agents.runs.shapes import Evaluation, RunView, StepError
+
+_CRITICAL = {
+    "data": ("read_schema", "write_sql", "query", "summarise"),
+    "knowledge": ("search", "answer"),
+    "ops": ("observe", "diagnose"),
+    "supervisor": ("data", "knowledge", "ops", "conclude"),
+}
+_OF_A_TOOL_LOOP = ("think",)
+
+
+def evaluate(run: RunView) -> Evaluation:
+    critical = _CRITICAL.get(run.agent, _OF_A_TOOL_LOOP)
+    done = {step.name for step in run.trace if step.status == "completed"}
+    missing = [name for name in critical if name not in done]
+    errors = [
+        StepError(step=" ".join(filter(None, (step.name, step.tool, step.target))), error=step.error or "it failed")
+        for step in run.trace
+        if step.status == "failed"
+    ]
+    return Evaluation(
+        run_id=run.id,
+        status=run.status,
+        passed=run.status == "completed" and not missing and not errors,
+        critical_steps=list(critical),
+        missing_steps=missing,
+        errors=errors,
+    )

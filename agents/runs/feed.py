@@ -1,0 +1,45 @@
+"""Passing what a run says, on the shared loop, to the one stream that waits for it on the server's loop."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+QUIET_SECONDS = 5
+
+
+class Feed:
+    """The run does not depend on it: a viewer who leaves stops nothing."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: list[dict[str, Any]] = []
+        self._wake: Callable[[], object] = lambda: None
+
+    def tell(self, event: str, data: dict[str, Any]) -> None:
+        with self._lock:
+            self._waiting.append({"event": event, "data": data})
+        self._wake()
+
+    async def until(self, work: Future[Any]) -> AsyncGenerator[list[dict[str, Any]]]:
+        """Batches of what was told. An empty one says that all is quiet."""
+        news, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the viewer's loop has closed
+                loop.call_soon_threadsafe(news.set)
+
+        self._wake = wake
+        work.add_done_callback(lambda _: wake())
+        while True:
+            news.clear()
+            ended = work.done()
+            with self._lock:
+                batch, self._waiting = self._waiting, []
+            yield batch
+            if ended:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), QUIET_SECONDS)

@@ -1,0 +1,53 @@
+"""What a stored run must not hold, and what decides who may see the rest."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from qadra.core.shapes import Shown
+
+MARK = "[the question]"
+SHORTEST = 12
+"""A shorter question, such as one word, is as likely to be a table's name as a quotation."""
+
+
+class Scrubber:
+    """Nothing saves the question on purpose, but a model or an error may quote it."""
+
+    def __init__(self, question: str) -> None:
+        text = question.strip()
+        quoted = (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1])
+        self._spellings = dict.fromkeys((*quoted, text.replace("'", "''"), text)) if len(text) >= SHORTEST else {}
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self(key): self(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self(inner) for inner in value]
+        if isinstance(value, str):
+            for spelling in self._spellings:
+                value = value.replace(spelling, MARK)
+        return value
+
+    def outcome(self, outcome: dict[str, Any]) -> dict[str, Any]:
+        """Passages stay as their documents have them: a mark there would tell their reader what was asked."""
+        return {key: self._part(key, value) for key, value in outcome.items()}
+
+    def _part(self, key: str, value: Any) -> Any:
+        if key == "findings":
+            return [self.outcome(finding) for finding in value]
+        return self(value) if key in ("answer", "error", "sql", "columns", "rows") else value
+
+
+class Provenance(Shown):
+    """What a run's contents were drawn from."""
+
+    connections: set[UUID] = set()
+    executions: set[UUID] = set()
+    knowledge: set[str] = set()
+    """The marks of what it retrieved."""
+
+    def include(self, other: "Provenance") -> None:
+        self.connections |= other.connections
+        self.executions |= other.executions
+        self.knowledge |= other.knowledge

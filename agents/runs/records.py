@@ -1,0 +1,48 @@
+"""A run's row: made before the agent starts, saved while it works, and closed exactly once."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from agents.models.runs import Run, RunStatus
+from qadra.core import db, tracing
+from qadra.core.actors import Actor
+
+SAVE_SECONDS = 2.0
+LOST_AFTER = timedelta(seconds=60)
+
+
+def begin(actor: Actor, agent: str, **fields: Any) -> Run:
+    with db.one_write():
+        return Run.objects.create(
+            tenant=actor.tenant,
+            agent=agent,
+            asked_by=actor.user,
+            triggered_by=actor.name or "command line",
+            alive_at=timezone.now(),
+            **vars(tracing.current()),
+            **fields,
+        )
+
+
+def save(run_id: UUID, **fields: Any) -> bool:
+    """Whether it is still running. If not, it was cancelled or given up for lost, and its process should stop."""
+    with db.one_write():
+        return bool(Run.objects.filter(pk=run_id, completed_at=None).update(alive_at=timezone.now(), **fields))
+
+
+def close(run_id: UUID, status: RunStatus, *, error: str = "", code: str = "") -> bool:
+    """Whether this is what closed it."""
+    return save(run_id, status=status, error=error, error_code=code, completed_at=timezone.now())
+
+
+def close_lost() -> None:
+    """A chore. A run cannot be taken up again, since its question was only in its process's memory."""
+    now = timezone.now()
+    silent = Run.objects.filter(completed_at=None, alive_at__lt=now - LOST_AFTER)
+    if silent.exists():
+        error = "the process that ran it stopped; ask again"
+        with db.one_write():
+            silent.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now)

@@ -1,0 +1,33 @@
+from functools import cache
+from typing import Any
+
+from django import template
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from qadra.core import jsonvalues
+
+register = template.Library()
+
+
+@cache
+def _parser() -> MarkdownIt:
+    """With no HTML, and no pictures: one would send whatever a model put in its address to another host."""
+    return MarkdownIt("js-default", {"breaks": True}).disable("image")
+
+
+@register.filter
+def markdown(text: str | None) -> SafeString:
+    return mark_safe(_parser().render(text or ""))
+
+
+@register.filter
+def plain(value: Any) -> str:
+    """A JSON value as text."""
+    return value if isinstance(value, str) else jsonvalues.dumps(value, spaced=True)
+
+
+@register.filter
+def pairs(value: dict[str, Any]) -> list[tuple[str, Any]]:
+    """In a template, `value.items` would be the data's own key of that name."""
+    return list(value.items())

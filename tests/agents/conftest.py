@@ -1,0 +1,99 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from asgiref.sync import async_to_sync
+
+from agents.models.own import Agent
+from agents.runs import records
+from agents.tools import allowlists
+from qadra.core import connections
+from qadra.core.actors import Actor
+from tests.services import eventually
+from tests.standins.base import Reply
+
+COUNT = "SELECT count(*) AS pets FROM pets"
+BROKEN = Reply({"error": {"message": "overloaded"}}, status=503)
+
+_ROLES = {
+    "You write SQL": "write_sql",
+    "query's result": "summarise",
+    "numbered passages": "answer",
+    "site reliability": "diagnose",
+    "lead an investigation": "conclude",
+}
+
+
+@pytest.fixture(autouse=True)
+def _quick(settings, monkeypatch):
+    settings.QADRA_EMBEDDING_MODEL = "off"
+    monkeypatch.setattr(records, "SAVE_SECONDS", 0.1)
+
+
+@pytest.fixture
+def database(operator, tmp_path):
+    """Adds a connection to a database of three pets, and gives its path."""
+
+    def add(name="zoo", roles=()):
+        with closing(sqlite3.connect(path := tmp_path / f"{name}.db")) as opened:
+            opened.executescript("CREATE TABLE pets (name TEXT); INSERT INTO pets VALUES ('Rex'), ('Tom'), ('Pip')")
+        connections.save(operator.tenant, name, f"sqlite:///{path}", roles=roles)
+        return path
+
+    return add
+
+
+@pytest.fixture
+def own(operator):
+    def add(*tools, name="helper", **fields):
+        Agent.objects.create(tenant=operator.tenant, name=name, instructions="Be of help.", tools=tools, **fields)
+
+    return add
+
+
+def allow(api, tool, name, value="", connection=None):
+    allowlists.allow(Actor(tenant=api.tenant), tool, name, str(value), connection)
+
+
+def document(api, title, text, roles=()):
+    added = api.post("/knowledge/documents", {"title": title, "text": text, "roles": list(roles)})
+    eventually(lambda: api.get(f"/knowledge/documents/{added['id']}")["status"] == "ready")
+    return added
+
+
+def ask(api, agent, question="How many pets are there?", *, expect=200, headers=None, **more):
+    return api.post(f"/agents/{agent}/ask", {"question": question, **more}, expect=expect, headers=headers)
+
+
+def step_of(asked):
+    """Which of the built-in agents' steps a request to the model is for."""
+    return next(step for words, step in _ROLES.items() if words in asked["messages"][0]["content"])
+
+
+def by_step(**replies):
+    """For `model.default`, where agents call the model side by side."""
+    given = {"write_sql": COUNT, **replies}
+    return lambda asked: given.get(step := step_of(asked), f"The {step} step's reply.")
+
+
+def told(model, which=-1):
+    """All the text of one request to the model."""
+    return "\n".join(message.get("content") or "" for message in model.requests[which].json()["messages"])
+
+
+def offered(model, which=0):
+    return {tool["function"]["name"]: tool["function"] for tool in model.requests[which].json().get("tools", [])}
+
+
+def steps(run):
+    return [(step["name"], step["status"]) for step in run["trace"]]
+
+
+def streamed(api, path, body):
+    async def read(response):
+        return b"".join([chunk async for chunk in response.streaming_content]).decode()
+
+    response = api.send("POST", path, body, {"Accept": "text/event-stream"})
+    assert response.status_code == 200, response.content
+    return [json.loads(line[5:]) for line in async_to_sync(read)(response).splitlines() if line.startswith("data:")]
