@@ -79,7 +79,8 @@ function follow(id: string, journal: Journal, failures: number) {
     const entry = parse(data) as Entry;
     journal.add(entry);
     hasNews ||= NEWS.test(entry.event) && !(entry.seq <= get().execution.seq);
-    batch ??= setTimeout(() => {
+    if (batch) return;
+    batch = setTimeout(() => {
       if (hasNews) void refresh();
       [batch, hasNews] = [undefined, false];
       set({ batches: get().batches + 1 });

@@ -1,27 +1,32 @@
 import { BaseEdge, type EdgeProps, getBezierPath, getSmoothStepPath } from "@xyflow/react";
 import type { ReactNode } from "react";
-import { CARD } from "./layout";
+import { GAP } from "./layout";
 import type { Link } from "./view";
 
 type Props = { link: EdgeProps<Link>; tone?: string; children?: ReactNode };
 
-/** An edge that leads back goes round below the cards. `children` sit at its middle. */
+const ARROW = 5;
+const TURN = GAP.x - 12;
+
+/** The path, and its middle. */
+function pathOf({ sourceX, sourceY, sourcePosition, targetY, targetPosition, ...link }: EdgeProps<Link>) {
+  const [targetX, lane] = [link.targetX - ARROW, link.data?.lane];
+  const ends = { sourceX, sourceY, sourcePosition, targetX, targetY, targetPosition };
+  if (targetX < sourceX - 20) return getSmoothStepPath({ ...ends, borderRadius: 14, offset: 16, centerY: lane });
+  if (lane === undefined || targetX - sourceX < 2 * TURN) return getBezierPath(ends);
+  const bend = (x: number, from: number, to: number) =>
+    `C${x + TURN / 2} ${from} ${x + TURN / 2} ${to} ${x + TURN} ${to}`;
+  const path = `M${sourceX} ${sourceY}${bend(sourceX, sourceY, lane)}H${targetX - TURN}${bend(targetX - TURN, lane, targetY)}`;
+  return [path, (sourceX + targetX) / 2, lane] as const;
+}
+
+/** `children` sit at the middle of the edge. */
 export function LinkLine({ link, tone, children }: Props) {
-  const { sourceX, sourceY, sourcePosition, targetY, targetPosition } = link;
-  const ends = { sourceX, sourceY, sourcePosition, targetX: link.targetX - 5, targetY, targetPosition };
-  const [path, x, y] =
-    link.targetX < sourceX - 20
-      ? getSmoothStepPath({
-          ...ends,
-          borderRadius: 14,
-          offset: 18,
-          centerY: Math.max(sourceY, targetY) + CARD.head + 24,
-        })
-      : getBezierPath(ends);
+  const [path, x, y] = pathOf(link);
   return (
     <g className="q-link-line" data-tone={tone}>
       <BaseEdge path={path} />
-      <path className="q-arrow" d={`M${link.targetX + 1} ${targetY}l-7 -4v8z`} />
+      <path className="q-arrow" d={`M${link.targetX + 1} ${link.targetY}l-7 -4v8z`} />
       {children && (
         <foreignObject x={x - 28} y={y - 14} width={56} height={28}>
           {children}

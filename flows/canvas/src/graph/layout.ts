@@ -6,7 +6,7 @@ import { handlesOf } from "./kinds";
 
 /** A card's measures, as styles/board.css draws it. */
 export const CARD = { width: 200, head: 74, row: 22 };
-export const GAP = { x: 56, y: 40 };
+export const GAP = { x: 56, y: 56 };
 
 export const heightOf = (node: GraphNode) => CARD.head + CARD.row * handlesOf(node).filter(Boolean).length;
 
@@ -25,8 +25,12 @@ export function arranged(graph: Graph): Graph {
       ? [{ from, to, order: [...from.handles, handleOf(edge)].indexOf(handleOf(edge)) }]
       : [];
   });
-  // Branches start out in the order of their handles, and stay so unless that makes edges cross.
-  for (const { from, to } of links.sort((a, b) => a.order - b.order)) drawing.setEdge(from.name, to.name, {});
+  const inlets = Map.groupBy(links, (link) => link.to);
+  // Dagre puts the branch that it was given last on top, unless that makes edges cross.
+  for (const { from, to } of links.sort((a, b) => b.order - a.order)) {
+    // The weight keeps a node next to its only source.
+    drawing.setEdge(from.name, to.name, { weight: inlets.get(to)?.length === 1 ? 2 : 1 });
+  }
   dagre.layout(drawing, { useDynamic: false });
   const nodes = graph.nodes.map((node, index) => {
     const { x, y } = drawing.node(`n${index}`);

@@ -3,10 +3,11 @@
 import type { Edge, Node } from "@xyflow/react";
 import type { HandleName } from "../api/types";
 import { type Graph, type GraphEdge, type GraphNode, handleOf, labelOf, routeOf } from "./graph";
+import { boxesOf, laneOf } from "./lanes";
 import { CARD, heightOf } from "./layout";
 
 export type Card = Node<{ node: GraphNode }, "card">;
-export type Link = Edge<{ edge: GraphEdge }, "link">;
+export type Link = Edge<{ edge: GraphEdge; lane?: number }, "link">;
 export type View = { cards: Card[]; links: Link[] };
 
 // React Flow takes a null handle to mean "the first", so the ordinary one needs an id too.
@@ -24,11 +25,15 @@ export function viewOf(graph: Graph, before?: View): View {
     const ariaLabel = `${labelOf(node)}, ${node.type}`;
     return { ...old, ...size, id: node.id, type: "card", position: node.position, data: { node }, ariaLabel };
   });
+  const boxes = boxesOf(graph.nodes);
+  const boxOf = new Map(boxes.map((box) => [box.node.id, box]));
   const links = [...new Map(graph.edges.map((edge) => [routeOf(edge), edge]))].map(([id, edge]): Link => {
     const old = oldLinks.get(id);
-    if (old?.data?.edge === edge) return old;
     const { source, target } = edge;
-    return { id, type: "link", source, target, sourceHandle: handleId(handleOf(edge)), data: { edge } };
+    const [from, to] = [boxOf.get(source), boxOf.get(target)];
+    const lane = from && to && laneOf(edge, from, to, boxes);
+    if (old?.data?.edge === edge && old.data.lane === lane) return old;
+    return { id, type: "link", source, target, sourceHandle: handleId(handleOf(edge)), data: { edge, lane } };
   });
   return { cards, links };
 }

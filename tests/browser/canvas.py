@@ -1,0 +1,72 @@
+"""What a person does on the canvas."""
+
+import pytest
+from playwright.sync_api import expect
+
+from flows.pages.canvas import MANIFEST
+
+needs_canvas = pytest.mark.skipif(not MANIFEST.exists(), reason="the canvas is not built: run `make canvas`")
+
+
+def card(page, node_id):
+    return page.locator(f'.react-flow__node[data-id="{node_id}"]')
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def edit(page, flow):
+    """Open a saved flow, or a graph after saving it."""
+    flow = flow if "id" in flow else page.api.save(flow)
+    page.goto(f"/flows/{flow['id']}/")
+    expect(card(page, "start")).to_be_visible()
+    return flow
+
+
+def watch(page, execution):
+    page.goto(f"/executions/{execution['id']}/")
+    return execution
+
+
+def add(page, search):
+    button(page, "Add a node N").click()
+    page.keyboard.type(search)
+    page.keyboard.press("Enter")
+
+
+def set_field(page, node_id, label, text):
+    card(page, node_id).click()
+    field(page, label).fill(text)
+
+
+def save(page, flow):
+    """The graph as it is then stored."""
+    with page.expect_response(lambda response: response.request.method == "PATCH") as saved:
+        button(page, "Save").click()
+    assert saved.value.ok
+    return stored(page, flow)
+
+
+def stored(page, flow):
+    return page.api.get(f"/flows/{flow['id']}")["flow_data"]
+
+
+def configs(flow_data):
+    return {node["id"]: node["data"] for node in flow_data["nodes"]}
+
+
+def routes(flow_data):
+    return {(edge["source"], edge.get("sourceHandle"), edge["target"]) for edge in flow_data["edges"]}
+
+
+def expect_status(page, status):
+    expect(page.locator(".q-bar .badge").first).to_have_text(status)
+
+
+def expect_node(page, node_id, status):
+    expect(card(page, node_id).locator(".q-card")).to_have_attribute("data-tone", status)

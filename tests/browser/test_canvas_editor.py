@@ -1,0 +1,237 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser.canvas import (
+    add,
+    button,
+    card,
+    configs,
+    edit,
+    expect_node,
+    expect_status,
+    field,
+    needs_canvas,
+    routes,
+    save,
+    set_field,
+    stored,
+)
+from tests.graphs import graph, line, node, sets, when
+
+pytestmark = needs_canvas
+
+
+def test_a_flow_is_drawn_from_nothing_saved_run_answered_and_completed(person):
+    page = person("olive", "operator")
+    page.goto("/flows/")
+    button(page, "New flow").click()
+    field(page, "Name").fill("Payments")
+    button(page, "Create").click()
+    card(page, "start").click()
+    button(page, "Add to Inputs").click()
+    field(page, "Name").fill("amount")
+    field(page, "Type").select_option(label="number")
+
+    add(page, "cond")
+    expect(card(page, "condition")).to_contain_text('"expression" is required')
+    field(page, "Expression").fill("amount > 1000")
+    expect(card(page, "condition")).not_to_contain_text("is required")
+
+    add(page, "human")
+    field(page, "Prompt").press_sequentially("Pay {{am")
+    expect(page.get_by_role("listbox", name="Variables").get_by_role("option")).to_have_text(["amount start"])
+    page.keyboard.press("Enter")
+    page.keyboard.type("?")
+    button(page, "Add to Fields").click()
+    field(page, "Name").fill("ok")
+    field(page, "Type").select_option(label="boolean")
+
+    button(page, "Add a node N").click()
+    end = page.get_by_role("option", name="End Finishes")
+    end.drag_to(page.locator(".react-flow__pane"), target_position={"x": 760, "y": 640})
+    button(page, "Add to Output").click()
+    field(page, "Output key 1").fill("paid")
+    field(page, "Output value 1").fill("{{ ok | default(true) }}")
+    card(page, "condition").locator('[data-handleid="out:false"]').drag_to(card(page, "end"), steps=5)
+    card(page, "human_input").click()
+    field(page, "Connect next to").select_option("end")
+
+    button(page, "Save and run").click()
+    field(page, "Amount").fill("a lot")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("This must be a number")
+    field(page, "Amount").fill("2500")
+    page.keyboard.press("Enter")
+
+    expect_status(page, "Paused")
+    page.reload()
+    expect_node(page, "human_input", "waiting_for_input")
+    expect(page.locator('.q-link-line[data-tone="taken"]')).to_have_count(2)
+    expect(page.get_by_text("Pay 2500?")).to_be_visible()
+    field(page, "No").check()
+    button(page, "Answer").click()
+    expect_status(page, "Completed")
+    expect(field(page, "Output")).to_contain_text("paid false")
+    expect(page.locator('.q-link-line[data-tone="untaken"]')).to_have_count(1)
+
+
+def test_a_flow_saved_without_edits_gains_positions_and_nothing_else(person):
+    page = person("olive", "operator")
+    given = graph(
+        "start>constructor>odd>end constructor:lacking>end",
+        constructor=sets(id=2**53 + 1, ratio=1.0, text="12"),
+        odd=node("FromAPlugin", colour="red"),
+    )
+    given |= {"viewport": {"x": 1, "y": 2, "zoom": 3}, "notes": ["kept"]}
+    given["nodes"][0] |= {"position": {"x": 5.5, "y": 6}, "selected": True, "measured": {"width": 9}, "owner": "Ann"}
+    given["edges"][0] |= {"animated": True, "type": "step"}
+    given["edges"].append({"source": "start", "target": "nowhere"})
+    flow = edit(page, given)
+    expect(page.locator(".react-flow__edge")).to_have_count(4)
+    card(page, "constructor").click()
+    expect(field(page, "Values value 1")).to_have_value("9007199254740993")
+    expect(page.locator(".q-standing")).to_have_text("Version 1")
+
+    saved = save(page, flow)
+    assert len({json.dumps(each.pop("position")) for each in saved["nodes"][1:]}) == 3
+    assert json.dumps(saved, sort_keys=True) == json.dumps(given, sort_keys=True)
+
+
+def test_two_editors_of_one_version_both_keep_their_work(person):
+    ann, bob = person("ann", "operator"), person("bob", "operator")
+    flow = edit(ann, graph("start>check check:true>end", check=when("x > 1")))
+    edit(bob, flow)
+    set_field(ann, "check", "Expression", "x > 2")
+    field(ann, "Label").fill("Ann's")
+    add(ann, "fail")
+    field(ann, "Message").fill("from Ann")
+    save(ann, flow)
+
+    set_field(bob, "check", "Label", "Bob's")
+    add(bob, "fail")
+    field(bob, "Message").fill("from Bob")
+    button(bob, "Save").click()
+    expect(bob.get_by_role("dialog")).to_contain_text(f"{ann.username} saved version 2")
+    expect(bob.get_by_role("dialog")).to_contain_text("You both changed Label")
+    assert configs(stored(bob, flow))["check"]["label"] == "Ann's"
+    button(bob, "Merge and save").click()
+    expect(bob.locator(".q-standing")).to_have_text("Version 3")
+
+    merged = stored(bob, flow)
+    assert configs(merged)["check"] == {"expression": "x > 2", "label": "Bob's"}
+    assert [configs(merged)[name]["message"] for name in ("fail", "fail_2")] == ["from Ann", "from Bob"]
+    assert routes(merged) >= {("check", "false", "fail"), ("check", "false", "fail_2")}
+
+    set_field(ann, "end", "Label", "Ann's end")
+    button(ann, "Save").click()
+    button(ann, "Save mine as a copy").click()
+    expect(field(ann, "Flow name")).to_have_value(f"{flow['name']} 2")
+    expect(card(ann, "end")).to_contain_text("Ann's end")
+    assert stored(ann, flow) == merged
+
+
+def test_someone_who_may_not_edit_can_look_and_run(person):
+    olive, uma = person("olive", "operator"), person("uma", "user")
+    edit(uma, olive.api.save(line(sets(a=1))))
+    expect(uma.get_by_text("Read only")).to_be_visible()
+    expect(button(uma, "Save")).to_have_count(0)
+    card(uma, "n1").click()
+    expect(field(uma, "Values value 1")).to_be_disabled()
+    uma.keyboard.press("Delete")
+    expect(card(uma, "n1")).to_be_visible()
+    button(uma, "Run").click()
+    button(uma.get_by_role("dialog"), "Run").click()
+    expect_status(uma, "Completed")
+
+
+def test_copy_paste_delete_and_drag_are_undone_and_redone_and_leaving_warns(person):
+    page = person("olive", "operator")
+    flow = edit(page, line(sets(a=1), sets(b=2)))
+    cards, standing = page.locator(".react-flow__node"), page.locator(".q-standing")
+    card(page, "n1").drag_to(page.locator(".react-flow__pane"), target_position={"x": 500, "y": 150}, steps=5)
+    expect(standing).to_have_text("Unsaved changes")
+    page.keyboard.press("Control+z")
+    expect(standing).to_have_text("Version 1")
+
+    for keys in ("Control+a", "Control+c", "Control+v"):
+        page.keyboard.press(keys)
+    expect(cards).to_have_count(7)  # a flow has one Start
+    page.keyboard.press("Delete")
+    expect(cards).to_have_count(4)
+    page.keyboard.press("Control+z")
+    page.keyboard.press("Control+z")
+    page.keyboard.press("Control+Shift+z")
+    expect(cards).to_have_count(7)
+
+    asked = []
+    page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    page.get_by_role("link", name="All flows").click(no_wait_after=True)
+    saved = save(page, flow)
+    assert asked == ["beforeunload"]
+    assert configs(saved)["n2_2"] == {"values": {"b": 2}}
+    assert routes(saved) >= {("n1_2", None, "n2_2"), ("n2_2", None, "end_2")}
+
+
+def test_forms_give_typed_values_keep_edges_with_their_case_and_hold_code(person):
+    page = person("olive", "operator")
+    child = page.api.save(line(), name="child")
+    cases = [{"handle": "a", "expression": "true"}, {"handle": "ab", "expression": "true"}]
+    nodes = {"pick": node("Switch", cases=cases), "code": node("Code"), "sub": node("SubFlow")}
+    flow = edit(page, graph("start>pick pick:a>set pick:ab>code pick:default>sub", **nodes))
+    card(page, "pick").click()
+    field(field(page, "Cases 1"), "Handle").press("End")
+    page.keyboard.type("bc")  # on its way it is "ab", as the other case is
+
+    card(page, "set").click()
+    for row, (key, text) in enumerate([("n", "1.50"), ("zip", "12345"), ("on", "true")], 1):
+        button(page, "Add to Values").click()
+        field(page, f"Values key {row}").fill(key)
+        field(page, f"Values value {row}").press_sequentially(text)
+    field(page, "Type of Values value 2").select_option("Text")
+
+    card(page, "code").click()
+    page.get_by_role("textbox", name="Code").click()
+    page.keyboard.type("def main():\nreturn 12")
+    page.keyboard.press("Backspace")
+    card(page, "sub").click()
+    field(page, "Flow").select_option(label=child["name"])
+
+    saved = save(page, flow)
+    assert routes(saved) >= {("pick", "abc", "set"), ("pick", "ab", "code")}
+    assert configs(saved)["set"] == {"values": {"n": 1.5, "zip": "12345", "on": True}}
+    assert configs(saved)["code"] == {"code": "def main():\n    return 1"}
+    assert configs(saved)["sub"] == {"flow": "child"}
+
+
+def test_every_type_of_node_has_a_form_under_a_strict_content_security_policy(person):
+    def with_policy(route):
+        response = route.fetch()
+        route.fulfill(response=response, headers=response.headers | {"content-security-policy": "default-src 'self'"})
+
+    page, refused = person("olive", "operator"), []
+    page.on("console", lambda message: "Content Security Policy" in message.text and refused.append(message.text))
+    page.route(lambda url: "/flows/" in url and "/api/" not in url, with_policy)
+    kinds = [kind for kind in page.api.get("/flows/node-types")["results"] if kind["type"] != "Start"]
+    edit(page, graph("start", **{kind["type"]: node(kind["type"]) for kind in kinds}))
+    button(page, "Fit to view").click()
+    for kind in kinds:
+        card(page, kind["type"]).dispatch_event("click")
+        labels = page.locator(".q-panel .q-field > div > label").all_text_contents()
+        assert {label.lower().replace(" ", "_") for label in labels} >= kind["schema"]["properties"].keys()
+        if kind["type"] == "Code":
+            expect(page.get_by_role("textbox", name="Code")).to_be_visible()
+    assert not refused
+
+
+def test_an_old_version_is_viewed_and_restored(person):
+    page = person("olive", "operator")
+    flow = page.api.save(line(sets(old=1)))
+    page.api.call("PATCH", f"/flows/{flow['id']}", {"flow_data": line(sets(new=2))})
+    edit(page, flow)
+    button(page, "More").click()
+    button(page, "Versions").click()
+    page.get_by_role("button", name="Version 1").click()
+    expect(card(page.get_by_role("dialog"), "n1")).to_contain_text("old")
+    button(page, "Restore version 1").click()
+    assert configs(save(page, flow))["n1"] == {"values": {"old": 1}}
