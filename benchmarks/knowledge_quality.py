@@ -47,8 +47,9 @@ def main():
             scores.append(ndcg([hit.source for hit in found.results], relevant))
         return f"nDCG@10 {statistics.mean(scores):.4f} on {len(scores)} {options.split} queries"
 
-    for search.KEYWORD_SHARE in options.share or [search.KEYWORD_SHARE]:
-        print(f"hybrid, keyword share {search.KEYWORD_SHARE}: {measure('hybrid')}", flush=True)
+    for share in options.share or [search.KEYWORD_SHARE]:
+        search.KEYWORD_SHARE = share
+        print(f"hybrid, keyword share {share}: {measure('hybrid')}", flush=True)
     with override_settings(QADRA_EMBEDDING_MODEL="off"):
         print(f"keywords alone: {measure('keyword')}")
 
