@@ -1,0 +1,51 @@
+from playwright.sync_api import expect
+
+from tests.graphs import asks, graph, node
+
+REFUND = graph(
+    "start>ask>end",
+    start=node("Start", inputs=[{"name": "order", "type": "integer"}]),
+    ask=asks({"name": "account"}, {"name": "split", "type": "array"}, prompt="Where does order {{ order }} go?"),
+    end=node("End", output={"answer": "Order {{ order }} is refunded to {{ account }}."}),
+)
+
+
+def send(page, text):
+    page.get_by_label("Message", exact=True).fill(text)
+    page.get_by_label("Message", exact=True).press("Enter")
+
+
+def test_a_message_starts_a_flow_whose_question_is_answered_in_the_chat(site, person):
+    page = person("olive", "operator")
+    page.api.save(REFUND, name="Refund")
+    site.model.replies[:] = [[("refund", {"order": 7})], "It needs **an account**."]
+    page.goto("/chat/")
+    send(page, "Refund order 7 <b>now</b>")
+    reply = page.get_by_role("article", name="Reply")
+    expect(reply.locator("strong")).to_have_text("an account")
+    expect(page.get_by_role("article", name="You")).to_have_text("Refund order 7 <b>now</b>")
+    expect(reply).to_contain_text("Where does order 7 go?")
+
+    reply.get_by_label("Account").fill("NL01")
+    reply.get_by_label("Split").fill("[1,")
+    reply.get_by_role("button", name="Send answer").click()
+    expect(reply.locator(".errorlist")).to_be_visible()
+    expect(reply.get_by_label("Account")).to_have_value("NL01")
+    reply.get_by_label("Split").fill("[1]")
+    reply.get_by_role("button", name="Send answer").click()
+    expect(reply).to_contain_text("Order 7 is refunded to NL01.")
+
+    page.reload()
+    expect(reply.locator(".badge")).to_have_text("completed")
+    expect(page.get_by_role("navigation", name="Your conversations")).to_contain_text("Refund order 7")
+
+
+def test_an_agent_is_picked_and_shows_its_table(site, person):
+    page = person("uma", "user")
+    site.model.replies[:] = ["SELECT '<i>kettle</i>' AS product, 3 AS sold", "Kettles sell best."]
+    page.goto("/chat/")
+    page.get_by_label("Talk to").select_option(label="Data")
+    expect(page.get_by_label("Database")).to_have_value("demo")
+    send(page, "What sells best?")
+    expect(page.get_by_role("cell")).to_have_text(["<i>kettle</i>", "3"])
+    expect(page.get_by_role("heading", level=1)).to_have_text("With the data agent, on demo")
