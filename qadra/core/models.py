@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 
 from qadra.core.db import JSONText
+from qadra.core.encryption import Ciphertext
 
 
 class Record(models.Model):
@@ -69,7 +70,7 @@ class Connection(Record):
     name = models.SlugField(max_length=64)
     kind = models.CharField(max_length=16, choices=Kind)
     address = models.TextField(editable=False)
-    secret = models.TextField(editable=False)
+    secret = Ciphertext(editable=False)
     roles = JSONText(default=list, blank=True, help_text="Who may use it. Empty: everyone in the tenant.")
     tables = JSONText(default=list, blank=True, help_text="Of a database, the only tables to read. Empty: all.")
 

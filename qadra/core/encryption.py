@@ -1,0 +1,76 @@
+"""Secrets that are stored and must be read back, such as a connection's credentials."""
+
+import base64
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from django.apps import apps
+from django.conf import settings
+from django.db import models
+from django.utils.crypto import salted_hmac
+
+from qadra.core import db
+from qadra.core.errors import QadraError
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+
+class Ciphertext(models.TextField):
+    """A column that holds what `encrypt` gave, or "". `rotate` finds every such column by this type."""
+
+    def deconstruct(self) -> Any:
+        name, _, args, kwargs = super().deconstruct()
+        return name, "django.db.models.TextField", args, kwargs
+
+
+class Unreadable(QadraError):
+    code = "unreadable_secret"
+
+
+def encrypt(secret: str) -> str:
+    return _cipher().encrypt(secret.encode()).decode()
+
+
+def decrypt(ciphertext: str, *, of: str) -> str:
+    """`of` names its owner for the error, as in `the connection "crm"`."""
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher().decrypt(ciphertext).decode()
+    except InvalidToken:
+        raise Unreadable(
+            f"{of} was saved under another secret key; give every process the same QADRA_SECRET_KEY, "
+            "put the earlier key in QADRA_OLD_SECRET_KEYS, or save it again"
+        ) from None
+
+
+def rotate() -> tuple[int, list[str]]:
+    """Encrypt every stored secret under the current key. Gives how many, and names those that no key opens."""
+    count, unreadable = 0, []
+    for rows, column in _columns():
+        for row in list(rows.exclude(**{column: ""})):
+            old, name = getattr(row, column), f'the {row._meta.verbose_name} "{row}" ({row.pk})'
+            try:
+                new = encrypt(decrypt(old, of=name))
+            except Unreadable:
+                unreadable.append(name)
+                continue
+            with db.one_write():  # a secret that was replaced meanwhile stays as it was saved
+                count += rows.filter(pk=row.pk, **{column: old}).update(**{column: new})
+    return count, unreadable
+
+
+def _columns() -> Iterator[tuple[models.QuerySet[Any], str]]:
+    for model in apps.get_models():
+        for field in model._meta.local_fields:
+            if isinstance(field, Ciphertext):
+                yield model._base_manager.all(), field.name
+
+
+def _cipher() -> "MultiFernet":
+    from cryptography.fernet import Fernet, MultiFernet
+
+    secrets = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+    keys = (salted_hmac("qadra.connections", "", secret, algorithm="sha256").digest() for secret in secrets)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])
