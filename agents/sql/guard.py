@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokens import Token, Tokenizer, TokenType
 
 from agents.sql import functions, tables
 from agents.sql.errors import Refused
@@ -53,6 +53,8 @@ def check(
         tokens = _one_statement(Dialect.get_or_raise(dialect).tokenize(sql), sql, dialect)
         [tree] = Dialect.get_or_raise(dialect).parser().parse(tokens, sql)
     except ParseError as error:
+        if "recursion" in str(error).partition(".")[0]:
+            raise Refused("the query is nested too deeply") from None
         fault = error.errors[0] if error.errors else {}
         near = f' near "{fault["highlight"][:40]}", on line {fault["line"]}' if fault.get("highlight") else ""
         raise Refused(f"the query is not valid SQL{near}") from None
@@ -98,6 +100,8 @@ def _require_reading(tree: exp.Expr, dialect: str, extra_functions: Collection[s
         for kind, cause in _NOT_READING.items():
             if isinstance(node, kind) and not (isinstance(node, exp.PropertyEQ) and dialect != "mysql"):
                 raise Refused(f"only reading is allowed, and {cause}")
+        if isinstance(node, exp.In) and node.args.get("field"):  # SQLite would read a table of that name
+            raise Refused("IN needs a list or a query in parentheses")
         if isinstance(node, exp.Func) and (name := functions.unlisted(node, extra_functions)):
             raise Refused(f"the function {name[:80]}() is not allowed")
         is_attribute = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
@@ -115,14 +119,17 @@ def _parameters(tree: exp.Expr) -> set[str]:
 def _pieces(sql: str, tokens: list[Token], parameters: set[str]) -> Iterator[str | Parameter]:
     """What the guard took for a comment never reaches the database, which might have read it otherwise."""
     place, after_colon = tokens[0].start, False
-    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
+    for before, token, following in zip(tokens[:1] + tokens, tokens, [*tokens[1:], None], strict=False):
         gap, text = sql[place : token.start], sql[max(place, token.start) : token.end + 1]
         place = max(place, token.end + 1)
+        if " " in token.text and Tokenizer.KEYWORDS.get(token.text) == token.token_type:
+            text = token.text  # GROUP BY is one token, even with a comment in the middle
         if after_colon:
             yield Parameter(text)
             after_colon = False
             continue
         yield gap if gap.isspace() or not gap else " "
         after_colon = token.token_type == TokenType.COLON and following is not None and following.text in parameters
+        after_colon &= before.token_type not in (TokenType.NUMBER, TokenType.VAR) or bool(gap)  # a slice: a[1:n]
         if not after_colon:
             yield text

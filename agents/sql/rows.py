@@ -5,7 +5,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
-from agents.sql.errors import Failed, Refused
+from agents.sql.errors import Refused
 from agents.sql.guard import Parameter, Query
 from agents.sql.sessions import Session
 from qadra.core import jsonvalues
@@ -19,11 +19,7 @@ def fetch(session: Session, query: Query, parameters: dict[str, Any], limit: int
     statement, values = _bound(query, parameters, session.placeholder)
     rows: list[list[Any]] = []
     room = MAX_BYTES
-    with session.open(), session.cursor() as cursor:
-        try:
-            cursor.execute(statement, values)
-        except OverflowError:
-            raise Failed("a parameter is a larger number than the database holds") from None
+    with session.open(), session.query(statement, values) as cursor:
         columns = [column[0] for column in cursor.description or ()]
         while columns and (batch := cursor.fetchmany(min(BATCH, limit + 1 - len(rows)))):
             session.require_time()

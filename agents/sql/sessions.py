@@ -39,7 +39,7 @@ class Session:
             self._raw = connection.connection.dbapi_connection
             self._restrict()
             yield connection
-        except (DBAPIError, engine.dialect.loaded_dbapi.Error) as error:
+        except (DBAPIError, OverflowError, engine.dialect.loaded_dbapi.Error) as error:
             self.require_time()
             raise Failed(f"the database answered: {self._cause(error)}") from None
         finally:
@@ -47,9 +47,9 @@ class Session:
             connection.invalidate()
 
     @contextmanager
-    def cursor(self) -> Iterator[Any]:
-        """One that takes a single statement, and fetches rows only as they are asked for."""
-        with closing(self._raw.cursor()) as cursor:
+    def query(self, statement: str, values: list[Any]) -> Iterator[Any]:
+        """Run a single statement. Its cursor fetches rows only as they are asked for."""
+        with closing(self._raw.execute(statement, values)) as cursor:
             yield cursor
 
     def interrupt(self) -> None:
@@ -123,10 +123,10 @@ class Postgres(Session):
         )
 
     @contextmanager
-    def cursor(self) -> Iterator[Any]:
+    def query(self, statement: str, values: list[Any]) -> Iterator[Any]:
         # DECLARE takes one query and nothing else, so no COMMIT can end the read-only transaction.
         with self._raw.cursor("qadra") as cursor:
-            yield cursor
+            yield cursor.execute(statement, values)
 
     def interrupt(self) -> None:
         super().interrupt()
@@ -154,11 +154,15 @@ class MySQL(Session):
             cursor.execute("START TRANSACTION READ ONLY")
 
     @contextmanager
-    def cursor(self) -> Iterator[Any]:
+    def query(self, statement: str, values: list[Any]) -> Iterator[Any]:
         from pymysql.cursors import SSCursor
 
         cursor = self._raw.cursor(SSCursor)
+        text = cursor.mogrify(statement, values)
+        # Read-only still allows INTO OUTFILE and `SET STATEMENT … FOR DROP`. Neither parses as a subquery.
+        cursor.execute("PREPARE only_a_query FROM %s", [f"SELECT EXISTS ({text}\n)"])
         try:
+            cursor.execute(text)
             yield cursor
         finally:
             if cursor.description and cursor.fetchone() is not None:

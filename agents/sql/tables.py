@@ -13,13 +13,10 @@ _OF_CREDENTIALS = {
 
 def read_by(query: exp.Expr, dialect: str) -> Iterator[str]:
     """Each table's name as the database will take it, with its schema unless that is the default one."""
-    for node in query.find_all(exp.Table, exp.In):
-        source = node if isinstance(node, exp.Table) else node.args.get("field")  # SQLite has `x IN table`
-        if not isinstance(source, exp.Table | exp.Column):
-            continue
-        if not (source.parts and all(isinstance(part, exp.Identifier) for part in source.parts)):
+    for node in query.find_all(exp.Table):
+        if isinstance(node.this, exp.Func) or not node.parts:
             continue  # a function, which is judged as one
-        parts = [_folded(part, dialect) for part in source.parts]
+        parts = [_folded(part, dialect) for part in node.parts]
         if len(parts) > 1 or not _names_a_cte(node, parts[0], dialect):
             yield _shortest(".".join(parts), dialect)
 

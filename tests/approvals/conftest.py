@@ -1,0 +1,1 @@
+from tests.tools.conftest import docker, register  # noqa: F401
