@@ -35,7 +35,11 @@ def main(folder: Path, scratch: Path) -> int:
     from qadra.core.errors import QadraError
 
     lines = folder / "dev.jsonl"
-    cases = [*map(json.loads, lines.read_bytes().splitlines())] if lines.exists() else json.loads((folder / "dev.json").read_bytes())
+    cases = (
+        [*map(json.loads, lines.read_bytes().splitlines())]
+        if lines.exists()
+        else json.loads((folder / "dev.json").read_bytes())
+    )
     schemas = {schema["db_id"]: schema for schema in json.loads((folder / "tables.json").read_bytes())}
     for name in {case["db_id"] for case in cases}:
         create(scratch / name, schemas[name])

@@ -30,7 +30,10 @@ def test_a_decision_resumes_the_flow_on_its_handle(operator, user, approver, how
     assert (asked["reason"], asked["details"], asked["requested_by"]) == ("Pay 12?", {"sum": 12}, "uma")
     approver.post(f"{path_of(execution)}/{how}", {"comment": "Seen"})
     done = user.rested(execution)
-    assert (done["output"]["sign"], visits(done)[end]) == ({"status": status, "decided_by": "april", "comment": "Seen"}, 1)
+    assert (done["output"]["sign"], visits(done)[end]) == (
+        {"status": status, "decided_by": "april", "comment": "Seen"},
+        1,
+    )
 
 
 def test_whoever_started_it_can_neither_sign_nor_answer_it(admin):

@@ -46,7 +46,10 @@ def test_another_target_tool_agent_tenant_or_role_is_refused_and_spends_nothing(
     approval_id = approved(operator, approver)
     for change in ({"target": "console"}, {"agent": None}):
         assert restart(operator, approval_id, **change).json()["error"]["code"] == "approval_mismatch"
-    assert "another tool" in call(operator, "docker_read", "checkout", agent="ops", approval_id=approval_id, expect=403)["message"]
+    assert (
+        "another tool"
+        in call(operator, "docker_read", "checkout", agent="ops", approval_id=approval_id, expect=403)["message"]
+    )
     assert [restart(who, approval_id).status_code for who in (outsider, approver)] == [404, 403]
     assert not docker.requests
     assert restart(operator, approval_id).status_code == 200
@@ -104,7 +107,9 @@ def test_a_request_expires_and_so_does_an_approval_that_is_not_used(operator, ap
     assert Approval.objects.exclude(expires_at=None).update(expires_at=timezone.now()) == 2
     assert approver.post(f"/approvals/{pending}/approve", expect=409)["code"] == "approval_expired"
     assert "expired" in restart(operator, unused).json()["error"]["message"]
-    counts = [len(approver.get(f"/approvals?status={status}")["results"]) for status in ("pending", "approved", "expired")]
+    counts = [
+        len(approver.get(f"/approvals?status={status}")["results"]) for status in ("pending", "approved", "expired")
+    ]
     assert (counts, docker.restarted) == ([0, 0, 2], [])
 
 

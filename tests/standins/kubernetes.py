@@ -43,7 +43,9 @@ class Kubernetes(StandIn):
             case "GET", ["api", "v1", "namespaces", "shop", "events"]:
                 return Reply({"items": [_event("checkout-b", "BackOff"), _event("catalogue-a", "Unhealthy")]})
             case "GET", ["api", "v1", "namespaces", "shop", "pods", _, "log"]:
-                return Reply(b"API_KEY=abc123 loaded\nout of memory\n" if "previous" in request.query else b"starting\n")
+                return Reply(
+                    b"API_KEY=abc123 loaded\nout of memory\n" if "previous" in request.query else b"starting\n"
+                )
         return _status(404, "the server could not find the requested resource")
 
     def _deployment(self):
@@ -60,7 +62,10 @@ class Kubernetes(StandIn):
 
 
 def _pod(name, **container):
-    return {"metadata": {"name": name}, "status": {"phase": "Running", "containerStatuses": [{"name": "app", **container}]}}
+    return {
+        "metadata": {"name": name},
+        "status": {"phase": "Running", "containerStatuses": [{"name": "app", **container}]},
+    }
 
 
 _PODS = [
@@ -76,7 +81,12 @@ _PODS = [
 
 
 def _event(pod, reason):
-    return {"involvedObject": {"kind": "Pod", "name": pod}, "reason": reason, "message": "See the pod", "type": "Warning"}
+    return {
+        "involvedObject": {"kind": "Pod", "name": pod},
+        "reason": reason,
+        "message": "See the pod",
+        "type": "Warning",
+    }
 
 
 def _status(code, message):

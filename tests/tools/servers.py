@@ -1,6 +1,5 @@
 """Throwaway MariaDB and Prometheus servers."""
 
-import json
 import os
 import signal
 import subprocess
@@ -61,6 +60,8 @@ class Prometheus(Server):
     def record(self, name, samples, **labels):
         """`samples` has a value for each Unix time."""
         attributes = [{"key": key, "value": {"stringValue": value}} for key, value in labels.items()]
-        points = [{"timeUnixNano": at * 10**9, "asDouble": value, "attributes": attributes} for at, value in samples.items()]
+        points = [
+            {"timeUnixNano": at * 10**9, "asDouble": value, "attributes": attributes} for at, value in samples.items()
+        ]
         metrics = [{"scopeMetrics": [{"metrics": [{"name": name, "gauge": {"dataPoints": points}}]}]}]
         httpx.post(f"{self.url}/api/v1/otlp/v1/metrics", json={"resourceMetrics": metrics}).raise_for_status()

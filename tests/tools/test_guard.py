@@ -91,7 +91,11 @@ def test_whoever_runs_the_installation_can_allow_a_function():
         ("sqlite", "SELECT a FROM t GROUP /* x */ BY a", "SELECT a FROM t GROUP BY a"),
         ("sqlite", "SELECT ':a', :a, [b c], x'00', .5, 1e3 FROM t", "SELECT ':a', ?, [b c], x'00', .5, 1e3 FROM t"),
         ("postgres", "SELECT a::text, :text::int, b[1:text] FROM t", "SELECT a::text, ?::int, b[1:text] FROM t"),
-        ("postgres", r"SELECT $q$;$q$, E'\'', a ? 'k', a->>'k' FROM t", r"SELECT $q$;$q$, E'\'', a ? 'k', a->>'k' FROM t"),
+        (
+            "postgres",
+            r"SELECT $q$;$q$, E'\'', a ? 'k', a->>'k' FROM t",
+            r"SELECT $q$;$q$, E'\'', a ? 'k', a->>'k' FROM t",
+        ),
         ("mysql", "SELECT '/*! a */', 1--1 # gone", "SELECT '/*! a */', 1--1"),
         ("mysql", "SELECT a FROM t WHERE b = :end LIMIT :limit", "SELECT a FROM t WHERE b = ? LIMIT ?"),
     ],

@@ -40,7 +40,9 @@ def test_a_host_snapshot_has_figures_and_no_command_lines(operator):
 
 
 def test_a_log_is_condensed_without_merging_what_differs(operator, log):
-    lines = [f"10:00:{second:02},{second + 100} GET /orders/{second + 300} 200 in {second + 10} ms" for second in range(60)]
+    lines = [
+        f"10:00:{second:02},{second + 100} GET /orders/{second + 300} 200 in {second + 10} ms" for second in range(60)
+    ]
     lines[20:20] = ["10:00:20,120 GET /orders/320 500 in 30 ms", "10:00:20,120 GET /orders/320 200 in 9000 ms"]
     log.write_text("\n".join(lines))
     read = call(operator, "read_log", "app")

@@ -60,7 +60,12 @@ def test_what_is_not_listed_is_refused_and_every_call_is_traced(user, operator, 
     assert not docker.requests
     operator.post("/tools/docker_read/execute", {"target": "checkout"}, headers={"X-Request-ID": "mine"})
     last, *refused = operator.get("/tools/calls")["results"]
-    assert (last["outcome"], last["called_by"], last["target"], last["request_id"]) == ("ok", "olive", "checkout", "mine")
+    assert (last["outcome"], last["called_by"], last["target"], last["request_id"]) == (
+        "ok",
+        "olive",
+        "checkout",
+        "mine",
+    )
     assert {trace["outcome"] for trace in refused} == {"refused"}
     assert [trace["code"] for trace in refused[::-1]] == [
         *("unknown_tool", "tool_refused", "tool_refused", "tool_refused", "target_refused"),

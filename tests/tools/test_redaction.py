@@ -44,4 +44,7 @@ def test_what_only_speaks_of_secrets_stays(text):
 
 def test_a_value_is_known_by_its_key_at_any_depth():
     given = {"items": [{"Token": {"id": 1}, "note": "pwd=x", "has_password": True}], "tokens": 3}
-    assert redact(given) == {"items": [{"Token": "[redacted]", "note": "pwd=[redacted]", "has_password": True}], "tokens": 3}
+    assert redact(given) == {
+        "items": [{"Token": "[redacted]", "note": "pwd=[redacted]", "has_password": True}],
+        "tokens": 3,
+    }

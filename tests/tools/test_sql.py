@@ -30,7 +30,9 @@ class Database:
         engine = create_engine(sessions.to("", self.url, 1).url, poolclass=NullPool)
         with engine.begin() as connection:
             result = connection.exec_driver_sql(sql.replace("%", "%" if self.dialect == "sqlite" else "%%"))
-            return [list(row) for row in result] if result.returns_rows else sorted(inspect(connection).get_table_names())
+            return (
+                [list(row) for row in result] if result.returns_rows else sorted(inspect(connection).get_table_names())
+            )
 
     def assert_unchanged(self):
         assert self.run("SELECT * FROM notes ORDER BY id") == NOTES
@@ -66,24 +68,37 @@ def writes(database):
         *("CREATE TABLE more (id INTEGER)", "ALTER TABLE notes ADD more INTEGER", "SELECT 1; DELETE FROM notes"),
         "COMMIT; INSERT INTO notes VALUES (9, 'x'); COMMIT",
     ]
-    return everywhere + {
-        "sqlite": [
-            *(f"VACUUM INTO '{copy}'", f"ATTACH '{copy}' AS other", "PRAGMA query_only = OFF"),
-            *("WITH x AS (SELECT 1) DELETE FROM notes", "REPLACE INTO notes VALUES (1, 'x')"),
-        ],
-        "postgres": [
-            *("WITH gone AS (DELETE FROM notes RETURNING *) SELECT * FROM gone", "SELECT * INTO more FROM notes"),
-            *("EXPLAIN ANALYZE DELETE FROM notes", "DO $$ BEGIN DELETE FROM notes; END $$", f"COPY notes TO '{copy}'"),
-            *("SELECT query_to_xml('DELETE FROM notes RETURNING id', true, true, '')", "SELECT * FROM notes FOR UPDATE"),
-            "SELECT set_config('transaction_read_only', 'off', true)",
-        ],
-        "mysql": [
-            *("TRUNCATE tags", "RENAME TABLE tags TO more", "/*!50000 DELETE FROM notes */"),
-            *(f"SELECT 1 INTO OUTFILE '{copy}'", f"SELECT 1 /*! INTO OUTFILE '{copy}' */"),
-            *("REPLACE INTO notes VALUES (1, 'x')", "SET STATEMENT tx_read_only = 0 FOR DELETE FROM notes"),
-            *("SET STATEMENT tx_read_only = 0 FOR DROP TABLE tags", "BEGIN NOT ATOMIC COMMIT; DELETE FROM notes; END"),
-        ],
-    }[database.dialect]
+    return (
+        everywhere
+        + {
+            "sqlite": [
+                *(f"VACUUM INTO '{copy}'", f"ATTACH '{copy}' AS other", "PRAGMA query_only = OFF"),
+                *("WITH x AS (SELECT 1) DELETE FROM notes", "REPLACE INTO notes VALUES (1, 'x')"),
+            ],
+            "postgres": [
+                *("WITH gone AS (DELETE FROM notes RETURNING *) SELECT * FROM gone", "SELECT * INTO more FROM notes"),
+                *(
+                    "EXPLAIN ANALYZE DELETE FROM notes",
+                    "DO $$ BEGIN DELETE FROM notes; END $$",
+                    f"COPY notes TO '{copy}'",
+                ),
+                *(
+                    "SELECT query_to_xml('DELETE FROM notes RETURNING id', true, true, '')",
+                    "SELECT * FROM notes FOR UPDATE",
+                ),
+                "SELECT set_config('transaction_read_only', 'off', true)",
+            ],
+            "mysql": [
+                *("TRUNCATE tags", "RENAME TABLE tags TO more", "/*!50000 DELETE FROM notes */"),
+                *(f"SELECT 1 INTO OUTFILE '{copy}'", f"SELECT 1 /*! INTO OUTFILE '{copy}' */"),
+                *("REPLACE INTO notes VALUES (1, 'x')", "SET STATEMENT tx_read_only = 0 FOR DELETE FROM notes"),
+                *(
+                    "SET STATEMENT tx_read_only = 0 FOR DROP TABLE tags",
+                    "BEGIN NOT ATOMIC COMMIT; DELETE FROM notes; END",
+                ),
+            ],
+        }[database.dialect]
+    )
 
 
 def test_the_guard_refuses_writes_and_the_data_is_unchanged(database, query):
@@ -143,7 +158,11 @@ def test_parameters_are_bound_and_never_pasted(query):
 
 def test_rows_are_limited_without_reading_the_rest(query, settings):
     settings.QADRA_SQL_ROWS = 3
-    assert query("SELECT * FROM notes ORDER BY id", limit=50) == {"columns": ["id", "body"], "rows": NOTES, "truncated": False}
+    assert query("SELECT * FROM notes ORDER BY id", limit=50) == {
+        "columns": ["id", "body"],
+        "rows": NOTES,
+        "truncated": False,
+    }
     endless = query(ENDLESS.replace("count(*)", "n1.id"), limit=50)
     assert (len(endless["rows"]), endless["truncated"]) == (3, True)
 
@@ -189,7 +208,10 @@ def test_of_a_large_schema_only_the_relevant_tables_are_given(user, tmp_path):
         )
     connections.save(tenant(), "large", f"sqlite:///{tmp_path}/large.db")
     schema = call(user, "sql_schema", "large", question="Which countries have the most invoices?")
-    assert ({table["name"] for table in schema["tables"]}, schema["omitted"]) == ({"SalesInvoice", "offices", "people"}, 300)
+    assert ({table["name"] for table in schema["tables"]}, schema["omitted"]) == (
+        {"SalesInvoice", "offices", "people"},
+        300,
+    )
 
 
 def test_a_database_that_is_not_there_is_named_and_is_not_created(user, tmp_path):
