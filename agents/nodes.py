@@ -26,7 +26,7 @@ class Agent(Node):
     headline = ("agent", "prompt")
     result = "`{answer, answered, sources, sql, columns, rows, findings, approvals, run_id, …}`"
 
-    agent: str = Field(
+    agent: Annotated[str, widget("agent")] = Field(
         pattern=r"^[A-Za-z0-9_-]{1,64}$",
         description="`data`, `knowledge`, `ops`, `supervisor`, or one of the tenant's own.",
         examples=[profile.name for profile in roster.BUILT_IN],

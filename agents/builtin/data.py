@@ -43,7 +43,7 @@ async def answer(work: Work) -> None:
 async def _query(work: Work, dialect: str, ddl: str) -> bool:
     """Whether there are rows to summarise. There are none if the model says that it cannot answer."""
     outcome, attempts = work.outcome, settings.QADRA_AGENT_MAX_ATTEMPTS
-    text, cause = f"Schema:\n{ddl}\n\nQuestion: {work.question}", ""
+    text, cause = f"Schema:\n{ddl}\n\nQuestion: {work.question}\n\nWrite the SQL query.", ""
     for _ in range(attempts):
         written = await work.write("write_sql", WRITING.format(dialect=dialect), text)
         sql = _sql_in(written)

@@ -194,7 +194,7 @@ class Migration(migrations.Migration):
                 (
                     "name",
                     models.SlugField(
-                        db_index=False, help_text="What flows, the API and `qadra ask` call it.", max_length=64
+                        db_index=False, help_text="What flows, the API and the command line call it.", max_length=64
                     ),
                 ),
                 (
