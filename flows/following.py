@@ -3,12 +3,13 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from flows import access, viewing
-from flows.engine import live
+from flows.engine import viewers
 from flows.models import Execution
 from flows.status import AT_REST, ENDED, Status
 from qadra.core import db
@@ -16,9 +17,17 @@ from qadra.core.actors import Actor
 
 Message = dict[str, Any]
 
+_STANDING = (
+    "SELECT status, coalesce(head.seq, own.seq) FROM flow_executions AS own "
+    "LEFT JOIN flow_heads AS head ON execution_id = id WHERE id = %s"
+)
+
 PAGE = 500
 POLL_SECONDS = 1.0
 """How late an event can be when the channel layer says nothing."""
+
+# Few, so that a crowd of viewers reads in larger batches, and leaves the process and the pool to requests.
+_READERS = ThreadPoolExecutor(2, thread_name_prefix="qadra-viewers")
 
 
 class _Reading(NamedTuple):
@@ -32,12 +41,12 @@ async def follow(
 ) -> AsyncGenerator[list[Message]]:
     """Batches of stored events and live tokens, with `done` at each rest. An empty batch says that all is quiet."""
     said_done_at = None
-    async with live.watching(execution.id) as watch:
+    with viewers.watching(execution.id) as watch:
         while True:
-            status, events = await db.off_loop(_read)(actor, execution, after)
+            status, events = await db.off_loop(_read, threads=_READERS)(actor, execution, after)
             after = events[-1]["seq"] if events else after
             tokens = _take(watch.tokens, through=after)
-            if tokens and await db.off_loop(access.withheld)(actor, [execution]):
+            if tokens and await db.off_loop(access.withheld, threads=_READERS)(actor, [execution]):
                 tokens = []
             batch = _interleaved(events, tokens)
             if status and said_done_at != after:
@@ -52,34 +61,34 @@ async def follow(
 
 async def until_at_rest(execution_id: UUID, seconds: float | None) -> None:
     """Return once the execution has ended or paused, or the time is up."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds), live.watching(execution_id) as watch:
-            while (await db.off_loop(_standing)(execution_id))[0] not in AT_REST:
+    with suppress(TimeoutError), viewers.watching(execution_id, only_rests=True) as watch:
+        async with asyncio.timeout(seconds):
+            while (await db.off_loop(_standing, threads=_READERS)(execution_id))[0] not in AT_REST:
                 await watch.wait(POLL_SECONDS)
 
 
 def _standing(execution_id: UUID) -> tuple[Status, int]:
-    """One that has been deleted is taken as cancelled."""
-    row = Execution.objects.filter(pk=execution_id).values_list("status", "seq").first()
-    return (Status(row[0]), row[1]) if row else (Status.CANCELLED, 0)
+    """Its status and last event. One that has been deleted is taken as cancelled."""
+    for status, seq in db.sql(_STANDING, execution_id):
+        return Status(status), seq
+    return Status.CANCELLED, 0
 
 
 def _read(actor: Actor, execution: Execution, after: int) -> _Reading:
-    # An execution comes to rest with its checkpoint, so that `seq` is its last event unless it has resumed since.
     status, last = _standing(execution.id)
-    events = viewing.events(actor, execution, after=after, limit=PAGE)
+    events = viewing.events(actor, execution, after=after, limit=PAGE) if last > after else []
     caught_up = events[-1]["seq"] == last if events else True
     return _Reading(status if status in AT_REST and caught_up else None, events)
 
 
-def _take(waiting: deque[live.Token], *, through: int) -> list[live.Token]:
+def _take(waiting: deque[viewers.Token], *, through: int) -> list[viewers.Token]:
     taken = []
     while waiting and waiting[0].after <= through:
         taken.append(waiting.popleft())
     return taken
 
 
-def _interleaved(events: list[Message], tokens: list[live.Token]) -> list[Message]:
+def _interleaved(events: list[Message], tokens: list[viewers.Token]) -> list[Message]:
     """Each token comes straight after the commit that started its node."""
     placed = [(event["seq"], event) for event in events]
     for token in tokens:

@@ -1,14 +1,15 @@
 import os
 
-from django.core.asgi import get_asgi_application
+import django
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "qadra.settings")
-http = get_asgi_application()
+django.setup(set_prefix=False)
 
 # These import models, so they come after Django is set up.
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 
 from flows.api.websocket import routes  # noqa: E402
+from qadra.core.handler import Handler  # noqa: E402
 
-application = ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(routes))})
+application = ProtocolTypeRouter({"http": Handler(), "websocket": AuthMiddlewareStack(URLRouter(routes))})

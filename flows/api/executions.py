@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from flows import access, executions, following, viewing
+from flows.engine.journal import MAX_SEQ
 from flows.shapes import EventView, ExecutionView, Moment, QuestionView, WholeExecution
 from flows.status import AT_REST, Status
 from qadra.core import db
@@ -19,7 +20,6 @@ from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
 from qadra.core.shapes import Given, parse
 
 MAX_WAIT_SECONDS = 3600
-MAX_SEQ = 2**31 - 1
 JSON, SSE = JSONRenderer.media_type, EventStreamRenderer.media_type
 
 

@@ -39,8 +39,9 @@ def advance(execution_id: UUID) -> None:
     """Take an execution as far as it can go for now. It is safe to call at any time, any number of times."""
     lease = None
     try:
-        if lease := leases.claim(execution_id):
-            ledger = Ledger(lease)
+        if claimed := leases.claim(execution_id):
+            lease, head = claimed
+            ledger = Ledger(lease, head)
             with tracing.within(tracing.Trace(ledger.execution.request_id, ledger.execution.correlation_id)):
                 if graph := _runnable(ledger):
                     Driver(ledger, graph).drive()
@@ -91,7 +92,7 @@ class Driver:
 
     def drive(self) -> None:
         try:
-            self.children.look()
+            self._look_at_children()
             while True:
                 self._take_in()
                 leaving = self._is_leaving()
@@ -113,12 +114,16 @@ class Driver:
         if self.lease.has_news:
             self.lease.has_news = False
             self.ledger.catch_up()
-            self.children.look()
+            self._look_at_children()
         for step, future in self.calls.finished():
             if not self.progress.ended:
                 self._run(step, lambda _, future=future: future.result())  # type: ignore[misc]
             if step.usage:
                 self._commit()  # which checks the family's tokens, before the execution can complete
+
+    def _look_at_children(self) -> None:
+        if any(visit.children for visit in self.progress.active.values()):
+            self.children.look()
 
     def _is_leaving(self) -> bool:
         if leases.handing_over.is_set():

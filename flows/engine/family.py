@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import events, journal, wake
+from flows.engine import events, heads, journal, wake
 from flows.engine.progress import Progress
 from flows.models import Execution, Head, Question
 from flows.status import Status
@@ -34,7 +34,7 @@ def settle(execution: Execution, event: events.WaitSettled) -> bool:
         if not head or not _close(Question.objects.filter(pk=event.wait_id), by=event):
             return False
         journal.append(head, [event])
-        head.save(update_fields=["seq"])
+        heads.save(head, "seq")
         resume([*execution.ancestor_ids, execution.id])
         wake.wake(execution.id)
     return True
@@ -60,8 +60,8 @@ def resume(execution_ids: list[UUID]) -> None:
     Head.objects.filter(pk__in=execution_ids).update(wakes=F("wakes") + 1)
     for head in Head.objects.filter(pk__in=execution_ids, execution__status=Status.PAUSED):
         journal.append(head, [events.FlowResumed()])
-        head.save(update_fields=["seq"])
-        Execution.objects.filter(pk=head.pk).update(status=Status.RUNNING)
+        heads.save(head, "seq")
+        db.update(Execution, head.pk, status=Status.RUNNING.value)
 
 
 def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> None:
@@ -76,11 +76,11 @@ def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> No
 
 def finish(head: Head, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
-    Execution.objects.filter(pk=head.pk).update(**progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
+    db.update(Execution, head.pk, **progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
     if any(node["status"] == "cancelled" for node in progress.node_states.values()):
         _close(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
-    head.delete()
+    heads.delete(head)
 
 
 def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
@@ -126,4 +126,4 @@ def _close(questions: QuerySet[Question], *, by: events.WaitSettled | None) -> b
 
 
 def _head(execution_id: UUID) -> Head | None:
-    return next(iter(Head.objects.select_for_update().filter(pk=execution_id)), None)
+    return heads.read(execution_id, lock=True)

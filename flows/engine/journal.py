@@ -1,28 +1,33 @@
 """Reading and appending events. Whoever appends holds the lock on the execution's head."""
 
+import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import cache
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.utils import timezone
 
 from flows.engine import events, live
 from flows.engine.events import Event
 from flows.engine.progress import Progress, unvisited
-from flows.models import Entry, Execution, Head
+from flows.models import Execution, Head
 from flows.status import AT_REST
 from qadra.core import db, jsonvalues
 
+MAX_SEQ = 2**31 - 1
+LARGEST_STATEMENT = 32
+"""In events."""
+
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
-_MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s"
+_MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s RETURNING execution_id"
+_COMING_TO_REST = (events.FlowPaused, events.FlowCompleted, events.FlowFailed, events.FlowCancelled)
 
 
 def read(execution_id: UUID, *, after: int = 0, through: int | None = None) -> Iterator[Event]:
-    entries = Entry.objects.filter(execution_id=execution_id, seq__gt=after).order_by("seq")
-    if through is not None:
-        entries = entries.filter(seq__lte=through)
-    return (events.read(name, data) for name, data in entries.values_list("event", "data"))
+    query = "SELECT event, data FROM flow_events WHERE execution_id = %s AND seq > %s AND seq <= %s ORDER BY seq"
+    entries = db.sql(query, execution_id, after, MAX_SEQ if through is None else through)
+    return (events.read(name, json.loads(data)) for name, data in entries)
 
 
 def load(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:
@@ -47,39 +52,40 @@ def replay(execution: Execution, *, through: int | None = None) -> tuple[Progres
 
 def append(head: Head, batch: Sequence[Event]) -> None:
     """Append under the head's lock. The caller saves the head, or deletes it."""
-    now = connection.ops.adapt_datetimefield_value(timezone.now())
-    rows = [(_key(head.pk), *row, now) for row in _rows(head.seq, batch)]
-    with connection.cursor() as cursor:
-        cursor.executemany(f"{_INSERT} VALUES (%s, %s, %s, %s, %s)", rows)
+    execution_id, now = head.pk, timezone.now()
+    for first in range(0, len(batch), LARGEST_STATEMENT):
+        rows = _rows(head.seq + first, batch[first : first + LARGEST_STATEMENT])
+        values = ", ".join(["(%s, %s, %s, %s, %s)"] * len(rows))
+        db.sql(f"{_INSERT} VALUES {values}", *(value for row in rows for value in (execution_id, *row, now)))
     head.seq += len(batch)
-    execution_id = head.pk
-    transaction.on_commit(lambda: live.announce(execution_id))
+    rests = isinstance(batch[-1], _COMING_TO_REST)
+    transaction.on_commit(lambda: live.announce(execution_id, rests=rests))
 
 
 def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[Event]) -> bool:
     """The hot path. It appends only if `owner` still holds the lease and has seen every event."""
-    move = (seq + len(batch), _key(execution_id), _key(owner), seq)
-    if connection.vendor != "postgresql":
-        with db.writing(), connection.cursor() as cursor:
-            cursor.execute(_MOVE_HEAD, move)
-            if moved := cursor.rowcount == 1:
+    own, move = connections[DEFAULT_DB_ALIAS], (seq + len(batch), execution_id, owner, seq)
+    if own.vendor != "postgresql":
+        with db.writing():
+            if moved := bool(db.sql(_MOVE_HEAD, *move)):
                 append(Head(execution_id=execution_id, seq=seq), batch)
         return moved
-    # One statement, so one round trip and no open transaction. Django's cursor would not prepare it.
-    values = ", ".join(["(%s::integer, %s::text, %s::text)"] * len(batch))
-    statement = (
-        f"WITH moved AS ({_MOVE_HEAD} RETURNING execution_id) "
-        f"{_INSERT} SELECT execution_id, batch.*, %s FROM moved, (VALUES {values}) AS batch"
-    )
-    parameters = [*move, timezone.now(), *(value for row in _rows(seq, batch) for value in row)]
-    if moved := db.execute_prepared(statement, parameters) > 0:
-        transaction.on_commit(lambda: live.announce(execution_id))
+    values = (value for row in _rows(seq, batch) for value in row)
+    if moved := bool(db.sql(_move_and_insert(len(batch)), *move, timezone.now(), *values)):
+        if own.in_atomic_block:
+            own.on_commit(lambda: live.announce(execution_id))
+        else:
+            live.announce(execution_id)
     return moved
+
+
+@cache
+def _move_and_insert(count: int) -> str:
+    """One statement, so one round trip and no open transaction."""
+    values = ", ".join(["(%s::integer, %s::text, %s::text)"] * count)
+    insert = f"{_INSERT} SELECT execution_id, batch.*, %s FROM moved, (VALUES {values}) AS batch"
+    return f"WITH moved AS ({_MOVE_HEAD}) {insert} RETURNING seq"
 
 
 def _rows(after: int, batch: Sequence[Event]) -> list[tuple[int, str, str]]:
     return [(seq, event.name, jsonvalues.dumps(event.data())) for seq, event in enumerate(batch, after + 1)]
-
-
-def _key(value: UUID) -> Any:
-    return value if connection.features.has_native_uuid_field else value.hex

@@ -9,8 +9,8 @@ from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import Error, connection
-from django.db.models import Case, F, Q, When
 
+from flows.engine import heads
 from flows.models import Head
 from qadra.core import db
 
@@ -46,24 +46,21 @@ handing_over = threading.Event()
 """Set when the process is to stop: drivers start nothing new, and let go."""
 
 
-def claim(execution_id: UUID) -> Lease | None:
+def claim(execution_id: UUID) -> tuple[Lease, Head] | None:
     """Take an execution that has work and no live owner. Recovery from a crash is this same claim."""
     if handing_over.is_set():
         return None
     lease, now = Lease(execution_id), time.time()
-    free = Head.objects.filter(Q(owner=None, due__isnull=False) | Q(due__lte=now), pk=execution_id)
-    takeovers = F("takeovers") + Case(When(owner=None, then=0), default=1)
-    with db.one_write():
-        claimed = free.update(owner=lease.owner, due=now + settings.QADRA_LEASE_SECONDS, takeovers=takeovers)
-    if not claimed:
+    if not (head := heads.claim(execution_id, lease.owner, now=now, until=now + settings.QADRA_LEASE_SECONDS)):
         nudge(execution_id)
         return None
+    lease.wakes = head.wakes
     with _any_held:
         nudge(execution_id)  # an earlier driver here has outlived its lease
         _held[execution_id] = lease
         _keeper()
         _any_held.notify()
-    return lease
+    return lease, head
 
 
 def drop(lease: Lease) -> None:

@@ -7,26 +7,22 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.utils import timezone
 
-from flows.engine import events, family, journal, leases, wake
+from flows.engine import events, family, heads, journal, leases, wake
 from flows.engine.events import Event
 from flows.engine.leases import Lease, Lost
 from flows.models import Execution, Head
 from flows.status import Status
 from qadra.core import db
 
-_LARGEST_STATEMENT = 32
-
 
 class Ledger:
     """`progress` includes what is recorded and not yet committed. Nothing may act on that outside the process."""
 
-    def __init__(self, lease: Lease) -> None:
-        head = Head.objects.select_related("execution").filter(pk=lease.execution_id, owner=lease.owner).first()
-        if head is None:
+    def __init__(self, lease: Lease, head: Head) -> None:
+        if (execution := db.fetch(Execution, lease.execution_id)) is None or execution.completed_at:
             raise Lost
-        self.lease, self.execution, self.takeovers = lease, head.execution, head.takeovers
-        self.progress, self._seq = journal.load(head.execution, through=head.seq)
-        lease.wakes = head.wakes
+        self.lease, self.execution, self.takeovers = lease, execution, head.takeovers
+        self.progress, self._seq = journal.load(execution, through=head.seq)
         self._pending: list[Event] = []
         self._effects: list[Callable[[], object]] = []
 
@@ -54,15 +50,15 @@ class Ledger:
             self._append(head)
             if not self.progress.ended:
                 head.due = time.time() + settings.QADRA_LEASE_SECONDS
-                head.save(update_fields=["seq", "due", "takeovers"])
+                heads.save(head, "seq", "due", "takeovers")
                 return
             family.finish(head, self.progress)
             self._wake_parent()
 
     def catch_up(self) -> None:
         """Read what others have appended."""
-        head = Head.objects.filter(pk=self.execution.id, owner=self.lease.owner).first()
-        if head is None:
+        head = heads.read(self.execution.id)
+        if head is None or head.owner != self.lease.owner:
             raise Lost
         self.lease.wakes = head.wakes
         self._read_missed(head)
@@ -77,16 +73,16 @@ class Ledger:
                 self.record(events.FlowPaused())
                 self._append(head)
                 self._wake_parent()
-            Execution.objects.filter(pk=head.pk).update(**self.progress.checkpoint(), seq=head.seq)
+            db.update(Execution, head.pk, **self.progress.checkpoint(), seq=head.seq)
             head.owner, head.due, head.takeovers = None, due, 0
-            head.save(update_fields=["seq", "owner", "due", "takeovers"])
+            heads.save(head, "seq", "owner", "due", "takeovers")
             leases.drop(self.lease)  # before a waker can get the lock, or it would nudge a driver that has gone
         return True
 
     def _append_plainly(self) -> bool:
         """Most commits touch nothing but the journal."""
         special = self._effects or self.takeovers or self.progress.status != Status.RUNNING
-        if special or len(self._pending) > _LARGEST_STATEMENT:
+        if special or len(self._pending) > journal.LARGEST_STATEMENT:
             return False
         if not isinstance(self._pending[0], events.FlowStarted):
             return journal.append_as_owner(self.execution.id, self.lease.owner, self._seq, self._pending)
@@ -122,7 +118,7 @@ class Ledger:
             effect()
 
     def _mark_started(self) -> None:
-        Execution.objects.filter(pk=self.execution.id).update(status=Status.RUNNING, started_at=timezone.now())
+        db.update(Execution, self.execution.id, status=Status.RUNNING.value, started_at=timezone.now())
 
     def _wake_parent(self) -> None:
         if self.execution.parent_id:

@@ -10,11 +10,9 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, F, When
 from django.utils.module_loading import import_string
 
-from flows.engine import leases
-from flows.models import Head
+from flows.engine import heads, leases
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +29,7 @@ def due_soon() -> float:
 
 def wake(execution_id: UUID) -> None:
     """Call this in the transaction that gives the execution something to do."""
-    soon = due_soon()
-    # While there is an owner, `due` is the end of its lease, and `wakes` stops it from letting go unawares.
-    due = Case(When(owner__isnull=False, then="due"), When(due__lt=soon, then="due"), default=soon)
-    Head.objects.filter(pk=execution_id).update(wakes=F("wakes") + 1, due=due)
+    heads.wake(execution_id, due_soon())
     send_on_commit(execution_id)
 
 

@@ -2,9 +2,12 @@
 
 import json
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
 from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -18,6 +21,7 @@ from qadra.core.errors import QadraError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
 
 _sqlite_writer = threading.Lock()
 _MIGRATION_LOCK = int.from_bytes(b"qadra")
@@ -61,16 +65,46 @@ def release() -> None:
         connection.close()
 
 
-def execute_prepared(statement: str, parameters: Sequence[Any]) -> int:
-    """Run a statement whose parameters PostgreSQL binds, so that it keeps the plan. Returns the row count."""
+def sql(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+    """For hot paths: a plain statement and its rows. PostgreSQL binds the parameters, so it keeps the plan."""
+    own = connections[DEFAULT_DB_ALIAS]
+    if own.vendor == "sqlite":
+        with own.cursor() as cursor:
+            cursor.execute(statement, [_for_sqlite(value) for value in parameters])
+            return cursor.fetchall()
     import psycopg
 
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        return cursor.execute(statement.encode(), parameters).rowcount
+    if own.connection is None:
+        own.ensure_connection()
+    with own.wrap_database_errors:
+        result = psycopg.Cursor(own.connection).execute(statement.encode(), parameters)
+        return result.fetchall() if result.rownumber is not None else []
 
 
-def off_loop(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+def _for_sqlite(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return connection.ops.adapt_datetimefield_value(value)
+    return value.hex if isinstance(value, UUID) else value
+
+
+def update(model: type[models.Model], key: Any, **values: Any) -> None:
+    """As `filter(pk=key).update(…)`, through `sql`."""
+    meta: Any = model._meta
+    fields = [meta.get_field(name) for name in values]
+    given = zip(fields, values.values(), strict=True)
+    stored = [jsonvalues.dumps(value) if isinstance(f, JSONText) and value is not None else value for f, value in given]
+    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    sql(f'UPDATE {meta.db_table} SET {changes} WHERE "{meta.pk.column}" = %s', *stored, key)
+
+
+def fetch(model: type[M], key: Any) -> M | None:
+    """As `filter(pk=key).first()`, without compiling a query."""
+    meta: Any = model._meta
+    query = f'SELECT * FROM {meta.db_table} WHERE "{meta.pk.column}" = %s'
+    return next(iter(model._default_manager.raw(query, [meta.pk.get_db_prep_value(key, connection)])), None)
+
+
+def off_loop(function: Callable[P, T], *, threads: ThreadPoolExecutor | None = None) -> Callable[P, Awaitable[T]]:
     """Make a function that uses the database callable from an event loop, holding no connection afterwards."""
 
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -79,7 +113,7 @@ def off_loop(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
         finally:
             release()
 
-    return sync_to_async(call, thread_sensitive=False)
+    return sync_to_async(call, thread_sensitive=False, executor=threads)
 
 
 def prepare(*, upgrade: bool) -> None:

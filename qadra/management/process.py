@@ -2,6 +2,7 @@
 
 import gc
 import resource
+import sys
 
 OPEN_FILES = 65_536
 
@@ -14,3 +15,5 @@ def prepare() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     # What has been imported lasts, so the collector need not walk it again and again.
     gc.freeze()
+    # A thread waits this long for its turn after each query, behind every thread that computes. The default is 5 ms.
+    sys.setswitchinterval(0.001)

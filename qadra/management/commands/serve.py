@@ -24,11 +24,10 @@ class Command(BaseCommand):
         parser.add_argument("--demo", action="store_true", help="load the examples, and run one up to its question")
 
     def handle(self, *, host: str, port: int, demo: bool, **options: Any) -> None:
-        # Importing Daphne installs Twisted's reactor, which no other command wants.
         from daphne.endpoints import build_endpoint_description_strings
-        from daphne.server import Server
 
         from qadra.asgi import application
+        from qadra.management.server import Server
 
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         waiting = prepare_demo(sys.stdout) if demo else None
@@ -47,7 +46,7 @@ class Command(BaseCommand):
 
         server: Server = Server(
             application,
-            endpoints=build_endpoint_description_strings(host=host, port=port),
+            endpoints=[f"{each}:backlog=2048" for each in build_endpoint_description_strings(host=host, port=port)],
             ready_callable=announce,
             server_name="qadra",
         )
