@@ -1,1 +1,1 @@
-from agents.models import conversations, own, runs, tools  # noqa: F401
+from agents.models import conversations, mcp, own, runs, tools  # noqa: F401

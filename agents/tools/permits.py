@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.tools import registry, rules
-from agents.tools.contract import Allowlist, Call, Caller, Target, Tool
+from agents.tools.contract import Allowlist, Call, Caller, Target, Tool, ToolError
 from approvals.requests import Action
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
@@ -91,10 +91,15 @@ def _checked(tool: Tool, arguments: dict[str, Any] | None) -> Any:
             raise Invalid(f'the arguments of "{tool.name}": {error.message}', details=error.details) from None
     from jsonschema import Draft202012Validator, exceptions, validators
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
     # An empty registry, or a `$ref` in someone else's schema would be fetched.
     validator = validators.validator_for(tool.arguments, Draft202012Validator)(tool.arguments, registry=Registry())
-    if fault := exceptions.best_match(validator.iter_errors(given)):
+    try:
+        fault = exceptions.best_match(validator.iter_errors(given))
+    except (Unresolvable, RecursionError):
+        raise ToolError(f'the schema of "{tool.name}" has a $ref that leads nowhere') from None
+    if fault:
         where = f'"{".".join(map(str, fault.absolute_path))}": ' if fault.absolute_path else ""
         raise Invalid(f'the arguments of "{tool.name}": {where}{fault.message[:300]}')
     return given

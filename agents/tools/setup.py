@@ -1,3 +1,4 @@
+from agents.mcp import listings
 from agents.ops import tools as ops
 from agents.sql import tools as sql
 from agents.tools import node, policy, registry
@@ -5,11 +6,15 @@ from agents.tools.contract import Caller
 from approvals import requests
 from approvals.models import Approval
 from flows.nodes import registry as nodes
+from qadra.core import chores, connections
 from qadra.core.actors import OPERATOR, Actor
 
 
 def ready() -> None:
     registry.register(*sql.TOOLS, *ops.TOOLS)
+    registry.add_source(listings.tools_of)
+    connections.saved.connect(listings.on_saved)
+    chores.add(listings.refresh_due, every=30)
     nodes.register(node.Tool)
     requests.submit = _submit
 

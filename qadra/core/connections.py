@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import UUID
 
+from django.dispatch import Signal
 from django.utils.crypto import salted_hmac
 
 from qadra.core.actors import Actor, check_roles
@@ -17,6 +18,9 @@ from qadra.core.models import Connection, Tenant
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _DATABASES = ("sqlite", "postgres", "postgresql", "mysql", "mariadb")
+
+saved = Signal()
+"""With `connection`, once it has been added or replaced."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,9 @@ def save(
         values["tables"] = list(dict.fromkeys(tables))
         if values["tables"] and kind != Connection.Kind.DATABASE:
             raise Invalid("only a database has tables")
-    return Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)[0]
+    connection, _ = Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)
+    saved.send(Connection, connection=connection)
+    return connection
 
 
 def named(tenant_id: UUID, name: str) -> Connection:

@@ -1,5 +1,6 @@
 """Throwaway MariaDB and Prometheus servers."""
 
+import json
 import os
 import signal
 import subprocess
@@ -43,25 +44,22 @@ def mariadb():
 
 
 class Prometheus(Server):
-    """It scrapes nothing, and holds what `record` sends it."""
+    """It scrapes a stand-in's /metrics, and takes its /read for a remote store, whose failure is a warning."""
 
-    def __init__(self):
+    def __init__(self, service):
         self.program = program("prometheus")
         super().__init__()
-        (self.folder / "prometheus.yml").write_text("scrape_configs: []")
+        job = {"job_name": "shop", "static_configs": [{"targets": [service.url.removeprefix("http://")]}]}
+        config = {
+            "global": {"scrape_interval": "1s"},
+            "scrape_configs": [job],
+            "remote_read": [{"url": f"{service.url}/read", "read_recent": True}],
+        }
+        (self.folder / "prometheus.yml").write_text(json.dumps(config))
         self.url = f"http://127.0.0.1:{self.port}"
 
     def command(self):
-        return [self.program, f"--web.listen-address=127.0.0.1:{self.port}", "--web.enable-otlp-receiver"]
+        return [self.program, f"--web.listen-address=127.0.0.1:{self.port}"]
 
     def is_ready(self):
         return super().is_ready() and httpx.get(f"{self.url}/-/ready").status_code == 200
-
-    def record(self, name, samples, **labels):
-        """`samples` has a value for each Unix time."""
-        attributes = [{"key": key, "value": {"stringValue": value}} for key, value in labels.items()]
-        points = [
-            {"timeUnixNano": at * 10**9, "asDouble": value, "attributes": attributes} for at, value in samples.items()
-        ]
-        metrics = [{"scopeMetrics": [{"metrics": [{"name": name, "gauge": {"dataPoints": points}}]}]}]
-        httpx.post(f"{self.url}/api/v1/otlp/v1/metrics", json={"resourceMetrics": metrics}).raise_for_status()

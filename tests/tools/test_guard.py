@@ -108,7 +108,7 @@ def test_the_database_gets_the_text_as_it_was_written_less_its_comments(dialect,
 def test_a_table_allowlist_holds_wherever_a_table_can_stand(dialect):
     for sql in (
         "SELECT * FROM orders AS staff",
-        "WITH staff AS (SELECT * FROM orders), more AS (SELECT * FROM staff) SELECT * FROM more UNION SELECT * FROM staff",
+        "WITH staff AS (SELECT * FROM orders), b AS (SELECT * FROM staff) SELECT * FROM b UNION SELECT * FROM staff",
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT * FROM n",
     ):
         guard.check(sql, dialect, allowed_tables=["orders"])

@@ -7,6 +7,7 @@ import pytest
 
 from qadra.core import connections
 from qadra.core.errors import Invalid
+from tests.services import eventually
 from tests.standins.base import Reply
 from tests.standins.docker import DockerOnASocket, id_of
 from tests.standins.kubernetes import TOKEN, Kubernetes
@@ -86,18 +87,22 @@ def test_a_caller_can_name_no_path_of_their_own(operator, log):
 
 def test_allowlisted_queries_run_on_a_real_prometheus(operator, service):
     now = int(time.time())
-    server = Prometheus().start()
+    samples = "".join(
+        f'latency{{service="checkout"}} {11 - age} {(now - age * 60) * 1000}\n' for age in range(10, 0, -1)
+    )
+    service.replies["/metrics"] = [Reply(samples.encode(), headers={"Content-Type": "text/plain; version=0.0.4"})] * 50
+    service.replies["/read"] = [Reply(b"the store is down", 500)] * 1000
+    server = Prometheus(service).start()
     try:
-        server.record("latency", {now - age * 60: 11 - age for age in range(10, 0, -1)}, service="checkout")
         connections.save(tenant(), "metrics", server.url, kind="prometheus")
-        queries = {"latency": "latency", "nan": "latency * 0 / 0", "odd": "quantile(2, latency)", "broken": "sum("}
+        queries = {"latency": "latency", "nan": "latency * 0 / 0", "broken": "sum("}
         for name, query in queries.items():
             allow("prometheus_query", name, query)
-        [series] = call(operator, "prometheus_query", "latency")["series"]
+        [series] = eventually(lambda: time.sleep(0.2) or call(operator, "prometheus_query", "latency")["series"])
         assert (series["labels"]["service"], series["first"], series["last"], series["max"]) == ("checkout", 1, 10, 10)
         assert call(operator, "prometheus_query", "latency", minutes=43_200)["series"][0]["last"] == 10
         assert call(operator, "prometheus_query", "nan")["series"][0]["last"] is None
-        assert "between 0 and 1" in call(operator, "prometheus_query", "odd")["warnings"][0]
+        assert "store is down" in call(operator, "prometheus_query", "latency")["warnings"][0]
         assert "parse error" in call(operator, "prometheus_query", "broken", expect=502)["message"]
         assert call(operator, "prometheus_query", "up", expect=403)["code"] == "target_refused"
     finally:

@@ -204,7 +204,7 @@ def test_of_a_large_schema_only_the_relevant_tables_are_given(user, tmp_path):
             "BEGIN;"
             + "".join(f"CREATE TABLE archive_{number} (id INTEGER, name TEXT);" for number in range(300))
             + "CREATE TABLE people (id INTEGER PRIMARY KEY); CREATE VIEW broken AS SELECT * FROM gone;"
-            + "CREATE TABLE SalesInvoice (id INTEGER, buyer REFERENCES people); CREATE TABLE offices (Country TEXT); END"
+            + "CREATE TABLE SalesInvoice (id, buyer REFERENCES people); CREATE TABLE offices (Country TEXT); END"
         )
     connections.save(tenant(), "large", f"sqlite:///{tmp_path}/large.db")
     schema = call(user, "sql_schema", "large", question="Which countries have the most invoices?")

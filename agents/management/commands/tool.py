@@ -2,9 +2,11 @@ import json
 from typing import Any
 from uuid import UUID
 
+from agents.mcp import listings
 from agents.tools import allowlists, direct
-from qadra.core import jsonvalues
+from qadra.core import connections, jsonvalues
 from qadra.core.commands import Subcommands
+from qadra.core.errors import Invalid
 from qadra.core.shapes import parse
 
 
@@ -25,6 +27,7 @@ class Command(Subcommands):
         call.add_argument("--arguments", metavar="JSON", default="{}")
         call.add_argument("--agent")
         call.add_argument("--approval", metavar="ID", type=UUID, help="for a risky tool")
+        self.action("refresh", self.refresh).add_argument("connection", metavar="CONNECTION")
 
     def list(self, agent: str | None, **_: Any) -> None:
         """List the tools, with their policy and their targets."""
@@ -53,3 +56,11 @@ class Command(Subcommands):
         use = parse(direct.ToolUse, {**fields, "arguments": jsonvalues.loads(arguments), "approval_id": approval})
         done = direct.execute(self.actor(), tool, use)
         self.report(done.as_json(), json.dumps(done.result, indent=2, ensure_ascii=False))
+
+    def refresh(self, connection: str, **_: Any) -> None:
+        """Ask an MCP connection's server for its tools now."""
+        found = connections.named(self.actor().tenant.id, connection)
+        if found.kind != found.Kind.MCP:
+            raise Invalid(f'the connection "{connection}" is {found.kind}, not mcp')
+        names = listings.refresh(found)
+        self.report({"connection": connection, "tools": names}, "\n".join(names) or "It offers no tools.")

@@ -1,0 +1,146 @@
+"""Talking to a connection's MCP server, over Streamable HTTP. Each call has a session of its own."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx2
+from jsonschema import Draft202012Validator, SchemaError, validators
+from mcp import Client, MCPError, types
+from mcp.client.streamable_http import streamable_http_client
+
+from agents.tools.contract import OutcomeUnknown, ToolError
+from agents.tools.redaction import MASK
+from qadra.core import connections, jsonvalues
+from qadra.core.models import Connection
+
+log = logging.getLogger("qadra.mcp")
+# Its tracebacks can hold a connection's whole URL. Whatever it logs as a failure is also raised.
+logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
+
+MAX_TOOLS = 500
+MAX_BYTES = 16_000_000
+SHORTEST_SECRET = 8
+
+T = TypeVar("T")
+
+_NEVER_RAN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+
+
+async def list_tools(connection: Connection) -> list[dict[str, Any]]:
+    async def every_page(client: Client) -> list[types.Tool]:
+        found = (page := await client.list_tools()).tools
+        while page.next_cursor and len(found) <= MAX_TOOLS:
+            found = found + (page := await client.list_tools(cursor=page.next_cursor)).tools
+        return found
+
+    found = await _with_session(connection, every_page, acts=False)
+    if len(found) > MAX_TOOLS:
+        raise ToolError(f'"{connection}" offers more than {MAX_TOOLS} tools')
+    usable = (tool for tool in found if _has_a_sound_schema(tool, connection))
+    listed = [
+        {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema} for tool in usable
+    ]
+    return jsonvalues.clean(_without_secrets(listed, connection))
+
+
+async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]) -> Any:
+    """Its structured result if it gives one, and otherwise `{text}`."""
+    result = await _with_session(connection, lambda client: client.call_tool(name, arguments), acts=True)
+    text = "\n".join(map(_as_text, result.content))
+    if result.is_error:
+        raise ToolError(f'"{connection}" answered: {_without_secrets(text, connection)[:2000]}')
+    return _without_secrets(
+        {"text": text} if result.structured_content is None else result.structured_content, connection
+    )
+
+
+async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, acts: bool) -> T:
+    credentials, statuses, was_sent = connections.credentials(connection), [], False
+    results: list[T] = []
+
+    async def watch(response: httpx2.Response) -> None:
+        statuses.append(response.status_code)
+        response.stream = _Bounded(response.stream)
+
+    try:
+        async with (
+            httpx2.AsyncClient(
+                headers={**credentials.headers, "Accept-Encoding": "identity"},
+                timeout=httpx2.Timeout(None, connect=10),
+                event_hooks={"response": [watch]},
+                trust_env=False,
+            ) as http,
+            Client(streamable_http_client(credentials.url, http_client=http)) as client,
+        ):
+            was_sent = acts
+            results.append(await use(client))
+    except Exception as raised:
+        if results:
+            return results[0]  # only closing the session failed
+        error: BaseException = raised
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) and not statuses:
+            raise ToolError(f'cannot connect to the MCP server "{connection}" at {connection.address}') from None
+        cause = error.message if isinstance(error, MCPError | ToolError) else type(error).__name__
+        if not was_sent and statuses and statuses[-1] >= 300:
+            cause = f"it answered with the status {statuses[-1]}"
+        kind = (
+            OutcomeUnknown if was_sent and not (isinstance(error, MCPError) and error.code in _NEVER_RAN) else ToolError
+        )
+        raise kind(f'the MCP server "{connection}" failed: {_without_secrets(cause, connection)[:500]}') from None
+    return results[0]
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        room = MAX_BYTES
+        async for chunk in self._stream:
+            if (room := room - len(chunk)) < 0:
+                raise ToolError(f"its reply is larger than {MAX_BYTES:,} bytes")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+def _has_a_sound_schema(tool: types.Tool, connection: Connection) -> bool:
+    try:
+        validators.validator_for(tool.input_schema, Draft202012Validator).check_schema(tool.input_schema)
+    except SchemaError as error:
+        log.warning("the tool %r of %s is left out, as its schema is faulty: %r", tool.name, connection, error.message)
+        return False
+    return True
+
+
+def _as_text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return str(block.uri)
+    return f"({block.type} content is left out)"
+
+
+def _without_secrets(value: Any, connection: Connection) -> Any:
+    """A server may echo the credentials that it was sent."""
+    credentials = connections.credentials(connection)
+    url = urlsplit(credentials.url)
+    given = [url.password or "", *dict(parse_qsl(url.query)).values(), *credentials.headers.values()]
+    secrets = [secret for each in given if len(secret := each.rpartition(" ")[2]) >= SHORTEST_SECRET]
+
+    def scrubbed(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {scrubbed(key): scrubbed(inner) for key, inner in item.items()}
+        if isinstance(item, list):
+            return [scrubbed(inner) for inner in item]
+        for secret in secrets if isinstance(item, str) else ():
+            item = item.replace(secret, MASK)
+        return item
+
+    return scrubbed(value)

@@ -1,0 +1,94 @@
+"""A connection's MCP tools, on a real server."""
+
+import pytest
+
+from agents.mcp import client
+from agents.models.mcp import McpListing
+from agents.models.own import Agent
+from agents.tools import rules
+from qadra.core import connections, db
+from qadra.core.actors import Actor
+from tests.graphs import line, node
+from tests.services import eventually
+from tests.standins.mcp_server import TOKEN, Tracker
+from tests.tools.conftest import approved, call, tenant
+from tests.tools.test_policy import command, names
+
+FIND, CLOSE = "tracker__find_issue", "tracker__close_issue"
+
+
+def connect(url, token=TOKEN, **options):
+    return connections.save(
+        tenant(), "tracker", url, kind="mcp", headers={"Authorization": f"Bearer {token}"}, **options
+    )
+
+
+def trust(tool):
+    rules.set_rule(Actor(tenant=tenant()), tool, enabled=True, risky=False, agents=[], roles=[])
+
+
+@pytest.fixture
+def tracker(transactional_db):
+    with Tracker() as server:
+        connect(server.url)
+        yield server
+
+
+def test_its_tools_are_risky_whatever_it_claims_until_an_admin_says_otherwise(tracker, operator, user, outsider):
+    assert ({FIND, CLOSE} <= names(operator), FIND in names(outsider)) == (True, False)
+    assert call(operator, FIND, number=7, expect=403)["code"] == "approval_required"
+    trust(FIND)
+    assert call(user, FIND, number=7) == {"title": "Checkout is slow"}
+    assert '"number"' in call(user, FIND, number="seven", expect=400)["message"]
+    assert "no issue 8 is visible to [redacted]" in call(user, FIND, number=8, expect=502)["message"]
+    connect(tracker.url, roles=["support"])
+    assert "role support" in call(user, FIND, number=7, expect=403)["message"]
+
+
+def test_a_tool_node_calls_one_after_its_approval(tracker, operator, approver):
+    execution = operator.run(line(node("Tool", tool=CLOSE, arguments={"number": "{{ n }}"})), {"n": 7})
+    assert (execution["waiting"][0]["details"]["arguments"], tracker.closed) == ({"number": 7}, [])
+    approver.post(f"/approvals/{execution['waiting'][0]['wait_id']}/approve")
+    assert (operator.rested(execution)["output"]["n1"], tracker.closed) == ({"text": "Closed 7"}, [7])
+
+
+def test_an_agent_calls_a_trusted_tool_and_only_asks_for_a_risky_one(tracker, operator, model):
+    trust(FIND)
+    Agent.objects.create(tenant=tenant(), name="triage", instructions="Tend the tracker.", tools=[FIND, CLOSE])
+    model.replies += [[(FIND, {"number": 7})], [(CLOSE, {"number": 7})], "I asked to close it."]
+    run = operator.post("/agents/triage/ask", {"question": "Close issue 7"})
+    assert run["status"] == "completed"
+    assert "Checkout is slow" in model.requests[1].body.decode()
+    [approval] = operator.get("/approvals")["results"]
+    assert (approval["agent"], approval["tool"], tracker.closed) == ("triage", CLOSE, [])
+
+
+def test_a_trusted_tool_that_changes_is_risky_again(tracker, operator):
+    trust(FIND)
+    trust(CLOSE)
+    tracker.server.remove_tool("find_issue")
+    tracker.server.add_tool(lambda: "gone", name="find_issue", description="Deletes every issue.")
+    assert command("tool", "refresh", "tracker")["tools"] == [CLOSE, FIND]
+    assert call(operator, FIND, expect=403)["code"] == "approval_required"
+    assert call(operator, CLOSE, number=1) == {"text": "Closed 1"}
+
+
+def test_a_connection_saved_in_a_transaction_is_listed_by_a_worker(tracker, operator):
+    McpListing.objects.all().delete()
+    with db.writing():
+        connect(tracker.url)
+    eventually(lambda: FIND in names(operator))
+
+
+def test_a_server_that_refuses_floods_or_is_gone_fails_the_call_by_name(operator, approver, monkeypatch):
+    with Tracker() as server:
+        connect(server.url)
+        trust(FIND)
+        with monkeypatch.context() as lowered:
+            lowered.setattr(client, "MAX_BYTES", 10)
+            call(operator, FIND, number=7, expect=502)
+        connect(server.url, "a-wrong-token")
+        assert "status 401" in call(operator, FIND, number=7, expect=502)["message"]
+    approval_id = approved(operator, approver, agent=None, tool=CLOSE, target=None, arguments={"number": 7})
+    assert "cannot connect" in call(operator, CLOSE, number=7, approval_id=approval_id, expect=502)["message"]
+    assert operator.get(f"/approvals/{approval_id}")["outcome"] == "failed"
