@@ -11,7 +11,7 @@ class AgentsConfig(AppConfig):
         from agents.chat import started
         from agents.runs import records
         from agents.tools import registry, setup
-        from flows import access
+        from flows import access, signals
         from flows.nodes.registry import register
         from qadra.core import chores, pages
 
@@ -20,5 +20,6 @@ class AgentsConfig(AppConfig):
         registry.add_own_agents(roster.tools_of)
         register(nodes.Agent)
         access.add_screen(started.screen)
+        signals.execution_derived.connect(started.carry_over)
         chores.add(records.close_lost, every=30)
         pages.add_link("Chat", "chat", order=25)

@@ -33,6 +33,12 @@ def screen(actor: Actor, root_ids: Collection[UUID]) -> Iterable[UUID]:
     return PrivateExecution.objects.filter(pk__in=root_ids).exclude(owner=actor.user).values_list("pk", flat=True)
 
 
+def carry_over(origin: Execution, execution: Execution, **_: Any) -> None:
+    """A retry or a fork holds a copy of what was said."""
+    if private := PrivateExecution.objects.filter(pk=origin.root_id).first():
+        PrivateExecution.objects.create(execution=execution, owner_id=private.owner_id)
+
+
 def progress(execution: Execution, batch: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """An execution's events as a reply's stream carries them: without state, and naming their execution."""
     origin = {"execution_id": str(execution.id), "flow_name": execution.flow_name}

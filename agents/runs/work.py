@@ -28,6 +28,7 @@ from qadra.core.errors import QadraError
 from qadra.core.llm.chat import Prompt, Turn, complete
 from qadra.core.llm.replies import without_reasoning
 from qadra.core.llm.usage import Usage
+from qadra.core.models import Connection
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,12 @@ class AgentCaller(Caller):
     """Lets a tool tell the run what it read or started."""
 
     work: "Work"
+
+    def reaches(self, connection: Connection | None) -> bool:
+        """Operators read a flow's state, so there the starter's own roles must not open a connection to the agent."""
+        if self.execution_id and connection and connection.roles:
+            return connection.name == self.granted
+        return super().reaches(connection)
 
 
 @dataclass
@@ -121,8 +128,9 @@ class Work:
         try:
             yield step
             step.status = RunStatus.FAILED if step.error else RunStatus.COMPLETED
-        except QadraError as error:
-            step.status, step.error = RunStatus.FAILED, error.message
+        except Exception as error:
+            step.status = RunStatus.FAILED
+            step.error = error.message if isinstance(error, QadraError) else type(error).__name__
             raise
         finally:
             if step.status == RunStatus.RUNNING:
@@ -210,7 +218,7 @@ class Work:
         self.brief.tell("step", step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"}))
 
     def _progress(self) -> dict[str, Any]:
-        trace = [step.model_copy(update={"error": self.scrub(step.error)}).as_json() for step in self._trace]
+        trace = [step.as_json() | self.scrub({"error": step.error, "target": step.target}) for step in self._trace]
         return {"trace": jsonvalues.clean(trace), "usage": self.usage.as_json(), "drew_on": self.provenance.as_json()}
 
     async def _keep_saving(self, limit: asyncio.Timeout) -> None:
@@ -220,7 +228,8 @@ class Work:
             await asyncio.sleep(records.SAVE_SECONDS)
             with suppress(DatabaseError):
                 is_running = await db.off_loop(records.save)(self.run.id, **self._progress())
-        limit.reschedule(0)
+        if not limit.expired():
+            limit.reschedule(0)
 
     def _close(self, status: RunStatus, error: str, code: str, then: Callable[["Work"], object] | None) -> None:
         contents = {"outcome": self.scrub.outcome(self.outcome.as_json()), **self._progress()}

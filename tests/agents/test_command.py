@@ -4,7 +4,8 @@ import json
 import pytest
 from django.core.management import call_command
 
-from tests.agents.conftest import BROKEN, COUNT
+from tests.agents.conftest import BROKEN, COUNT, told
+from tests.graphs import line, node
 
 
 def run(*arguments):
@@ -25,3 +26,11 @@ def test_its_exit_code_tells_a_failed_run_from_bad_input(operator, model, agent,
     with pytest.raises(SystemExit) as stop:
         run(agent, "Well?")
     assert stop.value.code == code
+
+
+def test_it_runs_the_flows_that_the_agent_starts(operator, own, model):
+    own("run_flow")
+    operator.save(line(node("Wait", seconds=0.1), output={"tea": "ready"}), name="brew")
+    model.replies = [[("brew", {})], "It is ready."]
+    assert len(json.loads(run("helper", "Tea?", "--json"))["executions"]) == 1
+    assert '"tea":"ready"' in told(model)

@@ -85,11 +85,11 @@ def test_its_searches_give_it_sources(operator, own, model):
 @pytest.mark.parametrize(
     ("agent", "reply"), [("helper", [("sql_query", {"target": "payroll", "sql": COUNT})]), ("data", COUNT)]
 )
-def test_a_flow_opens_no_connection_that_its_node_does_not_name(operator, own, database, model, agent, reply):
+def test_a_flow_opens_no_connection_that_its_node_does_not_name(member, operator, own, database, model, agent, reply):
     database("payroll", roles=["finance"])
     own("sql_query", "run_flow")
     model.replies = [reply]
-    operator.run(line(node("Agent", agent=agent, prompt="How many?")))
+    member("tess", "operator", "finance").run(line(node("Agent", agent=agent, prompt="How many?")))
     [run] = operator.get("/runs")["results"]
     assert not any(step["tool"] and step["status"] == "completed" for step in run["trace"])
     assert not model.requests or list(offered(model)) == ["sql_query"]

@@ -2,6 +2,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
 from agents import asking
 from agents.runs.shapes import Answer, RunView
@@ -25,15 +26,18 @@ class Command(commands.Command):
 
     def handle(self, *, agent: str, question: str, connection: str | None, tenant: str, **options: Any) -> None:
         asked = parse(asking.Asked, {"question": question, "connection": connection})
-        with Worker(families=set()):  # for the flows that an agent starts
-            run = asking.ask(Actor(tenant=members.tenant_named(tenant)), agent, asked, tell=self._show_step)
+        self._families: set[UUID] = set()
+        with Worker(families=self._families):  # for the flows that the agent starts
+            run = asking.ask(Actor(tenant=members.tenant_named(tenant)), agent, asked, tell=self._hear)
         self.report(run.as_json(), "\n\n".join(_parts(run)))
         if run.status != "completed":
             self.stderr.write(commands.printable(f"qadra: the run {run.status}: {run.error or run.id}"))
             sys.exit(commands.FAILED)
 
-    def _show_step(self, event: str, data: dict[str, Any]) -> None:
-        if event == "step" and data["status"] != "running":
+    def _hear(self, event: str, data: dict[str, Any]) -> None:
+        if event == "flow_started":
+            self._families.add(UUID(data["execution_id"]))
+        elif event == "step" and data["status"] != "running":
             words = ("✓" if data["status"] == "completed" else "✗", data["name"], data["tool"], data["target"])
             self.stderr.write(commands.printable(" ".join(filter(None, words))), style_func=str)
 
