@@ -1,0 +1,29 @@
+"""Kill, freeze and restart every part of Qadra while it works, and check that no step was lost. Exits 1 if one was."""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.faults.run import Plan, run
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
+parser.add_argument("--long", action="store_true", help="200 faults over at least 1,000 executions")
+parser.add_argument("--faults", type=int, help="another number of faults")
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--lease", type=float, default=2, help="seconds; Qadra's own default is 15")
+parser.add_argument("--per-second", type=float, default=3, help="executions started")
+parser.add_argument("--embedded", action="store_true", help="one `qadra serve` on SQLite")
+parser.add_argument(
+    "--only", choices=["kill_worker", "freeze_worker", "stop_worker", "kill_web", "kill_redis", "restart_postgres"]
+)
+parser.add_argument("--unfenced", action="store_true", help="break the fence, to see the run fail")
+parser.add_argument("--logs", type=Path, help="an empty folder in which to keep the processes' logs")
+options = vars(parser.parse_args())
+is_long, logs = options.pop("long"), options.pop("logs")
+options |= {"faults": options["faults"] or (200 if is_long else 6), "executions": 1000 if is_long else 20}
+with tempfile.TemporaryDirectory() as folder:
+    report = run(Plan(**options), logs or Path(folder))
+print(json.dumps(report, indent=2))
+sys.exit(bool(report["faults"]))

@@ -1,0 +1,97 @@
+"""One fault run: work goes on while things break, and then the books are checked."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+
+from benchmarks.faults import faults
+from benchmarks.faults.workload import Workload, flows
+from tests import services
+from tests.installation import ROOT, Installation
+from tests.standins.service import Service
+
+RESUME_WITHIN = 30
+
+
+@dataclass(kw_only=True)
+class Plan:
+    faults: int
+    executions: int
+    seed: int = 1
+    lease: float = 2
+    per_second: float = 3
+    embedded: bool = False
+    only: str | None = None
+    """The one fault to inject."""
+    unfenced: bool = False
+
+
+def run(plan, folder):
+    """A report, whose `faults` are the promises that were broken."""
+    chance, injected = random.Random(plan.seed), Counter()
+    with ExitStack() as stack:
+        service, system = stack.enter_context(Service()), _system(plan, folder, chance, stack)
+        api = system.qadra.member()
+        workload = stack.enter_context(Workload(api, flows(service.url), plan.seed, plan.per_second))
+        for fault in _schedule(plan, system, chance):
+            time.sleep(chance.uniform(0.2, 1.2))
+            fault()
+            injected[fault.__name__] += 1
+        services.eventually(lambda: len(workload.accepted) >= plan.executions, 3600)
+        workload.stop_starting()
+        with suppress(TimeoutError):  # the audit names those that never end
+            services.eventually(lambda: time.sleep(0.3) or _all_ended(api), 15 if plan.unfenced else 120)
+        report = _audit(system.qadra, workload, service)
+    if report["longest_gap"] > RESUME_WITHIN:
+        report["faults"].append(f"work took {report['longest_gap']:.0f} s to resume")
+    if system.refused_without_redis:
+        report["faults"].append(f"{system.refused_without_redis} starts or answers failed while Redis was down")
+    counts = {"executions": len(workload.accepted), "answers": len(workload.answered), "effects": len(service.requests)}
+    return {**report, **counts, "injected": dict(injected), "longest_handover": max(system.handovers, default=None)}
+
+
+def _system(plan, folder, chance, stack):
+    env = {"QADRA_LEASE_SECONDS": str(plan.lease), "QADRA_RATE_LIMIT": "off", "PYTHONPATH": str(ROOT)}
+    if plan.embedded:
+        return faults.Embedded(stack.enter_context(Installation(folder, **env)), chance, plan.lease)
+    postgres, redis = services.Postgres(durable=True).start(), services.Redis().start()
+    stack.callback(postgres.remove)
+    stack.callback(redis.remove)
+    qadra = stack.enter_context(
+        Installation(folder, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url(), **env)
+    )
+    if plan.unfenced:
+        qadra.program = [sys.executable, "-m", "benchmarks.faults.unfenced"]
+    return faults.Servers(qadra, chance, plan.lease, postgres, redis)
+
+
+def _schedule(plan, system, chance):
+    """Each kind once, and then by weight."""
+    if plan.only:
+        return [getattr(system, plan.only)] * plan.faults
+    kinds = chance.sample(list(system.faults), len(system.faults))
+    return [*kinds, *chance.choices(list(system.faults), list(system.faults.values()), k=plan.faults)][: plan.faults]
+
+
+def _all_ended(api):
+    lists = (f"/flows/executions?detail=brief&limit=1&status={status}" for status in ("pending", "running", "paused"))
+    return not any(api.get(path)["results"] for path in [*lists] * 2)  # twice, as one may move between the lists
+
+
+def _audit(qadra, workload, service):
+    books = {
+        "accepted": {each: (tag, kind.output, list(kind.effects)) for each, (tag, kind) in workload.accepted.items()},
+        "answered": list(workload.answered),
+        # A request that was cut off on its way had no effect.
+        "effects": [(*call.json().values(), call.headers["Idempotency-Key"]) for call in service.requests if call.body],
+    }
+    command, env = (
+        [sys.executable, "-m", "benchmarks.faults.audit"],
+        qadra.env | {"DJANGO_SETTINGS_MODULE": "qadra.settings"},
+    )
+    return json.loads(subprocess.check_output(command, input=json.dumps(books), env=env, text=True))

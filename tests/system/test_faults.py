@@ -1,0 +1,13 @@
+"""The fault run of benchmarks/, kept short."""
+
+from benchmarks.faults.run import Plan, run
+
+
+def test_no_step_is_lost_under_each_kind_of_fault(tmp_path):
+    report = run(Plan(faults=6, executions=20), tmp_path)
+    assert (report["faults"], len(report["injected"])) == ([], 6)
+
+
+def test_no_step_is_lost_when_the_embedded_server_is_killed(tmp_path):
+    report = run(Plan(faults=2, executions=10, per_second=10, embedded=True), tmp_path)
+    assert (report["faults"], report["injected"]) == ([], {"kill_web": 2})
