@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 CANVAS := flows/canvas
 CANVAS_SOURCE := $(shell find $(CANVAS) -name node_modules -prune -o -type f -print)
 
-.PHONY: run test lint canvas lock
+.PHONY: run test lint canvas docs lock
 
 run: $(VENV)/.installed canvas
 	@$(BIN)/qadra serve --port $(PORT) --demo
@@ -25,6 +25,9 @@ lint: $(VENV)/.installed-dev canvas
 	cd $(CANVAS) && npm run --silent lint && npm run --silent typecheck
 
 canvas: flows/static/canvas/.built
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/write_nodes.py
 
 # The versions that CI tests.
 lock: $(BIN)/uv

@@ -19,7 +19,7 @@ def flows(service_url):
 
     def effect(name):
         body = {"tag": "{{ tag }}", "effect": name}
-        return node("Http", url=f"{service_url}/effect?sleep=0.15", method="POST", json=body)
+        return node("Http", url=f"{service_url}/effect?sleep=0.5", method="POST", json=body)
 
     def ends(**output):
         return node("End", output=output)

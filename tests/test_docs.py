@@ -1,0 +1,49 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import json
+import re
+
+import pytest
+
+from docs import write_nodes
+from flows import catalog
+from flows.nodes import registry
+from qadra.core.actors import Actor
+from qadra.core.members import tenant_named
+from tests.graphs import line, node
+from tests.installation import ROOT
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_node_reference_is_current():
+    assert write_nodes.PAGE.read_text() == write_nodes.reference(), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_every_link_leads_to_a_file(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    assert [to for to in re.findall(r"\]\((?!https?:)([^)#]+)", prose) if not (page.parent / to).exists()] == []
+
+
+def test_the_flow_in_the_manual_runs(admin):
+    flow = admin.post("/flows", json.loads(blocks("flows.md", "json")[0]))
+    assert admin.answer(admin.run(flow, {"total": 80}), {"refund": False})["output"] == {"refund": False}
+
+
+def test_the_program_in_the_manual_runs(transactional_db, capsys):
+    catalog.import_examples(Actor(tenant=tenant_named("default")))
+    exec(blocks("extending.md", "python")[0], {})
+    assert "'approved': True" in capsys.readouterr().out
+
+
+def test_the_node_in_the_manual_runs_from_another_package(embedded):
+    (embedded.folder / "shouting.py").write_text(blocks("extending.md", "python")[1])
+    (about := embedded.folder / "shouting-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: shouting\nVersion: 1\n")
+    (about / "entry_points.txt").write_text(f"[{registry.ENTRY_POINT_GROUP}]\nShout = shouting:Shout\n")
+    embedded.env["PYTHONPATH"] = str(embedded.folder)
+    done = embedded.json("flow", "run", embedded.write("f.json", line(node("Shout", text="hi"))))
+    assert done["output"] == {"n1": "HI"}
