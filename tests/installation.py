@@ -25,7 +25,8 @@ class Installation:
         self.folder, self.port, self.processes = folder, services.free_port(), []
         self.program = [sys.executable, str(ROOT / "manage.py")]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_OF_THE_TEST_PROCESS)}
-        self.env = inherited | {"QADRA_HOME": str(folder / "home"), "QADRA_HTTP_ALLOW": "127.0.0.1"} | env
+        self.env = inherited | {"QADRA_HOME": str(folder / "home"), "QADRA_HTTP_ALLOW": "127.0.0.1"}
+        self.env |= {"QADRA_ENV_FILE": os.devnull, **env}
         self.url = f"http://127.0.0.1:{self.port}"
 
     @classmethod
