@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from flows.notices import api
+
+urlpatterns = [
+    path("api/notices/hooks", api.Hooks.as_view()),
+    path("api/notices/hooks/<uuid:id>", api.OneHook.as_view()),
+    path("api/notices/hooks/<uuid:id>/test", api.Trial.as_view()),
+    path("api/notices/deliveries", api.Deliveries.as_view()),
+]

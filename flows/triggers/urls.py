@@ -1,3 +1,20 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from flows.triggers import api, hooks, pages
+
+urlpatterns = [
+    path("hooks/<uuid:id>", hooks.receive),
+    path("hooks/<uuid:id>/", hooks.receive),
+    path("api/flows/<uuid:id>/triggers", api.Triggers.as_view()),
+    path("api/triggers/<uuid:id>", api.OneTrigger.as_view()),
+    path("api/triggers/<uuid:id>/secret", api.Secret.as_view()),
+    path("api/triggers/<uuid:id>/firings", api.Firings.as_view()),
+    path("flows/<uuid:id>/triggers/", pages.of_flow, name="flow-triggers"),
+    path("flows/<uuid:id>/triggers/new-schedule/", pages.add, {"kind": "schedule"}, name="trigger-add-schedule"),
+    path("flows/<uuid:id>/triggers/new-webhook/", pages.add, {"kind": "webhook"}, name="trigger-add-webhook"),
+    path("triggers/<uuid:id>/", pages.edit, name="trigger"),
+    path("triggers/<uuid:id>/pause/", pages.switch, {"is_active": False}, name="trigger-pause"),
+    path("triggers/<uuid:id>/resume/", pages.switch, {"is_active": True}, name="trigger-resume"),
+    path("triggers/<uuid:id>/secret/", pages.renew_secret, name="trigger-secret"),
+    path("triggers/<uuid:id>/delete/", pages.delete, name="trigger-delete"),
+]

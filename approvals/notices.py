@@ -1,0 +1,18 @@
+from typing import Any
+
+from approvals.models import Approval
+from flows.notices.outbox import announce
+
+
+def announce_request(approval: Approval, **_: Any) -> None:
+    """One that a flow waits for is announced with the flow's question."""
+    if not approval.node_id:
+        announce(
+            approval.id,
+            tenant_id=approval.tenant_id,
+            kind="approval",
+            title=approval.tool,
+            text=f"{approval.effect}\n\n{approval.reason}".strip(),
+            role=approval.role,
+            expires_at=approval.expires_at,
+        )

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+from flows.notices import channels, hooks
+from flows.notices.models import Delivery, Hook, Status
+from flows.notices.shapes import HookChanges, NewHook
+from qadra.core.actors import ADMIN
+from qadra.core.console.base import ServiceAdmin, TenantAdmin
+from qadra.core.errors import QadraError
+from qadra.core.shapes import parse
+
+
+class HookForm(forms.ModelForm):
+    address = forms.CharField(
+        label="URL",
+        widget=forms.TextInput({"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}),
+        help_text="It is stored encrypted, and never shown again.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.url:
+            self.fields["address"].required = False
+            self.fields["address"].help_text += " Leave this empty to keep what is stored."
+
+
+@admin.register(Hook)
+class HookAdmin(ServiceAdmin):
+    change_roles = (ADMIN,)
+    form = HookForm
+    list_display = ["name", "host", "role", "with_text"]
+    ordering = ["name"]
+    actions = ["send_test"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["name", *(["host"] if obj else []), "address", "role", "with_text"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["name", "host"] if obj else []
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: Hook | None) -> Hook:
+        actor, fields = self.actor(request), dict(given)
+        if url := fields.pop("address"):
+            fields["url"] = url
+        if existing:
+            return hooks.update(actor, existing.id, parse(HookChanges, fields))
+        added = hooks.add(actor, parse(NewHook, fields))
+        self.show_once(request, f"The signing secret of {added.name}", added.signing_secret)
+        return hooks.hook(actor, added.id)
+
+    def delete_model(self, request: HttpRequest, obj: Hook) -> None:
+        hooks.remove(self.actor(request), obj.id)
+
+    @admin.action(description="Send a test to the selected webhooks", permissions=["change"])
+    def send_test(self, request: HttpRequest, selected: QuerySet[Hook]) -> None:
+        for hook in selected:
+            try:
+                channels.post_test(hook)
+                self.message_user(request, f"“{hook}” took the test.")
+            except QadraError as error:
+                self.message_user(request, f"“{hook}” failed: {error.message}.", messages.ERROR)
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(TenantAdmin):
+    tenant_path = "notice__tenant"
+    list_display = ["created_at", "about", "channel", "recipient", "standing", "attempts", "error"]
+    list_select_related = ["notice", "hook", "user"]
+    list_filter = ["status"]
+    ordering = ["-created_at"]
+    fields = readonly_fields = (*list_display, "due")
+
+    def about(self, delivery: Delivery) -> str:
+        return delivery.notice.title
+
+    @admin.display(description="Status")
+    def standing(self, delivery: Delivery) -> str:
+        tone = "success" if delivery.status == Status.SENT else delivery.status
+        return format_html('<span class="badge {}">{}</span>', tone, delivery.status)

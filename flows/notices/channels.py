@@ -1,0 +1,114 @@
+"""A notice as an email, and as a webhook's request. A failure is a QadraError."""
+
+import hmac
+import html
+import smtplib
+from email.utils import parseaddr
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.template.loader import render_to_string
+
+from flows.notices.models import Hook, Notice
+from qadra.core import encryption, eventloop, jsonvalues
+from qadra.core.errors import Invalid, QadraError
+
+SECONDS = 15
+
+
+class Undelivered(QadraError):
+    code = "undelivered"
+    status = 502
+
+
+class Refused(Undelivered):
+    """Trying again would not help."""
+
+
+def email_notice(user: User, notice: Notice, delivery_id: UUID) -> None:
+    body = render_to_string("notices/email.txt", {"notice": notice, "headline": _headline(notice), "url": _url(notice)})
+    _email(user.email, _headline(notice), body, delivery_id)
+
+
+def email_test(address: str) -> None:
+    _email(address, "A test from Qadra", f"Notices from {settings.QADRA_URL} reach this address.\n", uuid4())
+
+
+def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
+    prompt = notice.text if hook.with_text and hook.role and hook.role == notice.role else None
+    words = "\n".join(filter(None, [_headline(notice), prompt]))
+    payload = {
+        "event": "waiting",
+        "wait_id": str(notice.id),
+        "kind": notice.kind,
+        "title": notice.title,
+        "prompt": prompt,
+        "role": notice.role or None,
+        "people": notice.people,
+        "expires_at": notice.expires_at and notice.expires_at.isoformat(),
+        "url": _url(notice),
+        # Slack shows this key, and would read <…> in it as a link or a mention.
+        "text": f"{html.escape(words, quote=False)}\n{_url(notice)}",
+    }
+    _post(hook, payload, delivery_id)
+
+
+def post_test(hook: Hook) -> None:
+    _post(hook, {"event": "test", "text": "A test from Qadra"}, uuid4())
+
+
+def _headline(notice: Notice) -> str:
+    what = "An approval" if notice.kind == "approval" else "A question"
+    return f"{what} waits: {' '.join(notice.title.split())}"[:200]
+
+
+def _url(notice: Notice) -> str:
+    return f"{settings.QADRA_URL}/inbox/{notice.id}/"  # `reverse` would load every view into a worker
+
+
+def _email(address: str, subject: str, body: str, id: UUID) -> None:
+    from django.core.mail import EmailMessage
+
+    if not settings.EMAIL_HOST:
+        raise Invalid("no mail server is set; set QADRA_EMAIL_URL")
+    if not address:
+        raise Refused("they have no email address")
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    headers = {"Message-ID": f"<{id}@{domain}>", "Auto-Submitted": "auto-generated"}
+    try:
+        EmailMessage(subject, body, to=[address], headers=headers).send()
+    except smtplib.SMTPRecipientsRefused as error:
+        [(code, why)] = error.recipients.values()
+        failure = Refused if code >= 500 else Undelivered
+        raise failure(f"the mail server refused {address}: {code} {why.decode(errors='replace')}") from None
+    except OSError as error:
+        raise Undelivered(f"the mail server {settings.EMAIL_HOST} did not take it: {error}") from None
+    except ValueError as error:
+        raise Refused(f"cannot write the email: {error}") from None
+
+
+def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
+    from qadra.core import http
+
+    url, secret = (encryption.decrypt(each, of=f'the webhook "{hook}"') for each in (hook.url, hook.secret))
+    body = jsonvalues.dumps({"id": str(id), **payload}).encode()
+    headers = {
+        "Content-Type": "application/json",
+        "Idempotency-Key": str(id),
+        "X-Hub-Signature-256": f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}",
+    }
+    request = http.Request(url=url, method="POST", headers=headers, body=body)
+    call = eventloop.submit(http.send(request, max_bytes=1024 * 1024))
+    try:
+        status = call.result(SECONDS).status
+    except TimeoutError:
+        call.cancel()
+        raise Undelivered(f"{hook.host} did not answer within {SECONDS} s") from None
+    except QadraError as error:
+        # The client suggests a connection, which a notice's webhook has no use for.
+        raise Undelivered(error.message.replace("add a connection for it, or ", "")) from None
+    if not 200 <= status < 300:
+        failure = Undelivered if status >= 500 or status in (408, 429) else Refused
+        raise failure(f"{hook.host} answered {status}")

@@ -1,0 +1,85 @@
+from django.conf import settings
+from django.db import models
+
+from qadra.core.db import JSONText
+from qadra.core.encryption import Ciphertext
+from qadra.core.models import Record, Tenant
+
+
+class Hook(Record):
+    """An outgoing webhook. Its URL is often a credential, so only `host` is ever shown."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
+    name = models.SlugField(max_length=64, db_index=False)
+    host = models.TextField(editable=False)
+    url = Ciphertext(editable=False)
+    secret = Ciphertext(editable=False)
+    role = models.CharField(max_length=64, blank=True, help_text="Only what is put to this role. Empty: everything.")
+    with_text = models.BooleanField(
+        default=False, help_text="Send what is asked too, not only a link. For a place that only the role can read."
+    )
+
+    class Meta:
+        db_table = "notice_hooks"
+        verbose_name = "outgoing webhook"
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="hook_name_per_tenant")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Notice(Record):
+    """That something began to wait. Its id is the one in /inbox/ID/."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16)
+    title = models.TextField(help_text="The flow or the tool. It holds nothing from an execution's contents.")
+    text = models.TextField(help_text="Only for those who can act.")
+    role = models.TextField(blank=True)
+    starter = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    root_id = models.UUIDField(null=True, db_index=True)
+    expires_at = models.DateTimeField(null=True)
+    is_addressed = models.BooleanField(default=False)
+    people = JSONText(default=list, help_text="The names of those who could act when it was addressed.")
+
+    class Meta:
+        db_table = "notices"
+        indexes = [models.Index(fields=["created_at"], condition=models.Q(is_addressed=False), name="notices_new")]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Status(models.TextChoices):
+    PENDING = "pending"
+    SENT = "sent"
+    FAILED = "failed"
+    DROPPED = "dropped"
+
+
+class Delivery(Record):
+    """One notice on its way to one user's email, or to one hook."""
+
+    notice = models.ForeignKey(Notice, models.CASCADE, related_name="deliveries")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    hook = models.ForeignKey(Hook, models.CASCADE, null=True, related_name="+")
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    attempts = models.PositiveIntegerField(default=0)
+    due = models.DateTimeField("next attempt", null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        db_table = "notice_deliveries"
+        verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["due"], condition=models.Q(due__isnull=False), name="deliveries_due")]
+
+    def __str__(self) -> str:
+        return f"{self.channel} to {self.recipient}"
+
+    @property
+    def channel(self) -> str:
+        return "webhook" if self.hook_id else "email"
+
+    @property
+    def recipient(self) -> str:
+        return str(self.hook or self.user)

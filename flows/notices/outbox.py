@@ -1,0 +1,95 @@
+"""A notice is one row, written with what it tells of. A worker turns it into deliveries later."""
+
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from flows.models import Question
+from flows.notices import audience, sending
+from flows.notices.models import Delivery, Hook, Notice, Status
+from qadra.core import chores, db
+
+KEPT = timedelta(days=7)
+MOST_TEXT = 2000
+MOST_FROM_ONE_EXECUTION = 10
+"""Emails to one person in an hour. A Map can open thousands of questions at once."""
+
+
+def announce(
+    id: UUID,
+    *,
+    tenant_id: UUID,
+    kind: str,
+    title: str,
+    text: str,
+    role: str,
+    expires_at: datetime | None,
+    starter_id: int | None = None,
+    root_id: UUID | None = None,
+) -> None:
+    """Tell those who can act on the inbox's item with this id. Call it in the transaction that makes the item.
+
+    `title` may go to any of the tenant's webhooks, and `text` only to those who can act.
+    """
+    if settings.EMAIL_HOST or Hook.objects.filter(tenant=tenant_id).exists():
+        Notice.objects.create(
+            id=id,
+            tenant_id=tenant_id,
+            kind=kind,
+            title=title,
+            text=text if len(text) <= MOST_TEXT else f"{text[:MOST_TEXT]}…",
+            role=role,
+            expires_at=expires_at,
+            starter_id=starter_id,
+            root_id=root_id,
+        )
+
+
+def announce_question(question: Question, **_: Any) -> None:
+    announce(
+        question.id,
+        tenant_id=question.tenant_id,
+        kind=question.kind,
+        title=question.execution.flow_name,
+        text=question.prompt,
+        role=question.role,
+        expires_at=question.expires_at,
+        starter_id=question.execution.started_by_id,
+        root_id=question.root_id,
+    )
+
+
+def address_new() -> bool:
+    new = Notice.objects.filter(is_addressed=False)
+    batch = list(new.order_by("created_at")[:20])
+    for notice in batch:
+        people = [member.user for member in audience.of(notice)]
+        with db.writing():
+            if new.filter(pk=notice.pk).update(is_addressed=True, people=[user.username for user in people]):
+                hooks = Hook.objects.filter(tenant=notice.tenant_id, role__in={"", notice.role})
+                ways: list[dict[str, Any]] = [{"hook": hook} for hook in hooks]
+                ways += [{"user": user} for user in people if user.email and settings.EMAIL_HOST]
+                Delivery.objects.bulk_create(_delivery(notice, way) for way in ways)
+        chores.hurry(sending.send_due)
+    return bool(batch)
+
+
+def forget_old() -> bool:
+    old = Notice.objects.filter(created_at__lt=timezone.now() - KEPT, is_addressed=True)
+    if batch := list(old.exclude(deliveries__status=Status.PENDING).values_list("pk", flat=True)[:500]):
+        with db.writing():
+            Notice.objects.filter(pk__in=batch).delete()
+    return bool(batch)
+
+
+def _delivery(notice: Notice, way: dict[str, Any]) -> Delivery:
+    now = timezone.now()
+    if notice.root_id and "user" in way:
+        recent = Delivery.objects.filter(notice__root_id=notice.root_id, created_at__gt=now - timedelta(hours=1), **way)
+        if recent.filter(status__in=[Status.PENDING, Status.SENT]).count() >= MOST_FROM_ONE_EXECUTION:
+            why = f"they have had {MOST_FROM_ONE_EXECUTION} emails about this execution within an hour"
+            return Delivery(notice=notice, status=Status.DROPPED, error=why, **way)
+    return Delivery(notice=notice, due=now, **way)

@@ -1,0 +1,47 @@
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from pydantic import ConfigDict, Field
+
+from qadra.core.shapes import Given, Shown
+
+
+class HookChanges(Given):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    url: str = Field("", max_length=2000, description="It is stored encrypted, and never shown again.")
+    role: str = Field("", max_length=64, description="Only what is put to this role. By default, everything.")
+    with_text: bool = Field(False, description="Send what is asked too, not only a link. It needs a role.")
+
+
+class NewHook(HookChanges):
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    url: str = Field(max_length=2000, description="It is stored encrypted, and never shown again.")
+
+
+class HookView(Shown):
+    id: UUID
+    name: str
+    host: str
+    role: str
+    with_text: bool
+    created_at: datetime
+
+
+class AddedHook(HookView):
+    signing_secret: str = ""
+
+
+class DeliveryView(Shown):
+    id: UUID
+    wait_id: UUID = Field(validation_alias="notice_id")
+    channel: Literal["email", "webhook"]
+    recipient: str
+    status: Literal["pending", "sent", "failed", "dropped"]
+    attempts: int
+    next_attempt_at: datetime | None = Field(validation_alias="due")
+    error: str
+    created_at: datetime

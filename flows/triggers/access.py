@@ -1,0 +1,47 @@
+"""Which triggers a member may see, and whom they may have one run as."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from flows import access
+from flows.triggers.models import Trigger
+from qadra.core import members
+from qadra.core.actors import ADMIN, OPERATOR, Actor
+from qadra.core.errors import Forbidden, NotFound
+from qadra.core.models import Member
+
+
+def triggers(actor: Actor) -> QuerySet[Trigger]:
+    actor.require(OPERATOR, to="manage triggers")
+    return Trigger.objects.filter(flow__tenant=actor.tenant).select_related("flow", "member__user")
+
+
+def trigger(actor: Actor, trigger_id: UUID) -> Trigger:
+    if found := triggers(actor).filter(pk=trigger_id).first():
+        return found
+    raise NotFound("there is no such trigger")
+
+
+def roles_to_lend(actor: Actor, member: Member) -> list[str]:
+    """The roles with which `actor` may have a trigger run as `member`.
+
+    To shape a trigger is to act as its member, so it takes the standing that making them a token would.
+    """
+    if member.user == actor.user:
+        return sorted(actor.roles)  # a token that is limited to some roles lends only those
+    if not actor.holds(ADMIN):
+        raise Forbidden(f'only "{member.user}" or an admin may set up a trigger that runs as "{member.user}"')
+    members.require_custody(actor, member)
+    return sorted(Actor.of(member).roles)
+
+
+def runner(trigger: Trigger) -> Actor:
+    """Whom it acts as now, if they may start its flow."""
+    member = trigger.member
+    if member is None or not member.user.is_active:
+        raise Forbidden("the member that this trigger runs as has left; choose another")
+    actor = Actor(tenant=member.tenant, user=member.user, roles=Actor.of(member).roles & set(trigger.roles))
+    if not access.may_run(actor, trigger.flow):
+        raise Forbidden(f'"{member.user}", whom the trigger runs as, may not start "{trigger.flow}"')
+    return actor

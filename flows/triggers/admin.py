@@ -1,0 +1,64 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from flows.triggers import editing
+from flows.triggers.models import Firing, Trigger
+from flows.triggers.shapes import TriggerChanges
+from qadra.core.actors import OPERATOR
+from qadra.core.console.base import TenantAdmin
+
+
+@admin.register(Trigger)
+class TriggerAdmin(TenantAdmin):
+    """Every trigger of the tenant, to pause, resume or delete. Each is edited on its own page."""
+
+    tenant_path = "flow__tenant"
+    change_roles = (OPERATOR,)
+    list_display = ["name", "flow", "kind", "cron", "run_as", "is_active", "next_tick"]
+    list_select_related = ["flow", "member__user"]
+    list_filter = ["kind", "is_active"]
+    search_fields = ["name", "flow__name"]
+    ordering = ["flow__name", "name"]
+    fields = readonly_fields = ("name", "flow", "kind", "cron", "run_as", "is_active", "next_tick", "page")
+    actions = ["pause", "resume"]
+
+    def page(self, trigger: Trigger) -> str:
+        return format_html('<a href="{}">Edit this trigger</a>', reverse("trigger", args=[trigger.id]))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def delete_model(self, request: HttpRequest, obj: Trigger) -> None:
+        editing.delete(self.actor(request), obj)
+
+    @admin.action(description="Pause the selected triggers", permissions=["delete"])
+    def pause(self, request: HttpRequest, selected: QuerySet[Trigger]) -> None:
+        self._switch(request, selected, is_active=False)
+
+    @admin.action(description="Resume the selected triggers", permissions=["delete"])
+    def resume(self, request: HttpRequest, selected: QuerySet[Trigger]) -> None:
+        self._switch(request, selected, is_active=True)
+
+    def _switch(self, request: HttpRequest, selected: QuerySet[Trigger], *, is_active: bool) -> None:
+        for trigger in selected:
+            editing.update(self.actor(request), trigger, TriggerChanges(is_active=is_active))
+            self.message_user(request, f"{'Resumed' if is_active else 'Paused'} “{trigger}”.")
+
+
+@admin.register(Firing)
+class FiringAdmin(TenantAdmin):
+    tenant_path = "flow__tenant"
+    view_roles = (OPERATOR,)
+    list_display = ["created_at", "flow", "trigger", "outcome", "message"]
+    list_select_related = ["flow", "trigger"]
+    list_filter = ["outcome"]
+    ordering = ["-created_at"]
+    fields = ["created_at", "flow", "trigger", "tick", "outcome", "message", "execution"]

@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class TriggersConfig(AppConfig):
+    name = "flows.triggers"
+
+    def ready(self) -> None:
+        from flows.triggers import firing, schedules
+        from qadra.core import chores
+
+        chores.add(schedules.fire_due, every=1)
+        chores.add(firing.forget_old, every=3600)

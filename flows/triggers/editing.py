@@ -1,0 +1,127 @@
+"""Adding, changing and deleting triggers."""
+
+import secrets
+from typing import Any
+
+from django.utils import timezone
+
+from flows.engine.starting import Snapshot
+from flows.graph.fields import check_input
+from flows.graph.templates import Expression, TemplateError, Text, Value
+from flows.models import Flow
+from flows.triggers import access, cron, firing
+from flows.triggers.models import Trigger
+from flows.triggers.shapes import ONLY_FOR, NewTrigger, TriggerChanges
+from qadra.core import encryption, members
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Conflict, Invalid, NotFound
+
+MOST_PER_FLOW = 100
+
+_TEMPLATES = {"input": Value, "condition": Expression, "key": Text, "delivery_id": Text}
+_READABLE = {"schedule": ("tick",), "webhook": ("body", "headers", "query")}
+
+
+def create(actor: Actor, flow: Flow, given: NewTrigger) -> tuple[Trigger, str | None]:
+    """The trigger, and a webhook's secret."""
+    actor.require(OPERATOR, to="manage triggers")
+    secret = (given.secret or new_secret()) if given.kind == "webhook" else None
+    _refuse_other_kind(given.kind, given)
+    with firing.holding(flow.id):
+        if flow.triggers.count() >= MOST_PER_FLOW:
+            raise Conflict(f"a flow may have {MOST_PER_FLOW} triggers at most")
+        trigger = Trigger(flow=flow)
+        _save(actor, trigger, given.model_dump() | {"secret": secret})
+    return trigger, secret
+
+
+def update(actor: Actor, trigger: Trigger, given: TriggerChanges) -> Trigger:
+    """Any operator may pause a trigger. Every other change is for those who may act as its member."""
+    actor.require(OPERATOR, to="manage triggers")
+    _refuse_other_kind(trigger.kind, given)
+    changes = given.model_dump(exclude_unset=True)
+    with firing.holding(trigger.flow_id):
+        trigger = access.trigger(actor, trigger.id)
+        if changes == {"is_active": False}:
+            trigger.is_active, trigger.next_tick = False, None
+            trigger.save(update_fields=["is_active", "next_tick"])
+        else:
+            _save(actor, trigger, {"run_as": trigger.run_as} | changes)
+    return trigger
+
+
+def renew_secret(actor: Actor, trigger: Trigger) -> tuple[Trigger, str]:
+    secret = new_secret()
+    return update(actor, trigger, TriggerChanges(secret=secret)), secret
+
+
+def delete(actor: Actor, trigger: Trigger) -> None:
+    """Its executions stay."""
+    with firing.holding(trigger.flow_id):
+        access.trigger(actor, trigger.id).delete()
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def _save(actor: Actor, trigger: Trigger, fields: dict[str, Any]) -> None:
+    if not (username := fields.pop("run_as") or actor.name):
+        raise _fault("run_as", "name the member that the trigger runs as")
+    try:
+        trigger.member = members.named(actor.tenant, username)
+    except NotFound as error:
+        raise _fault("run_as", error.message) from None
+    trigger.roles = access.roles_to_lend(actor, trigger.member)
+    access.runner(trigger)
+    if secret := fields.pop("secret", None):
+        trigger.secret = encryption.encrypt(secret)
+    timing = (trigger.cron, trigger.timezone, trigger.is_active)
+    for name, value in fields.items():
+        setattr(trigger, name, value)
+    if trigger.flow.triggers.filter(name=trigger.name).exclude(pk=trigger.pk).exists():
+        raise Conflict(f'"{trigger.flow}" has a trigger "{trigger}" already')
+    _check_templates(trigger)
+    if trigger.kind == "schedule":
+        cron.check(trigger.cron, trigger.timezone)
+        _check_scheduled_input(trigger)
+        # A tick that is due survives an edit that leaves the timing alone.
+        if timing != (trigger.cron, trigger.timezone, trigger.is_active):
+            upcoming = cron.ticks(trigger.cron, trigger.timezone, after=timezone.now())
+            trigger.next_tick = next(upcoming) if trigger.is_active else None
+    trigger.save()
+
+
+def _refuse_other_kind(kind: str, given: TriggerChanges) -> None:
+    for other, names in ONLY_FOR.items():
+        if other != kind and (stray := sorted(given.model_fields_set.intersection(names))):
+            raise _fault(stray[0], f'"{stray[0]}" is for a {other}, and this is a {kind}')
+
+
+def _check_templates(trigger: Trigger) -> None:
+    readable = _READABLE[trigger.kind]
+    for field, template in _TEMPLATES.items():
+        try:
+            names = template(source).names if (source := getattr(trigger, field)) else frozenset()
+        except TemplateError as error:
+            raise _fault(field, f'"{field}": {error.message}') from None
+        if unknown := sorted(names.difference(readable)):
+            raise _fault(field, f'"{field}" reads "{unknown[0]}", but a {trigger.kind} has only {", ".join(readable)}')
+
+
+def _check_scheduled_input(trigger: Trigger) -> None:
+    """Better now than at three in the morning. A draft, or an input with templates, is checked only at its tick."""
+    flow, given = trigger.flow, trigger.input or {}
+    try:
+        graph = Snapshot(name=flow.name, flow_data=flow.flow_data).graph
+    except Invalid:
+        return
+    try:
+        if Value(given).is_literal:
+            check_input(getattr(graph.nodes[graph.start], "inputs", []), given)
+    except Invalid as error:
+        raise _fault("input", f"the input does not fit the flow: {error.message}") from None
+
+
+def _fault(field: str, message: str) -> Invalid:
+    return Invalid(message, details={field: message})

@@ -1,0 +1,106 @@
+"""Turning a tick or a delivery into an execution, or into the reason that there is none."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from flows import executions
+from flows.graph.templates import Expression, Scope, TemplateError, Text, Value
+from flows.models import Flow, Head
+from flows.nodes.contract import Offered
+from flows.triggers import access
+from flows.triggers.models import Firing, Outcome, Trigger
+from qadra.core import db
+from qadra.core.errors import Invalid, NotFound, QadraError
+
+KEPT = timedelta(days=7)
+
+
+@contextmanager
+def holding(flow_id: UUID) -> Iterator[None]:
+    """A transaction in which nobody else changes or fires this flow's triggers.
+
+    The lock is the flow's, since keys are shared by its triggers, and deleting a flow takes that row first too.
+    It does not hold up other starts, whose foreign keys need only a weaker one.
+    """
+    with db.writing():
+        if not Flow.objects.select_for_update(no_key=True).filter(pk=flow_id).values_list("pk"):
+            raise NotFound("the flow has just been deleted")
+        yield
+
+
+def fire(
+    trigger: Trigger, names: dict[str, Any], *, tick: datetime | None = None, delivery_id: str = ""
+) -> tuple[Firing, bool]:
+    """Within `holding`. Gives what came of it, and whether that is an earlier firing, for the same delivery.
+
+    `names` are for its templates. `delivery_id` stands in if the trigger has no template for one.
+    """
+    firing = Firing(trigger=trigger, flow=trigger.flow, tick=tick)
+    scope = Scope(names, settings.QADRA_RAILS)
+    try:
+        # First, since the other templates may fit only the calls that the condition lets through.
+        with _reading("condition"):
+            is_wanted = not trigger.condition or Expression(trigger.condition).holds(scope)
+        if is_wanted:
+            with _reading("delivery_id"):
+                delivery_id = Text(trigger.delivery_id).render(scope) if trigger.delivery_id else delivery_id
+            digest = _digest(delivery_id) if delivery_id else None
+            if digest and (earlier := trigger.firings.filter(delivery_digest=digest).first()):
+                return earlier, True
+            _start(trigger, scope, firing)
+            firing.delivery_digest = digest  # a delivery that failed may come again, once the fault is mended
+        else:
+            firing.outcome, firing.message = Outcome.IGNORED, "the condition is false"
+    except QadraError as error:
+        firing.outcome, firing.message = Outcome.FAILED, error.message[:2000]
+    firing.save()
+    return firing, False
+
+
+def forget_old() -> bool:
+    """A trigger's last firing stays, and so does one that holds a key."""
+    later = Firing.objects.filter(trigger=OuterRef("trigger"), created_at__gt=OuterRef("created_at"))
+    old = Firing.objects.filter(Q(trigger=None) | Exists(later), created_at__lt=timezone.now() - KEPT)
+    if batch := list(old.exclude(Exists(Head.objects.filter(pk=OuterRef("execution")))).values_list("pk")[:500]):
+        with db.one_write():
+            Firing.objects.filter(pk__in=[pk for (pk,) in batch]).delete()
+    return bool(batch)
+
+
+def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:
+    key = ""
+    if trigger.key:
+        with _reading("key"):
+            key = _digest(Text(trigger.key).render(scope))
+        # Only the latest start with a key can be unfinished.
+        holder = Firing.objects.filter(flow=trigger.flow, key_digest=key).order_by("-created_at").first()
+        if holder and holder.execution_id and Head.objects.filter(pk=holder.execution_id).exists():
+            firing.outcome, firing.message = Outcome.SKIPPED, "an execution with the same key is unfinished"
+            firing.execution_id = holder.execution_id
+            return
+    with _reading("input"):
+        given = scope.names.get("body", {}) if trigger.input is None else Value(trigger.input).render(scope)
+    if trigger.input is None and isinstance(given, dict):
+        given = Offered(given)
+    firing.execution = executions.start(access.runner(trigger), trigger.flow, given)
+    firing.outcome, firing.key_digest = Outcome.STARTED, key
+
+
+@contextmanager
+def _reading(field: str) -> Iterator[None]:
+    try:
+        yield
+    except TemplateError as error:
+        raise Invalid(f"the trigger's {field}: {error.message}") from None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

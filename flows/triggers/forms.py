@@ -1,0 +1,78 @@
+import json
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.text import capfirst
+
+from flows.triggers.models import Trigger
+from flows.triggers.shapes import ONLY_FOR, TriggerChanges
+from qadra.core import jsonvalues
+from qadra.core.actors import ADMIN, Actor
+from qadra.core.errors import Invalid, QadraError
+
+
+def _code(**attributes: str) -> forms.TextInput:
+    return forms.TextInput({"class": "code", "spellcheck": "false", "autocomplete": "off", **attributes})
+
+
+class TriggerForm(forms.Form):
+    """It gathers the fields of one kind of trigger. The service checks them."""
+
+    name = forms.CharField()
+    cron = forms.CharField(label="Schedule", widget=_code())
+    timezone = forms.CharField(label="Time zone", initial="UTC", widget=forms.TextInput({"list": "zones"}))
+    missed = forms.ChoiceField(
+        label="Missed ticks", choices=[("latest", "Start the latest"), ("skip", "Skip them all")]
+    )
+    auth = forms.ChoiceField(label="Proof", choices=[("secret", "The secret"), ("hmac", "An HMAC signature")])
+    run_as = forms.ChoiceField(label="Runs as", help_text="Only an admin may choose someone else.")
+    input = forms.CharField(required=False, widget=forms.Textarea({"class": "code", "rows": 5, "spellcheck": "false"}))
+    condition = forms.CharField(required=False, widget=_code())
+    key = forms.CharField(required=False, widget=_code())
+    delivery_id = forms.CharField(label="Delivery id", required=False, widget=_code())
+    header = forms.CharField(required=False, widget=_code())
+    secret = forms.CharField(required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
+
+    def __init__(self, actor: Actor, kind: str, data: Any, trigger: Trigger | None = None) -> None:
+        super().__init__(data, initial={"run_as": actor.name})
+        for other in ONLY_FOR.keys() - {kind}:
+            for name in ONLY_FOR[other]:
+                del self.fields[name]
+        for name, field in self.fields.items():
+            field.help_text = field.help_text or TriggerChanges.model_fields[name].description or ""
+        self.fields["input"].help_text = _INPUT_HELP[kind]
+        names = {actor.name, trigger.run_as if trigger else None}
+        if actor.holds(ADMIN):
+            names.update(actor.tenant.members.values_list("user__username", flat=True))
+        self.fields["run_as"].choices = [(name, name) for name in sorted(filter(None, names))]  # type: ignore[attr-defined]
+        if trigger:
+            self.initial = {name: getattr(trigger, name) for name in self.fields.keys() - {"secret"}}
+            self.initial["run_as"] = trigger.run_as or actor.name
+            if trigger.input is not None:
+                self.initial["input"] = json.dumps(trigger.input, indent=2, ensure_ascii=False)
+            if "secret" in self.fields:
+                self.fields["secret"].help_text = "Leave this empty to keep the secret that it has."
+
+    def clean_input(self) -> Any:
+        try:
+            return jsonvalues.loads(text) if (text := self.cleaned_data["input"]) else None
+        except Invalid as error:
+            raise ValidationError(capfirst(error.message)) from None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value or name != "secret"}
+
+    def refuse(self, error: QadraError) -> None:
+        faults = error.details if isinstance(error.details, dict) else {}
+        if not faults or not faults.keys() <= self.fields.keys():
+            faults = {None: error.message}
+        for name, fault in faults.items():
+            self.add_error(name, capfirst(fault))
+
+
+_INPUT_HELP = {
+    "schedule": 'The flow\'s input, as a JSON object. Templates can read tick, as in {"day": "{{ tick[:10] }}"}.',
+    "webhook": "The flow's input, as a JSON object. Templates can read body, headers and query, as in "
+    '{"title": "{{ body.issue.title }}"}. By default, the body itself.',
+}

@@ -1,0 +1,109 @@
+import sys
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+from flows import access as flows_access
+from flows.triggers import access, editing
+from flows.triggers.models import Trigger
+from flows.triggers.shapes import FiringView, NewTrigger, TriggerChanges, TriggerView
+from qadra.core import jsonvalues
+from qadra.core.commands import Subcommands
+from qadra.core.errors import NotFound, did_you_mean
+from qadra.core.shapes import parse
+
+_OPTIONS = ("cron", "timezone", "missed", "auth", "header", "delivery_id", "input", "condition", "key")
+
+
+class Command(Subcommands):
+    help = "Start flows on a schedule, or when a webhook calls."
+
+    def add_actions(self) -> None:
+        add, change = self._on_one("add", self.add), self._on_one("change", self.change)
+        kind = add.add_mutually_exclusive_group(required=True)
+        kind.add_argument("--webhook", action="store_true", help="a webhook, not a schedule")
+        for parser in (add, change):
+            as_help = "the member who starts the executions"
+            parser.add_argument("--as", dest="run_as", metavar="USER", required=parser is add, help=as_help)
+            for name in _OPTIONS:
+                (kind if parser is add and name == "cron" else parser).add_argument(
+                    f"--{name.replace('_', '-')}", default=SUPPRESS, help=TriggerChanges.model_fields[name].description
+                )
+            parser.add_argument("--secret-stdin", action="store_true", help="read a secret that the sender issued")
+        for method in (self.pause, self.resume, self.secret, self.remove, self.log):
+            self._on_one(method.__name__, method)
+        self.action("list", self.list).add_argument("flow", metavar="FLOW", nargs="?")
+
+    def add(self, flow: str, name: str, webhook: bool, **options: Any) -> None:
+        """Add a schedule, with --cron, or a webhook."""
+        given = parse(NewTrigger, _given(options) | {"name": name, "kind": "webhook" if webhook else "schedule"})
+        trigger, secret = editing.create(self.actor(), flows_access.flow_named(self.actor(), flow), given)
+        self._report("Added", trigger, None if given.secret else secret)
+
+    def change(self, flow: str, name: str, **options: Any) -> None:
+        """Change what is given."""
+        changes = parse(TriggerChanges, _given(options))
+        self._report("Saved", editing.update(self.actor(), self._find(flow, name), changes))
+
+    def pause(self, flow: str, name: str, **_: Any) -> None:
+        """Stop a trigger from firing."""
+        self._report("Paused", editing.update(self.actor(), self._find(flow, name), TriggerChanges(is_active=False)))
+
+    def resume(self, flow: str, name: str, **_: Any) -> None:
+        """Let a trigger fire again. The ticks of its pause are not made up."""
+        self._report("Resumed", editing.update(self.actor(), self._find(flow, name), TriggerChanges(is_active=True)))
+
+    def secret(self, flow: str, name: str, **_: Any) -> None:
+        """Give a webhook a new secret."""
+        self._report("Saved", *editing.renew_secret(self.actor(), self._find(flow, name)))
+
+    def remove(self, flow: str, name: str, **_: Any) -> None:
+        """Delete a trigger. Its executions stay."""
+        removed = TriggerView.of(trigger := self._find(flow, name))
+        editing.delete(self.actor(), trigger)
+        self.report(removed.as_json(), f"Removed {name}.")
+
+    def log(self, flow: str, name: str, **_: Any) -> None:
+        """Show what came of its last 50 ticks or deliveries."""
+        firings = self._find(flow, name).firings.order_by("-created_at")[:50]
+        rows = [FiringView.model_validate(each).as_json() for each in firings]
+        self.report_list(rows, ["created_at", "outcome", "execution_id", "message"], empty="It has not fired yet.")
+
+    def list(self, flow: str | None, **_: Any) -> None:
+        """List the triggers of a flow, or of all."""
+        found = access.triggers(self.actor()).order_by("flow__name", "name")
+        rows = []
+        for trigger in found.filter(flow=flows_access.flow_named(self.actor(), flow)) if flow else found:
+            row = TriggerView.of(trigger).as_json()
+            if not self.as_json:
+                when = row["url"] or f"{trigger.cron} ({trigger.timezone})"
+                last = row["last_firing"] and row["last_firing"]["outcome"]
+                row |= {"flow": trigger.flow.name, "when": when if trigger.is_active else "paused", "last": last}
+            rows.append(row)
+        self.report_list(rows, ["flow", "name", "run_as", "when", "last"], empty="No triggers yet.")
+
+    def _on_one(self, action: str, method: Any) -> ArgumentParser:
+        parser = self.action(action, method)
+        parser.add_argument("flow", metavar="FLOW")
+        parser.add_argument("name", metavar="NAME")
+        return parser
+
+    def _find(self, flow: str, name: str) -> Trigger:
+        own = access.triggers(self.actor()).filter(flow=flows_access.flow_named(self.actor(), flow))
+        if trigger := own.filter(name=name).first():
+            return trigger
+        raise NotFound(f'"{flow}" has no trigger "{name}"{did_you_mean(name, own.values_list("name", flat=True))}')
+
+    def _report(self, done: str, trigger: Trigger, secret: str | None = None) -> None:
+        shown = TriggerView.of(trigger, secret=secret).as_json()
+        facts = {"url": shown["url"], "secret": secret, "next": ", ".join(shown["next_ticks"] or ())}
+        lines = [f"{label}: {value}" for label, value in facts.items() if value]
+        self.report(shown, "\n".join([f"{done} {trigger}.", *lines]))
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    given = {name: options[name] for name in (*_OPTIONS, "run_as") if options.get(name) is not None}
+    if "input" in given:
+        given["input"] = jsonvalues.loads(given["input"])
+    if options["secret_stdin"]:
+        given["secret"] = sys.stdin.readline()
+    return given

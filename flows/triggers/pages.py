@@ -1,0 +1,123 @@
+"""The pages on which operators manage a flow's triggers."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from flows import access as flows_access
+from flows.models import Flow
+from flows.triggers import access, cron, editing, hooks
+from flows.triggers.forms import TriggerForm
+from flows.triggers.models import Trigger
+from flows.triggers.shapes import NewTrigger, TriggerChanges, TriggerView
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import QadraError
+from qadra.core.pages import page
+from qadra.core.shapes import parse
+
+FIRINGS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Card:
+    row: Trigger
+    trigger: TriggerView
+
+    @property
+    def schedule(self) -> str:
+        return cron.in_words(self.row.cron)
+
+    @property
+    def next_ticks(self) -> list[str]:
+        return [self._local(tick) for tick in self.trigger.next_ticks or ()]
+
+    @property
+    def header(self) -> str:
+        return hooks.header_of(self.row)
+
+    def _local(self, moment: datetime) -> str:
+        local = moment.astimezone(ZoneInfo(self.row.timezone))
+        return f"{local:%a %d %b %Y, %H:%M}{f':{local:%S}' if local.second else ''} {local:%Z}"
+
+
+@page
+def of_flow(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    flow = flows_access.flow(actor, id)
+    cards = [_card(request, trigger) for trigger in access.triggers(actor).filter(flow=flow).order_by("name")]
+    return render(request, "triggers/list.html", {"flow": flow, "cards": cards})
+
+
+@never_cache
+@page
+def add(request: HttpRequest, actor: Actor, id: UUID, kind: str) -> HttpResponse:
+    flow = flows_access.flow(actor, id)
+    actor.require(OPERATOR, to="manage triggers")
+    form = TriggerForm(actor, kind, request.POST or None)
+    if form.is_valid():
+        try:
+            trigger, secret = editing.create(actor, flow, parse(NewTrigger, form.given() | {"kind": kind}))
+        except QadraError as error:
+            form.refuse(error)
+        else:
+            return _reveal(request, trigger, secret) if secret else _back(request, trigger, "Added")
+    return _form_page(request, flow, kind, form)
+
+
+@page
+def edit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    trigger = access.trigger(actor, id)
+    form = TriggerForm(actor, trigger.kind, request.POST or None, trigger)
+    if form.is_valid():
+        try:
+            return _back(request, editing.update(actor, trigger, parse(TriggerChanges, form.given())), "Saved")
+        except QadraError as error:
+            form.refuse(error)
+    firings = trigger.firings.order_by("-created_at")[:FIRINGS_SHOWN]
+    return _form_page(request, trigger.flow, trigger.kind, form, trigger=trigger, firings=firings)
+
+
+@require_POST
+@page
+def switch(request: HttpRequest, actor: Actor, id: UUID, is_active: bool) -> HttpResponse:
+    trigger = editing.update(actor, access.trigger(actor, id), TriggerChanges(is_active=is_active))
+    return _back(request, trigger, "Resumed" if is_active else "Paused")
+
+
+@never_cache
+@require_POST
+@page
+def renew_secret(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    return _reveal(request, *editing.renew_secret(actor, access.trigger(actor, id)))
+
+
+@require_POST
+@page
+def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    editing.delete(actor, trigger := access.trigger(actor, id))
+    return _back(request, trigger, "Deleted")
+
+
+def _card(request: HttpRequest, trigger: Trigger, secret: str | None = None) -> Card:
+    return Card(trigger, TriggerView.of(trigger, origin=request.build_absolute_uri("/"), secret=secret))
+
+
+def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, **more: object) -> HttpResponse:
+    context = {"flow": flow, "kind": kind, "form": form, "zones": cron.zones() if kind == "schedule" else (), **more}
+    return render(request, "triggers/form.html", context, status=400 if form.errors else 200)
+
+
+def _reveal(request: HttpRequest, trigger: Trigger, secret: str) -> HttpResponse:
+    """The secret is in this reply alone: a message would put it in a cookie."""
+    return render(request, "triggers/secret.html", {"flow": trigger.flow, "card": _card(request, trigger, secret)})
+
+
+def _back(request: HttpRequest, trigger: Trigger, done: str) -> HttpResponse:
+    messages.success(request, f"{done} “{trigger}”.")
+    return redirect("flow-triggers", trigger.flow_id)

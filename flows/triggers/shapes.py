@@ -1,0 +1,120 @@
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from django.conf import settings
+from pydantic import ConfigDict, Field
+
+from flows.triggers import cron
+from flows.triggers.models import Firing, Outcome, Trigger
+from qadra.core.shapes import Given, Shown
+
+TICKS_SHOWN = 3
+
+
+class TriggerChanges(Given):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    name: str = Field("", min_length=1, max_length=100)
+    is_active: bool = True
+    run_as: str = Field("", max_length=150, description="The member who starts the executions. By default, you.")
+    input: dict[str, Any] | None = Field(
+        None, description="The flow's input, with templates. By default a webhook's body, or else nothing."
+    )
+    condition: str = Field("", max_length=2000, description="An expression. Nothing starts unless it is true.")
+    key: str = Field(
+        "", max_length=2000, description="A template. Nothing starts while an execution with this key is unfinished."
+    )
+
+    cron: str = Field(
+        "", max_length=200, description="Minute, hour, day of month, month and day of week, as in 30 9 * * mon-fri."
+    )
+    timezone: str = Field("UTC", max_length=100, description="Such as Europe/Berlin. By default, UTC.")
+    missed: Literal["latest", "skip"] = Field(
+        "latest", description="Of the ticks that pass while no worker runs, start the latest or skip them all."
+    )
+
+    auth: Literal["secret", "hmac"] = Field(
+        "secret", description="The sender shows the secret itself, or signs the body with it by HMAC-SHA256."
+    )
+    header: str = Field(
+        "",
+        pattern=r"^[A-Za-z0-9-]{0,100}$",
+        description="By default, Authorization for a secret and X-Hub-Signature-256 for a signature.",
+    )
+    delivery_id: str = Field(
+        "",
+        max_length=2000,
+        description="A template that is the same for a redelivery. By default, the sender's own id, from a header.",
+    )
+    secret: str = Field(
+        "",
+        pattern=r"^[!-~]*$",
+        min_length=16,
+        max_length=200,
+        description="For a sender that issues its own. By default, Qadra makes one.",
+    )
+
+
+class NewTrigger(TriggerChanges):
+    name: str = Field(min_length=1, max_length=100)
+    kind: Literal["schedule", "webhook"]
+
+
+ONLY_FOR = {"schedule": ("cron", "timezone", "missed"), "webhook": ("auth", "header", "delivery_id", "secret")}
+
+
+class FiringView(Shown):
+    id: UUID
+    created_at: datetime
+    outcome: Outcome
+    message: str
+    tick: datetime | None
+    execution_id: UUID | None
+
+
+class Receipt(FiringView):
+    is_redelivery: bool = False
+
+
+class TriggerView(Shown):
+    """The fields of the other kind of trigger are null."""
+
+    id: UUID
+    flow_id: UUID
+    name: str
+    kind: str = Field(description="`schedule` or `webhook`.")
+    is_active: bool
+    run_as: str | None = Field(description="Null once the member has been removed.")
+    input: dict[str, Any] | None
+    condition: str
+    key: str
+    cron: str | None = None
+    timezone: str | None = None
+    missed: str | None = None
+    next_ticks: list[datetime] | None = None
+    url: str | None = None
+    auth: str | None = None
+    header: str | None = None
+    delivery_id: str | None = None
+    secret: str | None = Field(None, description="Only in the reply to the request that set it.")
+    last_firing: FiringView | None
+    created_at: datetime
+
+    @classmethod
+    def of(cls, trigger: Trigger, *, origin: str = "", secret: str | None = None) -> Self:
+        """`origin` is where the request came in, for an installation with no QADRA_URL."""
+        shared = ("id", "flow_id", "name", "kind", "is_active", "run_as", "input", "condition", "key", "created_at")
+        fields = {name: getattr(trigger, name) for name in (*shared, *ONLY_FOR[trigger.kind])} | {"secret": secret}
+        if trigger.kind == "webhook":
+            fields["url"] = f"{settings.QADRA_URL or origin.rstrip('/')}/hooks/{trigger.id}"
+        elif first := trigger.next_tick:
+            later = cron.ticks(trigger.cron, trigger.timezone, after=first)
+            fields["next_ticks"] = [first, *islice(later, TICKS_SHOWN - 1)]
+        else:
+            fields["next_ticks"] = []
+        last = Firing.objects.filter(trigger=trigger).order_by("-created_at").first()
+        return cls(**fields, last_firing=FiringView.model_validate(last) if last else None)
