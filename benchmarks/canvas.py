@@ -70,12 +70,18 @@ def seen(page: Page, what: str) -> float:
 
 
 def opening(page: Page, url: str, what: str) -> str:
-    times, stalls = [], []
+    times, stalls, work = [], [], []
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     for _ in range(REPEATS):
         page.goto(url)
         times.append(seen(page, what))
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+        work.append(1000 * metrics["TaskDuration"])
         stalls.append(page.evaluate("Math.max(0, ...probe.tasks)"))
-    return f"{median(times):.0f} ms (worst {max(times):.0f} ms); longest task {max(stalls):.0f} ms"
+    session.detach()
+    cost = f"main thread CPU {median(work):.0f} ms; longest task {max(stalls):.0f} ms"
+    return f"{median(times):.0f} ms (worst {max(times):.0f} ms); {cost}; load {os.getloadavg()[0]:.1f}"
 
 
 def frames(page: Page) -> str:

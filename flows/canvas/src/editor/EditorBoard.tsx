@@ -8,7 +8,8 @@ import { FIT, useReveal } from "../graph/camera";
 import { kinds } from "../graph/kinds";
 import { LinkLine } from "../graph/LinkLine";
 import { arranged, CARD } from "../graph/layout";
-import { type Card, handleName, type Link } from "../graph/view";
+import { handleName } from "../graph/ports";
+import type { Card, Link } from "../graph/view";
 import { IconButton } from "../ui/Button";
 import { sentence } from "../ui/words";
 import { addNode } from "./adding";
@@ -23,7 +24,7 @@ const EditorCard = memo(
     const Icon = worst?.severity === "error" ? CircleAlert : TriangleAlert;
     return (
       <CardFrame
-        node={data.node}
+        {...data}
         connectable={isConnectable}
         tone={worst?.severity}
         corner={worst && <Icon role="img" aria-label={worst.severity} />}

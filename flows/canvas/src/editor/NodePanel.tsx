@@ -55,7 +55,7 @@ export function NodePanel({ node }: { node: GraphNode }) {
             {kind && <Help text={`${kind.summary} ${kind.description}`} />}
             <SchemaForm {...form} keys={[...own, "output_key"].filter((key) => keys.includes(key))} />
             {kind?.result && (
-              <Help text={`Writes ${kind.result} to \`${form.value.output_key || node.id.replaceAll("-", "_")}\`.`} />
+              <Help text={`\`${form.value.output_key || node.id.replaceAll("-", "_")}\` will hold ${kind.result}.`} />
             )}
             <Ways node={node} graph={graph} />
             {kind && (

@@ -16,7 +16,7 @@ import { Time } from "../ui/Time";
 import { tell } from "../ui/Toasts";
 import { change, draftOf, useEditor } from "./store";
 
-const NODE_TYPES = { card: ({ data }: NodeProps<Card>) => <CardFrame node={data.node} /> };
+const NODE_TYPES = { card: ({ data }: NodeProps<Card>) => <CardFrame {...data} /> };
 const EDGE_TYPES = { link: (link: EdgeProps<Link>) => <LinkLine link={link} /> };
 
 export function Versions({ onClose }: { onClose: () => void }) {

@@ -21,7 +21,7 @@ const LiveCard = memo(({ id, data }: NodeProps<Card>) => {
     </>
   );
   return (
-    <CardFrame node={data.node} tone={mark?.status ?? (ended ? "skipped" : "pending")} corner={corner}>
+    <CardFrame {...data} tone={mark?.status ?? (ended ? "skipped" : "pending")} corner={corner}>
       {mark?.error && <div className="q-card-note">{sentence(mark.error)}</div>}
       {mark?.text && !mark.error && (
         <div className="q-card-stream">

@@ -30,7 +30,7 @@ export function Name({ label, schema, value, onChange, id }: ControlProps) {
         list={schema.examples && listId}
         autoComplete="off"
         spellCheck={false}
-        placeholder={shown(schema.default)}
+        placeholder={shown(schema.default) || (schema.examples && "Pick one, or type it")}
         value={shown(value)}
         onChange={({ target }) => onChange(target.value || undefined)}
       />

@@ -36,11 +36,13 @@ export function useReveal() {
       const node = nodeLookup.get(id);
       if (!node || !domNode) return;
       const [x, y, zoom] = transform;
-      const shift = (start: number, length: number, room: number) =>
-        start < 0 ? MARGIN - start : start + length > room ? room - MARGIN - start - length : 0;
+      const shift = (start: number, length: number, room: number) => {
+        const margin = Math.min(3 * MARGIN, (room - length) / 2);
+        return start < 0 ? margin - start : start + length > room ? room - margin - start - length : 0;
+      };
       void panBy({
         x: shift(x + node.position.x * zoom, CARD.width * zoom, domNode.clientWidth),
-        y: shift(y + node.position.y * zoom, (node.initialHeight ?? CARD.head) * zoom, domNode.clientHeight),
+        y: shift(y + node.position.y * zoom, (node.measured.height ?? CARD.head) * zoom, domNode.clientHeight),
       });
     },
     [store],

@@ -1,27 +1,21 @@
 /** An edge that would pass behind a card runs along a free lane above or below it instead. */
 
-import { type GraphEdge, type GraphNode, handleOf } from "./graph";
-import { handlesOf } from "./kinds";
-import { CARD, heightOf } from "./layout";
+import { type GraphEdge, handleOf } from "./graph";
+import { CARD } from "./layout";
+import { cardHeight, INLET_Y, outletY } from "./ports";
+import type { CardData } from "./view";
 
-export type Box = { node: GraphNode; left: number; right: number; top: number; bottom: number };
+export type Box = CardData & { left: number; right: number; top: number; bottom: number };
 
 const CLEARANCE = 18;
-const INLET_Y = 25;
 
 /** Each card with the room that edges keep from it, topmost first. */
-export function boxesOf(nodes: GraphNode[]): Box[] {
-  const boxes = nodes.map((node) => {
+export function boxesOf(cards: CardData[]): Box[] {
+  const boxes = cards.map(({ node, ways }) => {
     const { x, y } = node.position;
-    return { node, left: x, right: x + CARD.width, top: y - CLEARANCE, bottom: y + heightOf(node) + CLEARANCE };
+    return { node, ways, left: x, right: x + CARD.width, top: y - CLEARANCE, bottom: y + cardHeight(ways) + CLEARANCE };
   });
   return boxes.sort((a, b) => a.top - b.top);
-}
-
-function outletY(node: GraphNode, edge: GraphEdge): number {
-  if (!handleOf(edge)) return node.position.y + INLET_Y;
-  const row = handlesOf(node).filter(Boolean).indexOf(handleOf(edge));
-  return node.position.y + (row < 0 ? heightOf(node) + CLEARANCE : CARD.head + CARD.row * row + 6);
 }
 
 const below = (y: number, boxes: Box[]) =>
@@ -39,7 +33,7 @@ export function laneOf(edge: GraphEdge, from: Box, to: Box, boxes: Box[]): numbe
     return below(to.top > from.bottom ? from.bottom : Math.max(from.bottom, to.bottom), passed);
   }
   if (to.left - from.right < CARD.width) return undefined;
-  const [start, end] = [outletY(from.node, edge), to.node.position.y + INLET_Y];
+  const [start, end] = [from.node.position.y + outletY(from.ways, handleOf(edge)), to.node.position.y + INLET_Y];
   const curveAt = (x: number) => {
     const t = Math.min(1, Math.max(0, (x - from.right) / (to.left - from.right)));
     return start + (end - start) * t * t * (3 - 2 * t);

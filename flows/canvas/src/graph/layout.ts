@@ -6,7 +6,7 @@ import { handlesOf } from "./kinds";
 
 /** A card's measures, as styles/board.css draws it. */
 export const CARD = { width: 200, head: 74, row: 22 };
-export const GAP = { x: 56, y: 56 };
+export const GAP = { x: 56, y: 40 };
 
 export const heightOf = (node: GraphNode) => CARD.head + CARD.row * handlesOf(node).filter(Boolean).length;
 
@@ -17,7 +17,8 @@ export function arranged(graph: Graph): Graph {
   // Dagre keeps nodes in plain objects, where an id such as "constructor" is taken, so it is given numbers.
   const known = new Map(graph.nodes.map((node, index) => [node.id, { name: `n${index}`, handles: handlesOf(node) }]));
   for (const [index, node] of graph.nodes.entries()) {
-    drawing.setNode(`n${index}`, { width: CARD.width, height: heightOf(node) });
+    // Dagre lines up centres. With as much room above a card as its rows take below, it lines up their heads.
+    drawing.setNode(`n${index}`, { width: CARD.width, height: 2 * heightOf(node) - CARD.head });
   }
   const links = graph.edges.flatMap((edge) => {
     const [from, to] = [known.get(edge.source), known.get(edge.target)];
