@@ -224,6 +224,19 @@ def test_every_type_of_node_has_a_form_under_a_strict_content_security_policy(pe
     assert not refused
 
 
+def test_a_node_is_inserted_into_an_edge_and_added_where_an_edge_is_let_go(person):
+    page = person("olive", "operator")
+    flow = edit(page, line())
+    edge = page.locator(".react-flow__edge-interaction").bounding_box()
+    page.mouse.move(edge["x"] + edge["width"] / 2, edge["y"])
+    button(page, "Insert a node").click()
+    page.keyboard.type("wait\n")
+    handle = card(page, "wait").locator('[data-handleid="out:error"]')
+    handle.drag_to(page.locator(".react-flow__pane"), target_position={"x": 700, "y": 600}, steps=5)
+    field(page, "Search the node types").press_sequentially("fail\n")
+    assert routes(save(page, flow)) == {("start", None, "wait"), ("wait", None, "end"), ("wait", "error", "fail")}
+
+
 def test_an_old_version_is_viewed_and_restored(person):
     page = person("olive", "operator")
     flow = page.api.save(line(sets(old=1)))

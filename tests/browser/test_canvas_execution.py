@@ -88,14 +88,14 @@ def test_a_child_s_question_shows_on_its_parent_which_opens_it_and_is_cancelled(
 
 
 def test_an_answer_takes_a_file_and_an_approver_decides_on_a_phone(person):
-    olive, abe = person("olive", "operator"), person("abe", "approver", width=390, height=800)
+    olive, abe = person("olive", "admin"), person("abe", "approver", width=390, height=800)
     sign_off = node("Approval", message="Pay it?", details={"receipt": "{{ receipt.name }}"})
     flow_data = graph("start>ask>sign sign:approved>end", ask=asks({"name": "receipt", "type": "file"}), sign=sign_off)
     execution = watch(olive, olive.api.run(flow_data))
     field(olive, "Receipt").set_input_files({"name": "taxi.txt", "mimeType": "text/plain", "buffer": b"12.50"})
     expect(button(olive, "Answer")).to_have_attribute("aria-busy", "false")
     button(olive, "Answer").click()
-    expect(field(olive, "Waiting for approval")).to_be_visible()
+    expect(field(olive, "Waiting for approval")).to_contain_text("Someone else must decide")
 
     watch(abe, execution)
     expect(field(abe, "Waiting for approval")).to_contain_text("taxi.txt")

@@ -62,6 +62,7 @@ export function query(parameters: Record<string, string>): string {
 export const urls = {
   flows: "/flows/",
   flow: (id: string) => `/flows/${id}/`,
+  triggers: (flow: string) => `/flows/${flow}/triggers/`,
   executions: (flow = "") => `/executions/${query({ flow })}`,
   execution: (id: string) => `/executions/${id}/`,
 };

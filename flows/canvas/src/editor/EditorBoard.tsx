@@ -1,10 +1,10 @@
 import { type Connection, type EdgeProps, type NodeProps, type OnConnectEnd, useReactFlow } from "@xyflow/react";
 import { CircleAlert, Network, Plus, Redo2, Trash2, TriangleAlert, Undo2 } from "lucide-react";
-import { type DragEvent, type MouseEvent, memo, useCallback, useEffect } from "react";
+import { type DragEvent, type MouseEvent, memo, useCallback } from "react";
 import { useShallow } from "zustand/react/shallow";
 import { Board } from "../graph/Board";
 import { CardFrame } from "../graph/CardFrame";
-import { FIT, useReveal } from "../graph/camera";
+import { FIT, useInSight } from "../graph/camera";
 import { kinds } from "../graph/kinds";
 import { LinkLine } from "../graph/LinkLine";
 import { arranged, CARD } from "../graph/layout";
@@ -66,13 +66,10 @@ const onNodeClick = (event: MouseEvent, card: Card) =>
 const onPaneClick = () => inspect();
 
 export function EditorBoard() {
-  const { cards, links, readOnly, inspected } = useEditor();
+  const { cards, links, readOnly, inspected, pasted } = useEditor();
   const { screenToFlowPosition } = useReactFlow();
-  const reveal = useReveal();
-  useEffect(() => {
-    const frame = requestAnimationFrame(() => inspected && reveal(inspected));
-    return () => cancelAnimationFrame(frame);
-  }, [inspected, reveal]);
+  useInSight(inspected);
+  useInSight(pasted?.[0]);
 
   /** An edge that is let go on a card joins it. Anywhere else, it asks for a new node. */
   const onConnectEnd: OnConnectEnd = useCallback(

@@ -1,4 +1,4 @@
-import { ChevronLeft, Download, History, List, Play, Settings as SettingsIcon } from "lucide-react";
+import { ChevronLeft, Download, History, List, Play, Settings as SettingsIcon, Zap } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useShallow } from "zustand/react/shallow";
 import { urls } from "../api/client";
@@ -76,6 +76,11 @@ export function Toolbar({ me }: { me: Me }) {
           <Button icon={SettingsIcon} onClick={() => show("settings")}>
             Settings
           </Button>
+          {!readOnly && (
+            <a className="button" href={urls.triggers(flow.id)}>
+              <Zap /> Triggers
+            </a>
+          )}
           <Button icon={Download} onClick={exportDraft}>
             Export
           </Button>

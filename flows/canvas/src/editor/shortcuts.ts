@@ -22,13 +22,15 @@ function insert(copied: Graph) {
   if (!first) return;
   const before = idsOf(get().draft.graph);
   edit((graph) => paste(graph, copied, clearOf(graph, first.position)));
-  select([...idsOf(get().draft.graph)].filter((id) => !before.has(id)));
-  set({ inspected: undefined });
+  const added = [...idsOf(get().draft.graph)].filter((id) => !before.has(id));
+  select(added);
+  set({ inspected: undefined, pasted: added });
 }
 
 export const duplicateSelected = () => insert(selection());
 
 const isTyping = (event: Event) => (event.target as Element).closest?.("input, textarea, select, .q-code");
+const inPanel = (event: Event) => (event.target as Element).closest?.(".q-panel");
 const inDialog = () => document.querySelector("dialog[open]");
 
 /** For when no field has the focus. */
@@ -48,7 +50,7 @@ function onKey(event: KeyboardEvent) {
   const keys = `${event.ctrlKey || event.metaKey ? "mod+" : ""}${event.shiftKey ? "shift+" : ""}${event.key?.toLowerCase()}`;
   if (keys === "mod+s") void (get().readOnly || save().catch(complain));
   else if (keys === "escape") set(get().palette ? { palette: undefined } : { inspected: undefined });
-  else if (KEYS[keys] && !isTyping(event)) KEYS[keys]();
+  else if (KEYS[keys] && !isTyping(event) && (keys.startsWith("mod+") || !inPanel(event))) KEYS[keys]();
   else return;
   event.preventDefault();
 }

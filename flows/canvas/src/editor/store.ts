@@ -27,6 +27,8 @@ type Editor = View & {
   palette?: Spot;
   /** The node whose form is open. */
   inspected?: string;
+  /** The nodes of the latest paste, which are brought into sight. */
+  pasted?: string[];
   /** A newer version, which a save ran into. */
   conflict?: Flow;
 };

@@ -2,7 +2,7 @@ import { type EdgeProps, type NodeProps, useNodesState } from "@xyflow/react";
 import { type KeyboardEvent, memo, useEffect, useState } from "react";
 import { Board } from "../graph/Board";
 import { CardFrame } from "../graph/CardFrame";
-import { useReveal } from "../graph/camera";
+import { useInSight } from "../graph/camera";
 import { LinkLine } from "../graph/LinkLine";
 import { type Card, type Link, viewOf } from "../graph/view";
 import { StatusIcon } from "../ui/Status";
@@ -58,13 +58,13 @@ export function ExecutionBoard() {
   const focus = useWatched(({ rewound, journal, execution }) =>
     rewound ? journal.steps[rewound.step]?.entry.data.node_id : execution.current_node_id,
   );
-  const reveal = useReveal();
+  useInSight(focus);
   useEffect(() => {
     setCards((now) =>
       now.map((card) => (!!card.selected === (card.id === inspected) ? card : { ...card, selected: !card.selected })),
     );
   }, [inspected, setCards]);
-  useEffect(() => void (focus && reveal(focus)), [focus, reveal]);
+
   return (
     <Board
       nodes={cards}

@@ -6,6 +6,7 @@ import { FieldsForm } from "../forms/FieldsForm";
 import { Labelled } from "../forms/Labelled";
 import { Button } from "../ui/Button";
 import { JsonView } from "../ui/JsonView";
+import { useGet } from "../ui/loading";
 import { StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
 import { refresh, useWatched } from "./store";
@@ -46,6 +47,9 @@ export function QuestionCard({ question }: { question: Question }) {
 function Decision({ waitId }: { waitId: string }) {
   const id = useId();
   const [comment, setComment] = useState("");
+  const approval = useGet<{ can_decide: boolean }>(`/approvals/${waitId}`).data;
+  if (approval?.can_decide === false)
+    return <p className="q-hint">Someone else must decide. Nobody signs off on their own request.</p>;
   const decide = (verdict: string) => api.post(`/approvals/${waitId}/${verdict}`, { comment }).then(refresh);
   return (
     <div className="q-form">

@@ -9,7 +9,7 @@ import { freeName, spelledOut } from "../ui/words";
 import { type ControlProps, resolved } from "./control";
 import { Labelled } from "./Labelled";
 import { OutputSchema } from "./OutputSchema";
-import { ConnectionPicker, FlowPicker, RolePicker } from "./pickers";
+import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } from "./pickers";
 import { Choice, HandleName, Name, Numeric, Text, YesNo } from "./scalars";
 import { Items, Pairs, Value } from "./values";
 
@@ -28,6 +28,8 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
     flow: FlowPicker,
     connection: ConnectionPicker,
     role: RolePicker,
+    tool: ToolPicker,
+    agent: AgentPicker,
   }),
 );
 

@@ -36,4 +36,8 @@ export const ConnectionPicker = (props: ControlProps) => (
   <Listed {...props} path="/connections?limit=200" none="There is no connection that you may use." />
 );
 
+export const ToolPicker = (props: ControlProps) => <Listed {...props} path="/tools" none="There are no tools." />;
+
+export const AgentPicker = (props: ControlProps) => <Listed {...props} path="/agents" none="There are no agents." />;
+
 export const RolePicker = (props: ControlProps) => <Name {...props} schema={{ examples: BUILT_IN_ROLES }} />;

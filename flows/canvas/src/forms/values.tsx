@@ -92,6 +92,8 @@ export function Items({
   );
 }
 
+const focus = (input: HTMLInputElement | null) => input?.focus();
+
 const blankLike = (item: unknown) =>
   isObject(item) ? Object.fromEntries(Object.keys(item).map((key) => [key, ""])) : "";
 
@@ -114,6 +116,7 @@ export function Pairs(props: ControlProps) {
           <input
             aria-label={`${label} key ${index + 1}`}
             aria-invalid={key ? !isFirst(rows, index) : inner !== ""}
+            ref={key ? undefined : focus}
             placeholder="key"
             spellCheck={false}
             value={key}

@@ -1,4 +1,4 @@
-import { BaseEdge, type EdgeProps, getBezierPath, getSmoothStepPath } from "@xyflow/react";
+import { BaseEdge, type EdgeProps, getBezierPath, getSmoothStepPath, Position } from "@xyflow/react";
 import type { ReactNode } from "react";
 import { GAP } from "./layout";
 import type { Link } from "./view";
@@ -9,7 +9,18 @@ const ARROW = 5;
 const TURN = GAP.x - 12;
 
 /** The path, and its middle. */
-function pathOf({ sourceX, sourceY, sourcePosition, targetY, targetPosition, ...link }: EdgeProps<Link>) {
+function pathOf(link: EdgeProps<Link>): readonly [string, number, number, ...number[]] {
+  const { sourceX, sourceY, sourcePosition, targetY, targetPosition } = link;
+  if (sourcePosition === Position.Bottom) {
+    // An error leaves from below, and clears its card before it turns.
+    const [rest, x, y] = pathOf({
+      ...link,
+      sourceX: sourceX + 32,
+      sourceY: sourceY + 12,
+      sourcePosition: Position.Right,
+    });
+    return [`M${sourceX} ${sourceY}q0 12 12 12L${rest.slice(1)}`, x, y];
+  }
   const [targetX, lane] = [link.targetX - ARROW, link.data?.lane];
   const ends = { sourceX, sourceY, sourcePosition, targetX, targetY, targetPosition };
   if (targetX < sourceX - 20) return getSmoothStepPath({ ...ends, borderRadius: 14, offset: 16, centerY: lane });

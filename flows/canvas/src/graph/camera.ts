@@ -1,5 +1,5 @@
 import { useStoreApi, type Viewport } from "@xyflow/react";
-import { useCallback } from "react";
+import { useEffect } from "react";
 import { isStart } from "./kinds";
 import { CARD, heightOf } from "./layout";
 import type { Card } from "./view";
@@ -27,11 +27,13 @@ export function openingViewport(cards: Card[], { width, height }: DOMRect, focus
   return { x, y: height / 2 - (anchor.position.y + CARD.head / 2) * CLOSE_UP, zoom: CLOSE_UP };
 }
 
-/** A function that pans just enough to bring a node into sight. */
-export function useReveal() {
+/** Pans to a node that is out of sight, whenever another is named. */
+export function useInSight(id?: string | null) {
   const store = useStoreApi();
-  return useCallback(
-    (id: string) => {
+  useEffect(() => {
+    if (!id) return;
+    // A frame later React Flow knows a node that was just added.
+    const frame = requestAnimationFrame(() => {
       const { nodeLookup, transform, domNode, panBy } = store.getState();
       const node = nodeLookup.get(id);
       if (!node || !domNode) return;
@@ -44,7 +46,7 @@ export function useReveal() {
         x: shift(x + node.position.x * zoom, CARD.width * zoom, domNode.clientWidth),
         y: shift(y + node.position.y * zoom, (node.measured.height ?? CARD.head) * zoom, domNode.clientHeight),
       });
-    },
-    [store],
-  );
+    });
+    return () => cancelAnimationFrame(frame);
+  }, [id, store]);
 }
