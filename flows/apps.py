@@ -5,9 +5,11 @@ class FlowsConfig(AppConfig):
     name = "flows"
 
     def ready(self) -> None:
+        from flows import files
         from flows.pages import questions
         from qadra.core import inbox, pages
 
+        files.install()
         inbox.add_source(questions.waiting)
         pages.add_link("Flows", "flow-list", order=10)
         pages.add_link("Executions", "execution-list", order=20)

@@ -10,7 +10,7 @@ from django.core.files.base import ContentFile
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from flows import access
+from flows import access, signals
 from flows.graph.fields import Field, is_file_id
 from flows.models import Execution, Question
 from qadra.core import chores, db, files, jsonvalues
@@ -23,6 +23,7 @@ UNUSED_FOR = timedelta(days=1)
 
 def install() -> None:
     files.add_grant(_is_shown)
+    signals.execution_derived.connect(_carry_over)
     chores.add(discard_unused, every=3600)
 
 
@@ -63,6 +64,10 @@ def discard_unused() -> bool:
         with db.writing():
             unused.filter(pk__in=batch).delete()
     return bool(batch)
+
+
+def _carry_over(origin: Execution, execution: Execution, **_: Any) -> None:
+    attach(StoredFile.objects.filter(uses__root_id=origin.root_id), execution.root_id)
 
 
 def _is_shown(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool:

@@ -6,16 +6,16 @@ class KnowledgeConfig(AppConfig):
     name = "knowledge"
 
     def ready(self) -> None:
-        from flows import files
         from flows.access import add_screen
         from flows.nodes.registry import register
+        from flows.signals import execution_derived
         from knowledge import access, documents, indexing, nodes
         from knowledge.models import Job
         from qadra.core import chores, pages
 
-        files.install()
         register(*nodes.ALL)
         add_screen(access.screen)
+        execution_derived.connect(access.carry_over)
         pages.add_link("Knowledge", "knowledge", order=50)
         chores.add(indexing.work_on_next, every=1)
         post_delete.connect(documents.discard_content, sender=Job)

@@ -81,7 +81,8 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
             Job.objects.filter(document=document).delete()
             if document.digest == content.digest:
                 files.discard_on_commit(job.path)
-                document.status, document.message = Document.Status.READY, ""
+                if document.status != Document.Status.READY:
+                    document.status, document.message = Document.Status.READY, ""
                 _share(index, Document.objects.filter(pk=document.pk), audience)
                 document.audience = audience
                 document.save()

@@ -17,13 +17,12 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from knowledge import readers, vectors
-from knowledge.index import store, words
+from knowledge.index import cutting, store, words
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import Reading, Unreadable
 from qadra.core import chores, db, files, jsonvalues
 from qadra.core.errors import QadraError
 
-PASSAGE_CHARACTERS, OVERLAP_CHARACTERS = 2000, 200
 MAX_CLAIMS = 3
 """A file that keeps killing its worker is given up."""
 RECORDS_AT_ONCE = 64
@@ -209,14 +208,11 @@ class _Work:
 
 
 def _draft(source: str, title: str, reading: Reading, digest: str) -> _Draft:
-    from semantic_text_splitter import TextSplitter
-
-    splitter = TextSplitter(PASSAGE_CHARACTERS, overlap=OVERLAP_CHARACTERS)
     heading = words.of_text(title or source)
     passages = [
         Passage(page=number, text=text, terms=" ".join(heading + words.of_text(text)))
         for number, page in reading.pages
-        for text in splitter.chunks(page)
+        for text in cutting.passages(page)
     ]
     return _Draft(source, title, digest, passages)
 

@@ -44,7 +44,10 @@ class SearXNG(StandIn):
 
 
 class Embeddings(StandIn):
-    """OpenAI's protocol. A vector counts a text's words, and the reply lists them in reverse. It answers while `gate` is set."""
+    """OpenAI's protocol. A vector counts a text's words, and the reply lists them in reverse.
+
+    It answers only while `gate` is set.
+    """
 
     def __init__(self):
         super().__init__()
