@@ -22,7 +22,7 @@ class ReadersForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if self.instance.audience_id:
             audience = self.instance.audience
-            self.initial |= {"roles": audiences.roles_of(audience), "users": ", ".join(audiences.users_of(audience))}
+            self.initial.update(roles=audiences.roles_of(audience), users=", ".join(audiences.users_of(audience)))
 
 
 class KnowledgeAdmin(ServiceAdmin):

@@ -129,7 +129,8 @@ class _Work:
             _finish(document, Document.Status.READY, self._outcome.warning or "")
 
     def _do_records(self, content: bytes) -> None:
-        outcome, found = self._outcome, []
+        outcome = self._outcome
+        found: list[tuple[str, Reading]] = []
         for record in readers.records(self._name, content, self._job.encoding):
             if isinstance(record, Unreadable):
                 outcome.problems.append(record.message)

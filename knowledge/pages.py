@@ -32,7 +32,8 @@ class _FilesField(forms.FileField):
 
 
 class UploadForm(forms.Form):
-    files = _FilesField(
+    uploads = _FilesField(
+        label="Files",
         widget=_ManyFiles({"accept": ",".join(filter(None, readers.KINDS))}),
         help_text="Text, Markdown, HTML, PDF, Word or JSON Lines. A file replaces the document of the same name.",
     )
@@ -76,7 +77,7 @@ def _upload(request: HttpRequest, actor: Actor, form: UploadForm) -> bool:
     except QadraError as error:
         form.add_error("users", error.message)
         return False
-    for upload in given["files"]:
+    for upload in given["uploads"]:
         try:
             files.check_size(upload.name, upload.size)
             documents.add_file(actor, upload.name, upload.read(), rule, encoding=given["encoding"])

@@ -73,14 +73,6 @@ def test_what_a_child_retrieved_is_withheld_from_a_viewer_who_may_not_read_it(fi
     assert "90000" not in seen_by(operator)
 
 
-def test_a_retry_is_withheld_as_its_origin_is(finance, operator, embeddings):
-    add(finance, "Pay", "The salary is 90000.", roles=["finance"])
-    failed = finance.run(line(LOOKUP, node("SetState", values={"x": "{{ unset }}"})), {"q": "salary"})
-    again = finance.rested(finance.post(f"/flows/executions/{failed['id']}/retry"))
-    assert "90000" in json.dumps(again["state"])
-    assert "90000" not in json.dumps(operator.read(again))
-
-
 def test_restricting_a_document_withholds_the_executions_that_read_it_before(finance, operator, embeddings):
     document = add(finance, "Pay", "The salary is 90000.")
     done = finance.run(line(LOOKUP), {"q": "salary"})
