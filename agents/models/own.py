@@ -9,7 +9,9 @@ class Agent(Record):
     """One of a tenant's own agents."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="agents", db_index=False)
-    name = models.SlugField(max_length=64, db_index=False, help_text="What flows, the API and the command line call it.")
+    name = models.SlugField(
+        max_length=64, db_index=False, help_text="What flows, the API and the command line call it."
+    )
     description = models.CharField(max_length=300, blank=True, help_text="What it is for, shown to those who may ask.")
     instructions = models.TextField(max_length=50_000)
     model = models.CharField(max_length=200, blank=True, help_text="provider:name. Empty: the installation's model.")
