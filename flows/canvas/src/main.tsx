@@ -30,7 +30,7 @@ async function load({ page, id }: DOMStringMap): Promise<ReactNode> {
     open(shown as Flow, !mayEdit(me));
     return <EditorPage me={me} />;
   }
-  watch(shown as Execution);
+  await watch(shown as Execution);
   return <ExecutionPage me={me} />;
 }
 

@@ -1,7 +1,7 @@
 import { create } from "zustand";
 import { ApiError, api } from "../api/client";
 import { parse } from "../api/json";
-import type { Entry, Execution } from "../api/types";
+import type { Entry, Execution, Page } from "../api/types";
 import type { Graph } from "../graph/graph";
 import { placed } from "../graph/layout";
 import { Journal } from "./journal";
@@ -56,10 +56,14 @@ export function refresh(): Promise<void> {
   return reading;
 }
 
-export function watch(execution: Execution) {
+export async function watch(execution: Execution) {
   const journal = new Journal();
+  // The past comes much faster in one reply than as a message for each event.
+  const past = await api.get<Page<Entry>>(`/flows/executions/${execution.id}/events`);
+  for (const entry of past.results) journal.add(entry);
   set({ execution, journal, graph: placed(execution.flow_snapshot), batches: 0 });
-  follow(execution.id, journal, 0);
+  if (journal.seq > execution.seq) void refresh();
+  if (!journal.ending) follow(execution.id, journal, 0);
   // A child's question makes no event in its parent while the parent's other branches run.
   setInterval(() => {
     const waitsForChild = [...journal.marks.values()].some((mark) => mark.status === "waiting");
