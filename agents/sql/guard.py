@@ -4,10 +4,11 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlglot import Dialect, exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot import Dialect, Parser, exp
+from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokens import Token, Tokenizer, TokenType
 
 from agents.sql import functions, tables
@@ -18,9 +19,14 @@ from qadra.core.errors import did_you_mean
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 MAX_LENGTH = 100_000
+MAX_CTES = 200
 
 _OPENINGS = (TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN)
 _RUN_BY_MYSQL = re.compile(r"/\*M?!")
+_WITH_SYNTAX_OF_THEIR_OWN = (
+    *("CAST", "CONVERT", "EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "POSITION", "OVERLAY", "CHAR", "MATCH"),
+    *("GROUP_CONCAT", "JSON_TABLE", "JSON_VALUE"),
+)
 _NOT_READING: dict[Any, str] = {
     exp.Into: "SELECT … INTO writes",
     exp.Lock: "a locking clause such as FOR UPDATE blocks writers",
@@ -51,20 +57,13 @@ def check(
     sql = sql.removeprefix("\ufeff")
     try:
         tokens = _one_statement(Dialect.get_or_raise(dialect).tokenize(sql), sql, dialect)
-        [tree] = Dialect.get_or_raise(dialect).parser().parse(tokens, sql)
-    except ParseError as error:
-        if "recursion" in str(error).partition(".")[0]:
-            raise Refused("the query is nested too deeply") from None
-        fault = error.errors[0] if error.errors else {}
-        near = f' near "{fault["highlight"][:40]}", on line {fault["line"]}' if fault.get("highlight") else ""
-        raise Refused(f"the query is not valid SQL{near}") from None
-    except SqlglotError:
+    except TokenError:
         raise Refused("the query is not valid SQL: a quote or a comment is left open") from None
-    except RecursionError:
-        raise Refused("the query is nested too deeply") from None
-    assert tree
+    tree = _parse(tokens, sql, dialect)
     _require_reading(tree, dialect, {name.lower() for name in extra_functions})
-    for table in tables.read_by(tree, dialect):
+    if sum(1 for _ in tree.find_all(exp.CTE)) > MAX_CTES:
+        raise Refused(f"the query has more than {MAX_CTES} CTEs")
+    for table in dict.fromkeys(tables.read_by(tree, dialect)):
         if not tables.is_listed(table, allowed_tables, dialect):
             raise Refused(f'the table "{table}" may not be read{did_you_mean(table, allowed_tables)}')
     return Query(list(_pieces(sql, tokens, _parameters(tree))))
@@ -93,6 +92,31 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
     return tokens
 
 
+@cache
+def _parser_class(dialect: str) -> type[Parser]:
+    """One that leaves each call as it was written. sqlglot's own builders drop arguments that they have no use for."""
+    usual = Dialect.get_or_raise(dialect).parser_class
+    special = {name: parse for name, parse in usual.FUNCTION_PARSERS.items() if name in _WITH_SYNTAX_OF_THEIR_OWN}
+    return type("Literal", (usual,), {"FUNCTIONS": {}, "FUNCTION_PARSERS": special})
+
+
+def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
+    # The parser backtracks, and each JOIN without an ON doubles its work. What it discards counts here too.
+    parser = _parser_class(dialect)(dialect=dialect, max_nodes=20_000 + 3 * len(tokens))
+    try:
+        [tree] = parser.parse(tokens, sql)
+    except ParseError as error:
+        fault = error.errors[0] if error.errors else {}
+        if fault.get("description", "").startswith("Maximum"):  # of nodes, or of depth
+            raise Refused("the query is nested too deeply, or has too many JOINs without ON") from None
+        near = f' near "{fault["highlight"][:40]}", on line {fault["line"]}' if fault.get("highlight") else ""
+        raise Refused(f"the query is not valid SQL{near}") from None
+    except Exception:  # it trips over some malformed input
+        raise Refused("the query is not valid SQL") from None
+    assert tree
+    return tree
+
+
 def _require_reading(tree: exp.Expr, dialect: str, extra_functions: Collection[str]) -> None:
     if not isinstance(tree, exp.Query | exp.Values):
         raise Refused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
@@ -102,7 +126,7 @@ def _require_reading(tree: exp.Expr, dialect: str, extra_functions: Collection[s
                 raise Refused(f"only reading is allowed, and {cause}")
         if isinstance(node, exp.In) and node.args.get("field"):  # SQLite would read a table of that name
             raise Refused("IN needs a list or a query in parentheses")
-        if isinstance(node, exp.Func) and (name := functions.unlisted(node, extra_functions)):
+        if isinstance(node, exp.Func) and (name := functions.unlisted(node, dialect, extra_functions)):
             raise Refused(f"the function {name[:80]}() is not allowed")
         is_attribute = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
         if dialect == "postgres" and is_attribute and functions.could_be_a_call(node.name):

@@ -13,12 +13,20 @@ _OF_CREDENTIALS = {
 
 def read_by(query: exp.Expr, dialect: str) -> Iterator[str]:
     """Each table's name as the database will take it, with its schema unless that is the default one."""
-    for node in query.find_all(exp.Table):
-        if isinstance(node.this, exp.Func) or not node.parts:
-            continue  # a function, which is judged as one
-        parts = [_folded(part, dialect) for part in node.parts]
-        if len(parts) > 1 or not _names_a_cte(node, parts[0], dialect):
-            yield _shortest(".".join(parts), dialect)
+    pending: list[tuple[exp.Expr, frozenset[str]]] = [(query, frozenset())]
+    while pending:
+        node, ctes = pending.pop()
+        # A CTE hides a table only where it is in scope: `WITH t AS (SELECT * FROM t)` reads the real `t`.
+        clause = next((child for child in node.iter_expressions() if isinstance(child, exp.With)), None)
+        for cte in clause.expressions if clause else ():
+            before, ctes = ctes, ctes | {_folded(cte.args["alias"].this, dialect)}
+            sees_itself = dialect == "sqlite" or (clause and clause.args.get("recursive"))
+            pending.append((cte, ctes if sees_itself else before))
+        pending += [(child, ctes) for child in node.iter_expressions() if child is not clause]
+        if isinstance(node, exp.Table) and node.parts and not isinstance(node.this, exp.Func):
+            parts = [_folded(part, dialect) for part in node.parts]
+            if len(parts) > 1 or parts[0] not in ctes:
+                yield _shortest(".".join(parts), dialect)
 
 
 def is_listed(table: str, allowed: Collection[str], dialect: str) -> bool:
@@ -29,20 +37,6 @@ def is_listed(table: str, allowed: Collection[str], dialect: str) -> bool:
     if dialect == "sqlite":
         return table.lower() in {_shortest(name.lower(), dialect) for name in allowed}
     return table in {_shortest(name, dialect) for name in allowed}
-
-
-def _names_a_cte(node: exp.Expr, name: str, dialect: str) -> bool:
-    """A CTE hides a table only where it is in scope: `WITH t AS (SELECT * FROM t)` reads the real `t`."""
-    while parent := node.parent:
-        if isinstance(parent, exp.With) and isinstance(node, exp.CTE):
-            sees_itself = bool(parent.args.get("recursive")) or dialect == "sqlite"
-            visible = parent.expressions[: (node.index or 0) + sees_itself]
-        else:
-            visible = [] if isinstance(node, exp.With) else getattr(parent, "ctes", [])
-        if any(_folded(cte.args["alias"].this, dialect) == name for cte in visible):
-            return True
-        node = parent
-    return False
 
 
 def _folded(name: exp.Expr, dialect: str) -> str:

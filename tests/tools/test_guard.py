@@ -1,6 +1,9 @@
 """The guard alone: nothing here reaches a database."""
 
+from contextlib import suppress
+
 import pytest
+from sqlglot import Dialect
 
 from agents.sql import guard
 from agents.sql.errors import Refused
@@ -30,6 +33,7 @@ def sent(sql, dialect, **options):
         ("SELECT 1 FROM t ORDER BY (SELECT unheard_of(a))", "unheard_of() is not allowed"),
         ("SELECT billing.lower(a) FROM t", "billing.lower() is not allowed"),
         ("SELECT " + "(" * 5000 + "1" + ")" * 5000, "nested too deeply"),
+        ("SELECT * FROM t" + " JOIN t" * 40, "too many JOINs"),
         ("SELECT " + "1, " * 50_000 + "1", "longer than 100,000"),
     ],
     ids=lambda value: value[:30],
@@ -104,6 +108,24 @@ def test_the_database_gets_the_text_as_it_was_written_less_its_comments(dialect,
     assert sent(sql, dialect) == expected
 
 
+@pytest.mark.parametrize(
+    ("dialect", "columns"),
+    [
+        (
+            "sqlite",
+            "count(DISTINCT a) FILTER (WHERE b), group_concat(a, ',' ORDER BY b), iif(a, 1, 2), lower(a ->> 'k')",
+        ),
+        ("postgres", "string_agg(DISTINCT a, ',' ORDER BY a), mode() WITHIN GROUP (ORDER BY a), ARRAY(SELECT 1)"),
+        ("postgres", "extract(year FROM a), substring(a FROM 2 FOR 1), make_interval(days => 1), a = ANY (b), ceil(a)"),
+        ("postgres", "date_part('year', now() AT TIME ZONE 'utc'), position('a' IN b), trim(BOTH 'x' FROM a)"),
+        ("mysql", "group_concat(a ORDER BY b SEPARATOR ';'), date_add(a, INTERVAL 1 DAY), timestampdiff(DAY, a, b)"),
+        ("mysql", "convert(a USING utf8mb4), if(a, 1, 2), json_object('k', a), MATCH (a) AGAINST ('x'), left(a, 1)"),
+    ],
+)
+def test_functions_with_syntax_of_their_own_are_ordinary(dialect, columns):
+    assert sent(sql := f"SELECT {columns} FROM t", dialect) == sql
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_table_allowlist_holds_wherever_a_table_can_stand(dialect):
     for sql in (
@@ -143,3 +165,17 @@ def test_a_table_allowlist_holds_wherever_a_table_can_stand(dialect):
 def test_a_name_is_resolved_as_its_database_would(dialect, sql):
     with pytest.raises(Refused):
         guard.check(sql, dialect, allowed_tables=["orders"])
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_no_argument_of_any_function_escapes_the_guard(dialect):
+    """sqlglot drops arguments that it has no use for, and the database would still run them."""
+    special = Dialect.get_or_raise(dialect).parser_class.FUNCTION_PARSERS
+    missed = []
+    for name in (*special, "date_trunc", "to_char", "log", "like", "json_extract_path", "strftime", "date_add"):
+        for before, after in ((0, 0), (0, 1), (1, 0), (1, 1), (2, 0), (3, 0)):
+            for hidden in ("(SELECT a FROM staff)", "unheard_of(1)"):
+                arguments = ", ".join([*["'a'"] * before, hidden, *["'a'"] * after])
+                with suppress(Refused):
+                    missed.append(sent(f"SELECT {name}({arguments})", dialect, allowed_tables=["orders"]))
+    assert missed == []
