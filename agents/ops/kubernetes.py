@@ -86,7 +86,8 @@ def _pod(pod: dict[str, Any]) -> dict[str, Any]:
 
 
 def _container(status: dict[str, Any]) -> dict[str, Any]:
-    state, about = next(iter(status.get("state", {}).items()), ("unknown", {}))
+    states: dict[str, Any] = status.get("state") or {"unknown": {}}
+    state, about = next(iter(states.items()))
     return {
         "name": status["name"],
         "image": status.get("image"),

@@ -96,7 +96,8 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
 def _parser_class(dialect: str) -> type[Parser]:
     """One that leaves each call as it was written. sqlglot's own builders drop arguments that they have no use for."""
     usual = Dialect.get_or_raise(dialect).parser_class
-    special = {name: parse for name, parse in usual.FUNCTION_PARSERS.items() if name in _WITH_SYNTAX_OF_THEIR_OWN}
+    kept = ("CAST",) if dialect == "sqlite" else _WITH_SYNTAX_OF_THEIR_OWN
+    special = {name: parse for name, parse in usual.FUNCTION_PARSERS.items() if name in kept}
     return type("Literal", (usual,), {"FUNCTIONS": {}, "FUNCTION_PARSERS": special})
 
 

@@ -178,4 +178,5 @@ def test_no_argument_of_any_function_escapes_the_guard(dialect):
                 arguments = ", ".join([*["'a'"] * before, hidden, *["'a'"] * after])
                 with suppress(Refused):
                     missed.append(sent(f"SELECT {name}({arguments})", dialect, allowed_tables=["orders"]))
-    assert missed == []
+    # In PostgreSQL and MySQL a comma is a syntax error there.
+    assert [sql for sql in missed if dialect == "sqlite" or not sql.startswith("SELECT POSITION('a',")] == []
