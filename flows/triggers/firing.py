@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from flows import executions
 from flows.graph.templates import Expression, Scope, TemplateError, Text, Value
-from flows.models import Flow, Head
+from flows.models import Flow
 from flows.nodes.contract import Offered
 from flows.triggers import access
 from flows.triggers.models import Firing, Outcome, Trigger
@@ -69,9 +69,9 @@ def forget_old() -> bool:
     """A trigger's last firing stays, and so does one that holds a key."""
     later = Firing.objects.filter(trigger=OuterRef("trigger"), created_at__gt=OuterRef("created_at"))
     old = Firing.objects.filter(Q(trigger=None) | Exists(later), created_at__lt=timezone.now() - KEPT)
-    if batch := list(old.exclude(Exists(Head.objects.filter(pk=OuterRef("execution")))).values_list("pk")[:500]):
+    if batch := list(old.filter(Q(key_digest="") | Q(execution__head=None)).values_list("pk", flat=True)[:500]):
         with db.one_write():
-            Firing.objects.filter(pk__in=[pk for (pk,) in batch]).delete()
+            Firing.objects.filter(pk__in=batch).delete()
     return bool(batch)
 
 
@@ -80,9 +80,7 @@ def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:
     if trigger.key:
         with _reading("key"):
             key = _digest(Text(trigger.key).render(scope))
-        # Only the latest start with a key can be unfinished.
-        holder = Firing.objects.filter(flow=trigger.flow, key_digest=key).order_by("-created_at").first()
-        if holder and holder.execution_id and Head.objects.filter(pk=holder.execution_id).exists():
+        if holder := Firing.objects.filter(flow=trigger.flow, key_digest=key, execution__head__isnull=False).first():
             firing.outcome, firing.message = Outcome.SKIPPED, "an execution with the same key is unfinished"
             firing.execution_id = holder.execution_id
             return

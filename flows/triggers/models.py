@@ -68,7 +68,7 @@ class Firing(Record):
         constraints = [models.UniqueConstraint(fields=["trigger", "delivery_digest"], name="delivery_once_per_trigger")]
         indexes = [
             models.Index(fields=["trigger", "-created_at"], name="firings_of_trigger"),
-            models.Index(fields=["flow", "key_digest", "-created_at"], name="firings_by_key"),
+            models.Index(fields=["flow", "key_digest"], name="firings_by_key"),
         ]
 
     def __str__(self) -> str:

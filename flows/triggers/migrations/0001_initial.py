@@ -131,7 +131,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="firing",
-            index=models.Index(fields=["flow", "key_digest", "-created_at"], name="firings_by_key"),
+            index=models.Index(fields=["flow", "key_digest"], name="firings_by_key"),
         ),
         migrations.AddConstraint(
             model_name="firing",

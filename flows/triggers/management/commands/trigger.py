@@ -74,11 +74,9 @@ class Command(Subcommands):
         rows = []
         for trigger in found.filter(flow=flows_access.flow_named(self.actor(), flow)) if flow else found:
             row = TriggerView.of(trigger).as_json()
-            if not self.as_json:
-                when = row["url"] or f"{trigger.cron} ({trigger.timezone})"
-                last = row["last_firing"] and row["last_firing"]["outcome"]
-                row |= {"flow": trigger.flow.name, "when": when if trigger.is_active else "paused", "last": last}
-            rows.append(row)
+            when = (row["url"] or f"{trigger.cron} ({trigger.timezone})") if trigger.is_active else "paused"
+            last = row["last_firing"] and row["last_firing"]["outcome"]
+            rows.append(row | {"flow": trigger.flow.name, "when": when, "last": last})
         self.report_list(rows, ["flow", "name", "run_as", "when", "last"], empty="No triggers yet.")
 
     def _on_one(self, action: str, method: Any) -> ArgumentParser:

@@ -1,0 +1,88 @@
+import re
+
+from django.utils import timezone
+
+from approvals import requests
+from flows import access
+from flows.notices import outbox
+from flows.notices.models import Notice
+from qadra.core import members
+from tests.graphs import asks, graph, line, node
+from tests.notices.conftest import deliveries, settled
+from tests.pages.conftest import visit
+
+
+def test_a_question_reaches_those_with_its_role_and_links_to_the_form(mail, operator, admin, member):
+    fin, _, _ = member("fin", "finance"), member("fay", "finance"), member("far", "finance", tenant="elsewhere")
+    flow = operator.save(line(asks(prompt="Pay Müller & Söhne?\n<b>Now</b>", role="finance")), name="Invoices")
+    operator.run(flow)
+    settled()
+    assert mail.recipients == ["fay", "fin"]
+    body = mail.messages[0].get_content()
+    assert mail.messages[0]["Subject"] == "A question waits: Invoices"
+    assert "> Pay Müller & Söhne?\r\n> <b>Now</b>" in body
+    assert "Pay Müller" in visit(fin).get(re.search(r"https://qadra.example(\S+)", body)[1]).words
+
+
+def test_a_question_for_no_role_goes_to_whoever_started_it_alone(mail, operator, user):
+    user.run(operator.save(line(asks())))
+    settled()
+    assert mail.recipients == ["uma"]
+
+
+def test_with_no_starter_to_answer_it_goes_to_the_operators_who_may_see_it(mail, operator, member, monkeypatch):
+    member("oscar", "operator"), member("uma", "user")
+    monkeypatch.setattr(access, "_screens", [lambda actor, roots: [] if actor.name == "oscar" else roots])
+    operator.run(line(asks(prompt="Private")))
+    settled()
+    assert mail.recipients == ["oscar"]
+
+
+def test_a_flows_approval_is_announced_once_and_never_to_its_requester(mail, admin, approver, operator):
+    admin.run(graph("start>sign:approved>end", sign=node("Approval", message="Ship it?")))
+    settled()
+    assert mail.recipients == ["april"]
+    assert mail.messages[0]["Subject"].startswith("An approval waits")
+
+
+def test_an_approval_that_no_flow_waits_for_is_announced_too(mail, admin, approver, operator):
+    action = requests.Action(agent="ops", tool="docker.restart", target="web", arguments={}, effect="Restart web")
+    requests.file(members.actor_for(admin.user), action, reason="It hangs")
+    settled()
+    assert mail.recipients == ["april"]
+    assert mail.messages[0]["Subject"] == "An approval waits: docker.restart"
+    assert "It hangs" in mail.messages[0].get_content()
+
+
+def test_a_passing_refusal_is_retried_and_a_final_one_is_not(mail, admin, quick_retries):
+    mail.refusals = ["451 Try later"]
+    admin.run(line(asks()))
+    settled()
+    mail.refusals = ["550 No such mailbox"]
+    admin.run(line(asks()))
+    settled()
+    refused, sent = deliveries(admin)
+    assert (sent["status"], sent["attempts"], refused["status"], refused["attempts"]) == ("sent", 2, "failed", 1)
+    assert "550 No such mailbox" in refused["error"]
+    assert mail.recipients == ["ada"]
+
+
+def test_one_execution_cannot_flood_a_mailbox(mail, admin, monkeypatch):
+    monkeypatch.setattr(outbox, "MOST_FROM_ONE_EXECUTION", 2)
+    admin.run(graph("start>a>end start>b>end start>c>end", a=asks(), b=asks(), c=asks()))
+    settled()
+    assert sorted(each["status"] for each in deliveries(admin)) == ["dropped", "sent", "sent"]
+
+
+def test_with_nothing_set_up_nothing_is_written(operator):
+    assert operator.run(line(asks()))["status"] == "paused"
+    assert not Notice.objects.exists()
+
+
+def test_old_notices_are_forgotten(mail, admin):
+    for _ in range(2):
+        waiting = admin.run(line(asks()))["waiting"][0]["wait_id"]
+    settled()
+    Notice.objects.exclude(pk=waiting).update(created_at=timezone.now() - outbox.KEPT)
+    outbox.forget_old()
+    assert [each["wait_id"] for each in deliveries(admin)] == [waiting]
