@@ -1,9 +1,13 @@
 from typing import Any
 
+from django.dispatch import receiver
+
 from approvals.models import Approval
+from approvals.signals import approval_requested
 from flows.notices.outbox import announce
 
 
+@receiver(approval_requested)
 def announce_request(approval: Approval, **_: Any) -> None:
     """One that a flow waits for is announced with the flow's question."""
     if not approval.node_id:

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.utils.module_loading import autodiscover_modules
 
 
 class NoticesConfig(AppConfig):
@@ -10,6 +11,7 @@ class NoticesConfig(AppConfig):
         from qadra.core import chores
 
         signals.question_opened.connect(outbox.announce_question)
+        autodiscover_modules("notices")  # where an app above this one announces its own items of the inbox
         chores.add(outbox.address_new, every=2)
         chores.add(sending.send_due, every=2)
         chores.add(outbox.forget_old, every=3600)

@@ -30,8 +30,8 @@ def test_a_question_for_no_role_goes_to_whoever_started_it_alone(mail, operator,
     assert mail.recipients == ["uma"]
 
 
-def test_with_no_starter_to_answer_it_goes_to_the_operators_who_may_see_it(mail, operator, member, monkeypatch):
-    member("oscar", "operator"), member("uma", "user")
+def test_if_its_starter_cannot_answer_it_goes_to_the_operators_who_may_see_it(mail, operator, member, monkeypatch):
+    member("oscar", "operator"), member("oona", "operator"), member("uma", "user")
     monkeypatch.setattr(access, "_screens", [lambda actor, roots: [] if actor.name == "oscar" else roots])
     operator.run(line(asks(prompt="Private")))
     settled()
