@@ -1,5 +1,6 @@
 """The `qadra` command: Django's management utility, pointed at Qadra's settings."""
 
+import logging
 import os
 import sys
 from importlib.metadata import version
@@ -19,4 +20,6 @@ def main() -> None:
     except ImproperlyConfigured as error:
         print(f"qadra: {error}", file=sys.stderr)
         sys.exit(2)
+    if sys.argv[1:2] not in (["serve"], ["worker"]) and "QADRA_LOG_LEVEL" not in os.environ:
+        logging.disable(logging.INFO)  # other commands say what they do themselves
     execute_from_command_line(["qadra", *sys.argv[1:]])

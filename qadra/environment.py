@@ -1,36 +1,92 @@
-"""Reading settings from environment variables, with errors that name the variable."""
+"""Reading settings from environment variables. Faults are gathered, so that one start reports them all."""
 
 import math
+import os
+import re
 import secrets
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+_ABOVE = Path(__file__).resolve().parents[1]
+CHECKOUT = _ABOVE if (_ABOVE / "manage.py").exists() else None
+
+_SECRET_NAME = re.compile(r"(KEYS?|SECRET|PASSWORD|TOKEN|WEBHOOK(_URL)?)$")
+_PASSWORD_IN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")
+_OF_A_PROVIDER = re.compile(r"\w+_(API_KEY|AUTH_TOKEN)|HF_TOKEN")
+
+problems: list[str] = []
+known_secrets: set[str] = set()
+"""For the log to blank out."""
+
+
+class Secret(str):
+    """Text whose repr tells nothing, so that no dump of the settings shows it."""
+
+    def __repr__(self) -> str:
+        return "'********'"
+
 
 def text(name: str, default: str = "") -> str:
+    """The variable, or else the contents of the file that NAME_FILE names."""
     # Not `Env.str`, which reads a value that starts with `$` as the name of another variable.
-    return environ.Env.ENVIRON.get(name, "").strip() or default
+    value = os.environ.get(name, "").strip()
+    if path := os.environ.get(f"{name}_FILE", "").strip():
+        if value:
+            problems.append(f"{name} and {name}_FILE are both set; keep one")
+        value = _contents(name, path)
+    if value and _SECRET_NAME.search(name):
+        return _secret(value)
+    if found := _PASSWORD_IN_URL.search(value):
+        known_secrets.add(unquote(_secret(found[1] or found[2])))
+        return Secret(value)
+    return value or default
 
 
 def words(name: str, default: str = "") -> list[str]:
-    return text(name, default).replace(",", " ").split()
+    value = text(name, default)
+    return [_secret(word) if isinstance(value, Secret) else word for word in value.replace(",", " ").split()]
 
 
 def number(name: str, default: float) -> Any:
-    """A positive number of the same type as `default`."""
-    try:
-        value = type(default)(text(name, str(default)))
-    except ValueError:
-        value = 0
-    if not 0 < value < math.inf:
-        kind = "whole number" if isinstance(default, int) else "number"
-        raise ImproperlyConfigured(f"{name} must be a positive {kind}, not {text(name)!r}")
-    return value
+    """A positive number of the same type as `default`, which alone may be 0."""
+    if not (given := text(name)):
+        return default
+    with suppress(ValueError):
+        if 0 < (value := type(default)(given)) < math.inf:
+            return value
+    kind = "whole number" if isinstance(default, int) else "number"
+    problems.append(f"{name} must be a positive {kind}, not {given!r}")
+    return default
+
+
+def choice(name: str, *options: str, default: str = "") -> str:
+    if (given := text(name, default).lower()) in (*options, default):
+        return given
+    problems.append(f"{name} must be one of {', '.join(options)}; not {given!r}")
+    return default
+
+
+def flag(name: str, *, default: bool = False) -> bool:
+    # Not `Env.bool`, which reads a mistyped word as false.
+    yes, no = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+    return choice(name, *yes, *no, default=yes[0] if default else no[0]) in yes
+
+
+def url(name: str) -> str:
+    given = text(name)
+    with suppress(ValueError):
+        parts = urlsplit(given)
+        if not given or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+            return given
+    problems.append(f"{name} must look like https://host, not {given!r}")
+    return ""
 
 
 def home() -> Path:
@@ -42,9 +98,7 @@ def home() -> Path:
     return folder
 
 
-def secret_key(folder: Path) -> str:
-    if key := text("QADRA_SECRET_KEY"):
-        return key
+def generated_key(folder: Path) -> str:
     path = folder / "secret.key"
     if not path.exists():
         # Linking a finished file means that processes which start together agree on one whole key.
@@ -53,19 +107,17 @@ def secret_key(folder: Path) -> str:
             draft.flush()
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
-    return path.read_text().strip()
+    return _secret(path.read_text().strip())
 
 
 def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
-    url = text("DATABASE_URL")
-    if not url.startswith(("postgres://", "postgresql://", "sqlite://")) and url:
-        raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host/name")
-    config: dict[str, Any] = environ.Env.db_url_config(url) if url else {"NAME": folder / "qadra.sqlite3"}
-    if not url.startswith("postgres"):
+    config = _parsed_database() or {"NAME": folder / "qadra.sqlite3"}
+    if "postgresql" not in config.get("ENGINE", ""):
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
         return {**config, "ENGINE": "django.db.backends.sqlite3", "OPTIONS": options}
     given = config.get("OPTIONS", {})
+    config["PASSWORD"] = Secret(text("DATABASE_PASSWORD") or given.pop("password", "") or config["PASSWORD"])
     # A frozen process must not keep its row locks for longer than its leases.
     patience = f"-c idle_in_transaction_session_timeout={int(max(lease_seconds, 5) * 1000)}"
     config["OPTIONS"] = {
@@ -77,3 +129,60 @@ def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
     }
     config["CONN_HEALTH_CHECKS"] = True  # or each pooled connection would fail once after a restart of the server
     return config
+
+
+def refuse_problems() -> None:
+    found = list(dict.fromkeys(problems))
+    problems.clear()
+    if found[1:]:
+        raise ImproperlyConfigured("\n- ".join([f"{len(found)} settings must change:", *found]))
+    if found:
+        raise ImproperlyConfigured(found[0])
+
+
+def _parsed_database() -> dict[str, Any] | None:
+    if not (given := text("DATABASE_URL")):
+        return None
+    with suppress(ValueError):  # whose words could quote the password
+        if given.startswith(("postgres://", "postgresql://", "sqlite://")):
+            return environ.Env.db_url_config(given)
+    problems.append("DATABASE_URL must look like postgresql://user:password@host/name, with the password URL-encoded")
+    return None
+
+
+def _secret(value: str) -> Secret:
+    known_secrets.add(value)
+    return Secret(value)
+
+
+def _contents(name: str, path: str) -> str:
+    try:
+        if value := Path(path).read_text("utf-8-sig").strip():
+            return value
+        problems.append(f"{name}_FILE: {path} is empty")
+    except (OSError, UnicodeError) as error:
+        problems.append(f"{name}_FILE: cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}")
+    return ""
+
+
+def _read_env_file() -> None:
+    """Not the one in the working folder, which may be another project's, with another DATABASE_URL."""
+    path = os.environ.get("QADRA_ENV_FILE") or (CHECKOUT and (CHECKOUT / ".env").exists() and CHECKOUT / ".env")
+    try:
+        if path:
+            with Path(path).open(encoding="utf-8-sig") as lines:
+                environ.Env.read_env(lines)
+    except (OSError, UnicodeError) as error:
+        problems.append(f"cannot read the settings in {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}")
+
+
+def _export_provider_keys() -> None:
+    """The clients of models read their keys from the environment themselves."""
+    for name in {name.removesuffix("_FILE") for name in os.environ}:
+        if _OF_A_PROVIDER.fullmatch(name) and (key := text(name)):
+            os.environ[name] = key
+            os.environ.pop(f"{name}_FILE", None)
+
+
+_read_env_file()
+_export_provider_keys()

@@ -7,10 +7,11 @@ import tempfile
 
 from tests import services
 
-_OF_THE_DEVELOPER = ("QADRA_", "DATABASE_URL", "REDIS_URL", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "EXA_", "SEARXNG_")
+_OF_THE_DEVELOPER = ("QADRA_", "DATABASE_", "REDIS_URL", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "EXA_", "SEARXNG_")
 for _name in list(os.environ):
     if _name.startswith(_OF_THE_DEVELOPER) and not _name.startswith("QADRA_TEST_"):
         del os.environ[_name]
+os.environ["QADRA_ENV_FILE"] = os.devnull
 os.environ["QADRA_HOME"] = tempfile.mkdtemp(prefix="qadra-test-")
 atexit.register(shutil.rmtree, os.environ["QADRA_HOME"], ignore_errors=True)
 if os.environ.get("QADRA_TEST_DATABASE") == "postgres":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from urllib.parse import quote
 from uuid import uuid4
 
 from django.http import HttpRequest, HttpResponse
@@ -29,6 +30,8 @@ class Trace:
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+_subjects: ContextVar[dict[str, str] | None] = ContextVar("subjects", default=None)
+_request: ContextVar[HttpRequest | None] = ContextVar("request", default=None)
 
 
 def current() -> Trace:
@@ -44,15 +47,39 @@ def within(trace: Trace) -> Iterator[None]:
         _current.reset(token)
 
 
+@contextmanager
+def about(**subjects: object) -> Iterator[None]:
+    """Put more ids, such as `execution_id`, on the log lines within."""
+    token = _subjects.set({**(_subjects.get() or {}), **{name: str(id) for name, id in subjects.items() if id}})
+    try:
+        yield
+    finally:
+        _subjects.reset(token)
+
+
+def ids(of_request: object = None) -> dict[str, str]:
+    """For a log line. Django logs a failed response after the middleware has returned, but names its request."""
+    trace = _current.get() or getattr(of_request, "trace", None)
+    return {**(vars(trace) if trace else {}), **(_subjects.get() or {})}
+
+
+def request() -> HttpRequest | None:
+    """The one that is being answered."""
+    return _request.get()
+
+
 def middleware(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def traced(request: HttpRequest) -> HttpResponse:
-        trace = Trace.new(request.headers.get("X-Request-ID", ""), request.headers.get("X-Correlation-ID", ""))
-        began = time.monotonic()
-        with within(trace):
+        trace = Trace.new(request.META.get("HTTP_X_REQUEST_ID", ""), request.META.get("HTTP_X_CORRELATION_ID", ""))
+        vars(request)["trace"], began = trace, time.monotonic()
+        outer_trace, outer_request = _current.set(trace), _request.set(request)
+        try:
             response = respond(request)
-            if not request.path.startswith(("/static/", "/health/")):
-                took = (time.monotonic() - began) * 1000
-                log.info("%s %r %s %.0f ms", request.method, request.path, response.status_code, took)
+            if not request.path.startswith(("/static/", "/health/", "/metrics")):
+                _log(request, response.status_code, round((time.monotonic() - began) * 1000))
+        finally:
+            _current.reset(outer_trace)
+            _request.reset(outer_request)
         response["X-Request-ID"] = trace.request_id
         response["X-Correlation-ID"] = trace.correlation_id
         return response
@@ -60,8 +87,8 @@ def middleware(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[Http
     return traced
 
 
-class LogFilter(logging.Filter):
-    def filter(self, record: logging.LogRecord) -> bool:
-        trace = _current.get()
-        record.trace = f" [request={trace.request_id} correlation={trace.correlation_id}]" if trace else ""
-        return True
+def _log(request: HttpRequest, status: int, took: int) -> None:
+    """Without the query, which may hold a search or a sign-on code."""
+    path, client = quote(request.path[:300]), request.META.get("REMOTE_ADDR")
+    fields = {"method": request.method, "path": path, "status": status, "duration_ms": took, "client": client}
+    log.info("%s %s %s %s ms", request.method, path, status, took, extra={"fields": fields})

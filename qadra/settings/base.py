@@ -2,10 +2,7 @@
 
 import warnings
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
-
-from django.core.exceptions import ImproperlyConfigured
 
 from flows.graph.rails import Rails
 from qadra import environment as env
@@ -20,8 +17,6 @@ QADRA_RAILS = Rails(
 )
 QADRA_CELERY_APP = "qadra.celery.app"
 
-SECRET_KEY = env.secret_key(QADRA_HOME)
-ALLOWED_HOSTS = env.words("QADRA_ALLOWED_HOSTS", "localhost 127.0.0.1 [::1]")
 DATABASES = {"default": env.database(QADRA_HOME, QADRA_LEASE_SECONDS)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
@@ -31,7 +26,7 @@ REDIS_URL = env.text("REDIS_URL")
 CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 if REDIS_URL:
     if not REDIS_URL.startswith(("redis://", "rediss://")):
-        raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0")
+        env.problems.append("REDIS_URL must look like redis://host:6379/0")
     # The list-based Redis layer drops messages silently past its capacity; pub/sub does not.
     CHANNEL_LAYERS["default"] = {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
@@ -61,8 +56,12 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "qadra.core.tracing.middleware",
     "qadra.core.api.routing.optional_slash",
+    "qadra.core.gate.probes.middleware",
+    "qadra.core.gate.proxies.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "qadra.core.gate.policy.middleware",
+    "qadra.core.gate.ratelimit.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -79,11 +78,10 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * QADRA_RAILS.state_bytes
 AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
 
 # In a checkout the templates stand beside manage.py. The wheel holds them inside the `qadra` app.
-_checkout = Path(__file__).resolve().parents[2]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_checkout / "templates"] if (_checkout / "manage.py").exists() else [],
+        "DIRS": [env.CHECKOUT / "templates"] if env.CHECKOUT else [],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -121,18 +119,4 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
-}
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "filters": {"trace": {"()": "qadra.core.tracing.LogFilter"}},
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s%(trace)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "filters": ["trace"], "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "qadra": {"level": "INFO"},
-        "flows": {"level": "INFO"},
-        "django.request": {"level": "ERROR"},  # qadra.request has a line for every request
-    },
 }
