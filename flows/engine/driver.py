@@ -9,7 +9,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import Error, connection
 
-from flows.engine import events, leases, planner, wake
+from flows.engine import events, leases, metrics, planner, wake
 from flows.engine.calls import Calls
 from flows.engine.children import Children
 from flows.engine.ledger import Ledger
@@ -42,9 +42,12 @@ def advance(execution_id: UUID) -> None:
         if claimed := leases.claim(execution_id):
             lease, head = claimed
             ledger = Ledger(lease, head)
-            with tracing.within(tracing.Trace(ledger.execution.request_id, ledger.execution.correlation_id)):
+            metrics.claimed(ledger.execution, takeovers=ledger.takeovers)
+            trace = tracing.Trace(ledger.execution.request_id, ledger.execution.correlation_id)
+            with tracing.within(trace), tracing.about(execution_id=execution_id):
                 if graph := _runnable(ledger):
                     Driver(ledger, graph).drive()
+                log.info("the execution is %s", ledger.progress.status)
     except leases.Lost:
         pass
     except Error as error:
@@ -83,6 +86,8 @@ class Driver:
         self.calls = Calls(self.lease.bell)
         self.ready: dict[str, Work] = {}
         """Steps that may run once their start is committed."""
+        self.called: dict[str, float] = {}
+        """When each call in flight began."""
         self.began = self.connected = time.monotonic()
         self.stop_by: float | None = None
 
@@ -155,16 +160,20 @@ class Driver:
                 self._run(self.steps.step(node_id), self.ready.pop(node_id))
 
     def _run(self, step: Step, work: Work) -> None:
+        began = self.called.pop(step.node_id, None) or time.monotonic()
         try:
             outcome = work(step)
             if isinstance(outcome, Spawn):
                 self.children.spawn(step, outcome)
             elif inspect.isawaitable(outcome):
                 self.calls.start(self.graph.nodes[step.node_id], step, outcome, seq=self.ledger.seq)
+                self.called[step.node_id] = began
+                return
             else:
                 self.steps.settle(step, outcome)
         except Exception as error:
             self.steps.fail(step, error)
+        metrics.stepped(type(self.graph.nodes[step.node_id]).__name__, time.monotonic() - began)
 
     def _wait(self, leaving: bool) -> bool:
         """Wait for a call, or briefly for a timer or a child. Returns whether there may be more to do here."""

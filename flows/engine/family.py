@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import events, heads, journal, wake
+from flows.engine import events, heads, journal, metrics, wake
 from flows.engine.progress import Progress
 from flows.models import Execution, Head, Question
 from flows.status import Status
@@ -81,6 +81,7 @@ def finish(head: Head, progress: Progress) -> None:
         _close(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     heads.delete(head)
+    metrics.ended(progress.status)
 
 
 def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
@@ -103,6 +104,7 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
 
 def add_usage(execution: Execution, usage: Usage) -> int:
     """Count tokens on an execution and its ancestors. Returns the whole family's total."""
+    metrics.used(usage)
     Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(
         input_tokens=F("input_tokens") + usage.input_tokens, output_tokens=F("output_tokens") + usage.output_tokens
     )

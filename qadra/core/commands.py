@@ -4,13 +4,14 @@ import json
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.core.management import BaseCommand
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import OperationalError
+from django.db import Error, OperationalError
 
-from qadra.core import db, members
+from qadra.core import db, members, metrics
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound, QadraError
 
@@ -38,6 +39,9 @@ class Command(BaseCommand):
             self._stop(QadraError(f"cannot use the database: {error}", code="database"))
         except QadraError as error:
             self._stop(error)
+        finally:
+            with suppress(Error):
+                metrics.flush()
 
     def say(self, text: str) -> None:
         """Write for people: to standard output, unless `--json` has claimed it."""

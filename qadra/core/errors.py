@@ -22,6 +22,11 @@ class Invalid(QadraError):
     status = 400
 
 
+class Unauthenticated(QadraError):
+    code = "unauthenticated"
+    status = 401
+
+
 class Forbidden(QadraError):
     code = "forbidden"
     status = 403

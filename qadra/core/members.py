@@ -9,11 +9,14 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from qadra.core import db
 from qadra.core.actors import ADMIN, USER, Actor, check_roles
 from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_mean
-from qadra.core.models import Member, Tenant
+from qadra.core.jsonvalues import clean_text
+from qadra.core.models import Identity, Member, Tenant
 
 DEFAULT_TENANT = "default"
 
@@ -36,7 +39,8 @@ def add(tenant: Tenant, username: str, roles: Iterable[str] = ()) -> Member:
         raise Invalid(f'"{username}" cannot name a user: use up to 150 letters, digits and @ . + - _')
     with db.writing():
         user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
-        member, _ = Member.objects.select_for_update().get_or_create(tenant=tenant, user=user)
+        first = {"roles": roles or [USER]}
+        member, _ = Member.objects.select_for_update().get_or_create(tenant=tenant, user=user, defaults=first)
         member.roles = check_roles([*member.roles, *roles]) or [USER]
         member.save()
     return member
@@ -60,6 +64,8 @@ def set_roles(actor: Actor, member: Member, roles: Iterable[str]) -> None:
         raise Invalid("a member needs at least one role")
     if member.user == actor.user and ADMIN in member.roles and ADMIN not in roles:
         raise Conflict("you cannot give up the role admin yourself; ask another admin")
+    if kept := [role for role in member.provided_roles if role not in roles]:
+        raise Conflict(f"the role {kept[0]} comes from the identity provider; take it away there")
     member.roles = roles
     member.save(update_fields=["roles"])
 
@@ -77,6 +83,8 @@ def require_custody(actor: Actor, member: Member) -> None:
     _require_over(actor, member)
     if _runs_installation(actor) or member.user == actor.user:
         return
+    if signs_on(member.user):
+        raise Forbidden(f'"{member.user}" uses single sign-on, so only a superuser may give them credentials')
     if Member.objects.filter(user=member.user).exclude(pk=member.pk).exists():
         raise Forbidden(f'"{member.user}" is in another tenant too, so only a superuser may give them credentials')
 
@@ -120,11 +128,43 @@ def create_first_admin() -> str | None:
 
 
 def actor_for(user: AbstractBaseUser) -> Actor:
-    """A signed-in user acts in the tenant that they joined first."""
-    member = Member.objects.select_related("tenant", "user").filter(user=user.pk).order_by("created_at").first()
+    """A signed-in user acts in the tenant that they last switched to, or else in the one that they joined first."""
+    own = Member.objects.select_related("tenant", "user").filter(user=user.pk)
+    member = own.order_by(F("chosen_at").desc(nulls_last=True), "created_at").first()
     if member is None:
         raise Forbidden("you are not a member of any tenant; ask an admin to add you")
     return Actor.of(member)
+
+
+def other_tenants(actor: Actor) -> QuerySet[Tenant]:
+    return Tenant.objects.filter(members__user=actor.user).exclude(pk=actor.tenant.pk).order_by("name")
+
+
+def switch(actor: Actor, tenant_name: str) -> Member:
+    member = Member.objects.filter(user=actor.user, tenant__name=clean_text(tenant_name)).first()
+    if member is None:
+        raise NotFound("you are not a member of such a tenant")
+    with db.one_write():
+        Member.objects.filter(pk=member.pk).update(chosen_at=timezone.now())
+    return member
+
+
+def signs_on(user: User) -> bool:
+    """Whether the identity provider vouches for them."""
+    return Identity.objects.filter(user=user).exists()
+
+
+def can_sign_in(user: User) -> bool:
+    return user.has_usable_password() or signs_on(user)
+
+
+def set_email(user: User, address: str) -> None:
+    try:
+        User._meta.get_field("email").clean(address, user)
+    except ValidationError:
+        raise Invalid(f'"{address}" is not an email address') from None
+    user.email = address
+    user.save(update_fields=["email"])
 
 
 def _runs_installation(actor: Actor) -> bool:

@@ -2,6 +2,7 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from qadra.core.db import JSONText
 from qadra.core.encryption import Ciphertext
@@ -29,6 +30,9 @@ class Member(Record):
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="members")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
     roles = JSONText(default=list)
+    provided_roles = JSONText(default=list, editable=False, help_text="Those of `roles` that follow the claims.")
+    by_provider = models.BooleanField(default=False, editable=False, help_text="It ends when the claims grant nothing.")
+    chosen_at = models.DateTimeField(null=True, editable=False, help_text="When they last switched to this tenant.")
 
     class Meta:
         db_table = "members"
@@ -46,6 +50,7 @@ class Token(Record):
     prefix = models.CharField(max_length=16, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     roles = JSONText(default=list, blank=True, help_text="Limits the token to these. Empty: all the member's roles.")
+    expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -53,6 +58,12 @@ class Token(Record):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+    @property
+    def standing(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
 
 
 class Connection(Record):
@@ -80,3 +91,66 @@ class Connection(Record):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Identity(Record):
+    """A user's account at the OpenID Connect provider."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        db_table = "identities"
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_per_subject")]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class AuditEntry(Record):
+    """Names are kept as text, so that the entry outlives what it tells of."""
+
+    class Action(models.TextChoices):
+        ADDED = "added", "added"
+        CHANGED = "changed", "changed"
+        DELETED = "deleted", "deleted"
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
+    who = models.TextField()
+    action = models.CharField(max_length=16, choices=Action)
+    kind = models.CharField(max_length=32)
+    name = models.TextField()
+    object_id = models.TextField()
+    changes = JSONText(default=dict, help_text="For each field, its old value and its new.")
+    request_id = models.TextField()
+
+    class Meta:
+        db_table = "audit_entries"
+        verbose_name_plural = "audit log"
+        indexes = [models.Index(fields=["tenant", "-created_at"], name="audit_newest")]
+
+    def __str__(self) -> str:
+        return f"{self.who} {self.action} the {self.kind} {self.name}"
+
+
+class MetricTotal(models.Model):
+    series = models.TextField(primary_key=True)
+    value = models.FloatField()
+
+    class Meta:
+        db_table = "metric_totals"
+
+    def __str__(self) -> str:
+        return self.series
+
+
+class Heartbeat(models.Model):
+    worker = models.TextField(primary_key=True)
+    at = models.DateTimeField()
+
+    class Meta:
+        db_table = "heartbeats"
+
+    def __str__(self) -> str:
+        return self.worker

@@ -14,7 +14,14 @@ from qadra.core import members
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 
-_HEADINGS = {400: "That cannot be done", 403: "Not allowed", 404: "Not found", 409: "That is no longer possible"}
+_HEADINGS = {
+    400: "That cannot be done",
+    401: "You are not signed in",
+    403: "Not allowed",
+    404: "Not found",
+    409: "That is no longer possible",
+    503: "Not available just now",
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,37 +3,73 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from qadra.core import db
 from qadra.core.actors import Actor, check_roles
+from qadra.core.errors import Invalid
+from qadra.core.gate import ratelimit
+from qadra.core.identity import claims
 from qadra.core.models import Member, Token
 
 PREFIX_LENGTH = 14
+MOST_DAYS = 36_500
 
 
-def create(member: Member, *, name: str = "", roles: Iterable[str] = ()) -> tuple[Token, str]:
-    """The stored token, and its secret, which cannot be had again."""
+def create(member: Member, *, name: str = "", roles: Iterable[str] = (), days: int | None = None) -> tuple[Token, str]:
+    """The stored token, and its secret, which cannot be had again. Without `days` it does not expire."""
+    if days is not None and not 1 <= days <= MOST_DAYS:
+        raise Invalid(f"a token lasts from 1 to {MOST_DAYS:,} days")
     secret = f"qadra_{secrets.token_hex(24)}"
-    token = member.tokens.create(
-        name=name[:100], prefix=secret[:PREFIX_LENGTH], digest=_digest(secret), roles=check_roles(roles)
-    )
+    with db.writing():
+        token = member.tokens.create(
+            name=name[:100],
+            prefix=secret[:PREFIX_LENGTH],
+            digest=_digest(secret),
+            roles=check_roles(roles),
+            expires_at=timezone.now() + timedelta(days=days) if days else None,
+        )
     return token, secret
 
 
+def own(actor: Actor) -> QuerySet[Token]:
+    return Token.objects.filter(member__tenant=actor.tenant, member__user=actor.user)
+
+
 def revoke(tokens: QuerySet[Token]) -> int:
-    return tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+    with db.writing():
+        for token in (usable := list(tokens.filter(revoked_at=None))):
+            token.revoked_at = timezone.now()
+            token.save(update_fields=["revoked_at"])
+    return len(usable)
 
 
 def actor_for(authorization: str) -> Actor | None:
-    """Whom the value of an `Authorization` header stands for."""
+    """Whom the value of an `Authorization` header stands for. A provider's JWT that is refused raises with the cause."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer":
         return None
-    usable = Token.objects.filter(revoked_at=None, member__user__is_active=True)
-    token = usable.select_related("member__tenant", "member__user").filter(digest=_digest(secret.strip())).first()
-    return Actor.of(token.member, limit_to=token.roles) if token else None
+    actor = _of_jwt(secret.strip()) if settings.QADRA_OIDC_ISSUER and "." in secret else _of_token(secret.strip())
+    if actor:
+        ratelimit.believe(authorization)
+    return actor
+
+
+def _of_token(secret: str) -> Actor | None:
+    token = Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)).first()
+    if token and token.standing == "active" and token.member.user.is_active:
+        return Actor.of(token.member, limit_to=token.roles)
+    return None
+
+
+def _of_jwt(secret: str) -> Actor:
+    from qadra.core.identity import provider
+
+    return claims.actor_for(provider.verify(secret))
 
 
 def _digest(secret: str) -> str:

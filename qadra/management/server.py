@@ -4,6 +4,56 @@ import socket
 from typing import Any
 
 import daphne.server
+from daphne.http_protocol import WebRequest
+from django.conf import settings
+from twisted.internet import reactor
+
+from qadra.core import tracing
+from qadra.core.api.errors import envelope
+
+LINGER_SECONDS = 10
+
+
+class Request(WebRequest):
+    """Daphne takes a whole body into memory before Django sees any of it, so its size is checked as it comes."""
+
+    _received, _is_refused = 0, False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})  # Django parses forms itself
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(length)
+        is_upload = (self.getHeader("content-type") or "").lower().startswith("multipart/")
+        self._limit = settings.QADRA_MAX_UPLOAD_BYTES if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if (length or 0) > self._limit:
+            self.requestHeaders.removeHeader("expect")
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self._received += len(data)
+        if self._received > self._limit and not self._is_refused:
+            self._refuse()
+        if not self._is_refused:
+            super().handleContentChunk(data)
+
+    def process(self) -> Any:
+        if self._is_refused:
+            return self.channel.loseConnection()
+        if self._received:  # Django reads a chunked body, which has no length, as empty
+            self.requestHeaders.setRawHeaders("content-length", [str(self._received)])
+        return super().process()
+
+    def _refuse(self) -> None:
+        """The rest is read and dropped for a while, since most clients look for a reply only once they have sent it."""
+        self._is_refused = True
+        given = (self.requestHeaders.getRawHeaders(name, [b""])[0] for name in (b"x-request-id", b"x-correlation-id"))
+        with tracing.within(trace := tracing.Trace.new(*(each.decode("latin-1") for each in given))):
+            reply = envelope(413, "too_large", f"the request's body is larger than {self._limit:,} bytes")
+        reply["Content-Length"], reply["Connection"] = len(reply.content), "close"
+        reply["X-Request-ID"], reply["X-Correlation-ID"] = trace.request_id, trace.correlation_id
+        self.channel.write(b"HTTP/1.1 413 Content Too Large\r\n" + reply.serialize())
+        reactor.callLater(LINGER_SECONDS, self.channel.loseConnection)  # type: ignore[attr-defined]
 
 
 class Server(daphne.server.Server):
@@ -11,3 +61,7 @@ class Server(daphne.server.Server):
         # Accepted sockets inherit this. Without it, a stream's second chunk waits 40 ms for an acknowledgement.
         port.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         super().listen_success(port)
+
+    def run(self) -> None:
+        daphne.http_protocol.WebRequest = Request  # its factory has no other way to be told
+        super().run()

@@ -24,10 +24,12 @@ class MemberForm(forms.ModelForm):
         label="Roles", choices=ROLES, required=False, widget=forms.CheckboxSelectMultiple
     )
     own = RolesField(label="Other roles", help_text="Your own, such as finance, with commas between.")
+    email = forms.EmailField(required=False, help_text="Where they are told that something waits for them.")
     new_password = forms.BooleanField(label="Give them a new password", required=False, help_text="It is shown once.")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.initial["email"] = self.instance.user.email if self.instance.user_id else ""
         held = self.instance.roles or [USER]
         self.initial["built_in"] = [role for role in held if role in BUILT_IN_ROLES]
         self.initial["own"] = [role for role in held if role not in BUILT_IN_ROLES]
@@ -59,8 +61,8 @@ class MemberAdmin(ServiceAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj:
-            return ["user", "tenant", "built_in", "own", "new_password"]
-        return ["username", *(["tenant"] if self.sees_every_tenant(request) else []), "built_in", "own"]
+            return ["user", "tenant", "email", "built_in", "own", "new_password"]
+        return ["username", *(["tenant"] if self.sees_every_tenant(request) else []), "email", "built_in", "own"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["user", "tenant"] if obj else []
@@ -70,7 +72,10 @@ class MemberAdmin(ServiceAdmin):
         member = existing or members.admit(actor, given.get("tenant", actor.tenant), given["username"], roles)
         if existing:
             members.set_roles(actor, member, roles)
-        if given["new_password"] if existing else not member.user.has_usable_password():
+        if given["email"] != member.user.email and (existing or given["email"]):
+            members.require_custody(actor, member)  # another tenant's notices would go there too
+            members.set_email(member.user, given["email"])
+        if given["new_password"] if existing else not members.can_sign_in(member.user):
             members.require_custody(actor, member)
             password = members.set_password(member.user)
             if member.user == request.user:

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from qadra.core import db, members, tokens
+from qadra.core import members, tokens
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.console.base import ServiceAdmin
 from qadra.core.console.fields import RolesField
@@ -16,6 +16,7 @@ from qadra.core.models import Token
 
 class TokenForm(forms.ModelForm):
     roles = RolesField(help_text="Limits the token to these, with commas between. Empty: all of the member's roles.")
+    days = forms.IntegerField(label="Days until it expires", min_value=1, required=False, help_text="Empty: never.")
 
 
 @admin.register(Token)
@@ -26,7 +27,7 @@ class TokenAdmin(ServiceAdmin):
     change_roles = (ADMIN,)
     spans_tenants = True
     form = TokenForm
-    list_display = ["__str__", "name", "member", "limited_to", "created_at", "standing"]
+    list_display = ["__str__", "name", "member", "limited_to", "expires_at", "standing"]
     list_select_related = ["member__user", "member__tenant"]
     search_fields = ["prefix", "name", "member__user__username"]
     ordering = ["-created_at"]
@@ -37,8 +38,8 @@ class TokenAdmin(ServiceAdmin):
 
     @admin.display(description="Status")
     def standing(self, token: Token) -> str:
-        tone, word = ("", "revoked") if token.revoked_at else ("success", "active")
-        return format_html('<span class="badge {}">{}</span>', tone, word)
+        tone = "success" if token.standing == "active" else ""
+        return format_html('<span class="badge {}">{}</span>', tone, token.standing)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -47,7 +48,7 @@ class TokenAdmin(ServiceAdmin):
         return False
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["member", "name", *(["limited_to", "created_at", "revoked_at"] if obj else ["roles"])]
+        return ["member", "name", *(["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"])]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return self.get_fields(request, obj) if obj else []
@@ -61,12 +62,11 @@ class TokenAdmin(ServiceAdmin):
         members.require_custody(self.actor(request), member)
         if lacked := [role for role in given["roles"] if not Actor.of(member).holds(role)]:
             raise Invalid(f'the member "{member.user}" does not hold the role {lacked[0]}')
-        token, secret = tokens.create(member, name=given["name"], roles=given["roles"])
+        token, secret = tokens.create(member, name=given["name"], roles=given["roles"], days=given["days"])
         self.show_once(request, f"The new token of {member.user}", secret)
         return token
 
     @admin.action(description="Revoke the selected tokens", permissions=["add"])
     def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:
-        with db.one_write():
-            count = tokens.revoke(selected)
+        count = tokens.revoke(selected)
         self.message_user(request, f"Revoked {count} token{'' if count == 1 else 's'}.")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
@@ -17,7 +18,7 @@ class BearerAuthentication(BaseAuthentication):
             return None  # a proxy's own Basic credentials must not hide the session
         if actor := tokens.actor_for(header):
             return actor.user, actor
-        raise AuthenticationFailed("the bearer token is unknown or revoked")
+        raise AuthenticationFailed("the bearer token is unknown, expired or revoked")
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -27,6 +28,12 @@ class MemberSessionAuthentication(SessionAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, Actor] | None:
         signed_in = super().authenticate(request)
         return (signed_in[0], members.actor_for(signed_in[0])) if signed_in else None
+
+    def enforce_csrf(self, request: Request) -> None:
+        """Scripts cannot read the CSRF cookie, and need not: no other site can send our own Origin."""
+        ours = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
+        if request.headers.get("Origin") not in ours:
+            super().enforce_csrf(request)
 
 
 def actor_of(request: Request) -> Actor:

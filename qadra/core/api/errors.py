@@ -24,11 +24,18 @@ def envelope(status: int, code: str, message: str, details: Any = None) -> JsonR
     return JsonResponse({"error": error}, status=status)
 
 
+def refusal(error: QadraError) -> JsonResponse:
+    response = envelope(error.status, error.code, error.message, error.details)
+    if error.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     """DRF's exception handler. What it leaves is a fault of ours, and reaches `server_error`."""
     match error:
         case QadraError():
-            return envelope(error.status, error.code, error.message, error.details)
+            return refusal(error)
         case exceptions.ValidationError():
             return envelope(400, "invalid", "; ".join(_sentences(error.detail)), error.detail)
         case RequestDataTooBig():

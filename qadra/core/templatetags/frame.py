@@ -4,7 +4,7 @@ from typing import Any
 from django import template
 from django.urls import reverse
 
-from qadra.core import pages
+from qadra.core import members, pages
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden
 
@@ -18,10 +18,11 @@ def topbar(context: template.Context) -> dict[str, Any]:
     if request is None or not hasattr(request, "user") or not request.user.is_authenticated:
         return {}
     shown: dict[str, Any] = {"username": request.user.get_username()}
+    shown["has_password"] = request.user.has_usable_password()
     with suppress(Forbidden):  # a member of no tenant can still sign out
         actor = pages.actor_of(request)
         links = [_drawn(link, actor, request.path) for link in pages.links(actor)]
-        shown |= {"actor": actor, "roles": sorted(actor.roles), "links": links}
+        shown |= {"actor": actor, "roles": sorted(actor.roles), "links": links, "others": members.other_tenants(actor)}
     return shown
 
 

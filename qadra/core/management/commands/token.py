@@ -15,16 +15,17 @@ class Command(Subcommands):
         create = self.action("create", self.create)
         create.add_argument("username", metavar="USER")
         create.add_argument("--name", default="", help="what the token is for")
+        create.add_argument("--days", type=int, help="until it expires (default: it does not)")
         add_roles(create, "granted to the user, and all that this token can use (default: whatever the user holds)")
         self.action("revoke", self.revoke).add_argument(
             "which", metavar="TOKEN", help="the token, its prefix or its id"
         )
         self.action("list", self.list)
 
-    def create(self, username: str, roles: list[str], name: str, **_: Any) -> None:
+    def create(self, username: str, roles: list[str], name: str, days: int | None, **_: Any) -> None:
         """Print a new token. The user and the tenant are made if they are new."""
         member = members.add(self.actor(create_tenant=True).tenant, username, roles)
-        token, secret = tokens.create(member, name=name, roles=roles)
+        token, secret = tokens.create(member, name=name, roles=roles, days=days)
         self.report({**_row(token), "token": secret}, secret)
 
     def revoke(self, which: str, **_: Any) -> None:
@@ -44,10 +45,10 @@ class Command(Subcommands):
 
     def list(self, **_: Any) -> None:
         """List the tokens, without their secrets."""
-        columns = ["id", "prefix", "user", "name", "roles", "revoked_at"]
+        columns = ["id", "prefix", "user", "name", "roles", "expires_at", "revoked_at"]
         self.report_list([_row(token) for token in self._tokens()], columns, empty="No tokens yet.")
 
 
 def _row(token: Token) -> dict[str, Any]:
-    shown = ("id", "prefix", "name", "roles", "created_at", "revoked_at")
+    shown = ("id", "prefix", "name", "roles", "created_at", "expires_at", "revoked_at")
     return {"user": token.member.user.username} | {name: getattr(token, name) for name in shown}

@@ -1,8 +1,12 @@
 import sys
 from typing import Any
 
+from django.conf import settings
+
 from qadra.core import db, members
 from qadra.core.commands import Subcommands, add_roles
+from qadra.core.errors import Invalid
+from qadra.core.identity import claims
 from qadra.core.models import Member
 
 
@@ -11,19 +15,28 @@ class Command(Subcommands):
 
     def add_actions(self) -> None:
         add, password = self.action("add", self.add), self.action("password", self.password)
-        for parser in (add, password, self.action("remove", self.remove)):
+        link = self.action("link", self.link)
+        for parser in (add, password, link, self.action("remove", self.remove)):
             parser.add_argument("username", metavar="USER")
+        link.add_argument("subject", metavar="SUBJECT", help="their `sub` claim at the identity provider")
+        add.add_argument("--email", help="where they are told that something waits for them")
+        add.add_argument("--superuser", action="store_true", help="let them manage every tenant and its connections")
         add_roles(add, "user (the default), operator, approver, admin, or a role of your own")
         for parser in (add, password):
             parser.add_argument("--password-stdin", action="store_true", help="read the password; do not generate one")
         self.action("list", self.list)
 
-    def add(self, username: str, roles: list[str], password_stdin: bool, **_: Any) -> None:
+    def add(self, username: str, roles: list[str], password_stdin: bool, email: str | None, superuser: bool, **_: Any) -> None:
         """Add a member who can sign in, or grant one more roles."""
         given = _read_password() if password_stdin else None
         with db.writing():
             member = members.add(self.actor(create_tenant=True).tenant, username, roles)
-            needs_one = given is not None or not member.user.has_usable_password()
+            if email is not None:
+                members.set_email(member.user, email)
+            if superuser:
+                member.user.is_superuser = True
+                member.user.save(update_fields=["is_superuser"])
+            needs_one = given is not None or not members.can_sign_in(member.user)
             password = members.set_password(member.user, given) if needs_one else None
         self._report(member, None if password_stdin else password)
 
@@ -32,6 +45,14 @@ class Command(Subcommands):
         member = members.named(self.actor().tenant, username)
         password = members.set_password(member.user, _read_password() if password_stdin else None)
         self._report(member, None if password_stdin else password)
+
+    def link(self, username: str, subject: str, **_: Any) -> None:
+        """Let an account at the identity provider sign in as this member."""
+        if not settings.QADRA_OIDC_ISSUER:
+            raise Invalid("set QADRA_OIDC_ISSUER first")
+        member = members.named(self.actor().tenant, username)
+        claims.link(member.user, subject)
+        self.report(_row(member), f"Linked {username}.")
 
     def remove(self, username: str, **_: Any) -> None:
         """Take a member out of the tenant. Their tokens stop working."""

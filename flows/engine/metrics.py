@@ -1,0 +1,37 @@
+"""What the engine counts. Each call only adds to numbers in memory."""
+
+import time
+
+from django.db import transaction
+
+from flows.models import Execution
+from flows.status import ENDED, Status
+from qadra.core.llm.usage import Usage
+from qadra.core.metrics import Counter, Histogram
+
+_ended = Counter("qadra_executions_ended", "Executions that ended.", "status", zeros=[(s.value,) for s in ENDED])
+_takeovers = Counter("qadra_takeovers", "Executions taken over from a worker whose lease lapsed.")
+_tokens = Counter("qadra_flow_tokens", "Model tokens that executions used.", "kind", zeros=[("input",), ("output",)])
+_queue = Histogram("qadra_queue_seconds", "From an execution's creation until a worker takes it up.")
+_steps = Histogram("qadra_step_seconds", "The work of a step, without its waits for people, timers or children.", "type")
+
+
+def claimed(execution: Execution, *, takeovers: int) -> None:
+    """Letting go resets `takeovers`, so a claim that finds any is itself one."""
+    if takeovers:
+        _takeovers.add()
+    elif execution.status == Status.PENDING:
+        _queue.observe(max(time.time() - execution.created_at.timestamp(), 0))
+
+
+def stepped(node_type: str, seconds: float) -> None:
+    _steps.observe(seconds, node_type)
+
+
+def ended(status: str) -> None:
+    transaction.on_commit(lambda: _ended.add(str(status)))
+
+
+def used(usage: Usage) -> None:
+    _tokens.add("input", amount=usage.input_tokens)
+    _tokens.add("output", amount=usage.output_tokens)

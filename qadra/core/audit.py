@@ -1,0 +1,91 @@
+"""Who changed what. An entry is written by the save itself, so no way of changing a record can leave it out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from operator import attrgetter
+from typing import Any
+
+from django.db.models import Model
+from django.db.models.signals import post_save, pre_delete, pre_save
+
+from qadra.core import encryption, jsonvalues, tracing
+from qadra.core.models import AuditEntry, Tenant
+
+LONGEST_VALUE = 500
+
+_acting: ContextVar[str | None] = ContextVar("acting", default=None)
+
+
+@contextmanager
+def acting_as(name: str) -> Iterator[None]:
+    token = _acting.set(name)
+    try:
+        yield
+    finally:
+        _acting.reset(token)
+
+
+def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id") -> None:
+    """Record the making and deleting of these rows, and changes to these fields. `tenant` is the path to its id."""
+
+    def record(row: Model, action: str, changes: dict[str, Any]) -> None:
+        trace = tracing.ids()
+        AuditEntry.objects.create(
+            tenant_id=attrgetter(tenant)(row),
+            who=_who(),
+            action=action,
+            kind=kind,
+            name=str(row),
+            object_id=str(row.pk),
+            changes=changes,
+            request_id=trace.get("request_id", ""),
+        )
+
+    def saving(instance: Model, **_: Any) -> None:
+        stored = model._base_manager.filter(pk=instance.pk).only(*fields)
+        vars(instance)["_audited"] = None if instance._state.adding else stored.first()
+
+    def saved(instance: Model, created: bool, update_fields: Any, **_: Any) -> None:
+        before = vars(instance).pop("_audited")
+        written = [name for name in fields if update_fields is None or name in update_fields]
+        changes = {name: change for name in written if (change := _change(instance, name, getattr(before, name, None)))}
+        if created or changes:
+            record(instance, AuditEntry.Action.ADDED if created else AuditEntry.Action.CHANGED, changes)
+
+    def deleting(instance: Model, origin: Any, **_: Any) -> None:
+        if getattr(origin, "model", type(origin)) is not Tenant:  # whose entries go with it
+            record(instance, AuditEntry.Action.DELETED, {})
+
+    for signal, receiver in ((pre_save, saving), (post_save, saved), (pre_delete, deleting)):
+        signal.connect(receiver, sender=model, weak=False, dispatch_uid=__name__)
+
+
+def _who() -> str:
+    if name := _acting.get():
+        return name
+    if (request := tracing.request()) is None:
+        return "command line"
+    return request.user.get_username() or "nobody"
+
+
+def _change(row: Model, name: str, old: Any) -> list[Any] | None:
+    """The old value and the new. Of a secret, only that it is another."""
+    new = getattr(row, name)
+    if isinstance(row._meta.get_field(name), encryption.Ciphertext):
+        return ["hidden" if old else None, "hidden"] if new and _opened(old) != _opened(new) else None
+    return None if old == new or (old is None and new == "") else [_kept(old), _kept(new)]
+
+
+def _opened(ciphertext: str | None) -> str | None:
+    try:
+        return ciphertext and encryption.decrypt(ciphertext, of="it")
+    except encryption.Unreadable:
+        return ciphertext
+
+
+def _kept(value: Any) -> Any:
+    if value is None or isinstance(value, bool | int):
+        return value
+    text = jsonvalues.dumps(value) if isinstance(value, list | dict) else str(value)
+    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"

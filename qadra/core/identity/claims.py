@@ -1,0 +1,128 @@
+"""From the provider's claims to a user, their tenants and their roles."""
+
+import hashlib
+import re
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.db import IntegrityError
+
+from qadra.core import audit, db, members
+from qadra.core.actors import Actor, check_roles
+from qadra.core.errors import Conflict, Forbidden
+from qadra.core.models import Identity, Member
+
+EVERYONE = "*"
+PROVIDER = "identity provider"
+
+Grants = dict[str, list[str]]
+"""Roles, by the name of their tenant."""
+
+
+def sign_in(claims: dict[str, Any]) -> User:
+    """Their memberships follow the claims, even when those now grant nothing."""
+    grants, user = _grants(claims), _known(claims)
+    if grants or user:
+        user = _provision(claims, grants)
+    if not (grants and user and user.is_active):
+        raise _no_role()
+    return user
+
+
+def actor_for(claims: dict[str, Any]) -> Actor:
+    """A bearer JWT acts with the roles of its own claims. It may carry fewer than a sign-in, so it takes none away."""
+    if not (grants := _grants(claims)):
+        raise _no_role()
+    tenant, roles = next(iter(grants.items()))
+    identity = {"user__identity__issuer": settings.QADRA_OIDC_ISSUER, "user__identity__subject": claims["sub"]}
+    own = Member.objects.select_related("tenant", "user").filter(tenant__name=tenant, **identity)
+    if (member := own.first()) is None:
+        _provision(claims, {tenant: roles}, only_add=True)
+        member = own.get()
+    if not member.user.is_active:
+        raise _no_role()
+    member.roles = [*_given_here(member), *roles]
+    return Actor.of(member)
+
+
+def link(user: User, subject: str) -> None:
+    """Have the provider's account with this `sub` sign in as a user who exists."""
+    values = {"issuer": settings.QADRA_OIDC_ISSUER, "subject": subject}
+    with db.writing():
+        if other := Identity.objects.filter(**values).exclude(user=user).first():
+            raise Conflict(f'that subject signs in as "{other.user}" already')
+        Identity.objects.update_or_create(user=user, defaults=values)
+
+
+def _grants(claims: dict[str, Any]) -> Grants:
+    tenant_claim = settings.QADRA_OIDC_TENANT_CLAIM
+    own_tenants = _values(claims, tenant_claim) if tenant_claim else [members.DEFAULT_TENANT]
+    groups, grants = {EVERYONE, *_values(claims, settings.QADRA_OIDC_GROUPS_CLAIM)}, Grants()
+    for group, entries in settings.QADRA_OIDC_ROLES.items():
+        for entry in entries if group in groups else ():
+            named, _, role = entry.rpartition("/")
+            for tenant in [named] if named else own_tenants:
+                grants[tenant] = check_roles([*grants.get(tenant, ()), role])
+    return grants
+
+
+def _values(claims: dict[str, Any], name: str) -> list[str]:
+    """A claim by its whole name, or else by a path such as `realm_access.roles`."""
+    found: Any = claims
+    for key in [name] if name in claims else name.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return [str(each) for each in (found if isinstance(found, list) else [found]) if isinstance(each, str | int)]
+
+
+def _known(claims: dict[str, Any]) -> User | None:
+    return User.objects.filter(identity__issuer=settings.QADRA_OIDC_ISSUER, identity__subject=claims["sub"]).first()
+
+
+def _provision(claims: dict[str, Any], grants: Grants, *, only_add: bool = False) -> User:
+    user = _known(claims) or _create(claims)
+    with db.writing(), audit.acting_as(PROVIDER):
+        user = User.objects.select_for_update().get(pk=user.pk)
+        email = str(claims.get("email") or "")
+        if claims.get("email_verified") is not False and re.fullmatch(r"[!-~]{1,64}@[!-~]{1,180}", email):
+            User.objects.filter(pk=user.pk).update(email=email)
+        for name, roles in grants.items():
+            tenant = members.tenant_named(name, create=True)
+            member = tenant.members.filter(user=user).first() or Member(tenant=tenant, user=user, by_provider=True)
+            by_hand = _given_here(member)
+            member.provided_roles = [role for role in roles if role not in by_hand]
+            member.roles = [*by_hand, *member.provided_roles]
+            member.save()
+        for member in () if only_add else user.memberships.exclude(tenant__name__in=grants):
+            if member.by_provider:
+                member.delete()
+            else:
+                member.roles, member.provided_roles = _given_here(member), []
+                member.save()
+    return user
+
+
+def _given_here(member: Member) -> list[str]:
+    return [role for role in member.roles if role not in member.provided_roles]
+
+
+def _create(claims: dict[str, Any]) -> User:
+    """A name or an address proves nothing, so a newcomer never becomes the user who has theirs."""
+    subject = claims["sub"]
+    wanted = re.sub(r"[^\w.@+-]", "-", str(claims.get("preferred_username") or claims.get("email") or subject))[:140]
+    is_taken = User.objects.filter(username__iexact=wanted).exists()
+    distinct = f"{wanted}-{hashlib.sha256(f'{settings.QADRA_OIDC_ISSUER} {subject}'.encode()).hexdigest()[:8]}"
+    try:
+        with db.writing():
+            user = User.objects.create(username=distinct if is_taken else wanted, password=make_password(None))
+            Identity.objects.create(user=user, issuer=settings.QADRA_OIDC_ISSUER, subject=subject)
+    except IntegrityError:
+        if twin := _known(claims):  # their first two requests came together
+            return twin
+        raise Conflict(f'the name "{wanted}" has just been taken; try again') from None
+    return user
+
+
+def _no_role() -> Forbidden:
+    return Forbidden("your account at the identity provider has no role in Qadra; ask whoever runs it")

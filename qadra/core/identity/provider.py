@@ -1,0 +1,138 @@
+"""The OpenID Connect provider: signing in there, and checking the tokens that it signs."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import jwt
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.django_client import OAuth
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from joserfc.errors import JoseError
+from requests import RequestException
+
+from qadra.core.errors import QadraError, Unauthenticated
+
+log = logging.getLogger(__name__)
+
+# In seconds.
+TIMEOUT = 5
+CLOCK_SKEW = 30
+KEYS_LAST = 300
+BETWEEN_FETCHES = 5.0
+"""Made-up key ids must not become a flood of requests to the provider."""
+
+# No HMAC, whose key would be one that the provider publishes.
+ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
+
+
+class Unavailable(QadraError):
+    code = "provider_unavailable"
+    status = 503
+
+
+def begin(request: HttpRequest, callback: str) -> HttpResponse:
+    with _calling() as client:
+        return client.authorize_redirect(request, callback)
+
+
+def finish(request: HttpRequest) -> dict[str, Any]:
+    """The claims of whoever has come back. Some providers keep part of them out of the ID token."""
+    with _calling() as client:
+        expected = {"aud": {"essential": True, "values": [settings.QADRA_OIDC_CLIENT_ID]}}
+        token = client.authorize_access_token(request, claims_options=expected)
+        if not (signed := token.get("userinfo")):
+            raise Unauthenticated("the provider sent no ID token; QADRA_OIDC_SCOPES must include openid")
+        more = client.userinfo(token=token) if client.server_metadata.get("userinfo_endpoint") else {}
+    return {**(more if more.get("sub") == signed["sub"] else {}), **signed}
+
+
+def verify(token: str) -> dict[str, Any]:
+    """The claims of a bearer JWT."""
+    try:
+        for key in _keys(settings.QADRA_OIDC_ISSUER).named(jwt.get_unverified_header(token).get("kid")):
+            try:
+                return jwt.decode(
+                    token,
+                    key.key,
+                    algorithms=ALGORITHMS,
+                    issuer=settings.QADRA_OIDC_ISSUER,
+                    audience=settings.QADRA_OIDC_AUDIENCES,
+                    leeway=CLOCK_SKEW,
+                    options={"require": ["exp", "sub"]},
+                )
+            except (jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):  # the last two: a key of another kind
+                continue
+    except jwt.PyJWTError as error:
+        raise Unauthenticated(f"the bearer token is refused: {str(error)[:200]}") from None
+    raise Unauthenticated("the bearer token is not signed by a key of the provider")
+
+
+class _Keys:
+    """The provider's signing keys. Those last fetched stay in use while it cannot be reached."""
+
+    def __init__(self) -> None:
+        self._known: list[jwt.PyJWK] = []
+        self._tried = -float("inf")
+        self._fetching = threading.Lock()
+
+    def named(self, key_id: str | None) -> list[jwt.PyJWK]:
+        is_known = bool(self._matching(key_id))
+        if self._fetching.acquire(blocking=not is_known):
+            try:
+                if time.monotonic() - self._tried > (KEYS_LAST if is_known else BETWEEN_FETCHES):
+                    self._fetch()
+            finally:
+                self._fetching.release()
+        if not self._known:
+            raise Unavailable("the identity provider's keys cannot be fetched; the log has the cause")
+        return self._matching(key_id)
+
+    def _matching(self, key_id: str | None) -> list[jwt.PyJWK]:
+        return [key for key in self._known if key_id in (None, key.key_id) and key.public_key_use != "enc"]
+
+    def _fetch(self) -> None:
+        try:
+            with _calling() as client:
+                self._known = jwt.PyJWKSet.from_dict(client.fetch_jwk_set(force=True)).keys
+        except (QadraError, jwt.PyJWTError) as error:
+            log.warning("cannot fetch the identity provider's keys: %s", error)
+        self._tried = time.monotonic()
+
+
+@cache
+def _keys(issuer: str) -> _Keys:
+    return _Keys()
+
+
+@contextmanager
+def _calling() -> Iterator[Any]:
+    client = _client(issuer := settings.QADRA_OIDC_ISSUER)
+    try:
+        if (named := client.load_server_metadata().get("issuer")) != issuer:
+            raise Unavailable(f"QADRA_OIDC_ISSUER must be spelt as the provider spells it: {named}")
+        yield client
+    except RequestException as error:
+        log.warning("cannot reach the identity provider: %s", error)
+        raise Unavailable("the identity provider cannot be reached; try again soon") from None
+    except (AuthlibBaseError, JoseError) as error:
+        # Only the code: anyone can put a description in a link to the callback.
+        code = error.error if str(error.error).isidentifier() and len(str(error.error)) < 40 else "error"
+        raise Unauthenticated(f"signing on did not finish ({code}); try again") from None
+
+
+@cache
+def _client(issuer: str) -> Any:
+    options = {"scope": " ".join(settings.QADRA_OIDC_SCOPES), "code_challenge_method": "S256"}
+    return OAuth().register(
+        "provider",
+        client_id=settings.QADRA_OIDC_CLIENT_ID,
+        client_secret=settings.QADRA_OIDC_CLIENT_SECRET or None,
+        server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",
+        client_kwargs={**options, "default_timeout": TIMEOUT},
+    )

@@ -1,0 +1,1 @@
+"""Running an installation: health, metrics, audit and retention. It stands above every app."""

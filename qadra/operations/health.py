@@ -1,0 +1,85 @@
+"""Liveness and readiness. Both are public, so a reply names what failed and only the log says why."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import cache
+
+from django.conf import settings
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+from django.http import HttpRequest, JsonResponse
+
+from knowledge import public as knowledge
+from qadra.core.errors import QadraError
+
+log = logging.getLogger(__name__)
+
+TIMEOUT = 2.0
+
+_running: dict[str, Future[str]] = {}
+_lock = threading.Lock()
+
+
+def live(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"status": "ok"})
+
+
+def ready(request: HttpRequest) -> JsonResponse:
+    checks = {"database": _database, "migrations": _migrations, "knowledge": knowledge.check}
+    checks |= {"redis": _redis} if settings.REDIS_URL else {}
+    futures = {name: _started(name, check) for name, check in checks.items()}
+    wait(futures.values(), TIMEOUT)
+    results = {name: future.result() if future.done() else "timed out" for name, future in futures.items()}
+    failed = [name for name, result in results.items() if result != "ok"]
+    body = {"status": "failed" if failed else "ok", "checks": results, "failed": failed}
+    return JsonResponse(body, status=503 if failed else 200)
+
+
+def _started(name: str, check: Callable[[], None]) -> Future[str]:
+    """Probes share a check that is under way, so one that hangs holds one thread however often it is asked for."""
+    with _lock:
+        if name not in _running or _running[name].done():
+            _running[name] = Future()
+            threading.Thread(target=_run, args=(name, check, _running[name]), daemon=True).start()
+        return _running[name]
+
+
+def _run(name: str, check: Callable[[], None], future: Future[str]) -> None:
+    try:
+        try:
+            check()
+        finally:
+            connection.close()
+    except Exception as error:
+        log.warning("not ready: %s: %s", name, error)
+        future.set_result(error.message if isinstance(error, QadraError) else "failed")
+    else:
+        future.set_result("ok")
+
+
+def _database() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+
+
+def _migrations() -> None:
+    if not _needed() <= set(MigrationRecorder.Migration.objects.values_list("app", "name")):
+        raise QadraError("run `qadra migrate`")
+
+
+@cache
+def _needed() -> set[tuple[str, str]]:
+    return set(MigrationLoader(None).graph.leaf_nodes())
+
+
+def _redis() -> None:
+    from redis import Redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
+    patience = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
+    with Redis.from_url(settings.REDIS_URL, retry=Retry(NoBackoff(), 0), **patience) as client:
+        client.ping()

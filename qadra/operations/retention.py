@@ -1,0 +1,88 @@
+"""Pruning what finished long ago, a small batch at a time. Nothing that waits is touched, nor what it needs."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from itertools import chain
+from typing import Any
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from agents.models.conversations import Conversation, Message, PrivateExecution
+from agents.models.runs import Run
+from agents.models.tools import ToolCall
+from flows.models import Execution, Head
+from qadra.core import chores, db
+
+BATCH = 100
+
+
+def conversations(before: datetime) -> QuerySet[Conversation]:
+    messages = Message.objects.filter(conversation=OuterRef("pk"))
+    live = Q(created_at__gte=before) | Q(run__isnull=False, run__completed_at=None)
+    started = PrivateExecution.objects.filter(message__conversation=OuterRef("pk"))
+    unsettled = started.exclude(execution__completed_at__lt=before)
+    return Conversation.objects.filter(~Exists(messages.filter(live)), ~Exists(unsettled), created_at__lt=before)
+
+
+def executions(before: datetime) -> QuerySet[Execution]:
+    """Roots. A family goes whole, and not while a conversation shows it."""
+    unfinished = Head.objects.filter(execution__root_id=OuterRef("pk"))
+    shown = PrivateExecution.objects.filter(pk=OuterRef("pk"), message__isnull=False)
+    return Execution.objects.filter(~Exists(unfinished), ~Exists(shown), parent=None, completed_at__lt=before)
+
+
+def runs(before: datetime) -> QuerySet[Run]:
+    shown = Message.objects.filter(run=OuterRef("pk"))
+    return Run.objects.filter(~Exists(shown), _is_done_with(), parent=None, completed_at__lt=before)
+
+
+def tool_calls(before: datetime) -> QuerySet[ToolCall]:
+    return ToolCall.objects.filter(_is_done_with(), created_at__lt=before)
+
+
+def _is_done_with() -> Any:
+    """It belongs to no execution whose family is unfinished."""
+    return ~Exists(Execution.objects.filter(pk=OuterRef("execution_id"), root_id__in=Head.objects.values("pk")))
+
+
+# Conversations first, as they hold on to runs and executions.
+KINDS: dict[str, Callable[[datetime], QuerySet[Any]]] = {
+    kind.__name__: kind for kind in (conversations, executions, runs, tool_calls)
+}
+
+
+def prune(days: float) -> Iterator[tuple[str, int]]:
+    """Yields after each batch: its kind, and how many went."""
+    before = cutoff(days)
+    for name, old in KINDS.items():
+        for count in _delete(old(before)):
+            yield name, count
+
+
+def cutoff(days: float) -> datetime:
+    return timezone.now() - timedelta(days=min(days, 365_000))
+
+
+def chore() -> None:
+    expired = _delete(Session.objects.filter(expire_date__lt=timezone.now()))
+    for _ in chain(expired, prune(settings.QADRA_KEEP_DAYS) if settings.QADRA_KEEP_DAYS else ()):
+        db.release()
+        if chores.stopping.wait(0.05):  # other writers get their turn
+            return
+
+
+def _delete(rows: QuerySet[Any]) -> Iterator[int]:
+    """The table is searched once, in the order of its key. Each batch is checked again as it goes."""
+    keys = rows.order_by("pk").values_list("pk", flat=True)
+    batch = list(keys[:BATCH])
+    while batch:
+        with db.writing():
+            # Another worker prunes too, and a member may be adding a message.
+            locked = list(rows.filter(pk__in=batch).select_for_update(skip_locked=True).values_list("pk", flat=True))
+            still_old = list(rows.filter(pk__in=locked).values_list("pk", flat=True))
+            rows.model.objects.filter(pk__in=still_old).only("pk").delete()
+        yield len(still_old)
+        batch = list(keys.filter(pk__gt=batch[-1])[:BATCH])
