@@ -17,6 +17,7 @@ from django.core.exceptions import ImproperlyConfigured
 _ABOVE = Path(__file__).resolve().parents[1]
 CHECKOUT = _ABOVE if (_ABOVE / "manage.py").exists() else None
 
+_ENV_FILE = "QADRA_ENV_FILE"
 _SECRET_NAME = re.compile(r"(KEYS?|SECRET|PASSWORD|TOKEN|WEBHOOK(_URL)?)$")
 _PASSWORD_IN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")
 _OF_A_PROVIDER = re.compile(r"\w+_(API_KEY|AUTH_TOKEN)|HF_TOKEN")
@@ -37,7 +38,7 @@ def text(name: str, default: str = "") -> str:
     """The variable, or else the contents of the file that NAME_FILE names."""
     # Not `Env.str`, which reads a value that starts with `$` as the name of another variable.
     value = os.environ.get(name, "").strip()
-    if path := os.environ.get(f"{name}_FILE", "").strip():
+    if (path := os.environ.get(f"{name}_FILE", "").strip()) and f"{name}_FILE" != _ENV_FILE:
         if value:
             problems.append(f"{name} and {name}_FILE are both set; keep one")
         value = _contents(name, path)
@@ -167,7 +168,7 @@ def _contents(name: str, path: str) -> str:
 
 def _read_env_file() -> None:
     """Not the one in the working folder, which may be another project's, with another DATABASE_URL."""
-    path = os.environ.get("QADRA_ENV_FILE") or (CHECKOUT and (CHECKOUT / ".env").exists() and CHECKOUT / ".env")
+    path = os.environ.get(_ENV_FILE) or (CHECKOUT and (CHECKOUT / ".env").exists() and CHECKOUT / ".env")
     try:
         if path:
             with Path(path).open(encoding="utf-8-sig") as lines:

@@ -13,7 +13,9 @@ _ended = Counter("qadra_executions_ended", "Executions that ended.", "status", z
 _takeovers = Counter("qadra_takeovers", "Executions taken over from a worker whose lease lapsed.")
 _tokens = Counter("qadra_flow_tokens", "Model tokens that executions used.", "kind", zeros=[("input",), ("output",)])
 _queue = Histogram("qadra_queue_seconds", "From an execution's creation until a worker takes it up.")
-_steps = Histogram("qadra_step_seconds", "The work of a step, without its waits for people, timers or children.", "type")
+_steps = Histogram(
+    "qadra_step_seconds", "The work of a step, without its waits for people, timers or children.", "type"
+)
 
 
 def claimed(execution: Execution, *, takeovers: int) -> None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from qadra.core import db
 from qadra.core.actors import Actor, check_roles
-from qadra.core.errors import Invalid
+from qadra.core.errors import Invalid, QadraError, Unauthenticated
 from qadra.core.gate import ratelimit
 from qadra.core.identity import claims
 from qadra.core.models import Member, Token
@@ -48,22 +48,29 @@ def revoke(tokens: QuerySet[Token]) -> int:
     return len(usable)
 
 
-def actor_for(authorization: str) -> Actor | None:
-    """Whom the value of an `Authorization` header stands for. A provider's JWT that is refused raises with the cause."""
+def authenticate(authorization: str) -> Actor:
+    """Whom the value of an `Authorization` header stands for, by a token of Qadra's or a JWT of the provider's."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer":
-        return None
+        raise Unauthenticated("send `Authorization: Bearer …`")
     actor = _of_jwt(secret.strip()) if settings.QADRA_OIDC_ISSUER and "." in secret else _of_token(secret.strip())
-    if actor:
-        ratelimit.believe(authorization)
+    ratelimit.believe(authorization)
     return actor
 
 
-def _of_token(secret: str) -> Actor | None:
+def actor_for(authorization: str) -> Actor | None:
+    """As `authenticate`, for a caller that gives no cause."""
+    try:
+        return authenticate(authorization)
+    except QadraError:
+        return None
+
+
+def _of_token(secret: str) -> Actor:
     token = Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)).first()
     if token and token.standing == "active" and token.member.user.is_active:
         return Actor.of(token.member, limit_to=token.roles)
-    return None
+    raise Unauthenticated("the bearer token is unknown, expired or revoked")
 
 
 def _of_jwt(secret: str) -> Actor:

@@ -22,7 +22,7 @@ from flows.status import Status
 from qadra.core import metrics, tokens
 from qadra.core.actors import ADMIN
 from qadra.core.api.errors import refusal
-from qadra.core.errors import Forbidden, QadraError, Unauthenticated
+from qadra.core.errors import Forbidden, QadraError
 from qadra.operations import workers
 
 
@@ -39,8 +39,7 @@ def scrape(request: HttpRequest) -> HttpResponse:
 def _authorise(authorization: str) -> None:
     if settings.QADRA_METRICS_TOKEN and constant_time_compare(authorization, f"Bearer {settings.QADRA_METRICS_TOKEN}"):
         return
-    if (actor := tokens.actor_for(authorization)) is None:
-        raise Unauthenticated("send QADRA_METRICS_TOKEN as a bearer token")
+    actor = tokens.authenticate(authorization)
     if not (actor.user and actor.user.is_superuser and actor.holds(ADMIN)):
         raise Forbidden("metrics cover every tenant, so they need QADRA_METRICS_TOKEN or a superuser's token")
 

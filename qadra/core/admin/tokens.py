@@ -48,7 +48,11 @@ class TokenAdmin(ServiceAdmin):
         return False
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["member", "name", *(["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"])]
+        return [
+            "member",
+            "name",
+            *(["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"]),
+        ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return self.get_fields(request, obj) if obj else []

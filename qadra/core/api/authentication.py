@@ -4,7 +4,6 @@ from typing import Any
 
 from django.conf import settings
 from rest_framework.authentication import BaseAuthentication, SessionAuthentication
-from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from qadra.core import members, tokens
@@ -16,9 +15,8 @@ class BearerAuthentication(BaseAuthentication):
         header = request.headers.get("Authorization", "")
         if not header.lower().startswith("bearer"):
             return None  # a proxy's own Basic credentials must not hide the session
-        if actor := tokens.actor_for(header):
-            return actor.user, actor
-        raise AuthenticationFailed("the bearer token is unknown, expired or revoked")
+        actor = tokens.authenticate(header)
+        return actor.user, actor
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -26,7 +26,9 @@ class Command(Subcommands):
             parser.add_argument("--password-stdin", action="store_true", help="read the password; do not generate one")
         self.action("list", self.list)
 
-    def add(self, username: str, roles: list[str], password_stdin: bool, email: str | None, superuser: bool, **_: Any) -> None:
+    def add(
+        self, username: str, roles: list[str], password_stdin: bool, email: str | None, superuser: bool, **_: Any
+    ) -> None:
         """Add a member who can sign in, or grant one more roles."""
         given = _read_password() if password_stdin else None
         with db.writing():
