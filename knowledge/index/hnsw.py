@@ -78,7 +78,7 @@ def nearest(audiences: Sequence["Audience"], query: "Matrix", limit: int) -> lis
     with transaction.atomic(), connection.cursor() as cursor:
         # Without an iterative scan, the filter would apply to the graph's first few answers and could leave none.
         cursor.execute(
-            "SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = 200; "
+            "SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = 100; "
             "SET LOCAL hnsw.scan_mem_multiplier = 4; "
             f"SET LOCAL enable_sort = {'on' if readable <= EXACT_UP_TO else 'off'}; SET LOCAL jit = off"
         )
