@@ -46,15 +46,15 @@ def main(folder: Path, scratch: Path) -> int:
     took, ran = [], 0
     for case in cases:
         try:
-            began = time.perf_counter()
+            began = time.process_time()
             query = guard.check(case["query"], "sqlite", allowed_tables=schemas[case["db_id"]]["table_names_original"])
-            took.append(time.perf_counter() - began)
+            took.append(time.process_time() - began)
             rows.fetch(sessions.to(case["db_id"], f"sqlite:///{scratch / case['db_id']}", 5), query, {}, 10)
             ran += 1
         except QadraError as error:
             print(f"{error.message}: {case['query']}")
     print(f"of {len(cases):,} queries, the guard accepted {len(took):,} and the read-only session ran {ran:,}")
-    print(f"the guard took a median of {statistics.median(took) * 1000:.2f} ms")
+    print(f"the guard took a median of {statistics.median(took) * 1000:.2f} ms of CPU")
     return 0 if ran == len(cases) else 1
 
 

@@ -45,7 +45,8 @@ class PolicyAdmin(TenantAdmin):
             return render(request, "admin/agents/tools.html", {**context, "tools": direct.tools(actor)})
         try:
             ruled = rules.named(actor.tenant, name)
-            form = RuleForm(request.POST or None, initial={**vars(ruled.tool), "enabled": ruled.enabled})
+            initial = {**vars(ruled.tool), "enabled": ruled.enabled, "roles": list(ruled.tool.roles)}
+            form = RuleForm(request.POST or None, initial=initial)
             if rules.is_always_risky(registry.tools(actor.tenant)[name]):
                 form.fields["risky"].disabled = True
             if form.is_valid():

@@ -102,6 +102,7 @@ def test_an_admin_edits_the_policy_of_their_own_tenant(admin, operator, user, ou
     assert visit(operator).get(POLICY).status_code == 403
     assert visit(operator).post(f"{POLICY}?tool=host_snapshot", {"enabled": "on"}).status_code == 403
     browser = visit(admin)
+    assert browser.get(f"{POLICY}?tool=host_snapshot").page.select_one("[name=roles]")["value"] == "operator"
     browser.submit(f"{POLICY}?tool=host_snapshot", {"enabled": "on", "roles": "user"})
     browser.submit(f"{POLICY}?tool=sql_query", {"enabled": "on", "risky": "on"})
     assert "sql_schema off" in browser.submit(f"{POLICY}?tool=sql_schema", {"roles": ""}).words
