@@ -73,7 +73,7 @@ class DeliveryAdmin(TenantAdmin):
     list_select_related = ["notice", "hook", "user"]
     list_filter = ["status"]
     ordering = ["-created_at"]
-    fields = readonly_fields = (*list_display, "due")
+    fields = readonly_fields = ("created_at", "about", "channel", "recipient", "standing", "attempts", "error", "due")
 
     def about(self, delivery: Delivery) -> str:
         return delivery.notice.title
