@@ -1,6 +1,5 @@
 """A tenant's named outside services, whose credentials are encrypted until the moment of a call."""
 
-import base64
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -10,10 +9,10 @@ from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.dispatch import Signal
-from django.utils.crypto import salted_hmac
 
+from qadra.core import encryption
 from qadra.core.actors import Actor, check_roles
-from qadra.core.errors import Invalid, NotFound, QadraError, did_you_mean
+from qadra.core.errors import Invalid, NotFound, did_you_mean
 from qadra.core.models import Connection, Tenant
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -40,8 +39,6 @@ def save(
     tables: Iterable[str] | None = None,
 ) -> Connection:
     """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had."""
-    from cryptography.fernet import Fernet
-
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
     url = _anchored(url)
@@ -49,7 +46,7 @@ def save(
     if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in credentials.headers.items()):
         raise Invalid("a header must look like 'Name: value', on one line")
     kind, address = _read_url(url, kind)
-    secret = Fernet(_key()).encrypt(json.dumps(asdict(credentials)).encode()).decode()
+    secret = encryption.encrypt(json.dumps(asdict(credentials)))
     values = {"kind": kind, "address": address, "secret": secret, "roles": check_roles(roles)}
     if tables is not None:
         values["tables"] = list(dict.fromkeys(tables))
@@ -73,19 +70,8 @@ def may_use(actor: Actor, connection: Connection) -> bool:
 
 
 def credentials(connection: Connection) -> Credentials:
-    from cryptography.fernet import Fernet, InvalidToken
-
-    try:
-        return Credentials(**json.loads(Fernet(_key()).decrypt(connection.secret)))
-    except InvalidToken:
-        raise QadraError(
-            f'the connection "{connection}" was saved under another secret key; '
-            "give every process the same QADRA_SECRET_KEY, or add the connection again"
-        ) from None
-
-
-def _key() -> bytes:
-    return base64.urlsafe_b64encode(salted_hmac("qadra.connections", "", algorithm="sha256").digest())
+    plain = encryption.decrypt(connection.secret, of=f'the connection "{connection}"')
+    return Credentials(**json.loads(plain))
 
 
 def _anchored(url: str) -> str:
