@@ -31,6 +31,8 @@ def start(
     """
     access.require_run(actor, flow)
     key = _digest(flow.id, actor.name, idempotency_key) if idempotency_key else None
+    if not flow.is_active and (earlier := _started_with(key)):
+        return earlier
     snapshot = Snapshot.of(flow)
     given, attached = files.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
     execution = _new(actor, snapshot, given, idempotency_key=key)
@@ -39,7 +41,7 @@ def start(
             starting.enqueue([execution])
             files.attach(attached, execution.id)
     except IntegrityError:
-        earlier = Execution.objects.filter(idempotency_key=key).first() if key else None
+        earlier = _started_with(key)
         if earlier is None:
             raise NotFound(f'the flow "{flow}" has just been deleted') from None
         if earlier.flow_version == flow.version and earlier.input != execution.input:
@@ -116,6 +118,10 @@ def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Executi
         **vars(tracing.current()),
         **fields,
     )
+
+
+def _started_with(key: str | None) -> Execution | None:
+    return Execution.objects.filter(idempotency_key=key).first() if key else None
 
 
 def _digest(flow_id: UUID, *parts: str | None) -> str:

@@ -23,7 +23,8 @@ def append_regardless(execution_id, owner, seq, batch):
 
 def catch_up_regardless(ledger, catch_up=Ledger.catch_up):
     if (head := heads.read(ledger.execution.id)) and head.owner == ledger.lease.owner:
-        catch_up(ledger)
+        return catch_up(ledger)
+    return ledger.lease.wakes
 
 
 journal.append_as_owner = append_regardless

@@ -58,10 +58,11 @@ class Execute(ExecutionReply):
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Start a flow. With `Accept: text/event-stream` the reply streams its events."""
         flow, key = access.flow(self.actor, id), request.headers.get("Idempotency-Key")
+        after = _resume_point(request)
         execution = executions.start(self.actor, flow, self.body(Start).input or {}, idempotency_key=key)
         response: HttpResponseBase
         if streams.is_wanted(request):
-            response = streams.respond(following.follow(self.actor, execution, after=_resume_point(request)))
+            response = streams.respond(following.follow(self.actor, execution, after=after))
         else:
             response = self.show(execution.id, 202)
         response["Location"] = f"/api/flows/executions/{execution.id}"

@@ -118,7 +118,7 @@ class Driver:
             self.lease.bell.clear()
         if self.lease.has_news:
             self.lease.has_news = False
-            self.ledger.catch_up()
+            self.lease.wakes = self.ledger.catch_up()
             self._look_at_children()
         for step, future in self.calls.finished():
             if not self.progress.ended:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from flows import signals
@@ -49,6 +49,12 @@ def cancel(execution: Execution, *, by: str | None) -> bool:
             if execution.parent_id:
                 wake.wake(execution.parent_id)
     return head is not None
+
+
+def is_at_work(root_id: UUID) -> bool:
+    """Whether any execution under this root has a driver, or is about to."""
+    working = Q(owner__isnull=False) | Q(due__lte=wake.due_soon())
+    return Head.objects.filter(working, execution__root_id=root_id).exists()
 
 
 # The rest need the family's lock.

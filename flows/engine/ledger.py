@@ -55,13 +55,13 @@ class Ledger:
             family.finish(head, self.progress)
             self._wake_parent()
 
-    def catch_up(self) -> None:
-        """Read what others have appended."""
+    def catch_up(self) -> int:
+        """Read what others have appended. Returns the count of wake-ups, which only the driver may mark as seen."""
         head = heads.read(self.execution.id)
         if head is None or head.owner != self.lease.owner:
             raise Lost
-        self.lease.wakes = head.wakes
         self._read_missed(head)
+        return head.wakes
 
     def let_go(self, *, due: float | None, pause: bool) -> bool:
         """Write a checkpoint and give up the lease, unless a wake-up has come that the driver has not seen."""

@@ -116,8 +116,10 @@ class Http(Node):
         )
 
     def _body_as_json(self) -> Value | None:
-        if self.body and not self.body.is_literal and not self.body.is_whole and "json" in self._declared_type():
-            return JsonBody(self.body.source)
+        if self.body and not self.body.is_literal and not self.body.is_whole:
+            declared = self._declared_type()
+            if "json" in declared or (not declared and re.match(r'\s*(\[\s*)?\{\s*"', self.body.source)):
+                return JsonBody(self.body.source)
         return self.json_
 
     def _body(self, scope: Scope) -> tuple[str | None, str | None]:
@@ -166,7 +168,7 @@ def _read_body(reply: "Reply", step: Step) -> Any:
 def _for_url(text: str) -> str:
     if text in (".", ".."):
         raise NodeError(f'the value "{text}" would change the path of the URL; if it is a parameter, put it in "query"')
-    return quote(text, safe="")
+    return quote(text, safe=":" * bool(re.fullmatch(r"[\w.-]+:\d+", text)))  # it may be a host with its port
 
 
 def _for_header(text: str) -> str:

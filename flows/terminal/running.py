@@ -9,6 +9,7 @@ from typing import IO, Any
 from uuid import UUID
 
 from flows import executions, following, viewing
+from flows.engine import family
 from flows.engine.worker import Worker
 from flows.models import Execution
 from flows.shapes import QuestionView, WholeExecution
@@ -41,7 +42,11 @@ class Runner:
             while True:
                 with self._display:
                     asyncio.run(self._watch(execution))
+                at_work = family.is_at_work(execution.root_id)
                 view = viewing.execution(self._actor, execution.id)
+                if view.status in AT_REST and at_work:  # on its parent, or on a question that has expired
+                    time.sleep(POLL_SECONDS / 4)
+                    continue
                 questions = [question for question in view.waiting if question.kind == "input"]
                 if not self._answer_one(execution, questions) and view.status in AT_REST and view.seq == self._seq:
                     return view

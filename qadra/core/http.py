@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +23,8 @@ from qadra.core.jsonvalues import TooLarge
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KEPT_ACROSS_ORIGINS = ("accept", "accept-language", "content-type", "idempotency-key", "user-agent")
-_NOT_SECRET = ("accept", "content-type", "user-agent")
+# Others, such as an API's version or an account's number, may well be in a reply as data.
+_SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig|pass|session|credential|^code$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
 
@@ -173,8 +175,8 @@ def _headers_of(credentials: Credentials) -> dict[str, str]:
 def _without_secrets(reply: Reply, credentials: Credentials) -> Reply:
     """Some services echo a request's credentials, in an error above all. Those must not reach a flow's state."""
     home = URL(credentials.url)
-    values = [value for name, value in _headers_of(credentials).items() if name.lower() not in _NOT_SECRET]
-    secrets = {home.password or "", *home.query.values(), *(value.rpartition(" ")[2] for value in values)}
+    named = [*_headers_of(credentials).items(), *home.query.items()]
+    secrets = {home.password or "", *(value.rpartition(" ")[2] for name, value in named if _SECRET_NAME.search(name))}
     spellings = {
         spelling
         for secret in secrets

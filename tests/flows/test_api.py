@@ -63,6 +63,8 @@ def test_one_idempotency_key_starts_one_execution(operator, user):
     assert len({execution["id"] for execution in started}) == 1
     operator.start(flow, {"a": 2}, headers=key, expect=409)
     assert user.start(flow, {"a": 1}, headers=key)["id"] != started[0]["id"]
+    operator.call("PATCH", f"/flows/{flow['id']}", {"is_active": False})
+    assert operator.start(flow, {"a": 1}, headers=key)["id"] == started[0]["id"]
 
 
 def test_deleting_takes_the_executions_along_once_they_have_ended(operator):

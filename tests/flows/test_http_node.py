@@ -20,6 +20,7 @@ def call(api, input=None, **config):
         {"json": {"text": "{{ v }}", "n": "{{ n }}"}},
         {"json": '{"text": "{{ v }}", "n": "{{ n }}"}'},
         {"body": '{"text": "{{ v }}", "n": "{{ n }}"}', "headers": {"content-type": "application/json"}},
+        {"body": '{"text": "{{ v }}", "n": "{{ n }}"}'},
     ],
 )
 def test_quotes_and_newlines_arrive_intact_in_a_json_body(operator, service, body):
@@ -62,6 +63,15 @@ def test_a_connections_credentials_reach_its_origin_and_nothing_else(operator, s
         settings.QADRA_HTTP_ALLOW = ["127.0.0.1"]
         call(operator, url="/away", connection="crm")
         assert ["X-Key" in request.headers for request in other.requests] == [False]
+
+
+def test_what_a_connection_sends_that_is_no_secret_stays_in_a_reply(operator, service):
+    connections.save(operator.tenant, "crm", service.url, headers={"Api-Version": "2030-01-31"})
+    assert call(operator, connection="crm")["output"]["n1"]["body"]["headers"]["Api-Version"] == "2030-01-31"
+
+
+def test_a_host_with_its_port_can_be_filled_in(operator, service):
+    assert call(operator, {"at": service.url.removeprefix("http://")}, url="http://{{ at }}/a")["status"] == "completed"
 
 
 def test_another_tenants_connection_is_not_there(operator, outsider, service):

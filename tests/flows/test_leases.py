@@ -4,9 +4,10 @@ from uuid import UUID, uuid4
 
 from django.db.models import F
 
-from flows.engine import journal, leases, wake
+from flows.engine import driver, events, family, journal, leases, waits, wake
 from flows.models import Execution, Head
 from qadra.core import db
+from tests.api import at_once
 from tests.graphs import asks, graph, line, node, sets
 from tests.services import eventually
 
@@ -38,6 +39,28 @@ def test_a_repeated_message_does_no_harm(operator, service, worker):
     operator.until(execution, lambda now: worker.submit(UUID(now["id"])) or now["status"] == "paused")
     worker.submit(UUID(execution["id"]))
     assert (operator.answer(execution)["status"], len(service.requests)) == ("completed", 1)
+
+
+def test_a_childs_end_is_not_missed_when_an_answer_beats_an_expiry(operator, worker, monkeypatch):
+    expire = waits.Waits._expire
+
+    def in_another_process(parent, event):
+        family.settle(parent, events.InputReceived(node_id="ask", wait_id=event.wait_id, input={}, by=None))
+        driver.advance(parent.children.get().id)
+
+    def after_both(self, event):
+        with monkeypatch.context() as unheard:
+            unheard.setattr(leases.Lease, "nudge", lambda lease: None)
+            at_once(lambda: in_another_process(self._ledger.execution, event))
+            expire(self, event)
+
+    monkeypatch.setattr(waits.Waits, "_expire", after_both)
+    monkeypatch.setattr(worker, "sweep", lambda: None)
+    monkeypatch.setattr(wake, "embedded_worker", None)
+    flow = graph("start>ask>end start>sub>end", ask=asks(expires_seconds=0.3), sub=node("SubFlow", flow=line()))
+    execution = operator.start(flow)
+    driver.advance(UUID(execution["id"]))
+    assert operator.read(execution)["status"] == "completed"
 
 
 def test_an_execution_that_keeps_killing_its_worker_is_failed(operator, rails):

@@ -46,6 +46,8 @@ def test_an_expression_means_the_same_with_or_without_braces(source):
         ("text == 900", "cannot compare"),
         ("nothing > 1", "null with a number"),
         ("'false'", "not a boolean"),
+        ("'false' and amount > 1", "not a boolean"),
+        ("not 'False'", "not a boolean"),
         ("amont > 1", 'did you mean "amount"'),
         ("[absent]", '"absent" is not set'),
         ("order.__class__", "is not set"),

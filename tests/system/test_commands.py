@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 
@@ -34,6 +35,19 @@ def test_answers_are_used_in_order_and_a_failure_exits_with_1(embedded):
     path.write_text(json.dumps(flow, indent=1), encoding="utf-8-sig", newline="\r\n")
     failed = embedded.json("flow", "run", path, "--answer", '{"a": "1"}', "--answer", '{"b": "2"}', expect=1)
     assert failed["error"] == 'node "n3": 12'
+
+
+def test_answering_a_child_runs_its_parent_onward_too(embedded):
+    paused = embedded.json("flow", "run", embedded.write("f.json", line(node("SubFlow", flow=line(asks())))), expect=3)
+    embedded.run("flow", "answer", paused["waiting"][0]["execution_id"])
+    assert embedded.quick_json("flow", "show", paused["id"])["status"] == "completed"
+
+
+def test_resuming_takes_the_way_of_a_question_that_expired_meanwhile(embedded):
+    flow = embedded.write("f.json", graph("start>ask:expired>end", ask=asks(expires_seconds=3)))
+    paused = embedded.json("flow", "run", flow, expect=3)
+    eventually(lambda: datetime.now(UTC) > datetime.fromisoformat(paused["waiting"][0]["expires_at"]))
+    assert embedded.json("flow", "resume", paused["id"])["status"] == "completed"
 
 
 def test_questions_are_asked_at_a_terminal(embedded):

@@ -98,13 +98,13 @@ class Interpreter:
             case nodes.Getattr() | nodes.Getitem():
                 return self._look_up(node, names)
             case nodes.And():
-                return self._value(node.left, names) and self._value(node.right, names)
+                return _unmistakable(self._value(node.left, names)) and self._value(node.right, names)
             case nodes.Or():
                 return self._value(node.left, names) or self._value(node.right, names)
             case nodes.Not():
-                return not self._value(node.node, names)
+                return not _unmistakable(self._value(node.node, names))
             case nodes.CondExpr():
-                chosen = node.expr1 if self._value(node.test, names) else node.expr2
+                chosen = node.expr1 if _unmistakable(self._value(node.test, names)) else node.expr2
                 return None if chosen is None else self._maybe(chosen, names)
             case nodes.Compare():
                 return self._compare(node, names)
@@ -164,6 +164,13 @@ class Interpreter:
         if isinstance(node, nodes.Filter):
             return filters.apply(node.name, self.budget, subject, *args, **kwargs)
         return filters.TESTS[node.name](subject if node.name.endswith("defined") else present(subject), *args, **kwargs)
+
+
+def _unmistakable(value: Any) -> Any:
+    """Any text but the empty one counts as true, which for this one is never what was meant."""
+    if isinstance(value, str) and len(value) == 5 and value.lower() == "false":
+        raise TemplateError(f"{describe(value)} is not a boolean; declare its field as one, or compare it")
+    return value
 
 
 def _assign(target: nodes.Node, value: Any, names: Names) -> None:
