@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from flows.models import Execution, Flow, Question
-from qadra.core.actors import OPERATOR, Actor
+from qadra.core.actors import OPERATOR, USER, Actor
 from qadra.core.errors import Forbidden, NotFound, did_you_mean
 
 Screen = Callable[[Actor, Collection[UUID]], Iterable[UUID]]
@@ -73,6 +74,12 @@ def withheld(actor: Actor, executions: Sequence[Execution]) -> set[UUID]:
     """
     hidden = {execution.root_id for execution in executions if not oversees(actor, execution)}
     return hidden | _screened(actor, {execution.root_id for execution in executions} - hidden)
+
+
+def is_private(execution: Execution) -> bool:
+    """Whether its contents are withheld from an operator who has no other role, and did not start it."""
+    stranger = Actor(tenant=execution.tenant, user=User(pk=0), roles=frozenset({USER, OPERATOR}))
+    return bool(withheld(stranger, [execution]))
 
 
 def may_answer(actor: Actor, question: Question) -> bool:

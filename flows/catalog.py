@@ -9,10 +9,13 @@ from django.db import IntegrityError
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StringConstraints
 
 from flows import access
+from flows.cases import store
+from flows.cases.format import Cases
 from flows.engine.meter import within_limit
 from flows.graph.files import OPTIONS, FlowFile, read_flow
-from flows.graph.model import Problem
+from flows.graph.model import Graph, Problem
 from flows.models import Flow, Head
+from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
 from qadra.core import connections, db
 from qadra.core.actors import OPERATOR, Actor, check_roles
@@ -37,9 +40,10 @@ class FlowChanges(Given):
     )
     is_tool: StrictBool = Field(True, description="Whether chat and MCP offer it.")
     version: StrictInt | None = Field(None, description="The version that was edited. If it is not the latest: 409.")
+    cases: Cases = Field([], description="Tests to add. Each replaces the one of its name.")
 
     def given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set - {"version"}}
+        return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases"}}
 
 
 class NewFlow(FlowChanges):
@@ -52,6 +56,7 @@ def create(actor: Actor, fields: NewFlow) -> Flow:
     _read_graph(actor, flow)
     with db.writing():
         _save(actor, flow, as_version=True)
+        store.put(actor, flow, fields.cases)
     return flow
 
 
@@ -76,6 +81,7 @@ def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
         if as_version := not given.keys().isdisjoint(VERSIONED):
             flow.version += 1
         _save(actor, flow, as_version=as_version)
+        store.put(actor, flow, changes.cases)
     return flow
 
 
@@ -102,13 +108,17 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
     if flow is None:
         return create(actor, fields)
     if all(getattr(flow, name) == value for name, value in fields.given().items()):
+        store.put(actor, flow, fields.cases)
         return flow
     return update(actor, flow, fields)
 
 
-def export(flow: Flow) -> FlowFile:
+def export(flow: Flow, *, cases: bool = True) -> FlowFile:
     options = {name: getattr(flow, name) for name in OPTIONS}
-    return FlowFile(name=flow.name, description=flow.description, flow_data=flow.flow_data, options=options)
+    tests = [row.content for row in flow.cases.order_by("created_at", "name")] if cases else []
+    return FlowFile(
+        name=flow.name, description=flow.description, flow_data=flow.flow_data, options=options, cases=tests
+    )
 
 
 def examples() -> list[FlowFile]:
@@ -121,6 +131,15 @@ def import_examples(actor: Actor) -> list[Flow]:
     return [import_file(actor, example) for example in examples() if example.name not in taken]
 
 
+def require_connections(actor: Actor, graph: Graph[Node]) -> None:
+    """A flow's nodes act with its authority, so whoever edits one must be allowed the connections that it uses."""
+    used = {node.connection_name() for _, node in graph.every_node()} - {None}
+    for connection in actor.tenant.connections.filter(name__in=used):
+        if not connections.may_use(actor, connection):
+            roles = " or ".join(connection.roles)
+            raise Forbidden(f'you need the role {roles} to edit a flow that uses the connection "{connection}"')
+
+
 def _locked(flow: Flow) -> Flow:
     if current := Flow.objects.select_for_update().filter(pk=flow.pk).first():
         return current
@@ -130,11 +149,7 @@ def _locked(flow: Flow) -> Flow:
 def _read_graph(actor: Actor, flow: Flow) -> None:
     flow.flow_data = within_limit(flow.flow_data, settings.QADRA_RAILS, "the flow")
     graph = graph_of(flow.flow_data)
-    used = {node.connection_name() for _, node in graph.every_node()} - {None}
-    for connection in actor.tenant.connections.filter(name__in=used):
-        if not connections.may_use(actor, connection):
-            roles = " or ".join(connection.roles)
-            raise Forbidden(f'you need the role {roles} to save a flow that uses the connection "{connection}"')
+    require_connections(actor, graph)
     nodes = flow.flow_data.get("nodes")
     flow.node_count = len(nodes) if isinstance(nodes, list) else 0
     flow.problems = [vars(problem) for problem in graph.problems]

@@ -5,7 +5,11 @@ from django.db import models
 
 from flows.status import Status
 from qadra.core.db import JSONText
+from qadra.core.llm.usage import Usage, dollars
 from qadra.core.models import Record, Tenant
+
+LIVE_RETRY = models.Q(origin_kind="retry") & ~models.Q(status__in=[Status.FAILED.value, Status.CANCELLED.value])
+"""Retries share their origin's seed. With only one of them live, a double click cannot finish the work twice."""
 
 
 class Flow(Record):
@@ -46,6 +50,21 @@ class FlowVersion(Record):
         return f"{self.name}, version {self.version}"
 
 
+class SavedCase(Record):
+    """A test of a flow."""
+
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="cases", db_index=False)
+    name = models.CharField(max_length=200)
+    content = JSONText(help_text="As a flow's file holds it.")
+
+    class Meta:
+        db_table = "flow_cases"
+        constraints = [models.UniqueConstraint(fields=["flow", "name"], name="case_name_per_flow")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Execution(Record):
     """One run of a flow. Its journal is the truth: read progress through `journal.load`, not from the checkpoint."""
 
@@ -60,6 +79,8 @@ class Execution(Record):
     completed_at = models.DateTimeField(null=True)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
+    known_cost_usd = models.FloatField(default=0)
+    unpriced_calls = models.BigIntegerField(default=0)
 
     # The checkpoint: the fold of the journal up to `seq`.
     seq = models.PositiveIntegerField(default=0)
@@ -77,6 +98,11 @@ class Execution(Record):
     lineage = JSONText(default=list, help_text="From the root down, each ancestor's id and the node that waits there.")
     seed = models.UUIDField(help_text="The idempotency keys of its steps derive from this.")
 
+    origin = models.ForeignKey("self", models.SET_NULL, null=True, related_name="derived", db_index=False)
+    origin_kind = models.CharField(max_length=8, blank=True, choices=[("retry", "retry"), ("fork", "fork")])
+    origin_seq = models.PositiveIntegerField(null=True)
+    is_origin = models.BooleanField(default=False, help_text="It has been retried or forked. This saves a query.")
+
     started_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )
@@ -93,15 +119,22 @@ class Execution(Record):
             models.Index(fields=["tenant", "status", "-created_at"], name="executions_by_status"),
             models.Index(fields=["flow", "-created_at"], name="executions_of_flow"),
             models.Index(fields=["started_by", "-created_at"], name="executions_of_user"),
+            models.Index(fields=["origin"], condition=models.Q(origin__isnull=False), name="executions_derived"),
         ]
         constraints = [
             models.UniqueConstraint(
                 fields=["idempotency_key"], condition=models.Q(idempotency_key__isnull=False), name="start_once_per_key"
-            )
+            ),
+            models.UniqueConstraint(fields=["seed"], condition=LIVE_RETRY, name="one_live_retry"),
         ]
 
     def __str__(self) -> str:
         return f"{self.flow_name} ({str(self.id)[:8]})"
+
+    @property
+    def usage(self) -> Usage:
+        """Its children's included."""
+        return Usage(self.input_tokens, self.output_tokens, dollars(self.known_cost_usd), self.unpriced_calls)
 
     @property
     def ancestor_ids(self) -> list[UUID]:

@@ -6,13 +6,31 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 
 from flows import access, executions, following, viewing
+from flows.engine.worker import Worker
+from flows.graph.fields import Field
+from flows.graph.templates import Expression, Integer, Number, Text, Value
+from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 from qadra.core import members
 from qadra.core.actors import Actor
 
 __all__ = [
-    *("start", "get", "answer", "cancel", "Worker"),
-    *("Node", "Step", "Done", "Sleep", "Ask", "Field", "NodeError"),
-    *("Text", "Value", "Expression", "Number", "Integer"),
+    "Ask",
+    "Done",
+    "Expression",
+    "Field",
+    "Integer",
+    "Node",
+    "NodeError",
+    "Number",
+    "Sleep",
+    "Step",
+    "Text",
+    "Value",
+    "Worker",
+    "answer",
+    "cancel",
+    "get",
+    "start",
 ]
 
 

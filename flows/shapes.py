@@ -1,7 +1,7 @@
 """Flows, executions and questions as the API and `--json` show them."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from pydantic import BeforeValidator, Field
@@ -69,6 +69,26 @@ class Tokens(Shown):
     input_tokens: int
     output_tokens: int
     total_tokens: int
+    cost_usd: float | None = Field(description="At list prices. Null if the price of any call is unknown.")
+    known_cost_usd: float = Field(description="Of the calls whose price is known.")
+    unpriced_calls: int
+
+
+class FlowCost(Shown):
+    flow_id: UUID
+    since: datetime
+    executions: int
+    usage: Tokens
+    nodes: dict[str, Tokens] = Field(description="Those that used a model, the dearest first.")
+
+
+class Derived(Shown):
+    """A retry or a fork of an execution."""
+
+    id: UUID
+    origin_kind: Literal["retry", "fork"]
+    origin_seq: int
+    status: Status
 
 
 class BriefExecution(Shown):
@@ -82,6 +102,9 @@ class BriefExecution(Shown):
     waiting: list[QuestionView]
     parent_id: UUID | None
     root_id: UUID
+    origin_id: UUID | None = Field(description="The execution that it is a retry or a fork of.")
+    origin_kind: Annotated[Literal["retry", "fork"] | None, BeforeValidator(lambda kind: kind or None)]
+    origin_seq: int | None = Field(description="The origin's event that it was to go on from.")
     usage: Tokens = Field(description="Its children's included.")
     triggered_by: str
     request_id: str
@@ -104,6 +127,7 @@ class ExecutionView(BriefExecution):
 
 class WholeExecution(ExecutionView):
     flow_snapshot: Any
+    derived: list[Derived] = Field(description="Its latest 100 retries and forks, of those that you may see.")
 
 
 class Moment(Shown):

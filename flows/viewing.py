@@ -13,11 +13,19 @@ from flows.engine import journal
 from flows.engine.progress import Progress
 from flows.models import Entry, Execution, Flow, Question
 from flows.nodes.registry import graph_of
-from flows.shapes import BriefExecution, ExecutionView, LastExecution, ListedFlow, Moment, QuestionView, WholeExecution
+from flows.shapes import (
+    BriefExecution,
+    Derived,
+    ExecutionView,
+    LastExecution,
+    ListedFlow,
+    Moment,
+    QuestionView,
+    WholeExecution,
+)
 from flows.status import AT_REST
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid
-from qadra.core.llm.usage import Usage
 
 WITHHELD = "the execution failed; you may not see why"
 LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bookkeeping")
@@ -25,14 +33,23 @@ LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bo
 # All that an event tells someone who may not see the contents. A key that is added later is withheld until it is here.
 _OUTLINE = frozenset(
     {"node_id", "node_ids", "start", "visit", "attempt", "recovered", "handle", "next", "usage", "kind", "wait_id"}
-    | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out"}
+    | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out", "origin_id", "seq", "asks_again"}
 )
 
 
 def execution(actor: Actor, execution_id: UUID) -> WholeExecution:
     row = access.execution(actor, execution_id)
     [fields] = _in_full(actor, [row])
-    return WholeExecution(**fields, flow_snapshot=row.flow_snapshot)
+    derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
+    links = list(derived.values(*Derived.model_fields)[:100]) if derived is not None else []
+    return WholeExecution(**fields, flow_snapshot=row.flow_snapshot, derived=links)
+
+
+def as_started(row: Execution) -> WholeExecution:
+    """For whoever made it a moment ago, with no query. It holds nothing yet but what they gave it."""
+    worked_out = {"waiting": [], "withheld": False, "derived": []}
+    own = {name: getattr(row, name) for name in WholeExecution.model_fields.keys() - worked_out}
+    return WholeExecution(**own, **worked_out)
 
 
 def executions(actor: Actor, rows: Sequence[Execution]) -> list[ExecutionView]:
@@ -126,7 +143,6 @@ def _in_brief(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
         worked_out = {
             "error": WITHHELD if withheld and row.error else row.error,
             "waiting": list(filter(None, (_question(actor, each, withheld=withheld) for each in under[str(row.id)]))),
-            "usage": Usage(row.input_tokens, row.output_tokens).as_json(),
             "withheld": withheld,
         }
         views.append(

@@ -12,6 +12,7 @@ from flows.catalog import FlowChanges, NewFlow
 from flows.graph.model import Problem
 from flows.nodes import registry
 from flows.shapes import FlowView, ListedFlow, VersionView
+from qadra.core.actors import OPERATOR
 from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
 from qadra.core.shapes import Given, Shown
 
@@ -72,8 +73,8 @@ class FlowAsFile(Shown):
 class Export(View):
     @extend_schema(responses=FlowAsFile)
     def get(self, request: Request, id: UUID) -> Response:
-        """The flow as a file, which `POST /flows` and `qadra flow import` take."""
-        return Response(catalog.export(access.flow(self.actor, id)).as_json())
+        """The flow as a file, which `POST /flows` and `qadra flow import` take. An operator's has its cases."""
+        return Response(catalog.export(access.flow(self.actor, id), cases=self.actor.holds(OPERATOR)).as_json())
 
 
 class Examples(View):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from flows.api import executions, files, flows
+from flows.api import cases, costs, deriving, executions, files, flows
 
 urlpatterns = [
     path("files", files.Files.as_view()),
@@ -13,11 +13,18 @@ urlpatterns = [
     path("flows/<uuid:id>", flows.OneFlow.as_view()),
     path("flows/<uuid:id>/versions", flows.Versions.as_view()),
     path("flows/<uuid:id>/export", flows.Export.as_view()),
+    path("flows/<uuid:id>/cases", cases.Cases.as_view()),
+    path("flows/<uuid:id>/cases/<uuid:case_id>", cases.OneCase.as_view()),
+    path("flows/<uuid:id>/test", cases.Test.as_view()),
+    path("flows/<uuid:id>/cost", costs.Cost.as_view()),
     path("flows/<uuid:id>/execute", executions.Execute.as_view()),
     path("flows/executions", executions.Executions.as_view()),
     path("flows/executions/<uuid:id>", executions.OneExecution.as_view()),
     path("flows/executions/<uuid:id>/input", executions.Input.as_view()),
     path("flows/executions/<uuid:id>/cancel", executions.Cancel.as_view()),
+    path("flows/executions/<uuid:id>/retry", deriving.Retry.as_view()),
+    path("flows/executions/<uuid:id>/fork", deriving.Fork.as_view()),
+    path("flows/executions/<uuid:id>/save-test", cases.SaveTest.as_view()),
     path("flows/executions/<uuid:id>/events", executions.Events.as_view()),
     path("flows/executions/<uuid:id>/state", executions.State.as_view()),
 ]

@@ -1,6 +1,7 @@
 """Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
 
 from functools import partial
+from typing import Any
 from uuid import UUID, uuid5
 
 from flows.engine import events, family, starting
@@ -8,10 +9,11 @@ from flows.engine.progress import Visit
 from flows.engine.starting import Snapshot
 from flows.engine.steps import Steps
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
-from flows.models import Execution, Flow, FlowVersion
+from flows.models import Execution
 from flows.nodes.contract import NodeError, Spawn, Step
 from flows.status import AT_REST, Status
-from qadra.core.errors import Invalid, QadraError, did_you_mean
+from qadra.core.errors import QadraError
+from qadra.core.llm.usage import USAGE_FIELDS
 
 
 class Children:
@@ -27,7 +29,9 @@ class Children:
             raise rails.exceeded("depth", "it")
         if len(outcome.items) > rails.children:
             raise rails.exceeded("children", "it")
-        snapshot = Snapshot.of(self._named(inner)) if isinstance(inner, str) else self._in_place(step.node_id)
+        snapshot = (
+            Snapshot.named(self._parent.tenant_id, inner) if isinstance(inner, str) else self._in_place(step.node_id)
+        )
         snapshot.graph  # noqa: B018 - a flow with errors fails the node, not each item
         self._snapshots[step.node_id] = snapshot
         self._steps.wait(
@@ -44,7 +48,8 @@ class Children:
         """See which children have ended or paused."""
         unfinished = [child for visit in self._ledger.progress.active.values() for child in visit.children]
         resting = Execution.objects.filter(pk__in=unfinished, status__in=AT_REST)
-        self._at_rest = {child.id: child for child in resting.only("status", "output", "error", "error_code")}
+        resting = resting.only("status", "output", "error", "error_code", *USAGE_FIELDS)
+        self._at_rest = {child.id: child for child in resting}
 
     def all_paused(self, visit: Visit) -> bool:
         return all(child in self._at_rest for child in visit.children)
@@ -74,7 +79,7 @@ class Children:
                 root_id=parent.root_id,
                 lineage=[*parent.lineage, [str(parent.id), wait.node_id]],
                 seed=uuid5(step.idempotency_key, str(index)),
-                **{name: getattr(parent, name) for name in _INHERITED},
+                **{name: getattr(parent, name) for name in INHERITED},
             )
         except RailExceeded:
             raise
@@ -90,46 +95,38 @@ class Children:
     def _finished(self, wait: events.NodeWaiting, index: int, child: Execution) -> None:
         if child.status == Status.COMPLETED:
             output = self._steps.meter.gather(wait.node_id, child.output)
-            self._ledger.record(
-                events.ChildFinished(node_id=wait.node_id, index=index, child_id=child.id, output=output)
-            )
+            self._record_end(wait, index, child, output=output)
         else:
             cause = f"failed: {child.error}" if child.error else "was cancelled"
-            self._failed(wait, index, child.id, cause, child.error_code)
+            self._failed(wait, index, child, cause, child.error_code)
 
     def _failed(
-        self, wait: events.NodeWaiting, index: int, child_id: UUID | None, cause: str, code: str | None
+        self, wait: events.NodeWaiting, index: int, child: Execution | None, cause: str, code: str | None
     ) -> None:
         message = f"{f'the child for item {index}' if len(wait.items) > 1 else 'its child'} {cause}"
-        self._ledger.record(events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, error=message))
+        self._record_end(wait, index, child, error=message)
         if code in SHARED_BY_FAMILY:
             raise RailExceeded(message, code=code)
         if not wait.tolerate_failure:
             raise NodeError(message, code=code)
 
+    def _record_end(self, wait: events.NodeWaiting, index: int, child: Execution | None, **outcome: Any) -> None:
+        child_id, usage = (child.id, child.usage or None) if child else (None, None)
+        ended = events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, usage=usage, **outcome)
+        self._ledger.record(ended)
+
     def _snapshot(self, wait: events.NodeWaiting) -> Snapshot:
         if wait.node_id not in self._snapshots:
-            self._snapshots[wait.node_id] = self._pinned(wait) if wait.flow_id else self._in_place(wait.node_id)
+            pinned = Snapshot.pinned(wait.flow_id, wait.flow_version) if wait.flow_id else None
+            self._snapshots[wait.node_id] = pinned or self._in_place(wait.node_id)
         return self._snapshots[wait.node_id]
 
     def _in_place(self, node_id: str) -> Snapshot:
         inner = self._steps.graph.nodes[node_id].inner_flow()
         return Snapshot(name=f"{self._parent.flow_name} / {node_id}", flow_data=inner)
 
-    def _named(self, name: str) -> Flow:
-        flows = Flow.objects.filter(tenant_id=self._parent.tenant_id)
-        if flow := flows.filter(name=name).first():
-            return flow
-        raise Invalid(f'there is no flow "{name}"{did_you_mean(name, flows.values_list("name", flat=True))}')
 
-    def _pinned(self, wait: events.NodeWaiting) -> Snapshot:
-        saved = FlowVersion.objects.filter(flow=wait.flow_id, version=wait.flow_version or 0).first()
-        if saved is None:
-            raise Invalid("its flow has been deleted")
-        return Snapshot(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
-
-
-_INHERITED = ("tenant_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
+INHERITED = ("tenant_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
 
 
 def _begun(visit: Visit) -> int:

@@ -62,6 +62,20 @@ class FlowStarted(Event, name="flow_started"):
 
 
 @dataclass(kw_only=True)
+class FlowDerived(Event, name="flow_derived"):
+    """The events before this one were taken over from another execution."""
+
+    kind: Literal["retry", "fork"]
+    origin_id: UUID
+    seq: int
+    by: str | None
+    writes: dict[str, Any] = field(default_factory=dict)
+    unset: list[str] = field(default_factory=list)
+    asks_again: str | None = None
+    """It starts earlier than was asked, before the sign-off in this node."""
+
+
+@dataclass(kw_only=True)
 class FlowPaused(Event, name="flow_paused"):
     pass
 
@@ -178,3 +192,4 @@ class ChildFinished(Event, name="child_finished"):
     """None if the item's input was refused, so that no child was made."""
     output: Any = None
     error: str | None = None
+    usage: Usage | None = None

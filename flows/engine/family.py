@@ -109,10 +109,10 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
 
 
 def add_usage(execution: Execution, usage: Usage) -> int:
-    """Count tokens on an execution and its ancestors. Returns the whole family's total."""
+    """Count tokens and their cost on an execution and its ancestors. Returns the whole family's tokens."""
     metrics.used(usage)
     Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(
-        input_tokens=F("input_tokens") + usage.input_tokens, output_tokens=F("output_tokens") + usage.output_tokens
+        **{name: F(name) + amount for name, amount in vars(usage).items()}
     )
     return sum(Execution.objects.values_list("input_tokens", "output_tokens").get(pk=execution.root_id))
 

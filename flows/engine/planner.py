@@ -33,8 +33,9 @@ def follow(graph: Graph[NodeSpec], node_id: str, handle: Handle, rounds: tuple[s
     return arrivals
 
 
-def loops_around(rounds: tuple[str, ...]) -> list[str]:
-    return [tag.removeprefix(_LOOP) for tag in rounds if tag.startswith(_LOOP)]
+def open_loops_around(progress: Progress, node_id: str) -> list[str]:
+    around = (tag.removeprefix(_LOOP) for tag in progress.active[node_id].rounds if tag.startswith(_LOOP))
+    return [loop for loop in around if loop in progress.loops]
 
 
 def plan(graph: Graph[NodeSpec], progress: Progress) -> list[str]:

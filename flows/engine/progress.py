@@ -112,6 +112,7 @@ class Progress(Bookkeeping):
             case events.ChildStarted():
                 self.active[event.node_id].children[event.child_id] = event.index
             case events.ChildFinished():
+                self._count(event)
                 if event.child_id:
                     del self.active[event.node_id].children[event.child_id]
                 self.active[event.node_id].results[event.index] = event.output
@@ -119,6 +120,8 @@ class Progress(Bookkeeping):
                 self.status, self.state = Status.RUNNING, dict(event.input)
                 self.node_states = unvisited(event.node_ids)
                 self.queue[event.start] = Arrival(node_id=event.start)
+            case events.FlowDerived():
+                self._write(event)
             case events.FlowPaused():
                 self.status = Status.PAUSED
             case events.FlowResumed():
@@ -173,10 +176,13 @@ class Progress(Bookkeeping):
             self._leave(event)
             self.loops.pop(event.node_id, None)
 
-    def _leave(self, event: events.StepEnded) -> Visit:
+    def _write(self, event: events.StepEnded | events.FlowDerived) -> None:
         self.state.update(event.writes)
         for key in event.unset:
             self.state.pop(key, None)
+
+    def _leave(self, event: events.StepEnded) -> Visit:
+        self._write(event)
         for arrival in event.next:
             if earlier := self.queue.get(arrival.node_id):
                 rounds = tuple(dict.fromkeys(earlier.rounds + arrival.rounds))
@@ -186,7 +192,7 @@ class Progress(Bookkeeping):
             self.dead_end = (event.node_id, event.handle)
         return self.active.pop(event.node_id)
 
-    def _count(self, event: events.StepEnded) -> None:
+    def _count(self, event: events.StepEnded | events.ChildFinished) -> None:
         if event.usage:
             node = self.node_states[event.node_id]
             node["usage"] = (Usage.from_json(node.get("usage", {})) + event.usage).as_json()

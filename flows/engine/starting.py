@@ -13,10 +13,10 @@ from flows.engine.meter import within_limit
 from flows.engine.progress import unvisited
 from flows.graph.fields import check_input
 from flows.graph.model import Graph
-from flows.models import Execution, Flow, Head
+from flows.models import Execution, Flow, FlowVersion, Head
 from flows.nodes.contract import Node, Offered
 from flows.nodes.registry import graph_of
-from qadra.core.errors import Invalid
+from qadra.core.errors import Invalid, did_you_mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,24 @@ class Snapshot:
             raise Invalid(f'the flow "{flow}" is not active', code="inactive_flow")
         return cls(name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version)
 
+    @classmethod
+    def named(cls, tenant_id: UUID, name: str) -> Self:
+        flows = Flow.objects.filter(tenant_id=tenant_id)
+        if flow := flows.filter(name=name).first():
+            return cls.of(flow)
+        raise Invalid(f'there is no flow "{name}"{did_you_mean(name, flows.values_list("name", flat=True))}')
+
+    @classmethod
+    def pinned(cls, flow_id: UUID | None, version: int | None) -> Self:
+        saved = FlowVersion.objects.filter(flow=flow_id, version=version or 0).first()
+        if saved is None:
+            raise Invalid("its flow has been deleted")
+        return cls(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
+
+    @classmethod
+    def of_execution(cls, row: Execution) -> Self:
+        return cls(name=row.flow_name, flow_data=row.flow_snapshot, flow_id=row.flow_id, version=row.flow_version)
+
     @cached_property
     def graph(self) -> Graph[Node]:
         graph = graph_of(self.flow_data)
@@ -48,8 +66,10 @@ class Snapshot:
         inputs = getattr(self.graph.nodes[self.graph.start], "inputs", [])
         if isinstance(given, Offered) and inputs:
             given = {field.name: given[field.name] for field in inputs if field.name in given}
-        checked = within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input")
-        own_id = uuid4()
+        return self.row(within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input"), **fields)
+
+    def row(self, checked: dict[str, Any], **fields: Any) -> Execution:
+        own_id = fields.pop("id", None) or uuid4()
         return Execution(
             id=own_id,
             flow_id=self.flow_id,
@@ -66,6 +86,6 @@ class Snapshot:
 def enqueue(executions: Sequence[Execution]) -> None:
     """Save new executions, within a transaction, and have them run once it commits."""
     Execution.objects.bulk_create(executions)
-    Head.objects.bulk_create(Head(execution=execution, due=wake.due_soon()) for execution in executions)
+    Head.objects.bulk_create(Head(execution=each, seq=each.seq, due=wake.due_soon()) for each in executions)
     for execution in executions:
         wake.send_on_commit(execution.id)

@@ -161,8 +161,7 @@ class Steps:
     def _finish(self, step: Step, outcome: Finish) -> None:
         output = self.rails.clean(dict(outcome.output), "the output")
         within_limit({**(self.progress.outputs or {}), **output}, self.rails, "the output")
-        around = planner.loops_around(self.progress.active[step.node_id].rounds)
-        self._complete(step, None, output=output, ends_loops=[loop for loop in around if loop in self.progress.loops])
+        self._complete(step, None, output=output, ends_loops=planner.open_loops_around(self.progress, step.node_id))
         if outcome.stop:
             self.conclude()
 

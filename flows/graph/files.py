@@ -1,5 +1,6 @@
 """A flow as a file: the graph alone, or wrapped with its name and settings."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ class FlowFile:
     description: str = ""
     options: dict[str, Any] = field(default_factory=dict)
     """Those of OPTIONS that the file sets."""
+    cases: Any = field(default_factory=list)
+    """Its tests, unchecked."""
 
     @classmethod
     def from_json(cls, content: Any, *, default_name: str) -> "FlowFile":
@@ -35,11 +38,12 @@ class FlowFile:
             description=content.get("description") or "",
             flow_data=content["flow_data"],
             options={key: content[key] for key in OPTIONS if key in content},
+            cases=content.get("cases") or [],
         )
 
     def as_json(self) -> dict[str, Any]:
         head = {"format": FORMAT, "name": self.name, "description": self.description}
-        return {**head, **self.options, "flow_data": self.flow_data}
+        return {**head, **self.options, "flow_data": self.flow_data, **({"cases": self.cases} if self.cases else {})}
 
 
 def read_json(path: Path, rails: Rails) -> Any:
@@ -62,3 +66,16 @@ def read_flow(path: Path, rails: Rails) -> FlowFile:
         return FlowFile.from_json(content, default_name=path.stem)
     except Invalid as error:
         raise Invalid(f"{path}: {error.message}") from None
+
+
+def write_cases(path: Path, cases: list[dict[str, Any]], rails: Rails) -> None:
+    """Replace the cases in a flow's file, and keep the rest of it. A graph that stands alone is wrapped first."""
+    content = read_json(path, rails)
+    wrapped = content if "flow_data" in content else read_flow(path, rails).as_json()
+    draft = path.resolve().with_name(f".{path.name}.new")
+    try:
+        draft.write_text(json.dumps({**wrapped, "cases": cases}, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.chmod(path.stat().st_mode)
+        draft.replace(path.resolve())
+    except OSError as error:
+        raise Invalid(f"{path}: {error.strerror}") from None

@@ -35,6 +35,7 @@ class Start(Node):
     """
 
     category = "Flow"
+    self_contained = True
     part = "start"
     headline = ("inputs",)
 
@@ -54,6 +55,7 @@ class End(Node):
     """
 
     category = "Flow"
+    self_contained = True
     part = "end"
     fixed_handles = ()
     headline = ("output",)
@@ -71,6 +73,7 @@ class Fail(Node):
     """Fails the execution with a message."""
 
     category = "Flow"
+    self_contained = True
     fixed_handles = ()
     headline = ("message",)
 
@@ -87,6 +90,7 @@ class SetState(Node):
     """
 
     category = "Data"
+    self_contained = True
     headline = ("values",)
 
     values: Annotated[dict[Key, Value], widget("values")] = Field(description="Each key, and its new value.")

@@ -23,6 +23,7 @@ class Condition(Node):
     """Goes one way or the other."""
 
     category = "Logic"
+    self_contained = True
     fixed_handles = ("true", "false")
     headline = ("expression",)
 
@@ -41,6 +42,7 @@ class Switch(Node):
     """Takes the first case that holds, or else `default`."""
 
     category = "Logic"
+    self_contained = True
     fixed_handles = (DEFAULT,)
     handles_from = "cases"
     headline = ("cases",)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 from uuid import UUID, uuid5
 
 from flows.graph.fields import Field
@@ -142,8 +142,8 @@ class Step:
 
     @property
     def idempotency_key(self) -> UUID:
-        """The same for every attempt of this visit, across crashes too."""
-        return uuid5(self.run.seed, f"{self.node_id}/{self.visit}")
+        """The same for every attempt of this visit, across crashes and a retry of the execution too."""
+        return step_key(self.run.seed, self.node_id, self.visit)
 
     def done(self, result: Any, *, handle: Handle = None, note: str | None = None) -> Done:
         """Write `result` under the node's output key."""
@@ -153,7 +153,18 @@ class Step:
         self.usage += usage
 
 
+def step_key(seed: UUID, node_id: str, visit: int) -> UUID:
+    return uuid5(seed, f"{node_id}/{visit}")
+
+
 class Node(NodeSpec):
+    self_contained: ClassVar[bool] = False
+    """It uses nothing but its config and state: no network, model or database. A flow test runs such a node for real,
+    and gives any other its recorded result. A subclass does not inherit this."""
+
+    def reaches_outside(self) -> bool:
+        return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)
+
     def run(self, step: Step) -> Outcome | Awaitable[Outcome]:
         """Do the node's work.
 

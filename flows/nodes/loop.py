@@ -18,6 +18,7 @@ class Loop(Node):
     """
 
     category = "Logic"
+    self_contained = True
     part = "loop"
     fixed_handles = (BODY, "done")
     headline = ("items", "while")

@@ -22,6 +22,7 @@ class Wait(Node):
     """Waits for a while, or until a time."""
 
     category = "Logic"
+    self_contained = True
     headline = ("seconds", "until")
 
     seconds: Seconds | None = Field(None, description="How long to wait.")
@@ -61,6 +62,7 @@ class HumanInput(Node):
     """
 
     category = "People"
+    self_contained = True
     fixed_handles = (None, EXPIRED)
     headline = ("prompt",)
 

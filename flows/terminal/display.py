@@ -50,6 +50,11 @@ class Display:
                 writes = ", ".join(f"{key} = {_glimpse(value)}" for key, value in data.get("writes", {}).items())
                 way = f"→ {data['handle']}" if data["handle"] else ""
                 return _step("✓", "green", node_id, way, writes[:GLIMPSE], data.get("note", ""))
+            case "flow_derived":
+                again = f'; "{data["asks_again"]}" must be signed again' if "asks_again" in data else ""
+                return _step(
+                    "↑", "cyan", data["kind"], f"the steps above were taken over, and did not run again{again}"
+                )
             case "node_failed":
                 self._running.pop(node_id, None)
                 return _step("✗", "red", node_id, data["error"], "(will try again)" if "retry_at" in data else "")

@@ -1,18 +1,24 @@
 """An execution in words, with the command that takes it further."""
 
 import json
+from typing import Any
 
 from flows.shapes import ExecutionView, QuestionView
 from flows.status import Status
+from qadra.core.llm.usage import Usage
 
 QUESTIONS_SHOWN = 10
 
 
 def summary(view: ExecutionView) -> str:
-    tokens = f", {view.usage.total_tokens:,} tokens" if view.usage.total_tokens else ""
+    tokens = _used(dict(view.usage))
     lines = [f"{view.flow_name}: {view.status}{tokens} (execution {view.id})"]
+    if view.origin_id:
+        lines.append(f"A {view.origin_kind} of {view.origin_id}")
     if view.error:
         lines.append(view.error)
+    if view.status == Status.FAILED:
+        lines.append(f"Go on from there with: qadra flow retry {view.root_id}")
     if view.status == Status.COMPLETED:
         lines.append(json.dumps(view.output, indent=2, ensure_ascii=False))
     for question in view.waiting[:QUESTIONS_SHOWN]:
@@ -25,9 +31,15 @@ def summary(view: ExecutionView) -> str:
 def nodes(view: ExecutionView) -> str:
     width = max(map(len, view.node_states), default=0)
     return "\n".join(
-        f"  {node_id:{width}}  {node['status']}" + (f", {node['visits']} visits" if node["visits"] > 1 else "")
+        f"  {node_id:{width}}  {node['status']}"
+        + (f", {node['visits']} visits" if node["visits"] > 1 else "")
+        + _used(node.get("usage", {}))
         for node_id, node in view.node_states.items()
     )
+
+
+def _used(counted: dict[str, Any]) -> str:
+    return f", {usage}" if (usage := Usage.from_json(counted)) else ""
 
 
 def _how_to_answer(view: ExecutionView, question: QuestionView) -> list[str]:

@@ -4,7 +4,14 @@ from flows import catalog
 from tests.graphs import graph, line, node, visits
 from tests.standins.base import Reply
 
-ONE_CALL = {"input_tokens": 11, "output_tokens": 7, "total_tokens": 18}
+ONE_CALL = {
+    "input_tokens": 11,
+    "output_tokens": 7,
+    "total_tokens": 18,
+    "cost_usd": None,
+    "known_cost_usd": 0,
+    "unpriced_calls": 1,
+}
 
 
 def counted(usage):

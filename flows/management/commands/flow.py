@@ -1,5 +1,5 @@
-from flows.terminal.executions import ExecutionActions
+from flows.terminal.replays import ReplayActions
 
 
-class Command(ExecutionActions):
-    help = "Run, check, import and export flows, and follow their executions."
+class Command(ReplayActions):
+    help = "Run, check, test, import and export flows, and follow, retry and fork their executions."

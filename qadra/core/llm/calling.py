@@ -15,7 +15,7 @@ from qadra.core.errors import Invalid, QadraError
 from qadra.core.llm import providers
 from qadra.core.llm.chat import Listener
 from qadra.core.llm.dialogue import Call, Dialogue, Said
-from qadra.core.llm.usage import Usage
+from qadra.core.llm.prices import usage_of
 
 
 async def turn(name: str, dialogue: Dialogue, results: Sequence[tuple[Call, str]], listener: Listener) -> Said:
@@ -42,7 +42,7 @@ async def turn(name: str, dialogue: Dialogue, results: Sequence[tuple[Call, str]
                         pieces.append(piece)
                         listener.stream(piece)
             finally:
-                listener.count(Usage(stream.usage.input_tokens, stream.usage.output_tokens))
+                listener.count(usage_of(stream))
     except ModelHTTPError as error:
         body = str(error.body)[:500]
         raise QadraError(f"the model {model.model_name} answered {error.status_code}: {body}") from None

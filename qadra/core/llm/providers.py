@@ -15,7 +15,7 @@ from pydantic_ai.settings import ModelSettings
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 from qadra.core.llm.chat import Listener, Prompt
-from qadra.core.llm.usage import Usage
+from qadra.core.llm.prices import usage_of
 
 MAX_REPLY_CHARACTERS = 16_000_000
 
@@ -78,7 +78,7 @@ async def _stream(model: Model, prompt: Prompt, listener: Listener, parameters: 
                     if (length := length + len(piece)) > MAX_REPLY_CHARACTERS:
                         raise TooLarge(f"the model's reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
         finally:
-            listener.count(Usage(stream.usage.input_tokens, stream.usage.output_tokens))
+            listener.count(usage_of(stream))
     return "".join(pieces)
 
 

@@ -1,0 +1,86 @@
+from datetime import datetime
+from typing import Any, Self
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from pydantic import ConfigDict, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from flows import access
+from flows.cases import recording, store, verdicts
+from flows.cases.format import Case, CaseName
+from flows.engine.starting import Snapshot
+from flows.models import SavedCase
+from qadra.core import db
+from qadra.core.api.views import View, page_of, reply
+from qadra.core.errors import Conflict
+from qadra.core.shapes import Given, Shown
+
+
+class CaseView(Shown):
+    id: UUID
+    flow_id: UUID
+    name: str
+    source: str = Field(description="`recorded` or `made_up`.")
+    content: dict[str, Any] = Field(description="The case, as a flow's file holds it.")
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: SavedCase) -> Self:
+        return cls.model_validate({**vars(row), "source": Case.model_validate(row.content).source})
+
+
+class Cases(View):
+    @extend_schema(responses=page_of(CaseView))
+    def get(self, request: Request, id: UUID) -> Response:
+        """A flow's test cases."""
+        rows = store.saved(self.actor, access.flow(self.actor, id)).reverse()
+        return Response({"results": [CaseView.of(row).as_json() for row in rows], "next": None})
+
+    @extend_schema(request=Case, responses={201: CaseView})
+    def post(self, request: Request, id: UUID) -> Response:
+        """Add a case that was written out."""
+        return reply(CaseView.of(store.add(self.actor, access.flow(self.actor, id), self.body(Case))), 201)
+
+
+class OneCase(View):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: UUID, case_id: UUID) -> Response:
+        store.delete(self.actor, access.flow(self.actor, id), case_id)
+        return Response(status=204)
+
+
+class Trial(Given):
+    model_config = ConfigDict(extra="forbid")
+
+    flow_data: dict[str, Any] | None = Field(None, description="A graph to try in place of the saved one.")
+
+
+class Test(View):
+    @extend_schema(request=Trial, responses=verdicts.CasesVerdict)
+    def post(self, request: Request, id: UUID) -> Response:
+        """Replay a flow's cases. It calls no model or service, and writes nothing."""
+        flow = access.flow(self.actor, id)
+        cases, drawn = store.cases(self.actor, flow), self.body(Trial).flow_data
+        db.release()
+        return reply(
+            verdicts.run(Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn), cases)
+        )
+
+
+class Naming(Given):
+    model_config = ConfigDict(extra="forbid")
+
+    name: CaseName | None = None
+
+
+class SaveTest(View):
+    @extend_schema(request=Naming, responses={201: CaseView})
+    def post(self, request: Request, id: UUID) -> Response:
+        """Save a completed or failed execution as a case of its flow."""
+        execution = access.execution(self.actor, id)
+        case = recording.record(self.actor, execution, self.body(Naming).name)
+        if execution.flow is None:
+            raise Conflict("this execution is of no saved flow; use `qadra flow save-test ID --file FILE`")
+        return reply(CaseView.of(store.add(self.actor, execution.flow, case)), 201)

@@ -1,0 +1,22 @@
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from flows import access, costs
+from flows.shapes import FlowCost
+from qadra.core.api.views import View, parameters_of, reply
+from qadra.core.shapes import Given
+
+
+class Period(Given):
+    days: int = Field(costs.DEFAULT_DAYS, ge=1, le=costs.MAX_DAYS, description="How far to look back.")
+
+
+class Cost(View):
+    @extend_schema(parameters=parameters_of(Period), responses=FlowCost)
+    def get(self, request: Request, id: UUID) -> Response:
+        """Tokens and money, in all and by node, of the flow's executions that you may see."""
+        return reply(costs.of_flow(self.actor, access.flow(self.actor, id), days=self.query(Period).days))

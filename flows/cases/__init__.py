@@ -1,0 +1,1 @@
+"""Flow tests: executions kept as cases, and replayed without anything outside."""

@@ -1,0 +1,77 @@
+"""A case, as a flow's file and the API hold it.
+
+A node is named by its id. One in a graph in place is named by the way to it, such as `each[2]/lookup`.
+"""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StringConstraints
+
+from qadra.core.shapes import Given
+
+MAX_CASES = 200
+ARROW, FAILED = " -> ", "(failed)"
+
+CaseName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class Part(Given):
+    model_config = ConfigDict(extra="forbid")
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Result(Part):
+    """What one attempt of a node that reaches outside gave."""
+
+    result: Any = Field(None, description="Goes under the node's output key.")
+    writes: dict[str, Any] = Field({}, description="Other keys of state that it set.")
+    handle: str | None = None
+    error: str | None = Field(None, description="The attempt failed with this message.")
+    fatal: StrictBool = Field(False, description="No retry or error handle applies to the error.")
+
+
+class Expected(Part):
+    status: Literal["completed", "failed"] = "completed"
+    path: list[str] | None = Field(None, description="The steps as they finish: `node`, or `node -> handle`.")
+    output: dict[str, Any] | None = None
+    error: str | None = None
+    ignore: list[str] = Field([], description="Places that differ each time, such as `output.sent_at`.")
+
+
+class Case(Part):
+    name: CaseName
+    source: Literal["recorded", "made_up"] = "made_up"
+    note: str = Field("", max_length=2000)
+    input: dict[str, Any] = {}
+    qadra: dict[Literal["now", "user", "execution_id"], str | None] = Field({}, description="For templates.")
+    answers: dict[str, list[dict[str, Any] | None]] = Field({}, description="For each question. Null: it expires.")
+    results: dict[str, list[Result]] = Field({}, description="For each node that reaches outside, in order.")
+    expect: Expected = Expected()
+
+
+def _distinct(cases: list[Case]) -> list[Case]:
+    for name, count in Counter(case.name for case in cases).items():
+        if count > 1:
+            raise ValueError(f'has {count} cases named "{name}"')
+    return cases
+
+
+Cases = Annotated[list[Case], Field(max_length=MAX_CASES), AfterValidator(_distinct)]
+
+
+class WithCases(Given):
+    cases: Cases
+
+
+def stop(name: str, handle: str | None, *, failed: bool) -> str:
+    """A finished step, as a path lists it."""
+    way = handle or (FAILED if failed else None)
+    return f"{name}{ARROW}{way}" if way else name
+
+
+def within(name: str, index: int) -> str:
+    """What the names of a child's nodes begin with."""
+    return f"{name}[{index}]/"

@@ -1,0 +1,121 @@
+import io
+import json
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from flows import catalog
+from flows.nodes import basic, registry
+from flows.public import Done
+from tests.flows.test_retry import BROKEN, approve, fork, posts, redraw
+from tests.graphs import asks, graph, line, node, sets, when
+
+
+def save_test(api, execution, *, expect=201, **body):
+    return api.post(f"/flows/executions/{execution['id']}/save-test", body, expect=expect)
+
+
+def differences(api, flow, **body):
+    [result] = api.post(f"/flows/{flow['id']}/test", body)["results"]
+    return [difference["message"] for difference in result["differences"]]
+
+
+def qadra_flow(*arguments):
+    """The exit code, and what it printed."""
+    printed = io.StringIO()
+    try:
+        call_command("flow", *map(str, arguments), stdout=printed, stderr=printed)
+    except SystemExit as stop:
+        return stop.code, printed.getvalue()
+    return 0, printed.getvalue()
+
+
+def expenses(limit):
+    ends = {name: node("End", output={"by": name}) for name in ("end_boss", "end_rule")}
+    return graph("start>large large:true>end_boss large:false>end_rule", large=when(f"amount > {limit}"), **ends)
+
+
+def test_a_changed_threshold_fails_the_exported_case_and_the_difference_names_the_node(operator, user, tmp_path):
+    flow = operator.save(expenses(1000))
+    save_test(operator, operator.run(flow, {"amount": 1500}), name="A large one")
+    exported, file = operator.get(f"/flows/{flow['id']}/export"), tmp_path / "flow.json"
+    file.write_text(json.dumps(exported))
+    assert qadra_flow("test", file) == (0, "✓ A large one (recorded)\n1 passed, 0 failed\n")
+    file.write_text(json.dumps(exported | {"flow_data": expenses(2000)}))
+    code, printed = qadra_flow("test", file)
+    assert code == 1
+    assert 'node "large" took "false", but in the case it took "true"' in printed
+    assert 'output.by: expected "end_boss", got "end_rule"' in printed
+    assert [qadra_flow("test", file, *more)[0] for more in (["--update"], [], ["--case", "Other"])] == [0, 0, 2]
+
+    copy = operator.post("/flows", exported | {"name": "copy"})
+    assert (differences(operator, copy), len(differences(operator, copy, flow_data=expenses(2000)))) == ([], 2)
+    [case] = operator.get(f"/flows/{copy['id']}/cases")["results"]
+    operator.call("DELETE", f"/flows/{copy['id']}/cases/{case['id']}", expect=204)
+    assert qadra_flow("test", "copy")[0] == 2
+    assert "cases" not in user.get(f"/flows/{flow['id']}/export")
+    user.get(f"/flows/{flow['id']}/cases", expect=403)
+
+
+def test_a_replay_calls_nothing_and_writes_nothing(operator, approver, service, model):
+    nodes = {
+        "think": node("LLM", prompt="Hi"),
+        "ask": asks("name"),
+        "sign": node("Approval"),
+        "each": node("Map", items="[0.2, 0]", flow=line(posts(service, "item?sleep={{ item }}"))),
+        "named": node("SubFlow", flow=operator.save(line(posts(service, "named")))["name"]),
+        "flaky": posts(service, "flaky", retry={"attempts": 2, "backoff_seconds": 0}),
+        "code": node("Code", code="def main(name):\n    return name.upper()", input={"name": "{{ name }}"}),
+    }
+    flow = operator.save(graph("start>think>ask>sign:approved>code>end start>each>named>flaky:error>end", **nodes))
+    service.replies["/flaky"] = [BROKEN] * 2
+    approve(approver, paused := operator.answer(operator.run(flow), {"name": "Ann"}))
+    case = save_test(operator, operator.rested(paused))["content"]
+    assert set(case["results"]) == {"think", "sign", "each[0]/n1", "each[1]/n1", "named", "flaky"}
+    assert (case["expect"]["output"]["code"], "ignore" in case["expect"]) == ("ANN", False)
+    calls = len(service.requests), len(model.requests)
+    with CaptureQueriesContext(connection) as queries:
+        assert qadra_flow("test", flow["name"])[0] == 0
+    assert not [query for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert (len(service.requests), len(model.requests)) == calls
+
+
+def test_a_node_that_the_case_did_not_record_is_named_and_never_run(operator, service, monkeypatch):
+    class Mine(basic.SetState):
+        def run(self, step):
+            return Done(writes={"ran": True})
+
+    monkeypatch.setitem(registry.node_types(), "Mine", Mine)
+    save_test(operator, operator.run(flow := operator.save(line(sets()))))
+    for added in posts(service, "new"), node("Mine", values={}):
+        redraw(operator, flow, line(added))
+        assert differences(operator, flow) == ['node "n1" reaches outside, and the case has no result for it']
+    assert not service.requests
+
+
+def test_a_failure_that_cut_other_branches_short_is_a_case_too(operator, service):
+    service.replies["/bad"] = [BROKEN]
+    each = node("Map", items="['held', 'bad']", flow=line(posts(service, "{{ item }}")))
+    flow = operator.save(graph("start>ask>end start>each>end", ask=asks(), each=each))
+    assert save_test(operator, operator.run(flow))["content"]["expect"]["status"] == "failed"
+    assert differences(operator, flow) == []
+
+
+def test_the_time_is_ignored_and_what_cannot_be_repeated_is_refused(operator):
+    flow = operator.save(line(node("Wait", seconds=0.01), sets(at="{{ qadra.now }}", by="{{ qadra.user }}")))
+    done = operator.run(flow)
+    assert save_test(operator, done)["content"]["expect"]["ignore"] == ["output.at"]
+    assert save_test(operator, done, expect=409)["code"] == "name_taken"
+    assert save_test(operator, fork(operator, done, 2, state={"x": 1}), expect=409)["code"] == "not_repeatable"
+    assert "paused" in save_test(operator, operator.run(line(asks())), expect=409)["message"]
+    refusal = operator.post(f"/flows/{flow['id']}/cases", {"name": "x", "expect": {"ouput": {}}}, expect=400)
+    assert "expect.ouput" in refusal["message"]
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(catalog.EXAMPLES.glob("*.json"))])
+def test_every_example_has_cases_that_pass_and_say_where_they_are_from(transactional_db, name):
+    code, printed = qadra_flow("test", file := catalog.EXAMPLES / f"{name}.json")
+    assert code == 0, printed
+    assert all("source" in case for case in json.loads(file.read_text())["cases"])
