@@ -42,7 +42,7 @@ async def turn(name: str, dialogue: Dialogue, results: Sequence[tuple[Call, str]
                         pieces.append(piece)
                         listener.stream(piece)
             finally:
-                listener.count(usage_of(stream))
+                listener.count(usage_of(model, stream))
     except ModelHTTPError as error:
         body = str(error.body)[:500]
         raise QadraError(f"the model {model.model_name} answered {error.status_code}: {body}") from None

@@ -78,7 +78,7 @@ async def _stream(model: Model, prompt: Prompt, listener: Listener, parameters: 
                     if (length := length + len(piece)) > MAX_REPLY_CHARACTERS:
                         raise TooLarge(f"the model's reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
         finally:
-            listener.count(usage_of(stream))
+            listener.count(usage_of(model, stream))
     return "".join(pieces)
 
 

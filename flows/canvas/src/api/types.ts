@@ -82,7 +82,14 @@ export type Question = {
   expires_at: string | null;
 };
 
-export type Usage = { input_tokens: number; output_tokens: number };
+/** An event leaves out what is zero. */
+export type Usage = { input_tokens?: number; output_tokens?: number; known_cost_usd?: number; unpriced_calls?: number };
+
+export type FlowCost = { executions: number; usage: Usage; nodes: Record<string, Usage> };
+
+export type SavedCase = { id: string; name: string; source: string; content: JsonObject };
+
+export type CaseVerdict = { name: string; passed: boolean; differences: { node_id: string | null; message: string }[] };
 
 export type BriefExecution = {
   id: string;
@@ -93,6 +100,9 @@ export type BriefExecution = {
   error: string | null;
   waiting: Question[];
   parent_id: string | null;
+  root_id: string;
+  origin_id: string | null;
+  origin_kind: "retry" | "fork" | null;
   usage: Usage;
   triggered_by: string;
   created_at: string;
@@ -107,7 +117,9 @@ export type Execution = BriefExecution & {
   state: JsonObject;
   output: JsonObject | null;
   current_node_id: string | null;
+  node_states: Record<string, { usage?: Usage }>;
   flow_snapshot: JsonObject;
+  derived: { id: string; origin_kind: string; status: Status }[];
 };
 
 export type Moment = { state: JsonObject; step_input: JsonObject | null };
@@ -124,6 +136,8 @@ export type Entry = {
     handle?: HandleName;
     next?: { node_id: string }[];
     writes?: JsonObject;
+    unset?: string[];
+    asks_again?: string;
     output?: JsonObject;
     usage?: Usage;
     loop?: JsonObject;

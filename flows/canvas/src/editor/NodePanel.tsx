@@ -30,6 +30,8 @@ export function NodePanel({ node }: { node: GraphNode }) {
   const keys = Object.keys(form.schema.properties ?? {});
   const first = ["label", ...(form.schema.required ?? [])];
   const own = [...new Set([...first, ...keys.filter((key) => !ON_FAILURE.includes(key) && key !== "output_key")])];
+  const ownItem = node.type === "Map" ? ["item", "index"].map((name) => ({ name, from: "Each item" })) : [];
+  const fields = [...own, "output_key"].filter((key) => keys.includes(key));
   function duplicate() {
     select([node.id]);
     duplicateSelected();
@@ -53,7 +55,18 @@ export function NodePanel({ node }: { node: GraphNode }) {
         <fieldset className="q-form" disabled={readOnly}>
           <Variables value={variables}>
             {kind && <Help text={`${kind.summary} ${kind.description}`} />}
-            <SchemaForm {...form} keys={[...own, "output_key"].filter((key) => keys.includes(key))} />
+            {fields.map((key) => (
+              <Variables
+                key={key}
+                value={
+                  key === "input"
+                    ? [...ownItem, ...variables.filter(({ name }) => !ownItem.some((each) => each.name === name))]
+                    : variables
+                }
+              >
+                <SchemaForm {...form} keys={[key]} />
+              </Variables>
+            ))}
             {kind?.result && (
               <Help text={`\`${form.value.output_key || node.id.replaceAll("-", "_")}\` will hold ${kind.result}.`} />
             )}

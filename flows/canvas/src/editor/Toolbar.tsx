@@ -1,24 +1,37 @@
-import { ChevronLeft, Download, History, List, Play, Settings as SettingsIcon, Zap } from "lucide-react";
+import {
+  ChevronLeft,
+  Coins,
+  Download,
+  FlaskConical,
+  History,
+  List,
+  Play,
+  Settings as SettingsIcon,
+  Zap,
+} from "lucide-react";
 import { useEffect, useState } from "react";
 import { useShallow } from "zustand/react/shallow";
-import { urls } from "../api/client";
+import { api, urls } from "../api/client";
 import { download, mayRun } from "../api/flows";
+import type { JsonObject } from "../api/json";
 import type { Me } from "../api/types";
 import { RunDialog } from "../execution/RunDialog";
 import { Button } from "../ui/Button";
 import { Menu } from "../ui/Menu";
 import { Toggle } from "../ui/Toggle";
+import { Cost } from "./Cost";
 import { Problems, ProblemsButton } from "./Problems";
 import { Settings } from "./Settings";
 import { save, setOptions } from "./saving";
 import { change, fileOf, isDirty, useEditor } from "./store";
+import { Tests } from "./Tests";
 import { Versions } from "./Versions";
 
 export function Toolbar({ me }: { me: Me }) {
   const [flow, draft, dirty, readOnly] = useEditor(
     useShallow((state) => [state.flow, state.draft, isDirty(state), state.readOnly] as const),
   );
-  const [dialog, show] = useState<"problems" | "versions" | "settings" | "run">();
+  const [dialog, show] = useState<"problems" | "versions" | "settings" | "tests" | "cost" | "run">();
   const onClose = () => show(undefined);
   const cannotRun = !mayRun(me, flow)
     ? "You may not start this flow"
@@ -34,8 +47,14 @@ export function Toolbar({ me }: { me: Me }) {
     show(useEditor.getState().flow.problems.some((problem) => problem.severity === "error") ? "problems" : "run");
   }
 
-  const exportDraft = () =>
-    download(draft.name, { format: 1, run_roles: flow.run_roles, is_tool: flow.is_tool, ...fileOf(draft) });
+  // The server has the cases. A draft can be exported without it, so that no work is lost while it is down.
+  const exportDraft = async () =>
+    download(draft.name, {
+      ...(await api
+        .get<JsonObject>(`/flows/${flow.id}/export`)
+        .catch(() => ({ format: 1, run_roles: flow.run_roles, is_tool: flow.is_tool }))),
+      ...fileOf(draft),
+    });
 
   return (
     <header className="q-bar">
@@ -81,6 +100,14 @@ export function Toolbar({ me }: { me: Me }) {
               <Zap /> Triggers
             </a>
           )}
+          {!readOnly && (
+            <Button icon={FlaskConical} onClick={() => show("tests")}>
+              Tests
+            </Button>
+          )}
+          <Button icon={Coins} onClick={() => show("cost")}>
+            Cost
+          </Button>
           <Button icon={Download} onClick={exportDraft}>
             Export
           </Button>
@@ -97,6 +124,8 @@ export function Toolbar({ me }: { me: Me }) {
       {dialog === "problems" && <Problems onClose={onClose} />}
       {dialog === "versions" && <Versions onClose={onClose} />}
       {dialog === "settings" && <Settings onClose={onClose} />}
+      {dialog === "tests" && <Tests onClose={onClose} />}
+      {dialog === "cost" && <Cost onClose={onClose} />}
       {dialog === "run" && <RunDialog flow={flow} graph={draft.graph} onClose={onClose} />}
     </header>
   );

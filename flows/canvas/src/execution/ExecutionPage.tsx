@@ -1,5 +1,5 @@
 import { ReactFlowProvider } from "@xyflow/react";
-import { Ban, ChevronLeft, CornerLeftUp, Workflow } from "lucide-react";
+import { Ban, ChevronLeft, CornerLeftUp, FlaskConical, RotateCw, Workflow } from "lucide-react";
 import { useState } from "react";
 import { api, urls } from "../api/client";
 import { mayEdit } from "../api/flows";
@@ -10,6 +10,7 @@ import { Confirm } from "../ui/Confirm";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
 import { sentence } from "../ui/words";
+import { RetryDialog, SaveTestDialog } from "./Deriving";
 import { ExecutionBoard } from "./ExecutionBoard";
 import { Overview } from "./Overview";
 import { QuestionCard } from "./QuestionCard";
@@ -18,13 +19,14 @@ import { Timeline } from "./Timeline";
 import { Visits } from "./Visits";
 
 export function ExecutionPage({ me }: { me: Me }) {
+  const mayFork = useWatched(({ execution }) => mayEdit(me) && !execution.withheld && !execution.parent_id);
   return (
     <ReactFlowProvider>
       <ExecutionBar me={me} />
       <div className="q-stage">
         <div className="q-column">
           <ExecutionBoard />
-          <Timeline />
+          <Timeline mayFork={mayFork} />
         </div>
         <Panel />
       </div>
@@ -35,8 +37,11 @@ export function ExecutionPage({ me }: { me: Me }) {
 function ExecutionBar({ me }: { me: Me }) {
   const execution = useWatched((state) => state.execution);
   const trouble = useWatched((state) => state.trouble);
-  const [confirming, setConfirming] = useState(false);
-  const { id, flow_id, flow_version, parent_id } = execution;
+  const [dialog, show] = useState<"cancel" | "retry" | "test">();
+  const onClose = () => show(undefined);
+  const { id, flow_id, flow_version, parent_id, status, withheld } = execution;
+  const mayRetry = status === "failed" && !withheld && !parent_id;
+  const mayKeep = ["completed", "failed"].includes(status) && mayEdit(me) && !withheld && !!flow_id;
   const mayCancel = !execution.completed_at && (mayEdit(me) || !execution.withheld);
   const cancel = () => api.post(`/flows/executions/${id}/cancel`).then(refresh);
   return (
@@ -73,19 +78,26 @@ function ExecutionBar({ me }: { me: Me }) {
             <Workflow /> Open the flow
           </a>
         )}
+        {mayKeep && (
+          <Button icon={FlaskConical} onClick={() => show("test")}>
+            Save as test
+          </Button>
+        )}
+        {mayRetry && (
+          <Button icon={RotateCw} look="primary" onClick={() => show("retry")}>
+            Retry
+          </Button>
+        )}
         {mayCancel && (
-          <Button icon={Ban} look="danger" onClick={() => setConfirming(true)}>
+          <Button icon={Ban} look="danger" onClick={() => show("cancel")}>
             Cancel
           </Button>
         )}
       </div>
-      {confirming && (
-        <Confirm
-          title="Cancel this execution?"
-          action="Cancel the execution"
-          onConfirm={cancel}
-          onClose={() => setConfirming(false)}
-        >
+      {dialog === "retry" && <RetryDialog onClose={onClose} />}
+      {dialog === "test" && <SaveTestDialog onClose={onClose} />}
+      {dialog === "cancel" && (
+        <Confirm title="Cancel this execution?" action="Cancel the execution" onConfirm={cancel} onClose={onClose}>
           Its children are cancelled too, and its questions close. What it has done is not undone.
         </Confirm>
       )}

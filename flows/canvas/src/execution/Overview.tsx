@@ -1,9 +1,12 @@
 import { useState } from "react";
+import type { Usage } from "../api/types";
 import { JsonView } from "../ui/JsonView";
 import { Notice } from "../ui/Notice";
+import { cost, tokens, UsageTable } from "../ui/usage";
 import { between, duration } from "../ui/words";
-import { Fact, MomentView, Section, tokens } from "./facts";
+import { Fact, MomentView, Section } from "./facts";
 import { QuestionCard } from "./QuestionCard";
+import { Derived, Origin } from "./Relatives";
 import { useWatched } from "./store";
 import { Steps } from "./Timeline";
 
@@ -37,8 +40,13 @@ const QUESTIONS_AT_ONCE = 20;
 function Summary() {
   const execution = useWatched((state) => state.execution);
   const { waiting, error, output, withheld, started_at, completed_at } = execution;
+  const nodes = useWatched((state) => state.graph.nodes);
+  const used = Object.entries(execution.node_states).flatMap(([id, { usage }]): [string, Usage][] =>
+    usage ? [[id, usage]] : [],
+  );
   return (
     <>
+      <Origin />
       {waiting.slice(0, QUESTIONS_AT_ONCE).map((question) => (
         <QuestionCard key={question.wait_id} question={question} />
       ))}
@@ -57,7 +65,14 @@ function Summary() {
         <Fact name="Started">{new Date(execution.created_at).toLocaleString()}</Fact>
         <Fact name="Took">{started_at && completed_at && duration(between(started_at, completed_at))}</Fact>
         <Fact name="Tokens">{tokens(execution.usage)}</Fact>
+        <Fact name="Cost">{cost(execution.usage)}</Fact>
       </dl>
+      {used.length > 0 && (
+        <Section title="Cost by node">
+          <UsageTable used={used} nodes={nodes} />
+        </Section>
+      )}
+      <Derived />
       {!withheld && (
         <Section title="Input">
           <JsonView value={execution.input} empty="None." />

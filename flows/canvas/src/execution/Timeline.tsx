@@ -1,16 +1,23 @@
-import { ChevronLeft, ChevronRight } from "lucide-react";
+import { ChevronLeft, ChevronRight, GitFork } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { labelOf } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
 import { StatusIcon } from "../ui/Status";
 import { count, duration } from "../ui/words";
+import { ForkDialog } from "./Deriving";
 import { rewind, useWatched } from "./store";
 
 /** A slider over the steps. Its right end, one past the last step, is the present. */
-export function Timeline() {
+export function Timeline({ mayFork }: { mayFork: boolean }) {
   const { journal, rewound } = useWatched();
   const total = journal.steps.length;
   const at = rewound?.step ?? total;
+  // The point is fixed when the dialog opens, since a running execution moves on.
+  const [point, setPoint] = useState<{ seq: number; after?: string }>();
+  const here = () => ({
+    seq: (rewound?.journal ?? journal).seq,
+    after: rewound && journal.steps[at]?.entry.data.node_id,
+  });
   return (
     <div className="q-timeline">
       <IconButton icon={ChevronLeft} label="Previous step" disabled={at === 0} onClick={() => rewind(at - 1)} />
@@ -29,6 +36,17 @@ export function Timeline() {
       <Button look="quiet" disabled={!rewound} onClick={() => rewind()}>
         Latest
       </Button>
+      {mayFork && (
+        <Button
+          icon={GitFork}
+          disabled={!total}
+          title="Go on from this step, in a new execution"
+          onClick={() => setPoint(here())}
+        >
+          Fork
+        </Button>
+      )}
+      {point && <ForkDialog {...point} onClose={() => setPoint(undefined)} />}
     </div>
   );
 }

@@ -7,8 +7,9 @@ import { JsonView } from "../ui/JsonView";
 import { Notice } from "../ui/Notice";
 import { StatusBadge, StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
+import { cost, tokens } from "../ui/usage";
 import { between, duration } from "../ui/words";
-import { Fact, MomentView, Section, tokens } from "./facts";
+import { Fact, MomentView, Section } from "./facts";
 import type { Attempt, Child, Mark } from "./journal";
 import { shownJournal, useWatched } from "./store";
 
@@ -64,6 +65,7 @@ function OneAttempt({
   mark?: Mark;
 }) {
   const withheld = useWatched((state) => state.execution.withheld);
+  const takenUntil = useWatched((state) => state.journal.derived?.seq ?? 0);
   const { error, note, handle, usage, writes, output, retry_at } = ended?.data ?? {};
   const status = ended ? (ended.event === "node_failed" ? "failed" : "completed") : (mark?.status ?? "cancelled");
   const tries = started.data.attempt ?? 1;
@@ -79,6 +81,8 @@ function OneAttempt({
         <Fact name="Until">{!ended && waiting?.data.until && new Date(waiting.data.until).toLocaleString()}</Fact>
         <Fact name="Retry">{retry_at && <Time at={retry_at} />}</Fact>
         <Fact name="Tokens">{tokens(usage)}</Fact>
+        <Fact name="Cost">{cost(usage)}</Fact>
+        <Fact name="Ran in">{ended && ended.seq < takenUntil && "An earlier execution"}</Fact>
         <Fact name="Answered by">{answer?.data.by}</Fact>
         <Fact name="Left by">{handle && <code>{handle}</code>}</Fact>
       </dl>

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Moment, Usage } from "../api/types";
+import type { Moment } from "../api/types";
 import { JsonView } from "../ui/JsonView";
 import { useGet } from "../ui/loading";
 import { Notice } from "../ui/Notice";
@@ -24,11 +24,6 @@ export function Section({ title, children }: { title: string; children: ReactNod
       {children}
     </section>
   );
-}
-
-export function tokens(usage?: Partial<Usage>): string {
-  const [given, made] = [usage?.input_tokens ?? 0, usage?.output_tokens ?? 0];
-  return given + made ? `${given.toLocaleString("en")} in, ${made.toLocaleString("en")} out` : "";
 }
 
 /** The state just after an event, or what the step that began there read of it. */

@@ -25,6 +25,8 @@ export class Journal {
   /** The routes of the edges that have fired. */
   readonly taken = new Set<string>();
   ending?: string;
+  /** In a retry or a fork, the event that follows those which were taken over. */
+  derived?: Entry;
 
   get seq() {
     return this.entries.at(-1)?.seq ?? 0;
@@ -42,6 +44,7 @@ export class Journal {
     if (entry.seq) this.entries.push(entry);
     if (this.ending) return;
     if (ENDINGS.has(entry.event)) this.end(entry.event);
+    else if (entry.event === "flow_derived") this.derived = entry;
     else if (id !== undefined) this.addToNode(id, entry);
   }
 

@@ -8,6 +8,7 @@ import { Empty, Notice } from "../ui/Notice";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
 import { complain } from "../ui/Toasts";
+import { cost } from "../ui/usage";
 import { between, duration, sentence } from "../ui/words";
 import { useFilter } from "./filters";
 
@@ -93,6 +94,8 @@ function Row({ execution }: { execution: BriefExecution }) {
         <small>
           <Time at={execution.created_at} /> · {execution.triggered_by}
           {execution.parent_id && " · a child"}
+          {execution.origin_kind && ` · a ${execution.origin_kind}`}
+          {cost(execution.usage) && ` · cost ${cost(execution.usage).toLowerCase()}`}
         </small>
       </div>
       <small>{started_at && completed_at && duration(between(started_at, completed_at))}</small>

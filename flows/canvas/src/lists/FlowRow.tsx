@@ -17,7 +17,7 @@ import { count } from "../ui/words";
 export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (by: Flow[]) => void }) {
   const [dialog, show] = useState<"run" | "delete">();
   const onClose = () => show(undefined);
-  const { id, name, description, flow_data, run_roles, is_tool, last_execution: last } = flow;
+  const { id, name, description, flow_data, last_execution: last } = flow;
   const errors = flow.problems.filter((problem) => problem.severity === "error").length;
   const runnable = flow.is_active && !errors && mayRun(me, flow);
 
@@ -26,7 +26,7 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
   const duplicate = async () =>
     replace([
       flow,
-      await createFlow({ name: `${name.slice(0, 185)} copy`, description, flow_data, run_roles, is_tool }),
+      await createFlow({ ...(await api.get<object>(`/flows/${id}/export`)), name: `${name.slice(0, 185)} copy` }),
     ]);
 
   return (
