@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from flows.models import Execution
 from knowledge import audiences
 from knowledge.audiences import Rule
-from knowledge.models import Audience, Document, Retrieval, Triple
+from knowledge.models import Audience, Document, Retrieval, Tombstone, Triple
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
@@ -73,8 +73,10 @@ def _audiences(marks: Iterable[str]) -> dict[str, list[Audience]]:
     parts = {mark: mark.split("/") for mark in marks}
     if not parts:
         return {}
-    still_there = Document.objects.only("audience").in_bulk({UUID(pk) for _, pk in parts.values() if pk})
-    now = {str(pk): document.audience_id for pk, document in still_there.items()}
+    ids = {UUID(pk) for _, pk in parts.values() if pk}
+    still_there = Document.objects.only("audience").in_bulk(ids)
+    gone = Tombstone.objects.in_bulk(ids - still_there.keys())
+    now = {str(pk): row.audience_id for pk, row in (still_there | gone).items()}
     rows = Audience.objects.in_bulk({*(int(then) for then, _ in parts.values()), *now.values()})
     return {mark: [rows[int(then)], rows[now.get(pk, int(then))]] for mark, (then, pk) in parts.items()}
 

@@ -194,7 +194,9 @@ def _cited(value: Any, path: str = "") -> Iterator[Citation]:
         source, page = value.get("source") or value.get("url") or value.get("asserter"), value.get("page")
         title = [] if value.get("title") in (None, "", source) else _pieces(str(value["title"]))
         for text in [fact] if fact else [*title, *_pieces(value["text"])]:
-            yield Citation(text=text, source=source and str(source), page=page if isinstance(page, int) else None)
+            yield Citation(
+                text=text, source=str(source) if source else None, page=page if isinstance(page, int) else None
+            )
     else:
         for key, inner in value.items():
             yield from _cited(inner, f"{path}{' '.join(key.split())[:80]}: "[-200:])

@@ -11,10 +11,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from knowledge import access, audiences, indexing, readers
+from knowledge import access, audiences, indexing, leases, readers
 from knowledge.audiences import Rule
 from knowledge.index import store
-from knowledge.models import Audience, Document, Index, Job, Passage
+from knowledge.models import Audience, Document, Index, Job, Passage, Tombstone
 from qadra.core import chores, files, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid
@@ -70,7 +70,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
         raise Invalid(f"{source[:80]}…: a source has at most {readers.MAX_SOURCE_CHARACTERS} characters")
     files.check_size(source, len(content.data))
     job = Job(kind=content.kind, title=content.title, encoding=content.encoding, digest=content.digest)
-    job.due, job.claims = (indexing.lease_end(), 1) if claimed else (timezone.now(), 0)
+    job.due, job.claims = (leases.lease_end(), 1) if claimed else (timezone.now(), 0)
     job.sets_readers = rule is not None
     job.may_replace = [audience.id for audience in access.audiences_of(actor)] if actor.user else None
     job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
@@ -106,6 +106,7 @@ def share(actor: Actor, document: Document, rule: Rule) -> Document:
     """Say who may read a document, or a JSON Lines file's records."""
     require_editor(actor)
     with store.locked(actor.tenant) as index:
+        _require_sight(actor, access.document(actor, document.id))
         document.audience = audiences.saved(actor.tenant, rule)
         _share(index, _with_records(actor, document), document.audience)
     return document
@@ -116,6 +117,8 @@ def delete(actor: Actor, document: Document) -> None:
     with store.locked(actor.tenant):
         doomed = _with_records(actor, document)
         store.remove(Passage.objects.filter(document__in=doomed))
+        last = doomed.values_list("id", "audience")
+        Tombstone.objects.bulk_create([Tombstone(pk, audience_id) for pk, audience_id in last], store.BATCH)
         doomed.delete()
 
 
@@ -125,11 +128,19 @@ def discard_content(instance: Job, **_: Any) -> None:
 
 def _place(actor: Actor, source: str) -> Document:
     if document := access.documents(actor).filter(source=source).first():
+        _require_sight(actor, document)
         return document
     if Document.objects.filter(tenant=actor.tenant, source=source).exists():
         raise Conflict(f'the source "{source}" is taken by a document that you may not read; give it another name')
     everyone = audiences.saved(actor.tenant, audiences.EVERYONE)
     return Document.objects.create(tenant=actor.tenant, source=source, audience=everyone, added_by=actor.user)
+
+
+def _require_sight(actor: Actor, document: Document) -> None:
+    """After a replacement that waits or has failed, the old text has fewer readers than the document."""
+    old = Passage.objects.filter(document=document).first()
+    if old and not audiences.admits(old.audience, actor) and document.added_by != actor.user:
+        raise Conflict(f'"{document}" still holds an earlier version that you may not read')
 
 
 def _with_records(actor: Actor, document: Document) -> QuerySet[Document]:
@@ -142,8 +153,13 @@ def _share(index: Index, documents: QuerySet[Document], audience: Audience) -> N
 
 
 def _narrow(actor: Actor, index: Index, document: Document, audience: Audience) -> None:
-    """Until the new text is indexed, the old is for those who may read both."""
-    passages = Passage.objects.filter(document=document)
-    if old := passages.first():
-        both = audiences.all_of([audiences.rule_of(old.audience), audiences.rule_of(audience)])
-        store.move(index, passages, audiences.saved(actor.tenant, both))
+    """Until the new text is indexed, the old is for those who may read both. So are records that the new one lacks."""
+    rule, concerned = audiences.rule_of(audience), _with_records(actor, document)
+    passages = Passage.objects.filter(document__in=concerned)
+    for old in Audience.objects.filter(pk__in=list(passages.values_list("audience", flat=True).distinct())):
+        both = audiences.saved(actor.tenant, audiences.all_of([audiences.rule_of(old), rule]))
+        store.move(index, passages.filter(audience=old), both)
+    wider = [each for each in access.audiences_of(actor) if audiences.is_within(rule, audiences.rule_of(each))]
+    concerned.filter(parent=document, audience__in=wider).update(audience=audience, added_by=actor.user)
+    if not audiences.is_within(rule, audiences.rule_of(document.audience)):
+        document.title = document.digest = ""  # the title is part of the old text

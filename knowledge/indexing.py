@@ -1,23 +1,16 @@
-"""Doing jobs: read the content, cut it into passages, embed them, and swap them in.
-
-A job is claimed by a conditional UPDATE and held by a lease. Every write checks the claim, so after a crash another
-worker takes over, and one that was only slow can store nothing.
-"""
+"""Doing jobs: read the content, cut it into passages, embed them, and swap them in."""
 
 import hashlib
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 
-from django.conf import settings
-from django.db import Error, connection
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.utils import timezone
 
 from knowledge import readers, vectors
 from knowledge.index import cutting, store, words
+from knowledge.leases import Lost, fenced, held, lease_end, leased
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import Reading, Unreadable
 from qadra.core import chores, db, files, jsonvalues
@@ -47,16 +40,8 @@ class Outcome:
         return self
 
 
-class _Lost(Exception):
-    """The job was replaced, deleted or taken over."""
-
-
 class _Stopping(Exception):
     pass
-
-
-def lease_end() -> datetime:
-    return timezone.now() + timedelta(seconds=2 * settings.QADRA_LEASE_SECONDS)
 
 
 def work_on_next() -> bool:
@@ -70,26 +55,26 @@ def work_on_next() -> bool:
     if job is None:
         return False
     with db.writing():
-        won = _held(job).filter(due=job.due).update(claims=F("claims") + 1, due=lease_end())
+        won = held(job).filter(due=job.due).update(claims=F("claims") + 1, due=lease_end())
     if won:
         job.claims += 1
         try:
             work_on(job, unless_stopping)
         except _Stopping:
             with db.writing():
-                _held(job).update(claims=F("claims") - 1, due=timezone.now())
+                held(job).update(claims=F("claims") - 1, due=timezone.now())
     return True
 
 
 def work_on(job: Job, progress: Progress = lambda done: None) -> Outcome:
     """Do a job that the caller has claimed."""
     outcome = Outcome()
-    with suppress(_Lost, Document.DoesNotExist), _leased(job):
+    with suppress(Lost, Document.DoesNotExist), leased(job):
         try:
             _Work(job, outcome, progress).do()
         except QadraError as error:
             outcome.problems.append(error.message)
-            with _fenced(job) as (_, document):
+            with fenced(job) as (_, document):
                 _finish(document, Document.Status.FAILED, "\n".join(outcome.problems[-MAX_PROBLEMS:]))
     return outcome
 
@@ -113,7 +98,7 @@ class _Work:
         job = self._job
         if job.claims > MAX_CLAIMS:
             raise Unreadable(f"{self._name}: indexing it was cut short {MAX_CLAIMS} times; see the worker's log")
-        with _fenced(job) as (_, document):
+        with fenced(job) as (_, document):
             document.status = Document.Status.INDEXING
             document.save()
         db.release()
@@ -124,7 +109,7 @@ class _Work:
         reading = readers.read(self._name, job.kind, content, job.encoding)
         draft = _draft(self._name, job.title or reading.title, reading, job.digest)
         values = self._embed([draft], self._progress)
-        with _fenced(job) as (index, document):
+        with fenced(job) as (index, document):
             self._swap(index, [(document, draft)], values)
             _finish(document, Document.Status.READY, self._outcome.warning or "")
 
@@ -143,7 +128,7 @@ class _Work:
         for start in range(0, len(found), RECORDS_AT_ONCE):
             self._progress(start / len(found))
             self._do_batch(found[start : start + RECORDS_AT_ONCE])
-        with _fenced(self._job) as (_, file):
+        with fenced(self._job) as (_, file):
             store.remove(Passage.objects.filter(document=file))
             file.digest = ""  # each record has its own, since another file may replace it
             file.title, file.passages = self._job.title, Passage.objects.filter(document__parent=file).count()
@@ -159,7 +144,7 @@ class _Work:
             if digests.get(source) != digest:
                 drafts.append(_draft(source, reading.title, reading, digest))
         values = self._embed(drafts, lambda done: None)
-        with _fenced(self._job) as (index, file):
+        with fenced(self._job) as (index, file):
             there = {document.source: document for document in known.all()}
             fresh, own, changed = {draft.source: draft for draft in drafts}, [], []
             for source, _ in records:
@@ -167,8 +152,10 @@ class _Work:
                 if not self._may_replace(file, record):
                     self._outcome.problems.append(f'{self._name}: the id "{source}" is taken by another document')
                 elif source in fresh:
+                    # A restricted file's text must not inherit the readers of another's record with the same id.
+                    if self._job.sets_readers or (record.parent_id != file.id and file.audience.rule):
+                        record.audience_id = file.audience_id
                     record.parent, record.added_by_id = file, file.added_by_id
-                    record.audience_id = file.audience_id if self._job.sets_readers else record.audience_id
                     record.status, record.message = Document.Status.READY, ""
                     changed.append((record, fresh[source]))
                 else:
@@ -226,36 +213,3 @@ def _finish(document: Document, status: str, message: str) -> None:
     document.status, document.message = status, jsonvalues.clean_text(message)
     document.save()
     Job.objects.filter(document=document).delete()
-
-
-def _held(job: Job) -> QuerySet[Job]:
-    return Job.objects.filter(pk=job.pk, claims=job.claims)
-
-
-@contextmanager
-def _fenced(job: Job) -> Iterator[tuple[Index, Document]]:
-    """A transaction in which the job is still this caller's, with its document as it stands now."""
-    with store.locked(job.document.tenant) as index:
-        if not _held(job).update(due=lease_end()):
-            raise _Lost
-        yield index, Document.objects.get(pk=job.document_id)
-
-
-@contextmanager
-def _leased(job: Job) -> Iterator[None]:
-    """Renews the lease from a thread, because one call to a parser or a model can outlast it."""
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(settings.QADRA_LEASE_SECONDS / 2):
-            with suppress(Error), db.one_write():
-                _held(job).update(due=lease_end())
-            connection.close()
-
-    renewer = threading.Thread(target=renew, daemon=True)
-    renewer.start()
-    try:
-        yield
-    finally:
-        done.set()
-        renewer.join()

@@ -78,6 +78,19 @@ class Document(Record):
         return self.source
 
 
+class Tombstone(models.Model):
+    """A deleted document's last audience, which goes on screening what was made from it."""
+
+    document_id = models.UUIDField(primary_key=True)
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="+")
+
+    class Meta:
+        db_table = "knowledge_tombstones"
+
+    def __str__(self) -> str:
+        return str(self.document_id)
+
+
 class Job(Record):
     """A document's content that waits to be indexed. A newer one replaces it, which fences off whoever has it."""
 

@@ -23,12 +23,14 @@ TEXT, MARKDOWN, HTML, PDF, WORD, JSON_LINES = "text", "markdown", "html", "pdf",
 KINDS = {
     **dict.fromkeys(["", ".txt", ".text", ".rst", ".log", ".csv", ".tsv", ".json"], TEXT),
     **dict.fromkeys([".md", ".markdown"], MARKDOWN),
-    **dict.fromkeys([".html", ".htm"], HTML),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], HTML),
     **dict.fromkeys([".jsonl", ".ndjson"], JSON_LINES),
     ".pdf": PDF,
     ".docx": WORD,
 }
 _BLOCKS = "p div li tr br h1 h2 h3 h4 h5 h6 pre blockquote section article header footer dt dd caption figcaption"
+_WRAPPERS = "ins moveTo sdt sdtContent smartTag customXml fldSimple"
+"""Word's tracked insertions, content controls and fields. python-docx skips the text inside them."""
 
 logging.getLogger("pypdf").setLevel(logging.ERROR)  # it warns of every flaw that it works around
 
@@ -171,7 +173,9 @@ def _pdf(content: bytes, encoding: str) -> Read:
 
 def _word(content: bytes, encoding: str) -> Read:
     import docx
+    from docx.oxml.ns import qn
     from docx.table import Table
+    from lxml import etree
 
     def lines(container: Any) -> Iterator[str]:
         for block in container.iter_inner_content():
@@ -185,6 +189,7 @@ def _word(content: bytes, encoding: str) -> Read:
     if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNZIPPED_BYTES:
         raise Unreadable(f"it unpacks to more than {MAX_UNZIPPED_BYTES:,} bytes")
     document = docx.Document(io.BytesIO(content))
+    etree.strip_tags(document.element.body, *(qn(f"w:{tag}") for tag in _WRAPPERS.split()))
     return document.core_properties.title or "", [(None, "\n".join(lines(document)))]
 
 

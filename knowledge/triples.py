@@ -3,10 +3,12 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from copy import copy
 from typing import Annotated, Any
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from django.db.models import Case, Count, F, FloatField, QuerySet, Sum, When
+from django.utils import timezone
 from pydantic import BeforeValidator, ConfigDict, StringConstraints
 
 from knowledge import access, audiences
@@ -65,7 +67,7 @@ def write(
     if len(assertions) > MAX_AT_ONCE:
         raise Invalid(f"at most {MAX_AT_ONCE:,} triples can be written at once, not {len(assertions):,}")
     with store.locked(actor.tenant):
-        audience, written = audiences.saved(actor.tenant, rule), []
+        audience, now, written = audiences.saved(actor.tenant, rule), timezone.now(), []
         for given in assertions:
             parts = {name: getattr(given, name) for name in PARTS}
             origin = {"asserter": given.asserter or asserter, "source": given.source or source}
@@ -73,7 +75,13 @@ def write(
             for name, value in (parts | origin | {f"{name}_key": _key(value) for name, value in parts.items()}).items():
                 setattr(triple, name, value)
             triple.assertion_key = _key(*parts.values(), *origin.values())
-            written.append(_once(triple, rule))
+            if audiences.admits(audience, actor):
+                written.append(_once(triple, rule))
+            else:
+                # They may not read what they write, so the reply is the same whether or not it was there already.
+                triple.id, triple.created_at = uuid5(actor.tenant.id, triple.assertion_key + audience.digest), now
+                written.append(copy(triple))
+                _once(triple, rule)
     return [Fact.of(triple) for triple in written]
 
 

@@ -58,6 +58,12 @@ def test_nothing_is_supported_by_no_evidence_no_claims_or_a_failed_model(user, m
     check(user, "Acme grew.", "Acme grew.", expect=502)
 
 
+def test_evidence_may_have_any_json_for_its_origin(user, model):
+    model.default = lambda asked: verdict("SUPPORTED", 1)
+    report = check(user, "Acme grew.", {"text": "Acme grew.", "asserter": [], "page": "iv"}, expect=200)
+    assert report["claims"][0]["evidence"] == [{"text": "Acme grew.", "source": None, "page": None}]
+
+
 def test_the_model_is_shown_the_part_of_long_evidence_that_bears_on_the_claim(user, model):
     check(user, "Zebras are striped.", " ".join(f"Filler number {n}." for n in range(5000)) + " Zebras have stripes.")
     shown = model.requests[0].json()["messages"][-1]["content"]

@@ -36,6 +36,17 @@ def test_each_format_gives_its_text_title_and_page(operator, embeddings):
     assert best("Bolts")[::3] == ("order.docx", "An order\nBolts | 40")
 
 
+def test_a_word_file_is_read_with_its_tracked_changes_and_content_controls(operator, embeddings):
+    body = """<w:p><w:r><w:t xml:space="preserve">The fee is </w:t></w:r>
+        <w:del><w:r><w:delText>100</w:delText></w:r></w:del><w:ins><w:r><w:t>250</w:t></w:r></w:ins></w:p>
+        <w:sdt><w:sdtPr/><w:sdtContent><w:p><w:r><w:t>Due in May</w:t></w:r></w:p></w:sdtContent></w:sdt>"""
+    with zipfile.ZipFile(io.BytesIO(docx(""))) as plain, zipfile.ZipFile(edited := io.BytesIO(), "w") as archive:
+        for name in plain.namelist():
+            archive.writestr(name, plain.read(name).replace(b"<w:body>", b"<w:body>" + body.encode()))
+    add_file(operator, "contract.docx", edited.getvalue())
+    assert texts(operator, "fee") == ["The fee is 250\nDue in May"]
+
+
 def test_a_file_that_cannot_be_read_is_reported_by_name(operator, embeddings, monkeypatch):
     monkeypatch.setattr(readers, "MAX_UNZIPPED_BYTES", 1000)
     with zipfile.ZipFile(bomb := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
@@ -156,6 +167,7 @@ def test_the_command_adds_a_folder_and_goes_on_past_a_bad_file(operator, embeddi
     assert (added["indexed"], [problem[:8] for problem in added["problems"]]) == (2, ["bad.pdf:"])
     assert run("add", tmp_path, code=1)["unchanged"] == 2
     assert "cannot read" in run("add", tmp_path / "missing.txt", code=2)["problems"][0]
+    assert run("add", tmp_path / "caf\udce9.png", code=2)["problems"][0].startswith("caf\ufffd.png")
     assert run("search", "pears", "--limit", 1)["results"][0]["source"] == "b/x.md"
     assert run("search", "pears", "--user", "olive")["results"] == []
     run("remove", "bad.pdf")

@@ -33,6 +33,18 @@ def test_asserting_a_hidden_fact_tells_nothing_of_it(finance, operator):
     assert facts(finance) == [again]
 
 
+def test_asserting_a_fact_for_other_readers_does_not_tell_whether_they_had_it(finance, operator):
+    hidden = assert_fact(finance, "Acme", "buys", "Globex", asserter="board", roles=["finance", "legal"])
+    for company in ("GLOBEX", "Initech"):
+        first, second = (
+            assert_fact(operator, "Acme", "buys", company, asserter="board", roles=["finance"]) for _ in "12"
+        )
+        assert (first["object"], first["roles"]) == (company, ["finance"])
+        assert hidden["id"] != first["id"] == second["id"]
+        assert hidden["created_at"] < first["created_at"] < second["created_at"]
+    assert [fact["id"] for fact in facts(finance)] == [first["id"], hidden["id"]]
+
+
 def test_a_bad_triple_stores_none_of_its_list(operator):
     listed = [{"subject": "a", "predicate": "b", "object": "c"}, {"subject": "a", "predicate": " ", "object": None}]
     error = operator.post("/knowledge/triples", {"triples": listed}, expect=400)
@@ -95,6 +107,8 @@ def test_restricting_a_document_withholds_the_executions_that_read_it_before(fin
     assert not operator.read(done)["withheld"]
     finance.call("PATCH", f"/knowledge/documents/{document['id']}", {"roles": ["finance"]})
     assert operator.read(done)["withheld"]
+    finance.call("DELETE", f"/knowledge/documents/{document['id']}", expect=204)
+    assert (operator.read(done)["withheld"], finance.read(done)["withheld"]) == (True, False)
 
 
 def test_a_fact_drawn_from_restricted_evidence_is_for_those_who_may_read_all_of_it(finance, member, embeddings):

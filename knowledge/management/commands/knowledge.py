@@ -60,6 +60,7 @@ class Command(Subcommands):
         self._report_added(total, added, kept_readers=rule is None)
 
     def _report_added(self, total: indexing.Outcome, added: list[DocumentView], *, kept_readers: bool) -> None:
+        total.problems = list(map(clean_text, total.problems))  # a file's name need not be UTF-8
         notes = [*total.problems, *filter(None, [total.warning])]
         if kept_readers:
             notes += [
