@@ -7,6 +7,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from agents.models.runs import Run, RunStatus
+from agents.runs import metrics
 from qadra.core import db, tracing
 from qadra.core.actors import Actor
 
@@ -45,4 +46,4 @@ def close_lost() -> None:
     if silent.exists():
         error = "the process that ran it stopped; ask again"
         with db.one_write():
-            silent.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now)
+            metrics.lost(silent.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now))

@@ -15,14 +15,14 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from agents.models.runs import Run, RunStatus
-from agents.runs import records
+from agents.runs import metrics, records
 from agents.runs.privacy import Provenance, Scrubber
 from agents.runs.prompts import clip
 from agents.runs.shapes import Answer, Finding, Outcome, TraceStep
 from agents.tools import policy, rules
 from agents.tools.contract import Caller
 from flows.shapes import Tokens
-from qadra.core import db, jsonvalues
+from qadra.core import db, jsonvalues, tracing
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 from qadra.core.llm.chat import Prompt, Turn, complete
@@ -192,8 +192,9 @@ class Work:
         saver = asyncio.create_task(self._keep_saving(limit))
         status, error, code = RunStatus.CANCELLED, "", ""
         try:
-            async with limit:
-                await method(self)
+            with tracing.about(run_id=self.run.id):
+                async with limit:
+                    await method(self)
             status = RunStatus.COMPLETED
         except QadraError as failure:
             status, error, code = RunStatus.FAILED, failure.message, failure.code
@@ -239,3 +240,6 @@ class Work:
             self.run.refresh_from_db()
             if then:
                 then(self)
+        metrics.ended(self.run)
+        with tracing.about(run_id=self.run.id):
+            log.info("the run of %s is %s", self.run.agent, self.run.status)

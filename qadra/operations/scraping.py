@@ -14,6 +14,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
+from agents.runs import metrics as declares_those_of_runs  # noqa: F401
 from approvals.models import Approval, having
 from approvals.models import Status as ApprovalStatus
 from flows.engine import metrics as declares_the_engines  # noqa: F401

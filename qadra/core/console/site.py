@@ -32,6 +32,7 @@ def actor_of(request: HttpRequest) -> Actor:
 class Console(admin.AdminSite):
     site_header = site_title = "Qadra"
     index_title = "Admin"
+    index_template = "admin/front.html"
 
     def has_permission(self, request: HttpRequest) -> bool:
         try:

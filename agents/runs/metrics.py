@@ -1,0 +1,43 @@
+"""What is counted of runs. A tenant's own agents share one label, as there may be any number of them."""
+
+from contextlib import suppress
+
+from django.db import Error
+
+from agents.models.runs import Run, RunStatus
+from agents.runs.evals import evaluate
+from agents.runs.shapes import RunView, TraceStep
+from qadra.core import metrics
+from qadra.core.llm.usage import Usage
+
+AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant", "own")
+_ENDS = (RunStatus.COMPLETED.value, RunStatus.FAILED.value, RunStatus.CANCELLED.value)
+
+_ended = metrics.Counter(
+    "qadra_runs", "Runs that ended.", "agent", "status", zeros=[(agent, end) for agent in AGENTS for end in _ENDS]
+)
+_seconds = metrics.Histogram("qadra_run_seconds", "How long a run took.", "agent")
+_evals = metrics.Counter("qadra_evals", "Evals of runs that completed or failed.", "agent", "result")
+_tokens = metrics.Counter("qadra_run_tokens", "Model tokens that runs used, outside executions.", "agent", "kind")
+_lost = metrics.Counter("qadra_runs_lost", "Runs whose process stopped.")
+
+
+def ended(run: Run) -> None:
+    """It saves at once, since a run may be in a web process, which does no chores."""
+    agent = run.agent if run.agent in AGENTS else "own"
+    _ended.add(agent, str(run.status))
+    _seconds.observe((run.duration_ms or 0) / 1000, agent)
+    if run.status != RunStatus.CANCELLED:
+        steps = [TraceStep.model_validate(step) for step in run.trace]
+        passed = evaluate(RunView.model_construct(id=run.id, agent=run.agent, status=run.status, trace=steps)).passed
+        _evals.add(agent, "passed" if passed else "failed")
+    if not (run.parent_id or run.execution_id):  # which count these tokens themselves
+        usage = Usage.from_json(run.usage)
+        _tokens.add(agent, "input", amount=usage.input_tokens)
+        _tokens.add(agent, "output", amount=usage.output_tokens)
+    with suppress(Error):
+        metrics.flush()
+
+
+def lost(count: int) -> None:
+    _lost.add(amount=count)

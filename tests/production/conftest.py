@@ -1,0 +1,11 @@
+import pytest
+
+from qadra.core.gate import allowances
+from tests.pages.conftest import root  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def _fresh_allowances():
+    allowances.forget()
+    yield
+    allowances.forget()

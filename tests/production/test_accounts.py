@@ -1,0 +1,68 @@
+from datetime import timedelta
+
+from django.test import Client
+from django.utils import timezone
+
+from qadra.core import members
+from qadra.core.models import Token
+from tests.api import Api
+from tests.pages.conftest import visit
+
+
+def test_a_member_makes_a_token_that_expires_and_can_revoke_it(operator):
+    browser = visit(operator)
+    made = browser.post("/tokens/", {"name": "laptop", "days": 7, "roles": "user"})
+    api, row = Api(made.page.select_one("#secret").text), Token.objects.filter(name="laptop")
+    assert api.get("/me")["roles"] == ["user"]
+    assert "no-store" in made["Cache-Control"]
+    assert api.token not in browser.get("/tokens/").words
+    assert timedelta(days=6) < row.get().expires_at - timezone.now() < timedelta(days=7)
+
+    row.update(expires_at=timezone.now())
+    api.get("/me", expect=401)
+    browser.post(f"/tokens/{Token.objects.get(name='').pk}/revoke/")
+    operator.get("/me", expect=401)
+
+
+def test_a_token_is_no_stronger_and_no_longer_lived_than_allowed(user):
+    for given in ({"days": 366, "roles": "user"}, {"days": "", "roles": "user"}, {"days": 1, "roles": "admin"}):
+        assert visit(user).post("/tokens/", {"name": "x", **given}).status_code == 400
+
+
+def test_someone_in_several_tenants_switches_but_their_tokens_do_not(user, outsider):
+    members.add(members.tenant_named("north", create=True), "uma", ["operator"])
+    browser = visit(user)
+    assert "Switch to north" in browser.get("/inbox/").words
+    assert browser.post("/tenant/", {"tenant": "elsewhere"}).status_code == 404
+    browser.post("/tenant/", {"tenant": "north"})
+    assert browser.get("/api/me").json() == {"user": "uma", "tenant": "north", "roles": ["operator", "user"]}
+    assert user.get("/me")["tenant"] == "default"
+
+
+def test_wrong_passwords_are_throttled_and_right_ones_are_not_counted(user):
+    def sign_in(password, address="192.0.2.1"):
+        return Client(REMOTE_ADDR=address).post("/login/", {"username": "uma", "password": password})
+
+    right = members.set_password(user.user)
+    assert {sign_in(right).status_code for _ in range(12)} == {302}
+    assert {sign_in("wrong").status_code for _ in range(10)} == {200}
+    refused = sign_in(right)
+    assert (refused.status_code, b"Too many wrong passwords" in refused.content) == (429, True)
+    assert 0 < int(refused["Retry-After"]) <= 900
+    assert sign_in(right, "192.0.2.2").status_code == 302
+
+
+def test_a_session_writes_to_the_api_only_from_our_own_pages(operator):
+    browser = visit(operator, enforce_csrf_checks=True)
+    for origin, status in (("http://testserver", 201), ("http://elsewhere.test", 403), ("null", 403), (None, 403)):
+        headers = {"Origin": origin} if origin else {}
+        assert browser.post("/api/flows", {"name": "x"}, "application/json", headers=headers).status_code == status
+
+
+def test_cookies_are_closed_to_scripts_and_pages_have_a_policy(user):
+    browser = Client()
+    page = browser.get("/login/")
+    browser.post("/login/", {"username": "uma", "password": members.set_password(user.user)})
+    assert {name for name, cookie in browser.cookies.items() if cookie["httponly"]} == {"csrftoken", "sessionid"}
+    assert "default-src 'self'" in page["Content-Security-Policy"]
+    assert "unsafe" not in page["Content-Security-Policy"]

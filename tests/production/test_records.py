@@ -1,0 +1,105 @@
+"""The audit log, pruning, and the overview."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.utils import timezone
+
+from agents.models.conversations import Conversation, Message
+from agents.models.runs import Run, RunStatus
+from agents.runs import records
+from agents.tools import rules
+from flows.models import Entry, Execution
+from qadra.core import connections, members
+from qadra.core.actors import Actor
+from qadra.core.models import AuditEntry, Heartbeat
+from qadra.operations import retention, workers
+from tests.graphs import asks, line, node, sets
+from tests.pages.conftest import visit
+from tests.services import eventually
+
+LONG_AGO = timezone.now() - timedelta(days=40)
+
+
+def history(kind):
+    entries = AuditEntry.objects.filter(kind=kind).order_by("created_at")
+    return [(entry.who, entry.action, entry.changes) for entry in entries]
+
+
+def test_the_admin_shows_who_changed_a_flow_or_a_role(admin, operator):
+    flow = operator.save(line(), name="payroll")
+    admin.call("PATCH", f"/flows/{flow['id']}", {"run_roles": ["finance"]})
+    admin.call("PATCH", f"/flows/{flow['id']}", {"is_active": True})
+    operator.call("DELETE", f"/flows/{flow['id']}")
+    assert history("flow")[1:] == [("ada", "changed", {"run_roles": [None, '["finance"]']}), ("olive", "deleted", {})]
+
+    visit(admin).post(f"/admin/core/member/{members.named(admin.tenant, 'olive').pk}/change/", {"built_in": "user"})
+    words = visit(admin).get("/admin/core/auditentry/").words
+    assert 'ada changed member olive in default roles: ["operator"] → ["user"]' in words
+    assert "olive added flow payroll" in words
+
+
+def test_a_policy_and_a_connection_are_recorded_and_a_secret_is_not(admin):
+    for password in ("hunter22", "hunter22", "hunter33"):
+        connections.save(admin.tenant, "crm", f"http://me:{password}@127.0.0.1/")
+    rules.set_rule(Actor(tenant=admin.tenant), "docker_read", enabled=False, risky=False, agents=[], roles=[])
+    assert history("connection")[1:] == [("command line", "changed", {"secret": ["hidden", "hidden"]})]
+    assert history("tool policy")[0][2]["enabled"] == [None, False]
+    assert "hunter" not in str(list(AuditEntry.objects.values()))
+
+
+def age_everything():
+    for model in (Execution, Run, Conversation, Message):
+        model.objects.update(created_at=LONG_AGO)
+    for model in (Execution, Run):
+        model.objects.exclude(completed_at=None).update(completed_at=LONG_AGO)
+
+
+def test_pruning_takes_what_finished_long_ago_and_nothing_that_waits(operator, monkeypatch, capsys):
+    monkeypatch.setattr(retention, "BATCH", 2)
+    actor, child = Actor(tenant=operator.tenant), operator.save(line(sets(a=1)))
+    calls_child = node("SubFlow", flow=child["name"])
+    done = [operator.run(line(calls_child)) for _ in range(3)]
+    paused = operator.run(line(calls_child, asks()))
+    runs = [records.begin(actor, "data", question_length=1, execution_id=id) for id in (None, None, paused["id"])]
+    for run in runs[1:]:
+        records.close(run.id, RunStatus.COMPLETED)
+    chats = [operator.post("/conversations", {"flow_id": flow["id"]}) for flow in (child, operator.save(line(asks())))]
+    for chat in chats:
+        operator.post(f"/conversations/{chat['id']}/messages", {"content": "Hello"})
+    age_everything()
+    recent = operator.run(child)
+
+    retention.chore()  # it is off by default
+    call_command("prune", "--days", "30", "--json")
+    assert json.loads(capsys.readouterr().out) == {"conversations": 1, "executions": 4, "runs": 1, "tool_calls": 0}
+    assert {str(id) for id in Conversation.objects.values_list("pk", flat=True)} == {chats[1]["id"]}
+    assert set(Run.objects.all()) == {runs[0], runs[2]}
+    assert Execution.objects.count() == 4
+    assert not Entry.objects.exclude(execution__in=Execution.objects.all()).exists()
+    operator.read(done[0], expect=404)
+    assert operator.read(recent)["status"] == operator.answer(paused)["status"] == "completed"
+
+
+def test_the_chore_prunes_once_an_age_is_set(operator, settings):
+    operator.run(line())
+    age_everything()
+    settings.QADRA_KEEP_DAYS = 30
+    retention.chore()
+    assert not Execution.objects.exists()
+    with pytest.raises(SystemExit):
+        call_command("prune", "--days", "0")
+
+
+def test_the_overview_shows_what_waits_what_failed_and_whether_workers_live(operator, outsider, monkeypatch):
+    operator.run(line(asks()))
+    operator.run(operator.save(line(sets(a="{{ unset }}")), name="payroll"))
+    eventually(Heartbeat.objects.exists)
+    words = visit(operator).get("/admin/").words
+    for shown in ("1 Questions waiting", "0 Approvals waiting", "1 Executions failed", "1 Workers alive", "payroll"):
+        assert shown in words
+    assert "0 Questions waiting" in visit(outsider).get("/admin/").words
+    monkeypatch.setattr(workers, "LOST_AFTER", timedelta(0))
+    assert "No worker is alive" in visit(operator).get("/admin/").words

@@ -1,0 +1,154 @@
+import json
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.test import Client
+
+from qadra.core import members
+from qadra.core.identity import provider as client_of_provider
+from qadra.core.models import AuditEntry, Member
+from tests import services
+from tests.api import Api
+from tests.pages.conftest import visit
+from tests.production.provider import ROLES, Provider
+from tests.standins.base import Reply, StandIn
+
+
+@pytest.fixture(scope="module")
+def running():
+    yield (server := Provider().start())
+    server.remove()
+
+
+def trust(settings, issuer):
+    settings.QADRA_OIDC_ISSUER, settings.QADRA_OIDC_ROLES = issuer, json.loads(ROLES)
+    settings.QADRA_OIDC_CLIENT_ID, settings.QADRA_OIDC_AUDIENCES = "qadra", ["qadra"]
+    settings.QADRA_OIDC_CLIENT_SECRET = "the-client-secret"
+
+
+@pytest.fixture
+def sign_on(running, settings, transactional_db):
+    trust(settings, running.url)
+
+    def through(subject, next="/", **claims):
+        running.set_user(subject, **claims)
+        browser = Client()
+        browser.last = browser.get(running.consent(browser.get("/login/sso/", {"next": next})["Location"], subject))
+        return browser
+
+    return through
+
+
+def me(browser):
+    return browser.get("/api/me").json()
+
+
+def test_claims_give_tenants_and_roles_and_take_them_away(sign_on):
+    browser = sign_on("1", "/inbox/", preferred_username="fay", email="fay@acme.test", groups=["finance"])
+    assert browser.last["Location"] == "/inbox/"
+    assert me(browser) == {"user": "fay", "tenant": "default", "roles": ["approver", "finance", "user"]}
+    assert (User.objects.get().email, Member.objects.count()) == ("fay@acme.test", 2)
+
+    members.add(members.tenant_named("default"), "fay", ["legal"])
+    assert me(sign_on("1", preferred_username="renamed", groups=["builders"]))["roles"] == ["legal", "operator", "user"]
+    assert Member.objects.count() == 1
+    assert AuditEntry.objects.get(action="deleted").who == "identity provider"
+
+    assert sign_on("1", groups=[]).last.status_code == 403
+    assert browser.get("/api/me").status_code == 403
+
+
+def test_a_claim_can_name_the_tenant_and_groups_can_be_nested(sign_on, settings):
+    settings.QADRA_OIDC_TENANT_CLAIM, settings.QADRA_OIDC_GROUPS_CLAIM = "org", "realm_access.roles"
+    browser = sign_on("2", org="north", realm_access={"roles": ["builders"]})
+    assert me(browser) == {"user": "2", "tenant": "north", "roles": ["operator", "user"]}
+    assert sign_on("3", realm_access={"roles": ["builders"]}).last.status_code == 403
+    assert User.objects.count() == 1
+
+
+def test_a_name_never_opens_a_local_account_but_a_link_does(sign_on, root):
+    assert me(sign_on("4", preferred_username="ROOT", groups=["builders"]))["user"].startswith("ROOT-")
+    call_command("user", "link", "root", "5")
+    assert me(sign_on("5", groups=["builders"]))["user"] == "root"
+
+
+def test_an_admin_cannot_go_around_the_provider(sign_on, admin):
+    sign_on("6", preferred_username="sam", groups=["builders"])
+    page = f"/admin/core/member/{Member.objects.get(user__username='sam').pk}/change/"
+    assert "single sign-on" in visit(admin).post(page, {"built_in": "operator", "new_password": "on"}).words
+    assert "comes from the identity provider" in visit(admin).post(page, {"built_in": "user"}).words
+
+
+def test_a_callback_works_only_in_the_browser_that_began_it_and_leads_only_here(sign_on, running):
+    assert sign_on("7", "https://elsewhere.test/", groups=["builders"]).last["Location"] == "/"
+    began = Client().get("/login/sso/")["Location"]
+    assert parse_qs(urlsplit(began).query)["code_challenge_method"] == ["S256"]
+    assert Client().get(running.consent(began, "7")).status_code == 401
+
+
+def test_a_provider_that_is_down_is_named_and_local_accounts_still_work(settings, user):
+    trust(settings, f"http://127.0.0.1:{services.free_port()}")
+    assert b"cannot be reached" in Client().get("/login/sso/").content
+    assert user.get("/me")["user"] == "uma"
+
+
+class Issuer(StandIn):
+    """Publishes keys that the test holds, so that it can sign what no provider would."""
+
+    def __init__(self):
+        super().__init__()
+        self.keys = {"first": ec.generate_private_key(ec.SECP256R1())}
+
+    def respond(self, request):
+        public = {kid: jwt.algorithms.ECAlgorithm.to_jwk(key.public_key(), True) for kid, key in self.keys.items()}
+        keys = [{**key, "kid": kid} for kid, key in public.items()]
+        return Reply({"issuer": self.url, "jwks_uri": f"{self.url}/keys", "keys": keys})
+
+    def bearer(self, kid="first", key=None, algorithm="ES256", **claims):
+        usual = {"iss": self.url, "aud": "qadra", "sub": "robot", "exp": time.time() + 60, "groups": ["builders"]}
+        given = {name: value for name, value in (usual | claims).items() if value is not None}
+        return Api(jwt.encode(given, None if algorithm == "none" else key or self.keys[kid], algorithm, {"kid": kid}))
+
+
+@pytest.fixture
+def issuer(settings, transactional_db):
+    with Issuer() as server:
+        trust(settings, server.url)
+        yield server
+
+
+def test_a_jwt_acts_with_its_own_claims(issuer):
+    assert issuer.bearer().get("/me") == {"user": "robot", "tenant": "default", "roles": ["operator", "user"]}
+    assert issuer.bearer(groups=["finance"]).get("/me")["roles"] == ["approver", "finance", "user"]
+    issuer.bearer(groups=None).get("/me", expect=403)
+
+
+def test_a_jwt_that_is_wrong_in_any_way_is_refused_with_the_cause(issuer):
+    for claims, cause in [
+        ({"iss": "https://elsewhere.test"}, "issuer"),
+        ({"aud": "another"}, "udience"),
+        ({"exp": time.time() - 120}, "expired"),
+        ({"exp": None}, "exp"),
+        ({"key": ec.generate_private_key(ec.SECP256R1())}, "not signed"),
+        ({"algorithm": "none"}, "alg"),
+        ({"algorithm": "HS256", "key": "k" * 32}, "alg"),
+    ]:
+        assert cause in issuer.bearer(**claims).get("/me", expect=401)["message"]
+    Api("not.a.jwt").get("/me", expect=401)
+    assert not User.objects.exists()
+
+
+def test_keys_rotate_and_made_up_ids_do_not_flood_the_provider(issuer, monkeypatch):
+    monkeypatch.setattr(client_of_provider, "BETWEEN_FETCHES", 600)
+    (old := issuer.bearer()).get("/me")
+    asked, issuer.keys = len(issuer.requests), {"second": ec.generate_private_key(ec.SECP256R1())}
+    issuer.bearer("second").get("/me", expect=401)
+    assert len(issuer.requests) == asked
+    monkeypatch.setattr(client_of_provider, "BETWEEN_FETCHES", 0)
+    issuer.bearer("second").get("/me")
+    old.get("/me", expect=401)
