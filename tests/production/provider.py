@@ -11,7 +11,9 @@ ROLES = '{"platform": ["admin"], "builders": ["operator"], "finance": ["approver
 
 class Provider(services.Server):
     def command(self):
-        return [sys.executable, "-m", "oidc_provider_mock", "--port", str(self.port), "--require-nonce", "true"]
+        """In an environment of its own, since it needs an older Authlib than Qadra's."""
+        tool = [sys.executable, "-m", "uv", "tool", "run", "--python", sys.executable, "--with", "authlib==1.6.5"]
+        return [*tool, "oidc-provider-mock==0.3.4", "--port", str(self.port), "--require-nonce", "true"]
 
     @property
     def url(self):

@@ -52,13 +52,18 @@ API = [
     ("POST", "/flows/executions/{execution}/cancel", OVERSEERS),
     ("POST", "/flows/executions/{failed}/retry", OVERSEERS),
     ("POST", "/flows/executions/{failed}/fork", OPERATORS, {"seq": 1}),
+    ("POST", "/flows/executions/{failed}/save-test", OPERATORS, {"name": "A case"}),
+    ("GET POST", "/flows/{flow}/cases", OPERATORS, lambda: {"name": unique()}),
+    ("DELETE", "/flows/{flow}/cases/{case}", OPERATORS),
+    ("POST", "/flows/{flow_with_case}/test", OPERATORS),
+    ("GET", "/flows/{flow}/cost", MEMBERS),
     ("GET", "/flows/{flow}/triggers", OPERATORS),
     ("POST", "/flows/{flow}/triggers", OPERATORS, lambda: {"name": unique(), "kind": "webhook"}),
-    ("GET PATCH DELETE", "/triggers/{trigger}", OPERATORS),
-    ("POST", "/triggers/{trigger}/secret", OPERATORS),
+    ("GET PATCH DELETE", "/triggers/{trigger}", OPERATORS, {"is_active": False}),
+    ("POST", "/triggers/{trigger}/secret", ADMINS),  # it runs as someone else
     ("GET", "/triggers/{trigger}/firings", OPERATORS),
     ("GET", "/notices/hooks", ADMINS),
-    ("POST", "/notices/hooks", ADMINS, lambda: {"name": unique(), "url": "http://127.0.0.1/", "role": "nobody"}),
+    ("POST", "/notices/hooks", ADMINS, "a hook"),
     ("GET PATCH DELETE", "/notices/hooks/{hook}", ADMINS),
     ("POST", "/notices/hooks/{hook}/test", ADMINS),
     ("GET", "/notices/deliveries", ADMINS),
@@ -104,7 +109,8 @@ PAGES = [
     ("GET", "/flows/{flow}/triggers/new-schedule/", OPERATORS),
     ("GET", "/flows/{flow}/triggers/new-webhook/", OPERATORS),
     ("GET", "/triggers/{trigger}/", OPERATORS),
-    *(("POST", f"/triggers/{{trigger}}/{action}/", OPERATORS) for action in ("pause", "resume", "secret", "delete")),
+    *(("POST", f"/triggers/{{trigger}}/{action}/", OPERATORS) for action in ("pause", "delete")),
+    *(("POST", f"/triggers/{{trigger}}/{action}/", ADMINS) for action in ("resume", "secret")),
     ("POST", "/knowledge/documents/{document}/delete/", OPERATORS),
     ("POST", "/approvals/{approval}/decide/", APPROVERS, {"decision": "approve"}),
     ("GET", "/chat/{conversation}/", OWNER),
@@ -162,7 +168,7 @@ def people(member, user, operator, approver, admin, outsider):
 
 @pytest.fixture
 def new_world(people, member, service, settings):
-    settings.QADRA_EMBEDDING_MODEL = "off"
+    settings.QADRA_EMBEDDING_MODEL, settings.QADRA_URL = "off", "http://testserver"
     builder = member("bea", "admin")
     return lambda: World(people["owner"], builder, service.url)
 
@@ -197,10 +203,12 @@ def walk(rows, names, new_world, send, *, nobody):
     return "\n".join(wrong)
 
 
-def test_the_api_lets_in_exactly_those_in_the_table(people, new_world, model):
+def test_the_api_lets_in_exactly_those_in_the_table(people, new_world, model, service):
     clients = people | {"nobody": Api(None)}
 
     def send(name, method, path, body):
+        if body == "a hook":
+            body = {"name": unique(), "url": service.url, "role": "nobody"}
         if body == "a file":
             with open(__file__, "rb") as file:  # noqa: PTH123
                 return Client(headers=clients[name].headers).post(f"/api{path}", {"file": file}).status_code
@@ -292,9 +300,11 @@ def test_every_route_has_a_row():
 
     walked = {(method, route_of(f"/api{path}")) for methods, path, *_ in API for method in methods.split()}
     others = [*OPEN, *(path for _, path, *_ in PAGES), *(f"/admin/{page}" for page in OF_THE_ADMIN_SITE)]
-    others += ["/admin/core/", "/admin/anything/else"]
+    others += ["/admin/core/", "/admin/r/1/1/", "/admin/anything/else"]
     others += [
-        f"/admin/{model}/{page}" for model in ADMIN for page in ("", "add/", "1/", "1/change/", "1/history/", "1/delete/")
+        f"/admin/{model}/{page}"
+        for model in ADMIN
+        for page in ("", "add/", "1/", "1/change/", "1/history/", "1/delete/")
     ]
     covered, missing = set(map(route_of, others)), []
     for route, pattern in routes(get_resolver().url_patterns):
@@ -304,6 +314,6 @@ def test_every_route_has_a_row():
             missing += [f"{method} {route}" for method in methods if (method, route) not in walked]
         elif route not in covered:
             missing.append(route)
-    assert missing == []
+    assert "\n".join(missing) == ""
     assert {f"{model._meta.app_label}/{model._meta.model_name}" for model in django_admin.site._registry} == set(ADMIN)
     assert len(websocket.routes) == len(SOCKETS) + 1  # the last refuses every other path

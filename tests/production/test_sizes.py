@@ -43,5 +43,7 @@ def test_oversized_and_deep_bodies_uploads_and_templates_are_refused_under_a_mem
 
     assert peak(server) - before < CAP
     chunks = iter([json.dumps({"input": {"a": "in chunks"}}).encode()])
-    sent = api.http.post(f"/api/flows/{flow['id']}/execute", content=chunks, headers={"Content-Type": "application/json"})
+    sent = api.http.post(
+        f"/api/flows/{flow['id']}/execute", content=chunks, headers={"Content-Type": "application/json"}
+    )
     assert sent.json()["input"] == {"a": "in chunks"}

@@ -42,6 +42,14 @@ class World:
         return self.builder.save(QUESTION)["id"]
 
     @cached_property
+    def case(self):
+        return self.builder.post(f"/flows/{self.flow}/cases", {"name": unique()})["id"]
+
+    @cached_property
+    def flow_with_case(self):
+        return self.case and self.flow
+
+    @cached_property
     def execution(self):
         return self.owner.run({"id": self.flow})["id"]
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.html import format_html_join
@@ -14,10 +16,13 @@ class AuditAdmin(TenantAdmin):
     search_fields = ["name", "who", "=object_id", "=request_id"]
     search_help_text = "What was changed, who changed it, or a whole id."
     ordering = ["-created_at"]
-    fields = readonly_fields = ["created_at", "who", "action", "kind", "name", "what", "object_id", "request_id"]
+    fields = ["created_at", "who", "action", "kind", "name", "what", "object_id", "request_id"]
 
-    def get_list_display(self, request: HttpRequest) -> list[str]:
+    def get_list_display(self, request: HttpRequest) -> Any:
         return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "what"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.fields
 
     @admin.display(description="Changes")
     def what(self, entry: AuditEntry) -> str:
