@@ -1,3 +1,4 @@
+import { asText } from "../api/json";
 import type { Usage } from "../api/types";
 import { type GraphNode, labelOf } from "../graph/graph";
 
@@ -8,7 +9,8 @@ export function tokens(usage?: Usage): string {
 
 /** Nothing if no model was called. */
 export function cost(usage?: Usage): string {
-  const known = usage?.known_cost_usd ?? 0;
+  // `parse` keeps a number as it is spelt, such as 0.0, where JavaScript would spell it otherwise.
+  const known = Number(asText(usage?.known_cost_usd ?? 0));
   const digits = known && known < 1 ? { maximumSignificantDigits: 3 } : {};
   const money = known.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
   if (usage?.unpriced_calls) return known ? `Unknown, at least ${money}` : "Unknown";
