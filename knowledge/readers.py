@@ -154,6 +154,8 @@ def _html(content: bytes, encoding: str) -> Read:
             parts.append(f"\n{node.get_text()}\n")
         elif node.name not in ("head", "script", "style", "template", "noscript", "nav", "svg"):
             edge = "\n" if node.name in blocks else ""
+            if node.name == "p" and node.parent and node.parent.name in ("td", "th"):
+                edge = " "  # word processors and wikis wrap each cell's text in one, and a row must stay a line
             ahead += [" | " if node.name in ("td", "th") else edge, *reversed(node.contents), edge]
     lines = (line.strip().removesuffix("|").rstrip() for line in "".join(parts).split("\n"))
     return title, [(None, "\n".join(filter(None, lines)))]

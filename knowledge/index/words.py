@@ -15,6 +15,7 @@ _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # \w lacks the
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)((?:\+\+|#)(?!\w))?")
 _JOINS = re.compile("[-_.]")
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u064b-\u0652]")
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")  # in a saved log, they would stick to the next word
 _POSSESSIVE = re.compile("['\u2019]s\\b")
 _COMMON = frozenset(
     "a about an and are as at be been but by can did do does for from had has have how i if in into is it its me my no "  # noqa: SIM905
@@ -39,7 +40,7 @@ def fold(text: str) -> str:
 
 
 def _terms(text: str, *, is_query: bool, without: frozenset[str] = frozenset()) -> Iterator[str]:
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", fold(text))))
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", fold(_COLOURS.sub("", text)))))
     for unspaced, word, suffix in _TOKEN.findall(_POSSESSIVE.sub("", plain)):
         if unspaced:
             yield from map("".join, pairwise(unspaced))

@@ -36,6 +36,17 @@ def test_each_format_gives_its_text_title_and_page(operator, embeddings):
     assert best("Bolts")[::3] == ("order.docx", "An order\nBolts | 40")
 
 
+def test_a_row_stays_one_line_when_its_cells_hold_paragraphs(operator, embeddings):
+    add_file(operator, "export.html", "<table><tr><td><p>Sencha</p></td><td><p>4</p></td></tr></table><p>End</p>")
+    assert [line.split() for line in texts(operator, "Sencha")[0].split("\n")] == [["Sencha", "|", "4"], ["End"]]
+
+
+def test_a_coloured_word_in_a_log_is_found(operator, settings):
+    settings.QADRA_EMBEDDING_MODEL = "off"
+    add_file(operator, "build.log", "\x1b[1;31mERR-4021\x1b[0m \x1b[33mtimeout\x1b[0m")
+    assert sources(operator, "timeout") == ["build.log"]
+
+
 def test_a_word_file_is_read_with_its_tracked_changes_and_content_controls(operator, embeddings):
     body = """<w:p><w:r><w:t xml:space="preserve">The fee is </w:t></w:r>
         <w:del><w:r><w:delText>100</w:delText></w:r></w:del><w:ins><w:r><w:t>250</w:t></w:r></w:ins></w:p>

@@ -1,12 +1,9 @@
 import json
 
-from flows.models import Execution
-from flows.signals import execution_derived
 from qadra.core import members, tokens
 from tests.api import Api, at_once
-from tests.graphs import graph, line, node
+from tests.graphs import line, node
 from tests.knowledge.library import add, assert_fact, facts
-from tests.knowledge.uploads import upload
 
 LOOKUP = node("KnowledgeLookup", query="{{ q }}", output_key="known")
 WRITE = node("SpoWrite", triples=[{"subject": "Acme", "predicate": "pays", "object": "{{ known.chunks[0].text }}"}])
@@ -88,17 +85,14 @@ def test_what_a_child_retrieved_is_withheld_from_a_viewer_who_may_not_read_it(fi
     assert "90000" not in seen_by(operator)
 
 
-def test_an_execution_derived_from_another_has_its_screen_and_its_files(finance, operator, member, embeddings):
+def test_a_retry_is_withheld_as_its_origin_is(finance, operator, embeddings):
     add(finance, "Pay", "The salary is 90000.", roles=["finance"])
-    file, start = upload(finance, "a.txt", "a"), node("Start", inputs=["q", {"name": "scan", "type": "file"}])
-    origin = finance.run(graph("start>look>end", start=start, look=LOOKUP), {"q": "salary", "scan": file})
-    colleague = member("frank", "finance", "user")
-    derived = colleague.run(operator.save(line()))
-    colleague.get(f"/files/{file['id']}", expect=404)
-    rows = {"origin": Execution.objects.get(pk=origin["id"]), "execution": Execution.objects.get(pk=derived["id"])}
-    execution_derived.send(Execution, **rows)
-    assert operator.read(derived)["withheld"]
-    assert colleague.send("GET", f"/files/{file['id']}").status_code == 200
+    failed = finance.run(line(LOOKUP, node("SetState", values={"x": "{{ unset }}"})), {"q": "salary"})
+    again = finance.rested(finance.post(f"/flows/executions/{failed['id']}/retry"))
+    assert "90000" in json.dumps(again["state"])
+    assert "90000" not in json.dumps([operator.read(again), operator.events(again)])
+    for action, body in (("retry", {}), ("fork", {"seq": 1})):
+        operator.post(f"/flows/executions/{again['id']}/{action}", body, expect=403)
 
 
 def test_restricting_a_document_withholds_the_executions_that_read_it_before(finance, operator, embeddings):

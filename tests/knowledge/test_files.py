@@ -97,3 +97,10 @@ def test_the_command_line_takes_local_paths(embedded):
         "cannot read nowhere.pdf"
         in embedded.run("flow", "run", flow, "--input", '{"scan": "nowhere.pdf"}', expect=2).stderr
     )
+
+
+def test_a_retry_keeps_the_files_of_its_origin(operator):
+    file = upload(operator, "a.txt", "a")
+    failed = operator.run(taking_a_file(node("SetState", values={"x": "{{ unset }}"})), {"scan": file})
+    again = operator.rested(operator.post(f"/flows/executions/{failed['id']}/retry"))
+    assert {str(use.root_id) for use in StoredFile.objects.get().uses.all()} == {failed["id"], again["id"]}
