@@ -14,7 +14,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests import services
-from tests.graphs import asks, line, node, sets
+from tests.graphs import asks, graph, line, node, sets
 from tests.installation import ROOT, Installation
 from tests.services import eventually
 from tests.standins.base import Reply, StandIn
@@ -70,7 +70,7 @@ def test_the_compose_file_runs_logs_counts_and_reports_its_health(compose, serve
     ids = {"X-Request-ID": "r-1", "X-Correlation-ID": "c-1"}
     done = api.run(line(sets(a="{{ word }}")), {"word": "Zebedee"}, headers=ids)
     api.cancel(api.run(line(asks(prompt="Zebedee?"))))
-    api.run(line(node("Approval")))
+    api.run(graph("start>ask:approved>end", ask=node("Approval")))
     eventually(lambda: metrics()[1]["qadra_executions_ended_total completed"])
     with Service() as service:
         held = api.start(line(node("Http", url=f"{service.url}/held")))

@@ -11,7 +11,7 @@ from rest_framework import serializers
 class ErrorSerializer(serializers.Serializer):
     code = serializers.CharField()
     message = serializers.CharField()
-    details = serializers.JSONField(allow_null=True)
+    details = serializers.JSONField()  # any value, null too
     request_id = serializers.CharField()
     correlation_id = serializers.CharField()
 
