@@ -177,7 +177,7 @@ def _word(content: bytes, encoding: str) -> Read:
     import docx
     from docx.oxml.ns import qn
     from docx.table import Table
-    from lxml import etree
+    from lxml import etree  # type: ignore[import-untyped]
 
     def lines(container: Any) -> Iterator[str]:
         for block in container.iter_inner_content():
