@@ -58,4 +58,4 @@ def test_an_execution_is_forked_from_the_timeline_and_kept_as_a_test(person):
     expect(page.get_by_role("dialog")).to_contain_text('Node "large" took "false", but in the case it took "true"')
     button(page, "Delete A large one").click()
     button(page, "Delete the test").click()
-    expect(page.get_by_role("dialog")).to_contain_text("There are none yet")
+    expect(page.get_by_text("There are none yet")).to_be_visible()

@@ -74,8 +74,9 @@ function ExecutionBar({ me }: { me: Me }) {
           </a>
         )}
         {flow_id && (
-          <a className="button" href={urls.flow(flow_id)}>
-            <Workflow /> Open the flow
+          <a className="button" data-shrinks href={urls.flow(flow_id)} aria-label="Open the flow">
+            <Workflow />
+            <span>Open the flow</span>
           </a>
         )}
         {mayKeep && (
