@@ -3,9 +3,12 @@ PYTHON ?= python3
 PORT ?= 8000
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 CANVAS := flows/canvas
 CANVAS_SOURCE := $(shell find $(CANVAS) -name node_modules -prune -o -type f -print)
+
+# Without cached bytecode every command takes seconds to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint canvas docs lock
 
