@@ -63,8 +63,10 @@ class Execute(ExecutionReply):
         response: HttpResponseBase
         if streams.is_wanted(request):
             response = streams.respond(following.follow(self.actor, execution, after=after))
-        else:
+        elif self.wait or key:
             response = self.show(execution.id, 202)
+        else:
+            response = reply(viewing.as_started(execution), 202)
         response["Location"] = f"/api/flows/executions/{execution.id}"
         return response
 

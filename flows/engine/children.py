@@ -1,5 +1,6 @@
 """Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
@@ -8,6 +9,7 @@ from flows.engine import events, family, starting
 from flows.engine.progress import Visit
 from flows.engine.starting import Snapshot
 from flows.engine.steps import Steps
+from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import NodeError, Spawn, Step
@@ -38,6 +40,7 @@ class Children:
             step,
             kind="children",
             items=rails.clean(outcome.items, "its input"),
+            seen={key: value for key, value in self._ledger.progress.state.items() if key in outcome.reads},
             concurrency=outcome.concurrency,
             tolerate_failure=outcome.tolerate_failure,
             flow_id=snapshot.flow_id,
@@ -72,6 +75,7 @@ class Children:
 
     def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
         parent, step, snapshot = self._parent, self._steps.step(wait.node_id), self._snapshot(wait)
+        step.scope = replace(step.scope, names={**wait.seen, RESERVED: step.scope.names[RESERVED]})
         try:
             return snapshot.execution(
                 self._steps.graph.nodes[wait.node_id].child_input(step, wait.items[index], index),

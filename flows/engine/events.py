@@ -154,6 +154,8 @@ class NodeWaiting(Event, name="node_waiting"):
     role: str | None = None
 
     items: list[Any] = field(default_factory=list)
+    seen: dict[str, Any] = field(default_factory=dict)
+    """What the children's input reads of state, as it was when the node started."""
     concurrency: int = 1
     tolerate_failure: bool = False
     flow_id: UUID | None = None

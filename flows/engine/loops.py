@@ -49,12 +49,10 @@ class Loops:
         return loop.saved, [key for key in self._graph.nodes[node_id].round_keys() if key not in loop.saved]
 
     def _body_results(self, loop_id: str) -> dict[str, list[str]]:
-        """For each key that the Loop reads, the nodes of its body that put their result there."""
+        """For each key that the Loop reads and that is a result of its body, the body's nodes that write it."""
         if loop_id not in self._writers:
-            shape, wanted = self._graph.shape, self._graph.nodes[loop_id].reads()
-            self._writers[loop_id] = {}
-            for node_id in shape.members(shape.body[loop_id]):
-                node = self._graph.nodes[node_id]
-                if (key := node.result_key(node_id) or node.output_key) and key in wanted:
-                    self._writers[loop_id].setdefault(key, []).append(node_id)
+            shape, nodes = self._graph.shape, self._graph.nodes
+            body = list(shape.members(shape.body[loop_id]))
+            wanted = nodes[loop_id].reads() & {key for node_id in body for key in nodes[node_id].results(node_id)}
+            self._writers[loop_id] = {key: [each for each in body if key in nodes[each].writes(each)] for key in wanted}
         return self._writers[loop_id]

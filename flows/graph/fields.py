@@ -45,13 +45,17 @@ class Field(pydantic.BaseModel):
     def _consistent(self) -> Self:
         if self.required is None:
             self.required = "default" not in self.model_fields_set
-        if is_template(jsonvalues.dumps([self.default, self.options])):
+        if self.is_templated:
             return self  # checked once they are filled in
         if self.options and self.type != "array":  # a list's options are for its items
             self.options = [self._typed(option) for option in self.options]
         if self.default is not None:
             self.default = self.convert(self.default)
         return self
+
+    @property
+    def is_templated(self) -> bool:
+        return is_template(jsonvalues.dumps([self.default, self.options]))
 
     @property
     def has_default(self) -> bool:

@@ -72,6 +72,10 @@ class NodeSpec(Config):
         """The keys of state that it sets."""
         return (key,) if (key := self.result_key(node_id)) else ()
 
+    def results(self, node_id: str) -> tuple[str, ...]:
+        """Those of its keys that belong to one visit, so that a Loop's `collect` never takes them from an earlier."""
+        return self.writes(node_id)
+
     def reads(self) -> frozenset[str]:
         """The keys of state that it looks at."""
         return frozenset().union(*(template.names for template in _templates(self)))

@@ -1,8 +1,8 @@
 """Where a flow begins and ends, and the plain setting of state."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from flows.graph.fields import Fields
 from flows.graph.keys import RESERVED, Key, widget
@@ -40,6 +40,16 @@ class Start(Node):
     headline = ("inputs",)
 
     inputs: Fields = Field([], description="The fields of the execution's input.")
+
+    @model_validator(mode="after")
+    def _has_plain_inputs(self) -> Self:
+        for field in self.inputs:
+            if field.is_templated:
+                raise ValueError(
+                    f'the default and options of the input "{field.name}" cannot be templates, as there is no state '
+                    "yet; make it optional, and fill it in with a SetState and `| default(…)`"
+                )
+        return self
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return tuple(field.name for field in self.inputs)
@@ -97,6 +107,9 @@ class SetState(Node):
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return tuple(self.values)
+
+    def results(self, node_id: str) -> tuple[str, ...]:
+        return ()  # its keys are variables, such as a running total
 
     def run(self, step: Step) -> Done:
         return Done(writes={key: value.render(step.scope) for key, value in self.values.items()})

@@ -13,8 +13,8 @@ from flows.nodes.contract import Done, Node, Offered, Spawn, Step
 
 
 def _name_or_graph(given: Any) -> str | dict[str, Any]:
-    if isinstance(given, dict):
-        return given.get("flow_data", given)
+    if isinstance(given, dict) and isinstance(graph := given.get("flow_data", given), dict):
+        return graph
     if not isinstance(given, str) or not given or is_template(given):
         raise ValueError("must be a flow's name, written out, or a graph in place")
     return given
@@ -78,6 +78,7 @@ class Map(Node):
     def run(self, step: Step) -> Spawn:
         return Spawn(
             items=self.items.as_list(step.scope),
+            reads=self.input.names - {"item", "index"} if self.input else frozenset(),
             concurrency=self.concurrency.render(step.scope),
             tolerate_failure=self.on_item_error == "continue",
         )

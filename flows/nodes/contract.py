@@ -77,6 +77,8 @@ class Spawn:
     """Run the node's `inner_flow` once for each item. `resume` is then given the outputs, in order."""
 
     items: list[Any]
+    reads: frozenset[str] = frozenset()
+    """The keys of state that `child_input` needs."""
     concurrency: int = 1
     tolerate_failure: bool = False
 

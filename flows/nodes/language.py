@@ -10,7 +10,7 @@ from flows.graph import fields
 from flows.graph.keys import widget
 from flows.graph.spec import Config
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
-from flows.nodes import schemas
+from flows.nodes import forms, schemas
 from flows.nodes.branching import DEFAULT, OwnHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
 from qadra.core import files
@@ -120,7 +120,7 @@ class Extract(ModelNode):
     headline = ("output_variables",)
 
     input_key: InputKey = Field(description="The key of state that holds the text.")
-    output_variables: fields.Fields = Field(min_length=1, description="Names or fields. Each becomes a key of state.")
+    output_variables: forms.Form = Field(min_length=1, description="Names or fields. Each becomes a key of state.")
 
     @model_validator(mode="after")
     def _wants_no_file(self) -> Self:
@@ -131,8 +131,12 @@ class Extract(ModelNode):
     def writes(self, node_id: str) -> tuple[str, ...]:
         return (*(field.name for field in self.output_variables), *filter(None, [self.output_key]))
 
+    def reads(self) -> frozenset[str]:
+        return super().reads() | forms.template(self.output_variables).names
+
     def run(self, step: Step) -> Awaitable[Done]:
-        properties = {field.name: _schema_of(field) for field in self.output_variables}
+        wanted = [forms.filled(field, step) for field in self.output_variables]
+        properties = {field.name: _schema_of(field) for field in wanted}
         schema = {
             "type": "object",
             "properties": properties,
@@ -140,12 +144,11 @@ class Extract(ModelNode):
             "additionalProperties": False,
         }
         system = "Extract these values from the user's text. Use null for one that the text does not give."
-        return self._read(
-            step, self.prompt_for(step, text=as_text(self.input_key.evaluate(step.scope)), system=system, schema=schema)
-        )
+        text = as_text(self.input_key.evaluate(step.scope))
+        return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema), wanted)
 
-    async def _read(self, step: Step, prompt: Prompt) -> Done:
-        names = [field.name for field in self.output_variables]
+    async def _read(self, step: Step, prompt: Prompt, wanted: list[fields.Field]) -> Done:
+        names = [field.name for field in wanted]
         reply = await ask(step, prompt)
         values = [value[0] if isinstance(value, list) and value else value for value in replies.json_values(reply)]
         objects = [value for value in values if isinstance(value, dict)]
@@ -153,7 +156,7 @@ class Extract(ModelNode):
             return self._done(dict.fromkeys(names), ["the reply holds no JSON object, so every variable is null"])
         found = max(objects, key=lambda candidate: sum(name in candidate for name in names))
         extracted, notes = {}, []
-        for field in self.output_variables:
+        for field in wanted:
             try:
                 extracted[field.name] = _converted(field, found.get(field.name))
             except ValueError as error:

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from flows.graph import fields
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
-from flows.graph.templates import TemplateError, Text, Value
+from flows.graph.templates import Text
+from flows.nodes import forms
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 
 EXPIRED = "expired"
@@ -67,25 +67,14 @@ class HumanInput(Node):
     headline = ("prompt",)
 
     prompt: Annotated[Text, widget("multiline")] = Field(Text(""), description="The question, and what they must know.")
-    form: fields.Fields = Field([], alias="fields", description="What the answer holds. With none, any object.")
+    form: forms.Form = Field([], alias="fields", description="What the answer holds. With none, any object.")
     role: Annotated[Name | None, widget("role")] = Field(
         None, description="Who must answer. By default, whoever started the execution, or an operator."
     )
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
-    @model_validator(mode="after")
-    def _has_sound_templates(self) -> Self:
-        try:
-            self._form_template()
-        except TemplateError as error:
-            raise ValueError(f"fields: {error.message}") from None
-        return self
-
-    def _form_template(self) -> Value:
-        return Value([field.as_json() for field in self.form])
-
     def reads(self) -> frozenset[str]:
-        return super().reads() | self._form_template().names
+        return super().reads() | forms.template(self.form).names
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return (*(field.name for field in self.form), *filter(None, [self.output_key]))
@@ -93,7 +82,7 @@ class HumanInput(Node):
     def run(self, step: Step) -> Ask:
         return Ask(
             prompt=self.prompt.render(step.scope),
-            fields=[_filled(field, step) for field in self.form],
+            fields=[forms.filled(field, step) for field in self.form],
             role=self.role,
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
         )
@@ -102,19 +91,3 @@ class HumanInput(Node):
         if reply is None:
             return Done(handle=EXPIRED)
         return Done(writes={**reply, self.output_key: reply} if self.output_key else reply)
-
-
-def _filled(field: fields.Field, step: Step) -> fields.Field:
-    def fill(key: str, given: Any) -> Any:
-        is_text = key in ("label", "description") or (key == "default" and field.type == "string" and given is not None)
-        return (Text(given) if is_text else Value(given)).render(step.scope)
-
-    filled = {key: fill(key, given) for key, given in field.as_json().items()}
-    # One option that gives a list stands for all of its items.
-    if field.options and len(field.options) == 1 and isinstance(filled["options"][0], list):
-        filled["options"] = filled["options"][0]
-    try:
-        return fields.Field.model_validate(filled)
-    except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise NodeError(f'the default or an option of the field "{field.name}" {cause}') from None

@@ -29,6 +29,13 @@ def loop(**config):
         (graph("start>each:body>a>end", each=loop()), "each", "warning", "always leads to End"),
         (graph("start>c:true>a>b>a c:false>b", c=when("true")), "b", "warning", "entered here too"),
         (line(node("Wait", seconds=1, timeout_secnds=2)), "n1", "warning", "timeout_seconds"),
+        (line(node("SubFlow", flow={"flow_data": 5})), "n1", "error", "a graph in place"),
+        (
+            graph("start>end", start=node("Start", inputs=[{"name": "a", "default": "{{ b }}"}])),
+            "start",
+            "error",
+            "no state",
+        ),
         ([], None, "error", '"nodes"'),
     ],
 )

@@ -95,6 +95,12 @@ def test_every_item_of_a_map_runs_the_version_that_it_began_with(operator):
     assert operator.answer(operator.answer(paused))["output"]["n1"] == [{"v": 1}, {"v": 1}]
 
 
+def test_every_item_of_a_map_sees_the_state_that_it_began_with(operator):
+    each = node("Map", items=[1, 2], flow=line(asks()), input={"rate": "{{ rate }}"}, concurrency=1)
+    paused = operator.run(graph("start>each>end start>a>b>end", each=each, b=sets(rate=2)), {"rate": 1})
+    assert operator.answer(operator.answer(paused))["output"]["each"] == [{"rate": 1}, {"rate": 1}]
+
+
 def test_a_subflows_timeout_cancels_its_paused_child(operator):
     flow = graph("start>sub>end sub:error>end", sub=node("SubFlow", flow=line(asks()), timeout_seconds=1.5))
     done = operator.until(operator.start(flow), lambda now: now["completed_at"])

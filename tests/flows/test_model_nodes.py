@@ -77,6 +77,15 @@ def test_extract_sets_nulls_and_says_so_when_the_reply_holds_no_json(operator, m
     assert "no JSON" in operator.events(done, "node_completed")[1]["data"]["note"]
 
 
+def test_extracts_options_can_come_from_state(operator, model):
+    model.replies = ['{"team": "Sales", "size": 3}']
+    wanted = [{"name": "team", "options": ["{{ teams }}"]}, "size"]
+    done = operator.run(
+        line(node("Extract", input_key="teams", output_variables=wanted)), {"teams": ["sales", "legal"]}
+    )
+    assert (done["output"]["team"], done["output"]["size"]) == ("sales", 3)
+
+
 def test_a_failed_call_is_a_failure_and_not_a_null(operator, model):
     model.replies = [Reply({"error": {"message": "overloaded"}}, status=503)]
     assert "503" in extract(operator)["error"]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.api import at_once
-from tests.graphs import asks, graph, line, node, sets, visits
+from tests.graphs import asks, graph, line, node, sets, visits, when
 
 
 def send_answer(api, execution, input, **which):
@@ -55,6 +55,12 @@ def test_each_round_of_a_loop_has_its_own_question(operator):
     second = operator.answer(first, {"said": "a"})
     operator.answer(second, {"said": "late"}, wait_id=first["waiting"][0]["wait_id"], expect=409)
     assert operator.answer(second, {"said": "b"})["output"]["each"] == ["a", "b"]
+
+
+def test_collect_never_repeats_an_answer_from_an_earlier_round(operator):
+    each = node("Loop", items=[1, 2], collect="ok | default('not asked')")
+    flow = graph("start>each:body>first:true>ask each:done>end", each=each, first=when("item == 1"), ask=asks("ok"))
+    assert operator.answer(operator.run(flow), {"ok": "yes"})["output"]["each"] == ["yes", "not asked"]
 
 
 def test_a_question_can_be_answered_while_another_branch_runs(operator, service):
