@@ -3,17 +3,18 @@
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pytest
-from sqlalchemy import NullPool, create_engine, inspect
+from sqlalchemy import create_engine, inspect
 
 from agents.sql import guard, rows, sessions
 from agents.sql.errors import Failed
 from qadra.core import connections
 from tests import services
-from tests.graphs import line, node
 from tests.tools import servers
+from tests.tools.bare import at, fault, start, use
 from tests.tools.conftest import call, tenant
 
 NOTES = [[1, "drop table notes; --"], [2, "100% café"], [3, None]]
@@ -26,9 +27,12 @@ class Database:
     url: str
     folder: Path
 
+    @cached_property
+    def engine(self):
+        return create_engine(sessions.to("", self.url, 1).url)
+
     def run(self, sql):
-        engine = create_engine(sessions.to("", self.url, 1).url, poolclass=NullPool)
-        with engine.begin() as connection:
+        with self.engine.begin() as connection:
             result = connection.exec_driver_sql(sql.replace("%", "%" if self.dialect == "sqlite" else "%%"))
             return (
                 [list(row) for row in result] if result.returns_rows else sorted(inspect(connection).get_table_names())
@@ -52,13 +56,18 @@ def database(request, tmp_path_factory):
     made.run("CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT)")
     made.run("CREATE TABLE tags (note_id INTEGER, label VARCHAR(20), FOREIGN KEY (note_id) REFERENCES notes (id))")
     made.run("INSERT INTO notes VALUES (1, 'drop table notes; --'), (2, '100% café'), (3, NULL)")
-    return made
+    yield made
+    made.engine.dispose()
 
 
 @pytest.fixture
-def query(database, user):
-    connections.save(tenant(), "shop", database.url)
-    return lambda sql, **options: call(user, "sql_query", "shop", sql=sql, **options)
+def query(database):
+    return lambda sql, **options: use("sql_query", at(database.url), sql=sql, **options)
+
+
+@pytest.fixture
+def refusal(database):
+    return lambda sql, status=400, **options: fault("sql_query", at(database.url), status=status, sql=sql, **options)
 
 
 def writes(database):
@@ -101,10 +110,10 @@ def writes(database):
     )
 
 
-def test_the_guard_refuses_writes_and_the_data_is_unchanged(database, query):
+def test_the_guard_refuses_writes_and_the_data_is_unchanged(database, refusal):
     beyond_a_session = ["SELECT lo_create(0)", "SELECT pg_advisory_lock(1)", "SELECT pg_notify('a', 'b')"]
     for sql in writes(database) + beyond_a_session:
-        assert query(sql, expect=400)["code"] == "sql_refused", sql
+        assert refusal(sql).code == "sql_refused", sql
     database.assert_unchanged()
 
 
@@ -148,12 +157,12 @@ def test_each_databases_own_reading_works_and_comes_back_as_json(database, query
     assert query(sql)["rows"][0] == expected
 
 
-def test_parameters_are_bound_and_never_pasted(query):
+def test_parameters_are_bound_and_never_pasted(query, refusal):
     sql = "SELECT id FROM notes WHERE body = :body OR id IN (:ids) OR body LIKE '%:body%' ORDER BY id"
     assert query(sql, parameters={"body": "x' OR '1'='1", "ids": [2, 3]})["rows"] == [[2], [3]]
     assert query(sql, parameters={"body": "\\' OR 1=1 -- ", "ids": 0})["rows"] == []
-    assert ":ids was given no value" in query(sql, parameters={"body": ""}, expect=400)["message"]
-    assert "no parameter :other" in query("SELECT 1", parameters={"other": 1}, expect=400)["message"]
+    assert ":ids was given no value" in refusal(sql, parameters={"body": ""}).message
+    assert "no parameter :other" in refusal("SELECT 1", parameters={"other": 1}).message
 
 
 def test_rows_are_limited_without_reading_the_rest(query, settings):
@@ -167,38 +176,38 @@ def test_rows_are_limited_without_reading_the_rest(query, settings):
     assert (len(endless["rows"]), endless["truncated"]) == (3, True)
 
 
-def test_a_slow_query_is_stopped_and_a_wrong_one_is_explained(query, settings):
-    wrong = query("SELECT colour FROM notes", expect=400)
-    assert (wrong["code"], "colour" in wrong["message"]) == ("sql_failed", True)
+def test_a_slow_query_is_stopped_and_a_wrong_one_is_explained(refusal, settings):
+    wrong = refusal("SELECT colour FROM notes")
+    assert (wrong.code, "colour" in wrong.message) == ("sql_failed", True)
     settings.QADRA_SQL_SECONDS = 0.3
-    assert query(ENDLESS, expect=504)["code"] == "sql_timeout"
+    assert refusal(ENDLESS, status=504).code == "sql_timeout"
 
 
 @pytest.mark.parametrize("database", ["postgres", "mysql"], indirect=True)
-def test_cancelling_a_flow_stops_its_query_on_the_server(database, query, operator, settings):
+def test_cancelling_a_call_stops_its_query_on_the_server(database, settings):
     settings.QADRA_SQL_SECONDS = 100
     running = {
         "postgres": "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'FETCH%' AND state = 'active'",
         "mysql": "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT count%'",
     }[database.dialect]
-    execution = operator.start(line(node("Tool", tool="sql_query", target="shop", arguments={"sql": ENDLESS})))
+    querying = start("sql_query", at(database.url), sql=ENDLESS)
     services.eventually(lambda: database.run(running))
-    operator.cancel(execution)
+    querying.cancel()
     services.eventually(lambda: not database.run(running), 10)
 
 
-def test_the_schema_has_columns_and_keys_and_keeps_to_the_allowlist(database, query, user):
-    schema = call(user, "sql_schema", "shop")
+def test_the_schema_has_columns_and_keys_and_keeps_to_the_allowlist(database):
+    schema = use("sql_schema", at(database.url))
     assert (schema["dialect"], [table["name"] for table in schema["tables"]]) == (database.dialect, ["notes", "tags"])
     assert schema["tables"][0]["columns"][0]["primary_key"]
     assert schema["tables"][1]["columns"][0]["references"] == "notes.id"
-    connections.save(tenant(), "shop", database.url, tables=["tags"])
-    assert "notes" not in str(call(user, "sql_schema", "shop"))
-    assert query("SELECT * FROM tags")["rows"] == []
-    assert 'table "notes" may not be read' in query("SELECT * FROM notes", expect=400)["message"]
+    narrow = at(database.url, tables=["tags"])
+    assert "notes" not in str(use("sql_schema", narrow))
+    assert use("sql_query", narrow, sql="SELECT * FROM tags")["rows"] == []
+    assert 'table "notes" may not be read' in fault("sql_query", narrow, status=400, sql="SELECT * FROM notes").message
 
 
-def test_of_a_large_schema_only_the_relevant_tables_are_given(user, tmp_path):
+def test_of_a_large_schema_only_the_relevant_tables_are_given(tmp_path):
     with closing(sqlite3.connect(tmp_path / "large.db")) as large:
         large.executescript(
             "BEGIN;"
@@ -206,22 +215,28 @@ def test_of_a_large_schema_only_the_relevant_tables_are_given(user, tmp_path):
             + "CREATE TABLE people (id INTEGER PRIMARY KEY); CREATE VIEW broken AS SELECT * FROM gone;"
             + "CREATE TABLE SalesInvoice (id, buyer REFERENCES people); CREATE TABLE offices (Country TEXT); END"
         )
-    connections.save(tenant(), "large", f"sqlite:///{tmp_path}/large.db")
-    schema = call(user, "sql_schema", "large", question="Which countries have the most invoices?")
+    schema = use("sql_schema", at(f"sqlite:///{tmp_path}/large.db"), question="Which countries have the most invoices?")
     assert ({table["name"] for table in schema["tables"]}, schema["omitted"]) == (
         {"SalesInvoice", "offices", "people"},
         300,
     )
 
 
-def test_a_database_that_is_not_there_is_named_and_is_not_created(user, tmp_path):
+def test_a_database_that_is_not_there_is_named_and_is_not_created(tmp_path):
     (tmp_path / "text.db").write_text("id,name\n" * 100)
     for url in (
         f"sqlite:///{tmp_path}/missing.db",
         f"sqlite:///{tmp_path}/text.db",
         services.postgres().url("missing").replace("qadra@", "qadra:s3cret-word@"),
     ):
-        connections.save(tenant(), "shop", url)
-        error = call(user, "sql_query", "shop", sql="SELECT 1", expect=502)
-        assert (error["code"], "s3cret" in error["message"]) == ("database_unreachable", False)
+        error = fault("sql_query", at(url), sql="SELECT 1")
+        assert (error.code, "s3cret" in error.message) == ("database_unreachable", False)
     assert not (tmp_path / "missing.db").exists()
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_member_queries_a_saved_connection_within_its_tables(database, user):
+    connections.save(tenant(), "shop", database.url, tables=["notes"])
+    assert call(user, "sql_query", "shop", sql="SELECT * FROM notes")["rows"] == NOTES
+    for sql, code in (("SELECT * FROM tags", "sql_refused"), ("SELECT colour FROM notes", "sql_failed")):
+        assert call(user, "sql_query", "shop", sql=sql, expect=400)["code"] == code
