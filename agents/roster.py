@@ -12,7 +12,7 @@ from agents.tools import registry
 from qadra.core import db
 from qadra.core.actors import ADMIN, OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
-from qadra.core.llm.chat import _model_name
+from qadra.core.llm.chat import model_name
 from qadra.core.models import Tenant
 
 
@@ -88,7 +88,7 @@ def save(actor: Actor, agent: Agent) -> None:
     if agent.name.lower() in registry.BUILT_IN_AGENTS:
         raise Invalid(f'"{agent.name}" is the name of a built-in agent')
     if agent.model:
-        _model_name(agent.model)
+        model_name(agent.model)
     agent.tenant, agent.roles = actor.tenant, check_roles(agent.roles)
     try:
         with db.writing():

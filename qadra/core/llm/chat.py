@@ -51,14 +51,15 @@ class Listener(Protocol):
 
 async def complete(prompt: Prompt, listener: Listener) -> str:
     """The text of the model's reply."""
-    name = _model_name(prompt.model)
+    name = model_name(prompt.model)
     # pydantic-ai and a provider's SDK take seconds to import, which must not stall the other calls on the loop.
     providers = await asyncio.to_thread(import_module, "qadra.core.llm.providers")
     model = await asyncio.to_thread(providers.load, name)
     return await providers.request(model, prompt, listener)
 
 
-def _model_name(chosen: str | None) -> str:
+def model_name(chosen: str | None) -> str:
+    """The chosen model, or else the installation's. It is `Invalid` unless it names a known provider."""
     name = chosen or settings.QADRA_MODEL
     if not name:
         raise Invalid(

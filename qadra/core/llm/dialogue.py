@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from qadra.core.llm.chat import Listener, Prompt, _model_name
+from qadra.core.llm.chat import Listener, Prompt, model_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,6 @@ class Dialogue:
 
     async def turn(self, listener: Listener, results: Sequence[tuple[Call, str]] = ()) -> Said:
         """The model's next turn, given the result of each call that it made in its last."""
-        name = _model_name(self.prompt.model)
+        name = model_name(self.prompt.model)
         calling = await asyncio.to_thread(import_module, "qadra.core.llm.calling")
         return await calling.turn(name, self, results, listener)

@@ -2,6 +2,8 @@
 
 import json
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -39,18 +41,25 @@ def _load(name: str) -> Model:
 
 
 async def request(model: Model, prompt: Prompt, listener: Listener) -> str:
-    try:
+    with explained(model):
         if prompt.schema and prompt.schema.get("type") == "object" and model.profile.get("supports_json_schema_output"):
             held = ModelRequestParameters(
                 output_mode="native", output_object=OutputObjectDefinition(prompt.schema, name="reply")
             )
             try:
-                return await _stream(model, prompt, listener, held)
+                return (await exchange(model, prompt, listener, held))[0]
             except ModelHTTPError as error:
                 # A server that only writes text refuses the schema, and has it in the instructions instead.
                 if error.status_code not in (400, 422, 501):
                     raise
-        return await _stream(model, prompt, listener, ModelRequestParameters())
+        return (await exchange(model, prompt, listener, ModelRequestParameters()))[0]
+
+
+@contextmanager
+def explained(model: Model) -> Iterator[None]:
+    """A failed call becomes an error that names the model and the cause."""
+    try:
+        yield
     except ModelHTTPError as error:
         raise QadraError(
             f"the model {model.model_name} answered {error.status_code}: {str(error.body)[:500]}"
@@ -59,7 +68,14 @@ async def request(model: Model, prompt: Prompt, listener: Listener) -> str:
         raise QadraError(f"the call to the model {model.model_name} failed: {error}") from None
 
 
-async def _stream(model: Model, prompt: Prompt, listener: Listener, parameters: ModelRequestParameters) -> str:
+async def exchange(
+    model: Model,
+    prompt: Prompt,
+    listener: Listener,
+    parameters: ModelRequestParameters,
+    since: Sequence[messages.ModelMessage] = (),
+) -> tuple[str, messages.ModelResponse]:
+    """The text of one streamed reply, and the whole reply. `since` is what followed the prompt."""
     options = ModelSettings()
     if prompt.temperature is not None:
         options["temperature"] = prompt.temperature
@@ -68,7 +84,7 @@ async def _stream(model: Model, prompt: Prompt, listener: Listener, parameters: 
     pieces: list[str] = []
     length = 0
     async with model_request_stream(
-        model, _messages(prompt), model_settings=options, model_request_parameters=parameters
+        model, [*_messages(prompt), *since], model_settings=options, model_request_parameters=parameters
     ) as stream:
         try:
             async for event in stream:
@@ -79,7 +95,7 @@ async def _stream(model: Model, prompt: Prompt, listener: Listener, parameters: 
                         raise TooLarge(f"the model's reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
         finally:
             listener.count(usage_of(model, stream))
-    return "".join(pieces)
+    return "".join(pieces), stream.get()
 
 
 def _text_of(event: messages.ModelResponseStreamEvent) -> str:
