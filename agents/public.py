@@ -1,4 +1,7 @@
-"""The public Python API of agents. Everything else in this package is private. See docs/agents.md and docs/tools.md."""
+"""The public Python API of agents. Everything else in this package is private.
+
+See docs/agents.md and docs/tools-and-approvals.md.
+"""
 
 from typing import Any
 

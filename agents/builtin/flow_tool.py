@@ -9,14 +9,17 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from agents.chat import started
+from agents.models.conversations import PrivateExecution
 from agents.runs.work import AgentCaller, Work, tell_nobody
 from agents.tools.contract import Arguments, Call, Caller, Target, Tool
 from flows import access, executions, following, viewing
 from flows.graph import fields
 from flows.models import Execution, Flow
 from flows.nodes.registry import graph_of
+from knowledge import public as knowledge
 from qadra.core import db
 from qadra.core.actors import Actor
+from qadra.core.models import Connection
 
 
 class FlowInput(Arguments):
@@ -31,6 +34,10 @@ def runnable(actor: Actor) -> list[Flow]:
         for flow in active
         if access.may_run(actor, flow) and not any(problem["severity"] == "error" for problem in flow.problems)
     ]
+
+
+def as_tools(actor: Actor) -> list[Flow]:
+    return [flow for flow in runnable(actor) if flow.is_tool]
 
 
 def inputs(flow: Flow) -> list[fields.Field]:
@@ -61,7 +68,7 @@ def _schema_of(field: fields.Field) -> dict[str, Any]:
 
 def _targets(caller: Caller) -> list[Target]:
     """None inside a flow, which has SubFlow for this: a new root execution would escape the rails on depth."""
-    return [] if caller.execution_id else [Target(name=flow.name) for flow in runnable(caller.actor) if flow.is_tool]
+    return [] if caller.execution_id else [Target(name=flow.name) for flow in as_tools(caller.actor)]
 
 
 async def _run(call: Call) -> dict[str, Any]:
@@ -90,14 +97,25 @@ async def _run(call: Call) -> dict[str, Any]:
 def _start(call: Call, work: Work | None) -> Execution:
     actor, given = call.caller.actor, call.arguments.input
     flow = access.flow_named(actor, call.target.name)
-    if work and (brief := work.brief).message_id:
-        execution = started.start(actor, flow, given, brief.message_id, brief.question, brief.earlier)
-    else:
-        execution = executions.start(actor, flow, given)
+    with db.writing():
+        if work and (brief := work.brief).message_id:
+            execution = started.start(actor, flow, given, brief.message_id, brief.question, brief.earlier)
+        else:
+            execution = executions.start(actor, flow, given)
+            if work:
+                _screen(execution, work)
     if work:
         work.provenance.executions.add(execution.id)
         work.outcome.executions.append(execution.id)
     return execution
+
+
+def _screen(execution: Execution, work: Work) -> None:
+    """The model may have put into the input whatever its run has read."""
+    drawn = work.provenance
+    knowledge.record(execution.id, drawn.knowledge)
+    if any(connection.roles for connection in Connection.objects.filter(pk__in=drawn.connections)):
+        PrivateExecution.objects.create(execution=execution, owner=work.brief.actor.user)
 
 
 RUN_FLOW = Tool(
@@ -110,4 +128,5 @@ RUN_FLOW = Tool(
     agents=("assistant",),
     roles=(),
     redacted=False,
+    private=True,
 )

@@ -59,4 +59,5 @@ KNOWLEDGE_SEARCH = Tool(
     agents=("knowledge",),
     roles=(),
     redacted=False,
+    private=True,
 )

@@ -17,7 +17,7 @@ from agents.sql.tools import databases
 from agents.tools.contract import Caller
 from flows import access as flow_access
 from flows.status import ENDED
-from qadra.core import connections, inbox
+from qadra.core import inbox
 from qadra.core.actors import Actor
 from qadra.core.pages import page
 
@@ -28,13 +28,11 @@ LISTED = 100
 def new(request: HttpRequest, actor: Actor) -> HttpResponse:
     runnable = [flow.pk for flow in flow_tool.runnable(actor)][:LISTED]
     flows = flow_access.flows(actor).filter(pk__in=runnable).order_by("name")
-    targets = databases(Caller(actor=actor))
+    caller = Caller(actor=actor)
     context = {
         "agents": roster.agents(actor),
         "flows": [flow for flow in flows if not any(field.required for field in flow_tool.inputs(flow))],
-        "databases": [
-            each.name for each in targets if not each.connection or connections.may_use(actor, each.connection)
-        ],
+        "databases": [each.name for each in databases(caller) if caller.reaches(each.connection)],
     }
     return _render(request, actor, context)
 

@@ -81,7 +81,7 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
 
 def _offered(actor: Actor) -> dict[str, Flow]:
     """By a name that every client takes. Where that makes two alike, the one that was respelt adds part of its id."""
-    flows = sorted((flow for flow in flow_tool.runnable(actor) if flow.is_tool), key=lambda flow: flow.name)
+    flows = sorted(flow_tool.as_tools(actor), key=lambda flow: flow.name)
     plain = {flow.id: re.sub(r"[^A-Za-z0-9_-]+", "_", flow.name)[:64] for flow in flows}
     counts = Counter(plain.values())
 
@@ -93,6 +93,10 @@ def _offered(actor: Actor) -> dict[str, Flow]:
 
 
 def _tools(actor: Actor) -> list[types.Tool]:
+    """None, if the policy would refuse every call. A client cannot bring an approval."""
+    allowed = (offer.tool for offer in policy.offered(Caller(actor=actor)))
+    if not any(tool.name == flow_tool.RUN_FLOW.name and not tool.risky for tool in allowed):
+        return []
     return [
         types.Tool(name=name, title=flow.name, description=flow.description or flow.name, input_schema=_schema(flow))
         for name, flow in _offered(actor).items()

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from agents.models.mcp import McpListing
 from agents.models.tools import ToolRule
+from agents.runs.work import AgentCaller
 from agents.tools.contract import Call, Tool, ToolError
 from agents.tools.registry import OF_CONNECTION
 from qadra.core import chores, db, eventloop
@@ -86,6 +87,8 @@ def _try_refresh(connection: Connection) -> None:
 
 def _tool(connection: Connection, listed: dict[str, Any]) -> Tool:
     async def run(call: Call) -> Any:
+        if isinstance(call.caller, AgentCaller):  # before the call, since even its error may tell of what is there
+            call.caller.work.provenance.connections.add(connection.id)
         client = await asyncio.to_thread(import_module, "agents.mcp.client")  # a second's work, the first time
         return await client.call_tool(connection, listed["name"], call.arguments)
 

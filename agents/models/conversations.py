@@ -46,7 +46,10 @@ class Message(Record):
 
 
 class PrivateExecution(models.Model):
-    """An execution that a conversation started. The row outlives the conversation, to keep its contents private."""
+    """One that a conversation started, or a run that had read through a connection with roles.
+
+    The row outlives the conversation, to keep its contents private.
+    """
 
     execution = models.OneToOneField("flows.Execution", models.CASCADE, primary_key=True, related_name="+")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")

@@ -1,5 +1,5 @@
 from agents.tools.contract import ToolError
-from qadra.core.errors import Invalid
+from qadra.core.errors import Invalid, QadraError
 
 
 class Refused(Invalid):
@@ -8,10 +8,11 @@ class Refused(Invalid):
     code = "sql_refused"
 
 
-class Failed(Invalid):
-    """The database found fault with the query."""
+class Failed(QadraError):
+    """The database found fault with the query. Not `Invalid`, so that an exit code tells it from a refusal."""
 
     code = "sql_failed"
+    status = 400
 
 
 class TimedOut(ToolError):

@@ -7,22 +7,26 @@ from functools import cache
 from sqlglot import Dialect, exp
 
 _COMPUTING = """
-    abbrev adddate addtime age all any bin bin_to_uuid bit_count bm25 bool_and bool_or btrim cardinality ceiling char
-    char_length character_length clock_timestamp conv convert convert_from convert_to cosd crc32 date date_bin
-    date_format date_part date_subtract daterange datetime dayname div elt every export_set family field find_in_set
-    format from_base64 from_days from_unixtime gcd generate_subscripts get_bit get_byte get_format glob grouping hex
-    highlight host if ifnull iif inet6_aton inet6_ntoa inet_aton inet_ntoa insert instr int4range int8range interval
-    isempty isfinite isnull julianday justify_days justify_hours justify_interval lcm left length like likelihood likely
-    localtime localtimestamp locate log10 log2 lower_inc make_date make_interval make_set make_time make_timestamp
-    make_timestamptz makedate maketime masklen microsecond mid min_scale mod mode monthname network now num_nonnulls
-    num_nulls numrange oct octet_length ord overlay percentile period_add period_diff pg_size_pretty pg_typeof
-    phraseto_tsquery plainto_tsquery printf quote quote_ident quote_literal quote_nullable random range_agg right round
-    row row_to_json scale sec_to_time setweight sha224 sha256 sha384 sha512 similarity sind snippet some soundex
-    statement_timestamp std strcmp strftime string_to_table strpos subdate substring_index subtime sysdate tand time
-    time_format time_to_sec timediff timeofday timestampadd timezone to_ascii to_base64 to_hex to_json to_jsonb
-    to_seconds to_tsquery to_tsvector total transaction_timestamp trim_scale trunc truncate ts_headline ts_rank
-    ts_rank_cd tsrange tstzrange typeof unaccent unhex unicode unix_timestamp unixepoch unlikely upper_inc utc_date
-    uuid_to_bin websearch_to_tsquery weekday width_bucket yearweek
+    abbrev acosd adddate addtime age all any area asind atand bin bin_to_uuid binary bit_count bm25 bool bool_and
+    bool_or box broadcast btrim cardinality ceiling char char_length character_length charset clock_timestamp
+    col_description conv convert convert_from convert_to cosd crc32 date date_bin date_format date_part date_subtract
+    daterange datetime dayname div elt enum_first enum_last enum_range every export_set family field find_in_set float8
+    format format_type from_base64 from_days from_unixtime gcd generate_subscripts get_bit get_byte get_format glob
+    grouping hex highlight host if ifnull iif inet6_aton inet6_ntoa inet_aton inet_ntoa insert instr int4 int4range int8
+    int8range interval is_ipv4 is_ipv6 is_uuid isempty isfinite isnull json julianday justify_days justify_hours
+    justify_interval lcm left length like likelihood likely localtime localtimestamp locate log10 log2 lower_inc
+    lower_inf make_date make_interval make_set make_time make_timestamp make_timestamptz makedate maketime masklen
+    matchinfo microsecond mid min_scale mod mode monthname natural_sort_key network now num_nonnulls num_nulls numeric
+    numnode numrange obj_description oct octet_length offsets ord overlay percentile period_add period_diff
+    pg_column_size pg_database_size pg_relation_size pg_size_pretty pg_total_relation_size pg_typeof phraseto_tsquery
+    plainto_tsquery point printf quote quote_ident quote_literal quote_nullable random randomblob range_agg range_merge
+    right round row row_to_json scale sec_to_time set_masklen setweight sha224 sha256 sha384 sha512 similarity sind
+    snippet some soundex st_astext st_distance_sphere statement_timestamp std strcmp strftime string_to_table strip
+    strpos subdate substring_index subtime sysdate tand text time time_bucket time_format time_to_sec timediff timeofday
+    timestampadd timestamptz timezone to_ascii to_base64 to_hex to_json to_jsonb to_seconds to_tsquery to_tsvector total
+    transaction_timestamp trim_array trim_scale trunc truncate ts_headline ts_rank ts_rank_cd tsrange tstzrange typeof
+    unaccent unhex unicode unistr unix_timestamp unixepoch unlikely upper_inc upper_inf utc_date uuid_to_bin
+    websearch_to_tsquery weekday width_bucket word_similarity xmlagg yearweek zeroblob
 """
 _FAMILIES = re.compile(r"(?:jsonb?|array|regexp|regr)_\w+")
 _REACHING_OUT = ("next_value_for", "read_csv", "read_parquet")

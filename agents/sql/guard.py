@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from sqlglot import Dialect, Parser, exp
@@ -82,7 +83,11 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
         raise Refused("the query is empty")
     if tokens[0].token_type not in _OPENINGS:
         raise Refused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
-    kinds = {token.token_type for token in tokens}
+    kinds = {
+        token.token_type
+        for before, token in pairwise(tokens)
+        if (before.token_type, token.token_type) != (TokenType.DOT, TokenType.TABLE)  # a column: `booking.table`
+    }
     if TokenType.SEMICOLON in kinds:
         raise Refused("only one statement is allowed")
     if TokenType.INTO in kinds:

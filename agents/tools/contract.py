@@ -7,7 +7,6 @@ from uuid import UUID
 
 from pydantic import ConfigDict
 
-from agents.models.tools import ToolCall
 from qadra.core import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
@@ -45,15 +44,16 @@ class Caller:
     """The connection that the node names. Whoever saved the flow could use it, so the actor need not be able to."""
     run_id: UUID | None = None
     """Set for a call in an agent's run. The call's trace then keeps no text that could repeat the question."""
-    on_trace: Callable[[ToolCall], object] | None = None
-    """Is given the trace of each call as it ends, a refused one too."""
 
     def holds(self, roles: Sequence[str]) -> bool:
         """Whether they may use what is for these roles. No roles means everyone."""
         return not roles or self.execution_id is not None or self.actor.holds(*roles)
 
     def reaches(self, connection: Connection | None) -> bool:
-        return connection is None or connection.name == self.granted or connections.may_use(self.actor, connection)
+        """Operators read a flow's state, so there the starter's own roles open no connection."""
+        if connection is None or not connection.roles:
+            return True
+        return connection.name == self.granted if self.execution_id else connections.may_use(self.actor, connection)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +111,8 @@ class Tool:
     """The one that offers it, whose roles then hold for it too."""
     redacted: bool = True
     """Secrets are taken out of its results. Turn it off where a result is data that must stay exact."""
+    private: bool = False
+    """What it gives depends on who calls, so an approval, which others read, does not keep its result."""
     seconds: float | None = None
     """The longest that a call may take. By default, `QADRA_TOOL_SECONDS`."""
 

@@ -35,6 +35,9 @@ class Tool(Node):
     tool: Annotated[Name, widget("tool")] = Field(description="Its name, as `qadra tool list` gives it.")
     agent: Annotated[Name | None, widget("agent")] = Field(None, description="Call it as this agent, if it may.")
     target: Text | None = Field(None, description="One of the tool's allowed targets.")
+    connection: Annotated[Name | None, widget("connection")] = Field(
+        None, description="The target's, if it is only for some roles and neither `tool` nor `target` spells it out."
+    )
     arguments: Object = Field(Object({}), description="For `sql_query`: `sql`, and its values in `parameters`.")
     reason: Annotated[Text, widget("multiline")] = Field(Text(""), description="Why, for whoever approves it.")
     expires_seconds: Seconds | None = Field(None, description="How long an approval may take. By default, a day.")
@@ -51,6 +54,8 @@ class Tool(Node):
         return self
 
     def connection_name(self) -> str | None:
+        if self.connection:
+            return self.connection
         if self.tool not in (tool.name for tool in sql.TOOLS):
             return self.tool.partition(OF_CONNECTION)[0] if OF_CONNECTION in self.tool else None
         is_named = self.target and self.target.is_literal and self.target.source != sql.DEMO

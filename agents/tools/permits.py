@@ -10,6 +10,7 @@ from approvals.requests import Action
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
 from qadra.core.errors import Forbidden, Invalid, did_you_mean
+from qadra.core.models import Connection
 from qadra.core.shapes import parse
 
 MAX_ARGUMENT_BYTES = 1_000_000
@@ -22,10 +23,17 @@ class Permit:
     tool: Tool
     call: Call
 
+    @property
+    def connection(self) -> Connection | None:
+        return self.call.target.connection or self.tool.connection
+
+    @property
+    def is_private(self) -> bool:
+        return self.tool.private or bool(self.connection and self.connection.roles)
+
     def action(self) -> Action:
-        arguments, target = self.call.arguments, self.call.target
+        arguments, target, connection = self.call.arguments, self.call.target, self.connection
         on = f" on {target.value or target.name}" if target.name else ""
-        connection = target.connection or self.tool.connection
         through = f' at "{connection}" ({connection.address})' if connection else ""
         return Action(
             agent=self.call.caller.agent or "",
@@ -59,10 +67,16 @@ def objection(caller: Caller, ruled: rules.Ruled, given: Collection[str]) -> str
     if not caller.holds(tool.roles):
         return f'you need the role {" or ".join(tool.roles)} to use the tool "{tool.name}"'
     if tool.connection and not caller.reaches(tool.connection):
-        return f'you need the role {" or ".join(tool.connection.roles)} to use the connection "{tool.connection}"'
+        return _out_of_reach(caller, tool.connection)
     if tool.risky and not caller.holds([OPERATOR]):
         return f'you need the role {OPERATOR} to request or use an approval for "{tool.name}"'
     return None
+
+
+def _out_of_reach(caller: Caller, connection: Connection) -> str:
+    if caller.execution_id:
+        return f'the connection "{connection}" is only for some roles, so the node must name it in "connection"'
+    return f'you need the role {" or ".join(connection.roles)} to use the connection "{connection}"'
 
 
 def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
@@ -73,6 +87,9 @@ def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
     allowed = {target.name: target for target in rules.targets(caller, tool)}
     if name in allowed:
         return allowed[name]
+    for target in rules.every_target(caller, tool) if caller.execution_id else ():
+        if target.name == name and target.connection:
+            raise Forbidden(_out_of_reach(caller, target.connection), code="target_refused")
     listed = f"; use one of: {', '.join(list(allowed)[:20])}" if allowed else ""
     if not allowed and isinstance(tool.targets, Allowlist):
         listed = "; whoever runs Qadra can add one with `qadra tool allow`"

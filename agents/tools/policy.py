@@ -91,6 +91,8 @@ def _admit(attempt: Attempt, arguments: dict[str, Any] | None) -> Permit:
     caller = attempt.caller
     permit = permits.permit(caller, attempt.tool, attempt.target, arguments)
     attempt.is_listed = True
+    # A node needs the result after a crash, and its state shows it anyway.
+    attempt.is_private = permit.is_private and not caller.execution_id
     if attempt.approval_id:
         action, seconds = permit.action(), _seconds(permit.tool)
         uses.consume(caller.actor, attempt.approval_id, action, execution_id=caller.execution_id, seconds=seconds)

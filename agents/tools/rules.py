@@ -33,12 +33,14 @@ def named(tenant: Tenant, name: str) -> Ruled:
 
 def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
     """Those that this caller may name. A connection's roles hold for whatever is reached through it."""
-    if isinstance(tool.targets, Allowlist):
-        rows = AllowedTarget.objects.filter(tenant=caller.actor.tenant, tool=tool.name).select_related("connection")
-        found = [Target(name=row.name, value=row.value, connection=row.connection) for row in rows.order_by("name")]
-    else:
-        found = list(tool.targets(caller)) if tool.targets else []
-    return [target for target in found if caller.reaches(target.connection)]
+    return [target for target in every_target(caller, tool) if caller.reaches(target.connection)]
+
+
+def every_target(caller: Caller, tool: Tool) -> Sequence[Target]:
+    if not isinstance(tool.targets, Allowlist):
+        return tool.targets(caller) if tool.targets else []
+    rows = AllowedTarget.objects.filter(tenant=caller.actor.tenant, tool=tool.name).select_related("connection")
+    return [Target(name=row.name, value=row.value, connection=row.connection) for row in rows.order_by("name")]
 
 
 def set_rule(

@@ -34,6 +34,8 @@ class Attempt:
     approval_id: UUID | None = None
     is_listed: bool = False
     """The policy knows the tool and the target, so neither is text of the caller's own."""
+    is_private: bool = False
+    """Not everyone who reads the approval may read the result."""
     has_spent: bool = False
     started: bool = False
     began: float = field(default_factory=time.monotonic)
@@ -62,11 +64,10 @@ class Attempt:
         with db.writing():
             if self.has_spent and self.approval_id:
                 ended = _APPROVAL_OUTCOMES.get(outcome, Outcome.FAILED)
-                uses.record(self.approval_id, ended, result=result, error=jsonvalues.clean_text(message))
+                kept = None if self.is_private else result
+                uses.record(self.approval_id, ended, result=kept, error=jsonvalues.clean_text(message))
             trace.save(force_insert=True)
         log.debug("%r on %r: %s %s", trace.tool, trace.target, outcome, code)
-        if caller.on_trace:
-            caller.on_trace(trace)
 
     def _outcome(self, error: BaseException | None) -> ToolCall.Outcome:
         if error is None:

@@ -165,3 +165,12 @@ def test_a_reply_goes_on_without_its_viewer_until_it_is_stopped(user, model, sto
 def test_stopping_a_reply_cancels_its_flow(operator, user):
     reply = say(user, conversation := talk(user, flow_id=operator.save(ASKING)["id"]))
     assert user.post(f"{conversation}/messages/{reply['id']}/cancel")["status"] == "cancelled"
+
+
+def test_a_retry_of_a_conversations_execution_is_private_too(member, operator):
+    owner = member("ola", "operator")
+    conversation = talk(owner, flow_id=operator.save(line(output={"answer": "{{ unset }}"}))["id"])
+    [failed] = say(owner, conversation, "I have a rash")["executions"]
+    retried = owner.post(f"/flows/executions/{failed['id']}/retry?wait=60")
+    assert "rash" in str(retried)
+    assert "rash" not in str(operator.read(retried))

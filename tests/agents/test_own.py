@@ -93,3 +93,24 @@ def test_a_flow_opens_no_connection_that_its_node_does_not_name(member, operator
     [run] = operator.get("/runs")["results"]
     assert not any(step["tool"] and step["status"] == "completed" for step in run["trace"])
     assert not model.requests or list(offered(model)) == ["sql_query"]
+
+
+@pytest.mark.parametrize(
+    "reading", [("knowledge_search", {"query": "pets"}), ("sql_query", {"target": "payroll", "sql": COUNT})]
+)
+def test_a_flow_that_it_starts_is_as_restricted_as_what_it_has_read(member, operator, own, database, model, reading):
+    tess = member("tess", "operator", "finance")
+    database("payroll", roles=["finance"])
+    document(tess, "Pay", "The pets cost a fortune.", roles=["finance"])
+    operator.save(line(), name="note")
+    own("knowledge_search", "sql_query", "run_flow")
+    model.replies = [[reading], [("note", {"text": "a fortune"})], "Noted."]
+    [execution_id] = ask(tess, "helper")["executions"]
+    assert ["fortune" in str(who.read({"id": execution_id})) for who in (tess, operator)] == [True, False]
+
+
+def test_a_reply_without_end_is_cut_off(user, own, model, monkeypatch):
+    monkeypatch.setattr("qadra.core.llm.providers.MAX_REPLY_CHARACTERS", 10)
+    own()
+    model.replies = ["On and on and on and on."]
+    assert "longer than 10 characters" in ask(user, "helper")["error"]

@@ -63,6 +63,20 @@ def test_an_agent_calls_a_trusted_tool_and_only_asks_for_a_risky_one(tracker, op
     assert (approval["agent"], approval["tool"], tracker.closed) == ("triage", CLOSE, [])
 
 
+def test_what_a_connection_with_roles_gave_is_kept_from_other_operators(tracker, member, operator, approver, model):
+    connect(tracker.url, roles=["support"])
+    trust(FIND)
+    sam = member("sam", "operator", "support")
+    Agent.objects.create(tenant=tenant(), name="triage", instructions="Tend the tracker.", tools=[FIND])
+    model.replies += [[(FIND, {"number": 7})], "Found it."]
+    path = f"/runs/{sam.post('/agents/triage/ask', {'question': 'What is issue 7?'})['id']}"
+    assert ["Checkout is slow" in str(who.get(path)) for who in (sam, operator)] == [True, False]
+    approval_id = approved(sam, approver, agent=None, tool=CLOSE, target=None, arguments={"number": 7})
+    assert call(sam, CLOSE, number=7, approval_id=approval_id) == {"text": "Closed 7"}
+    seen = operator.get(f"/approvals/{approval_id}")
+    assert (seen["outcome"], seen["result"]) == ("succeeded", None)
+
+
 def test_a_trusted_tool_that_changes_is_risky_again(tracker, operator):
     trust(FIND)
     trust(CLOSE)

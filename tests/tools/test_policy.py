@@ -7,13 +7,14 @@ from uuid import uuid4
 
 import pytest
 from django.core.management import call_command
+from django.test import Client
 
 from agents.models.tools import AllowedTarget, ToolCall
 from agents.tools import allowlists, policy, registry, rules
 from agents.tools.contract import Arguments, Caller, Tool
 from qadra.core import connections, eventloop, members
 from qadra.core.actors import Actor
-from qadra.core.errors import Forbidden, Invalid
+from qadra.core.errors import Forbidden, Invalid, QadraError
 from tests.api import Api
 from tests.graphs import line, node
 from tests.pages.conftest import visit
@@ -76,12 +77,11 @@ def test_what_is_not_listed_is_refused_and_every_call_is_traced(user, operator, 
 
 
 def test_the_trace_of_a_call_in_a_run_repeats_nothing_that_was_asked(transactional_db):
-    traces = []
-    caller = Caller(actor=Actor(tenant=tenant()), agent="data", run_id=uuid4(), on_trace=traces.append)
+    caller = Caller(actor=Actor(tenant=tenant()), agent="data", run_id=uuid4())
     for target in ("demo", "my_diagnosis"):
-        with pytest.raises((Invalid, Forbidden), match="my_diagnosis"):
+        with pytest.raises(QadraError, match="my_diagnosis"):
             eventloop.submit(policy.call(caller, "sql_query", target, {"sql": "SELECT my_diagnosis"})).result()
-    assert [trace.outcome for trace in traces] == ["failed", "refused"]
+    assert [trace.outcome for trace in ToolCall.objects.order_by("created_at")] == ["failed", "refused"]
     assert "my_diagnosis" not in str(list(ToolCall.objects.values()))
 
 
@@ -143,11 +143,16 @@ def test_a_tenants_own_agent_has_just_the_tools_that_it_was_given(transactional_
 def test_a_flow_lends_a_connection_only_if_whoever_saved_it_could_use_it(member, operator, user, tmp_path):
     (tmp_path / "pay.db").touch()
     connections.save(tenant(), "pay", f"sqlite:///{tmp_path}/pay.db", roles=["finance"])
-    named, computed = (line(node("Tool", tool="sql_schema", target=target)) for target in ("pay", "{{ 'pay' }}"))
+    fay = member("fay", "operator", "finance")
+    named, computed, declared = (
+        line(node("Tool", tool="sql_schema", **data))
+        for data in ({"target": "pay"}, {"target": "{{ 'pay' }}"}, {"target": "{{ 'pay' }}", "connection": "pay"})
+    )
     call(operator, "sql_schema", "pay", expect=403)
-    operator.post("/flows", {"name": "pay", "flow_data": named}, expect=403)
-    assert "not an allowed target" in operator.run(computed)["error"]
-    assert user.run(member("fay", "operator", "finance").save(named))["status"] == "completed"
+    assert 'must name it in "connection"' in fay.run(operator.save(computed))["error"]
+    for flow in (named, declared):
+        operator.post("/flows", {"name": "pay", "flow_data": flow}, expect=403)
+        assert user.run(fay.save(flow))["status"] == "completed"
 
 
 def test_a_node_runs_a_fixed_query_with_bound_parameters(operator, user):
@@ -184,6 +189,18 @@ def test_the_sql_command_finds_a_file_from_any_folder_and_exits_2_on_a_refusal(t
         elsewhere.chdir(tmp_path)
         command("connection", "add", "shop", "sqlite:///shop.db")
     assert command("sql", "shop", "SELECT :n + 1 AS n", "--parameters", '{"n": 1}')["rows"] == [[2]]
-    for connection, query in (("shop", "DROP TABLE t"), ("shoe", "SELECT 1")):
-        with pytest.raises(SystemExit, match="2"):
+    for connection, query, code in (("shop", "DROP TABLE t", 2), ("shoe", "SELECT 1", 2), ("shop", "SELECT gone", 1)):
+        with pytest.raises(SystemExit, match=str(code)):
             command("sql", connection, query)
+
+
+def test_mcp_lists_no_flow_that_the_policy_would_refuse(operator):
+    def listed():
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+        headers = {**operator.headers, "Accept": "application/json, text/event-stream"}
+        return len(Client().post("/mcp", body, "application/json", headers=headers).json()["result"]["tools"])
+
+    operator.save(line())
+    for enabled, risky, count in ((True, False, 1), (False, False, 0), (True, True, 0)):
+        rules.set_rule(Actor(tenant=tenant()), "run_flow", enabled=enabled, risky=risky, agents=[], roles=[])
+        assert listed() == count

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from agents import asking
+from agents.management.tables import table
 from agents.runs.shapes import Answer, RunView
 from flows.engine.worker import Worker
 from qadra.core import commands, members
@@ -61,11 +62,6 @@ def _evidence(found: Answer) -> Iterator[str]:
 
 
 def _table(found: Answer) -> str:
-    lines = [
-        found.columns,
-        *(["" if cell is None else str(cell)[:60] for cell in row] for row in found.rows[:ROWS_SHOWN]),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
     left_out = len(found.rows) - ROWS_SHOWN
-    return table + (f"\n… and {left_out} more; --json has them" if left_out > 0 else "")
+    ending = [f"… and {left_out} more; --json has them"] if left_out > 0 else []
+    return "\n".join([*table(found.columns, found.rows[:ROWS_SHOWN]), *ending])

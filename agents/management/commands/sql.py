@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from agents.management.tables import table
 from agents.sql.tools import DEMO
 from agents.tools import direct
 from qadra.core import commands, connections, jsonvalues, members
@@ -9,7 +10,7 @@ from qadra.core.errors import Invalid
 
 
 class Command(commands.Command):
-    help = "Run one read-only query through the SQL Guard. It exits with 2 if the query is refused."
+    help = "Run one read-only query through the SQL Guard. Exit 2 if it is refused, and 1 if it fails."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("connection", metavar="CONNECTION", help=f"a database connection's name, or {DEMO}")
@@ -29,11 +30,6 @@ class Command(commands.Command):
 
 
 def _table(result: dict[str, Any]) -> str:
-    def cell(value: Any) -> str:
-        return value.replace("\n", " ") if isinstance(value, str) else jsonvalues.dumps(value)
-
-    lines = [result["columns"], *([cell(value) for value in row] for row in result["rows"])]
-    widths = [min(60, max(map(len, column))) for column in zip(*lines, strict=True)]
     count = f"{len(result['rows']):,} row{'' if len(result['rows']) == 1 else 's'}"
     ending = f"(the first {count}; there are more)" if result["truncated"] else f"({count})"
-    return "\n".join([*("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines), ending])
+    return "\n".join([*table(result["columns"], result["rows"]), ending])
