@@ -83,7 +83,11 @@ def _derive(
     mark = events.FlowDerived(kind=kind, origin_id=origin.id, by=actor.name, **{"seq": len(past), **point})
     keys = {*mark.writes, *mark.unset}
     terms = heirs.Terms(
-        latest=latest, edited=bool(keys), edited_keys=keys, until=past[-1].at if kind == "fork" else None
+        latest=latest,
+        failed=heirs.failed_nodes(origin),
+        edited=bool(keys),
+        edited_keys=keys,
+        until=past[-1].at if kind == "fork" else None,
     )
     past = heirs.before_its_end(past)
     try:

@@ -22,6 +22,7 @@ from flows.engine.starting import Snapshot
 from flows.models import Entry, Execution
 from flows.nodes.children import Map
 from flows.nodes.contract import step_key
+from flows.status import Status
 
 
 class Edited(Exception):
@@ -51,6 +52,8 @@ class Terms:
     until: datetime | None = None
     """Of a fork: what children did after this is not taken over."""
     edited_keys: Collection[str] = ()
+    failed: Collection[tuple[str, ...]] = ()
+    """The nodes that failed, each with the way to it. A fix to one holds for a Map's other children too."""
 
 
 def read_past(execution_id: UUID, *, until: datetime | None = None, **limits: Any) -> list[Dated]:
@@ -58,6 +61,12 @@ def read_past(execution_id: UUID, *, until: datetime | None = None, **limits: An
     if until:
         entries = entries.filter(at__lte=until)
     return [Dated(events.read(name, data), at) for name, data, at in entries.values_list("event", "data", "at")]
+
+
+def failed_nodes(root: Execution) -> set[tuple[str, ...]]:
+    failed = Execution.objects.filter(root_id=root.id, status=Status.FAILED).exclude(pk=root.id)
+    found = failed.values_list("lineage", "current_node_id")
+    return {(*(node_id for _, node_id in lineage), last) for lineage, last in found if last}
 
 
 def drawing(snapshot: Snapshot) -> Drawing:
@@ -107,7 +116,9 @@ def make(origin: Execution, past: list[Dated], snapshot: Snapshot, terms: Terms,
                 left_out.remove(place)
     heir.past = inheritance.inherited(past, without=left_out)
     if is_redrawn:
-        heir.past = inheritance.refit(heir.past, old, new, mended=open_steps)
+        way = [node_id for _, node_id in heir.execution.lineage]
+        mended = {*open_steps, *(node_id for node_id in old.graph.nodes if (*way, node_id) in terms.failed)}
+        heir.past = inheritance.refit(heir.past, old, new, mended=mended)
     heir.asks_again = heir.asks_again or next((c.execution.lineage[-1][1] for c in heir.children if c.asks_again), None)
     return heir
 

@@ -126,6 +126,20 @@ def test_a_fix_may_add_a_node_before_the_failed_one_or_be_in_a_child(operator, s
     assert (retry(operator, failed, latest=True)["output"]["n1"]["y"], paths(service)) == (1, ["a"])
 
 
+def test_a_fix_holds_for_an_item_that_had_got_past_the_failed_node(operator, service):
+    def drawn(share):
+        steps = posts(service, "{{ 'a' if item else 'held-a' }}"), sets(share=share), posts(service, "b")
+        return line(node("Map", items="[2, 0]", flow=line(*steps, asks(), output={"share": "{{ share }}"})))
+
+    started = operator.start(flow := operator.save(drawn("{{ 4 // item }}")))
+    operator.until(started, lambda now: now["waiting"])
+    service.gate.set()
+    failed = operator.rested(started)
+    redraw(operator, flow, drawn("{{ item }}"))
+    assert len(retry(operator, failed, latest=True)["waiting"]) == 2
+    assert sorted(paths(service)) == ["a", "b", "b", "held-a"]
+
+
 @pytest.mark.parametrize(
     ("edges", "a", "why"),
     [
