@@ -19,10 +19,15 @@ class AuditAdmin(TenantAdmin):
     fields = ["created_at", "who", "action", "kind", "name", "what", "object_id", "request_id"]
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "what"]
+        return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "brief"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return self.fields
+
+    @admin.display(description="Changes")
+    def brief(self, entry: AuditEntry) -> str:
+        """A new record's values are on the entry's own page."""
+        return "" if entry.action == AuditEntry.Action.ADDED else self.what(entry)
 
     @admin.display(description="Changes")
     def what(self, entry: AuditEntry) -> str:
