@@ -1,6 +1,7 @@
 """What is counted of runs. A tenant's own agents share one label, as there may be any number of them."""
 
 from contextlib import suppress
+from typing import Any
 
 from django.db import Error
 
@@ -28,9 +29,9 @@ def ended(run: Run) -> None:
     _ended.add(agent, str(run.status))
     _seconds.observe((run.duration_ms or 0) / 1000, agent)
     if run.status != RunStatus.CANCELLED:
-        steps = [TraceStep.model_validate(step) for step in run.trace]
-        passed = evaluate(RunView.model_construct(id=run.id, agent=run.agent, status=run.status, trace=steps)).passed
-        _evals.add(agent, "passed" if passed else "failed")
+        judged: dict[str, Any] = {"id": run.id, "agent": run.agent, "status": run.status}
+        view = RunView.model_construct(**judged, trace=[TraceStep.model_validate(step) for step in run.trace])
+        _evals.add(agent, "passed" if evaluate(view).passed else "failed")
     if not (run.parent_id or run.execution_id):  # which count these tokens themselves
         usage = Usage.from_json(run.usage)
         _tokens.add(agent, "input", amount=usage.input_tokens)

@@ -1,12 +1,12 @@
 """Importing Daphne installs Twisted's reactor, so only `serve` imports this."""
 
+import asyncio
 import socket
 from typing import Any
 
 import daphne.server
 from daphne.http_protocol import WebRequest
 from django.conf import settings
-from twisted.internet import reactor
 
 from qadra.core import tracing
 from qadra.core.api.errors import envelope
@@ -53,7 +53,7 @@ class Request(WebRequest):
         reply["Content-Length"], reply["Connection"] = len(reply.content), "close"
         reply["X-Request-ID"], reply["X-Correlation-ID"] = trace.request_id, trace.correlation_id
         self.channel.write(b"HTTP/1.1 413 Content Too Large\r\n" + reply.serialize())
-        reactor.callLater(LINGER_SECONDS, self.channel.loseConnection)  # type: ignore[attr-defined]
+        asyncio.get_running_loop().call_later(LINGER_SECONDS, self.channel.loseConnection)
 
 
 class Server(daphne.server.Server):

@@ -49,10 +49,10 @@ _modules: dict[str, str] = {}
 
 
 def _component(module: str, name: str) -> str:
-    """Apps name their shapes freely, as in two `Status`es. The first keeps its name, and others take their module's."""
-    if _modules.setdefault(name, module) == module:
-        return name
-    return "".join(part.title() for part in module.split(".")) + name
+    """Apps name their shapes freely, as in two `Status`es. The first keeps its name, and others take their app's."""
+    parts = module.title().split(".")
+    names = ("".join([*parts[:length], name]) for length in range(len(parts) + 1))
+    return next(each for each in names if _modules.setdefault(each, module) == module)
 
 
 class _Generator(GenerateJsonSchema):
