@@ -12,7 +12,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("core", "0002_connection_tables"),
+        ("core", "0001_initial"),
         ("flows", "0001_initial"),
     ]
 
