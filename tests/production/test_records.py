@@ -103,3 +103,10 @@ def test_the_overview_shows_what_waits_what_failed_and_whether_workers_live(oper
     assert "0 Questions waiting" in visit(outsider).get("/admin/").words
     monkeypatch.setattr(workers, "LOST_AFTER", timedelta(0))
     assert "No worker is alive" in visit(operator).get("/admin/").words
+
+
+def test_not_even_a_superuser_edits_the_audit_log(root):
+    browser, page = visit(root), f"/admin/core/auditentry/{AuditEntry.objects.get(kind='member').pk}"
+    assert browser.get(f"{page}/change/").status_code == 200
+    for path in ("/admin/core/auditentry/add/", f"{page}/change/", f"{page}/delete/"):
+        assert browser.post(path, {"post": "yes"}).status_code == 403

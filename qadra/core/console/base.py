@@ -45,7 +45,7 @@ class TenantAdmin(admin.ModelAdmin):
         return self.spans_tenants and is_superuser(request)
 
     def holds(self, request: HttpRequest, *roles: str) -> bool:
-        if not self.admin_site.has_permission(request):
+        if not (roles and self.admin_site.has_permission(request)):
             return False
         return self.sees_every_tenant(request) or self.actor(request).holds(*roles)
 
