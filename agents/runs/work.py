@@ -28,7 +28,6 @@ from qadra.core.errors import QadraError
 from qadra.core.llm.chat import Prompt, Turn, complete
 from qadra.core.llm.replies import without_reasoning
 from qadra.core.llm.usage import Usage
-from qadra.core.models import Connection
 
 log = logging.getLogger(__name__)
 
@@ -68,12 +67,6 @@ class AgentCaller(Caller):
     """Lets a tool tell the run what it read or started."""
 
     work: "Work"
-
-    def reaches(self, connection: Connection | None) -> bool:
-        """Operators read a flow's state, so there the starter's own roles must not open a connection to the agent."""
-        if self.execution_id and connection and connection.roles:
-            return connection.name == self.granted
-        return super().reaches(connection)
 
 
 @dataclass
