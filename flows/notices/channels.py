@@ -99,7 +99,8 @@ def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
         "Idempotency-Key": str(id),
         "X-Hub-Signature-256": f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}",
     }
-    request = http.Request(url=url, method="POST", headers=headers, body=body)
+    # Past a redirect the notice would arrive without its body or its signature, and look delivered.
+    request = http.Request(url=url, method="POST", headers=headers, body=body, follows_redirects=False)
     call = eventloop.submit(http.send(request, max_bytes=1024 * 1024))
     try:
         status = call.result(SECONDS).status
@@ -109,6 +110,8 @@ def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
     except QadraError as error:
         # The client suggests a connection, which a notice's webhook has no use for.
         raise Undelivered(error.message.replace("add a connection for it, or ", "")) from None
+    if 300 <= status < 400:
+        raise Refused(f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to")
     if not 200 <= status < 300:
         failure = Undelivered if status >= 500 or status in (408, 429) else Refused
         raise failure(f"{hook.host} answered {status}")

@@ -35,6 +35,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)
     query: Sequence[tuple[str, str]] = ()
     body: bytes | None = None
+    follows_redirects: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,7 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
     url = _resolve(request.url, credentials).extend_query(request.query)
     for _ in range(MAX_REDIRECTS + 1):
         reply = await _exchange(request, url, credentials, max_bytes)
-        if reply.status not in _REDIRECTS or "location" not in reply.headers:
+        if not request.follows_redirects or reply.status not in _REDIRECTS or "location" not in reply.headers:
             return _without_secrets(reply, credentials) if credentials else reply
         target = _absolute(url.join(_parse(reply.headers["location"])))
         if not _same_origin(target, url):

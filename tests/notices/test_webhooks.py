@@ -1,5 +1,6 @@
 import hmac
 
+import pytest
 from django.utils import timezone
 
 from flows.notices import outbox, sending
@@ -45,6 +46,17 @@ def test_a_delivery_is_retried_under_one_id_until_it_is_taken_refused_or_out_of_
     outcomes = {each["recipient"]: (each["status"], each["attempts"]) for each in deliveries(admin)}
     assert outcomes == {"flaky": ("sent", 3), "gone": ("failed", 1), "down": ("failed", 3)}
     assert len({request.headers["Idempotency-Key"] for request in service.calls("/flaky")}) == 1
+
+
+@pytest.mark.parametrize("status", [302, 307])
+def test_a_redirect_is_not_followed_and_fails_the_delivery(admin, service, status):
+    add(admin, service)
+    service.replies["/chat"] = [Reply(status=status, headers={"Location": "/login"})]
+    admin.run(line(asks()))
+    settled()
+    [delivery] = deliveries(admin)
+    assert (delivery["status"], [request.path for request in service.requests]) == ("failed", ["/chat"])
+    assert f"answered {status}, a redirect" in delivery["error"]
 
 
 def test_a_receiver_that_hangs_holds_up_neither_the_execution_nor_another_receiver(admin, service):
