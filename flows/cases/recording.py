@@ -74,7 +74,10 @@ class _Tape:
                 raise Conflict("its state was edited in a fork, which its input cannot repeat", code="not_repeatable")
             if not isinstance(event, events.StepEnded | events.WaitSettled | events.ChildFinished):
                 continue
-            name, outside = prefix + event.node_id, graph.nodes[event.node_id].reaches_outside()
+            name = prefix + event.node_id
+            if event.node_id not in graph.nodes:
+                raise _redrawn(name)
+            outside = graph.nodes[event.node_id].reaches_outside()
             if isinstance(event, events.StepEnded):
                 if outside:
                     self.results[name].append(_result(event, graph))
@@ -86,8 +89,15 @@ class _Tape:
             elif isinstance(event, events.WaitSettled):
                 self.answers[name].append(event.input if isinstance(event, events.InputReceived) else None)
             elif event.child_id:
+                if event.node_id not in graph.inner:
+                    raise _redrawn(name)
                 below[name] += self.read(event.child_id, graph.inner[event.node_id], prefix=within(name, event.index))
         return path
+
+
+def _redrawn(name: str) -> Conflict:
+    """A retry or a fork keeps a Map's finished children, even where their graph has been edited since."""
+    return Conflict(f'node "{name}" ran before the flow was edited, and is no longer in it', code="not_repeatable")
 
 
 def _result(event: events.StepEnded, graph: Graph[Node]) -> dict[str, Any]:

@@ -42,6 +42,8 @@ class CasesVerdict(Shown):
 
 
 def run(snapshot: Snapshot, cases: Sequence[Case]) -> CasesVerdict:
+    if not cases:
+        raise Invalid(f'"{snapshot.name}" has no cases; save an execution as a test first')
     snapshot.graph  # noqa: B018 - a flow with errors is refused, rather than failing each case
     deadline, results = time.monotonic() + SECONDS, []
     for case in cases:

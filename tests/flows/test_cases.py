@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from flows import catalog
 from flows.nodes import basic, registry
 from flows.public import Done
-from tests.flows.test_retry import BROKEN, approve, fork, posts, redraw
+from tests.flows.test_retry import BROKEN, approve, fork, posts, redraw, retry
 from tests.graphs import asks, graph, line, node, sets, when
 
 
@@ -55,6 +55,7 @@ def test_a_changed_threshold_fails_the_exported_case_and_the_difference_names_th
     [case] = operator.get(f"/flows/{copy['id']}/cases")["results"]
     operator.call("DELETE", f"/flows/{copy['id']}/cases/{case['id']}", expect=204)
     assert qadra_flow("test", "copy")[0] == 2
+    assert "no cases" in operator.post(f"/flows/{copy['id']}/test", expect=400)["message"]
     assert "cases" not in user.get(f"/flows/{flow['id']}/export")
     user.get(f"/flows/{flow['id']}/cases", expect=403)
 
@@ -112,6 +113,17 @@ def test_the_time_is_ignored_and_what_cannot_be_repeated_is_refused(operator):
     assert "paused" in save_test(operator, operator.run(line(asks())), expect=409)["message"]
     refusal = operator.post(f"/flows/{flow['id']}/cases", {"name": "x", "expect": {"ouput": {}}}, expect=400)
     assert "expect.ouput" in refusal["message"]
+
+
+def test_a_retry_whose_children_ran_two_drawings_of_one_graph_is_refused(operator):
+    def each(inner):
+        return line(node("Map", items="[1, 0]", concurrency=1, flow=inner))
+
+    flow = operator.save(each(graph("start>divide>end", divide=sets(share="{{ 1 / item }}"))))
+    failed = operator.run(flow)
+    redraw(operator, flow, each(graph("start>end")))
+    refusal = save_test(operator, retry(operator, failed, latest=True), expect=409)
+    assert (refusal["code"], 'node "n1[0]/divide"' in refusal["message"]) == ("not_repeatable", True)
 
 
 @pytest.mark.parametrize("name", [path.stem for path in sorted(catalog.EXAMPLES.glob("*.json"))])
