@@ -22,7 +22,10 @@ def of_flow(actor: Actor, flow: Flow, *, days: int) -> FlowCost:
     rows = access.executions(actor).filter(flow=flow, created_at__gte=since)
     spent = rows.filter(Q(input_tokens__gt=0) | Q(output_tokens__gt=0) | Q(unpriced_calls__gt=0))
     total, nodes = Usage(), defaultdict[str, Usage](Usage)
-    for row in spent.only("completed_at", "node_states", *USAGE_FIELDS).iterator():
+    ids = set(spent.values_list("pk", flat=True))
+    for row in spent.only("completed_at", "lineage", "node_states", *USAGE_FIELDS).iterator():
+        if not ids.isdisjoint(row.ancestor_ids):  # the flow ran itself, and the ancestor's usage holds this one's
+            continue
         total += row.usage
         if not row.completed_at:  # its checkpoint may be behind
             row = rows.get(pk=row.pk)

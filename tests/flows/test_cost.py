@@ -4,7 +4,7 @@ import pytest
 
 from tests.flows.test_cases import qadra_flow
 from tests.flows.test_retry import fork
-from tests.graphs import line, node
+from tests.graphs import graph, line, node, when
 
 ONE_CALL = (11 * 2.5 + 7 * 10) / 1e6
 PRICED = node("LLM", prompt="Hi", model="openai-chat:gpt-4o")
@@ -22,6 +22,16 @@ def test_cost_adds_up_by_node_execution_and_flow_and_a_fork_pays_nothing_twice(o
     assert cost["usage"]["cost_usd"] == pytest.approx(6 * ONE_CALL)
     assert user.get(f"/flows/{flow['id']}/cost")["executions"] == 1
     assert "108 tokens, $0.000585" in qadra_flow("cost", flow["name"])[1]
+
+
+def test_a_flow_that_runs_itself_counts_each_call_once(operator, model):
+    again = node("SubFlow", flow="countdown", input={"left": "{{ left - 1 }}"})
+    nodes = {"think": PRICED, "more": when("left > 0"), "again": again}
+    flow = operator.save(graph("start>think>more:true>again>end more:false>end", **nodes), name="countdown")
+    done = operator.run(flow, {"left": 2})
+    cost = operator.get(f"/flows/{flow['id']}/cost")
+    assert (len(model.requests), cost["usage"]) == (3, done["usage"])
+    assert {name: used["total_tokens"] for name, used in cost["nodes"].items()} == {"again": 36, "think": 18}
 
 
 @pytest.mark.parametrize("name", ["openai-chat:home-made", "ollama:llama3.2"])
