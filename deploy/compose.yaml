@@ -2,9 +2,7 @@
 name: qadra
 
 x-qadra: &qadra
-  build: ..
-  image: qadra
-  pull_policy: build
+  build: .. # with no `image`: two services that build one tag at once can collide
   init: true
   restart: unless-stopped
   stop_grace_period: 30s

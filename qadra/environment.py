@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -18,6 +19,7 @@ _ABOVE = Path(__file__).resolve().parents[1]
 CHECKOUT = _ABOVE if (_ABOVE / "manage.py").exists() else None
 
 _ENV_FILE = "QADRA_ENV_FILE"
+_ASSIGNMENT = re.compile(r"(export )?[A-Za-z0-9_]+=")
 _SECRET_NAME = re.compile(r"(KEYS?|SECRET|PASSWORD|TOKEN|WEBHOOK(_URL)?)$")
 _PASSWORD_IN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")
 _OF_A_PROVIDER = re.compile(r"\w+_(API_KEY|AUTH_TOKEN)|HF_TOKEN")
@@ -170,11 +172,15 @@ def _read_env_file() -> None:
     """Not the one in the working folder, which may be another project's, with another DATABASE_URL."""
     path = os.environ.get(_ENV_FILE) or (CHECKOUT and (CHECKOUT / ".env").exists() and CHECKOUT / ".env")
     try:
-        if path:
-            with Path(path).open(encoding="utf-8-sig") as lines:
-                environ.Env.read_env(lines)
+        lines = [line.strip() for line in Path(path).read_text("utf-8-sig").splitlines()] if path else []
     except (OSError, UnicodeError) as error:
         problems.append(f"cannot read the settings in {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}")
+        return
+    # django-environ would skip any other line, and log it with whatever secret it holds.
+    for place, line in enumerate(lines, 1):
+        if line and not line.startswith("#") and not _ASSIGNMENT.match(line):
+            problems.append(f"line {place} of {path} must look like NAME=value, with no space before the =")
+    environ.Env.read_env(StringIO("\n".join(filter(_ASSIGNMENT.match, lines))))
 
 
 def _export_provider_keys() -> None:

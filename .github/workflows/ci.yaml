@@ -29,6 +29,7 @@ jobs:
       ONE_PYTHON: "1"
     steps:
       - uses: actions/checkout@v4
+      - run: chown -R root . # git refuses a checkout that is the runner's, and a test installs from it
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

@@ -71,11 +71,13 @@ def set_roles(actor: Actor, member: Member, roles: Iterable[str]) -> None:
 
 
 def remove(actor: Actor, member: Member) -> None:
-    """Their tokens go with them."""
+    """Their tokens go with them. A superuser needs no membership, so that standing ends with their last."""
     _require_over(actor, member)
     if member.user == actor.user:
         raise Conflict("you cannot remove yourself; ask another admin")
-    member.delete()
+    with db.writing():
+        member.delete()
+        User.objects.filter(pk=member.user_id, memberships=None).update(is_superuser=False)
 
 
 def require_custody(actor: Actor, member: Member) -> None:

@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 from qadra import environment as env
 from qadra.core.gate.rates import Rate
-from qadra.settings import base, knowledge
+from qadra.settings import base, knowledge, operations
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def _networks(name: str) -> list[IPv4Network | IPv6Network]:
@@ -35,6 +37,8 @@ DEBUG = env.flag("QADRA_DEBUG")
 _given_key = env.text("QADRA_SECRET_KEY")
 SECRET_KEY = _given_key or ("" if QADRA_PRODUCTION else env.generated_key(base.QADRA_HOME))
 SECRET_KEY_FALLBACKS = env.words("QADRA_OLD_SECRET_KEYS")
+if SECRET_KEY_FALLBACKS[1:]:  # it may as well be one key with spaces or commas in it
+    SECRET_KEY_FALLBACKS.append(env.text("QADRA_OLD_SECRET_KEYS"))
 
 QADRA_URL = env.url("QADRA_URL").rstrip("/")
 _public = urlsplit(QADRA_URL)
@@ -56,10 +60,13 @@ SECURE_HSTS_SECONDS = 365 * 86_400 if QADRA_PRODUCTION else 0
 
 if QADRA_PRODUCTION:
     _NEW_KEY = "make one with `openssl rand -hex 32`"
+    _metrics_token = operations.QADRA_METRICS_TOKEN  # guesses at it meet no rate limit
     _faults = {
         "QADRA_DEBUG must be off": DEBUG,
         f"QADRA_SECRET_KEY must be set; {_NEW_KEY}": not _given_key,
         f"QADRA_SECRET_KEY is too weak; {_NEW_KEY}": _given_key and _is_weak(_given_key),
+        f"QADRA_METRICS_TOKEN is too weak; {_NEW_KEY}": _metrics_token and _is_weak(_metrics_token),
+        "QADRA_URL must start with https://": _public.scheme == "http" and _public.hostname not in _LOOPBACK,
         "QADRA_ALLOWED_HOSTS must name hosts, not *": "*" in ALLOWED_HOSTS,
         "DATABASE_URL must name a PostgreSQL database": "sqlite" in base.DATABASES["default"]["ENGINE"],
         "QADRA_TRUSTED_PROXIES must not hold every address": any(not net.prefixlen for net in QADRA_TRUSTED_PROXIES),

@@ -1,9 +1,13 @@
 from datetime import timedelta
 
+from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
 from qadra.core import members
+from qadra.core.gate import allowances
+from qadra.core.gate.rates import Rate
+from qadra.core.identity import signing_in
 from qadra.core.models import Token
 from tests.api import Api
 from tests.pages.conftest import visit
@@ -66,3 +70,30 @@ def test_cookies_are_closed_to_scripts_and_pages_have_a_policy(user):
     assert {name for name, cookie in browser.cookies.items() if cookie["httponly"]} == {"csrftoken", "sessionid"}
     assert "default-src 'self'" in page["Content-Security-Policy"]
     assert "unsafe" not in page["Content-Security-Policy"]
+
+
+def test_the_throttle_outlasts_padded_names_and_floods_of_other_keys(user, monkeypatch):
+    def sign_in(name):
+        return Client().post("/login/", {"username": name, "password": "wrong"}).status_code
+
+    monkeypatch.setattr(allowances, "MOST_KEYS", 6)
+    monkeypatch.setattr(signing_in, "FOR_A_NAME_FROM_AN_ADDRESS", Rate(1, 900))
+    assert [sign_in("uma"), sign_in(" " * 1000 + "uma")] == [200, 429]
+    for guess in range(10):
+        Api(f"guess-{guess}").get("/me", expect=401)
+    assert sign_in("uma") == 429
+
+    monkeypatch.setattr(signing_in, "FROM_AN_ADDRESS", Rate(1, 900))
+    for guess in range(10):
+        sign_in(f"nobody-{guess}")
+    monkeypatch.setattr(signing_in, "FROM_AN_ADDRESS", Rate(100, 900))
+    assert sign_in("uma") == 429
+
+
+def test_a_superuser_who_is_removed_from_their_last_tenant_is_locked_out(root):
+    members.add(members.tenant_named("north", create=True), "root")
+    browser = visit(root)
+    call_command("user", "remove", "root")
+    assert browser.get("/admin/core/tenant/").status_code == 200
+    call_command("user", "remove", "root", "--tenant", "north")
+    assert browser.get("/admin/core/tenant/", follow=True).status_code == 403

@@ -27,6 +27,7 @@ def read(folder, expression, **env):
 
 def test_production_lists_every_problem_at_once(tmp_path):
     unsafe = {"QADRA_DEBUG": "true", "QADRA_ALLOWED_HOSTS": "*", "QADRA_CONCURRENCY": "many", "QADRA_RATE_LIMIT": "9"}
+    unsafe |= {"QADRA_METRICS_TOKEN": "metrics", "QADRA_URL": "http://qadra.acme.test"}
     said = Installation(tmp_path, QADRA_ENV="production", **unsafe).run("serve", expect=2).stderr
     assert [name for name in (*unsafe, "QADRA_SECRET_KEY", "DATABASE_URL") if name not in said] == []
 
@@ -83,3 +84,15 @@ def test_the_key_is_rotated_without_losing_a_secret(admin, settings, capsys):
     saved.refresh_from_db()
     assert "hunter22" in connections.credentials(saved).url
     assert encryption.rotate() == (2, [])
+
+
+def test_a_mistyped_line_in_the_file_stops_the_start_and_is_not_quoted(tmp_path):
+    (tmp_path / "env").write_text("  # indented\n  QADRA_ENV=production\nOPENAI_API_KEY = sk-hidden\n")
+    said = Installation(tmp_path, QADRA_ENV_FILE=str(tmp_path / "env")).run("serve", expect=2).stderr
+    assert re.findall(r"line (\d)", said) == ["3"]
+    assert ("in production" in said, "hidden" in said) == (True, False)
+
+
+def test_an_earlier_key_may_hold_spaces_and_commas(tmp_path):
+    phrase = f"once, long ago, {KEY}"
+    assert phrase in read(tmp_path, "SECRET_KEY_FALLBACKS", QADRA_OLD_SECRET_KEYS=phrase)

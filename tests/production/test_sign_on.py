@@ -1,3 +1,4 @@
+import io
 import json
 import time
 from urllib.parse import parse_qs, urlsplit
@@ -107,7 +108,17 @@ class Issuer(StandIn):
     def respond(self, request):
         public = {kid: jwt.algorithms.ECAlgorithm.to_jwk(key.public_key(), True) for kid, key in self.keys.items()}
         keys = [{**key, "kid": kid} for kid, key in public.items()]
-        return Reply({"issuer": self.url, "jwks_uri": f"{self.url}/keys", "keys": keys})
+        if request.path == "/token":
+            return Reply({"access_token": "opaque", "token_type": "Bearer", "id_token": self.id_token})
+        routes = {"authorization_endpoint": f"{self.url}/authorize", "token_endpoint": f"{self.url}/token"}
+        routes |= {"jwks_uri": f"{self.url}/keys", "id_token_signing_alg_values_supported": ["ES256", "none"]}
+        return Reply({"issuer": self.url, "keys": keys, **routes})
+
+    def sign_on(self, **claims):
+        """The status that a browser ends with, when its ID token has these claims."""
+        asked = parse_qs(urlsplit((browser := Client()).get("/login/sso/")["Location"]).query)
+        self.id_token = self.bearer(**{"nonce": asked["nonce"][0], "iat": int(time.time())} | claims).token
+        return browser.get("/login/sso/callback/", {"code": "any", "state": asked["state"][0]}).status_code
 
     def bearer(self, kid="first", key=None, algorithm="ES256", **claims):
         usual = {"iss": self.url, "aud": "qadra", "sub": "robot", "exp": time.time() + 60, "groups": ["builders"]}
@@ -152,3 +163,22 @@ def test_keys_rotate_and_made_up_ids_do_not_flood_the_provider(issuer, monkeypat
     monkeypatch.setattr(client_of_provider, "BETWEEN_FETCHES", 0)
     issuer.bearer("second").get("/me")
     old.get("/me", expect=401)
+
+
+def test_an_id_token_that_is_wrong_in_any_way_signs_nobody_in(issuer):
+    faults = [{"iss": "https://elsewhere.test"}, {"aud": "another"}, {"nonce": "another"}, {"exp": time.time() - 600}]
+    faults += [{"key": ec.generate_private_key(ec.SECP256R1())}, {"algorithm": "none"}]
+    assert [issuer.sign_on(**fault) for fault in faults] == [401] * len(faults)
+    assert not User.objects.exists()
+    assert issuer.sign_on(email="boss@acme.test", email_verified="false") == 302
+    assert User.objects.get().email == ""
+
+
+def test_a_new_local_account_does_not_go_to_whoever_signed_on_with_its_name(issuer, monkeypatch, capsys):
+    (early := issuer.bearer(preferred_username="root")).get("/me")
+    monkeypatch.setattr("sys.stdin", io.StringIO("a long password\n"))
+    with pytest.raises(SystemExit):
+        call_command("user", "add", "root", "--role", "admin", "--superuser", "--password-stdin")
+    assert ("admin" in early.get("/me")["roles"], User.objects.get().is_superuser) == (False, False)
+    call_command("user", "add", "root", "--role", "finance")
+    assert "(single sign-on)" in capsys.readouterr().out

@@ -3,11 +3,14 @@
 import json
 import logging
 
+from asgiref.sync import async_to_sync
+from asgiref.testing import ApplicationCommunicator
 from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 
 from knowledge import public as knowledge
 from qadra.core import logs, metrics, tracing
+from qadra.core.handler import Handler
 from qadra.core.models import MetricTotal
 from qadra.operations import health
 from tests.graphs import line, node
@@ -61,3 +64,16 @@ def test_runs_their_evals_and_tokens_are_counted(root, model, settings):
         f'qadra_flow_tokens_total{{kind="input"}} {execution["usage"]["input_tokens"]}.0',
     ):
         assert sample in text
+
+
+def test_a_client_cannot_choose_a_path_prefix_to_stay_out_of_the_log(transactional_db):
+    async def status(path, **scope):
+        scope |= {"type": "http", "method": "GET", "path": path, "headers": [(b"host", b"localhost")]}
+        client = ApplicationCommunicator(Handler(), scope)
+        await client.send_input({"type": "http.request"})
+        started = await client.receive_output(60)
+        await client.wait(60)
+        return started["status"]
+
+    assert async_to_sync(status)("/login/") == 200
+    assert async_to_sync(status)("/health/login/", root_path="/health") == 404

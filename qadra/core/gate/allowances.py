@@ -7,7 +7,7 @@ import logging
 import math
 import threading
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -38,7 +38,8 @@ class _Window:
     """Taken from the shared count, and yet to be used here."""
 
 
-_windows: OrderedDict[str, _Window] = OrderedDict()
+_windows: defaultdict[str, OrderedDict[str, _Window]] = defaultdict(OrderedDict)
+"""Each kind of key has its own room, so that a flood of made-up tokens cannot push out the counts of passwords."""
 _lock = threading.Lock()
 _redis_rests_until = 0.0
 
@@ -70,7 +71,7 @@ def take(key: str, rate: Rate) -> int:
 def give_back(key: str) -> None:
     """What was just taken turned out not to count. The next use in this process has it."""
     with _lock:
-        if window := _windows.get(key):
+        if window := _of_its_kind(key).get(key):
             window.drawn += 1
 
 
@@ -79,13 +80,18 @@ def forget() -> None:
         _windows.clear()
 
 
+def _of_its_kind(key: str) -> OrderedDict[str, _Window]:
+    return _windows[key.partition(":")[0]]
+
+
 def _window(key: str, rate: Rate, now: float) -> _Window:
-    window = _windows.get(key)
+    windows = _of_its_kind(key)
+    window = windows.get(key)
     if window is None or window.ends <= now:
-        window = _windows[key] = _Window(now + rate.seconds)
-        if len(_windows) > MOST_KEYS:
-            _windows.popitem(last=False)
-    _windows.move_to_end(key)
+        window = windows[key] = _Window(now + rate.seconds)
+        if len(windows) > MOST_KEYS:
+            windows.popitem(last=False)
+    windows.move_to_end(key)
     return window
 
 

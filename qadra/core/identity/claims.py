@@ -85,7 +85,8 @@ def _provision(claims: dict[str, Any], grants: Grants, *, only_add: bool = False
     with db.writing(), audit.acting_as(PROVIDER):
         user = User.objects.select_for_update().get(pk=user.pk)
         email = str(claims.get("email") or "")
-        if claims.get("email_verified") is not False and re.fullmatch(r"[!-~]{1,64}@[!-~]{1,180}", email):
+        is_unverified = claims.get("email_verified") in (False, "false")  # some providers send it as text
+        if not is_unverified and re.fullmatch(r"[!-~]{1,64}@[!-~]{1,180}", email):
             User.objects.filter(pk=user.pk).update(email=email)
         for name, roles in grants.items():
             tenant = members.tenant_named(name, create=True)

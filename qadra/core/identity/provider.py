@@ -44,7 +44,9 @@ def begin(request: HttpRequest, callback: str) -> HttpResponse:
 def finish(request: HttpRequest) -> dict[str, Any]:
     """The claims of whoever has come back. Some providers keep part of them out of the ID token."""
     with _calling() as client:
-        expected = {"aud": {"essential": True, "values": [settings.QADRA_OIDC_CLIENT_ID]}}
+        # Given any options, older releases of Authlib leave out their own check of the issuer.
+        wanted = {"iss": settings.QADRA_OIDC_ISSUER, "aud": settings.QADRA_OIDC_CLIENT_ID}
+        expected = {claim: {"essential": True, "values": [value]} for claim, value in wanted.items()}
         token = client.authorize_access_token(request, claims_options=expected)
         if not (signed := token.get("userinfo")):
             raise Unauthenticated("the provider sent no ID token; QADRA_OIDC_SCOPES must include openid")

@@ -48,12 +48,12 @@ class LoginView(views.LoginView):
 
 
 def _limits(request: HttpRequest) -> dict[str, Rate]:
-    typed = unicodedata.normalize("NFKC", request.POST.get("username", "")[:1000].strip())  # as the form reads it
+    typed = unicodedata.normalize("NFKC", request.POST.get("username", "").strip()[:1000])  # as the form reads it
     name = hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:32]
     address = proxies.neighbourhood(request.META.get("REMOTE_ADDR", ""))
     return {
+        f"login:{address}": FROM_AN_ADDRESS,  # first, so that one client cannot open a count for any number of names
         f"login:{name}:{address}": FOR_A_NAME_FROM_AN_ADDRESS,
-        f"login:{address}": FROM_AN_ADDRESS,
         f"login:{name}": FOR_A_NAME,
     }
 

@@ -5,7 +5,7 @@ from django.conf import settings
 
 from qadra.core import db, members
 from qadra.core.commands import Subcommands, add_roles
-from qadra.core.errors import Invalid
+from qadra.core.errors import Conflict, Invalid
 from qadra.core.identity import claims
 from qadra.core.models import Member
 
@@ -33,6 +33,9 @@ class Command(Subcommands):
         given = _read_password() if password_stdin else None
         with db.writing():
             member = members.add(self.actor(create_tenant=True).tenant, username, roles)
+            # Whoever signed on first under this name would get what was meant for a new local account.
+            if given is not None and members.signs_on(member.user) and not member.user.has_usable_password():
+                raise Conflict(f'"{username}" is the name of someone who uses single sign-on; choose another')
             if email is not None:
                 members.set_email(member.user, email)
             if superuser:
@@ -60,11 +63,11 @@ class Command(Subcommands):
         """Take a member out of the tenant. Their tokens stop working."""
         member = members.named(self.actor().tenant, username)
         removed = _row(member)
-        member.delete()
+        members.remove(self.actor(), member)
         self.report(removed, f"Removed {username}.")
 
     def _report(self, member: Member, password: str | None) -> None:
-        text = f"{member}: {', '.join(member.roles)}"
+        text = f"{member}{' (single sign-on)' if members.signs_on(member.user) else ''}: {', '.join(member.roles)}"
         self.report({**_row(member), "password": password}, f"{text}\npassword: {password}" if password else text)
 
     def list(self, **_: Any) -> None:
