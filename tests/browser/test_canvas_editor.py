@@ -131,6 +131,21 @@ def test_two_editors_of_one_version_both_keep_their_work(person):
     assert stored(ann, flow) == merged
 
 
+def test_a_save_that_is_asked_for_during_another_stores_the_later_edit(person):
+    page = person("olive", "operator")
+    flow = edit(page, graph("start>check check:true>end", check=when("x > 1")))
+    held = []
+    page.route(f"**/api/flows/{flow['id']}", lambda route: held.append(route), times=1)
+    set_field(page, "check", "Expression", "x > 2")
+    with page.expect_request(lambda request: request.method == "PATCH"):
+        page.keyboard.press("Control+s")
+    field(page, "Expression").fill("x > 3")
+    page.keyboard.press("Control+s")
+    held[0].continue_()
+    expect(page.locator(".q-standing")).to_have_text("Version 3")
+    assert configs(stored(page, flow))["check"]["expression"] == "x > 3"
+
+
 def test_someone_who_may_not_edit_can_look_and_run(person):
     olive, uma = person("olive", "operator"), person("uma", "user")
     edit(uma, olive.api.save(line(sets(a=1))))

@@ -1,14 +1,15 @@
 import { ApiError, api } from "../api/client";
 import type { Flow } from "../api/types";
 import { tell } from "../ui/Toasts";
-import { change, type Draft, draftOf, fileOf, useEditor } from "./store";
+import { change, type Draft, draftOf, fileOf, isDirty, useEditor } from "./store";
 
 const { getState: get, setState: set } = useEditor;
 let underWay: Promise<boolean> | undefined;
 
-/** False if someone else has saved meanwhile. Two saves at once would clash with each other, so they share one. */
+/** False if someone else has saved meanwhile. Two saves at once would clash with each other, so the second waits. */
 export function save(): Promise<boolean> {
-  underWay ??= send().finally(() => {
+  if (underWay) return underWay.then((saved) => saved && (!isDirty(get()) || save()));
+  underWay = send().finally(() => {
     underWay = undefined;
   });
   return underWay;
