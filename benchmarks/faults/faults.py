@@ -32,8 +32,12 @@ class Servers(Embedded):
         self.api = qadra.member("otto", tenant="elsewhere")
         self.probe = self.api.save(line(asks()))
         self.faults = {
-            self.kill_worker: 5, self.freeze_worker: 2, self.stop_worker: 2,
-            self.kill_web: 2, self.kill_redis: 2, self.restart_postgres: 2,
+            self.kill_worker: 5,
+            self.freeze_worker: 2,
+            self.stop_worker: 2,
+            self.kill_web: 2,
+            self.kill_redis: 2,
+            self.restart_postgres: 2,
         }
 
     def kill_worker(self):
