@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from flows.models import Execution, Flow, Question
+from qadra.core import db
 from qadra.core.actors import OPERATOR, USER, Actor
 from qadra.core.errors import Forbidden, NotFound, did_you_mean
 
@@ -27,7 +28,7 @@ def flows(actor: Actor) -> QuerySet[Flow]:
 
 
 def flow(actor: Actor, flow_id: UUID) -> Flow:
-    if found := flows(actor).filter(pk=flow_id).first():
+    if (found := db.fetch(Flow, flow_id)) and found.tenant_id == actor.tenant.id:
         return found
     raise NotFound("there is no such flow")
 
@@ -57,8 +58,8 @@ def executions(actor: Actor) -> QuerySet[Execution]:
 
 def execution(actor: Actor, execution_id: UUID) -> Execution:
     """One of their `executions`, or one that has put a question to a role of theirs."""
-    found = Execution.objects.filter(tenant=actor.tenant, pk=execution_id).first()
-    if found and (oversees(actor, found) or _has_asked(actor, found)):
+    found = db.fetch(Execution, execution_id)
+    if found and found.tenant_id == actor.tenant.id and (oversees(actor, found) or _has_asked(actor, found)):
         return found
     raise NotFound("there is no such execution")
 

@@ -67,9 +67,9 @@ def actor_for(authorization: str) -> Actor | None:
 
 
 def _of_token(secret: str) -> Actor:
-    token = Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)).first()
-    if token and token.standing == "active" and token.member.user.is_active:
-        return Actor.of(token.member, limit_to=token.roles)
+    for token in Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)):
+        if token.standing == "active" and token.member.user.is_active:
+            return Actor.of(token.member, limit_to=token.roles)
     raise Unauthenticated("the bearer token is unknown, expired or revoked")
 
 

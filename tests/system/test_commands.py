@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.graphs import asks, graph, line, node
+from tests.graphs import asks, graph, line, node, sets
 from tests.installation import Installation
 from tests.services import eventually
 from tests.standins.service import Service
@@ -48,6 +48,13 @@ def test_resuming_takes_the_way_of_a_question_that_expired_meanwhile(embedded):
     paused = embedded.json("flow", "run", flow, expect=3)
     eventually(lambda: datetime.now(UTC) > datetime.fromisoformat(paused["waiting"][0]["expires_at"]))
     assert embedded.json("flow", "resume", paused["id"])["status"] == "completed"
+
+
+def test_a_failure_is_retried_on_a_mended_file_or_forked_with_other_state(embedded):
+    broken, mended = (embedded.write(f"{by}.json", line(sets(share=f"{{{{ 6 / {by} }}}}"))) for by in ("n", "2"))
+    failed = embedded.json("flow", "run", broken, "--input", '{"n": 0}', expect=1)
+    assert embedded.json("flow", "retry", failed["id"], "--file", mended)["output"]["share"] == 3
+    assert embedded.json("flow", "fork", failed["id"], "--node", "n1", "--state", '{"n": 3}')["output"]["share"] == 2
 
 
 def test_questions_are_asked_at_a_terminal(embedded):

@@ -11,9 +11,6 @@ export class ApiError extends Error {
   }
 }
 
-// The cookie changes when someone signs in again in another tab, so it is read for each request.
-const csrfToken = () => /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "";
-
 async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
   const isForm = body instanceof FormData;
   let response: Response;
@@ -21,7 +18,7 @@ async function send<T>(method: string, path: string, body?: unknown): Promise<T>
   try {
     response = await fetch(`/api${path}`, {
       method,
-      headers: { "X-CSRFToken": csrfToken(), ...(isForm ? {} : { "Content-Type": "application/json" }) },
+      headers: isForm ? {} : { "Content-Type": "application/json" },
       body: isForm ? body : JSON.stringify(body),
     });
     text = await response.text();

@@ -6,10 +6,13 @@ const raw = JSON as { rawJSON?: (source: string) => unknown; isRawJSON?: (value:
 const FRAGILE = /^-?(\d{16,}|\d+\.0+)$/;
 const GEOMETRY = new Set(["x", "y", "zoom"]);
 
+/** A position or a viewport, which the canvas computes with. */
+const isGeometry = (holder: object) => Object.keys(holder).every((key) => GEOMETRY.has(key));
+
 export function parse(text: string): unknown {
   if (!/\d{16}|\d\.0+\b/.test(text)) return JSON.parse(text);
-  return JSON.parse(text, (key, value, context?: { source?: string }) => {
-    const source = typeof value === "number" && !GEOMETRY.has(key) ? context?.source : undefined;
+  return JSON.parse(text, function (this: object, key, value, context?: { source?: string }) {
+    const source = typeof value === "number" && !(GEOMETRY.has(key) && isGeometry(this)) ? context?.source : undefined;
     return source && FRAGILE.test(source) ? (raw.rawJSON?.(source) ?? value) : value;
   });
 }
