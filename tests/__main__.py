@@ -6,10 +6,12 @@ import sys
 
 from tests import services
 
+PROCESSES = min((os.cpu_count() or 1) + 1, 4)  # more than the cores, as tests often wait for a server
+
 
 def pytest(*arguments, **env):
-    command = [sys.executable, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments, *sys.argv[1:]]
-    return subprocess.run([*command, "--dist", "worksteal"], env=os.environ | env).returncode
+    command = [sys.executable, "-m", "pytest", "-q", "-n", str(PROCESSES), "--dist", "worksteal"]
+    return subprocess.run([*command, *arguments, *sys.argv[1:]], env=os.environ | env).returncode
 
 
 def on_postgres():

@@ -57,11 +57,10 @@ class FileActions(Subcommands):
             raise Invalid("give a FILE, or --examples")
         actor = self.actor(create_tenant=True)
         files = [read_flow(path, settings.QADRA_RAILS) for path in paths]
-        if examples:
-            taken = set(access.flows(actor).values_list("name", flat=True))
-            files += [example for example in catalog.examples() if example.name not in taken]
         with db.writing():
-            saved = [FlowView.model_validate(catalog.import_file(actor, file)) for file in files]
+            flows = [catalog.import_file(actor, file) for file in files]
+            flows += catalog.import_examples(actor) if examples else []
+        saved = [FlowView.model_validate(flow) for flow in flows]
         lines = []
         for flow in saved:
             is_draft = any(problem.severity == "error" for problem in flow.problems)

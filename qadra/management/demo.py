@@ -1,6 +1,7 @@
 """What `make run` shows a new user: the examples, and one of them run as far as its question."""
 
 import asyncio
+import logging
 from typing import IO
 
 from flows import access, catalog, executions, following
@@ -26,9 +27,11 @@ def prepare(output: IO[str]) -> Execution | None:
             execution = executions.start(actor, flow, {})
         except Invalid:
             return None
+        logging.disable(logging.INFO)  # the display says the same
         with Worker(families={execution.id}) as worker:
             worker.submit(execution.id)
             asyncio.run(_show(actor, execution, Display(output)))
+        logging.disable(logging.NOTSET)
     return paused.first()
 
 

@@ -1,7 +1,6 @@
 """Installed outside the checkout, as a user would."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,5 +44,7 @@ def test_a_git_url_installs_and_runs_a_flow_without_node(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     (tools := tmp_path / "bin").mkdir()
-    (tools / "git").symlink_to(shutil.which("git"))
+    programs = {program.name: program for folder in reversed(os.get_exec_path()) for program in Path(folder).glob("*")}
+    for name in programs.keys() - {"node", "npm"}:
+        (tools / name).symlink_to(programs[name])
     assert runs_the_example(installed(tmp_path, f"git+{ROOT.as_uri()}", env=os.environ | {"PATH": str(tools)}))
