@@ -24,6 +24,9 @@ MAX_CLAIM_CHARACTERS = 2000
 MAX_EVIDENCE_CHARACTERS = 500_000
 SHOWN_CHARACTERS = 12_000
 """Of longer evidence, the model is shown the sentences that share most words with the claim."""
+MAX_CITATIONS = 20
+MAX_VERDICT_TOKENS = 4096
+"""Room for a model that reasons first, and an end for one that repeats itself. What is cut off is unreadable."""
 PASSAGES, FACTS = 4, 10
 AT_ONCE = 4
 
@@ -141,11 +144,13 @@ def _prompt(claim: str, shown: Sequence[Citation], model: str | None) -> Prompt:
     numbered = "\n".join(f"[{number}] {sentence.text}" for number, sentence in enumerate(shown, 1))
     properties = {
         "label": {"type": "string", "enum": list(get_args(Label))},
-        "evidence": {"type": "array", "items": {"type": "integer"}},
+        "evidence": {"type": "array", "items": {"type": "integer"}, "maxItems": min(len(shown), MAX_CITATIONS)},
     }
     schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
     text = f"Evidence:\n{numbered}\n\nClaim: {' '.join(claim.split())}"
-    return Prompt(text=text, system=INSTRUCTIONS, schema=schema, model=model, temperature=0)
+    return Prompt(
+        text=text, system=INSTRUCTIONS, schema=schema, model=model, temperature=0, max_tokens=MAX_VERDICT_TOKENS
+    )
 
 
 def _verdict(claim: str, shown: Sequence[Citation], reply: str) -> Verdict:

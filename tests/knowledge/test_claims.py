@@ -49,6 +49,15 @@ def test_only_a_readable_verdict_that_cites_real_evidence_counts(user, model):
     assert not report["all_supported"]
 
 
+def test_a_verdict_is_bounded_and_one_that_is_cut_off_does_not_count(user, model):
+    model.default = lambda asked: '{"label": "SUPPORTED", "evidence": [1, 1, 1'
+    [judged] = check(user, "Acme grew.", "Acme grew. It has 40 staff.")["claims"]
+    assert (judged["label"], judged["note"]) == ("NOT_MENTIONED", "the model's verdict is unreadable")
+    asked = model.requests[0].json()
+    assert asked["max_completion_tokens"] == 4096
+    assert '"maxItems": 2' in asked["messages"][0]["content"]
+
+
 def test_nothing_is_supported_by_no_evidence_no_claims_or_a_failed_model(user, model):
     assert check(user, "Acme grew.", [])["claims"][0]["label"] == "NOT_MENTIONED"
     assert check(user, "", "Acme grew.") == {"claims": [], "all_supported": False}
