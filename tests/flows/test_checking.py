@@ -17,6 +17,7 @@ def loop(**config):
         (line(node("Conditon")), "n1", "error", 'did you mean "Condition"'),
         (line(node("LLM")), "n1", "error", '"prompt" is required'),
         (line(sets(a="{{ b | }}")), "n1", "error", "syntax"),
+        (line(sets(a="{{ b > }}")), "n1", "error", "unexpected end of the expression"),
         (line(node("Code", code="def main(:")), "n1", "error", "line 1"),
         (line(node("Http", connection="{{ which }}")), "n1", "error", "cannot be a template"),
         (line(sets(qadra=1)), "n1", "error", "reserved"),

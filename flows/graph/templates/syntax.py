@@ -45,7 +45,8 @@ def parse(source: str) -> Parsed:
         tree = ENVIRONMENT.parse(source)
     except jinja2.TemplateSyntaxError as error:
         line = f" on line {error.lineno}" if "\n" in source else ""
-        raise TemplateError(f"bad template syntax{line}: {error.message}") from None
+        cause = str(error.message).replace("'end of print statement'", "end of the expression")
+        raise TemplateError(f"bad template syntax{line}: {cause}") from None
     except RecursionError:
         raise TemplateError("the template is nested too deeply") from None
     except ValueError:
