@@ -23,6 +23,7 @@ class Agent(Node):
     """
 
     category = "Agents"
+    keywords = ("ai", "assistant")
     headline = ("agent", "prompt")
     result = "`{answer, answered, sources, sql, columns, rows, findings, approvals, run_id, …}`"
 

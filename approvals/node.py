@@ -55,6 +55,7 @@ class Approval(Node):
     """
 
     category = "People"
+    keywords = ("review", "permission")
     fixed_handles = (Status.APPROVED.value, Status.REJECTED.value, Status.EXPIRED.value)
     headline = ("message",)
     result = "`{status, decided_by, comment}`"

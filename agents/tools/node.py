@@ -28,6 +28,7 @@ class Tool(Node):
     """
 
     category = "Agents"
+    keywords = ("action", "mcp", "sql")
     fixed_handles = (None, Status.REJECTED.value, Status.EXPIRED.value)
     headline = ("tool", "target")
     result = "the tool's result"

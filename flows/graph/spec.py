@@ -46,6 +46,8 @@ class NodeSpec(Config):
     """The class's name is the node's type, and the first line of its docstring is its summary."""
 
     category: ClassVar[str] = "Other"
+    keywords: ClassVar[tuple[str, ...]] = ()
+    """Other words by which the palette finds it, in lower case."""
     fixed_handles: ClassVar[tuple[Handle, ...]] = (None,)
     handles_from: ClassVar[str | None] = None
     """A list in the config whose rows each add their `handle`."""

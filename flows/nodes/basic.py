@@ -35,6 +35,7 @@ class Start(Node):
     """
 
     category = "Flow"
+    keywords = ("input", "trigger")
     self_contained = True
     part = "start"
     headline = ("inputs",)
@@ -65,6 +66,7 @@ class End(Node):
     """
 
     category = "Flow"
+    keywords = ("output", "return")
     self_contained = True
     part = "end"
     fixed_handles = ()
@@ -83,6 +85,7 @@ class Fail(Node):
     """Fails the execution with a message."""
 
     category = "Flow"
+    keywords = ("error", "stop", "throw")
     self_contained = True
     fixed_handles = ()
     headline = ("message",)
@@ -100,6 +103,7 @@ class SetState(Node):
     """
 
     category = "Data"
+    keywords = ("variable", "assign", "template")
     self_contained = True
     headline = ("values",)
 

@@ -23,6 +23,7 @@ class Condition(Node):
     """Goes one way or the other."""
 
     category = "Logic"
+    keywords = ("if", "else", "branch")
     self_contained = True
     fixed_handles = ("true", "false")
     headline = ("expression",)
@@ -42,6 +43,7 @@ class Switch(Node):
     """Takes the first case that holds, or else `default`."""
 
     category = "Logic"
+    keywords = ("case", "branch")
     self_contained = True
     fixed_handles = (DEFAULT,)
     handles_from = "cases"

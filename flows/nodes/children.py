@@ -39,6 +39,7 @@ class SubFlow(Node):
     """
 
     category = "Flow"
+    keywords = ("workflow", "call")
     self_contained = True
     headline = ("flow",)
     result = "the child's output"
@@ -60,6 +61,7 @@ class Map(Node):
     """Runs another flow for each item of a list, several at a time."""
 
     category = "Flow"
+    keywords = ("parallel", "iterate", "batch")
     self_contained = True
     headline = ("items",)
     result = "the children's outputs, in the order of the items"

@@ -38,6 +38,7 @@ class Code(Node):
     """
 
     category = "Data"
+    keywords = ("python", "script", "function")
     self_contained = True
     headline = ("input",)
     result = "what `main` returns"

@@ -52,6 +52,7 @@ class Http(Node):
     """
 
     category = "Data"
+    keywords = ("api", "rest", "request", "webhook")
     headline = ("url", "connection")
     result = "`{status, headers, body}`, with header names in lower case and a JSON body parsed"
 

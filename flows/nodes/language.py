@@ -47,6 +47,7 @@ async def ask(step: Step, prompt: Prompt) -> str:
 class LLM(ModelNode):
     """Asks a language model, and streams its reply."""
 
+    keywords = ("ai", "prompt", "chat")
     headline = ("prompt",)
     result = "the reply's text, or the checked value if there is an `output_schema`"
 
@@ -117,6 +118,7 @@ class Extract(ModelNode):
     holds no JSON, all are null. The step's note says which. A variable given by name alone can be of any type.
     """
 
+    keywords = ("ai", "parse", "structured")
     headline = ("output_variables",)
 
     input_key: InputKey = Field(description="The key of state that holds the text.")
@@ -205,6 +207,7 @@ class Router(ModelNode):
     A reply that names no route, or several, takes `default`.
     """
 
+    keywords = ("ai", "classify")
     fixed_handles = (DEFAULT,)
     handles_from = "routes"
     headline = ("input_key",)

@@ -18,6 +18,7 @@ class Loop(Node):
     """
 
     category = "Logic"
+    keywords = ("for", "while", "iterate", "repeat")
     self_contained = True
     part = "loop"
     fixed_handles = (BODY, "done")

@@ -62,6 +62,7 @@ class NodeType(Shown):
 
     type: str
     category: str
+    keywords: list[str]
     summary: str
     description: str
     handles: list[str | None]
@@ -81,6 +82,7 @@ def describe(kind: type[Node]) -> NodeType:
     return NodeType(
         type=kind.__name__,
         category=kind.category,
+        keywords=list(kind.keywords),
         summary=summary,
         description=more.strip(),
         handles=[*kind.fixed_handles, ERROR],

@@ -22,6 +22,7 @@ class Wait(Node):
     """Waits for a while, or until a time."""
 
     category = "Logic"
+    keywords = ("delay", "sleep", "timer")
     self_contained = True
     headline = ("seconds", "until")
 
@@ -62,6 +63,7 @@ class HumanInput(Node):
     """
 
     category = "People"
+    keywords = ("form", "ask", "question")
     self_contained = True
     fixed_handles = (None, EXPIRED)
     headline = ("prompt",)

@@ -33,6 +33,7 @@ class KnowledgeLookup(Node):
     """
 
     category = "Knowledge"
+    keywords = ("rag", "retrieval", "search")
     headline = ("query",)
     result = "`{triples, chunks}`; a chunk is `{document_id, source, title, page, text, score}`"
 

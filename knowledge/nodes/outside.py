@@ -24,6 +24,7 @@ class ReadDocument(Node):
     """
 
     category = "Knowledge"
+    keywords = ("file", "pdf")
     headline = ("file", "url")
     result = "`{title, text}`"
 
@@ -75,6 +76,7 @@ class Research(Node):
     """
 
     category = "Knowledge"
+    keywords = ("web", "search")
     headline = ("query",)
     result = "a list of `{title, url, text}`"
 

@@ -33,7 +33,7 @@ def test_a_flow_is_drawn_from_nothing_saved_run_answered_and_completed(person):
     field(page, "Name").fill("amount")
     field(page, "Type").select_option(label="number")
 
-    add(page, "cond")
+    add(page, "if")
     expect(card(page, "condition")).to_contain_text('"expression" is required')
     field(page, "Expression").fill("amount > 1000")
     expect(card(page, "condition")).not_to_contain_text("is required")

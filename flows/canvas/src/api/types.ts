@@ -48,6 +48,7 @@ export type HandleName = string | null;
 export type NodeType = {
   type: string;
   category: string;
+  keywords: string[];
   summary: string;
   description: string;
   handles: HandleName[];

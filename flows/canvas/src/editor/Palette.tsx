@@ -11,15 +11,20 @@ import { type Spot, useEditor } from "./store";
 
 export const DRAGGED_TYPE = "application/x-qadra-node";
 
-/** By category; or, for a search, those whose name matches before those whose words do. */
+/** By category; or, for a search, by the start of a name, a keyword, the rest of a name, and then the summary. */
 function matching(search: string): NodeType[] {
   const hasStart = useEditor.getState().draft.graph.nodes.some(isStart);
   const offered = [...kinds.values()].filter((kind) => kind.accepts_edges || !hasStart);
   const all = [...Map.groupBy(offered, (kind) => kind.category).values()].flat();
   const wanted = search.toLowerCase().replaceAll(" ", "");
   const has = (text: string) => text.toLowerCase().replaceAll(" ", "").indexOf(wanted);
-  const byName = all.filter((kind) => has(kind.type) >= 0).sort((a, b) => has(a.type) - has(b.type));
-  return [...new Set([...byName, ...all.filter((kind) => has(kind.category + kind.summary) >= 0)])];
+  const ways: ((kind: NodeType) => boolean)[] = [
+    (kind) => has(kind.type) === 0,
+    (kind) => kind.keywords.some((word) => has(word) === 0),
+    (kind) => has(kind.type) > 0,
+    (kind) => has(kind.category + kind.summary) >= 0,
+  ];
+  return [...new Set(ways.flatMap((matches) => all.filter(matches)))];
 }
 
 export function Palette({ spot }: { spot: Spot }) {
