@@ -101,7 +101,10 @@ def test_an_answer_takes_a_file_and_an_approver_decides_on_a_phone(person):
     expect(field(abe, "Waiting for approval")).to_contain_text("taxi.txt")
     expect(abe.get_by_text("but not its data")).to_be_visible()
     assert abe.evaluate("document.documentElement.scrollWidth") == 390
+    assert field(abe, "Timeline").bounding_box()["width"] > 300
+    expect(abe.locator(".topbar-count")).to_have_text("1")
     field(abe, "Comment").fill("Fine")
     button(abe, "Approve").click()
+    expect(abe.locator(".topbar-count")).to_have_count(0)
     expect_status(olive, "Completed")
     assert olive.api.read(execution)["output"]["sign"]["comment"] == "Fine"

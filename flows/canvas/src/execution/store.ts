@@ -4,6 +4,7 @@ import { parse } from "../api/json";
 import type { Entry, Execution, Page } from "../api/types";
 import type { Graph } from "../graph/graph";
 import { placed } from "../graph/layout";
+import { refreshTopbar } from "../ui/topbar";
 import { Journal } from "./journal";
 
 type Watched = {
@@ -37,6 +38,8 @@ export function rewind(step?: number) {
   set({ rewound: step === undefined || !seq ? undefined : { step, journal: journal.through(seq) } });
 }
 
+const waits = (execution: Execution) => execution.waiting.map((question) => question.wait_id).join();
+
 let reading: Promise<void> = Promise.resolve();
 let queued = false;
 
@@ -47,7 +50,10 @@ export function refresh(): Promise<void> {
   reading = reading.then(async () => {
     queued = false;
     try {
-      set({ execution: await api.get<Execution>(`/flows/executions/${get().execution.id}`), trouble: undefined });
+      const before = get().execution;
+      const execution = await api.get<Execution>(`/flows/executions/${before.id}`);
+      set({ execution, trouble: undefined });
+      if (waits(execution) !== waits(before)) await refreshTopbar().catch(console.warn);
     } catch (error) {
       const passing = error instanceof ApiError && ["unreachable", "internal"].includes(error.code);
       set({ trouble: passing ? "Reconnecting…" : (error as Error).message });

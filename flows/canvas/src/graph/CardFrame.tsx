@@ -47,7 +47,7 @@ export function CardFrame({ node, ways, connectable = false, tone, corner, child
         </div>
       ))}
       <div className="q-card-error" data-used={ways.includes(ERROR)} data-offered={connectable && !isStart(node)}>
-        <span>error</span>
+        <span>on error</span>
         {way(ERROR, Position.Bottom)}
       </div>
       {corner && <div className="q-card-corner">{corner}</div>}

@@ -22,9 +22,4 @@
   addEventListener("keydown", ({ key }) => {
     if (key === "Escape") document.querySelector(".account[open]")?.removeAttribute("open");
   });
-  addEventListener("DOMContentLoaded", () => {
-    const links = document.querySelector(".topbar-links");
-    const current = links?.querySelector("[aria-current]");
-    if (current) links.scrollLeft = current.offsetLeft - (links.clientWidth - current.clientWidth) / 2;
-  });
 })();
