@@ -5,12 +5,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 CANVAS := flows/canvas
-CANVAS_SOURCE := $(shell find $(CANVAS) -name node_modules -prune -o -type f -print)
+CANVAS_SOURCE := $(shell find $(CANVAS) \( -name node_modules -o -name generated \) -prune -o -type f -print)
 
 # Without cached bytecode every command takes seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint canvas docs lock
+.PHONY: run test lint canvas api-types docs lock
 
 run: $(VENV)/.installed canvas
 	@$(BIN)/qadra serve --port $(PORT) --demo
@@ -18,16 +18,22 @@ run: $(VENV)/.installed canvas
 test: $(VENV)/.installed-dev canvas
 	$(BIN)/python -m tests
 
-lint: $(VENV)/.installed-dev canvas
+lint: $(VENV)/.installed-dev api-types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
-	$(BIN)/python manage.py spectacular --validate --fail-on-warn --settings tests.settings >/dev/null
 	cd $(CANVAS) && npm run --silent lint && npm run --silent typecheck
 
 canvas: flows/static/canvas/.built
+
+# The canvas's types for the API, made from the server's schema. Type checking needs them, and building does not.
+api-types: $(VENV)/.installed-dev canvas
+	@mkdir -p $(CANVAS)/generated
+	$(BIN)/python manage.py spectacular --validate --fail-on-warn --settings tests.settings \
+		--format openapi-json --file $(CANVAS)/generated/openapi.json
+	cd $(CANVAS) && npm run --silent api-types
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/write_nodes.py

@@ -1,3 +1,4 @@
+import type { Routes } from "../../generated/api";
 import { parse } from "./json";
 import type { Page } from "./types";
 
@@ -32,15 +33,32 @@ async function send<T>(method: string, path: string, body?: unknown): Promise<T>
   if (!response.headers.get("Content-Type")?.includes("json")) {
     throw new ApiError(`The server replied with status ${response.status}.`, "internal");
   }
-  const { error } = JSON.parse(text);
+  const { error }: Routes[keyof Routes]["error"] = JSON.parse(text);
   throw new ApiError(error.message, error.code, error.details);
 }
 
+/** Turns the route "POST /flows/{id}/test" into `POST /flows/${string}/test`, which is the type of a path for it. */
+type Pattern<Route> = Route extends `${infer Head}{${string}}${infer Tail}`
+  ? `${Head}${string}${Pattern<Tail>}`
+  : Route;
+type Same<A, B> = [A, B] extends [B, A] ? true : false;
+type Match<Call> = { [Route in keyof Routes]: Same<Pattern<Route>, Call> extends true ? Route : never }[keyof Routes];
+type RouteOf<Method extends string, Path> = Path extends string ? Match<`${Method} ${Path}`> : never;
+
+/** A write takes its body's and its reply's types from its path. A path that is no route is refused as `never`. */
+const write =
+  <Method extends string>(method: Method) =>
+  <Path extends `/${string}`>(
+    path: [RouteOf<Method, Path>] extends [never] ? never : Path,
+    body?: Routes[RouteOf<Method, Path>]["body"] | FormData,
+  ) =>
+    send<Routes[RouteOf<Method, Path>]["reply"]>(method, path, body);
+
 export const api = {
   get: <T>(path: string) => send<T>("GET", path),
-  post: <T>(path: string, body?: unknown) => send<T>("POST", path, body),
-  patch: <T>(path: string, body: unknown) => send<T>("PATCH", path, body),
-  delete: (path: string) => send<void>("DELETE", path),
+  post: write("POST"),
+  patch: write("PATCH"),
+  delete: write("DELETE"),
 };
 
 /** Behind a proxy a `next` link may name another origin, so only its query is used. */

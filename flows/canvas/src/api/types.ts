@@ -1,28 +1,48 @@
-/** The API's replies, as far as the canvas reads them. flows/shapes.py defines them. */
+/** The API types are named by route, so the server may rename its models. `make api-types` generates `Routes`. */
 
+import type { Routes } from "../../generated/api";
 import type { JsonObject } from "./json";
 
-export type Page<T> = { results: T[]; next: string | null };
-export type Me = { user: string; roles: string[] };
-export type Problem = { node_id: string | null; severity: "error" | "warning"; message: string };
-export type Verdict = { problems: Problem[]; writes: Record<string, string[]> };
+type Reply<Route extends keyof Routes> = Routes[Route]["reply"];
+type Row<Route extends keyof Routes> = Reply<Route> extends { results: (infer Item)[] } ? Item : never;
+/** Gives exact types to fields that the schema leaves loose. Each must exist there, and fit its type. */
+type Narrow<T, Fields extends { [Key in keyof Fields]: Key extends keyof T ? T[Key] : never }> = Omit<T, keyof Fields> &
+  Fields;
 
-export const STATUSES = ["pending", "running", "paused", "completed", "failed", "cancelled"] as const;
-export type Status = (typeof STATUSES)[number];
+export type Page<T> = Omit<Reply<"GET /flows">, "results"> & { results: T[] };
+export type Me = Reply<"GET /me">;
+export type Flow = Reply<"GET /flows/{id}"> & Partial<Pick<Row<"GET /flows">, "last_execution">>;
+export type FlowFile = Omit<Row<"GET /flows/examples">, "format">;
+export type FlowCost = Reply<"GET /flows/{id}/cost">;
+export type Version = Row<"GET /flows/{id}/versions">;
+export type Verdict = Omit<Reply<"POST /flows/validate">, "valid">;
+export type Problem = Verdict["problems"][number];
+export type SavedCase = Row<"GET /flows/{id}/cases">;
+export type CaseVerdict = Row<"POST /flows/{id}/test">;
+export type NodeType = Narrow<Row<"GET /flows/node-types">, { schema: Schema }>;
+export type Approval = Reply<"GET /approvals/{id}">;
+export type Named = Pick<Row<"GET /flows" | "GET /connections" | "GET /tools" | "GET /agents">, "name">;
+export type Moment = Pick<Reply<"GET /flows/executions/{id}/state">, "state" | "step_input">;
+export type Entry = Narrow<Row<"GET /flows/executions/{id}/events">, { data: EventData }>;
+export type Question = Narrow<BriefExecution["waiting"][number], { fields: Field[] }>;
+/** An event leaves out the figures that are zero. */
+export type Usage = Partial<FlowCost["usage"]>;
+
+/** The schema describes only the full rows of the listing, and `detail=brief` leaves these fields out. */
+type Details = "seq" | "input" | "state" | "output" | "node_states" | "execution_queue" | "current_node_id";
+export type BriefExecution = Omit<Row<"GET /flows/executions">, Details>;
+export type Execution = Narrow<
+  Reply<"GET /flows/executions/{id}">,
+  { waiting: Question[]; node_states: Record<string, { usage?: Usage }>; flow_snapshot: JsonObject }
+>;
+
+export type Status = BriefExecution["status"];
 export type NodeStatus = Exclude<Status, "paused"> | "waiting" | "waiting_for_input" | "skipped";
 
-export type FlowFile = { name: string; description: string; flow_data: JsonObject };
-export type Version = FlowFile & { version: number; created_by: string | null; created_at: string };
-export type Flow = Version & {
-  id: string;
-  node_count: number;
-  is_active: boolean;
-  is_tool: boolean;
-  run_roles: string[] | null;
-  problems: Problem[];
-  updated_at: string;
-  last_execution?: { id: string; status: Status; created_at: string } | null;
-};
+/** A handle is an exit of a node. Null names the ordinary one. */
+export type HandleName = NodeType["handles"][number];
+
+// The schema leaves everything below as free JSON.
 
 export type Schema = {
   $ref?: string;
@@ -42,23 +62,6 @@ export type Schema = {
   "x-widget"?: string;
 };
 
-/** A way out of a node. Null is the ordinary one. */
-export type HandleName = string | null;
-
-export type NodeType = {
-  type: string;
-  category: string;
-  keywords: string[];
-  summary: string;
-  description: string;
-  handles: HandleName[];
-  handles_from: string | null;
-  headline: string[];
-  result: string | null;
-  accepts_edges: boolean;
-  schema: Schema;
-};
-
 export type Field = {
   name: string;
   type?: string;
@@ -69,87 +72,26 @@ export type Field = {
   options?: unknown[];
 };
 
-export type Question = {
-  wait_id: string;
-  kind: "input" | "approval";
-  execution_id: string;
-  flow_name: string;
-  node_id: string;
-  prompt: string;
-  fields: Field[];
-  details: JsonObject;
-  role: string | null;
-  can_answer: boolean;
-  expires_at: string | null;
-};
-
-/** An event leaves out what is zero. */
-export type Usage = { input_tokens?: number; output_tokens?: number; known_cost_usd?: number; unpriced_calls?: number };
-
-export type FlowCost = { executions: number; usage: Usage; nodes: Record<string, Usage> };
-
-export type SavedCase = { id: string; name: string; source: string; content: JsonObject };
-
-export type CaseVerdict = { name: string; passed: boolean; differences: { node_id: string | null; message: string }[] };
-
-export type BriefExecution = {
-  id: string;
-  flow_id: string | null;
-  flow_name: string;
-  flow_version: number | null;
-  status: Status;
-  error: string | null;
-  waiting: Question[];
-  parent_id: string | null;
-  root_id: string;
-  origin_id: string | null;
-  origin_kind: "retry" | "fork" | null;
-  usage: Usage;
-  triggered_by: string;
-  created_at: string;
-  started_at: string | null;
-  completed_at: string | null;
-  withheld: boolean;
-};
-
-export type Execution = BriefExecution & {
-  seq: number;
-  input: JsonObject;
-  state: JsonObject;
-  output: JsonObject | null;
-  current_node_id: string | null;
-  node_states: Record<string, { usage?: Usage }>;
-  flow_snapshot: JsonObject;
-  derived: { id: string; origin_kind: string; status: Status }[];
-};
-
-export type Moment = { state: JsonObject; step_input: JsonObject | null };
-
-/** An entry of the journal. flows/engine/events.py says which event has which data. */
-export type Entry = {
-  event: string;
-  seq: number;
-  at: string;
-  data: {
-    node_id?: string;
-    visit?: number;
-    attempt?: number;
-    handle?: HandleName;
-    next?: { node_id: string }[];
-    writes?: JsonObject;
-    unset?: string[];
-    asks_again?: string;
-    output?: JsonObject;
-    usage?: Usage;
-    loop?: JsonObject;
-    note?: string;
-    error?: string;
-    retry_at?: string;
-    until?: string;
-    wait_id?: string;
-    by?: string | null;
-    child_id?: string | null;
-    index?: number;
-    text?: string;
-  };
+/** flows/engine/events.py says which event has which of these fields. */
+type EventData = {
+  node_id?: string;
+  visit?: number;
+  attempt?: number;
+  handle?: HandleName;
+  next?: { node_id: string }[];
+  writes?: JsonObject;
+  unset?: string[];
+  asks_again?: string;
+  output?: JsonObject;
+  usage?: Usage;
+  loop?: JsonObject;
+  note?: string;
+  error?: string;
+  retry_at?: string;
+  until?: string;
+  wait_id?: string;
+  by?: string | null;
+  child_id?: string | null;
+  index?: number;
+  text?: string;
 };

@@ -23,7 +23,7 @@ export function Tests({ onClose }: { onClose: () => void }) {
 
   const run = () =>
     api
-      .post<{ results: CaseVerdict[] }>(`/flows/${flow.id}/test`, { flow_data: fileOf(draft).flow_data })
+      .post(`/flows/${flow.id}/test`, { flow_data: fileOf(draft).flow_data })
       .then(({ results }) => setVerdicts(results), setRefusal);
 
   async function remove({ id, name }: SavedCase) {

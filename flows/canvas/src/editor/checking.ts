@@ -15,12 +15,10 @@ export function useChecking() {
   useEffect(() => {
     let wanted = true;
     const timer = setTimeout(async () => {
-      const verdict = await api
-        .post<Verdict>("/flows/validate", { flow_data: writeGraph(graph) })
-        .catch((error): Verdict => {
-          const message = `the flow was not checked: ${error.message}`;
-          return { problems: [{ node_id: null, severity: "warning", message }], writes: {} };
-        });
+      const verdict = await api.post("/flows/validate", { flow_data: writeGraph(graph) }).catch((error): Verdict => {
+        const message = `the flow was not checked: ${error.message}`;
+        return { problems: [{ node_id: null, severity: "warning", message }], writes: {} };
+      });
       if (!wanted) return;
       // A node with a half-typed setting is left out of `writes`, and keeps the keys that it had.
       const writes = new Map([...useEditor.getState().writes, ...Object.entries(verdict.writes)]);

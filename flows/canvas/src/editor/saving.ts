@@ -17,9 +17,9 @@ export function save(): Promise<boolean> {
 
 async function send(): Promise<boolean> {
   const { flow, draft } = get();
-  const path = `/flows/${flow.id}`;
+  const path = `/flows/${flow.id}` as const;
   try {
-    const stored = await api.patch<Flow>(path, { ...fileOf(draft), version: flow.version });
+    const stored = await api.patch(path, { ...fileOf(draft), version: flow.version });
     set({ flow: stored, saved: draft });
     tell(`Saved as version ${stored.version}.`);
     return true;

@@ -3,7 +3,7 @@
 import { type ReactNode, type SubmitEvent, useId, useState } from "react";
 import { api, urls } from "../api/client";
 import { asText, isObject, type JsonObject, parse } from "../api/json";
-import type { Execution, Flow, Moment } from "../api/types";
+import type { Flow, Moment } from "../api/types";
 import { Labelled } from "../forms/Labelled";
 import { labelOf } from "../graph/graph";
 import { Button } from "../ui/Button";
@@ -17,15 +17,14 @@ type Closes = { onClose: () => void };
 
 const SIGNED_AGAIN = "it starts before any approval, or answer by a role, and asks for that again.";
 
-async function derive(kind: "retry" | "fork", body: JsonObject) {
-  const made = await api.post<Execution>(`/flows/executions/${useWatched.getState().execution.id}/${kind}`, body);
-  location.assign(urls.execution(made.id));
-}
+const executionPath = () => `/flows/executions/${useWatched.getState().execution.id}` as const;
+const goTo = ({ id }: { id: string }) => location.assign(urls.execution(id));
 
 export function RetryDialog({ onClose }: Closes) {
   const [latest, setLatest] = useState(false);
+  const retry = () => api.post(`${executionPath()}/retry`, { latest }).then(goTo);
   return (
-    <Asking title="Retry from the failed node" action="Retry" act={() => derive("retry", { latest })} onClose={onClose}>
+    <Asking title="Retry from the failed node" action="Retry" act={retry} onClose={onClose}>
       <p>A new execution takes over the steps that finished, so none of them runs again.</p>
       <Latest on={latest} onChange={setLatest} />
     </Asking>
@@ -47,7 +46,7 @@ export function ForkDialog({ seq, after, onClose }: Closes & { seq: number; afte
       ([key, value]) => asText([value]) !== asText([then[key]]) || !(key in then),
     );
     const unset = Object.keys(then).filter((key) => !Object.hasOwn(now, key));
-    await derive("fork", { seq, state: Object.fromEntries(edited), unset, latest });
+    goTo(await api.post(`${executionPath()}/fork`, { seq, state: Object.fromEntries(edited), unset, latest }));
   }
 
   return (
@@ -86,8 +85,7 @@ export function SaveTestDialog({ onClose }: Closes) {
   const [name, setName] = useState("");
   const id = useId();
   async function save() {
-    const path = `/flows/executions/${useWatched.getState().execution.id}/save-test`;
-    const saved = await api.post<{ name: string }>(path, name.trim() ? { name } : {});
+    const saved = await api.post(`${executionPath()}/save-test`, name.trim() ? { name } : {});
     tell(`Saved “${saved.name}”. It is under Tests, in the flow’s menu.`);
     onClose();
   }

@@ -1,7 +1,7 @@
 import { useId, useState } from "react";
 import { api, urls } from "../api/client";
 import type { JsonObject } from "../api/json";
-import type { Question } from "../api/types";
+import type { Approval, Question } from "../api/types";
 import { FieldsForm } from "../forms/FieldsForm";
 import { Labelled } from "../forms/Labelled";
 import { Button } from "../ui/Button";
@@ -47,10 +47,11 @@ export function QuestionCard({ question }: { question: Question }) {
 function Decision({ waitId }: { waitId: string }) {
   const id = useId();
   const [comment, setComment] = useState("");
-  const approval = useGet<{ can_decide: boolean }>(`/approvals/${waitId}`).data;
+  const approval = useGet<Approval>(`/approvals/${waitId}`).data;
   if (approval?.can_decide === false)
     return <p className="q-hint">Someone else must decide. Nobody signs off on their own request.</p>;
-  const decide = (verdict: string) => api.post(`/approvals/${waitId}/${verdict}`, { comment }).then(refresh);
+  const decide = (verdict: "approve" | "reject") =>
+    api.post(`/approvals/${waitId}/${verdict}`, { comment }).then(refresh);
   return (
     <div className="q-form">
       <Labelled id={id} label="Comment" note="optional">

@@ -1,6 +1,6 @@
 import { api, urls } from "../api/client";
 import { asList, asObject, type JsonObject } from "../api/json";
-import type { Execution, Field } from "../api/types";
+import type { Field } from "../api/types";
 import { FieldsForm } from "../forms/FieldsForm";
 import { configOf, type Graph } from "../graph/graph";
 import { isStart } from "../graph/kinds";
@@ -18,7 +18,7 @@ function inputsOf(graph: Graph): Field[] {
 
 export function RunDialog({ flow, graph, onClose }: Props) {
   async function run(input: JsonObject) {
-    const execution = await api.post<Execution>(`/flows/${flow.id}/execute`, { input });
+    const execution = await api.post(`/flows/${flow.id}/execute`, { input });
     location.assign(urls.execution(execution.id));
     onClose();
   }

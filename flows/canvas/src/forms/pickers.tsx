@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import { everyPage } from "../api/client";
 import { asList, isObject } from "../api/json";
+import type { Named } from "../api/types";
 import { complain } from "../ui/Toasts";
 import { count } from "../ui/words";
 import type { ControlProps } from "./control";
@@ -11,7 +12,7 @@ const BUILT_IN_ROLES = ["approver", "operator", "admin", "user"];
 function Listed({ path, none, ...props }: ControlProps & { path: string; none: string }) {
   const [names, setNames] = useState<string[]>();
   useEffect(() => {
-    everyPage<{ name: string }>(path).then((rows) => setNames(rows.map((row) => row.name).sort()), complain);
+    everyPage<Named>(path).then((rows) => setNames(rows.map((row) => row.name).sort()), complain);
   }, [path]);
   return (
     <>

@@ -1,7 +1,7 @@
 import { Activity } from "lucide-react";
 import { useEffect, useState } from "react";
 import { api, everyPage, query, urls } from "../api/client";
-import { type BriefExecution, type Flow, type Page, STATUSES } from "../api/types";
+import type { BriefExecution, Flow, Page, Status } from "../api/types";
 import { Button } from "../ui/Button";
 import { usePages } from "../ui/loading";
 import { Empty, Notice } from "../ui/Notice";
@@ -13,6 +13,7 @@ import { between, duration, sentence } from "../ui/words";
 import { useFilter } from "./filters";
 
 const REFRESH_MS = 5000;
+const STATUSES: Status[] = ["pending", "running", "paused", "completed", "failed", "cancelled"];
 
 export function ExecutionList() {
   const [flow, setFlow] = useFilter("flow");

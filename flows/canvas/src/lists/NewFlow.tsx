@@ -1,7 +1,7 @@
 import { type SubmitEvent, useId, useState } from "react";
 import { api, urls } from "../api/client";
 import { createFlow } from "../api/flows";
-import type { Flow, FlowFile } from "../api/types";
+import type { FlowFile } from "../api/types";
 import { Labelled } from "../forms/Labelled";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
@@ -25,7 +25,7 @@ export function NewFlow({ onClose }: { onClose: () => void }) {
   function submit(event: SubmitEvent) {
     event.preventDefault();
     setBusy(true);
-    (name.trim() ? api.post<Flow>("/flows", { ...origin, name }) : createFlow(origin))
+    (name.trim() ? api.post("/flows", { ...origin, name }) : createFlow(origin))
       .then((flow) => {
         location.assign(urls.flow(flow.id));
         onClose();
