@@ -1,7 +1,7 @@
 import "@xyflow/react/dist/base.css";
 import "./styles/controls.css";
 import "./styles/frame.css";
-import "./styles/board.css";
+import "./styles/canvas.css";
 import "./styles/forms.css";
 import "./styles/execution.css";
 import "./styles/lists.css";
@@ -11,33 +11,33 @@ import { api } from "./api/client";
 import { mayEdit } from "./api/flows";
 import type { Execution, Flow, Me } from "./api/types";
 import { EditorPage } from "./editor/EditorPage";
-import { open } from "./editor/store";
+import { openEditor } from "./editor/store";
 import { ExecutionPage } from "./execution/ExecutionPage";
-import { watch } from "./execution/store";
-import { loadKinds } from "./graph/kinds";
+import { openExecution } from "./execution/store";
+import { loadNodeTypes } from "./graph/nodeTypes";
 import { ExecutionList } from "./lists/ExecutionList";
 import { FlowList } from "./lists/FlowList";
-import { Notice } from "./ui/Notice";
+import { Alert } from "./ui/Alert";
 import { Toasts } from "./ui/Toasts";
 
 /** flows/pages/canvas.py names the page, and the record that it shows. */
 async function load({ page, id }: DOMStringMap): Promise<ReactNode> {
   if (page === "executions") return <ExecutionList />;
   const record = id && api.get(page === "editor" ? `/flows/${id}` : `/flows/executions/${id}`);
-  const [me, shown] = await Promise.all([api.get<Me>("/me"), record, loadKinds()]);
+  const [me, shown] = await Promise.all([api.get<Me>("/me"), record, loadNodeTypes()]);
   if (page === "flows") return <FlowList me={me} />;
   if (page === "editor") {
-    open(shown as Flow, !mayEdit(me));
+    openEditor(shown as Flow, !mayEdit(me));
     return <EditorPage me={me} />;
   }
-  await watch(shown as Execution);
+  await openExecution(shown as Execution);
   return <ExecutionPage me={me} />;
 }
 
 const main = document.getElementById("main") as HTMLElement;
 const content = await load(main.dataset).catch((error: Error) => (
   <div className="page">
-    <Notice tone="error">{error.message}</Notice>
+    <Alert tone="error">{error.message}</Alert>
   </div>
 ));
 createRoot(main).render(

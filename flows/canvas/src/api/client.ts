@@ -64,12 +64,12 @@ export const api = {
 /** Behind a proxy a `next` link may name another origin, so only its query is used. */
 export const nextPath = (path: string, next: string) => path.replace(/\?.*/, "") + new URL(next).search;
 
-export async function everyPage<T>(path: string): Promise<T[]> {
+export async function getAllPages<T>(path: string): Promise<T[]> {
   const page = await api.get<Page<T>>(path);
-  return page.next ? [...page.results, ...(await everyPage<T>(nextPath(path, page.next)))] : page.results;
+  return page.next ? [...page.results, ...(await getAllPages<T>(nextPath(path, page.next)))] : page.results;
 }
 
-export function query(parameters: Record<string, string>): string {
+export function queryString(parameters: Record<string, string>): string {
   const given = Object.entries(parameters).filter(([, value]) => value);
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
@@ -78,6 +78,6 @@ export const urls = {
   flows: "/flows/",
   flow: (id: string) => `/flows/${id}/`,
   triggers: (flow: string) => `/flows/${flow}/triggers/`,
-  executions: (flow = "") => `/executions/${query({ flow })}`,
+  executions: (flow = "") => `/executions/${queryString({ flow })}`,
   execution: (id: string) => `/executions/${id}/`,
 };

@@ -19,7 +19,7 @@ export async function createFlow(file: JsonObject & { name: string }, number = 1
   }
 }
 
-/** Takes what `qadra flow import` takes: an exported flow, or a graph alone. */
+/** Imports a file that `qadra flow import` would take: an exported flow, or a graph alone. */
 export async function importFlow(file: File): Promise<Flow> {
   if (file.size > MAX_FILE_MB * 2 ** 20) throw new Error(`“${file.name}” is larger than ${MAX_FILE_MB} MB.`);
   let content: unknown;

@@ -5,7 +5,7 @@ import type { JsonObject } from "./json";
 
 type Reply<Route extends keyof Routes> = Routes[Route]["reply"];
 type Row<Route extends keyof Routes> = Reply<Route> extends { results: (infer Item)[] } ? Item : never;
-/** Gives exact types to fields that the schema leaves loose. Each must exist there, and fit its type. */
+/** `Narrow` gives exact types to fields that the schema leaves loose. Each must exist in `T` and fit it. */
 type Narrow<T, Fields extends { [Key in keyof Fields]: Key extends keyof T ? T[Key] : never }> = Omit<T, keyof Fields> &
   Fields;
 
@@ -15,49 +15,49 @@ export type Flow = Reply<"GET /flows/{id}"> & Partial<Pick<Row<"GET /flows">, "l
 export type FlowFile = Omit<Row<"GET /flows/examples">, "format">;
 export type FlowCost = Reply<"GET /flows/{id}/cost">;
 export type Version = Row<"GET /flows/{id}/versions">;
-export type Verdict = Omit<Reply<"POST /flows/validate">, "valid">;
-export type Problem = Verdict["problems"][number];
+export type Validation = Omit<Reply<"POST /flows/validate">, "valid">;
+export type Problem = Validation["problems"][number];
 export type SavedCase = Row<"GET /flows/{id}/cases">;
-export type CaseVerdict = Row<"POST /flows/{id}/test">;
-export type NodeType = Narrow<Row<"GET /flows/node-types">, { schema: Schema }>;
+export type CaseResult = Row<"POST /flows/{id}/test">;
+export type NodeType = Narrow<Row<"GET /flows/node-types">, { schema: JsonSchema }>;
 export type Approval = Reply<"GET /approvals/{id}">;
 export type Named = Pick<Row<"GET /flows" | "GET /connections" | "GET /tools" | "GET /agents">, "name">;
-export type Moment = Pick<Reply<"GET /flows/executions/{id}/state">, "state" | "step_input">;
-export type Entry = Narrow<Row<"GET /flows/executions/{id}/events">, { data: EventData }>;
+export type StateAtEvent = Pick<Reply<"GET /flows/executions/{id}/state">, "state" | "step_input">;
+export type JournalEvent = Narrow<Row<"GET /flows/executions/{id}/events">, { data: EventData }>;
 export type Question = Narrow<BriefExecution["waiting"][number], { fields: Field[] }>;
 /** An event leaves out the figures that are zero. */
 export type Usage = Partial<FlowCost["usage"]>;
 
 /** The schema describes only the full rows of the listing, and `detail=brief` leaves these fields out. */
-type Details = "seq" | "input" | "state" | "output" | "node_states" | "execution_queue" | "current_node_id";
-export type BriefExecution = Omit<Row<"GET /flows/executions">, Details>;
+type FullRowKey = "seq" | "input" | "state" | "output" | "node_states" | "execution_queue" | "current_node_id";
+export type BriefExecution = Omit<Row<"GET /flows/executions">, FullRowKey>;
 export type Execution = Narrow<
   Reply<"GET /flows/executions/{id}">,
   { waiting: Question[]; node_states: Record<string, { usage?: Usage }>; flow_snapshot: JsonObject }
 >;
 
-export type Status = BriefExecution["status"];
-export type NodeStatus = Exclude<Status, "paused"> | "waiting" | "waiting_for_input" | "skipped";
+export type ExecutionStatus = BriefExecution["status"];
+export type NodeStatus = Exclude<ExecutionStatus, "paused"> | "waiting" | "waiting_for_input" | "skipped";
 
 /** A handle is an exit of a node. Null names the ordinary one. */
 export type HandleName = NodeType["handles"][number];
 
 // The schema leaves everything below as free JSON.
 
-export type Schema = {
+export type JsonSchema = {
   $ref?: string;
-  $defs?: Record<string, Schema>;
-  anyOf?: Schema[];
+  $defs?: Record<string, JsonSchema>;
+  anyOf?: JsonSchema[];
   type?: string | string[];
   title?: string;
   description?: string;
   default?: unknown;
   enum?: unknown[];
   examples?: unknown[];
-  items?: Schema;
-  properties?: Record<string, Schema>;
-  patternProperties?: Record<string, Schema>;
-  additionalProperties?: Schema | boolean;
+  items?: JsonSchema;
+  properties?: Record<string, JsonSchema>;
+  patternProperties?: Record<string, JsonSchema>;
+  additionalProperties?: JsonSchema | boolean;
   required?: string[];
   "x-widget"?: string;
 };

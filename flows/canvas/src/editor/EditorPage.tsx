@@ -3,14 +3,14 @@ import { Plus } from "lucide-react";
 import { useShallow } from "zustand/react/shallow";
 import type { Me } from "../api/types";
 import { Button } from "../ui/Button";
-import { Conflict } from "./Conflict";
-import { useChecking } from "./checking";
-import { EditorBoard } from "./EditorBoard";
+import { ConflictDialog } from "./ConflictDialog";
+import { EditorCanvas } from "./EditorCanvas";
 import { NodePanel } from "./NodePanel";
 import { Palette } from "./Palette";
 import { useShortcuts } from "./shortcuts";
-import { useEditor } from "./store";
+import { openPalette, useEditor } from "./store";
 import { Toolbar } from "./Toolbar";
+import { useValidation } from "./validation";
 
 export function EditorPage({ me }: { me: Me }) {
   const [palette, conflict, readOnly, inspected, nodes] = useEditor(
@@ -19,24 +19,24 @@ export function EditorPage({ me }: { me: Me }) {
     ),
   );
   const node = nodes.find((each) => each.id === inspected);
-  useChecking();
+  useValidation();
   useShortcuts();
   return (
     <ReactFlowProvider>
       <Toolbar me={me} />
       <div className="q-stage">
-        {palette && <Palette spot={palette} />}
+        {palette && <Palette placement={palette} />}
         {!palette && !readOnly && (
           <div className="q-add">
-            <Button icon={Plus} aria-keyshortcuts="n" onClick={() => useEditor.setState({ palette: {} })}>
+            <Button icon={Plus} aria-keyshortcuts="n" onClick={() => openPalette()}>
               Add a node <kbd>N</kbd>
             </Button>
           </div>
         )}
-        <EditorBoard />
+        <EditorCanvas />
         {node && <NodePanel key={node.id} node={node} />}
       </div>
-      {conflict && <Conflict theirs={conflict} />}
+      {conflict && <ConflictDialog theirs={conflict} />}
     </ReactFlowProvider>
   );
 }

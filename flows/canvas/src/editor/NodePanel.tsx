@@ -2,20 +2,20 @@ import { Copy, Trash2 } from "lucide-react";
 import { useMemo } from "react";
 import { useShallow } from "zustand/react/shallow";
 import { asObject, isObject, type JsonObject } from "../api/json";
-import { Variables } from "../forms/control";
-import { Help } from "../forms/Labelled";
+import { VariablesContext } from "../forms/control";
+import { Help } from "../forms/FormField";
 import { SchemaForm } from "../forms/SchemaForm";
-import { JsonText } from "../forms/scalars";
+import { JsonInput } from "../forms/scalarInputs";
 import { configOf, type GraphNode } from "../graph/graph";
-import { isStart, kindOf } from "../graph/kinds";
 import { NodeHeading } from "../graph/NodeHeading";
+import { isStart, nodeTypeOf } from "../graph/nodeTypes";
+import { Alert } from "../ui/Alert";
 import { IconButton } from "../ui/Button";
-import { Notice } from "../ui/Notice";
-import { variablesAt } from "./checking";
 import { configure, remove } from "./edits";
+import { OutgoingEdges } from "./OutgoingEdges";
 import { duplicateSelected } from "./shortcuts";
-import { edit, inspect, select, useEditor } from "./store";
-import { Ways } from "./Ways";
+import { editGraph, inspect, select, useEditor } from "./store";
+import { variablesAt } from "./validation";
 
 const ON_FAILURE = ["retry", "timeout_seconds"];
 
@@ -24,14 +24,17 @@ export function NodePanel({ node }: { node: GraphNode }) {
     useShallow((state) => [state.draft.graph, state.writes, state.problems, state.readOnly] as const),
   );
   const variables = useMemo(() => variablesAt(node.id, graph, writes), [node.id, graph, writes]);
-  const kind = kindOf(node);
-  const onChange = (data: JsonObject, key = "") => edit((now) => configure(now, node.id, data), `${node.id} ${key}`);
-  const form = { schema: kind?.schema ?? {}, value: configOf(node), onChange };
+  const nodeType = nodeTypeOf(node);
+  const onChange = (data: JsonObject, key = "") =>
+    editGraph((now) => configure(now, node.id, data), `${node.id} ${key}`);
+  const form = { schema: nodeType?.schema ?? {}, value: configOf(node), onChange };
   const keys = Object.keys(form.schema.properties ?? {});
   const first = ["label", ...(form.schema.required ?? [])];
   const own = [...new Set([...first, ...keys.filter((key) => !ON_FAILURE.includes(key) && key !== "output_key")])];
   const ownItem = node.type === "Map" ? ["item", "index"].map((name) => ({ name, from: "Each item" })) : [];
+  const inputVariables = [...ownItem, ...variables.filter(({ name }) => !ownItem.some((each) => each.name === name))];
   const fields = [...own, "output_key"].filter((key) => keys.includes(key));
+  const deleteNode = () => editGraph((now) => remove(now, [node.id]));
   function duplicate() {
     select([node.id]);
     duplicateSelected();
@@ -42,44 +45,32 @@ export function NodePanel({ node }: { node: GraphNode }) {
         {!readOnly && !isStart(node) && (
           <IconButton icon={Copy} label="Duplicate the node" keys="Ctrl+D" onClick={duplicate} />
         )}
-        {!readOnly && (
-          <IconButton
-            icon={Trash2}
-            label="Delete the node"
-            keys="Delete"
-            onClick={() => edit((now) => remove(now, [node.id]))}
-          />
-        )}
+        {!readOnly && <IconButton icon={Trash2} label="Delete the node" keys="Delete" onClick={deleteNode} />}
       </NodeHeading>
       <div className="q-panel-body">
         <fieldset className="q-form" disabled={readOnly}>
-          <Variables value={variables}>
-            {kind && <Help text={`${kind.summary} ${kind.description}`} />}
+          <VariablesContext value={variables}>
+            {nodeType && <Help text={`${nodeType.summary} ${nodeType.description}`} />}
             {fields.map((key) => (
-              <Variables
-                key={key}
-                value={
-                  key === "input"
-                    ? [...ownItem, ...variables.filter(({ name }) => !ownItem.some((each) => each.name === name))]
-                    : variables
-                }
-              >
+              <VariablesContext key={key} value={key === "input" ? inputVariables : variables}>
                 <SchemaForm {...form} keys={[key]} />
-              </Variables>
+              </VariablesContext>
             ))}
-            {kind?.result && (
-              <Help text={`\`${form.value.output_key || node.id.replaceAll("-", "_")}\` will hold ${kind.result}.`} />
+            {nodeType?.result && (
+              <Help
+                text={`\`${form.value.output_key || node.id.replaceAll("-", "_")}\` will hold ${nodeType.result}.`}
+              />
             )}
-            <Ways node={node} graph={graph} />
-            {kind && (
+            <OutgoingEdges node={node} graph={graph} />
+            {nodeType && (
               <details className="q-section">
                 <summary>Retry and timeout</summary>
                 <SchemaForm {...form} keys={ON_FAILURE} />
               </details>
             )}
-            <details className="q-section" open={!kind}>
+            <details className="q-section" open={!nodeType}>
               <summary>As JSON</summary>
-              <JsonText
+              <JsonInput
                 label="The node’s JSON"
                 schema={{}}
                 value={form.value}
@@ -87,16 +78,16 @@ export function NodePanel({ node }: { node: GraphNode }) {
                 onChange={(data) => onChange(asObject(data))}
               />
             </details>
-          </Variables>
+          </VariablesContext>
         </fieldset>
       </div>
       <footer>
         {problems.map(
           ({ node_id, severity, message }, index) =>
             node_id === node.id && (
-              <Notice key={index} tone={severity}>
+              <Alert key={index} tone={severity}>
                 {message}
-              </Notice>
+              </Alert>
             ),
         )}
       </footer>

@@ -2,42 +2,42 @@ import { useReactFlow } from "@xyflow/react";
 import { X } from "lucide-react";
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from "react";
 import type { NodeType } from "../api/types";
-import { KindIcon } from "../graph/KindIcon";
-import { isStart, kinds } from "../graph/kinds";
 import { CARD } from "../graph/layout";
+import { NodeTypeIcon } from "../graph/NodeTypeIcon";
+import { isStart, nodeTypes } from "../graph/nodeTypes";
 import { IconButton } from "../ui/Button";
-import { addNode } from "./adding";
-import { type Spot, useEditor } from "./store";
+import { addNode } from "./addNode";
+import { closePalette, type Placement, useEditor } from "./store";
 
 export const DRAGGED_TYPE = "application/x-qadra-node";
 
-/** By category; or, for a search, by the start of a name, a keyword, the rest of a name, and then the summary. */
+/** Lists node types by category. A search ranks the start of a name first, then keywords, names and summaries. */
 function matching(search: string): NodeType[] {
   const hasStart = useEditor.getState().draft.graph.nodes.some(isStart);
-  const offered = [...kinds.values()].filter((kind) => kind.accepts_edges || !hasStart);
-  const all = [...Map.groupBy(offered, (kind) => kind.category).values()].flat();
+  const offered = [...nodeTypes.values()].filter((nodeType) => nodeType.accepts_edges || !hasStart);
+  const all = [...Map.groupBy(offered, (nodeType) => nodeType.category).values()].flat();
   const wanted = search.toLowerCase().replaceAll(" ", "");
   const has = (text: string) => text.toLowerCase().replaceAll(" ", "").indexOf(wanted);
-  const ways: ((kind: NodeType) => boolean)[] = [
-    (kind) => has(kind.type) === 0,
-    (kind) => kind.keywords.some((word) => has(word) === 0),
-    (kind) => has(kind.type) > 0,
-    (kind) => has(kind.category + kind.summary) >= 0,
+  const matchers: ((nodeType: NodeType) => boolean)[] = [
+    (nodeType) => has(nodeType.type) === 0,
+    (nodeType) => nodeType.keywords.some((word) => has(word) === 0),
+    (nodeType) => has(nodeType.type) > 0,
+    (nodeType) => has(nodeType.category + nodeType.summary) >= 0,
   ];
-  return [...new Set(ways.flatMap((matches) => all.filter(matches)))];
+  return [...new Set(matchers.flatMap((matches) => all.filter(matches)))];
 }
 
-export function Palette({ spot }: { spot: Spot }) {
+export function Palette({ placement }: { placement: Placement }) {
   const [search, setSearch] = useState("");
   const [active, setActive] = useState(0);
   const input = useRef<HTMLInputElement>(null);
   const { screenToFlowPosition } = useReactFlow();
   const id = useId();
   const found = matching(search);
-  useEffect(() => spot && input.current?.focus(), [spot]);
+  useEffect(() => placement && input.current?.focus(), [placement]);
 
-  const add = (kind: NodeType) =>
-    addNode(kind, spot, screenToFlowPosition({ x: (innerWidth - CARD.width) / 2, y: innerHeight / 2 }));
+  const add = (nodeType: NodeType) =>
+    addNode(nodeType, placement, screenToFlowPosition({ x: (innerWidth - CARD.width) / 2, y: innerHeight / 2 }));
 
   function onKeyDown(event: KeyboardEvent) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -65,17 +65,12 @@ export function Palette({ spot }: { spot: Spot }) {
             setActive(0);
           }}
         />
-        <IconButton
-          icon={X}
-          label="Close the palette"
-          keys="Esc"
-          onClick={() => useEditor.setState({ palette: undefined })}
-        />
+        <IconButton icon={X} label="Close the palette" keys="Esc" onClick={closePalette} />
       </header>
       <div id={id} role="listbox" aria-label="Node types">
-        {found.map((kind, index) => (
-          <div key={kind.type} role="presentation">
-            {!search && kind.category !== found[index - 1]?.category && <h3>{kind.category}</h3>}
+        {found.map((nodeType, index) => (
+          <div key={nodeType.type} role="presentation">
+            {!search && nodeType.category !== found[index - 1]?.category && <h3>{nodeType.category}</h3>}
             <div
               id={`${id}-${index}`}
               ref={index === active ? (option) => void option?.scrollIntoView({ block: "nearest" }) : undefined}
@@ -83,13 +78,13 @@ export function Palette({ spot }: { spot: Spot }) {
               tabIndex={-1}
               aria-selected={index === active}
               draggable
-              onDragStart={(event) => event.dataTransfer.setData(DRAGGED_TYPE, kind.type)}
+              onDragStart={(event) => event.dataTransfer.setData(DRAGGED_TYPE, nodeType.type)}
               onKeyDown={onKeyDown}
-              onClick={() => add(kind)}
+              onClick={() => add(nodeType)}
             >
-              <KindIcon kind={kind} />
+              <NodeTypeIcon nodeType={nodeType} />
               <div>
-                <strong>{kind.type}</strong> <small>{kind.summary.replaceAll("`", "")}</small>
+                <strong>{nodeType.type}</strong> <small>{nodeType.summary.replaceAll("`", "")}</small>
               </div>
             </div>
           </div>

@@ -19,20 +19,20 @@ import { RunDialog } from "../execution/RunDialog";
 import { Button } from "../ui/Button";
 import { Menu } from "../ui/Menu";
 import { Toggle } from "../ui/Toggle";
-import { Cost } from "./Cost";
-import { Problems, ProblemsButton } from "./Problems";
-import { Settings } from "./Settings";
-import { save, setOptions } from "./saving";
-import { change, fileOf, isDirty, useEditor } from "./store";
-import { Tests } from "./Tests";
-import { Versions } from "./Versions";
+import { CostDialog } from "./CostDialog";
+import { ProblemsButton, ProblemsDialog } from "./ProblemsDialog";
+import { SettingsDialog } from "./SettingsDialog";
+import { save, setOptions } from "./save";
+import { fileOf, isDirty, updateDraft, useEditor } from "./store";
+import { TestsDialog } from "./TestsDialog";
+import { VersionsDialog } from "./VersionsDialog";
 
 export function Toolbar({ me }: { me: Me }) {
   const [flow, draft, dirty, readOnly] = useEditor(
     useShallow((state) => [state.flow, state.draft, isDirty(state), state.readOnly] as const),
   );
-  const [dialog, show] = useState<"problems" | "versions" | "settings" | "tests" | "cost" | "run">();
-  const onClose = () => show(undefined);
+  const [dialog, setDialog] = useState<"problems" | "versions" | "settings" | "tests" | "cost" | "run">();
+  const onClose = () => setDialog(undefined);
   const cannotRun = !mayRun(me, flow)
     ? "You may not start this flow"
     : !flow.is_active
@@ -44,10 +44,10 @@ export function Toolbar({ me }: { me: Me }) {
 
   async function run() {
     if (dirty && !(await save())) return;
-    show(useEditor.getState().flow.problems.some((problem) => problem.severity === "error") ? "problems" : "run");
+    setDialog(useEditor.getState().flow.problems.some((problem) => problem.severity === "error") ? "problems" : "run");
   }
 
-  // The server has the cases. A draft can be exported without it, so that no work is lost while it is down.
+  // The server adds the test cases. While it is down, the draft is exported without them, so no work is lost.
   const exportDraft = async () =>
     download(draft.name, {
       ...(await api
@@ -67,7 +67,7 @@ export function Toolbar({ me }: { me: Me }) {
         maxLength={200}
         readOnly={readOnly}
         value={draft.name}
-        onChange={({ target }) => change({ name: target.value }, "name")}
+        onChange={({ target }) => updateDraft({ name: target.value }, "name")}
       />
       <span className="q-standing" role="status">
         {readOnly
@@ -77,7 +77,7 @@ export function Toolbar({ me }: { me: Me }) {
             : `Version ${flow.version}`}
       </span>
       <div className="q-bar-end">
-        <ProblemsButton onClick={() => show("problems")} />
+        <ProblemsButton onClick={() => setDialog("problems")} />
         <Toggle
           label="Active"
           on={flow.is_active}
@@ -89,10 +89,10 @@ export function Toolbar({ me }: { me: Me }) {
           <span>Executions</span>
         </a>
         <Menu label="More">
-          <Button icon={History} onClick={() => show("versions")}>
+          <Button icon={History} onClick={() => setDialog("versions")}>
             Versions
           </Button>
-          <Button icon={SettingsIcon} onClick={() => show("settings")}>
+          <Button icon={SettingsIcon} onClick={() => setDialog("settings")}>
             Settings
           </Button>
           {!readOnly && (
@@ -101,11 +101,11 @@ export function Toolbar({ me }: { me: Me }) {
             </a>
           )}
           {!readOnly && (
-            <Button icon={FlaskConical} onClick={() => show("tests")}>
+            <Button icon={FlaskConical} onClick={() => setDialog("tests")}>
               Tests
             </Button>
           )}
-          <Button icon={Coins} onClick={() => show("cost")}>
+          <Button icon={Coins} onClick={() => setDialog("cost")}>
             Cost
           </Button>
           <Button icon={Download} onClick={exportDraft}>
@@ -117,15 +117,15 @@ export function Toolbar({ me }: { me: Me }) {
             Save
           </Button>
         )}
-        <Button icon={Play} look="primary" disabled={!!cannotRun} title={cannotRun} onClick={run}>
+        <Button icon={Play} variant="primary" disabled={!!cannotRun} title={cannotRun} onClick={run}>
           {dirty ? "Save and run" : "Run"}
         </Button>
       </div>
-      {dialog === "problems" && <Problems onClose={onClose} />}
-      {dialog === "versions" && <Versions onClose={onClose} />}
-      {dialog === "settings" && <Settings onClose={onClose} />}
-      {dialog === "tests" && <Tests onClose={onClose} />}
-      {dialog === "cost" && <Cost onClose={onClose} />}
+      {dialog === "problems" && <ProblemsDialog onClose={onClose} />}
+      {dialog === "versions" && <VersionsDialog onClose={onClose} />}
+      {dialog === "settings" && <SettingsDialog onClose={onClose} />}
+      {dialog === "tests" && <TestsDialog onClose={onClose} />}
+      {dialog === "cost" && <CostDialog onClose={onClose} />}
       {dialog === "run" && <RunDialog flow={flow} graph={draft.graph} onClose={onClose} />}
     </header>
   );

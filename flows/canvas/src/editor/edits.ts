@@ -1,35 +1,35 @@
-/** Each edit gives a new graph, and shares with the old one what it did not change. */
+/** Each edit returns a new graph, which shares with the old one whatever did not change. */
 
 import type { XYPosition } from "@xyflow/react";
 import { asObject, type JsonObject } from "../api/json";
 import type { HandleName, NodeType } from "../api/types";
-import { configOf, type Graph, type GraphEdge, type GraphNode, handleOf, route, routeOf } from "../graph/graph";
-import { isStart, kindOf, ownHandles } from "../graph/kinds";
-import { CARD, clearOf, GAP } from "../graph/layout";
-import { freeName } from "../ui/words";
+import type { Graph, GraphEdge, GraphNode } from "../graph/graph";
+import { configOf, edgeKey, handleOf, keyOf, uniqueName } from "../graph/graph";
+import { CARD, freePosition, GAP } from "../graph/layout";
+import { configuredHandles, isStart, nodeTypeOf } from "../graph/nodeTypes";
 
 export const idsOf = (graph: Graph) => new Set(graph.nodes.map((node) => node.id));
 
 const edgeIds = (graph: Graph) =>
-  new Set([...graph.edges, ...graph.strays.edges].map((edge) => String(asObject(edge).id)));
+  new Set([...graph.edges, ...graph.invalid.edges].map((edge) => String(asObject(edge).id)));
 
-/** Its id is also where its result goes in state, so it is made to read well in a template. */
-export function newNode(graph: Graph, kind: NodeType, position: XYPosition): GraphNode {
-  const name = kind.type.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
-  return { id: freeName(name, idsOf(graph)), type: kind.type, data: {}, position: clearOf(graph, position) };
+/** Makes a node. Its id is also the state key of its result, so the id is made to read well in a template. */
+export function newNode(graph: Graph, nodeType: NodeType, position: XYPosition): GraphNode {
+  const name = nodeType.type.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
+  return { id: uniqueName(name, idsOf(graph)), type: nodeType.type, data: {}, position: freePosition(graph, position) };
 }
 
 export function connect(graph: Graph, source: string, handle: HandleName, target: string): Graph {
   const into = graph.nodes.find((node) => node.id === target);
   if (!into || isStart(into) || !idsOf(graph).has(source)) return graph;
-  if (graph.edges.some((edge) => routeOf(edge) === route(source, handle, target))) return graph;
-  const id = freeName([source, handle, target].filter(Boolean).join("-"), edgeIds(graph));
+  if (graph.edges.some((edge) => keyOf(edge) === edgeKey(source, handle, target))) return graph;
+  const id = uniqueName([source, handle, target].filter(Boolean).join("-"), edgeIds(graph));
   return { ...graph, edges: [...graph.edges, { id, source, ...(handle && { sourceHandle: handle }), target }] };
 }
 
-export function remove(graph: Graph, nodeIds: string[], routes: string[] = []): Graph {
-  const [nodes, links] = [new Set(nodeIds), new Set(routes)];
-  const stays = (edge: GraphEdge) => !nodes.has(edge.source) && !nodes.has(edge.target) && !links.has(routeOf(edge));
+export function remove(graph: Graph, nodeIds: string[], edgeKeys: string[] = []): Graph {
+  const [nodes, edges] = [new Set(nodeIds), new Set(edgeKeys)];
+  const stays = (edge: GraphEdge) => !nodes.has(edge.source) && !nodes.has(edge.target) && !edges.has(keyOf(edge));
   return { ...graph, nodes: graph.nodes.filter((node) => !nodes.has(node.id)), edges: graph.edges.filter(stays) };
 }
 
@@ -41,7 +41,7 @@ export function move(graph: Graph, positions: Map<string, XYPosition>): Graph {
   return { ...graph, nodes };
 }
 
-/** Moves what lies at or past `x` one column on. */
+/** Moves the nodes at or past `x` one column to the right. */
 export function makeRoom(graph: Graph, x: number): Graph {
   const past = graph.nodes.filter((node) => node.position.x >= x);
   return move(
@@ -50,12 +50,12 @@ export function makeRoom(graph: Graph, x: number): Graph {
   );
 }
 
-/** When one of the node's own handles is renamed, its edges follow. */
+/** Replaces a node's settings. If that renames one of its handles, the handle's edges follow. */
 export function configure(graph: Graph, id: string, data: JsonObject): Graph {
   const old = graph.nodes.find((node) => node.id === id);
   if (!old) return graph;
   const node = { ...old, data };
-  const [before, after] = [ownHandles(old), ownHandles(node)];
+  const [before, after] = [configuredHandles(old), configuredHandles(node)];
   const gone = before.filter((handle) => !after.includes(handle));
   const renamed = before.length === after.length && gone.length === 1 ? gone[0] : undefined;
   const follow = (edge: GraphEdge) =>
@@ -65,11 +65,11 @@ export function configure(graph: Graph, id: string, data: JsonObject): Graph {
   return { ...graph, nodes: graph.nodes.map((each) => (each === old ? node : each)), edges: graph.edges.map(follow) };
 }
 
-/** Adds the nodes and the edges among them, under new ids where theirs are taken. */
+/** Adds the copied nodes and the edges among them, under new ids where theirs are taken. */
 export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
   const [takenNodes, takenEdges] = [idsOf(graph), edgeIds(graph)];
   const claim = (name: string, taken: Set<string>) => {
-    const free = freeName(name, taken);
+    const free = uniqueName(name, taken);
     taken.add(free);
     return free;
   };
@@ -89,11 +89,11 @@ export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
   return { ...graph, nodes: [...graph.nodes, ...nodes], edges: [...graph.edges, ...edges] };
 }
 
-/** A node under another id. Its result stays where the templates after it look. */
+/** Gives a node another id. Its result keeps its state key, so that later templates still find it. */
 export function rename(graph: Graph, id: string, to: string): Graph {
   const swap = (name: string) => (name === id ? to : name);
   const renamed = (node: GraphNode) => {
-    const key = kindOf(node)?.result && !configOf(node).output_key ? { output_key: id.replaceAll("-", "_") } : {};
+    const key = nodeTypeOf(node)?.result && !configOf(node).output_key ? { output_key: id.replaceAll("-", "_") } : {};
     return { ...node, id: to, data: { ...configOf(node), ...key } };
   };
   return {

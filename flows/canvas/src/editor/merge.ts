@@ -1,22 +1,17 @@
-/** Joins two people's edits of one version, node by node and setting by setting. */
+/** This module merges two people's edits of one version, node by node and setting by setting. */
 
 import { deepEqual } from "fast-equals";
 import { asObject, isObject, type JsonObject } from "../api/json";
-import { type Graph, type GraphEdge, type GraphNode, labelOf, routeOf } from "../graph/graph";
-import { freeName, spelledOut } from "../ui/words";
+import { type Graph, type GraphEdge, type GraphNode, keyOf, labelOf, uniqueName } from "../graph/graph";
+import { humanize } from "../ui/format";
 import { idsOf, rename } from "./edits";
 import type { Draft } from "./store";
 
-export type Merged = { draft: Draft; clashes: string[] };
+export type MergeResult = { draft: Draft; overlaps: string[] };
+type OnOverlap = (path: string[]) => void;
 
-/** Where both changed one value, mine is taken and its path is told. Theirs is in the saved versions. */
-function mergeValue(
-  base: unknown,
-  mine: unknown,
-  theirs: unknown,
-  clash: (path: string[]) => void,
-  path: string[] = [],
-): unknown {
+/** Merges one JSON value. Where both people changed it, mine wins and its path goes to `onOverlap`. */
+function mergeValue(base: unknown, mine: unknown, theirs: unknown, onOverlap: OnOverlap, path: string[] = []): unknown {
   if (deepEqual(mine, base) || deepEqual(mine, theirs)) return theirs;
   if (deepEqual(theirs, base)) return mine;
   if (path.join() === "position") return mine;
@@ -24,72 +19,72 @@ function mergeValue(
     const keys = [...new Set([...Object.keys(theirs), ...Object.keys(mine)])];
     const merged = keys.map((key) => [
       key,
-      mergeValue(asObject(base)[key], mine[key], theirs[key], clash, [...path, key]),
+      mergeValue(asObject(base)[key], mine[key], theirs[key], onOverlap, [...path, key]),
     ]);
     return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
   }
-  clash(path);
+  onOverlap(path);
   return mine;
 }
 
 const byId = (graph: Graph) => new Map(graph.nodes.map((node) => [node.id, node]));
-const byRoute = (graph: Graph) => new Map(graph.edges.map((edge) => [routeOf(edge), edge]));
+const byKey = (graph: Graph) => new Map(graph.edges.map((edge) => [keyOf(edge), edge]));
 
 /** Two people who each add an LLM both call it `llm`. These are two nodes, so mine gets another id. */
-function apart(base: Graph, mine: Graph, theirs: Graph): Graph {
+function separateNewNodes(base: Graph, mine: Graph, theirs: Graph): Graph {
   const [old, others] = [idsOf(base), byId(theirs)];
-  const twins = mine.nodes.filter(
+  const duplicates = mine.nodes.filter(
     (node) => !old.has(node.id) && others.has(node.id) && !deepEqual(others.get(node.id), node),
   );
-  return twins.reduce(
-    (graph, { id }) => rename(graph, id, freeName(id, new Set([...idsOf(graph), ...others.keys(), ...old]))),
+  return duplicates.reduce(
+    (graph, { id }) => rename(graph, id, uniqueName(id, new Set([...idsOf(graph), ...others.keys(), ...old]))),
     mine,
   );
 }
 
-function mergeNodes(base: Graph, mine: Graph, theirs: Graph, clashes: string[]): GraphNode[] {
+function mergeNodes(base: Graph, mine: Graph, theirs: Graph, overlaps: string[]): GraphNode[] {
   const [old, own, others] = [byId(base), byId(mine), byId(theirs)];
   return [...new Set([...others.keys(), ...own.keys()])].flatMap((id) => {
     const [was, myNode, theirNode] = [old.get(id), own.get(id), others.get(id)];
     if (myNode && theirNode) {
-      const clash = (path: string[]) =>
-        clashes.push(`You both changed ${spelledOut(path[1] ?? path.join())} of “${labelOf(myNode)}”. Yours is kept.`);
-      return [mergeValue(was, myNode, theirNode, clash) as GraphNode];
+      const onOverlap = (path: string[]) =>
+        overlaps.push(`You both changed ${humanize(path[1] ?? path.join())} of “${labelOf(myNode)}”. Yours is kept.`);
+      return [mergeValue(was, myNode, theirNode, onOverlap) as GraphNode];
     }
     const node = myNode ?? theirNode;
     if (!node || (was && deepEqual(was.data, node.data))) return [];
-    if (was) clashes.push(`One of you deleted “${labelOf(node)}” and the other changed it. It is kept.`);
+    if (was) overlaps.push(`One of you deleted “${labelOf(node)}” and the other changed it. It is kept.`);
     return [node];
   });
 }
 
-function mergeEdges(base: Graph, mine: Graph, theirs: Graph, ids: Set<string>, clashes: string[]): GraphEdge[] {
-  const [old, own, others] = [byRoute(base), byRoute(mine), byRoute(theirs)];
+function mergeEdges(base: Graph, mine: Graph, theirs: Graph, ids: Set<string>, overlaps: string[]): GraphEdge[] {
+  const [old, own, others] = [byKey(base), byKey(mine), byKey(theirs)];
   const [myIds, theirIds, taken] = [idsOf(mine), idsOf(theirs), new Set<string>()];
   return [...new Map([...own, ...others])].flatMap(([key, edge]) => {
     const ends = [edge.source, edge.target];
-    // An edge that went only with its node comes back with it.
+    // An edge that was deleted only along with its node comes back if that node is kept.
     const cut = (edges: typeof own, nodes: Set<string>) => !edges.has(key) && ends.every((id) => nodes.has(id));
     if (old.has(key) && (cut(own, myIds) || cut(others, theirIds))) return [];
     if (!ends.every((id) => ids.has(id))) {
       if (!old.has(key))
-        clashes.push(`The new edge from “${edge.source}” to “${edge.target}” is dropped, as one of them was deleted.`);
+        overlaps.push(`The new edge from “${edge.source}” to “${edge.target}” is dropped, as one of them was deleted.`);
       return [];
     }
     if (typeof edge.id !== "string") return [edge];
-    const id = freeName(edge.id, taken);
+    const id = uniqueName(edge.id, taken);
     taken.add(id);
     return [{ ...edge, id }];
   });
 }
 
-export function merge(base: Draft, mine: Draft, theirs: Draft): Merged {
-  const clashes: string[] = [];
-  const own = apart(base.graph, mine.graph, theirs.graph);
-  const nodes = mergeNodes(base.graph, own, theirs.graph, clashes);
-  const edges = mergeEdges(base.graph, own, theirs.graph, new Set(nodes.map((node) => node.id)), clashes);
-  const others = ({ graph: { strays, rest }, ...head }: Draft): JsonObject => ({ ...head, strays, rest });
-  const clash = (path: string[]) => clashes.push(`You both changed the flow’s ${path.at(-1)}. Yours is kept.`);
-  const { strays, rest, ...head } = mergeValue(others(base), others(mine), others(theirs), clash) as Draft & Graph;
-  return { draft: { ...head, graph: { nodes, edges, strays, rest } }, clashes };
+export function merge(base: Draft, mine: Draft, theirs: Draft): MergeResult {
+  const overlaps: string[] = [];
+  const own = separateNewNodes(base.graph, mine.graph, theirs.graph);
+  const nodes = mergeNodes(base.graph, own, theirs.graph, overlaps);
+  const edges = mergeEdges(base.graph, own, theirs.graph, new Set(nodes.map((node) => node.id)), overlaps);
+  const onOverlap = (path: string[]) => overlaps.push(`You both changed the flow’s ${path.at(-1)}. Yours is kept.`);
+  const rest = ({ graph: { invalid, extra }, ...head }: Draft): JsonObject => ({ ...head, invalid, extra });
+  const { invalid, extra, ...head } = mergeValue(rest(base), rest(mine), rest(theirs), onOverlap) as Draft & Graph;
+  return { draft: { ...head, graph: { nodes, edges, invalid, extra } }, overlaps };
 }

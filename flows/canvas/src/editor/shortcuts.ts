@@ -1,27 +1,28 @@
 import { useEffect } from "react";
-import { asObject, guess } from "../api/json";
+import { asObject, parseOrText } from "../api/json";
 import { type Graph, writeGraph } from "../graph/graph";
-import { clearOf, placed } from "../graph/layout";
-import { complain } from "../ui/Toasts";
+import { freePosition, readAndLayOut } from "../graph/layout";
+import { showError } from "../ui/Toasts";
 import { idsOf, paste, remove } from "./edits";
-import { save } from "./saving";
-import { edit, inspect, isDirty, redo, select, selectedIds, undo, useEditor } from "./store";
+import { save } from "./save";
+import { editGraph, inspect, isDirty, openPalette, redo, select, selectedIds, undo, useEditor } from "./store";
 
 const { getState: get, setState: set } = useEditor;
 
-export const removeSelected = () => edit((graph) => remove(graph, selectedIds(get().cards), selectedIds(get().links)));
+export const removeSelected = () =>
+  editGraph((graph) => remove(graph, selectedIds(get().nodes), selectedIds(get().edges)));
 
 function selection(): Graph {
-  const { draft, cards } = get();
-  const others = cards.filter((card) => !card.selected).map((card) => card.id);
-  return { ...remove(draft.graph, others), strays: { nodes: [], edges: [] }, rest: {} };
+  const { draft, nodes } = get();
+  const others = nodes.filter((node) => !node.selected).map((node) => node.id);
+  return { ...remove(draft.graph, others), invalid: { nodes: [], edges: [] }, extra: {} };
 }
 
 function insert(copied: Graph) {
   const first = copied.nodes[0];
   if (!first) return;
   const before = idsOf(get().draft.graph);
-  edit((graph) => paste(graph, copied, clearOf(graph, first.position)));
+  editGraph((graph) => paste(graph, copied, freePosition(graph, first.position)));
   const added = [...idsOf(get().draft.graph)].filter((id) => !before.has(id));
   select(added);
   set({ inspected: undefined, pasted: added });
@@ -33,22 +34,22 @@ const isTyping = (event: Event) => (event.target as Element).closest?.("input, t
 const inPanel = (event: Event) => (event.target as Element).closest?.(".q-panel");
 const inDialog = () => document.querySelector("dialog[open]");
 
-/** For when no field has the focus. */
+/** These shortcuts apply only while no field has the focus. */
 const KEYS: Record<string, () => unknown> = {
   "mod+z": undo,
   "mod+shift+z": redo,
   "mod+y": redo,
-  "mod+a": () => select(get().cards.map((card) => card.id)),
+  "mod+a": () => select(get().nodes.map((node) => node.id)),
   "mod+d": duplicateSelected,
   delete: removeSelected,
   backspace: removeSelected,
-  n: () => get().readOnly || set({ palette: {} }),
+  n: () => get().readOnly || openPalette(),
 };
 
 function onKey(event: KeyboardEvent) {
   if (event.defaultPrevented || event.altKey || inDialog()) return;
   const keys = `${event.ctrlKey || event.metaKey ? "mod+" : ""}${event.shiftKey ? "shift+" : ""}${event.key?.toLowerCase()}`;
-  if (keys === "mod+s") void (get().readOnly || save().catch(complain));
+  if (keys === "mod+s") void (get().readOnly || save().catch(showError));
   else if (keys === "escape") set(get().palette ? { palette: undefined } : { inspected: undefined });
   else if (KEYS[keys] && !isTyping(event) && (keys.startsWith("mod+") || !inPanel(event))) KEYS[keys]();
   else return;
@@ -72,20 +73,20 @@ function onCopy(event: ClipboardEvent) {
 
 function onPaste(event: ClipboardEvent) {
   if (isTyping(event) || inDialog()) return;
-  const content = asObject(guess(event.clipboardData?.getData("text/plain") ?? ""));
-  insert(placed(asObject(content.flow_data ?? content)));
+  const content = asObject(parseOrText(event.clipboardData?.getData("text/plain") ?? ""));
+  insert(readAndLayOut(asObject(content.flow_data ?? content)));
 }
 
 export function useShortcuts() {
   useEffect(() => {
-    const listening = new AbortController();
-    const options = { signal: listening.signal };
+    const controller = new AbortController();
+    const options = { signal: controller.signal };
     addEventListener("keydown", onKey, options);
     addEventListener("keydown", onEnter, { ...options, capture: true });
     document.addEventListener("copy", onCopy, options);
     document.addEventListener("cut", onCopy, options);
     document.addEventListener("paste", onPaste, options);
     addEventListener("beforeunload", (event) => isDirty(get()) && event.preventDefault(), options);
-    return () => listening.abort();
+    return () => controller.abort();
   }, []);
 }

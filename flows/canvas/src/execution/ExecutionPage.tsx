@@ -6,26 +6,26 @@ import { mayEdit } from "../api/flows";
 import type { Me } from "../api/types";
 import { NodeHeading } from "../graph/NodeHeading";
 import { Button } from "../ui/Button";
-import { Confirm } from "../ui/Confirm";
+import { ConfirmDialog } from "../ui/ConfirmDialog";
+import { capitalize } from "../ui/format";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
-import { sentence } from "../ui/words";
-import { RetryDialog, SaveTestDialog } from "./Deriving";
-import { ExecutionBoard } from "./ExecutionBoard";
+import { ExecutionCanvas } from "./ExecutionCanvas";
 import { Overview } from "./Overview";
 import { QuestionCard } from "./QuestionCard";
-import { refresh, useWatched } from "./store";
+import { RetryDialog, SaveTestDialog } from "./ReplayDialogs";
+import { refresh, useExecution } from "./store";
 import { Timeline } from "./Timeline";
 import { Visits } from "./Visits";
 
 export function ExecutionPage({ me }: { me: Me }) {
-  const mayFork = useWatched(({ execution }) => mayEdit(me) && !execution.withheld && !execution.parent_id);
+  const mayFork = useExecution(({ execution }) => mayEdit(me) && !execution.withheld && !execution.parent_id);
   return (
     <ReactFlowProvider>
       <ExecutionBar me={me} />
       <div className="q-stage">
         <div className="q-column">
-          <ExecutionBoard />
+          <ExecutionCanvas />
           <Timeline mayFork={mayFork} />
         </div>
         <Panel />
@@ -35,13 +35,13 @@ export function ExecutionPage({ me }: { me: Me }) {
 }
 
 function ExecutionBar({ me }: { me: Me }) {
-  const execution = useWatched((state) => state.execution);
-  const trouble = useWatched((state) => state.trouble);
-  const [dialog, show] = useState<"cancel" | "retry" | "test">();
-  const onClose = () => show(undefined);
+  const execution = useExecution((state) => state.execution);
+  const syncError = useExecution((state) => state.syncError);
+  const [dialog, setDialog] = useState<"cancel" | "retry" | "test">();
+  const onClose = () => setDialog(undefined);
   const { id, flow_id, flow_version, parent_id, status, withheld } = execution;
   const mayRetry = status === "failed" && !withheld && !parent_id;
-  const mayKeep = ["completed", "failed"].includes(status) && mayEdit(me) && !withheld && !!flow_id;
+  const maySaveTest = ["completed", "failed"].includes(status) && mayEdit(me) && !withheld && !!flow_id;
   const mayCancel = !execution.completed_at && (mayEdit(me) || !execution.withheld);
   const cancel = () => api.post(`/flows/executions/${id}/cancel`).then(refresh);
   return (
@@ -62,9 +62,9 @@ function ExecutionBar({ me }: { me: Me }) {
         {flow_version && `Version ${flow_version} · `}
         <Time at={execution.created_at} />
       </span>
-      {trouble && (
+      {syncError && (
         <span className="badge warning" role="alert">
-          {sentence(trouble)}
+          {capitalize(syncError)}
         </span>
       )}
       <div className="q-bar-end">
@@ -79,18 +79,18 @@ function ExecutionBar({ me }: { me: Me }) {
             <span>Open the flow</span>
           </a>
         )}
-        {mayKeep && (
-          <Button icon={FlaskConical} onClick={() => show("test")}>
+        {maySaveTest && (
+          <Button icon={FlaskConical} onClick={() => setDialog("test")}>
             Save as test
           </Button>
         )}
         {mayRetry && (
-          <Button icon={RotateCw} look="primary" onClick={() => show("retry")}>
+          <Button icon={RotateCw} variant="primary" onClick={() => setDialog("retry")}>
             Retry
           </Button>
         )}
         {mayCancel && (
-          <Button icon={Ban} look="danger" onClick={() => show("cancel")}>
+          <Button icon={Ban} variant="danger" onClick={() => setDialog("cancel")}>
             Cancel
           </Button>
         )}
@@ -98,17 +98,22 @@ function ExecutionBar({ me }: { me: Me }) {
       {dialog === "retry" && <RetryDialog onClose={onClose} />}
       {dialog === "test" && <SaveTestDialog onClose={onClose} />}
       {dialog === "cancel" && (
-        <Confirm title="Cancel this execution?" action="Cancel the execution" onConfirm={cancel} onClose={onClose}>
+        <ConfirmDialog
+          title="Cancel this execution?"
+          action="Cancel the execution"
+          onConfirm={cancel}
+          onClose={onClose}
+        >
           Its children are cancelled too, and its questions close. What it has done is not undone.
-        </Confirm>
+        </ConfirmDialog>
       )}
     </header>
   );
 }
 
 function Panel() {
-  const node = useWatched(({ graph, inspected }) => graph.nodes.find((each) => each.id === inspected));
-  const { id, waiting } = useWatched((state) => state.execution);
+  const node = useExecution(({ graph, inspected }) => graph.nodes.find((each) => each.id === inspected));
+  const { id, waiting } = useExecution((state) => state.execution);
   const asked = waiting.filter((question) => question.execution_id === id && question.node_id === node?.id);
   return (
     <>
@@ -117,7 +122,7 @@ function Panel() {
       </aside>
       {node && (
         <aside className="q-panel" aria-label="Node" key={node.id}>
-          <NodeHeading node={node} onClose={() => useWatched.setState({ inspected: undefined })} />
+          <NodeHeading node={node} onClose={() => useExecution.setState({ inspected: undefined })} />
           <div className="q-panel-body">
             {asked.map((question) => (
               <QuestionCard key={question.wait_id} question={question} />

@@ -1,18 +1,18 @@
 import { useId, useState } from "react";
 import { api, urls } from "../api/client";
+import { useGet } from "../api/hooks";
 import type { JsonObject } from "../api/json";
 import type { Approval, Question } from "../api/types";
 import { FieldsForm } from "../forms/FieldsForm";
-import { Labelled } from "../forms/Labelled";
+import { FormField } from "../forms/FormField";
 import { Button } from "../ui/Button";
 import { JsonView } from "../ui/JsonView";
-import { useGet } from "../ui/loading";
 import { StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
-import { refresh, useWatched } from "./store";
+import { refresh, useExecution } from "./store";
 
 export function QuestionCard({ question }: { question: Question }) {
-  const { id } = useWatched((state) => state.execution);
+  const { id } = useExecution((state) => state.execution);
   const { wait_id, kind, prompt, details, role } = question;
   const title = kind === "approval" ? "Waiting for approval" : "Waiting for an answer";
   const answer = (input: JsonObject) => api.post(`/flows/executions/${id}/input`, { input, wait_id }).then(refresh);
@@ -50,18 +50,18 @@ function Decision({ waitId }: { waitId: string }) {
   const approval = useGet<Approval>(`/approvals/${waitId}`).data;
   if (approval?.can_decide === false)
     return <p className="q-hint">Someone else must decide. Nobody signs off on their own request.</p>;
-  const decide = (verdict: "approve" | "reject") =>
-    api.post(`/approvals/${waitId}/${verdict}`, { comment }).then(refresh);
+  const decide = (decision: "approve" | "reject") =>
+    api.post(`/approvals/${waitId}/${decision}`, { comment }).then(refresh);
   return (
     <div className="q-form">
-      <Labelled id={id} label="Comment" note="optional">
+      <FormField id={id} label="Comment" note="optional">
         <textarea id={id} rows={2} value={comment} onChange={({ target }) => setComment(target.value)} />
-      </Labelled>
+      </FormField>
       <footer>
-        <Button look="danger" onClick={() => decide("reject")}>
+        <Button variant="danger" onClick={() => decide("reject")}>
           Reject
         </Button>
-        <Button look="primary" onClick={() => decide("approve")}>
+        <Button variant="primary" onClick={() => decide("approve")}>
           Approve
         </Button>
       </footer>

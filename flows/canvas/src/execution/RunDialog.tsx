@@ -3,7 +3,7 @@ import { asList, asObject, type JsonObject } from "../api/json";
 import type { Field } from "../api/types";
 import { FieldsForm } from "../forms/FieldsForm";
 import { configOf, type Graph } from "../graph/graph";
-import { isStart } from "../graph/kinds";
+import { isStart } from "../graph/nodeTypes";
 import { Dialog } from "../ui/Dialog";
 
 type Props = { flow: { id: string; name: string }; graph: Graph; onClose: () => void };

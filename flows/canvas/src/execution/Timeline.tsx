@@ -2,21 +2,21 @@ import { ChevronLeft, ChevronRight, GitFork } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { labelOf } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
+import { formatDuration, pluralize } from "../ui/format";
 import { StatusIcon } from "../ui/Status";
-import { count, duration } from "../ui/words";
-import { ForkDialog } from "./Deriving";
-import { rewind, useWatched } from "./store";
+import { ForkDialog } from "./ReplayDialogs";
+import { rewind, useExecution } from "./store";
 
-/** A slider over the steps. Its right end, one past the last step, is the present. */
+/** Shows a slider over the steps. Its right end, one past the last step, is the present. */
 export function Timeline({ mayFork }: { mayFork: boolean }) {
-  const { journal, rewound } = useWatched();
+  const { journal, rewound } = useExecution();
   const total = journal.steps.length;
   const at = rewound?.step ?? total;
-  // The point is fixed when the dialog opens, since a running execution moves on.
+  // The fork's point is fixed when its dialog opens, because a running execution moves on.
   const [point, setPoint] = useState<{ seq: number; after?: string }>();
   const here = () => ({
     seq: (rewound?.journal ?? journal).seq,
-    after: rewound && journal.steps[at]?.entry.data.node_id,
+    after: rewound && journal.steps[at]?.event.data.node_id,
   });
   return (
     <div className="q-timeline">
@@ -31,9 +31,9 @@ export function Timeline({ mayFork }: { mayFork: boolean }) {
         onChange={({ target }) => rewind(target.valueAsNumber)}
       />
       <output>
-        {rewound ? `Step ${(at + 1).toLocaleString("en")} of ${total.toLocaleString("en")}` : count(total, "step")}
+        {rewound ? `Step ${(at + 1).toLocaleString("en")} of ${total.toLocaleString("en")}` : pluralize(total, "step")}
       </output>
-      <Button look="quiet" disabled={!rewound} onClick={() => rewind()}>
+      <Button variant="quiet" disabled={!rewound} onClick={() => rewind()}>
         Latest
       </Button>
       {mayFork && (
@@ -54,9 +54,9 @@ export function Timeline({ mayFork }: { mayFork: boolean }) {
 const ROW = 32;
 const ROWS_DRAWN = 60;
 
-/** Only the rows in sight are drawn. */
-export function Steps() {
-  const { journal, graph, rewound } = useWatched();
+/** Lists the execution's steps, and renders only the rows that are in view. */
+export function StepList() {
+  const { journal, graph, rewound } = useExecution();
   const [top, setTop] = useState(0);
   const list = useRef<HTMLDivElement>(null);
   const current = rewound?.step;
@@ -70,10 +70,10 @@ export function Steps() {
   return (
     <div className="q-steps" ref={list} onScroll={({ currentTarget }) => setTop(currentTarget.scrollTop)}>
       <div style={{ height: journal.steps.length * ROW, paddingTop: first * ROW }}>
-        {journal.steps.slice(first, first + ROWS_DRAWN).map(({ entry, status, ms }, offset) => (
+        {journal.steps.slice(first, first + ROWS_DRAWN).map(({ event, status, ms }, offset) => (
           <button
             type="button"
-            key={entry.seq}
+            key={event.seq}
             style={{ height: ROW }}
             aria-current={first + offset === current}
             onClick={() => rewind(first + offset)}
@@ -81,9 +81,9 @@ export function Steps() {
             <small>{first + offset + 1}</small>
             <StatusIcon status={status} />
             <span>
-              {labels.get(entry.data.node_id ?? "")} {entry.data.handle && <code>{entry.data.handle}</code>}
+              {labels.get(event.data.node_id ?? "")} {event.data.handle && <code>{event.data.handle}</code>}
             </span>
-            <small>{ms !== undefined && duration(ms)}</small>
+            <small>{ms !== undefined && formatDuration(ms)}</small>
           </button>
         ))}
       </div>

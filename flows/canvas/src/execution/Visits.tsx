@@ -2,52 +2,57 @@ import { ChevronLeft, ChevronRight } from "lucide-react";
 import { useState } from "react";
 import { urls } from "../api/client";
 import { configOf, type GraphNode } from "../graph/graph";
+import { Alert } from "../ui/Alert";
 import { Button, IconButton } from "../ui/Button";
+import { elapsedMs, formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
-import { Notice } from "../ui/Notice";
 import { StatusBadge, StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
-import { cost, tokens } from "../ui/usage";
-import { between, duration } from "../ui/words";
-import { Fact, MomentView, Section } from "./facts";
-import type { Attempt, Child, Mark } from "./journal";
-import { shownJournal, useWatched } from "./store";
+import { formatCost, formatTokens } from "../ui/usage";
+import { Detail, Section, StateView } from "./Details";
+import type { Attempt, Child, NodeState } from "./journal";
+import { shownJournal, useExecution } from "./store";
 
 const CHILDREN_AT_ONCE = 50;
 
-/** Each time that a node ran, the latest first shown. */
+/** Pages through each time that a node ran, beginning with the latest. */
 export function Visits({ node }: { node: GraphNode }) {
-  const journal = shownJournal(useWatched());
+  const journal = shownJournal(useExecution());
   const attempts = journal.attempts.get(node.id) ?? [];
   const last = attempts.length - 1;
-  const [picked, pick] = useState<number>();
+  const [picked, setPicked] = useState<number>();
   const index = Math.min(picked ?? last, last);
   const attempt = attempts[index];
   return (
     <>
       {last > 0 && (
         <div className="q-pager">
-          <IconButton icon={ChevronLeft} label="Earlier visit" disabled={index === 0} onClick={() => pick(index - 1)} />
+          <IconButton
+            icon={ChevronLeft}
+            label="Earlier visit"
+            disabled={index === 0}
+            onClick={() => setPicked(index - 1)}
+          />
           <input
             type="range"
             aria-label="Visit"
             min={0}
             max={last}
             value={index}
-            onChange={({ target }) => pick(target.valueAsNumber)}
+            onChange={({ target }) => setPicked(target.valueAsNumber)}
           />
           <IconButton
             icon={ChevronRight}
             label="Later visit"
             disabled={index === last}
-            onClick={() => pick(index + 1)}
+            onClick={() => setPicked(index + 1)}
           />
         </div>
       )}
       {attempt ? (
-        <OneAttempt attempt={attempt} mark={index === last ? journal.marks.get(node.id) : undefined} />
+        <AttemptDetails attempt={attempt} nodeState={index === last ? journal.nodeStates.get(node.id) : undefined} />
       ) : (
-        <p className="q-hint">{journal.ending ? "This node did not run." : "This node has not run yet."}</p>
+        <p className="q-hint">{journal.endedBy ? "This node did not run." : "This node has not run yet."}</p>
       )}
       <details className="q-section">
         <summary>Settings</summary>
@@ -57,46 +62,42 @@ export function Visits({ node }: { node: GraphNode }) {
   );
 }
 
-function OneAttempt({
-  attempt: { started, waiting, answer, ended, children },
-  mark,
-}: {
-  attempt: Attempt;
-  mark?: Mark;
-}) {
-  const withheld = useWatched((state) => state.execution.withheld);
-  const takenUntil = useWatched((state) => state.journal.derived?.seq ?? 0);
+type AttemptProps = { attempt: Attempt; nodeState?: NodeState };
+
+function AttemptDetails({ attempt: { started, waiting, answer, ended, children }, nodeState }: AttemptProps) {
+  const withheld = useExecution((state) => state.execution.withheld);
+  const replaySeq = useExecution((state) => state.journal.replayEvent?.seq ?? 0);
   const { error, note, handle, usage, writes, output, retry_at } = ended?.data ?? {};
-  const status = ended ? (ended.event === "node_failed" ? "failed" : "completed") : (mark?.status ?? "cancelled");
-  const tries = started.data.attempt ?? 1;
+  const status = ended ? (ended.event === "node_failed" ? "failed" : "completed") : (nodeState?.status ?? "cancelled");
+  const attemptNumber = started.data.attempt ?? 1;
   return (
     <>
       <dl className="facts">
-        <Fact name="Status">
+        <Detail name="Status">
           <StatusBadge status={status} />
-        </Fact>
-        <Fact name="Visit">{`${started.data.visit}${tries > 1 ? `, attempt ${tries}` : ""}`}</Fact>
-        <Fact name="Started">{new Date(started.at).toLocaleString()}</Fact>
-        <Fact name="Took">{ended && duration(between(started.at, ended.at))}</Fact>
-        <Fact name="Until">{!ended && waiting?.data.until && new Date(waiting.data.until).toLocaleString()}</Fact>
-        <Fact name="Retry">{retry_at && <Time at={retry_at} />}</Fact>
-        <Fact name="Tokens">{tokens(usage)}</Fact>
-        <Fact name="Cost">{cost(usage)}</Fact>
-        <Fact name="Ran in">{ended && ended.seq < takenUntil && "An earlier execution"}</Fact>
-        <Fact name="Answered by">{answer?.data.by}</Fact>
-        <Fact name="Left by">{handle && <code>{handle}</code>}</Fact>
+        </Detail>
+        <Detail name="Visit">{`${started.data.visit}${attemptNumber > 1 ? `, attempt ${attemptNumber}` : ""}`}</Detail>
+        <Detail name="Started">{new Date(started.at).toLocaleString()}</Detail>
+        <Detail name="Took">{ended && formatDuration(elapsedMs(started.at, ended.at))}</Detail>
+        <Detail name="Until">{!ended && waiting?.data.until && new Date(waiting.data.until).toLocaleString()}</Detail>
+        <Detail name="Retry">{retry_at && <Time at={retry_at} />}</Detail>
+        <Detail name="Tokens">{formatTokens(usage)}</Detail>
+        <Detail name="Cost">{formatCost(usage)}</Detail>
+        <Detail name="Ran in">{ended && ended.seq < replaySeq && "An earlier execution"}</Detail>
+        <Detail name="Answered by">{answer?.data.by}</Detail>
+        <Detail name="Left by">{handle && <code>{handle}</code>}</Detail>
       </dl>
-      {error && <Notice tone="error">{error}</Notice>}
-      {note && <Notice>{note}</Notice>}
+      {error && <Alert tone="error">{error}</Alert>}
+      {note && <Alert>{note}</Alert>}
       {children.size > 0 && <Children all={[...children]} />}
       {!withheld && (
         <Section title="Input">
-          <MomentView seq={started.seq} part="step_input" empty="It read nothing from state." />
+          <StateView seq={started.seq} part="step_input" empty="It read nothing from state." />
         </Section>
       )}
-      {!withheld && (ended || mark?.text) && (
+      {!withheld && (ended || nodeState?.text) && (
         <Section title="Output">
-          {ended ? <JsonView value={output ?? writes} empty="It wrote nothing." /> : <pre>{mark?.text}</pre>}
+          {ended ? <JsonView value={output ?? writes} empty="It wrote nothing." /> : <pre>{nodeState?.text}</pre>}
         </Section>
       )}
     </>

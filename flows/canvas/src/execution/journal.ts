@@ -1,103 +1,107 @@
-/** An execution's events, folded into what the page shows. flows/engine/progress.py is the engine's own fold. */
+/** `Journal` folds an execution's events into what the page shows, as flows/engine/progress.py does for the engine. */
 
-import type { Entry, NodeStatus } from "../api/types";
-import { route } from "../graph/graph";
-import { between } from "../ui/words";
+import type { JournalEvent, NodeStatus } from "../api/types";
+import { edgeKey } from "../graph/graph";
+import { elapsedMs } from "../ui/format";
 
-/** One try of one visit to a node. */
-export type Attempt = { started: Entry; waiting?: Entry; answer?: Entry; ended?: Entry; children: Map<number, Child> };
+/** An attempt is one try of one visit to a node. */
+export type Attempt = {
+  started: JournalEvent;
+  waiting?: JournalEvent;
+  answer?: JournalEvent;
+  ended?: JournalEvent;
+  children: Map<number, Child>;
+};
 export type Child = { id?: string | null; finished: boolean; error?: string };
 
-/** A place on the timeline: a node has completed, failed or begun to wait. */
-export type Step = { entry: Entry; status: NodeStatus; ms?: number };
+/** A step is a point on the timeline, where a node completed, failed or began to wait. */
+export type Step = { event: JournalEvent; status: NodeStatus; ms?: number };
 
-/** What a node's card shows. It is replaced, never changed, so that a card can tell when to draw itself. */
-export type Mark = { status: NodeStatus; visits: number; ms?: number; text?: string; error?: string };
+/** A node's state is replaced and never mutated, so that React can tell when to render the node again. */
+export type NodeState = { status: NodeStatus; visits: number; ms?: number; text?: string; error?: string };
 
-const ENDINGS = new Set(["flow_completed", "flow_failed", "flow_cancelled"]);
-const STREAMED_LETTERS = 4000;
+const END_EVENTS = new Set(["flow_completed", "flow_failed", "flow_cancelled"]);
+const STREAMED_CHARS = 4000;
 
 export class Journal {
-  readonly entries: Entry[] = [];
+  readonly events: JournalEvent[] = [];
   readonly steps: Step[] = [];
   readonly attempts = new Map<string, Attempt[]>();
-  readonly marks = new Map<string, Mark>();
-  /** The routes of the edges that have fired. */
-  readonly taken = new Set<string>();
-  ending?: string;
-  /** In a retry or a fork, the event that follows those which were taken over. */
-  derived?: Entry;
+  readonly nodeStates = new Map<string, NodeState>();
+  /** `takenEdges` holds the keys of the edges that have fired. */
+  readonly takenEdges = new Set<string>();
+  endedBy?: string;
+  /** In a retry or a fork, `replayEvent` follows the events that were taken over from the origin. */
+  replayEvent?: JournalEvent;
 
   get seq() {
-    return this.entries.at(-1)?.seq ?? 0;
+    return this.events.at(-1)?.seq ?? 0;
   }
 
-  /** As it stood just after an event. */
-  through(seq: number): Journal {
+  /** Returns the journal as it stood just after the event with this `seq`. */
+  upTo(seq: number): Journal {
     const earlier = new Journal();
-    for (const entry of this.entries) if (entry.seq <= seq) earlier.add(entry);
+    for (const event of this.events) if (event.seq <= seq) earlier.apply(event);
     return earlier;
   }
 
-  add(entry: Entry) {
-    const id = entry.data.node_id;
-    if (entry.seq) this.entries.push(entry);
-    if (this.ending) return;
-    if (ENDINGS.has(entry.event)) this.end(entry.event);
-    else if (entry.event === "flow_derived") this.derived = entry;
-    else if (id !== undefined) this.addToNode(id, entry);
+  apply(event: JournalEvent) {
+    const id = event.data.node_id;
+    if (event.seq) this.events.push(event);
+    if (this.endedBy) return;
+    if (END_EVENTS.has(event.event)) this.end(event.event);
+    else if (event.event === "flow_derived") this.replayEvent = event;
+    else if (id !== undefined) this.applyToNode(id, event);
   }
 
-  private addToNode(id: string, entry: Entry) {
-    const { event, data } = entry;
+  private applyToNode(id: string, event: JournalEvent) {
+    const { event: name, data } = event;
     const attempts = this.attempts.get(id) ?? [];
-    if (event === "node_started") {
-      attempts.push({ started: entry, children: new Map() });
+    if (name === "node_started") {
+      attempts.push({ started: event, children: new Map() });
       this.attempts.set(id, attempts);
-      this.marks.set(id, { status: "running", visits: data.visit ?? 1 });
+      this.nodeStates.set(id, { status: "running", visits: data.visit ?? 1 });
       return;
     }
-    const [attempt, mark] = [attempts.at(-1), this.marks.get(id)];
-    if (!attempt || !mark) return;
-    const update = (changes: Partial<Mark>) => this.marks.set(id, { ...mark, ...changes });
-    switch (event) {
+    const [attempt, nodeState] = [attempts.at(-1), this.nodeStates.get(id)];
+    if (!attempt || !nodeState) return;
+    const update = (changes: Partial<NodeState>) => this.nodeStates.set(id, { ...nodeState, ...changes });
+    switch (name) {
       case "node_token":
-        return update({ text: ((mark.text ?? "") + data.text).slice(-STREAMED_LETTERS) });
+        return update({ text: ((nodeState.text ?? "") + data.text).slice(-STREAMED_CHARS) });
       case "node_waiting": {
         const status = data.wait_id ? "waiting_for_input" : "waiting";
-        attempt.waiting = entry;
-        this.steps.push({ entry, status });
+        attempt.waiting = event;
+        this.steps.push({ event, status });
         return update({ status });
       }
       case "input_received":
       case "wait_expired":
-        attempt.answer = entry;
+        attempt.answer = event;
         return update({ status: "running" });
       case "child_started":
       case "child_finished":
         return attempt.children.set(data.index ?? 0, {
           id: data.child_id,
-          finished: event === "child_finished",
+          finished: name === "child_finished",
           error: data.error,
         });
       case "node_completed":
       case "node_failed": {
-        const [status, ms] = [
-          event === "node_failed" ? "failed" : "completed",
-          between(attempt.started.at, entry.at),
-        ] as const;
-        attempt.ended = entry;
-        this.steps.push({ entry, status, ms });
-        for (const next of data.next ?? []) this.taken.add(route(id, data.handle ?? null, next.node_id));
+        const status = name === "node_failed" ? "failed" : "completed";
+        const ms = elapsedMs(attempt.started.at, event.at);
+        attempt.ended = event;
+        this.steps.push({ event, status, ms });
+        for (const next of data.next ?? []) this.takenEdges.add(edgeKey(id, data.handle ?? null, next.node_id));
         return update({ status: data.loop ? "running" : data.retry_at ? "waiting" : status, ms, error: data.error });
       }
     }
   }
 
-  private end(event: string) {
-    this.ending = event;
-    for (const [id, mark] of this.marks) {
-      if (mark.status !== "completed" && mark.status !== "failed") this.marks.set(id, { ...mark, status: "cancelled" });
+  private end(name: string) {
+    this.endedBy = name;
+    for (const [id, node] of this.nodeStates) {
+      if (!["completed", "failed"].includes(node.status)) this.nodeStates.set(id, { ...node, status: "cancelled" });
     }
   }
 }

@@ -1,9 +1,9 @@
 import { api } from "../api/client";
 import { asList, asText } from "../api/json";
 import type { Field } from "../api/types";
-import { Choice } from "./scalars";
+import { Select } from "./scalarInputs";
 import { TemplateInput } from "./TemplateInput";
-import { Items, Pairs } from "./values";
+import { ListInput, ObjectInput } from "./valueInputs";
 
 type Props = {
   id: string;
@@ -11,7 +11,7 @@ type Props = {
   field: Field;
   value: unknown;
   onChange: (value: unknown) => void;
-  during: (work: Promise<unknown>) => void;
+  track: (work: Promise<unknown>) => void;
 };
 
 const FEW_OPTIONS = 4;
@@ -24,10 +24,10 @@ export function FieldInput(props: Props) {
   if (type === "boolean") return <Options {...props} options={[true, false]} />;
   if (options?.length) {
     const few = type === "array" || options.length <= FEW_OPTIONS;
-    return few ? <Options {...props} options={options} /> : <Choice {...control} schema={{ enum: options }} />;
+    return few ? <Options {...props} options={options} /> : <Select {...control} schema={{ enum: options }} />;
   }
-  if (type === "array") return <Items {...control} />;
-  if (type === "object") return <Pairs {...control} />;
+  if (type === "array") return <ListInput {...control} />;
+  if (type === "object") return <ObjectInput {...control} />;
   if (type === "string") return <TemplateInput id={id} label={label} text={asText(value)} onText={onChange} />;
   return <input id={id} inputMode="decimal" value={asText(value)} onChange={({ target }) => onChange(target.value)} />;
 }
@@ -53,7 +53,7 @@ function Options({ id, label, field, value, onChange, options }: Props & { optio
   );
 }
 
-function Upload({ id, onChange, during }: Props) {
+function Upload({ id, onChange, track }: Props) {
   async function upload(input: HTMLInputElement) {
     const file = input.files?.[0];
     onChange(undefined);
@@ -68,5 +68,5 @@ function Upload({ id, onChange, during }: Props) {
       throw error;
     }
   }
-  return <input id={id} type="file" onChange={({ target }) => during(upload(target))} />;
+  return <input id={id} type="file" onChange={({ target }) => track(upload(target))} />;
 }

@@ -1,15 +1,15 @@
-/** The form of a Start's inputs or of a question. The server converts and checks what it sends. */
+/** This form asks for a Start node's inputs or a question's answer. The server converts and checks the values. */
 
 import { type ReactNode, type SubmitEvent, useId, useState } from "react";
 import { ApiError } from "../api/client";
 import { asObject, type JsonObject, withKey } from "../api/json";
 import type { Field } from "../api/types";
+import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
-import { Notice } from "../ui/Notice";
-import { sentence, spelledOut } from "../ui/words";
+import { capitalize, humanize } from "../ui/format";
 import { FieldInput } from "./FieldInput";
-import { Labelled } from "./Labelled";
-import { Pairs } from "./values";
+import { FormField } from "./FormField";
+import { ObjectInput } from "./valueInputs";
 
 type Props = {
   fields: Field[];
@@ -26,11 +26,12 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
   const [input, setInput] = useState<JsonObject>(() => defaults(fields));
   const [error, setError] = useState<Error>();
   const [pending, setPending] = useState(0);
-  const faults = error instanceof ApiError && error.code === "invalid_input" ? asObject(error.details) : {};
-  const faultOf = ({ name }: Field) => (Object.hasOwn(faults, name) ? sentence(`this ${faults[name]}.`) : undefined);
+  const fieldErrors = error instanceof ApiError && error.code === "invalid_input" ? asObject(error.details) : {};
+  const errorOf = ({ name }: Field) =>
+    Object.hasOwn(fieldErrors, name) ? capitalize(`this ${fieldErrors[name]}.`) : undefined;
 
-  /** The form cannot be sent while an upload, or an earlier sending, is under way. */
-  function during(work: Promise<unknown>) {
+  /** Tracks an upload or a submission. The form cannot be submitted until it has settled. */
+  function track(work: Promise<unknown>) {
     setError(undefined);
     setPending((now) => now + 1);
     work.catch(setError).finally(() => setPending((now) => now - 1));
@@ -38,7 +39,7 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
 
   function submit(event: SubmitEvent) {
     event.preventDefault();
-    if (!pending) during(onSubmit(input));
+    if (!pending) track(onSubmit(input));
   }
 
   return (
@@ -50,32 +51,32 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
       }
     >
       {fields.map((field, index) => {
-        const [id, label] = [`${form}-${index}`, field.label || spelledOut(field.name)];
+        const [id, label] = [`${form}-${index}`, field.label || humanize(field.name)];
         const optional = !(field.required ?? !("default" in field));
         const onChange = (value: unknown) => setInput((now) => withKey(now, field.name, value));
         const value = Object.hasOwn(input, field.name) ? input[field.name] : undefined;
         return (
-          <Labelled
+          <FormField
             key={id}
             id={id}
             label={label}
             note={optional ? "optional" : undefined}
             help={field.description}
-            fault={faultOf(field)}
+            error={errorOf(field)}
           >
-            <FieldInput {...{ id, label, field, value, onChange, during }} />
-          </Labelled>
+            <FieldInput {...{ id, label, field, value, onChange, track }} />
+          </FormField>
         );
       })}
       {!fields.length && (
-        <Labelled id={form} label="Input" note="optional">
-          <Pairs label="Input" schema={{}} value={input} onChange={(value) => setInput(asObject(value))} />
-        </Labelled>
+        <FormField id={form} label="Input" note="optional">
+          <ObjectInput label="Input" schema={{}} value={input} onChange={(value) => setInput(asObject(value))} />
+        </FormField>
       )}
-      {error && !fields.some(faultOf) && <Notice tone="error">{error.message}</Notice>}
+      {error && !fields.some(errorOf) && <Alert tone="error">{error.message}</Alert>}
       <footer>
         {children}
-        <Button type="submit" look="primary" aria-busy={pending > 0}>
+        <Button type="submit" variant="primary" aria-busy={pending > 0}>
           {action}
         </Button>
       </footer>

@@ -3,8 +3,8 @@ import { Plus, X } from "lucide-react";
 import { useState } from "react";
 import { asObject, asText } from "../api/json";
 import { Button, IconButton } from "../ui/Button";
-import { type ControlProps, useDraft } from "./control";
-import { Choice, JsonText } from "./scalars";
+import { type ControlProps, useBuffer } from "./control";
+import { JsonInput, Select } from "./scalarInputs";
 
 type Row = { name: string; type: unknown };
 
@@ -19,12 +19,12 @@ function schemaOf(rows: Row[]) {
   return required.length ? { type: "object", properties, required } : undefined;
 }
 
-/** A JSON Schema: as rows while it is a flat object, and as text when it says more. */
+/** Edits a JSON Schema as rows while it describes a flat object, and as text when it says more. */
 export function OutputSchema(props: ControlProps) {
   const { label, value, onChange } = props;
   const [asJson, setAsJson] = useState(false);
-  const [rows, change] = useDraft(value, rowsOf, onChange);
-  if (asJson || !deepEqual(schemaOf(rowsOf(value)), value ?? undefined)) return <JsonText {...props} />;
+  const [rows, change] = useBuffer(value, rowsOf, onChange);
+  if (asJson || !deepEqual(schemaOf(rowsOf(value)), value ?? undefined)) return <JsonInput {...props} />;
   const set = (next: Row[]) => change(next, schemaOf(next));
   return (
     <div className="q-rows">
@@ -36,7 +36,7 @@ export function OutputSchema(props: ControlProps) {
             value={row.name}
             onChange={({ target }) => set(rows.with(index, { ...row, name: target.value }))}
           />
-          <Choice
+          <Select
             label={`${label} type ${index + 1}`}
             schema={TYPES}
             value={row.type}
@@ -52,13 +52,13 @@ export function OutputSchema(props: ControlProps) {
       <div className="row">
         <Button
           icon={Plus}
-          look="quiet"
+          variant="quiet"
           aria-label={`Add to ${label}`}
           onClick={() => set([...rows, { name: "", type: "string" }])}
         >
           Add a key
         </Button>
-        <Button look="quiet" onClick={() => setAsJson(true)}>
+        <Button variant="quiet" onClick={() => setAsJson(true)}>
           Write JSON Schema
         </Button>
       </div>

@@ -1,28 +1,29 @@
-/** A form from a JSON Schema. Objects, rows and controls hold each other, so they share this file. */
+/** This module builds a form from a JSON Schema. Its components render each other, so they share one file. */
 
 import { ArrowUp, Plus, X } from "lucide-react";
 import { type ComponentType, lazy, Suspense, useId } from "react";
 import { asList, asObject, type JsonObject, withKey } from "../api/json";
-import type { Schema } from "../api/types";
+import type { JsonSchema } from "../api/types";
+import { uniqueName } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
-import { freeName, spelledOut } from "../ui/words";
-import { type ControlProps, resolved } from "./control";
-import { Labelled } from "./Labelled";
+import { humanize } from "../ui/format";
+import { type ControlProps, resolveSchema } from "./control";
+import { FormField } from "./FormField";
 import { OutputSchema } from "./OutputSchema";
 import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } from "./pickers";
-import { Choice, HandleName, Name, Numeric, Text, YesNo } from "./scalars";
-import { Items, Pairs, Value } from "./values";
+import { BooleanSelect, HandleInput, NameInput, NumberInput, Select, TextInput } from "./scalarInputs";
+import { ListInput, ObjectInput, ValueInput } from "./valueInputs";
 
 const CodeEditor = lazy(() => import("./CodeEditor"));
 
 const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
   Object.entries({
-    text: Text,
-    multiline: Text,
-    expression: Text,
-    number: Numeric,
-    value: Value,
-    values: Pairs,
+    text: TextInput,
+    multiline: TextInput,
+    expression: TextInput,
+    number: NumberInput,
+    value: ValueInput,
+    values: ObjectInput,
     schema: OutputSchema,
     code: CodeEditor,
     flow: FlowPicker,
@@ -33,17 +34,17 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
   }),
 );
 
-/** A widget that the canvas does not know is chosen by the schema's type, and `Value` can hold anything. */
-function controlFor(schema: Schema, value: unknown): ComponentType<ControlProps> {
-  if (schema.enum) return Choice;
-  if (schema.examples && schema.type === "string") return Name;
+/** Picks a control by the schema's widget, or else by its type. The fallback, `ValueInput`, can hold anything. */
+function controlFor(schema: JsonSchema, value: unknown): ComponentType<ControlProps> {
+  if (schema.enum) return Select;
+  if (schema.examples && schema.type === "string") return NameInput;
   const widget = WIDGETS.get(schema["x-widget"]);
   if (widget) return widget;
-  if (schema.type === "boolean") return YesNo;
-  if (schema.type === "string") return Name;
-  if (schema.type === "number" || schema.type === "integer") return Numeric;
-  if (schema.type === "object") return schema.properties ? Group : Pairs;
-  return schema.type === "array" && Array.isArray(value ?? []) ? List : Value;
+  if (schema.type === "boolean") return BooleanSelect;
+  if (schema.type === "string") return NameInput;
+  if (schema.type === "number" || schema.type === "integer") return NumberInput;
+  if (schema.type === "object") return schema.properties ? Group : ObjectInput;
+  return schema.type === "array" && Array.isArray(value ?? []) ? List : ValueInput;
 }
 
 function Control(props: ControlProps) {
@@ -56,7 +57,7 @@ function Control(props: ControlProps) {
 }
 
 type FormProps = {
-  schema: Schema;
+  schema: JsonSchema;
   value: JsonObject;
   onChange: (value: JsonObject, key: string) => void;
   keys?: string[];
@@ -72,8 +73,8 @@ export function SchemaForm({
 }: FormProps) {
   const form = useId();
   return keys.map((key) => {
-    const inner = resolved(schema.properties?.[key] ?? {}, schema.$defs);
-    const [id, label] = [form + key, spelledOut(key)];
+    const inner = resolveSchema(schema.properties?.[key] ?? {}, schema.$defs);
+    const [id, label] = [form + key, humanize(key)];
     const props = {
       id,
       label,
@@ -83,9 +84,9 @@ export function SchemaForm({
     };
     const note = schema.required?.includes(key) && !takenHandles ? "required" : undefined;
     return (
-      <Labelled key={key} id={id} label={label} help={inner.description} note={note}>
-        {key === "handle" && takenHandles ? <HandleName {...props} taken={takenHandles} /> : <Control {...props} />}
-      </Labelled>
+      <FormField key={key} id={id} label={label} help={inner.description} note={note}>
+        {key === "handle" && takenHandles ? <HandleInput {...props} taken={takenHandles} /> : <Control {...props} />}
+      </FormField>
     );
   });
 }
@@ -101,13 +102,13 @@ function Group({ schema, value, onChange }: ControlProps) {
 
 function List(props: ControlProps) {
   const { schema, onChange } = props;
-  const items = resolved(schema.items ?? {}, schema.$defs);
+  const items = resolveSchema(schema.items ?? {}, schema.$defs);
   if (items.properties) return <Rows {...props} schema={items} />;
   const change = (list: unknown) => onChange(schema.default === null && !asList(list).length ? undefined : list);
-  return <Items {...props} onChange={change} schema={{ items }} Item={items.type ? Control : undefined} />;
+  return <ListInput {...props} onChange={change} schema={{ items }} Item={items.type ? Control : undefined} />;
 }
 
-/** Objects of one shape, such as cases or fields. `schema` is that of a row. */
+/** Edits a list of objects of one shape, such as cases or fields. `schema` describes one row. */
 function Rows({ label, schema, value, onChange }: ControlProps) {
   const rows = asList(value);
   const keys = Object.keys(schema.properties ?? {});
@@ -116,7 +117,7 @@ function Rows({ label, schema, value, onChange }: ControlProps) {
   const more = keys.filter((key) => !main.includes(key));
   const takenHandles = ["default", "error", ...rows.map((row) => asObject(row).handle)];
   const fresh = () =>
-    keys.includes("handle") ? { handle: freeName(`case_${rows.length + 1}`, new Set(takenHandles.map(String))) } : {};
+    keys.includes("handle") ? { handle: uniqueName(`case_${rows.length + 1}`, new Set(takenHandles.map(String))) } : {};
   return (
     <div className="q-rows">
       {rows.map((row, index) => {
@@ -147,7 +148,7 @@ function Rows({ label, schema, value, onChange }: ControlProps) {
           </fieldset>
         );
       })}
-      <Button icon={Plus} look="quiet" aria-label={`Add to ${label}`} onClick={() => onChange([...rows, fresh()])}>
+      <Button icon={Plus} variant="quiet" aria-label={`Add to ${label}`} onClick={() => onChange([...rows, fresh()])}>
         Add a {schema.title?.toLowerCase() ?? "row"}
       </Button>
     </div>

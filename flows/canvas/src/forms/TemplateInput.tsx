@@ -1,5 +1,5 @@
 import { type KeyboardEvent, useContext, useId, useLayoutEffect, useRef, useState } from "react";
-import { type Variable, Variables } from "./control";
+import { type Variable, VariablesContext } from "./control";
 
 type Props = {
   label: string;
@@ -7,13 +7,13 @@ type Props = {
   onText: (text: string) => void;
   id?: string;
   placeholder?: string;
-  /** In an expression every word may be a variable. In text, only those after `{{`. */
+  /** In an expression every word may be a variable. In the other modes, only a word after `{{` may be. */
   mode?: "line" | "multiline" | "expression";
 };
 
 const NAME = /[\p{L}_][\p{L}\p{N}_.]*$/u;
 
-/** The start of the variable that is being typed at the end of `before`, if one may be. */
+/** Returns the part of a variable's name that is typed at the end of `before`, if a variable may stand there. */
 function typedName(before: string, isExpression: boolean): string | undefined {
   const code = /\{[{%]((?:(?![}%]\}).)*)$/s.exec(before)?.[1] ?? (isExpression ? before : undefined);
   if (code === undefined || /["']/.test(code.replace(/"[^"]*"|'[^']*'/g, ""))) return undefined;
@@ -21,14 +21,14 @@ function typedName(before: string, isExpression: boolean): string | undefined {
 }
 
 export function TemplateInput({ label, text, onText, id, placeholder, mode = "line" }: Props) {
-  const variables = useContext(Variables);
+  const variables = useContext(VariablesContext);
   const area = useRef<HTMLTextAreaElement>(null);
   const caretAfterChoice = useRef<number>(undefined);
   const [caret, setCaret] = useState<number>();
   const [active, setActive] = useState(0);
   const listId = useId();
   const typed = caret === undefined ? undefined : typedName(text.slice(0, caret), mode === "expression");
-  const offered =
+  const suggestions =
     typed === undefined ? [] : (variables ?? []).filter(({ name }) => name.startsWith(typed) && name !== typed);
 
   useLayoutEffect(() => {
@@ -47,10 +47,10 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    const choice = offered[active];
+    const choice = suggestions[active];
     if (!choice || event.nativeEvent.isComposing) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) setActive((active + step + offered.length) % offered.length);
+    if (step) setActive((active + step + suggestions.length) % suggestions.length);
     else if (event.key === "Enter" || (event.key === "Tab" && text)) choose(choice);
     else if (event.key === "Escape") setCaret(undefined);
     else return;
@@ -64,8 +64,8 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
         id={id}
         aria-label={label}
         aria-autocomplete={variables ? "list" : undefined}
-        aria-controls={offered.length ? listId : undefined}
-        aria-activedescendant={offered.length ? `${listId}-${active}` : undefined}
+        aria-controls={suggestions.length ? listId : undefined}
+        aria-activedescendant={suggestions.length ? `${listId}-${active}` : undefined}
         data-mode={mode}
         rows={Math.min(12, Math.max(mode === "multiline" ? 4 : 1, text.split("\n").length))}
         spellCheck={mode === "multiline"}
@@ -81,9 +81,9 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
           onText(target.value);
         }}
       />
-      {offered.length > 0 && (
-        <div className="q-offers" id={listId} role="listbox" aria-label="Variables">
-          {offered.map((variable, index) => (
+      {suggestions.length > 0 && (
+        <div className="q-suggestions" id={listId} role="listbox" aria-label="Variables">
+          {suggestions.map((variable, index) => (
             <div
               key={variable.name}
               id={`${listId}-${index}`}

@@ -1,11 +1,11 @@
 import { deepEqual } from "fast-equals";
 import { createContext, useState } from "react";
-import type { Schema } from "../api/types";
+import type { JsonSchema } from "../api/types";
 
-/** What every control of a form is given. Undefined means that the key is left out. */
+/** Every control of a form takes these props. An undefined value means that the key is left out. */
 export type ControlProps = {
   label: string;
-  schema: Schema;
+  schema: JsonSchema;
   value: unknown;
   onChange: (value: unknown) => void;
   id?: string;
@@ -13,25 +13,25 @@ export type ControlProps = {
 
 export type Variable = { name: string; from: string };
 
-/** What a template may use here. Null where text is plain data, as in an answer. */
-export const Variables = createContext<Variable[] | null>(null);
+/** This context holds the variables that a template may use. It is null where text is plain data, as in an answer. */
+export const VariablesContext = createContext<Variable[] | null>(null);
 
 /** Keeps what someone is typing, such as "1." or a row with no key yet, until the value changes from elsewhere. */
-export function useDraft<D>(value: unknown, draftOf: (value: unknown) => D, onChange: (value: unknown) => void) {
-  const [held, setHeld] = useState(() => ({ draft: draftOf(value), value }));
-  const current = deepEqual(held.value, value) ? held : { draft: draftOf(value), value };
+export function useBuffer<D>(value: unknown, toBuffer: (value: unknown) => D, onChange: (value: unknown) => void) {
+  const [held, setHeld] = useState(() => ({ buffer: toBuffer(value), value }));
+  const current = deepEqual(held.value, value) ? held : { buffer: toBuffer(value), value };
   if (current !== held) setHeld(current);
-  const change = (draft: D, meaning: unknown) => {
-    setHeld({ draft, value: meaning });
-    if (!deepEqual(meaning, value)) onChange(meaning);
+  const change = (buffer: D, parsed: unknown) => {
+    setHeld({ buffer, value: parsed });
+    if (!deepEqual(parsed, value)) onChange(parsed);
   };
-  return [current.draft, change] as const;
+  return [current.buffer, change] as const;
 }
 
-/** The schema without its references, and without the null that makes it optional. */
-export function resolved(schema: Schema, definitions = schema.$defs): Schema {
+/** Resolves a schema's references, and drops the null that makes it optional. */
+export function resolveSchema(schema: JsonSchema, definitions = schema.$defs): JsonSchema {
   const { $ref, anyOf, ...own } = schema;
   const choices = anyOf?.filter((choice) => choice.type !== "null");
   const inner = $ref ? definitions?.[$ref.replace("#/$defs/", "")] : choices?.length === 1 ? choices[0] : undefined;
-  return { ...(inner && resolved(inner, definitions)), ...own, $defs: definitions };
+  return { ...(inner && resolveSchema(inner, definitions)), ...own, $defs: definitions };
 }

@@ -1,44 +1,46 @@
 import { useEffect, useState } from "react";
-import { everyPage } from "../api/client";
+import { getAllPages } from "../api/client";
 import { asList, isObject } from "../api/json";
 import type { Named } from "../api/types";
-import { complain } from "../ui/Toasts";
-import { count } from "../ui/words";
+import { pluralize } from "../ui/format";
+import { showError } from "../ui/Toasts";
 import type { ControlProps } from "./control";
-import { Choice, JsonText, Name } from "./scalars";
+import { JsonInput, NameInput, Select } from "./scalarInputs";
 
 const BUILT_IN_ROLES = ["approver", "operator", "admin", "user"];
 
-function Listed({ path, none, ...props }: ControlProps & { path: string; none: string }) {
+function NamePicker({ path, none, ...props }: ControlProps & { path: string; none: string }) {
   const [names, setNames] = useState<string[]>();
   useEffect(() => {
-    everyPage<Named>(path).then((rows) => setNames(rows.map((row) => row.name).sort()), complain);
+    getAllPages<Named>(path).then((rows) => setNames(rows.map((row) => row.name).sort()), showError);
   }, [path]);
   return (
     <>
-      <Choice {...props} schema={{ enum: names }} />
+      <Select {...props} schema={{ enum: names }} />
       {names?.length === 0 && <p className="q-hint">{none}</p>}
     </>
   );
 }
 
 export function FlowPicker(props: ControlProps) {
-  if (!isObject(props.value)) return <Listed {...props} path="/flows?limit=200" none="There are no flows yet." />;
+  if (!isObject(props.value)) return <NamePicker {...props} path="/flows?limit=200" none="There are no flows yet." />;
   return (
     <details>
-      <summary>A graph in place, with {count(asList(props.value.nodes).length, "node")}</summary>
-      <JsonText {...props} />
+      <summary>A graph in place, with {pluralize(asList(props.value.nodes).length, "node")}</summary>
+      <JsonInput {...props} />
       <p className="q-hint">Empty this to pick a saved flow.</p>
     </details>
   );
 }
 
 export const ConnectionPicker = (props: ControlProps) => (
-  <Listed {...props} path="/connections?limit=200" none="There is no connection that you may use." />
+  <NamePicker {...props} path="/connections?limit=200" none="There is no connection that you may use." />
 );
 
-export const ToolPicker = (props: ControlProps) => <Listed {...props} path="/tools" none="There are no tools." />;
+export const ToolPicker = (props: ControlProps) => <NamePicker {...props} path="/tools" none="There are no tools." />;
 
-export const AgentPicker = (props: ControlProps) => <Listed {...props} path="/agents" none="There are no agents." />;
+export const AgentPicker = (props: ControlProps) => (
+  <NamePicker {...props} path="/agents" none="There are no agents." />
+);
 
-export const RolePicker = (props: ControlProps) => <Name {...props} schema={{ examples: BUILT_IN_ROLES }} />;
+export const RolePicker = (props: ControlProps) => <NameInput {...props} schema={{ examples: BUILT_IN_ROLES }} />;

@@ -3,21 +3,15 @@ import type { ReactNode } from "react";
 import { asText } from "../api/json";
 import { IconButton } from "../ui/Button";
 import { type GraphNode, labelOf } from "./graph";
-import { KindIcon } from "./KindIcon";
-import { kindOf } from "./kinds";
+import { NodeTypeIcon } from "./NodeTypeIcon";
+import { nodeTypeOf } from "./nodeTypes";
 
-export function NodeHeading({
-  node,
-  onClose,
-  children,
-}: {
-  node: GraphNode;
-  onClose: () => void;
-  children?: ReactNode;
-}) {
+type Props = { node: GraphNode; onClose: () => void; children?: ReactNode };
+
+export function NodeHeading({ node, onClose, children }: Props) {
   return (
     <header>
-      <KindIcon kind={kindOf(node)} />
+      <NodeTypeIcon nodeType={nodeTypeOf(node)} />
       <div>
         <h2>{labelOf(node)}</h2>
         <small>

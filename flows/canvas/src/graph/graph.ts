@@ -1,4 +1,4 @@
-/** A flow's JSON. It is edited as it was stored, so whatever the canvas does not know is saved back untouched. */
+/** A graph is a flow's JSON, edited as it was stored, so whatever the canvas does not know is saved back untouched. */
 
 import type { XYPosition } from "@xyflow/react";
 import { asList, asObject, isObject, type JsonObject } from "../api/json";
@@ -10,32 +10,32 @@ export type GraphEdge = JsonObject & { source: string; target: string };
 export type Graph = {
   nodes: GraphNode[];
   edges: GraphEdge[];
-  /** What cannot be drawn: a node with no id of its own, or an edge to nowhere. */
-  strays: { nodes: unknown[]; edges: unknown[] };
-  rest: JsonObject;
+  /** `invalid` keeps what cannot be drawn: a node without a unique id, or an edge to a missing node. */
+  invalid: { nodes: unknown[]; edges: unknown[] };
+  extra: JsonObject;
 };
 
-/** Its nodes may lack positions until `placed` has seen it. */
-export function readGraph({ nodes, edges, ...rest }: JsonObject): Graph {
-  const graph: Graph = { nodes: [], edges: [], strays: { nodes: [], edges: [] }, rest };
+/** Reads a flow's JSON as a graph. Its nodes may lack positions, which `readAndLayOut` adds. */
+export function readGraph({ nodes, edges, ...extra }: JsonObject): Graph {
+  const graph: Graph = { nodes: [], edges: [], invalid: { nodes: [], edges: [] }, extra };
   const ids = new Set<unknown>();
   for (const node of asList(nodes)) {
     if (isObject(node) && typeof node.id === "string" && node.id && !ids.has(node.id)) {
       ids.add(node.id);
       graph.nodes.push(node as GraphNode);
-    } else graph.strays.nodes.push(node);
+    } else graph.invalid.nodes.push(node);
   }
   for (const edge of asList(edges)) {
     if (isObject(edge) && ids.has(edge.source) && ids.has(edge.target)) graph.edges.push(edge as GraphEdge);
-    else graph.strays.edges.push(edge);
+    else graph.invalid.edges.push(edge);
   }
   return graph;
 }
 
-export const writeGraph = ({ nodes, edges, strays, rest }: Graph): JsonObject => ({
-  nodes: [...nodes, ...strays.nodes],
-  edges: [...edges, ...strays.edges],
-  ...rest,
+export const writeGraph = ({ nodes, edges, invalid, extra }: Graph): JsonObject => ({
+  nodes: [...nodes, ...invalid.nodes],
+  edges: [...edges, ...invalid.edges],
+  ...extra,
 });
 
 export const configOf = (node: GraphNode) => asObject(node.data);
@@ -47,7 +47,16 @@ export function labelOf(node: GraphNode): string {
 
 export const handleOf = (edge: GraphEdge): HandleName => (edge.sourceHandle ? String(edge.sourceHandle) : null);
 
-/** What an edge means, whatever its id. */
-export const route = (source: string, handle: HandleName, target: string) => JSON.stringify([source, handle, target]);
+/** An edge's key identifies it by what it connects, whatever its id is. */
+export const edgeKey = (source: string, handle: HandleName, target: string) => JSON.stringify([source, handle, target]);
 
-export const routeOf = (edge: GraphEdge) => route(edge.source, handleOf(edge), edge.target);
+export const keyOf = (edge: GraphEdge) => edgeKey(edge.source, handleOf(edge), edge.target);
+
+/** Returns the name if it is free, or else the first of name_2, name_3… that is. */
+export function uniqueName(name: string, taken: Set<string>): string {
+  if (!taken.has(name)) return name;
+  const stem = name.replace(/_\d+$/, "");
+  let number = 2;
+  while (taken.has(`${stem}_${number}`)) number++;
+  return `${stem}_${number}`;
+}

@@ -1,19 +1,19 @@
 /** An edge that would pass behind a card runs along a free lane above or below it instead. */
 
 import { type GraphEdge, handleOf } from "./graph";
+import { cardHeight, sourceY, TARGET_Y } from "./handles";
 import { CARD } from "./layout";
-import { cardHeight, INLET_Y, outletY } from "./ports";
-import type { CardData } from "./view";
+import type { NodeData } from "./view";
 
-export type Box = CardData & { left: number; right: number; top: number; bottom: number };
+export type Box = NodeData & { left: number; right: number; top: number; bottom: number };
 
 const CLEARANCE = 18;
 
-/** Each card with the room that edges keep from it, topmost first. */
-export function boxesOf(cards: CardData[]): Box[] {
-  const boxes = cards.map(({ node, ways }) => {
-    const { x, y } = node.position;
-    return { node, ways, left: x, right: x + CARD.width, top: y - CLEARANCE, bottom: y + cardHeight(ways) + CLEARANCE };
+/** Returns the box that edges must keep out of around each node, the topmost first. */
+export function boxesOf(nodes: NodeData[]): Box[] {
+  const boxes = nodes.map((data) => {
+    const [{ x, y }, height] = [data.node.position, cardHeight(data.handles)];
+    return { ...data, left: x, right: x + CARD.width, top: y - CLEARANCE, bottom: y + height + CLEARANCE };
   });
   return boxes.sort((a, b) => a.top - b.top);
 }
@@ -26,14 +26,14 @@ const above = (y: number, boxes: Box[]) =>
     .toSorted((a, b) => b.bottom - a.bottom)
     .reduce((at, box) => (box.top < at && at < box.bottom ? box.top : at), y);
 
-/** The lane's height, or undefined where a plain curve is clear. An edge that leads back always has a lane. */
+/** Returns the y of an edge's lane, or undefined if a plain curve is clear. An edge that leads back always has one. */
 export function laneOf(edge: GraphEdge, from: Box, to: Box, boxes: Box[]): number | undefined {
   if (to.left < from.right) {
     const passed = boxes.filter((box) => box.right > to.left && box.left < from.right);
     return below(to.top > from.bottom ? from.bottom : Math.max(from.bottom, to.bottom), passed);
   }
   if (to.left - from.right < CARD.width) return undefined;
-  const [start, end] = [from.node.position.y + outletY(from.ways, handleOf(edge)), to.node.position.y + INLET_Y];
+  const [start, end] = [from.node.position.y + sourceY(from.handles, handleOf(edge)), to.node.position.y + TARGET_Y];
   const curveAt = (x: number) => {
     const t = Math.min(1, Math.max(0, (x - from.right) / (to.left - from.right)));
     return start + (end - start) * t * t * (3 - 2 * t);

@@ -2,53 +2,53 @@ import dagre from "@dagrejs/dagre";
 import type { XYPosition } from "@xyflow/react";
 import { asObject, type JsonObject } from "../api/json";
 import { type Graph, type GraphNode, handleOf, readGraph } from "./graph";
-import { handlesOf } from "./kinds";
+import { handlesOf } from "./nodeTypes";
 
-/** A card's measures, as styles/board.css draws it. */
+/** These are the dimensions of a node's card, as styles/canvas.css draws it. */
 export const CARD = { width: 200, head: 74, row: 22 };
 export const GAP = { x: 56, y: 40 };
 
 export const heightOf = (node: GraphNode) => CARD.head + CARD.row * handlesOf(node).filter(Boolean).length;
 
-/** Every node in a new place, from left to right. */
-export function arranged(graph: Graph): Graph {
-  const drawing = new dagre.graphlib.Graph();
-  drawing.setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y });
+/** Gives every node a new position, from left to right. */
+export function autoLayout(graph: Graph): Graph {
+  const layout = new dagre.graphlib.Graph();
+  layout.setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y });
   // Dagre keeps nodes in plain objects, where an id such as "constructor" is taken, so it is given numbers.
   const known = new Map(graph.nodes.map((node, index) => [node.id, { name: `n${index}`, handles: handlesOf(node) }]));
   for (const [index, node] of graph.nodes.entries()) {
     // Dagre lines up centres. With as much room above a card as its rows take below, it lines up their heads.
-    drawing.setNode(`n${index}`, { width: CARD.width, height: 2 * heightOf(node) - CARD.head });
+    layout.setNode(`n${index}`, { width: CARD.width, height: 2 * heightOf(node) - CARD.head });
   }
-  const links = graph.edges.flatMap((edge) => {
+  const edges = graph.edges.flatMap((edge) => {
     const [from, to] = [known.get(edge.source), known.get(edge.target)];
     return from && to && from !== to
       ? [{ from, to, order: [...from.handles, handleOf(edge)].indexOf(handleOf(edge)) }]
       : [];
   });
-  const inlets = Map.groupBy(links, (link) => link.to);
+  const incoming = Map.groupBy(edges, (edge) => edge.to);
   // Dagre puts the branch that it was given last on top, unless that makes edges cross.
-  for (const { from, to } of links.sort((a, b) => b.order - a.order)) {
+  for (const { from, to } of edges.sort((a, b) => b.order - a.order)) {
     // The weight keeps a node next to its only source.
-    drawing.setEdge(from.name, to.name, { weight: inlets.get(to)?.length === 1 ? 2 : 1 });
+    layout.setEdge(from.name, to.name, { weight: incoming.get(to)?.length === 1 ? 2 : 1 });
   }
-  dagre.layout(drawing, { useDynamic: false });
+  dagre.layout(layout, { useDynamic: false });
   const nodes = graph.nodes.map((node, index) => {
-    const { x, y } = drawing.node(`n${index}`);
+    const { x, y } = layout.node(`n${index}`);
     return { ...node, position: { x: Math.round(x - CARD.width / 2), y: Math.round(y - CARD.head / 2) } };
   });
   return { ...graph, nodes };
 }
 
-const hasPlace = ({ position }: GraphNode) => [asObject(position).x, asObject(position).y].every(Number.isFinite);
+const hasPosition = ({ position }: GraphNode) => [asObject(position).x, asObject(position).y].every(Number.isFinite);
 
-/** The graph, ready to draw. Nodes that came without a position are arranged below those that have one. */
-export function placed(flowData: JsonObject): Graph {
+/** Reads a flow's JSON for drawing. Nodes that came without a position are laid out below those that have one. */
+export function readAndLayOut(flowData: JsonObject): Graph {
   const graph = readGraph(flowData);
-  const loose = graph.nodes.filter((node) => !hasPlace(node));
-  if (!loose.length) return graph;
-  const top = Math.max(0, ...graph.nodes.filter(hasPlace).map((node) => node.position.y + heightOf(node) + GAP.y));
-  const found = new Map(arranged({ ...graph, nodes: loose }).nodes.map((node) => [node.id, node.position]));
+  const unplaced = graph.nodes.filter((node) => !hasPosition(node));
+  if (!unplaced.length) return graph;
+  const top = Math.max(0, ...graph.nodes.filter(hasPosition).map((node) => node.position.y + heightOf(node) + GAP.y));
+  const found = new Map(autoLayout({ ...graph, nodes: unplaced }).nodes.map((node) => [node.id, node.position]));
   const nodes = graph.nodes.map((node) => {
     const at = found.get(node.id);
     return at ? { ...node, position: { x: at.x, y: at.y + top } } : node;
@@ -56,8 +56,8 @@ export function placed(flowData: JsonObject): Graph {
   return { ...graph, nodes };
 }
 
-/** The position, or the first below it where a card covers no other. */
-export function clearOf(graph: Graph, { x, y }: XYPosition): XYPosition {
+/** Returns the position if a new node would cover no other there, or else the first free position below it. */
+export function freePosition(graph: Graph, { x, y }: XYPosition): XYPosition {
   const column = graph.nodes.filter((node) => Math.abs(node.position.x - x) < CARD.width);
   for (const node of column.sort((a, b) => a.position.y - b.position.y)) {
     const bottom = node.position.y + heightOf(node);

@@ -1,28 +1,28 @@
 import { Activity } from "lucide-react";
 import { useEffect, useState } from "react";
-import { api, everyPage, query, urls } from "../api/client";
-import type { BriefExecution, Flow, Page, Status } from "../api/types";
+import { api, getAllPages, queryString, urls } from "../api/client";
+import { usePages } from "../api/hooks";
+import type { BriefExecution, ExecutionStatus, Flow, Page } from "../api/types";
+import { Alert, EmptyState } from "../ui/Alert";
 import { Button } from "../ui/Button";
-import { usePages } from "../ui/loading";
-import { Empty, Notice } from "../ui/Notice";
+import { capitalize, elapsedMs, formatDuration } from "../ui/format";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
-import { complain } from "../ui/Toasts";
-import { cost } from "../ui/usage";
-import { between, duration, sentence } from "../ui/words";
-import { useFilter } from "./filters";
+import { showError } from "../ui/Toasts";
+import { formatCost } from "../ui/usage";
+import { useFilter } from "./useFilter";
 
 const REFRESH_MS = 5000;
-const STATUSES: Status[] = ["pending", "running", "paused", "completed", "failed", "cancelled"];
+const STATUSES: ExecutionStatus[] = ["pending", "running", "paused", "completed", "failed", "cancelled"];
 
 export function ExecutionList() {
   const [flow, setFlow] = useFilter("flow");
   const [status, setStatus] = useFilter("status");
   const [children, setChildren] = useFilter("children");
   const [flows, setFlows] = useState<Flow[]>([]);
-  const path = `/flows/executions${query({ flow, status, children: children || "false", detail: "brief" })}`;
-  const { rows, error, more, setRows } = usePages<BriefExecution>(path);
-  useEffect(() => void everyPage<Flow>("/flows?limit=200").then(setFlows, complain), []);
+  const path = `/flows/executions${queryString({ flow, status, children: children || "false", detail: "brief" })}`;
+  const { rows, error, loadMore, setRows } = usePages<BriefExecution>(path);
+  useEffect(() => void getAllPages<Flow>("/flows?limit=200").then(setFlows, showError), []);
   useEffect(() => {
     const timer = setInterval(async () => {
       const page = document.hidden ? undefined : await api.get<Page<BriefExecution>>(path).catch(() => undefined);
@@ -58,19 +58,19 @@ export function ExecutionList() {
             <option value="">Every status</option>
             {STATUSES.map((each) => (
               <option key={each} value={each}>
-                {sentence(each)}
+                {capitalize(each)}
               </option>
             ))}
           </select>
         </div>
       </header>
-      {error && <Notice tone="error">{error.message}</Notice>}
+      {error && <Alert tone="error">{error.message}</Alert>}
       {rows?.length === 0 && (
-        <Empty icon={Activity} title={flow || status ? "No execution matches" : "Nothing has run yet"}>
+        <EmptyState icon={Activity} title={flow || status ? "No execution matches" : "Nothing has run yet"}>
           <p>
             Run <a href={flow ? urls.flow(flow) : urls.flows}>{flow ? "the flow" : "a flow"}</a>, and it shows here.
           </p>
-        </Empty>
+        </EmptyState>
       )}
       {!!rows?.length && (
         <ul className="q-entries" aria-label="Executions">
@@ -79,7 +79,7 @@ export function ExecutionList() {
           ))}
         </ul>
       )}
-      {more && <Button onClick={more}>Show more</Button>}
+      {loadMore && <Button onClick={loadMore}>Show more</Button>}
     </div>
   );
 }
@@ -96,10 +96,10 @@ function Row({ execution }: { execution: BriefExecution }) {
           <Time at={execution.created_at} /> · {execution.triggered_by}
           {execution.parent_id && " · a child"}
           {execution.origin_kind && ` · a ${execution.origin_kind}`}
-          {cost(execution.usage) && ` · cost ${cost(execution.usage).toLowerCase()}`}
+          {formatCost(execution.usage) && ` · cost ${formatCost(execution.usage).toLowerCase()}`}
         </small>
       </div>
-      <small>{started_at && completed_at && duration(between(started_at, completed_at))}</small>
+      <small>{started_at && completed_at && formatDuration(elapsedMs(started_at, completed_at))}</small>
       <div className="q-entry-side">
         <StatusBadge status={execution.status} />
       </div>

@@ -1,27 +1,27 @@
 import { Plus, SearchX, Upload, Workflow } from "lucide-react";
 import { useRef, useState } from "react";
-import { query, urls } from "../api/client";
+import { queryString, urls } from "../api/client";
 import { importFlow, mayEdit } from "../api/flows";
+import { usePages } from "../api/hooks";
 import type { Flow, Me } from "../api/types";
+import { Alert, EmptyState } from "../ui/Alert";
 import { Button } from "../ui/Button";
-import { usePages } from "../ui/loading";
-import { Empty, Notice } from "../ui/Notice";
-import { complain } from "../ui/Toasts";
+import { showError } from "../ui/Toasts";
 import { FlowRow } from "./FlowRow";
-import { useFilter } from "./filters";
-import { NewFlow } from "./NewFlow";
+import { NewFlowDialog } from "./NewFlowDialog";
+import { useFilter } from "./useFilter";
 
 const TYPING_MS = 150;
 
 export function FlowList({ me }: { me: Me }) {
   const [search, setSearch] = useFilter("search");
-  const { rows, error, more, setRows } = usePages<Flow>(`/flows${query({ search })}`, search ? TYPING_MS : 0);
+  const { rows, error, loadMore, setRows } = usePages<Flow>(`/flows${queryString({ search })}`, search ? TYPING_MS : 0);
   const [creating, setCreating] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
 
   function onFile(input: HTMLInputElement) {
     const file = input.files?.[0];
-    if (file) importFlow(file).then((flow) => location.assign(urls.flow(flow.id)), complain);
+    if (file) importFlow(file).then((flow) => location.assign(urls.flow(flow.id)), showError);
     input.value = "";
   }
 
@@ -51,20 +51,20 @@ export function FlowList({ me }: { me: Me }) {
               <Button icon={Upload} onClick={() => picker.current?.click()}>
                 Import
               </Button>
-              <Button icon={Plus} look="primary" onClick={() => setCreating(true)}>
+              <Button icon={Plus} variant="primary" onClick={() => setCreating(true)}>
                 New flow
               </Button>
             </>
           )}
         </div>
       </header>
-      {error && <Notice tone="error">{error.message}</Notice>}
-      {rows?.length === 0 && search && <Empty icon={SearchX} title="No flow matches" />}
+      {error && <Alert tone="error">{error.message}</Alert>}
+      {rows?.length === 0 && search && <EmptyState icon={SearchX} title="No flow matches" />}
       {rows?.length === 0 && !search && (
-        <Empty icon={Workflow} title="No flows yet">
+        <EmptyState icon={Workflow} title="No flows yet">
           <p>{mayEdit(me) ? "Draw one from nothing, or begin with an example." : "An operator can add the first."}</p>
           {mayEdit(me) && <Button onClick={() => setCreating(true)}>See the examples</Button>}
-        </Empty>
+        </EmptyState>
       )}
       {!!rows?.length && (
         <ul className="q-entries" aria-label="Flows">
@@ -78,8 +78,8 @@ export function FlowList({ me }: { me: Me }) {
           ))}
         </ul>
       )}
-      {more && <Button onClick={more}>Show more</Button>}
-      {creating && <NewFlow onClose={() => setCreating(false)} />}
+      {loadMore && <Button onClick={loadMore}>Show more</Button>}
+      {creating && <NewFlowDialog onClose={() => setCreating(false)} />}
     </div>
   );
 }

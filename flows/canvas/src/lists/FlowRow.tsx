@@ -6,17 +6,17 @@ import type { Flow, Me } from "../api/types";
 import { RunDialog } from "../execution/RunDialog";
 import { readGraph } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
-import { Confirm } from "../ui/Confirm";
+import { ConfirmDialog } from "../ui/ConfirmDialog";
+import { pluralize } from "../ui/format";
 import { Menu } from "../ui/Menu";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
 import { Toggle } from "../ui/Toggle";
-import { count } from "../ui/words";
 
-/** `replace` puts these rows in the place of this one. */
+/** Shows one flow in the list. `replace` puts the given rows in the place of this one. */
 export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (by: Flow[]) => void }) {
-  const [dialog, show] = useState<"run" | "delete">();
-  const onClose = () => show(undefined);
+  const [dialog, setDialog] = useState<"run" | "delete">();
+  const onClose = () => setDialog(undefined);
   const { id, name, description, flow_data, last_execution: last } = flow;
   const errors = flow.problems.filter((problem) => problem.severity === "error").length;
   const runnable = flow.is_active && !errors && mayRun(me, flow);
@@ -35,8 +35,8 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         <a href={urls.flow(id)}>{name}</a>
         {description && <p title={description}>{description}</p>}
         <small>
-          {count(flow.node_count, "node")} · changed <Time at={flow.updated_at} />
-          {errors > 0 && <b> · draft with {count(errors, "error")}</b>}
+          {pluralize(flow.node_count, "node")} · changed <Time at={flow.updated_at} />
+          {errors > 0 && <b> · draft with {pluralize(errors, "error")}</b>}
         </small>
       </div>
       <div className="q-entry-side">
@@ -52,7 +52,7 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         )}
       </div>
       <Toggle label={`${name} is active`} on={flow.is_active} disabled={!mayEdit(me)} onChange={activate} />
-      <IconButton icon={Play} label={`Run ${name}`} disabled={!runnable} onClick={() => show("run")} />
+      <IconButton icon={Play} label={`Run ${name}`} disabled={!runnable} onClick={() => setDialog("run")} />
       <Menu label={`More for ${name}`}>
         <a className="button" href={urls.executions(id)}>
           <List /> Executions
@@ -65,7 +65,7 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
             <Button icon={Copy} onClick={duplicate}>
               Duplicate
             </Button>
-            <Button icon={Trash2} look="danger" onClick={() => show("delete")}>
+            <Button icon={Trash2} variant="danger" onClick={() => setDialog("delete")}>
               Delete
             </Button>
           </>
@@ -73,14 +73,14 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
       </Menu>
       {dialog === "run" && <RunDialog flow={flow} graph={readGraph(flow_data)} onClose={onClose} />}
       {dialog === "delete" && (
-        <Confirm
+        <ConfirmDialog
           title={`Delete ${name}?`}
           action="Delete the flow"
           onConfirm={() => api.delete(`/flows/${id}`).then(() => replace([]))}
           onClose={onClose}
         >
           Its versions and executions are deleted with it. This cannot be undone.
-        </Confirm>
+        </ConfirmDialog>
       )}
     </li>
   );

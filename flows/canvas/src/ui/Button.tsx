@@ -1,24 +1,24 @@
 import type { LucideIcon } from "lucide-react";
 import { type ComponentProps, useState } from "react";
-import { complain } from "./Toasts";
+import { showError } from "./Toasts";
 
 type Props = Omit<ComponentProps<"button">, "onClick"> & {
   icon?: LucideIcon;
-  look?: "primary" | "danger" | "quiet";
-  /** If it gives a promise, the button ignores clicks until that settles, and shows its error. */
+  variant?: "primary" | "danger" | "quiet";
+  /** If the handler returns a promise, the button ignores clicks until that settles, and shows its error. */
   onClick?: () => unknown;
 };
 
-export function Button({ icon: Icon, look, onClick, children, ...rest }: Props) {
+export function Button({ icon: Icon, variant, onClick, children, ...rest }: Props) {
   const [busy, setBusy] = useState(false);
   const click = () => {
     const result = busy ? undefined : onClick?.();
     if (!(result instanceof Promise)) return;
     setBusy(true);
-    result.catch(complain).finally(() => setBusy(false));
+    result.catch(showError).finally(() => setBusy(false));
   };
   return (
-    <button type="button" className={`button ${look ?? ""}`} aria-busy={busy} onClick={click} {...rest}>
+    <button type="button" className={`button ${variant ?? ""}`} aria-busy={busy} onClick={click} {...rest}>
       {Icon && <Icon />}
       {children && <span>{children}</span>}
     </button>

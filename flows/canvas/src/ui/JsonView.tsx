@@ -1,11 +1,11 @@
 import { useState } from "react";
 import { asText, isNumber, isObject } from "../api/json";
-import { count } from "./words";
+import { pluralize } from "./format";
 
 const ROWS_AT_ONCE = 50;
-const LETTERS_AT_ONCE = 2000;
+const CHARS_AT_ONCE = 2000;
 
-/** A value as a tree. Only what is open is drawn, so a state of many megabytes costs no more than a small one. */
+/** Shows a JSON value as a tree. Only open branches are rendered, so a large state costs no more than a small one. */
 export function JsonView({ value, empty = "Nothing." }: { value: unknown; empty?: string }) {
   if (value == null || (isObject(value) && !Object.keys(value).length)) return <p className="q-hint">{empty}</p>;
   return <div className="q-json">{isBranch(value) ? <Rows value={value} depth={0} /> : <Leaf value={value} />}</div>;
@@ -46,7 +46,7 @@ function Branch({ name, value, depth }: { name: string; value: object; depth: nu
       onToggle={(event) => event.target === event.currentTarget && setOpen(event.currentTarget.open)}
     >
       <summary>
-        <b>{name}</b> <i>{count(size, Array.isArray(value) ? "item" : "key")}</i>
+        <b>{name}</b> <i>{pluralize(size, Array.isArray(value) ? "item" : "key")}</i>
       </summary>
       {open && <Rows value={value} depth={depth + 1} />}
     </details>
@@ -54,7 +54,7 @@ function Branch({ name, value, depth }: { name: string; value: object; depth: nu
 }
 
 function Leaf({ value }: { value: unknown }) {
-  const [shown, setShown] = useState(LETTERS_AT_ONCE);
+  const [shown, setShown] = useState(CHARS_AT_ONCE);
   const text = typeof value === "string" ? `"${value}"` : asText(value);
   return (
     <span data-kind={isNumber(value) ? "number" : typeof value}>

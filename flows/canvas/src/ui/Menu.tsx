@@ -2,18 +2,18 @@ import { Ellipsis } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { IconButton } from "./Button";
 
-/** Its children are buttons and links. */
+/** Shows a drop-down menu, whose children are buttons and links. */
 export function Menu({ label, children }: { label: string; children: ReactNode }) {
   const [open, setOpen] = useState(false);
   const menu = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (!open) return;
-    const listening = new AbortController();
-    const options = { signal: listening.signal };
+    const controller = new AbortController();
+    const options = { signal: controller.signal };
     const opener = menu.current?.querySelector("button");
     addEventListener("click", (event) => opener?.contains(event.target as Node) || setOpen(false), options);
     addEventListener("keydown", (event) => event.key === "Escape" && setOpen(false), options);
-    return () => listening.abort();
+    return () => controller.abort();
   }, [open]);
   return (
     <div className="q-menu" ref={menu}>

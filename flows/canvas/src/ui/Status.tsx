@@ -1,8 +1,8 @@
 import { Ban, Check, CircleDashed, Clock, Hand, LoaderCircle, type LucideIcon, Minus, X } from "lucide-react";
-import type { NodeStatus, Status } from "../api/types";
-import { spelledOut } from "./words";
+import type { ExecutionStatus, NodeStatus } from "../api/types";
+import { humanize } from "./format";
 
-type Props = { status: Status | NodeStatus };
+type Props = { status: ExecutionStatus | NodeStatus };
 
 const ICONS: Record<Props["status"], LucideIcon> = {
   pending: CircleDashed,
@@ -18,7 +18,7 @@ const ICONS: Record<Props["status"], LucideIcon> = {
 
 export function StatusIcon({ status }: Props) {
   const Icon = ICONS[status];
-  return <Icon className="q-status-icon" data-status={status} role="img" aria-label={spelledOut(status)} />;
+  return <Icon className="q-status-icon" data-status={status} role="img" aria-label={humanize(status)} />;
 }
 
 export function StatusBadge({ status }: Props) {
@@ -26,7 +26,7 @@ export function StatusBadge({ status }: Props) {
   return (
     <span className={`badge ${status === "waiting_for_input" ? "paused" : status}`}>
       <Icon className="q-status-icon" data-status={status} />
-      {spelledOut(status)}
+      {humanize(status)}
     </span>
   );
 }

@@ -1,21 +1,21 @@
 import { X } from "lucide-react";
 import { create } from "zustand";
-import { sentence } from "./words";
+import { capitalize } from "./format";
 
 type Toast = { text: string; isError: boolean };
 
 const useToast = create<{ toast?: Toast }>(() => ({}));
 const dismiss = () => useToast.setState({ toast: undefined });
 
-export function tell(text: string) {
+export function showToast(text: string) {
   const toast = { text, isError: false };
   useToast.setState({ toast });
   setTimeout(() => useToast.getState().toast === toast && dismiss(), 3000);
 }
 
-/** An error stays until it is dismissed. */
-export const complain = (error: unknown) =>
-  useToast.setState({ toast: { text: sentence((error as Error).message), isError: true } });
+/** Shows an error in a toast, which stays until it is dismissed. */
+export const showError = (error: unknown) =>
+  useToast.setState({ toast: { text: capitalize((error as Error).message), isError: true } });
 
 export function Toasts() {
   const { toast } = useToast();

@@ -1,4 +1,4 @@
-import { complain } from "./Toasts";
+import { showError } from "./Toasts";
 
 type Props = { label: string; on: boolean; disabled?: boolean; onChange: (on: boolean) => Promise<unknown> };
 
@@ -11,7 +11,7 @@ export function Toggle({ label, on, disabled, onChange }: Props) {
       aria-checked={on}
       aria-label={label}
       disabled={disabled}
-      onClick={() => onChange(!on).catch(complain)}
+      onClick={() => onChange(!on).catch(showError)}
     >
       <i />
       <span>{on ? "Active" : "Inactive"}</span>

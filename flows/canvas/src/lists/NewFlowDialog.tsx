@@ -1,0 +1,68 @@
+import { type SubmitEvent, useId, useState } from "react";
+import { api, urls } from "../api/client";
+import { createFlow } from "../api/flows";
+import { usePages } from "../api/hooks";
+import type { FlowFile } from "../api/types";
+import { FormField } from "../forms/FormField";
+import { Alert } from "../ui/Alert";
+import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+
+const BLANK: FlowFile = {
+  name: "Untitled",
+  description: "",
+  flow_data: { nodes: [{ id: "start", type: "Start", data: {}, position: { x: 0, y: 0 } }], edges: [] },
+};
+
+export function NewFlowDialog({ onClose }: { onClose: () => void }) {
+  const id = useId();
+  const examples = usePages<FlowFile>("/flows/examples").rows ?? [];
+  const [name, setName] = useState("");
+  const [example, setExample] = useState(BLANK);
+  const [error, setError] = useState<Error>();
+  const [busy, setBusy] = useState(false);
+
+  function submit(event: SubmitEvent) {
+    event.preventDefault();
+    setBusy(true);
+    (name.trim() ? api.post("/flows", { ...example, name }) : createFlow(example))
+      .then((flow) => {
+        location.assign(urls.flow(flow.id));
+        onClose();
+      }, setError)
+      .finally(() => setBusy(false));
+  }
+
+  return (
+    <Dialog title="New flow" onClose={onClose}>
+      <form className="q-form" onSubmit={submit}>
+        <FormField id={id} label="Name">
+          <input
+            id={id}
+            maxLength={200}
+            placeholder={example.name}
+            value={name}
+            onChange={({ target }) => setName(target.value)}
+          />
+        </FormField>
+        <fieldset className="choices q-examples" aria-label="Begin with">
+          {[BLANK, ...examples].map((file) => (
+            <label key={file.name}>
+              <input type="radio" name="origin" checked={file === example} onChange={() => setExample(file)} />
+              <span>
+                <strong>{file === BLANK ? "A blank flow" : file.name}</strong>
+                <small>{file.description || "Only a Start node."}</small>
+              </span>
+            </label>
+          ))}
+        </fieldset>
+        {error && <Alert tone="error">{error.message}</Alert>}
+        <footer>
+          <Button type="submit" variant="primary" disabled={busy}>
+            Create
+          </Button>
+        </footer>
+      </form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,14 @@
+import { useState } from "react";
+
+/** Keeps a filter in the URL, so that a filtered list can be linked to and returned to. */
+export function useFilter(name: string) {
+  const [value, setValue] = useState(() => new URLSearchParams(location.search).get(name) ?? "");
+  function set(next: string) {
+    const url = new URL(location.href);
+    if (next) url.searchParams.set(name, next);
+    else url.searchParams.delete(name);
+    history.replaceState(null, "", url);
+    setValue(next);
+  }
+  return [value, set] as const;
+}

@@ -1,0 +1,28 @@
+import { type ReactNode, useState } from "react";
+import { Alert } from "./Alert";
+import { Button } from "./Button";
+import { Dialog } from "./Dialog";
+
+type Props = {
+  title: string;
+  action: string;
+  onConfirm: () => Promise<unknown>;
+  onClose: () => void;
+  children: ReactNode;
+};
+
+export function ConfirmDialog({ title, action, onConfirm, onClose, children }: Props) {
+  const [error, setError] = useState<Error>();
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <p>{children}</p>
+      {error && <Alert tone="error">{error.message}</Alert>}
+      <footer>
+        <Button onClick={onClose}>Keep it</Button>
+        <Button variant="danger" onClick={() => onConfirm().then(onClose, setError)}>
+          {action}
+        </Button>
+      </footer>
+    </Dialog>
+  );
+}
