@@ -76,7 +76,7 @@ def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -
             result = ENVIRONMENT.call_filter(name, given, args, kwargs, context=_CONTEXT)
         if isinstance(result, Iterator):
             result = [list(item) if isinstance(item, tuple) else item for item in _metered(result, budget)]
-    except (TypeError, ValueError, AttributeError, jinja2.TemplateError) as error:
+    except (TypeError, ValueError, AttributeError, AssertionError, jinja2.TemplateError) as error:
         raise TemplateError(f'the filter "{name}" cannot take {describe(value)}: {error}') from None
     if isinstance(result, str | list):
         budget.spend(len(result))
@@ -120,7 +120,7 @@ def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
 
 
 def _whole(value: Any) -> int:
-    return int(value if is_number(value) or str(value).strip().lstrip("+-").isdecimal() else float(value))
+    return int(value if is_number(value) or re.fullmatch(r"[+-]?[\d_]+", str(value).strip()) else float(value))
 
 
 def _format(budget: Budget, pattern: Any, *values: Any) -> str:
@@ -172,20 +172,20 @@ def _to_json(budget: Budget, value: Any, indent: int | None = None) -> str:
 
 
 def _trim(budget: Budget, value: Any, chars: str | None = None) -> str:
-    return as_text(value).strip(chars and "".join(set(chars))[:256])
+    if chars and len(set(chars)) > 256:
+        raise ValueError("it can remove at most 256 different characters")
+    return as_text(value).strip(chars and "".join(set(chars)))
 
 
-def _end(position: int, name: str) -> Callable[..., Any]:
-    def end(budget: Budget, items: Any) -> Any:
-        return items[position] if isinstance(items, str) or _list(items) else Missing(f"the {name} of an empty list")
-
-    return end
+def _end(items: Any, position: int, name: str) -> Any:
+    whole, empty = (items, "empty text") if isinstance(items, str) else (_list(items), "an empty list")
+    return whole[position] if whole else Missing(f"the {name} of {empty}")
 
 
 _OWN: dict[str, Callable[..., Any]] = {
     "batch": lambda budget, items, size: builtin.do_batch(_list(items), size),
     "dictsort": lambda budget, value, *args, **kwargs: iter(builtin.do_dictsort(value, *args, **kwargs)),
-    "first": _end(0, "first"),
+    "first": lambda budget, items: _end(items, 0, "first"),
     "float": _converted(float),
     "format": _format,
     "fromjson": lambda budget, value: jsonvalues.loads(value),
@@ -193,7 +193,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "indent": _indent,
     "int": _converted(_whole),
     "join": _join,
-    "last": _end(-1, "last"),
+    "last": lambda budget, items: _end(items, -1, "last"),
     "map": _map,
     "replace": _replace,
     "round": _round,
