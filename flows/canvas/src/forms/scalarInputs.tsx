@@ -76,18 +76,18 @@ export function BooleanSelect(props: ControlProps) {
 type JsonInputProps = ControlProps & { accepts?: (value: unknown) => boolean };
 
 export function JsonInput({ label, value, onChange, id, accepts }: JsonInputProps) {
-  const [{ text, fault }, change] = useBuffer(
+  const [{ text, error }, change] = useBuffer(
     value,
-    (now) => ({ text: JSON.stringify(now ?? undefined, null, 2) ?? "", fault: "" }),
+    (now) => ({ text: JSON.stringify(now ?? undefined, null, 2) ?? "", error: "" }),
     onChange,
   );
   function onText(typed: string) {
     try {
       const parsed = typed.trim() ? parse(typed) : undefined;
       if (accepts && !accepts(parsed)) throw new Error("it must be an object");
-      change({ text: typed, fault: "" }, parsed);
-    } catch (error) {
-      change({ text: typed, fault: `Not applied: ${(error as Error).message}` }, value);
+      change({ text: typed, error: "" }, parsed);
+    } catch (cause) {
+      change({ text: typed, error: `Not applied: ${(cause as Error).message}` }, value);
     }
   }
   return (
@@ -96,13 +96,13 @@ export function JsonInput({ label, value, onChange, id, accepts }: JsonInputProp
         id={id}
         className="code"
         aria-label={label}
-        aria-invalid={!!fault}
+        aria-invalid={!!error}
         rows={Math.min(16, text.split("\n").length + 1)}
         spellCheck={false}
         value={text}
         onChange={({ target }) => onText(target.value)}
       />
-      {fault && <p className="errorlist">{fault}</p>}
+      {error && <p className="errorlist">{error}</p>}
     </>
   );
 }
