@@ -5,18 +5,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 CANVAS := flows/canvas
-CANVAS_SOURCE := $(shell find $(CANVAS) \( -name node_modules -o -name generated \) -prune -o -type f -print)
+CANVAS_SOURCE := $(shell find $(CANVAS) \( -name node_modules -o -name generated -o -name tests \) -prune -o -type f -print)
 
 # Without cached bytecode every command takes seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint canvas api-types docs lock
+.PHONY: run test test-canvas lint canvas api-types docs lock
 
 run: $(VENV)/.installed canvas
 	@$(BIN)/qadra serve --port $(PORT) --demo
 
-test: $(VENV)/.installed-dev canvas
+test: $(VENV)/.installed-dev test-canvas
 	$(BIN)/python -m tests
+
+test-canvas: canvas
+	@if command -v npm >/dev/null; then cd $(CANVAS) && npm test --silent; \
+	else echo "SKIPPED: the canvas's unit tests, as Node is not installed."; [ -z "$$QADRA_TEST_STRICT" ]; fi
 
 lint: $(VENV)/.installed-dev api-types
 	$(BIN)/ruff check .
