@@ -6,7 +6,7 @@ import type { HandleName, NodeType } from "../api/types";
 import type { Graph, GraphEdge, GraphNode } from "../graph/graph";
 import { configOf, edgeKey, handleOf, keyOf, uniqueName } from "../graph/graph";
 import { CARD, freePosition, GAP } from "../graph/layout";
-import { configuredHandles, isStart, nodeTypeOf } from "../graph/nodeTypes";
+import { configuredHandles, ERROR_HANDLE, handlesOf, isStart, nodeTypeOf } from "../graph/nodeTypes";
 
 export const idsOf = (graph: Graph) => new Set(graph.nodes.map((node) => node.id));
 
@@ -50,18 +50,18 @@ export function makeRoom(graph: Graph, x: number): Graph {
   );
 }
 
-/** Replaces a node's settings. If that renames one of its handles, the handle's edges follow. */
+/** Replaces a node's settings. If that gives one of its handles a new, unused name, the handle's edges follow. */
 export function configure(graph: Graph, id: string, data: JsonObject): Graph {
   const old = graph.nodes.find((node) => node.id === id);
   if (!old) return graph;
   const node = { ...old, data };
   const [before, after] = [configuredHandles(old), configuredHandles(node)];
   const gone = before.filter((handle) => !after.includes(handle));
-  const renamed = before.length === after.length && gone.length === 1 ? gone[0] : undefined;
+  const from = before.length === after.length && gone.length === 1 ? gone[0] : undefined;
+  const to = from && after[before.indexOf(from)];
+  const isRename = to && ![...handlesOf(old), ERROR_HANDLE].includes(to);
   const follow = (edge: GraphEdge) =>
-    renamed && edge.source === id && handleOf(edge) === renamed
-      ? { ...edge, sourceHandle: after[before.indexOf(renamed)] }
-      : edge;
+    isRename && edge.source === id && handleOf(edge) === from ? { ...edge, sourceHandle: to } : edge;
   return { ...graph, nodes: graph.nodes.map((each) => (each === old ? node : each)), edges: graph.edges.map(follow) };
 }
 
