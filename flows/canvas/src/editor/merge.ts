@@ -61,7 +61,8 @@ function mergeNodes(base: Graph, mine: Graph, theirs: Graph, overlaps: string[])
 function mergeEdges(base: Graph, mine: Graph, theirs: Graph, ids: Set<string>, overlaps: string[]): GraphEdge[] {
   const [old, own, others] = [byKey(base), byKey(mine), byKey(theirs)];
   const [myIds, theirIds, taken] = [idsOf(mine), idsOf(theirs), new Set<string>()];
-  return [...new Map([...own, ...others])].flatMap(([key, edge]) => {
+  return [...new Map([...own, ...others])].flatMap(([key, found]) => {
+    const edge = mergeValue(old.get(key), own.get(key) ?? found, found, () => {}) as GraphEdge;
     const ends = [edge.source, edge.target];
     // An edge that was deleted only along with its node comes back if that node is kept.
     const cut = (edges: typeof own, nodes: Set<string>) => !edges.has(key) && ends.every((id) => nodes.has(id));
