@@ -78,7 +78,7 @@ type EventData = {
   visit?: number;
   attempt?: number;
   handle?: HandleName;
-  next?: { node_id: string }[];
+  next?: { node_id: string; rounds?: string[] }[];
   writes?: JsonObject;
   unset?: string[];
   asks_again?: string;

@@ -93,7 +93,9 @@ export class Journal {
         attempt.ended = event;
         this.steps.push({ event, status, ms });
         for (const next of data.next ?? []) this.takenEdges.add(edgeKey(id, data.handle ?? null, next.node_id));
-        return update({ status: data.loop ? "running" : data.retry_at ? "waiting" : status, ms, error: data.error });
+        // A viewer who may not see the data is not sent `loop`, but can tell from the round that the next nodes are in.
+        const loopsOn = data.loop || data.next?.some(({ rounds }) => rounds?.includes(`loop:${id}`));
+        return update({ status: loopsOn ? "running" : data.retry_at ? "waiting" : status, ms, error: data.error });
       }
     }
   }
