@@ -1,0 +1,259 @@
+"""The canvas folds a journal in TypeScript, and the engine folds it in Python. They must agree after every event.
+
+Each test runs a flow on the real engine, and gives its journal, as the API serves it, to both folds.
+"""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+# The API shows the engine's fold of each node, but not its open visits or its queue. Only those are read from here.
+from flows.engine.events import read as read_event
+from flows.engine.progress import Progress
+from tests import services
+from tests.flows.test_planner import Program
+from tests.graphs import asks, graph, line, node, sets, when
+from tests.standins.base import Reply
+
+CANVAS = Path(__file__).parents[2] / "flows/canvas"
+ENDED = ("completed", "failed", "cancelled")
+BROKEN = Reply(status=500)
+
+
+@pytest.fixture(scope="session")
+def canvas_fold(tmp_path_factory):
+    """Gives a function that folds a journal with the canvas's source, and returns the fold after each event."""
+    program, vite = services.program("node"), CANVAS / "node_modules/vite/bin/vite.js"
+    if not vite.exists():
+        raise services.Missing("the canvas's packages are not installed; run `make canvas`")
+    folder = tmp_path_factory.mktemp("fold")
+    (folder / "package.json").write_text('{"type": "module"}')
+    subprocess.run(
+        [program, vite, "build", "--ssr", "print-fold.js", "--outDir", folder], cwd=CANVAS / "tests", check=True
+    )
+
+    def fold(journal):
+        printed = subprocess.check_output([program, folder / "print-fold.js"], input=json.dumps(journal), text=True)
+        return [json.loads(each) for each in printed.splitlines()]
+
+    return fold
+
+
+@pytest.fixture
+def compare(operator, canvas_fold):
+    """Gives a function that compares the folds of an execution, and returns the names of the events that it met.
+
+    The canvas is given the journal as `viewer` gets it.
+    """
+
+    def compare(execution, viewer=operator):
+        execution, journal = operator.read(execution), operator.events(execution)
+        withheld = viewer.read(execution)["withheld"]
+        drawn = {(edge["source"], edge["sourceHandle"], edge["target"]) for edge in execution["flow_snapshot"]["edges"]}
+        parents = {event["data"]["node_id"] for event in journal if event["event"] == "child_finished"}
+        progress, reached = Progress(), set()
+        for event, canvas in zip(journal, canvas_fold(viewer.events(execution)), strict=True):
+            where = f"after event {event['seq']}, {event['event']}"
+            engine = operator.get(f"/flows/executions/{execution['id']}/state?seq={event['seq']}")
+            progress.apply(read_event(event["event"], event["data"]))
+            started = {name: state for name, state in engine["node_states"].items() if state["visits"]}
+
+            assert canvas["seq"] == engine["seq"], where
+            assert canvas["ended_by"] == (f"flow_{engine['status']}" if engine["status"] in ENDED else None), where
+            assert canvas["nodes"] == {name: node_state(state, withheld) for name, state in started.items()}, where
+            assert canvas["open_visits"] == {name: open_visit(visit) for name, visit in progress.active.items()}, where
+            # The engine adds the usage of a node's children to its own, and the canvas's fold does not keep theirs.
+            for name in started.keys() - parents:
+                assert canvas["tokens"][name] == tokens(started[name]), where
+            # The engine keeps no edges, only the nodes that they led to. A Loop comes round again without one.
+            reached |= progress.queue.keys() - {"start"}
+            assert {tuple(edge) for edge in canvas["taken_edges"]} <= drawn, where
+            assert {target for _, _, target in canvas["taken_edges"]} == reached, where
+        return {event["event"] for event in journal}
+
+    return compare
+
+
+def node_state(state, withheld):
+    return {"status": state["status"], "visits": state["visits"], "error": None if withheld else state.get("error")}
+
+
+def tokens(state):
+    return [state.get("usage", {}).get(key, 0) for key in ("input_tokens", "output_tokens")]
+
+
+def open_visit(visit):
+    waited, settled = visit.wait and visit.wait.wait_id, visit.answer or visit.expiry
+    return {
+        "attempt": visit.attempt,
+        "wait_id": str(waited) if waited else None,
+        "settled_by": settled.name if settled else None,
+        "running_children": sorted([index, str(child)] for child, index in visit.children.items()),
+        "finished_children": sorted(visit.results),
+    }
+
+
+def ended(api, execution, status):
+    found = api.until(execution, lambda now: now["completed_at"])
+    assert found["status"] == status, found["error"]
+    return found
+
+
+def loop(items="[1, 2]"):
+    return node("Loop", items=items)
+
+
+DIVIDES_BY_ZERO = {"values": {"x": "{{ 1 // 0 }}"}}
+FLOWS = {
+    "a branch": ("completed", graph("start>check check:true>a>end check:false>b>end", check=when("false"))),
+    "a join": ("completed", graph("start>a>b>join>end start>c>join")),
+    "nested loops": (
+        "completed",
+        graph("start>outer outer:body>inner inner:body>a outer:done>end", outer=loop(), inner=loop()),
+    ),
+    "a loop that an End leaves": ("completed", graph("start>each each:body>end each:done>end_2", each=loop())),
+    "a cycle": (
+        "completed",
+        graph(
+            "start>first>more>again again:true>more again:false>end",
+            first=sets(n=0),
+            more=sets(n="{{ n + 1 }}"),
+            again=when("n < 3"),
+        ),
+    ),
+    "an error handle": (
+        "completed",
+        graph("start>bad>end bad:error>mend>end", bad=node("SetState", **DIVIDES_BY_ZERO)),
+    ),
+    "a timer": ("completed", line(node("Wait", seconds=0.05))),
+    "a question that expires": ("completed", graph("start>ask>end ask:expired>end", ask=asks(expires_seconds=0.05))),
+    "a question that times out": ("failed", line(asks(timeout_seconds=0.05))),
+    "an End that stops a waiting branch": (
+        "completed",
+        graph("start>ask>end start>a>stop", ask=asks(), stop=node("End", stop=True)),
+    ),
+    "a failure in a loop, beside a timer": (
+        "failed",
+        graph(
+            "start>each each:body>no each:done>end start>nap>end",
+            each=loop(),
+            no=node("Fail"),
+            nap=node("Wait", seconds=600),
+        ),
+    ),
+    "a dead end": ("failed", graph("start>check check:true>end", check=when("false"))),
+}
+
+
+@pytest.mark.parametrize("name", FLOWS)
+def test_the_folds_agree_on_a_flow_with(operator, compare, name):
+    status, flow = FLOWS[name]
+    assert f"flow_{status}" in compare(ended(operator, operator.start(flow), status))
+
+
+@pytest.mark.parametrize(("attempts", "status"), [(3, "completed"), (2, "failed")])
+def test_the_folds_agree_on_attempts_that_fail(operator, compare, service, attempts, status):
+    service.replies["/a"] = [BROKEN] * 2
+    retry = {"attempts": attempts, "backoff_seconds": 0}
+    execution = operator.start(line(node("Http", url=f"{service.url}/a", retry=retry)))
+    assert "node_failed" in compare(ended(operator, execution, status))
+
+
+def test_the_folds_agree_on_questions_in_a_loop_and_an_approval(operator, approver, compare):
+    edges = "start>each each:body>ask each:done>sign sign:approved>end sign:rejected>end"
+    execution = operator.run(graph(edges, each=loop(), ask=asks("x"), sign=node("Approval")))
+    operator.answer(execution, {"x": "first"})
+    [approval] = operator.answer(execution, {"x": "second"})["waiting"]
+    approver.post(f"/approvals/{approval['wait_id']}/approve")
+    assert {"flow_paused", "input_received", "flow_resumed"} <= compare(ended(operator, execution, "completed"))
+
+
+def test_the_folds_agree_on_a_models_tokens_over_several_visits(operator, compare, model):
+    flow = graph("start>each each:body>llm each:done>end", each=loop(), llm=node("LLM", prompt="Hi"))
+    execution = ended(operator, operator.start(flow), "completed")
+    assert tokens(execution["node_states"]["llm"]) == [22, 14]
+    compare(execution)
+
+
+def test_the_folds_agree_on_a_map_and_a_subflow_and_on_their_children(operator, compare, model):
+    child = graph(
+        "start>divide>inner>end",
+        start=node("Start", inputs=[{"name": "item", "type": "number"}]),
+        divide=sets(share="{{ 4 // item }}"),
+        inner=node("SubFlow", flow=line(node("LLM", prompt="Hi"))),
+    )
+    flow = line(node("Map", items="[1, 0, 'refused', 2]", flow=child, concurrency=2, on_item_error="continue"))
+    execution = ended(operator, operator.start(flow), "completed")
+    finished = {event["data"]["index"]: event["data"] for event in operator.events(execution, "child_finished")}
+    assert ("error" in finished[1], finished[2]["child_id"]) == (True, None)
+    for each in operator.get("/flows/executions")["results"]:
+        compare(each)
+
+
+def test_the_folds_agree_on_a_cancel_whatever_the_nodes_wait_for(operator, compare, service):
+    service.replies["/bad"] = [BROKEN]
+    nodes = {
+        "each": loop(),
+        "ask": asks(),
+        "nap": node("Wait", seconds=600),
+        "call": node("Http", url=f"{service.url}/held"),
+        "again": node("Http", url=f"{service.url}/bad", retry={"attempts": 2, "backoff_seconds": 600}),
+        "child": node("SubFlow", flow=line(asks())),
+    }
+    branches = " ".join(f"start>{name}>end" for name in ("nap", "call", "again", "child"))
+    execution = operator.start(graph(f"start>each each:body>ask each:done>end {branches}", **nodes))
+    operator.until(execution, lambda now: len(now["waiting"]) == 2 and "error" in now["node_states"]["again"])
+    operator.cancel(execution)
+    assert "flow_cancelled" in compare(ended(operator, execution, "cancelled"))
+
+
+def test_the_folds_agree_on_a_retry_and_on_a_fork_from_each_step(operator, compare, service):
+    service.replies["/2"] = [BROKEN]
+    nodes = {"each": loop(), "call": node("Http", url=f"{service.url}/{{{{ item }}}}")}
+    failed = ended(operator, operator.start(graph("start>each each:body>call each:done>end", **nodes)), "failed")
+    path = f"/flows/executions/{failed['id']}"
+    steps = operator.events(failed, "node_completed")
+    forks = [operator.post(f"{path}/fork", {"seq": step["seq"], "state": {"edited": True}}) for step in steps]
+    for replay in (operator.post(f"{path}/retry"), *forks):
+        assert "flow_derived" in compare(ended(operator, replay, "completed"))
+
+
+def test_the_folds_agree_on_a_retry_that_takes_over_a_maps_finished_children(operator, compare, service):
+    service.replies["/2"] = [BROKEN]
+    child = line(node("Http", url=f"{service.url}/{{{{ item }}}}"))
+    failed = ended(operator, operator.start(line(node("Map", items="[1, 2, 3]", flow=child, concurrency=1))), "failed")
+    compare(failed)
+    retried = ended(operator, operator.post(f"/flows/executions/{failed['id']}/retry"), "completed")
+    assert {"flow_derived", "child_finished"} <= compare(retried)
+
+
+def test_the_folds_agree_for_a_viewer_from_whom_the_data_is_withheld(operator, member, compare):
+    nodes = {
+        "each": loop(),
+        "pick": node("Switch", cases=[{"handle": "body", "expression": "true"}]),
+        "bad": node("SetState", **DIVIDES_BY_ZERO),
+        "ask": asks(role="finance"),
+    }
+    execution = operator.run(graph("start>each each:body>pick pick:body>bad bad:error>ask each:done>end", **nodes))
+    finance = member("fay", "finance")
+    assert finance.answer(execution)["withheld"]
+    operator.cancel(execution)
+    compare(ended(operator, execution, "cancelled"), viewer=finance)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_folds_agree_on_a_random_program(operator, compare, rails, seed):
+    """The planner's test decides each branch itself. Here a counter in state does, and a rail ends a long program."""
+    rails(steps=60)
+    program = Program(seed)
+    for name, drawn in program.nodes.items():
+        drawn["data"] |= {
+            "SetState": {"values": {"n": "{{ n + 1 }}"}},
+            "Condition": {"expression": f"(n + {name[1:]}) % 3 == 0"},
+            "Loop": {"items": "[1, 2]"},
+        }[drawn["type"]]
+    execution = operator.run(graph(" ".join(program.edges), **program.nodes), {"n": 0})
+    assert execution["error_code"] in (None, "rail_steps")
+    compare(execution)
