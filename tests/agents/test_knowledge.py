@@ -49,4 +49,5 @@ def test_what_an_agent_node_retrieves_screens_its_execution(member, operator, us
     assert user.run(flow)["state"]["n1"]["sources"] == []
     execution = treasurer.run(flow)
     assert execution["state"]["n1"]["sources"][0]["title"] == "Salaries"
+    assert "41,000" in str(treasurer.read(execution))
     assert "41,000" not in str([operator.read(execution), operator.events(execution), operator.get("/runs")])

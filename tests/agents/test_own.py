@@ -82,17 +82,29 @@ def test_its_searches_give_it_sources(operator, own, model):
     assert [source["title"] for source in ask(operator, "helper")["sources"]] == ["Feeding"]
 
 
-@pytest.mark.parametrize(
-    ("agent", "reply"), [("helper", [("sql_query", {"target": "payroll", "sql": COUNT})]), ("data", COUNT)]
-)
-def test_a_flow_opens_no_connection_that_its_node_does_not_name(member, operator, own, database, model, agent, reply):
+def test_a_flow_opens_no_connection_that_its_node_does_not_name(member, operator, own, database, model):
     database("payroll", roles=["finance"])
     own("sql_query", "run_flow")
-    model.replies = [reply]
-    member("tess", "operator", "finance").run(line(node("Agent", agent=agent, prompt="How many?")))
+    model.replies = [[("sql_query", {"target": "payroll", "sql": COUNT})], "I could not."]
+    done = member("tess", "operator", "finance").run(line(node("Agent", agent="helper", prompt="How many?")))
     [run] = operator.get("/runs")["results"]
-    assert not any(step["tool"] and step["status"] == "completed" for step in run["trace"])
-    assert not model.requests or list(offered(model)) == ["sql_query"]
+    assert steps(run) == [("think", "completed"), ("use_tool", "failed"), ("think", "completed")]
+    assert 'the connection "payroll" is only for some roles, so the node must name it' in told(model)
+    assert "[[3]]" not in told(model)
+    assert list(offered(model)) == ["sql_query"]
+    assert offered(model)["sql_query"]["parameters"]["properties"]["target"]["enum"] == ["demo"]
+    assert done["output"]["n1"]["answer"] == "I could not."
+
+
+def test_the_data_agent_in_a_flow_opens_a_restricted_connection_only_if_it_is_named(member, operator, database, model):
+    database("payroll", roles=["finance"])
+    tess, model.replies = member("tess", "operator", "finance"), [COUNT]
+    refused = tess.run(line(node("Agent", agent="data", prompt="How many?")))
+    [run] = operator.get("/runs")["results"]
+    assert (refused["status"], run["status"], run["error_code"]) == ("failed", "failed", "no_connection")
+    assert (steps(run), len(model.requests)) == ([], 0)
+    named = tess.run(line(node("Agent", agent="data", prompt="How many?", connection="payroll")))
+    assert named["output"]["n1"]["rows"] == [[3]]
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ def test_the_question_is_stored_and_logged_nowhere_even_if_the_model_quotes_it(o
     assert ask(operator, "helper", QUESTION)["sources"]
     assert run["answer"] == f"{QUESTION} No."
     assert operator.get(f"/runs/{run['id']}")["answer"] == "[the question] No."
+    assert any("[the question] No." in text for text in everything_stored())
+    assert "/api/agents/supervisor/ask" in caplog.text
     assert [text for text in (*everything_stored(), caplog.text) if "Zebedee" in text] == []
 
 
@@ -64,6 +66,7 @@ def test_rows_are_withheld_from_an_operator_who_may_not_use_their_connection(mem
     assert "Rex" in visit(treasurer).get(page).words
     assert "Rex" not in visit(operator).get(page).words
     operator.tenant.connections.all().delete()
+    assert len(operator.get("/runs")["results"]) == len(seen)
     assert "Rex" not in str(operator.get("/runs"))
 
 

@@ -33,6 +33,7 @@ def test_the_page_says_what_would_happen_and_offers_its_requester_no_button(admi
 
 def test_a_sign_off_is_decided_in_the_inbox_of_its_role(operator, approver, member):
     execution, fay = operator.run(sign_off(role="finance"), {"sum": "1\u202e00"}), visit(member("fay", "finance"))
+    assert "Nothing waits for you" in visit(approver).get("/inbox/").words
     assert not visit(approver).get("/inbox/").page.select("article")
     [card] = fay.get("/inbox/").page.select("article")
     assert card.select_one("dd").text == "1\\u202e00"

@@ -79,6 +79,7 @@ def test_a_replay_calls_nothing_and_writes_nothing(operator, approver, service, 
     calls = len(service.requests), len(model.requests)
     with CaptureQueriesContext(connection) as queries:
         assert qadra_flow("test", flow["name"])[0] == 0
+    assert any(query["sql"].startswith("SELECT") for query in queries)
     assert not [query for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
     assert (len(service.requests), len(model.requests)) == calls
 
@@ -130,4 +131,5 @@ def test_a_retry_whose_children_ran_two_drawings_of_one_graph_is_refused(operato
 def test_every_example_has_cases_that_pass_and_say_where_they_are_from(transactional_db, name):
     code, printed = qadra_flow("test", file := catalog.EXAMPLES / f"{name}.json")
     assert code == 0, printed
+    assert json.loads(file.read_text())["cases"]
     assert all("source" in case for case in json.loads(file.read_text())["cases"])

@@ -110,6 +110,7 @@ def test_a_safety_rail_fails_the_execution_by_name_and_is_not_retried(operator, 
     done = operator.run(operator.save(flow, name="itself"))
     assert (done["status"], done["error_code"]) == ("failed", f"rail_{rail}")
     assert f"QADRA_MAX_{rail.upper()}" in done["error"]
+    assert len(operator.events(done, "flow_failed")) == 1
     assert not any("retry_at" in event["data"] for event in operator.events(done))
 
 

@@ -82,3 +82,4 @@ def test_the_journal_alone_folds_to_the_checkpoint(operator):
         if now["status"] == "completed":
             break
         now = operator.answer(now)
+    assert (now["output"]["each"], Execution.objects.count()) == ([1, 2], 3)

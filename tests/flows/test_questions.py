@@ -98,6 +98,8 @@ def test_a_question_for_a_role_is_theirs_alone_and_shows_them_nothing_else(opera
     finance.get(f"/flows/executions/{paused['id']}/state?seq=1", expect=403)
     done = finance.answer(paused, {"ok": "y"})
     assert (done["status"], done["withheld"]) == ("completed", True)
+    assert "private" in str(user.read(done))
+    assert len(finance.events(done)) == len(user.events(done))
     assert "private" not in str([done, finance.events(done)])
     assert user.events(done, "input_received")[0]["data"]["by"] == "fay"
 

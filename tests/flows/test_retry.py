@@ -176,6 +176,7 @@ def test_a_fork_from_every_event_ends_as_the_original_did(operator):
         "end": node("End", output={"all": "{{ each }}"}, stop=True),
     }
     done = operator.run(graph("start>each each:body>all each:done>end start>nap>bad bad:error>end", **nodes))
+    assert [[child["n"] for child in children] for children in done["output"]["all"]] == [[2, 10], [4, 10]]
     for seq in range(1, done["seq"] + 1):
         forked = fork(operator, done, seq)
         assert (forked["output"], visits(forked)) == (done["output"], visits(done)), seq

@@ -84,6 +84,7 @@ def test_the_same_source_replaces_and_an_unchanged_one_is_not_embedded_again(ope
     assert add_file(operator, "policy.txt", "The limit is 200.", roles="operator")["status"] == "ready"
     assert len(embeddings.requests) == calls
     assert texts(operator, "limit") == ["The limit is 200."]
+    assert Term.objects.exists()
     operator.call("DELETE", f"/knowledge/documents/{first['id']}", expect=204)
     assert texts(operator, "limit") == []
     assert not Term.objects.exists()

@@ -81,6 +81,7 @@ def test_a_file_goes_after_a_day_unless_an_execution_has_it(operator):
     used, unused = upload(operator, "used.txt", "a"), upload(operator, "unused.txt", "b")
     operator.run(taking_a_file(), {"scan": used})
     path = StoredFile.objects.get(pk=unused["id"]).path
+    assert default_storage.exists(path)
     StoredFile.objects.update(created_at=timezone.now() - timedelta(hours=25))
     upload(operator, "new.txt", "c")
     files.discard_unused()

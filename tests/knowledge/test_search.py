@@ -66,8 +66,9 @@ def test_hidden_documents_change_no_result_and_no_score(operator, user, finance,
     flood = records(**{f"secret-{n}": f"bonus paid bonus paid {n}" for n in range(250)})
     add_file(finance, "pay.jsonl", flood, roles="finance")
     add_file(outsider, "theirs.jsonl", flood)
+    assert [hit["source"] for hit in before["results"]] == ["Handbook", "Canteen"]
     assert search(user, "bonus paid") == search(operator, "bonus paid") == before
-    assert all(source.startswith("secret-") for source in sources(finance, "bonus paid"))
+    assert [source.startswith("secret-") for source in sources(finance, "bonus paid")] == [True] * 10
 
 
 def test_the_graph_still_fills_the_results_when_most_of_it_is_hidden(finance, user, embeddings, pgvector, monkeypatch):

@@ -117,6 +117,7 @@ def test_a_connections_credentials_are_written_and_kept_but_never_shown(root):
     assert saved.roles == ["finance"]
     assert connections.credentials(saved) == connections.Credentials(url=url, headers={"X-Key": "hunter3"})
     for path in ("/admin/core/connection/", f"{page}change/", f"{page}history/"):
+        assert "crm" in browser.get(path).words
         assert b"hunter" not in browser.get(path).content
     browser.post(f"{page}change/", {"kind": "http", "drop_headers": "on"})
     assert connections.credentials(Connection.objects.get()).headers == {}

@@ -7,6 +7,7 @@ LIST = "/admin/flows/execution/"
 
 
 def listed(response):
+    assert response.status_code == 200
     return {box["value"] for box in response.page.select("[name=_selected_action]")}
 
 

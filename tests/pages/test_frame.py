@@ -18,6 +18,7 @@ def test_a_stranger_signs_in_and_comes_back(admin, path):
 
 
 def test_the_navigation_offers_the_admin_only_to_those_who_may_enter(user, approver, operator):
+    assert "Inbox" in links(visit(user).get("/inbox/"))
     assert "Admin" not in links(visit(user).get("/inbox/"))
     refused = visit(user).get("/admin/", follow=True)
     assert refused.status_code == 403

@@ -19,6 +19,7 @@ def test_a_member_makes_a_token_that_expires_and_can_revoke_it(operator):
     api, row = Api(made.page.select_one("#secret").text), Token.objects.filter(name="laptop")
     assert api.get("/me")["roles"] == ["user"]
     assert "no-store" in made["Cache-Control"]
+    assert row.get().prefix in browser.get("/tokens/").words
     assert api.token not in browser.get("/tokens/").words
     assert timedelta(days=6) < row.get().expires_at - timezone.now() < timedelta(days=7)
 

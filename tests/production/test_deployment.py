@@ -52,6 +52,7 @@ def compose(tmp_path, servers):
 
 def test_the_compose_file_runs_logs_counts_and_reports_its_health(compose, servers, redis):
     assert compose["worker"]["environment"] == compose["web"]["environment"]
+    assert "build" in compose["web"]
     assert not any("image" in service for service in compose.values() if "build" in service)
     servers.env |= compose["web"]["environment"] | {"QADRA_LEASE_SECONDS": "2"}
     web = servers.spawn(*compose["web"]["command"][1:], ready="Qadra is at")

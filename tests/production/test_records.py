@@ -78,6 +78,7 @@ def test_pruning_takes_what_finished_long_ago_and_nothing_that_waits(operator, m
     assert {str(id) for id in Conversation.objects.values_list("pk", flat=True)} == {chats[1]["id"]}
     assert set(Run.objects.all()) == {runs[0], runs[2]}
     assert Execution.objects.count() == 4
+    assert Entry.objects.values("execution").distinct().count() == 4
     assert not Entry.objects.exclude(execution__in=Execution.objects.all()).exists()
     operator.read(done[0], expect=404)
     assert operator.read(recent)["status"] == operator.answer(paused)["status"] == "completed"

@@ -41,6 +41,7 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(embedded):
     ]
     done = subprocess.run(command, cwd=embedded.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert '"level": "info"' in server.log.read_text()
     assert '"level": "error"' not in server.log.read_text()
 
 

@@ -55,6 +55,7 @@ def test_secrets_come_from_files_and_no_repr_shows_one(tmp_path):
     wanted = "[SECRET_KEY, os.environ['OPENAI_API_KEY'], DATABASES['default']['PASSWORD'], REDIS_URL, repr(globals())]"
     *values, everything = read(tmp_path, wanted, QADRA_ENV_FILE=str(tmp_path / "env"))
     assert values == list(given.values())
+    assert "'SECRET_KEY'" in everything
     assert "hidden" not in everything
 
 
@@ -66,6 +67,7 @@ def test_every_setting_is_documented_and_the_example_names_only_real_ones():
     docs = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
     assert [name for name in real if f"`{name}`" not in docs] == []
     named = set(re.findall(r"^#? ?(QADRA_\w+?)(?:_FILE)?=", (ROOT / ".env.example").read_text(), re.MULTILINE))
+    assert "QADRA_MODEL" in named
     assert named - real == set()
 
 

@@ -105,6 +105,7 @@ def test_members_tokens_and_connections_are_managed_without_showing_secrets(embe
     assert embedded.quick_json("token", "revoke", token.strip(), *own)["revoked_at"]
     listed = str([embedded.quick_json(kind, "list", *own) for kind in ("user", "token", "connection")])
     assert ("crm.example" in listed, "hunter2" in listed, token.strip() in listed) == (True, False, False)
+    assert any(b"crm.example" in path.read_bytes() for path in (embedded.folder / "home").glob("qadra.sqlite3*"))
     assert not any(b"hunter2" in path.read_bytes() for path in (embedded.folder / "home").glob("qadra.sqlite3*"))
 
 

@@ -174,6 +174,8 @@ def test_a_name_is_resolved_as_its_database_would(dialect, sql):
 def test_no_argument_of_any_function_escapes_the_guard(dialect):
     """sqlglot drops arguments that it has no use for, and the database would still run them."""
     special = Dialect.get_or_raise(dialect).parser_class.FUNCTION_PARSERS
+    assert "CAST" in special
+    assert "orders" in sent("SELECT upper('a') FROM orders", dialect, allowed_tables=["orders"])
     missed = []
     for name in (*special, "date_trunc", "to_char", "log", "like", "json_extract_path", "strftime", "date_add"):
         for before, after in ((0, 0), (0, 1), (1, 0), (1, 1), (2, 0), (3, 0)):

@@ -179,6 +179,7 @@ def test_the_commands_allow_call_and_disallow(transactional_db, tmp_path):
 
 def test_removing_a_connection_takes_its_targets_along(docker):
     allow("docker_read", "other")
+    assert AllowedTarget.objects.filter(name="other").exists()
     command("connection", "remove", "engine")
     assert not AllowedTarget.objects.exists()
 

@@ -202,6 +202,7 @@ def test_the_schema_has_columns_and_keys_and_keeps_to_the_allowlist(database):
     assert schema["tables"][0]["columns"][0]["primary_key"]
     assert schema["tables"][1]["columns"][0]["references"] == "notes.id"
     narrow = at(database.url, tables=["tags"])
+    assert [table["name"] for table in use("sql_schema", narrow)["tables"]] == ["tags"]
     assert "notes" not in str(use("sql_schema", narrow))
     assert use("sql_query", narrow, sql="SELECT * FROM tags")["rows"] == []
     assert 'table "notes" may not be read' in fault("sql_query", narrow, status=400, sql="SELECT * FROM notes").message
