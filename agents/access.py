@@ -11,7 +11,7 @@ from agents.runs.privacy import Provenance
 from flows import access as flow_access
 from flows.models import Execution
 from knowledge import public as knowledge
-from qadra.core import connections
+from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import NotFound
 

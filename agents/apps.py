@@ -13,7 +13,8 @@ class AgentsConfig(AppConfig):
         from agents.tools import registry, setup
         from flows import access, signals
         from flows.nodes.registry import register
-        from qadra.core import chores, pages
+        from qadra.core import periodic
+        from qadra.web import pages
 
         setup.ready()
         registry.register(KNOWLEDGE_SEARCH, RUN_FLOW)
@@ -21,5 +22,5 @@ class AgentsConfig(AppConfig):
         register(nodes.Agent)
         access.add_screen(started.screen)
         signals.execution_derived.connect(started.carry_over)
-        chores.add(records.close_lost, every=30)
+        periodic.add(records.close_lost, every=30)
         pages.add_link("Chat", "chat", order=25)

@@ -10,12 +10,13 @@ from agents.runs import records, viewing
 from agents.runs.shapes import RunView
 from agents.runs.work import Brief, Tell, Work, tell_nobody
 from agents.sql.tools import DEMO
-from qadra.core import connections, db, eventloop
+from qadra import connections
+from qadra.core import db, eventloop
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Connection
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
 
 MAX_QUESTION_CHARACTERS = 100_000
 

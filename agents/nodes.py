@@ -12,7 +12,7 @@ from flows.graph.keys import Name, widget
 from flows.graph.templates import Text
 from flows.nodes.contract import Done, Node, NodeError, Step
 from qadra.core import db
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 
 class Agent(Node):

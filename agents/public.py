@@ -9,7 +9,7 @@ from agents import asking
 from agents.tools.contract import Allowlist, Arguments, Call, OutcomeUnknown, Target, Tool, ToolError
 from qadra.core import members
 from qadra.core.actors import Actor
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 __all__ = ["Allowlist", "Arguments", "Call", "OutcomeUnknown", "Target", "Tool", "ToolError", "ask"]
 

@@ -12,8 +12,8 @@ from agents.tools import registry
 from qadra.core import db
 from qadra.core.actors import ADMIN, OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
-from qadra.core.llm.chat import model_name
 from qadra.core.models import Tenant
+from qadra.llm.completion import model_name
 
 
 @dataclass(frozen=True, kw_only=True)

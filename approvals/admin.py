@@ -14,11 +14,11 @@ from django.utils.html import format_html
 from approvals import access, viewing
 from approvals.cards import Card
 from approvals.models import Approval, Outcome, Status, having, unaccounted
-from qadra.core import pages
 from qadra.core.actors import APPROVER, OPERATOR
-from qadra.core.console.base import TenantAdmin
 from qadra.core.errors import QadraError
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
+from qadra.web import pages
+from qadra.web.admin_site.base import TenantAdmin
 
 
 class Place(Given):

@@ -8,7 +8,7 @@ from approvals import access, requests, viewing
 from approvals.models import Status, having
 from approvals.requests import Decision, NewApproval
 from approvals.viewing import ApprovalView
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class ApprovalFilter(Paging):

@@ -8,7 +8,7 @@ class ApprovalsConfig(AppConfig):
         from approvals import cards, node, requests
         from flows import signals
         from flows.nodes import registry
-        from qadra.core import inbox
+        from qadra.web import inbox
 
         registry.register(node.Approval)
         inbox.add_source(cards.waiting_for)

@@ -10,8 +10,8 @@ from uuid import UUID
 
 from approvals import access, viewing
 from approvals.viewing import ApprovalView
-from qadra.core import inbox
 from qadra.core.actors import Actor
+from qadra.web import inbox
 
 
 @dataclass(frozen=True)

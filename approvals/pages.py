@@ -13,8 +13,8 @@ from approvals import requests
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict
 from qadra.core.jsonvalues import clean
-from qadra.core.pages import page
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.web.pages import page
 
 
 class Posted(requests.Decision):

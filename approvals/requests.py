@@ -17,7 +17,7 @@ from flows.models import Question
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, NotFound
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from pydantic import Field
 from approvals import access
 from approvals.models import Approval, Outcome, Status
 from qadra.core.actors import Actor
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 _WITHHELD: dict[str, Any] = {
     **dict.fromkeys(["target", "effect", "result", "error"]),

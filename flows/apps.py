@@ -7,7 +7,7 @@ class FlowsConfig(AppConfig):
     def ready(self) -> None:
         from flows import files
         from flows.pages import questions
-        from qadra.core import inbox, pages
+        from qadra.web import inbox, pages
 
         files.install()
         inbox.add_source(questions.waiting)

@@ -17,10 +17,11 @@ from flows.graph.model import Graph, Problem
 from flows.models import Flow, Head
 from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
-from qadra.core import connections, db
+from qadra import connections
+from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Forbidden, NotFound, did_you_mean
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
 
 EXAMPLES = Path(__file__).parent / "examples"
 VERSIONED = ("name", "description", "flow_data")

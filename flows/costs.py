@@ -11,7 +11,7 @@ from flows.engine import journal
 from flows.models import Flow
 from flows.shapes import FlowCost
 from qadra.core.actors import Actor
-from qadra.core.llm.usage import USAGE_FIELDS, Usage
+from qadra.llm.usage import USAGE_FIELDS, Usage
 
 DEFAULT_DAYS, MAX_DAYS = 30, 3660
 

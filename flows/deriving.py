@@ -19,7 +19,7 @@ from flows.graph.files import FlowFile
 from flows.graph.keys import RESERVED
 from flows.models import LIVE_RETRY, Entry, Execution
 from flows.status import Status
-from qadra.core import db, tracing
+from qadra.core import correlation, db
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_mean
 
@@ -141,7 +141,7 @@ def _make(
         origin_kind=mark.kind,
         origin_seq=mark.seq,
         **starter,
-        **vars(tracing.current()),
+        **vars(correlation.current()),
     )
 
 

@@ -15,7 +15,7 @@ from flows.engine.starting import Snapshot
 from flows.graph.fields import Field, check_input
 from flows.graph.files import FlowFile
 from flows.models import Execution, Flow, Question
-from qadra.core import db, jsonvalues, tracing
+from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound
 
@@ -115,7 +115,7 @@ def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Executi
         started_by=actor.user,
         roles=sorted(actor.roles) if actor.user else None,
         triggered_by=actor.name or COMMAND_LINE,
-        **vars(tracing.current()),
+        **vars(correlation.current()),
         **fields,
     )
 

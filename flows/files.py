@@ -13,18 +13,18 @@ from django.utils import timezone
 from flows import access, signals
 from flows.graph.fields import Field, is_file_id
 from flows.models import Execution, Question
-from qadra.core import chores, db, files, jsonvalues
+from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound
-from qadra.core.files import FileReference, FileUse, StoredFile
+from qadra.core.storage import FileReference, FileUse, StoredFile
 
 UNUSED_FOR = timedelta(days=1)
 
 
 def install() -> None:
-    files.add_grant(_is_shown)
+    storage.add_grant(_is_shown)
     signals.execution_derived.connect(_carry_over)
-    chores.add(discard_unused, every=3600)
+    periodic.add(discard_unused, every=3600)
 
 
 def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool) -> tuple[Any, list[StoredFile]]:
@@ -39,7 +39,7 @@ def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool)
                 if from_disk and isinstance(value, str) and not is_file_id(value):
                     found[field.name] = upload(actor, value)
                 else:
-                    found[field.name] = files.readable(actor, field.convert(value))
+                    found[field.name] = storage.readable(actor, field.convert(value))
             except (ValueError, Invalid, NotFound) as error:
                 fault = str(error) if isinstance(error, ValueError) else f"is refused: {error}"
                 raise Invalid(f'"{field.name}" {fault}', code="invalid_input", details={field.name: fault}) from None
@@ -49,7 +49,7 @@ def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool)
 
 def upload(actor: Actor, local_path: str) -> StoredFile:
     path = Path(local_path).expanduser()
-    return files.store(actor, path.name, ContentFile(files.from_disk(path)))
+    return storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
 
 
 def attach(given: Iterable[StoredFile], root_id: UUID) -> None:

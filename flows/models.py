@@ -5,8 +5,8 @@ from django.db import models
 
 from flows.status import Status
 from qadra.core.db import JSONText
-from qadra.core.llm.usage import Usage, dollars
 from qadra.core.models import Record, Tenant
+from qadra.llm.usage import Usage, dollars
 
 LIVE_RETRY = models.Q(origin_kind="retry") & ~models.Q(status__in=[Status.FAILED.value, Status.CANCELLED.value])
 """Retries share their origin's seed. With only one of them live, a double click cannot finish the work twice."""

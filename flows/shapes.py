@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from flows.graph.model import Problem
 from flows.status import Status
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 Username = Annotated[str | None, BeforeValidator(lambda user: getattr(user, "username", user))]
 

@@ -9,9 +9,9 @@ from django.http import HttpRequest
 from knowledge import access, audiences, documents, triples
 from knowledge.models import Document, Triple
 from qadra.core.actors import OPERATOR
-from qadra.core.console.base import ServiceAdmin
-from qadra.core.console.fields import RolesField
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.web.admin_site.base import ServiceAdmin
+from qadra.web.admin_site.fields import RolesField
 
 
 class ReadersForm(forms.ModelForm):

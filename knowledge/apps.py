@@ -11,11 +11,12 @@ class KnowledgeConfig(AppConfig):
         from flows.signals import execution_derived
         from knowledge import access, documents, indexing, nodes
         from knowledge.models import Job
-        from qadra.core import chores, pages
+        from qadra.core import periodic
+        from qadra.web import pages
 
         register(*nodes.ALL)
         add_screen(access.screen)
         execution_derived.connect(access.carry_over)
         pages.add_link("Knowledge", "knowledge", order=50)
-        chores.add(indexing.work_on_next, every=1)
+        periodic.add(indexing.work_on_next, every=1)
         post_delete.connect(documents.discard_content, sender=Job)

@@ -12,10 +12,10 @@ from knowledge.shapes import Retrieved
 from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
-from qadra.core.llm import replies
-from qadra.core.llm.chat import Prompt, complete
-from qadra.core.llm.usage import Usage
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
+from qadra.llm import replies
+from qadra.llm.completion import Prompt, complete
+from qadra.llm.usage import Usage
 
 Label = Literal["SUPPORTED", "CONTRADICTED", "NOT_MENTIONED"]
 

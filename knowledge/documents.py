@@ -15,7 +15,7 @@ from knowledge import access, audiences, indexing, leases, readers
 from knowledge.audiences import Rule
 from knowledge.index import store
 from knowledge.models import Audience, Document, Index, Job, Passage, Tombstone
-from qadra.core import chores, files, jsonvalues
+from qadra.core import jsonvalues, periodic, storage
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid
 
@@ -68,7 +68,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
     source = jsonvalues.clean_text(content.source)
     if len(source) > readers.MAX_SOURCE_CHARACTERS:
         raise Invalid(f"{source[:80]}…: a source has at most {readers.MAX_SOURCE_CHARACTERS} characters")
-    files.check_size(source, len(content.data))
+    storage.check_size(source, len(content.data))
     job = Job(kind=content.kind, title=content.title, encoding=content.encoding, digest=content.digest)
     job.due, job.claims = (leases.lease_end(), 1) if claimed else (timezone.now(), 0)
     job.sets_readers = rule is not None
@@ -80,7 +80,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
             audience = document.audience if rule is None else audiences.saved(actor.tenant, rule)
             Job.objects.filter(document=document).delete()
             if document.digest == content.digest:
-                files.discard_on_commit(job.path)
+                storage.discard_on_commit(job.path)
                 if document.status != Document.Status.READY:
                     document.status, document.message = Document.Status.READY, ""
                 _share(index, Document.objects.filter(pk=document.pk), audience)
@@ -95,7 +95,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
             job.document = document
             job.save(force_insert=True)
             if not claimed:
-                transaction.on_commit(lambda: chores.hurry(indexing.work_on_next))
+                transaction.on_commit(lambda: periodic.hurry(indexing.work_on_next))
     except BaseException:
         default_storage.delete(job.path)
         raise
@@ -123,7 +123,7 @@ def delete(actor: Actor, document: Document) -> None:
 
 
 def discard_content(instance: Job, **_: Any) -> None:
-    files.discard_on_commit(instance.path)
+    storage.discard_on_commit(instance.path)
 
 
 def _place(actor: Actor, source: str) -> Document:

@@ -13,7 +13,7 @@ from knowledge.index import cutting, store, words
 from knowledge.leases import Lost, fenced, held, lease_end, leased
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import Reading, Unreadable
-from qadra.core import chores, db, files, jsonvalues
+from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.errors import QadraError
 
 MAX_CLAIMS = 3
@@ -48,7 +48,7 @@ def work_on_next() -> bool:
     """The chore. Returns whether there was a job."""
 
     def unless_stopping(done: float) -> None:
-        if chores.stopping.is_set():
+        if periodic.stopping.is_set():
             raise _Stopping
 
     job = Job.objects.filter(due__lte=timezone.now()).order_by("due").first()
@@ -102,7 +102,7 @@ class _Work:
             document.status = Document.Status.INDEXING
             document.save()
         db.release()
-        content = files.load(job.path, self._name)
+        content = storage.load(job.path, self._name)
         if job.kind == readers.JSON_LINES:
             self._do_records(content)
             return

@@ -12,12 +12,12 @@ from django.views.decorators.http import require_POST
 
 from knowledge import access, audiences, documents, readers, search, triples
 from knowledge.models import Document
-from qadra.core import files
+from qadra.core import storage
 from qadra.core.actors import OPERATOR, Actor
-from qadra.core.console.fields import RolesField
 from qadra.core.errors import QadraError
 from qadra.core.jsonvalues import clean_text
-from qadra.core.pages import page
+from qadra.web.admin_site.fields import RolesField
+from qadra.web.pages import page
 
 PAGE_SIZE = 25
 
@@ -79,7 +79,7 @@ def _upload(request: HttpRequest, actor: Actor, form: UploadForm) -> bool:
         return False
     for upload in given["uploads"]:
         try:
-            files.check_size(upload.name, upload.size)
+            storage.check_size(upload.name, upload.size)
             documents.add_file(actor, upload.name, upload.read(), rule, encoding=given["encoding"])
         except QadraError as error:
             messages.error(request, f"Not added. {error.message}")

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.conf import settings
 
-from qadra.core import http, jsonvalues
-from qadra.core.connections import Credentials
+from qadra.connections import Credentials, http
+from qadra.core import jsonvalues
 from qadra.core.errors import Invalid, QadraError
 
 MAX_TEXT_CHARACTERS = 4000

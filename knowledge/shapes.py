@@ -8,7 +8,7 @@ from pydantic import PrivateAttr
 
 from knowledge import access, audiences
 from knowledge.models import Document, Triple
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 
 class Retrieved(Shown):

@@ -20,7 +20,7 @@ from knowledge.shapes import Fact
 from qadra.core import db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Invalid, NotFound
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
 
 MAX_AT_ONCE = 1000
 PARTS = {"subject": 3, "predicate": 1, "object": 2}

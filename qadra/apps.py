@@ -5,10 +5,10 @@ class QadraConfig(AppConfig):
     name = "qadra"
 
     def ready(self) -> None:
-        from qadra.core import chores, metrics
-        from qadra.operations import audited, retention, workers
+        from qadra.core import metrics, periodic
+        from qadra.operations import audited_models, retention, workers
 
-        audited.watch_all()
-        chores.add(metrics.flush, every=metrics.FLUSH_SECONDS)
-        chores.add(workers.beat, every=workers.BEAT_SECONDS)
-        chores.add(retention.chore, every=3600)
+        audited_models.watch_all()
+        periodic.add(metrics.flush, every=metrics.FLUSH_SECONDS)
+        periodic.add(workers.beat, every=workers.BEAT_SECONDS)
+        periodic.add(retention.chore, every=3600)

@@ -98,7 +98,7 @@ def model(settings, monkeypatch):
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         yield running
-    if providers := sys.modules.get("qadra.core.llm.providers"):
+    if providers := sys.modules.get("qadra.llm.providers"):
         providers._load.cache_clear()  # its clients hold this server's address
 
 

@@ -8,8 +8,8 @@ from agents import roster
 from agents.models.own import Agent
 from agents.tools import rules
 from qadra.core.actors import ADMIN
-from qadra.core.console.base import TenantAdmin
-from qadra.core.console.fields import RolesField
+from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.fields import RolesField
 
 
 @admin.register(Agent)

@@ -8,8 +8,8 @@ from agents import access
 from agents.models.runs import Run
 from agents.runs import evals, viewing
 from qadra.core.actors import OPERATOR
-from qadra.core.console.base import TenantAdmin
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
+from qadra.web.admin_site.base import TenantAdmin
 
 
 @admin.register(Run)

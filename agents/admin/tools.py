@@ -10,12 +10,12 @@ from django.shortcuts import redirect, render
 
 from agents.models.tools import AllowedTarget, ToolCall, ToolRule
 from agents.tools import allowlists, direct, registry, rules
-from qadra.core import pages
 from qadra.core.actors import ADMIN, OPERATOR, Actor
-from qadra.core.admin.tenants import SuperuserAdmin
-from qadra.core.console.base import TenantAdmin
-from qadra.core.console.fields import RolesField
 from qadra.core.errors import Invalid, QadraError
+from qadra.web import pages
+from qadra.web.admin.tenants import SuperuserAdmin
+from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.fields import RolesField
 
 
 class RuleForm(forms.Form):

@@ -9,8 +9,8 @@ from agents import access, asking, roster
 from agents.models.runs import RunStatus
 from agents.runs import evals, viewing
 from agents.runs.shapes import Evaluation, RunView
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class AgentView(Shown):

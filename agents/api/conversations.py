@@ -19,10 +19,10 @@ from flows import following
 from flows.models import Execution
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.api import streams
-from qadra.core.api.formats import EventStreamRenderer
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
 from qadra.core.errors import NotFound
+from qadra.web.api import sse
+from qadra.web.api.formats import EventStreamRenderer
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 JSON, SSE = JSONRenderer.media_type, EventStreamRenderer.media_type
 
@@ -70,8 +70,8 @@ class Messages(View):
         """Send a message, and get its reply. With `Accept: text/event-stream` the reply streams."""
         conversation, feed = access.conversation(self.actor, id), Feed()
         sent = conversations.send(self.actor, conversation, self.body(NewMessage), feed.tell)
-        if streams.is_wanted(request):
-            return streams.respond(_stream(self.actor, sent, feed))
+        if sse.is_wanted(request):
+            return sse.respond(_stream(self.actor, sent, feed))
         db.release()
         if isinstance(sent.writer, Execution):
             async_to_sync(following.until_at_rest)(sent.writer.id, settings.QADRA_AGENT_SECONDS)

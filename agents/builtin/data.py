@@ -9,7 +9,7 @@ from agents.runs.work import Work
 from agents.tools import policy
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
-from qadra.core.llm.replies import json_values
+from qadra.llm.replies import json_values
 
 ROWS_FOR_SUMMARY = 50
 

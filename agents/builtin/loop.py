@@ -10,9 +10,9 @@ from agents.runs.work import Listener, Work
 from agents.tools import policy
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean
-from qadra.core.llm.chat import Prompt
-from qadra.core.llm.dialogue import Call, Dialogue
-from qadra.core.llm.replies import without_reasoning
+from qadra.llm.completion import Prompt
+from qadra.llm.dialogue import Call, Dialogue
+from qadra.llm.replies import without_reasoning
 
 MAX_CALLS_A_TURN = 10
 

@@ -13,7 +13,7 @@ from agents.tools import policy
 from agents.tools.contract import Caller
 from flows import access
 from qadra.core.actors import Actor
-from qadra.core.llm.dialogue import Offer
+from qadra.llm.dialogue import Offer
 
 MAX_OFFERS = 128
 """OpenAI's limit."""

@@ -24,7 +24,7 @@ from flows.status import ENDED
 from qadra.core import db, eventloop, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Invalid, NotFound
-from qadra.core.llm.chat import Turn
+from qadra.llm.completion import Turn
 
 REMEMBERED_MESSAGES = 40
 

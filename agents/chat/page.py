@@ -17,9 +17,9 @@ from agents.sql.tools import databases
 from agents.tools.contract import Caller
 from flows import access as flow_access
 from flows.status import ENDED
-from qadra.core import inbox
 from qadra.core.actors import Actor
-from qadra.core.pages import page
+from qadra.web import inbox
+from qadra.web.pages import page
 
 LISTED = 100
 

@@ -10,7 +10,7 @@ from agents.asking import Said
 from agents.runs.shapes import RunView
 from flows.shapes import QuestionView
 from flows.status import Status
-from qadra.core.shapes import Given, Shown
+from qadra.core.schemas import Given, Shown
 
 
 class NewConversation(Given):

@@ -11,7 +11,7 @@ from flows.models import Execution, Flow
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
-from qadra.core.llm.chat import Turn
+from qadra.llm.completion import Turn
 
 _PROGRESS = ("node_id", "text", "handle", "kind", "wait_id", "prompt", "fields", "role", "error", "output")
 

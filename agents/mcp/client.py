@@ -12,7 +12,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agents.tools.contract import OutcomeUnknown, ToolError
 from agents.tools.redaction import MASK
-from qadra.core import connections, jsonvalues
+from qadra import connections
+from qadra.core import jsonvalues
 from qadra.core.models import Connection
 
 log = logging.getLogger("qadra.mcp")

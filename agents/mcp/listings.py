@@ -17,7 +17,7 @@ from agents.models.tools import ToolRule
 from agents.runs.work import AgentCaller
 from agents.tools.contract import Call, Tool, ToolError
 from agents.tools.registry import OF_CONNECTION
-from qadra.core import chores, db, eventloop
+from qadra.core import db, eventloop, periodic
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection, Tenant
 
@@ -62,7 +62,7 @@ def on_saved(connection: Connection, **_: Any) -> None:
     with db.writing():
         McpListing.objects.update_or_create(connection=connection, defaults={"due": timezone.now()})
     if transaction.get_connection().in_atomic_block:
-        transaction.on_commit(lambda: chores.hurry(refresh_due))
+        transaction.on_commit(lambda: periodic.hurry(refresh_due))
     else:
         _try_refresh(connection)
 
@@ -74,7 +74,7 @@ def refresh_due() -> None:
             mine = McpListing.objects.filter(pk=listing.pk, due=listing.due).update(
                 due=timezone.now() + TRIED_AGAIN_AFTER
             )
-        if mine and not chores.stopping.is_set():
+        if mine and not periodic.stopping.is_set():
             _try_refresh(listing.connection)
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
-from qadra.core import db, eventloop, tokens
-from qadra.core.api.errors import envelope
+from qadra.core import db, eventloop
+from qadra.web.accounts import bearer
+from qadra.web.api.errors import envelope
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -18,7 +19,7 @@ MAX_BYTES = 4_000_000
 
 @csrf_exempt  # it takes no cookie, so no other site can act through a browser
 def serve(request: HttpRequest) -> HttpResponse:
-    actor = tokens.actor_for(request.headers.get("Authorization", ""))
+    actor = bearer.actor_for(request.headers.get("Authorization", ""))
     if actor is None:
         response = envelope(401, "unauthenticated", "send `Authorization: Bearer …`, from `qadra token create`")
         response["WWW-Authenticate"] = "Bearer"

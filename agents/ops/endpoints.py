@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 import aiohttp
 
 from agents.tools.contract import OutcomeUnknown, ToolError
-from qadra.core import connections
+from qadra import connections
 from qadra.core.models import Connection
 
 MAX_BYTES = 16_000_000

@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from agents.tools.contract import Target, ToolError
-from qadra.core import connections, http
+from qadra import connections
+from qadra.connections import http
 from qadra.core.errors import QadraError
 
 STEPS = 60

@@ -9,7 +9,7 @@ from agents.models.runs import Run, RunStatus
 from agents.runs.evals import evaluate
 from agents.runs.shapes import RunView, TraceStep
 from qadra.core import metrics
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
 
 AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant", "own")
 _ENDS = (RunStatus.COMPLETED.value, RunStatus.FAILED.value, RunStatus.CANCELLED.value)

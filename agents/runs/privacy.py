@@ -4,7 +4,7 @@ import json
 from typing import Any
 from uuid import UUID
 
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 MARK = "[the question]"
 SHORTEST = 12

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from agents.models.runs import Run, RunStatus
 from agents.runs import metrics
-from qadra.core import db, tracing
+from qadra.core import correlation, db
 from qadra.core.actors import Actor
 
 SAVE_SECONDS = 2.0
@@ -23,7 +23,7 @@ def begin(actor: Actor, agent: str, **fields: Any) -> Run:
             asked_by=actor.user,
             triggered_by=actor.name or "command line",
             alive_at=timezone.now(),
-            **vars(tracing.current()),
+            **vars(correlation.current()),
             **fields,
         )
 

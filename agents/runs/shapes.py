@@ -8,7 +8,7 @@ from pydantic import Field
 
 from agents.models.runs import RunStatus
 from flows.shapes import Tokens
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 
 class TraceStep(Shown):

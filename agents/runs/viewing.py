@@ -8,7 +8,7 @@ from agents.models.runs import Run
 from agents.runs.shapes import RunView
 from agents.runs.work import Work
 from qadra.core.actors import Actor
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
 
 WITHHELD = "it failed; you may not see why"
 

@@ -22,12 +22,12 @@ from agents.runs.shapes import Answer, Finding, Outcome, TraceStep
 from agents.tools import policy, rules
 from agents.tools.contract import Caller
 from flows.shapes import Tokens
-from qadra.core import db, jsonvalues, tracing
+from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
-from qadra.core.llm.chat import Prompt, Turn, complete
-from qadra.core.llm.replies import without_reasoning
-from qadra.core.llm.usage import Usage
+from qadra.llm.completion import Prompt, Turn, complete
+from qadra.llm.replies import without_reasoning
+from qadra.llm.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +185,7 @@ class Work:
         saver = asyncio.create_task(self._keep_saving(limit))
         status, error, code = RunStatus.CANCELLED, "", ""
         try:
-            with tracing.about(run_id=self.run.id):
+            with correlation.about(run_id=self.run.id):
                 async with limit:
                     await method(self)
             status = RunStatus.COMPLETED
@@ -234,5 +234,5 @@ class Work:
             if then:
                 then(self)
         metrics.ended(self.run)
-        with tracing.about(run_id=self.run.id):
+        with correlation.about(run_id=self.run.id):
             log.info("the run of %s is %s", self.run.agent, self.run.status)

@@ -9,7 +9,7 @@ from django.conf import settings
 from pydantic import Field
 
 from agents.tools.contract import Arguments, Call, Caller, Target, Tool
-from qadra.core import connections
+from qadra import connections
 from qadra.core.models import Connection
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ import re
 from agents.models.tools import AllowedTarget
 from agents.tools import registry, rules
 from agents.tools.contract import Allowlist
-from qadra.core import connections, db
+from qadra import connections
+from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid, NotFound
 from qadra.core.models import Connection, Tenant

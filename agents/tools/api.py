@@ -5,8 +5,8 @@ from rest_framework.response import Response
 
 from agents.tools import direct, traces
 from agents.tools.direct import ToolCallView, ToolResult, ToolUse, ToolView
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class ToolFilter(Given):

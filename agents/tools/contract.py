@@ -7,11 +7,11 @@ from uuid import UUID
 
 from pydantic import ConfigDict
 
-from qadra.core import connections
+from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
 
 
 class ToolError(QadraError):

@@ -10,7 +10,7 @@ from agents.tools import permits, policy, rules
 from agents.tools.contract import Caller
 from qadra.core import db, eventloop
 from qadra.core.actors import ADMIN, Actor
-from qadra.core.shapes import Given, Shown
+from qadra.core.schemas import Given, Shown
 
 
 class ToolView(Shown):

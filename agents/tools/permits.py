@@ -11,7 +11,7 @@ from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
 from qadra.core.errors import Forbidden, Invalid, did_you_mean
 from qadra.core.models import Connection
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 MAX_ARGUMENT_BYTES = 1_000_000
 

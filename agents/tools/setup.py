@@ -6,7 +6,8 @@ from agents.tools.contract import Caller
 from approvals import requests
 from approvals.models import Approval
 from flows.nodes import registry as nodes
-from qadra.core import chores, connections
+from qadra import connections
+from qadra.core import periodic
 from qadra.core.actors import OPERATOR, Actor
 
 
@@ -14,7 +15,7 @@ def ready() -> None:
     registry.register(*sql.TOOLS, *ops.TOOLS)
     registry.add_source(listings.tools_of)
     connections.saved.connect(listings.on_saved)
-    chores.add(listings.refresh_due, every=30)
+    periodic.add(listings.refresh_due, every=30)
     nodes.register(node.Tool)
     requests.submit = _submit
 

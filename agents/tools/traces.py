@@ -12,7 +12,7 @@ from agents.models.tools import ToolCall
 from agents.tools.contract import Caller, OutcomeUnknown, ToolError
 from approvals import access, uses
 from approvals.models import Outcome
-from qadra.core import db, jsonvalues, tracing
+from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 
@@ -59,7 +59,7 @@ class Attempt:
             approval_id=self.approval_id,
             execution_id=caller.execution_id,
             run_id=caller.run_id,
-            **vars(tracing.current()),
+            **vars(correlation.current()),
         )
         with db.writing():
             if self.has_spent and self.approval_id:

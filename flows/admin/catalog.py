@@ -10,9 +10,9 @@ from django.utils.html import format_html
 from flows import access, catalog
 from flows.models import Flow
 from qadra.core.actors import APPROVER, OPERATOR
-from qadra.core.console.base import ServiceAdmin
-from qadra.core.console.fields import RolesField
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.web.admin_site.base import ServiceAdmin
+from qadra.web.admin_site.fields import RolesField
 
 STARTERS = {"everyone": "Everyone", "roles": "Those with one of the roles below", "flows": "Only other flows"}
 

@@ -16,12 +16,13 @@ from pydantic import Field
 from flows import access, executions, viewing
 from flows.models import Execution
 from flows.status import ENDED
-from qadra.core import jsonvalues, pages
+from qadra.core import jsonvalues
 from qadra.core.actors import APPROVER, OPERATOR, Actor
-from qadra.core.console.base import TenantAdmin
-from qadra.core.console.site import actor_of
 from qadra.core.errors import Conflict, Invalid, QadraError
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
+from qadra.web import pages
+from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.site import actor_of
 
 EVENTS_A_PAGE = 100
 EVENT_CHARACTERS = 2_000

@@ -13,9 +13,9 @@ from flows.cases.format import Case, CaseName
 from flows.engine.starting import Snapshot
 from flows.models import SavedCase
 from qadra.core import db
-from qadra.core.api.views import View, page_of, reply
 from qadra.core.errors import Conflict
-from qadra.core.shapes import Given, Shown
+from qadra.core.schemas import Given, Shown
+from qadra.web.api.views import View, page_of, reply
 
 
 class CaseView(Shown):

@@ -7,8 +7,8 @@ from rest_framework.response import Response
 
 from flows import access, costs
 from flows.shapes import FlowCost
-from qadra.core.api.views import View, parameters_of, reply
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
+from qadra.web.api.views import View, parameters_of, reply
 
 
 class Period(Given):

@@ -10,8 +10,8 @@ from flows import access, deriving
 from flows.api.executions import ExecutionReply, Patience
 from flows.engine.journal import MAX_SEQ
 from flows.shapes import WholeExecution
-from qadra.core.api.views import parameters_of
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
+from qadra.web.api.views import parameters_of
 
 
 class NewRetry(Given):

@@ -14,10 +14,10 @@ from flows.engine.journal import MAX_SEQ
 from flows.shapes import EventView, ExecutionView, Moment, QuestionView, WholeExecution
 from flows.status import AT_REST, Status
 from qadra.core import db
-from qadra.core.api import streams
-from qadra.core.api.formats import EventStreamRenderer
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
+from qadra.web.api import sse
+from qadra.web.api.formats import EventStreamRenderer
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 MAX_WAIT_SECONDS = 3600
 JSON, SSE = JSONRenderer.media_type, EventStreamRenderer.media_type
@@ -61,8 +61,8 @@ class Execute(ExecutionReply):
         after = _resume_point(request)
         execution = executions.start(self.actor, flow, self.body(Start).input or {}, idempotency_key=key)
         response: HttpResponseBase
-        if streams.is_wanted(request):
-            response = streams.respond(following.follow(self.actor, execution, after=after))
+        if sse.is_wanted(request):
+            response = sse.respond(following.follow(self.actor, execution, after=after))
         elif self.wait or key:
             response = self.show(execution.id, 202)
         else:
@@ -140,8 +140,8 @@ class Events(View):
         """An execution's events, oldest first. With `Accept: text/event-stream` they stream until it is at rest."""
         execution = access.execution(self.actor, id)
         after = _resume_point(request) or self.query(After).after
-        if streams.is_wanted(request):
-            return streams.respond(following.follow(self.actor, execution, after=after))
+        if sse.is_wanted(request):
+            return sse.respond(following.follow(self.actor, execution, after=after))
         return Response({"results": viewing.events(self.actor, execution, after=after), "next": None})
 
 

@@ -7,10 +7,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from qadra.core import files
-from qadra.core.api import uploads
-from qadra.core.api.views import View, reply
-from qadra.core.files import FileReference
+from qadra.core import storage
+from qadra.core.storage import FileReference
+from qadra.web.api import uploads
+from qadra.web.api.views import View, reply
 
 BYTES = "application/octet-stream"
 
@@ -22,14 +22,14 @@ class Files(View):
     def post(self, request: Request) -> Response:
         """Upload a file. A `file` field takes this reply, or its `id`."""
         upload = uploads.one_file(request)
-        return reply(FileReference.model_validate(files.store(self.actor, upload.name or "file", upload)), 201)
+        return reply(FileReference.model_validate(storage.store(self.actor, upload.name or "file", upload)), 201)
 
 
 class OneFile(View):
     @extend_schema(responses={(200, BYTES): OpenApiTypes.BINARY})
     def get(self, request: Request, id: UUID) -> HttpResponse:
         """Download a file that you uploaded, or that an execution or a question shows you."""
-        file = files.readable(self.actor, id)
+        file = storage.readable(self.actor, id)
         # Whatever it holds, a browser must save it and never run it as a page of this site.
         headers = {
             "Content-Disposition": content_disposition_header(True, file.name),

@@ -13,8 +13,8 @@ from flows.graph.model import Problem
 from flows.nodes import registry
 from flows.shapes import FlowView, ListedFlow, VersionView
 from qadra.core.actors import OPERATOR
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
-from qadra.core.shapes import Given, Shown
+from qadra.core.schemas import Given, Shown
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class FlowFilter(Paging):

@@ -12,10 +12,11 @@ from django.urls import path, re_path
 from flows import access, following
 from flows.api.executions import After
 from flows.models import Execution
-from qadra.core import db, jsonvalues, members, tokens
+from qadra.core import db, jsonvalues, members
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, QadraError
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.web.accounts import bearer
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,7 @@ class Refuse(AsyncWebsocketConsumer):
 
 def _actor(scope: dict[str, Any]) -> Actor:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-    if actor := tokens.actor_for(headers.get("authorization", "")):
+    if actor := bearer.actor_for(headers.get("authorization", "")):
         return actor
     # A browser sends the session's cookie whichever site opens the socket, so the page must be our own.
     if not scope["user"].is_authenticated or urlsplit(headers.get("origin", "")).netloc != headers.get("host"):

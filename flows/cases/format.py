@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StringConstraints
 
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
 
 MAX_CASES = 200
 ARROW, FAILED = " -> ", "(failed)"

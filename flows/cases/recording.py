@@ -18,7 +18,7 @@ from flows.nodes.contract import Node
 from flows.status import Status
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 
 def record(actor: Actor, execution: Execution, name: str | None) -> Case:

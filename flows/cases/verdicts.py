@@ -13,7 +13,7 @@ from flows.engine.progress import Progress
 from flows.engine.starting import Snapshot
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 SECONDS = 60
 """For all the cases of one run."""

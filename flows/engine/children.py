@@ -15,7 +15,7 @@ from flows.models import Execution
 from flows.nodes.contract import NodeError, Spawn, Step
 from flows.status import AT_REST, Status
 from qadra.core.errors import QadraError
-from qadra.core.llm.usage import USAGE_FIELDS
+from qadra.llm.usage import USAGE_FIELDS
 
 
 class Children:

@@ -19,7 +19,7 @@ from flows.engine.waits import Waits, Work
 from flows.graph.model import Graph
 from flows.nodes.contract import Node, Spawn, Step
 from flows.status import Status
-from qadra.core import db, tracing
+from qadra.core import correlation, db
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,8 @@ def advance(execution_id: UUID) -> None:
             lease, head = claimed
             ledger = Ledger(lease, head)
             metrics.claimed(ledger.execution, takeovers=ledger.takeovers)
-            trace = tracing.Trace(ledger.execution.request_id, ledger.execution.correlation_id)
-            with tracing.within(trace), tracing.about(execution_id=execution_id):
+            ids = correlation.RequestIds(ledger.execution.request_id, ledger.execution.correlation_id)
+            with correlation.within(ids), correlation.about(execution_id=execution_id):
                 if graph := _runnable(ledger):
                     Driver(ledger, graph).drive()
                 log.info("the execution is %s", ledger.progress.status)

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
 
 _KINDS: dict[str, type["Event"]] = {}
 

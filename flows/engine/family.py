@@ -16,7 +16,7 @@ from flows.engine.progress import Progress
 from flows.models import Execution, Head, Question
 from flows.status import Status
 from qadra.core import db
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
 
 
 @contextmanager

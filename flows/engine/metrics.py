@@ -6,8 +6,8 @@ from django.db import transaction
 
 from flows.models import Execution
 from flows.status import ENDED, Status
-from qadra.core.llm.usage import Usage
 from qadra.core.metrics import Counter, Histogram
+from qadra.llm.usage import Usage
 
 _ended = Counter("qadra_executions_ended", "Executions that ended.", "status", zeros=[(s.value,) for s in ENDED])
 _takeovers = Counter("qadra_takeovers", "Executions taken over from a worker whose lease lapsed.")

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from flows.engine import events
 from flows.engine.events import Arrival, Event
 from flows.status import ENDED, Status
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
 
 
 @dataclass(kw_only=True)

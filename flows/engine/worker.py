@@ -15,7 +15,7 @@ from django.db.models import Q
 from flows.engine import leases, wake
 from flows.engine.driver import advance
 from flows.models import Head
-from qadra.core import chores, db
+from qadra.core import db, periodic
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Worker:
             wake.embedded_worker = self.submit
         self._sweeper.start()
         if self._families is None:
-            self._chores.enter_context(chores.running())
+            self._chores.enter_context(periodic.running())
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -11,8 +11,8 @@ from flows.graph.spec import Handle, NodeSpec
 from flows.graph.templates import Scope
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
-from qadra.core.llm.usage import Usage
 from qadra.core.models import Member, Tenant
+from qadra.llm.usage import Usage
 
 
 class NodeError(QadraError):

@@ -9,11 +9,12 @@ from flows.graph.keys import Name, widget
 from flows.graph.templates import Scope, Text, Value, as_text
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
-from qadra.core import connections, jsonvalues
+from qadra import connections
+from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 
 if TYPE_CHECKING:
-    from qadra.core.http import Reply, Request
+    from qadra.connections.http import Reply, Request
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 
@@ -84,7 +85,7 @@ class Http(Node):
         return self
 
     def run(self, step: Step) -> Awaitable[Done]:
-        from qadra.core.http import Request  # aiohttp is slow to import, and most commands never call out
+        from qadra.connections.http import Request  # aiohttp is slow to import, and most commands never call out
 
         scope = step.scope
         method = self.method.render(scope).upper()
@@ -143,7 +144,7 @@ class Http(Node):
 
 
 async def _send(step: Step, request: "Request", credentials: connections.Credentials | None) -> Done:
-    from qadra.core.http import send
+    from qadra.connections.http import send
 
     rails = step.scope.rails
     try:

@@ -13,10 +13,10 @@ from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_tex
 from flows.nodes import forms, schemas
 from flows.nodes.branching import DEFAULT, OwnHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
-from qadra.core import files
+from qadra.core import storage
 from qadra.core.jsonvalues import TooLarge, describe
-from qadra.core.llm import replies
-from qadra.core.llm.chat import Picture, Prompt, Turn, complete
+from qadra.llm import replies
+from qadra.llm.completion import Picture, Prompt, Turn, complete
 
 MAX_PICTURES = 20
 MAX_PICTURE_BYTES = 20 * 1024 * 1024
@@ -95,7 +95,7 @@ def _pictures(step: Step, given: Any) -> list[Picture]:
     if len(references) > MAX_PICTURES:
         raise NodeError(f'"files" has {len(references)} pictures, and the limit is {MAX_PICTURES}')
     actor = step.run.actor()
-    found = [files.readable(actor, reference, execution_id=step.run.execution_id) for reference in references]
+    found = [storage.readable(actor, reference, execution_id=step.run.execution_id) for reference in references]
     if other := next((file for file in found if file.content_type not in PICTURE_TYPES), None):
         raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
     if sum(file.size for file in found) > MAX_PICTURE_BYTES:

@@ -17,7 +17,7 @@ from flows.graph.spec import ERROR
 from flows.nodes import basic, branching, children, code, http, language, loop, waiting
 from flows.nodes.contract import Node
 from qadra.core import jsonvalues
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
 
 ENTRY_POINT_GROUP = "qadra.nodes"
 

@@ -10,9 +10,9 @@ from flows.notices import channels, hooks
 from flows.notices.models import Delivery, Hook, Status
 from flows.notices.shapes import HookChanges, NewHook
 from qadra.core.actors import ADMIN
-from qadra.core.console.base import ServiceAdmin, TenantAdmin
 from qadra.core.errors import QadraError
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.web.admin_site.base import ServiceAdmin, TenantAdmin
 
 
 class HookForm(forms.ModelForm):

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from flows.notices import channels, hooks
 from flows.notices.shapes import AddedHook, DeliveryView, HookChanges, HookView, NewHook
 from qadra.core import db
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class Hooks(View):

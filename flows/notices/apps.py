@@ -8,10 +8,10 @@ class NoticesConfig(AppConfig):
     def ready(self) -> None:
         from flows import signals
         from flows.notices import outbox, sending
-        from qadra.core import chores
+        from qadra.core import periodic
 
         signals.question_opened.connect(outbox.announce_question)
         autodiscover_modules("notices")  # where an app above this one announces its own items of the inbox
-        chores.add(outbox.address_new, every=2)
-        chores.add(sending.send_due, every=2)
-        chores.add(outbox.forget_old, every=3600)
+        periodic.add(outbox.address_new, every=2)
+        periodic.add(sending.send_due, every=2)
+        periodic.add(outbox.forget_old, every=3600)

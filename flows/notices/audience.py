@@ -3,9 +3,9 @@
 from django.db.models import QuerySet
 
 from flows.notices.models import Notice
-from qadra.core import inbox
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.models import Member
+from qadra.web import inbox
 
 
 def of(notice: Notice) -> list[Member]:

@@ -90,7 +90,7 @@ def _email(address: str, subject: str, body: str, id: UUID) -> None:
 
 
 def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
-    from qadra.core import http
+    from qadra.connections import http
 
     url, secret = (encryption.decrypt(each, of=f'the webhook "{hook}"') for each in (hook.url, hook.secret))
     body = jsonvalues.dumps({"id": str(id), **payload}).encode()

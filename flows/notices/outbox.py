@@ -10,7 +10,7 @@ from django.utils import timezone
 from flows.models import Question
 from flows.notices import audience, sending
 from flows.notices.models import Delivery, Hook, Notice, Status
-from qadra.core import chores, db
+from qadra.core import db, periodic
 
 KEPT = timedelta(days=7)
 MOST_TEXT = 2000
@@ -73,7 +73,7 @@ def address_new() -> bool:
                 ways: list[dict[str, Any]] = [{"hook": hook} for hook in hooks]
                 ways += [{"user": user} for user in people if user.email and settings.EMAIL_HOST]
                 Delivery.objects.bulk_create(_delivery(notice, way) for way in ways)
-        chores.hurry(sending.send_due)
+        periodic.hurry(sending.send_due)
     return bool(batch)
 
 

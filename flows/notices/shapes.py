@@ -4,7 +4,7 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field
 
-from qadra.core.shapes import Given, Shown
+from qadra.core.schemas import Given, Shown
 
 
 class HookChanges(Given):

@@ -11,7 +11,7 @@ from django.urls import path
 
 from flows import access
 from qadra.core.actors import Actor
-from qadra.core.pages import page
+from qadra.web.pages import page
 
 MANIFEST = Path(__file__).parent.parent / "static" / "canvas" / "manifest.json"
 

@@ -13,11 +13,11 @@ from pydantic import Field
 from flows import access, executions
 from flows.pages.answers import AnswerForm
 from flows.pages.questions import Card
-from qadra.core import inbox
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
-from qadra.core.pages import page
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
+from qadra.web import inbox
+from qadra.web.pages import page
 
 PAGE_SIZE = 20
 

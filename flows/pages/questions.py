@@ -9,7 +9,7 @@ from flows import access, viewing
 from flows.pages.answers import AnswerForm
 from flows.shapes import QuestionView
 from qadra.core.actors import Actor
-from qadra.core.inbox import MOST_COUNTED, Item
+from qadra.web.inbox import MOST_COUNTED, Item
 
 
 @dataclass

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from qadra.core import files
+from qadra.core import storage
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 
@@ -16,7 +16,7 @@ KEPT = '<input type="hidden" name="kept-{}" value="{}"><p class="help">“{}” 
 
 
 class UploadInput(forms.FileInput):
-    kept: files.StoredFile | None = None
+    kept: storage.StoredFile | None = None
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
         return files.get(name) or data.get(f"kept-{name}")
@@ -41,9 +41,9 @@ class Upload(forms.Field):
             return None
         try:
             if isinstance(value, UploadedFile):
-                file = files.store(self.actor, value.name or "file", value)
+                file = storage.store(self.actor, value.name or "file", value)
             else:
-                file = files.readable(self.actor, value)
+                file = storage.readable(self.actor, value)
         except QadraError as error:
             raise ValidationError(error.message) from None
         self.widget.kept = file

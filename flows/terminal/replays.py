@@ -16,8 +16,8 @@ from flows.models import Flow
 from flows.terminal.executions import ExecutionActions, add_answers, read_argument
 from qadra.core.commands import FAILED
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
-from qadra.core.llm.usage import Usage
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.llm.usage import Usage
 
 
 class ReplayActions(ExecutionActions):

@@ -5,7 +5,7 @@ from typing import Any
 
 from flows.shapes import ExecutionView, QuestionView
 from flows.status import Status
-from qadra.core.llm.usage import Usage
+from qadra.llm.usage import Usage
 
 QUESTIONS_SHOWN = 10
 

@@ -10,7 +10,7 @@ from flows.triggers import editing
 from flows.triggers.models import Firing, Trigger
 from flows.triggers.shapes import TriggerChanges
 from qadra.core.actors import OPERATOR
-from qadra.core.console.base import TenantAdmin
+from qadra.web.admin_site.base import TenantAdmin
 
 
 @admin.register(Trigger)

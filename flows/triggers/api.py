@@ -8,7 +8,7 @@ from flows import access as flows_access
 from flows.triggers import access, editing
 from flows.triggers.models import Trigger
 from flows.triggers.shapes import FiringView, NewTrigger, TriggerChanges, TriggerView
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class _TriggersView(View):

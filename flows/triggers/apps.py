@@ -6,7 +6,7 @@ class TriggersConfig(AppConfig):
 
     def ready(self) -> None:
         from flows.triggers import firing, schedules
-        from qadra.core import chores
+        from qadra.core import periodic
 
-        chores.add(schedules.fire_due, every=1)
-        chores.add(firing.forget_old, every=3600)
+        periodic.add(schedules.fire_due, every=1)
+        periodic.add(firing.forget_old, every=3600)

@@ -10,8 +10,8 @@ from flows.triggers import firing
 from flows.triggers.models import Outcome, Trigger
 from flows.triggers.shapes import Receipt
 from qadra.core import encryption, jsonvalues
-from qadra.core.api.errors import envelope
 from qadra.core.errors import Conflict, Invalid, NotFound, QadraError
+from qadra.web.api.errors import envelope
 
 MAX_BYTES = 5 * 1024 * 1024
 

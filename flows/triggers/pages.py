@@ -19,8 +19,8 @@ from flows.triggers.models import Trigger
 from flows.triggers.shapes import NewTrigger, TriggerChanges, TriggerView
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
-from qadra.core.pages import page
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
+from qadra.web.pages import page
 
 FIRINGS_SHOWN = 20
 

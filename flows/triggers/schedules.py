@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from flows.triggers import cron, firing
 from flows.triggers.models import Firing, Outcome, Trigger
-from qadra.core import chores, tracing
+from qadra.core import correlation, periodic
 from qadra.core.errors import NotFound
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,14 @@ def fire_due() -> bool:
     """Whether it fired any, since a schedule that is catching up has more."""
     fired = False
     for due in Trigger.objects.filter(next_tick__lte=timezone.now()).order_by("next_tick").only("flow", "next_tick"):
-        if chores.stopping.is_set():
+        if periodic.stopping.is_set():
             break
         try:
-            with suppress(NotFound), firing.holding(due.flow_id), tracing.within(tracing.Trace.new("", str(due.id))):
+            with (
+                suppress(NotFound),
+                firing.holding(due.flow_id),
+                correlation.within(correlation.RequestIds.new("", str(due.id))),
+            ):
                 unclaimed = Trigger.objects.filter(pk=due.pk, next_tick=due.next_tick)
                 if trigger := unclaimed.select_related("flow", "member__user", "member__tenant").first():
                     _take_tick(trigger)

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from flows.triggers import cron
 from flows.triggers.models import Firing, Outcome, Trigger
-from qadra.core.shapes import Given, Shown
+from qadra.core.schemas import Given, Shown
 
 TICKS_SHOWN = 3
 

@@ -12,12 +12,12 @@ from knowledge.audiences import Rule
 from knowledge.models import Document, Job
 from knowledge.shapes import DocumentView
 from qadra.core import db
-from qadra.core.api import uploads
-from qadra.core.api.formats import JSONParser
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Tenant
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
+from qadra.web.api import uploads
+from qadra.web.api.formats import JSONParser
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 POLL_SECONDS = 0.1
 

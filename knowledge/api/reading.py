@@ -9,9 +9,9 @@ from rest_framework.response import Response
 from knowledge import claims, search
 from knowledge.shapes import Found
 from qadra.core import db, eventloop
-from qadra.core.api.views import View, reply
 from qadra.core.errors import QadraError
-from qadra.core.shapes import Given
+from qadra.core.schemas import Given
+from qadra.web.api.views import View, reply
 
 
 class ModelFailed(QadraError):

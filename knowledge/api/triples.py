@@ -9,8 +9,8 @@ from knowledge import audiences, documents, triples
 from knowledge.api.documents import Readers
 from knowledge.shapes import Fact
 from knowledge.triples import Assertion, Origin
-from qadra.core.api.views import Paging, View, page_of, parameters_of, reply
-from qadra.core.shapes import Shown
+from qadra.core.schemas import Shown
+from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
 class NewTriple(Assertion, Readers):

@@ -14,7 +14,7 @@ from qadra.core import db
 from qadra.core.actors import check_roles
 from qadra.core.errors import Invalid
 from qadra.core.jsonvalues import describe
-from qadra.core.shapes import Given, parse
+from qadra.core.schemas import Given, parse
 
 
 class Limit(Integer):

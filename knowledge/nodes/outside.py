@@ -14,7 +14,7 @@ from flows.graph.templates import InputKey, Text
 from flows.nodes.contract import Done, Node, NodeError, Step
 from knowledge import readers
 from knowledge.nodes.facts import Limit
-from qadra.core import files
+from qadra.core import storage
 
 
 class ReadDocument(Node):
@@ -43,7 +43,7 @@ class ReadDocument(Node):
         if self.url:
             return _fetch(step, self.url.render(step.scope, str if self.url.is_whole else _escaped), encoding)
         assert self.file
-        file = files.readable(step.run.actor(), self.file.evaluate(step.scope), execution_id=step.run.execution_id)
+        file = storage.readable(step.run.actor(), self.file.evaluate(step.scope), execution_id=step.run.execution_id)
         kind = readers.kind_of(file.name)
         return asyncio.to_thread(lambda: _read(step, file.name, kind, file.content(), encoding))
 
@@ -53,7 +53,7 @@ def _escaped(text: str) -> str:
 
 
 async def _fetch(step: Step, url: str, encoding: str) -> Done:
-    from qadra.core import http  # aiohttp is slow to import
+    from qadra.connections import http  # aiohttp is slow to import
 
     reply = await http.send(http.Request(url=url), max_bytes=settings.QADRA_MAX_FILE_BYTES)
     parts = urlsplit(url.strip())

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Model
 from django.db.models.signals import post_save, pre_delete, pre_save
 
-from qadra.core import encryption, jsonvalues, tracing
+from qadra.core import correlation, encryption, jsonvalues
 from qadra.core.models import AuditEntry, Tenant
 
 LONGEST_VALUE = 500
@@ -30,7 +30,7 @@ def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id"
     """Record the making and deleting of these rows, and changes to these fields. `tenant` is the path to its id."""
 
     def record(row: Model, action: str, changes: dict[str, Any]) -> None:
-        trace = tracing.ids()
+        ids = correlation.ids()
         AuditEntry.objects.create(
             tenant_id=attrgetter(tenant)(row),
             who=_who(),
@@ -39,7 +39,7 @@ def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id"
             name=str(row),
             object_id=str(row.pk),
             changes=changes,
-            request_id=trace.get("request_id", ""),
+            request_id=ids.get("request_id", ""),
         )
 
     def saving(instance: Model, **_: Any) -> None:
@@ -64,7 +64,7 @@ def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id"
 def _who() -> str:
     if name := _acting.get():
         return name
-    if (request := tracing.request()) is None:
+    if (request := correlation.request()) is None:
         return "command line"
     return request.user.get_username() or "nobody"
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
-from qadra.core import tracing
+from qadra.core import correlation
 
 SHORTEST_SECRET = 8
 """Blanking a shorter one, such as the password `qadra`, would show what it is."""
@@ -21,7 +21,7 @@ class Formatter(logging.Formatter):
         self._secrets = sorted((each for each in secrets() if len(each) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def format(self, record: logging.LogRecord) -> str:
-        at, ids = datetime.fromtimestamp(record.created, UTC), tracing.ids(getattr(record, "request", None))
+        at, ids = datetime.fromtimestamp(record.created, UTC), correlation.ids(getattr(record, "request", None))
         message = self._blanked(record.getMessage())
         error = record.exc_info and record.exc_info[1] and self._blanked(self._traceback(record.exc_info[1]))
         if self._as_json:

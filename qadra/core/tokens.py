@@ -5,15 +5,12 @@ import secrets
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from qadra.core import db
 from qadra.core.actors import Actor, check_roles
-from qadra.core.errors import Invalid, QadraError, Unauthenticated
-from qadra.core.gate import ratelimit
-from qadra.core.identity import claims
+from qadra.core.errors import Invalid, Unauthenticated
 from qadra.core.models import Member, Token
 
 PREFIX_LENGTH = 14
@@ -48,35 +45,11 @@ def revoke(tokens: QuerySet[Token]) -> int:
     return len(usable)
 
 
-def authenticate(authorization: str) -> Actor:
-    """Whom the value of an `Authorization` header stands for, by a token of Qadra's or a JWT of the provider's."""
-    scheme, _, secret = authorization.partition(" ")
-    if scheme.lower() != "bearer":
-        raise Unauthenticated("send `Authorization: Bearer …`")
-    actor = _of_jwt(secret.strip()) if settings.QADRA_OIDC_ISSUER and "." in secret else _of_token(secret.strip())
-    ratelimit.believe(authorization)
-    return actor
-
-
-def actor_for(authorization: str) -> Actor | None:
-    """As `authenticate`, for a caller that gives no cause."""
-    try:
-        return authenticate(authorization)
-    except QadraError:
-        return None
-
-
-def _of_token(secret: str) -> Actor:
+def actor_of(secret: str) -> Actor:
     for token in Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)):
         if token.standing == "active" and token.member.user.is_active:
             return Actor.of(token.member, limit_to=token.roles)
     raise Unauthenticated("the bearer token is unknown, expired or revoked")
-
-
-def _of_jwt(secret: str) -> Actor:
-    from qadra.core.identity import provider
-
-    return claims.actor_for(provider.verify(secret))
 
 
 def _digest(secret: str) -> str:

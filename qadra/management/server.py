@@ -8,8 +8,8 @@ import daphne.server
 from daphne.http_protocol import WebRequest
 from django.conf import settings
 
-from qadra.core import tracing
-from qadra.core.api.errors import envelope
+from qadra.core import correlation
+from qadra.web.api.errors import envelope
 
 LINGER_SECONDS = 10
 
@@ -48,10 +48,10 @@ class Request(WebRequest):
         """The rest is read and dropped for a while, since most clients look for a reply only once they have sent it."""
         self._is_refused = True
         given = (self.requestHeaders.getRawHeaders(name, [b""])[0] for name in (b"x-request-id", b"x-correlation-id"))
-        with tracing.within(trace := tracing.Trace.new(*(each.decode("latin-1") for each in given))):
+        with correlation.within(ids := correlation.RequestIds.new(*(each.decode("latin-1") for each in given))):
             reply = envelope(413, "too_large", f"the request's body is larger than {self._limit:,} bytes")
         reply["Content-Length"], reply["Connection"] = len(reply.content), "close"
-        reply["X-Request-ID"], reply["X-Correlation-ID"] = trace.request_id, trace.correlation_id
+        reply["X-Request-ID"], reply["X-Correlation-ID"] = ids.request_id, ids.correlation_id
         self.channel.write(b"HTTP/1.1 413 Content Too Large\r\n" + reply.serialize())
         asyncio.get_running_loop().call_later(LINGER_SECONDS, self.channel.loseConnection)
 

@@ -14,7 +14,7 @@ from agents.models.conversations import Conversation, Message, PrivateExecution
 from agents.models.runs import Run
 from agents.models.tools import ToolCall
 from flows.models import Execution, Head
-from qadra.core import chores, db
+from qadra.core import db, periodic
 
 BATCH = 100
 
@@ -70,7 +70,7 @@ def chore() -> None:
     expired = _delete(Session.objects.filter(expire_date__lt=timezone.now()))
     for _ in chain(expired, prune(settings.QADRA_KEEP_DAYS) if settings.QADRA_KEEP_DAYS else ()):
         db.release()
-        if chores.stopping.wait(0.05):  # other writers get their turn
+        if periodic.stopping.wait(0.05):  # other writers get their turn
             return
 
 

@@ -7,7 +7,6 @@ from qadra.settings.identity import *  # noqa: F403
 from qadra.settings.knowledge import *  # noqa: F403
 from qadra.settings.notices import *  # noqa: F403
 from qadra.settings.operations import *  # noqa: F403
-from qadra.settings.runs import *  # noqa: F403
 from qadra.settings.security import *  # noqa: F403
 
 environment.refuse_problems()

@@ -37,13 +37,14 @@ if REDIS_URL:
 INSTALLED_APPS = [
     "qadra",
     "qadra.core",
+    "qadra.web",
     "flows",
     "flows.triggers",
     "flows.notices",
     "knowledge",
     "approvals",
     "agents",
-    "qadra.core.console.apps.ConsoleConfig",
+    "qadra.web.admin_site.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -54,14 +55,14 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
-    "qadra.core.tracing.middleware",
-    "qadra.core.api.routing.optional_slash",
-    "qadra.core.gate.probes.middleware",
-    "qadra.core.gate.proxies.middleware",
+    "qadra.web.middleware.request_log.middleware",
+    "qadra.web.middleware.trailing_slash.middleware",
+    "qadra.web.middleware.probes.middleware",
+    "qadra.web.middleware.proxies.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "qadra.core.gate.policy.middleware",
-    "qadra.core.gate.ratelimit.middleware",
+    "qadra.web.middleware.csp.middleware",
+    "qadra.web.middleware.ratelimit.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -99,14 +100,14 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "qadra.core.api.authentication.BearerAuthentication",
-        "qadra.core.api.authentication.MemberSessionAuthentication",
+        "qadra.web.api.authentication.BearerAuthentication",
+        "qadra.web.api.authentication.MemberSessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_PARSER_CLASSES": ["qadra.core.api.formats.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["qadra.web.api.formats.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "qadra.core.api.schema.Schema",
-    "EXCEPTION_HANDLER": "qadra.core.api.errors.handle",
+    "DEFAULT_SCHEMA_CLASS": "qadra.web.api.openapi.Schema",
+    "EXCEPTION_HANDLER": "qadra.web.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {

@@ -5,7 +5,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from urllib.parse import urlsplit
 
 from qadra import environment as env
-from qadra.core.gate.rates import Rate
+from qadra.core.rates import Rate
 from qadra.settings import base, knowledge, operations
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -50,7 +50,7 @@ if _public.hostname:
 CSRF_TRUSTED_ORIGINS = [QADRA_URL.lower()] if QADRA_URL else []
 
 QADRA_TRUSTED_PROXIES = _networks("QADRA_TRUSTED_PROXIES")
-SECURE_PROXY_SSL_HEADER = ("qadra.scheme", "https")  # set by `gate.proxies`; no request's header has such a key
+SECURE_PROXY_SSL_HEADER = ("qadra.scheme", "https")  # set by `middleware.proxies`; no request's header has such a key
 QADRA_RATE_LIMIT = _rate("QADRA_RATE_LIMIT", "30000/min")
 QADRA_MAX_UPLOAD_BYTES: int = env.number("QADRA_MAX_UPLOAD_BYTES", 2 * knowledge.QADRA_MAX_FILE_BYTES + 65_536)
 

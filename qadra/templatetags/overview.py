@@ -2,8 +2,8 @@ from typing import Any
 
 from django import template
 
-from qadra.core.console.site import actor_of
 from qadra.operations import overview as figures
+from qadra.web.admin_site.site import actor_of
 
 register = template.Library()
 

@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from agents.models.own import Agent
 from agents.runs import records
 from agents.tools import allowlists
-from qadra.core import connections
+from qadra import connections
 from qadra.core.actors import Actor
 from tests.services import eventually
 from tests.standins.base import Reply

@@ -7,7 +7,7 @@ from django.utils import timezone
 from agents.tools.contract import Tool
 from approvals import public
 from approvals.models import Approval
-from qadra.core import connections
+from qadra import connections
 from tests.api import at_once
 from tests.tools.conftest import RESTART, allow, approved, call, tenant
 from tests.tools.test_policy import command

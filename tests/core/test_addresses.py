@@ -1,6 +1,6 @@
 import pytest
 
-from qadra.core.addresses import is_public
+from qadra.connections.addresses import is_public
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from qadra.core import connections
+from qadra import connections
 from tests.graphs import line, node
 from tests.standins.base import Reply
 from tests.standins.service import Service

@@ -1,6 +1,6 @@
 """A retry or a fork gives nobody sight or use of anything that they did not have."""
 
-from qadra.core import connections
+from qadra import connections
 from tests.flows.test_cases import save_test
 from tests.flows.test_retry import BROKEN, approve, fork, posts, retry
 from tests.graphs import line, node, sets

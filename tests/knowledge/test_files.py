@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from flows import files
-from qadra.core.files import StoredFile
+from qadra.core.storage import StoredFile
 from tests.graphs import asks, graph, line, node
 from tests.knowledge.uploads import upload
 

@@ -5,7 +5,7 @@ from aiosmtpd.controller import Controller
 
 from flows.notices import outbox, sending
 from flows.notices.models import Delivery, Notice
-from qadra.core import chores
+from qadra.core import periodic
 from tests import services
 
 
@@ -66,7 +66,7 @@ def settled():
     """Wait until the worker has dealt with every notice."""
 
     def is_done():
-        chores.hurry(outbox.address_new)
+        periodic.hurry(outbox.address_new)
         is_addressed = not Notice.objects.filter(is_addressed=False).exists()
         return is_addressed and not Delivery.objects.filter(status="pending").exists()
 

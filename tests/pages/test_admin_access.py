@@ -3,7 +3,8 @@ from django.contrib import admin as django_admin
 from django.contrib.auth.models import User
 from django.test import Client
 
-from qadra.core import connections, members
+from qadra import connections
+from qadra.core import members
 from qadra.core.models import Connection, Member, Token
 from tests.api import Api
 from tests.pages.conftest import visit

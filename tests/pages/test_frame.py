@@ -1,7 +1,8 @@
 import pytest
 from django.test import Client
 
-from qadra.core import inbox, members
+from qadra.core import members
+from qadra.web import inbox
 from tests.pages.conftest import visit
 
 

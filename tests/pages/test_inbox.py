@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from flows import access
 from flows.pages import inbox as inbox_page
-from qadra.core import inbox
+from qadra.web import inbox
 from tests.graphs import asks, line
 from tests.pages.conftest import visit
 

@@ -1,6 +1,6 @@
 import pytest
 
-from qadra.core.gate import allowances
+from qadra.core import allowances
 from tests.pages.conftest import root  # noqa: F401
 
 

@@ -4,11 +4,10 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from qadra.core import members
-from qadra.core.gate import allowances
-from qadra.core.gate.rates import Rate
-from qadra.core.identity import signing_in
+from qadra.core import allowances, members
 from qadra.core.models import Token
+from qadra.core.rates import Rate
+from qadra.web.accounts import login
 from tests.api import Api
 from tests.pages.conftest import visit
 
@@ -78,16 +77,16 @@ def test_the_throttle_outlasts_padded_names_and_floods_of_other_keys(user, monke
         return Client().post("/login/", {"username": name, "password": "wrong"}).status_code
 
     monkeypatch.setattr(allowances, "MOST_KEYS", 6)
-    monkeypatch.setattr(signing_in, "FOR_A_NAME_FROM_AN_ADDRESS", Rate(1, 900))
+    monkeypatch.setattr(login, "FOR_A_NAME_FROM_AN_ADDRESS", Rate(1, 900))
     assert [sign_in("uma"), sign_in(" " * 1000 + "uma")] == [200, 429]
     for guess in range(10):
         Api(f"guess-{guess}").get("/me", expect=401)
     assert sign_in("uma") == 429
 
-    monkeypatch.setattr(signing_in, "FROM_AN_ADDRESS", Rate(1, 900))
+    monkeypatch.setattr(login, "FROM_AN_ADDRESS", Rate(1, 900))
     for guess in range(10):
         sign_in(f"nobody-{guess}")
-    monkeypatch.setattr(signing_in, "FROM_AN_ADDRESS", Rate(100, 900))
+    monkeypatch.setattr(login, "FROM_AN_ADDRESS", Rate(100, 900))
     assert sign_in("uma") == 429
 
 

@@ -4,8 +4,8 @@ from ipaddress import ip_network
 import pytest
 from django.test import Client
 
-from qadra.core.gate import allowances
-from qadra.core.gate.rates import Rate
+from qadra.core import allowances
+from qadra.core.rates import Rate
 from tests.api import Api
 
 

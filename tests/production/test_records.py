@@ -12,7 +12,8 @@ from agents.models.runs import Run, RunStatus
 from agents.runs import records
 from agents.tools import rules
 from flows.models import Entry, Execution
-from qadra.core import connections, members
+from qadra import connections
+from qadra.core import members
 from qadra.core.actors import Actor
 from qadra.core.models import AuditEntry, Heartbeat
 from qadra.operations import retention, workers

@@ -12,8 +12,8 @@ from django.urls import get_resolver, resolve
 
 from agents.tools import allowlists
 from flows.api import websocket
+from qadra import connections
 from qadra.asgi import application
-from qadra.core import connections
 from qadra.core.actors import Actor
 from tests.api import Api
 from tests.production.world import QUESTION, World, unique

@@ -8,7 +8,8 @@ import pytest
 from django.core.management import call_command
 
 from flows.graph.rails import Rails
-from qadra.core import connections, encryption
+from qadra import connections
+from qadra.core import encryption
 from qadra.core.errors import QadraError
 from tests.graphs import line
 from tests.installation import ROOT, Installation

@@ -11,8 +11,8 @@ from django.core.management import call_command
 from django.test import Client
 
 from qadra.core import members
-from qadra.core.identity import provider as client_of_provider
 from qadra.core.models import AuditEntry, Member
+from qadra.web.accounts import oidc as client_of_provider
 from tests import services
 from tests.api import Api
 from tests.pages.conftest import visit

@@ -9,10 +9,10 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 
 from knowledge import public as knowledge
-from qadra.core import logs, metrics, tracing
-from qadra.core.handler import Handler
+from qadra.core import correlation, logs, metrics
 from qadra.core.models import MetricTotal
 from qadra.operations import health
+from qadra.web.handler import Handler
 from tests.graphs import line, node
 
 
@@ -38,7 +38,7 @@ def test_a_log_line_has_its_ids_and_neither_a_secret_nor_an_errors_words():
         raise KeyError(question)
     except KeyError as error:
         record = logging.LogRecord("flows", 40, "", 0, "with %s", ("sk-hunter22",), (KeyError, error, None))
-    with tracing.within(tracing.Trace("r-1", "c-1")), tracing.about(run_id="n-1"):
+    with correlation.within(correlation.RequestIds("r-1", "c-1")), correlation.about(run_id="n-1"):
         as_json, as_text = (
             logs.Formatter(as_json=each, quotes_errors=False, secrets=lambda: ["sk-hunter22"]).format(record)
             for each in (True, False)

@@ -14,7 +14,8 @@ from approvals.models import Approval
 from flows.notices.models import Delivery, Notice
 from flows.triggers.models import Firing
 from knowledge.models import Triple
-from qadra.core import connections, files, members, tokens
+from qadra import connections
+from qadra.core import members, storage, tokens
 from qadra.core.actors import Actor
 from qadra.core.models import AuditEntry
 from tests.graphs import asks, line, node
@@ -63,7 +64,7 @@ class World:
 
     @cached_property
     def file(self):
-        return files.store(self.actor, "note.txt", ContentFile(b"note")).id
+        return storage.store(self.actor, "note.txt", ContentFile(b"note")).id
 
     @cached_property
     def trigger(self):

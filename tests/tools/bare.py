@@ -10,7 +10,7 @@ from agents.tools.permits import Permit
 from qadra.core import encryption, eventloop
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 
 def at(url, value="", *, name="shop", headers=None, tables=()):

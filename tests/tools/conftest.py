@@ -1,7 +1,8 @@
 import pytest
 
 from agents.tools import allowlists, registry
-from qadra.core import connections, members
+from qadra import connections
+from qadra.core import members
 from qadra.core.actors import Actor
 from tests.standins.docker import Docker
 

@@ -6,7 +6,8 @@ from agents.mcp import client
 from agents.models.mcp import McpListing
 from agents.models.own import Agent
 from agents.tools import rules
-from qadra.core import connections, db
+from qadra import connections
+from qadra.core import db
 from qadra.core.actors import Actor
 from tests.graphs import line, node
 from tests.services import eventually

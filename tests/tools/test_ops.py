@@ -6,7 +6,7 @@ import time
 import pytest
 
 from agents.tools.contract import Target
-from qadra.core import connections
+from qadra import connections
 from qadra.core.errors import Invalid
 from tests.services import eventually
 from tests.standins.base import Reply

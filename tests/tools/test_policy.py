@@ -12,7 +12,8 @@ from django.test import Client
 from agents.models.tools import AllowedTarget, ToolCall
 from agents.tools import allowlists, policy, registry, rules
 from agents.tools.contract import Arguments, Caller, Tool
-from qadra.core import connections, eventloop, members
+from qadra import connections
+from qadra.core import eventloop, members
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from tests.api import Api

@@ -11,7 +11,7 @@ from sqlalchemy import create_engine, inspect
 
 from agents.sql import guard, rows, sessions
 from agents.sql.errors import Failed
-from qadra.core import connections
+from qadra import connections
 from tests import services
 from tests.tools import servers
 from tests.tools.bare import at, fault, start, use

@@ -10,7 +10,7 @@ from agents.runs.shapes import Answer, RunView
 from flows.engine.worker import Worker
 from qadra.core import commands, members
 from qadra.core.actors import Actor
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 ROWS_SHOWN = 20
 

@@ -4,7 +4,8 @@ from typing import Any
 from agents.management.tables import table
 from agents.sql.tools import DEMO
 from agents.tools import direct
-from qadra.core import commands, connections, jsonvalues, members
+from qadra import connections
+from qadra.core import commands, jsonvalues, members
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 

@@ -4,10 +4,11 @@ from uuid import UUID
 
 from agents.mcp import listings
 from agents.tools import allowlists, direct
-from qadra.core import connections, jsonvalues
+from qadra import connections
+from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import Invalid
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 
 class Command(Subcommands):

@@ -8,7 +8,7 @@ from qadra.core import jsonvalues, members
 from qadra.core.actors import Actor
 from qadra.core.commands import Subcommands
 from qadra.core.errors import Forbidden
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 NEWEST = 200
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from knowledge import access, audiences, documents, indexing, readers, search, vectors
 from knowledge.shapes import DocumentView
-from qadra.core import files, members
+from qadra.core import members, storage
 from qadra.core.actors import Actor
 from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable
 from qadra.core.errors import Invalid, NotFound, QadraError
@@ -46,7 +46,7 @@ class Command(Subcommands):
             before, whole = 0, sum(sizes)
             for (source, path), size in zip(found.items(), sizes, strict=True):
                 try:
-                    kind, data = readers.kind_of(source), files.from_disk(path)
+                    kind, data = readers.kind_of(source), storage.from_disk(path)
                     content = documents.Content(source=source, kind=kind, data=data, encoding=encoding)
                     document, job = documents.submit(actor, content, rule, claimed=True)
                     outcome = indexing.Outcome(unchanged=1)

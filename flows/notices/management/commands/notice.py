@@ -5,7 +5,7 @@ from flows.notices.models import Hook
 from flows.notices.shapes import DeliveryView, HookView, NewHook
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 
 class Command(Subcommands):

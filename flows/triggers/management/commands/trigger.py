@@ -9,7 +9,7 @@ from flows.triggers.shapes import FiringView, NewTrigger, TriggerChanges, Trigge
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
-from qadra.core.shapes import parse
+from qadra.core.schemas import parse
 
 _OPTIONS = ("cron", "timezone", "missed", "auth", "header", "delivery_id", "input", "condition", "key")
 

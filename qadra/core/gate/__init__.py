@@ -1,1 +1,0 @@
-"""What a request passes before it reaches a view."""

@@ -1,0 +1,136 @@
+"""Uploaded files. Their bytes are in Django's storage under the tenant, and state holds only a reference."""
+
+import mimetypes
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import models, transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from qadra.core import db
+from qadra.core.actors import Actor
+from qadra.core.errors import Invalid, NotFound, QadraError
+from qadra.core.jsonvalues import clean_text, describe
+from qadra.core.models import Record, Tenant
+from qadra.core.schemas import Shown
+
+mimetypes.add_type("image/webp", ".webp")  # Python knows it from 3.13
+
+
+class StoredFile(Record):
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+")
+    uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    name = models.TextField()
+    size = models.BigIntegerField()
+    path = models.TextField(help_text="In the storage. No part of it comes from the uploader.")
+
+    class Meta:
+        db_table = "files"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def content_type(self) -> str:
+        return mimetypes.guess_type(self.name)[0] or "application/octet-stream"
+
+    def content(self) -> bytes:
+        return load(self.path, self.name)
+
+
+class FileUse(models.Model):
+    """The file was given to the family of executions with this root."""
+
+    file = models.ForeignKey(StoredFile, models.CASCADE, related_name="uses", db_index=False)
+    root_id = models.UUIDField(db_index=True)
+
+    class Meta:
+        db_table = "file_uses"
+        constraints = [models.UniqueConstraint(fields=["file", "root_id"], name="file_once_per_family")]
+
+    def __str__(self) -> str:
+        return f"{self.file_id} in {self.root_id}"
+
+
+class FileReference(Shown):
+    id: UUID
+    name: str
+    size: int
+    content_type: str
+
+
+class FileTooLarge(Invalid):
+    code = "too_large"
+    status = 413
+
+
+Grant = Callable[[Actor, StoredFile, UUID | None], bool]
+"""Whether this member, or a step of this execution on their behalf, may read a file that they did not upload."""
+
+_grants: list[Grant] = []
+
+
+def add_grant(grant: Grant) -> None:
+    _grants.append(grant)
+
+
+def store(actor: Actor, name: str, content: File) -> StoredFile:
+    file = StoredFile(tenant=actor.tenant, uploaded_by=actor.user, name=clean_text(name)[-255:], size=content.size)
+    check_size(file.name, file.size)
+    file.path = default_storage.save(f"{actor.tenant.id}/files/{file.id}", content)
+    with db.one_write():
+        file.save(force_insert=True)
+    return file
+
+
+def readable(actor: Actor, reference: Any, *, execution_id: UUID | None = None) -> StoredFile:
+    """The file that a reference or an id names. One that they may not read is the same as none."""
+    try:
+        file_id = UUID(str(reference.get("id") if isinstance(reference, dict) else reference))
+    except ValueError:
+        raise Invalid(f"a file from a `file` field is needed, not {describe(reference)}") from None
+    if file := StoredFile.objects.filter(tenant=actor.tenant, pk=file_id).first():
+        is_own = actor.user is None or file.uploaded_by_id == actor.user.pk
+        if is_own or any(grant(actor, file, execution_id) for grant in _grants):
+            return file
+    raise NotFound("there is no such file")
+
+
+def check_size(name: str, size: int) -> None:
+    if size > (most := settings.QADRA_MAX_FILE_BYTES):
+        raise FileTooLarge(f"{name} is larger than {most:,} bytes (QADRA_MAX_FILE_BYTES)")
+
+
+def from_disk(path: Path) -> bytes:
+    """For the command line alone."""
+    try:
+        with path.open("rb") as opened:
+            content = opened.read(settings.QADRA_MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise Invalid(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    check_size(str(path), len(content))
+    return content
+
+
+def load(path: str, name: str) -> bytes:
+    try:
+        with default_storage.open(path) as opened:
+            return opened.read()
+    except FileNotFoundError:
+        raise QadraError(f"{name} is missing from the storage; every process needs one QADRA_FILES_FOLDER") from None
+
+
+def discard_on_commit(path: str) -> None:
+    if path:
+        transaction.on_commit(lambda: default_storage.delete(path), robust=True)
+
+
+@receiver(post_delete, sender=StoredFile)
+def _discard(instance: StoredFile, **_: Any) -> None:
+    discard_on_commit(instance.path)

@@ -1,0 +1,76 @@
+"""One streamed call to a language model. It runs on `eventloop`."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Literal, Protocol
+
+from django.conf import settings
+
+from qadra.core.errors import Invalid, did_you_mean
+from qadra.llm.usage import Usage
+
+PROVIDERS = ("anthropic", "ollama", "openai", "openai-chat", "openai-responses")
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: bytes
+    media_type: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    text: str
+    system: str = ""
+    earlier: Sequence[Turn] = ()
+    pictures: Sequence[Picture] = ()
+    model: str | None = None
+    """`provider:name`; by default QADRA_MODEL."""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    schema: dict[str, Any] | None = None
+    """A JSON Schema that the server is asked to hold the reply to. The caller still checks the reply."""
+
+
+class Listener(Protocol):
+    @property
+    def stream(self) -> Callable[[str], None]:
+        """Is given each piece of the reply as it arrives."""
+
+    def count(self, usage: Usage) -> None:
+        """Tokens were used, whether or not the call went on to succeed."""
+
+
+async def complete(prompt: Prompt, listener: Listener) -> str:
+    """The text of the model's reply."""
+    name = model_name(prompt.model)
+    # pydantic-ai and a provider's SDK take seconds to import, which must not stall the other calls on the loop.
+    providers = await asyncio.to_thread(import_module, "qadra.llm.providers")
+    model = await asyncio.to_thread(providers.load, name)
+    return await providers.request(model, prompt, listener)
+
+
+def model_name(chosen: str | None) -> str:
+    """The chosen model, or else the installation's. It is `Invalid` unless it names a known provider."""
+    name = chosen or settings.QADRA_MODEL
+    if not name:
+        raise Invalid(
+            "no model is configured: set QADRA_MODEL to provider:name, such as ollama:llama3.2, "
+            "and that provider's key or base URL",
+            code="no_model",
+        )
+    provider, _, model = name.partition(":")
+    if not model or provider not in PROVIDERS:
+        raise Invalid(
+            f'the model "{name}" must be provider:name, with one of the providers {", ".join(PROVIDERS)}'
+            + did_you_mean(provider, PROVIDERS)
+        )
+    return name

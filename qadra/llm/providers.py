@@ -1,0 +1,125 @@
+"""The part of a model call that needs pydantic-ai. `chat` imports it on first use."""
+
+import json
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from pydantic_ai import messages
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import AgentRunError, ModelHTTPError, UserError
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+
+from qadra.core.errors import Invalid, QadraError
+from qadra.core.jsonvalues import TooLarge
+from qadra.llm.completion import Listener, Prompt
+from qadra.llm.prices import usage_of
+
+MAX_REPLY_CHARACTERS = 16_000_000
+
+_loading = threading.Lock()
+
+
+def load(name: str) -> Model:
+    with _loading:
+        return _load(name)
+
+
+@lru_cache(maxsize=64)
+def _load(name: str) -> Model:
+    try:
+        model: Any = infer_model(name)
+    except UserError as error:
+        raise Invalid(f"the model {name} is not set up: {str(error).partition(' or pass it')[0]}") from None
+    # A node's `retry` is the only retry, so that every attempt shows in the journal.
+    model.client.max_retries = 0
+    return model
+
+
+async def request(model: Model, prompt: Prompt, listener: Listener) -> str:
+    with explained(model):
+        if prompt.schema and prompt.schema.get("type") == "object" and model.profile.get("supports_json_schema_output"):
+            held = ModelRequestParameters(
+                output_mode="native", output_object=OutputObjectDefinition(prompt.schema, name="reply")
+            )
+            try:
+                return (await exchange(model, prompt, listener, held))[0]
+            except ModelHTTPError as error:
+                # A server that only writes text refuses the schema, and has it in the instructions instead.
+                if error.status_code not in (400, 422, 501):
+                    raise
+        return (await exchange(model, prompt, listener, ModelRequestParameters()))[0]
+
+
+@contextmanager
+def explained(model: Model) -> Iterator[None]:
+    """A failed call becomes an error that names the model and the cause."""
+    try:
+        yield
+    except ModelHTTPError as error:
+        raise QadraError(
+            f"the model {model.model_name} answered {error.status_code}: {str(error.body)[:500]}"
+        ) from None
+    except (AgentRunError, UserError) as error:
+        raise QadraError(f"the call to the model {model.model_name} failed: {error}") from None
+
+
+async def exchange(
+    model: Model,
+    prompt: Prompt,
+    listener: Listener,
+    parameters: ModelRequestParameters,
+    since: Sequence[messages.ModelMessage] = (),
+) -> tuple[str, messages.ModelResponse]:
+    """The text of one streamed reply, and the whole reply. `since` is what followed the prompt."""
+    options = ModelSettings()
+    if prompt.temperature is not None:
+        options["temperature"] = prompt.temperature
+    if prompt.max_tokens is not None:
+        options["max_tokens"] = prompt.max_tokens
+    pieces: list[str] = []
+    length = 0
+    async with model_request_stream(
+        model, [*_messages(prompt), *since], model_settings=options, model_request_parameters=parameters
+    ) as stream:
+        try:
+            async for event in stream:
+                if piece := _text_of(event):
+                    pieces.append(piece)
+                    listener.stream(piece)
+                    if (length := length + len(piece)) > MAX_REPLY_CHARACTERS:
+                        raise TooLarge(f"the model's reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
+        finally:
+            listener.count(usage_of(model, stream))
+    return "".join(pieces), stream.get()
+
+
+def _text_of(event: messages.ModelResponseStreamEvent) -> str:
+    match event:
+        case messages.PartStartEvent(part=messages.TextPart(content=text)):
+            return text
+        case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)):
+            return text
+    return ""
+
+
+def _messages(prompt: Prompt) -> list[messages.ModelMessage]:
+    instructions = [prompt.system, *(turn.content for turn in prompt.earlier if turn.role == "system")]
+    if prompt.schema:
+        schema = json.dumps(prompt.schema, ensure_ascii=False)
+        instructions.append(f"Reply with JSON alone. It must fit this JSON Schema:\n{schema}")
+    history: list[messages.ModelMessage] = []
+    if system := "\n\n".join(filter(None, instructions)):
+        history.append(messages.ModelRequest([messages.SystemPromptPart(system)]))
+    for turn in prompt.earlier:
+        if turn.role == "user":
+            history.append(messages.ModelRequest([messages.UserPromptPart(turn.content)]))
+        elif turn.role == "assistant":
+            history.append(messages.ModelResponse([messages.TextPart(turn.content)]))
+    pictures = [messages.BinaryContent(picture.content, media_type=picture.media_type) for picture in prompt.pictures]
+    asked = messages.UserPromptPart([prompt.text, *pictures] if pictures else prompt.text)
+    return [*history, messages.ModelRequest([asked])]

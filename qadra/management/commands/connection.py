@@ -1,0 +1,49 @@
+from typing import Any
+
+from qadra import connections
+from qadra.core.commands import Subcommands, add_roles
+from qadra.core.errors import Invalid
+from qadra.core.models import Connection
+
+
+class Command(Subcommands):
+    help = "Manage a tenant's named outside services. Their credentials are stored encrypted."
+
+    def add_actions(self) -> None:
+        add = self.action("add", self.add)
+        add.add_argument("name", metavar="NAME")
+        add.add_argument("url", metavar="URL")
+        add.add_argument("--kind", choices=Connection.Kind.values, help="default: database or http, by the URL")
+        add.add_argument("--header", dest="headers", metavar="'NAME: VALUE'", action="append", default=[])
+        add_roles(add, "who may ask an agent about it, or save a flow that uses it (default: everyone in the tenant)")
+        only = "of a database, the only tables that may be read (default: all)"
+        add.add_argument("--table", dest="tables", metavar="TABLE", action="extend", nargs="+", default=[], help=only)
+        self.action("remove", self.remove).add_argument("name", metavar="NAME")
+        self.action("list", self.list)
+
+    def add(
+        self, name: str, url: str, kind: str | None, headers: list[str], roles: list[str], tables: list[str], **_: Any
+    ) -> None:
+        """Add a connection, or replace the one of this name."""
+        if not all(":" in header for header in headers):
+            raise Invalid("--header must look like 'Name: value'")
+        pairs = {key.strip(): value.strip() for key, _, value in (header.partition(":") for header in headers)}
+        tenant = self.actor(create_tenant=True).tenant
+        saved = connections.save(tenant, name, url, kind=kind, headers=pairs, roles=roles, tables=tables)
+        self.report(_row(saved), f"Saved {saved.name}: {saved.address}")
+
+    def remove(self, name: str, **_: Any) -> None:
+        """Remove a connection."""
+        connection = connections.named(self.actor().tenant.id, name)
+        removed = _row(connection)
+        connection.delete()
+        self.report(removed, f"Removed {name}.")
+
+    def list(self, **_: Any) -> None:
+        """List the connections, without their credentials."""
+        rows = [_row(connection) for connection in self.actor().tenant.connections.order_by("name")]
+        self.report_list(rows, ["name", "kind", "address", "roles", "tables"], empty="No connections yet.")
+
+
+def _row(connection: Connection) -> dict[str, Any]:
+    return {name: getattr(connection, name) for name in ("id", "name", "kind", "address", "roles", "tables")}

@@ -1,0 +1,72 @@
+"""/metrics. It tells of every tenant, so it is for QADRA_METRICS_TOKEN or a superuser's token."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Min, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+
+from agents.runs import metrics as declares_those_of_runs  # noqa: F401
+from approvals.models import Approval, having
+from approvals.models import Status as ApprovalStatus
+from flows.engine import metrics as declares_the_engines  # noqa: F401
+from flows.models import Head, Question
+from flows.status import Status
+from qadra.core import metrics
+from qadra.core.actors import ADMIN
+from qadra.core.errors import Forbidden, QadraError
+from qadra.operations import workers
+from qadra.web.accounts import bearer
+from qadra.web.api.errors import refusal
+
+
+def scrape(request: HttpRequest) -> HttpResponse:
+    try:
+        _authorise(request.headers.get("Authorization", ""))
+    except QadraError as error:
+        return refusal(error)
+    metrics.flush()
+    encode, content_type = choose_encoder("")
+    return HttpResponse(encode(_Installation()), content_type=content_type)
+
+
+def _authorise(authorization: str) -> None:
+    if settings.QADRA_METRICS_TOKEN and constant_time_compare(authorization, f"Bearer {settings.QADRA_METRICS_TOKEN}"):
+        return
+    actor = bearer.authenticate(authorization)
+    if not (actor.user and actor.user.is_superuser and actor.holds(ADMIN)):
+        raise Forbidden("metrics cover every tenant, so they need QADRA_METRICS_TOKEN or a superuser's token")
+
+
+class _Installation(Collector):
+    """The gauges read only what is unfinished, so a scrape costs no more as history grows."""
+
+    def collect(self) -> Iterator[Any]:
+        yield from metrics.families()
+        counts = dict(Head.objects.values_list("execution__status").annotate(Count("pk")))
+        unfinished = GaugeMetricFamily("qadra_executions", "Unfinished executions.", labels=["status"])
+        for status in (Status.PENDING, Status.RUNNING, Status.PAUSED):
+            unfinished.add_metric([status.value], counts.get(status.value, 0))
+        yield unfinished
+        due = Head.objects.aggregate(first=Min("due"))["first"]
+        overdue = max(time.time() - due, 0) if due else 0
+        yield GaugeMetricFamily("qadra_overdue_seconds", "How long the oldest due work has had no worker.", overdue)
+        yield GaugeMetricFamily("qadra_workers", "Workers that are alive.", workers.alive().count())
+        yield from _waiting("approvals", Approval.objects.filter(having(ApprovalStatus.PENDING)))
+        yield from _waiting("questions", Question.objects.filter(closed_at=None, kind="input"))
+
+
+def _waiting(what: str, rows: QuerySet[Any]) -> Iterator[GaugeMetricFamily]:
+    found = rows.aggregate(count=Count("pk"), oldest=Min("created_at"))
+    oldest: datetime | None = found["oldest"]
+    age = (timezone.now() - oldest).total_seconds() if oldest else 0
+    yield GaugeMetricFamily(f"qadra_{what}_waiting", f"The {what} that wait for a person.", found["count"])
+    yield GaugeMetricFamily(f"qadra_{what}_oldest_seconds", f"The age of the oldest of the {what} that wait.", age)

@@ -1,0 +1,61 @@
+"""What members do for themselves: their tokens, and the tenant that they act in."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from qadra.core import members, tokens
+from qadra.core.actors import Actor
+from qadra.core.errors import NotFound
+from qadra.web.pages import page
+
+USUAL_DAYS = 30
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, label="What it is for")
+    days = forms.IntegerField()
+    roles = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple, label="Roles that it can use")
+
+    def __init__(self, actor: Actor, data: Any) -> None:
+        most = settings.QADRA_TOKEN_DAYS
+        super().__init__(data, initial={"days": min(USUAL_DAYS, most), "roles": sorted(actor.roles)})
+        self.fields["days"] = forms.IntegerField(min_value=1, max_value=most, label="Days until it expires")
+        self.fields["roles"].choices = [(role, role) for role in sorted(actor.roles)]  # type: ignore[attr-defined]
+
+
+@never_cache
+@page
+def own_tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """Only a session makes tokens, so a token cannot outlive itself by making another."""
+    form, secret = TokenForm(actor, request.POST or None), None
+    if form.is_valid():
+        _, secret = tokens.create(members.named(actor.tenant, actor.name or ""), **form.cleaned_data)
+        form = TokenForm(actor, None)
+    context = {"form": form, "secret": secret, "tokens": tokens.own(actor).order_by("-created_at")[:200]}
+    return render(request, "account/tokens.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+@page
+def revoke_token(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    if not (token := tokens.own(actor).filter(pk=id)).exists():
+        raise NotFound("there is no such token")
+    tokens.revoke(token)
+    messages.success(request, "The token is revoked.")
+    return redirect("tokens")
+
+
+@require_POST
+@page
+def switch_tenant(request: HttpRequest, actor: Actor) -> HttpResponse:
+    member = members.switch(actor, request.POST.get("tenant", ""))
+    messages.success(request, f"You are now in {member.tenant}.")
+    return redirect("/")

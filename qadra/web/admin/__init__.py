@@ -1,0 +1,8 @@
+from django.contrib import admin
+from django.contrib.auth import admin as registers_users_and_groups  # noqa: F401
+from django.contrib.auth.models import Group, User
+
+from qadra.web.admin import audit, connections, members, tenants, tokens  # noqa: F401
+
+# People are managed as members, and Django's groups and permissions grant nothing here.
+admin.site.unregister([User, Group])

@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from qadra.core.models import AuditEntry
+from qadra.web.admin_site.base import TenantAdmin
+
+
+@admin.register(AuditEntry)
+class AuditAdmin(TenantAdmin):
+    spans_tenants = True
+    list_filter = ["kind", "action", "created_at"]
+    list_select_related = ["tenant"]
+    search_fields = ["name", "who", "=object_id", "=request_id"]
+    search_help_text = "What was changed, who changed it, or a whole id."
+    ordering = ["-created_at"]
+    fields = ["created_at", "who", "action", "kind", "name", "what", "object_id", "request_id"]
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "brief"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.fields
+
+    @admin.display(description="Changes")
+    def brief(self, entry: AuditEntry) -> str:
+        """A new record's values are on the entry's own page."""
+        return "" if entry.action == AuditEntry.Action.ADDED else self.what(entry)
+
+    @admin.display(description="Changes")
+    def what(self, entry: AuditEntry) -> str:
+        def told(old: object, new: object) -> str:
+            before, after = ("not set" if each is None else each for each in (old, new))
+            return f"{after}" if entry.action == AuditEntry.Action.ADDED else f"{before} → {after}"
+
+        rows = ((name.replace("_", " "), told(*change)) for name, change in entry.changes.items())
+        return format_html_join("", "<div>{}: <code>{}</code></div>", rows)

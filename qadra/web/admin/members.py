@@ -1,0 +1,87 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpRequest
+
+from qadra.core import members
+from qadra.core.actors import ADMIN, APPROVER, BUILT_IN_ROLES, OPERATOR, USER
+from qadra.core.models import Member
+from qadra.web.admin_site.base import ServiceAdmin
+from qadra.web.admin_site.fields import RolesField
+
+ROLES = {
+    USER: "user: runs flows, and sees their own executions",
+    OPERATOR: "operator: edits flows and knowledge, and sees every execution",
+    APPROVER: "approver: decides approvals",
+    ADMIN: "admin: all of these, and members, tokens and agents",
+}
+
+
+class MemberForm(forms.ModelForm):
+    built_in = forms.MultipleChoiceField(
+        label="Roles", choices=ROLES, required=False, widget=forms.CheckboxSelectMultiple
+    )
+    own = RolesField(label="Other roles", help_text="Your own, such as finance, with commas between.")
+    email = forms.EmailField(required=False, help_text="Where they are told that something waits for them.")
+    new_password = forms.BooleanField(label="Give them a new password", required=False, help_text="It is shown once.")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["email"] = self.instance.user.email if self.instance.user_id else ""
+        held = self.instance.roles or [USER]
+        self.initial["built_in"] = [role for role in held if role in BUILT_IN_ROLES]
+        self.initial["own"] = [role for role in held if role not in BUILT_IN_ROLES]
+
+
+class NewMemberForm(MemberForm):
+    username = forms.CharField(max_length=150, help_text="A password is made for them, and shown once.")
+
+
+@admin.register(Member)
+class MemberAdmin(ServiceAdmin):
+    change_roles = (ADMIN,)
+    spans_tenants = True
+    list_display = ["user", "tenant", "held", "last_signed_in"]
+    list_select_related = ["user", "tenant"]
+    search_fields = ["user__username"]
+    ordering = ["user__username"]
+
+    @admin.display(description="Roles")
+    def held(self, member: Member) -> str:
+        return ", ".join(member.roles)
+
+    @admin.display(ordering="user__last_login")
+    def last_signed_in(self, member: Member) -> Any:
+        return member.user.last_login
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        return super().get_form(request, obj, change, form=MemberForm if obj else NewMemberForm, **kwargs)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        if obj:
+            return ["user", "tenant", "email", "built_in", "own", "new_password"]
+        return ["username", *(["tenant"] if self.sees_every_tenant(request) else []), "email", "built_in", "own"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["user", "tenant"] if obj else []
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: Member | None) -> Member:
+        actor, roles = self.actor(request), [*given["built_in"], *given["own"]]
+        member = existing or members.admit(actor, given.get("tenant", actor.tenant), given["username"], roles)
+        if existing:
+            members.set_roles(actor, member, roles)
+        if given["email"] != member.user.email and (existing or given["email"]):
+            members.require_custody(actor, member)  # another tenant's notices would go there too
+            members.set_email(member.user, given["email"])
+        if given["new_password"] if existing else not members.can_sign_in(member.user):
+            members.require_custody(actor, member)
+            password = members.set_password(member.user)
+            if member.user == request.user:
+                update_session_auth_hash(request, member.user)
+            self.show_once(request, f"The password of {member.user}", password)
+        return member
+
+    def delete_model(self, request: HttpRequest, obj: Member) -> None:
+        members.remove(self.actor(request), obj)

@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from qadra.core import members
+from qadra.core.models import Tenant
+from qadra.web.admin_site.base import ServiceAdmin
+from qadra.web.admin_site.site import is_superuser
+
+
+class SuperuserAdmin(ServiceAdmin):
+    """For what belongs to whoever runs the installation."""
+
+    spans_tenants = True
+
+    def holds(self, request: HttpRequest, *roles: str) -> bool:
+        return is_superuser(request)
+
+
+@admin.register(Tenant)
+class TenantsAdmin(SuperuserAdmin):
+    """Scripts know a tenant by its name, and it holds all of a team's work, so it is neither renamed nor deleted."""
+
+    tenant_path = "pk"
+    list_display = ["name", "created_at"]
+    search_fields = ["name"]
+    ordering = ["name"]
+    fields = ["name"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Tenant:
+        return members.tenant_named(given["name"], create=True)

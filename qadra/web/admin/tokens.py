@@ -1,0 +1,76 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+from qadra.core import members, tokens
+from qadra.core.actors import ADMIN, Actor
+from qadra.core.errors import Invalid
+from qadra.core.models import Token
+from qadra.web.admin_site.base import ServiceAdmin
+from qadra.web.admin_site.fields import RolesField
+
+
+class TokenForm(forms.ModelForm):
+    roles = RolesField(help_text="Limits the token to these, with commas between. Empty: all of the member's roles.")
+    days = forms.IntegerField(label="Days until it expires", min_value=1, required=False, help_text="Empty: never.")
+
+
+@admin.register(Token)
+class TokenAdmin(ServiceAdmin):
+    """A token is made and revoked, never changed or deleted, so the list is a record of all that were given out."""
+
+    tenant_path = "member__tenant"
+    change_roles = (ADMIN,)
+    spans_tenants = True
+    form = TokenForm
+    list_display = ["__str__", "name", "member", "limited_to", "expires_at", "standing"]
+    list_select_related = ["member__user", "member__tenant"]
+    search_fields = ["prefix", "name", "member__user__username"]
+    ordering = ["-created_at"]
+    actions = ["revoke"]
+
+    def limited_to(self, token: Token) -> str | None:
+        return ", ".join(token.roles) or None
+
+    @admin.display(description="Status")
+    def standing(self, token: Token) -> str:
+        tone = "success" if token.standing == "active" else ""
+        return format_html('<span class="badge {}">{}</span>', tone, token.standing)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [
+            "member",
+            "name",
+            *(["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"]),
+        ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.get_fields(request, obj) if obj else []
+
+    def get_field_queryset(self, db: str | None, db_field: Any, request: Any) -> Any:
+        everyone = super().get_field_queryset(db, db_field, request)
+        return everyone.select_related("user", "tenant").order_by("user__username")
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: None) -> Token:
+        member = given["member"]
+        members.require_custody(self.actor(request), member)
+        if lacked := [role for role in given["roles"] if not Actor.of(member).holds(role)]:
+            raise Invalid(f'the member "{member.user}" does not hold the role {lacked[0]}')
+        token, secret = tokens.create(member, name=given["name"], roles=given["roles"], days=given["days"])
+        self.show_once(request, f"The new token of {member.user}", secret)
+        return token
+
+    @admin.action(description="Revoke the selected tokens", permissions=["add"])
+    def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:
+        count = tokens.revoke(selected)
+        self.message_user(request, f"Revoked {count} token{'' if count == 1 else 's'}.")

@@ -1,0 +1,174 @@
+"""The base of every page of the admin."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.utils.text import capfirst
+
+from qadra.core import db
+from qadra.core.actors import ADMIN, Actor
+from qadra.core.errors import QadraError
+from qadra.web import pages
+from qadra.web.admin_site.site import actor_of, is_superuser
+
+_REFUSAL, _SECRET = "_refusal", "_secret"
+
+
+class TenantAdmin(admin.ModelAdmin):
+    """Shows a member their own tenant's rows, as far as their roles allow.
+
+    Override `save_model` and `delete_model` to call a service with `self.actor(request)`. A QadraError from saving is
+    shown on the form, with what was typed; one from an action or a deletion is shown as a message.
+    """
+
+    tenant_path = "tenant"
+    """The lookup from a row to its tenant."""
+    view_roles: tuple[str, ...] = (ADMIN,)
+    change_roles: tuple[str, ...] = ()
+    """Who may add, change and delete. With none, the page is read-only."""
+    spans_tenants = False
+    """Whether a superuser manages these rows for every tenant, whatever their own roles."""
+
+    list_per_page = 50
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+
+    def actor(self, request: HttpRequest) -> Actor:
+        return actor_of(request)
+
+    def sees_every_tenant(self, request: HttpRequest) -> bool:
+        return self.spans_tenants and is_superuser(request)
+
+    def holds(self, request: HttpRequest, *roles: str) -> bool:
+        if not (roles and self.admin_site.has_permission(request)):
+            return False
+        return self.sees_every_tenant(request) or self.actor(request).holds(*roles)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.holds(request, *self.view_roles, *self.change_roles)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.holds(request, *self.change_roles)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.holds(request, *self.change_roles)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.holds(request, *self.change_roles)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet:
+        rows = super().get_queryset(request)
+        if self.sees_every_tenant(request):
+            return rows
+        return rows.filter(**{self.tenant_path: self.actor(request).tenant.pk})
+
+    def get_field_queryset(self, db: str | None, db_field: Any, request: Any) -> Any:
+        """The choices of a relation. A model with no known way to a tenant fails here, and so offers nothing."""
+        related = db_field.related_model
+        rows = related._default_manager.using(db)
+        if self.sees_every_tenant(request):
+            return rows
+        path = {"auth.User": "memberships__tenant", "core.Tenant": "pk"}.get(related._meta.label, "tenant")
+        return rows.filter(**{path: self.actor(request).tenant.pk})
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Only the listed filters, and ids. Django allows any column, so `?state__contains=` would leak one."""
+        listed = [item[0] if isinstance(item, tuple | list) else item for item in self.list_filter]
+        names = [getattr(item, "parameter_name", item) for item in (*listed, self.date_hierarchy) if item]
+        is_listed = any(lookup.startswith(f"{name}__") or lookup == name for name in names)
+        return (is_listed or lookup.endswith("__id__exact")) and super().lookup_allowed(lookup, value, request)
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        """Deleting in bulk would go around `delete_model`, and so around the services."""
+        return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django would list, and ask a permission for, each row that goes along: too many, and some are withheld."""
+        return [str(row) for row in objs], {str(self.opts.verbose_name_plural): len(objs)}, set(), []
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if self.tenant_path == "tenant" and getattr(obj, "tenant_id", None) is None:
+            obj.tenant = self.actor(request).tenant
+        super().save_model(request, obj, form, change)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if (refusal := vars(request).get(_REFUSAL)) is None:
+            return form
+
+        def clean(self: forms.BaseForm) -> None:
+            raise ValidationError(capfirst(refusal))
+
+        return type(form.__name__, (form,), {"clean": clean})
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return _in_turn(super().changeform_view, request, *args, **kwargs)
+        except QadraError as error:
+            if request.method != "POST":
+                return pages.error_page(request, error)
+            # The save has been rolled back. Handled again, the form fails with the service's words.
+            vars(request)[_REFUSAL] = error.message
+            return super().changeform_view(request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return _in_turn(super().delete_view, request, *args, **kwargs)
+        except QadraError as error:
+            return self._refused(request, error)
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        try:
+            title = capfirst(str(self.opts.verbose_name_plural))
+            return super().changelist_view(request, {"title": title, **(extra_context or {})})
+        except QadraError as error:
+            return self._refused(request, error)
+
+    def _refused(self, request: HttpRequest, error: QadraError) -> HttpResponse:
+        if request.method != "POST":
+            return pages.error_page(request, error)
+        self.message_user(request, error.message, messages.ERROR)
+        return HttpResponseRedirect(request.get_full_path())
+
+
+class ServiceAdmin(TenantAdmin):
+    """For rows that a service makes and changes. The form only gathers its arguments."""
+
+    def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Any:
+        """Call the service, and return the saved row. `existing` is None for a new one."""
+        raise NotImplementedError
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        edited = super().save_form(request, form, change)
+        return self.save(request, form.cleaned_data, self.get_queryset(request).get(pk=edited.pk) if change else None)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        """`save` has done it."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = super().changeform_view(request, *args, **kwargs)
+        if shown := vars(request).get(_SECRET):
+            context = {**self.admin_site.each_context(request), "opts": self.opts, **shown}
+            return render(request, "admin/secret.html", context)
+        return response
+
+    def show_once(self, request: HttpRequest, title: str, secret: str) -> None:
+        """End `save` with this. The secret is in the reply alone: a message would put it in a cookie."""
+        vars(request)[_SECRET] = {"title": title, "secret": secret}
+
+
+def _in_turn(view: Callable[..., HttpResponse], request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    """Django opens a transaction for a POST, which must queue with SQLite's other writers."""
+    if request.method != "POST":
+        return view(request, *args, **kwargs)
+    with db.writing():
+        return view(request, *args, **kwargs)

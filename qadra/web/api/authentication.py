@@ -1,0 +1,40 @@
+"""Both ways of signing a request. Either leaves an `Actor` in `request.auth`."""
+
+from typing import Any
+
+from django.conf import settings
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
+from rest_framework.request import Request
+
+from qadra.core import members
+from qadra.core.actors import Actor
+from qadra.web.accounts import bearer
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, Actor] | None:
+        header = request.headers.get("Authorization", "")
+        if not header.lower().startswith("bearer"):
+            return None  # a proxy's own Basic credentials must not hide the session
+        actor = bearer.authenticate(header)
+        return actor.user, actor
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class MemberSessionAuthentication(SessionAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, Actor] | None:
+        signed_in = super().authenticate(request)
+        return (signed_in[0], members.actor_for(signed_in[0])) if signed_in else None
+
+    def enforce_csrf(self, request: Request) -> None:
+        """Scripts cannot read the CSRF cookie, and need not: no other site can send our own Origin."""
+        ours = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
+        if request.headers.get("Origin") not in ours:
+            super().enforce_csrf(request)
+
+
+def actor_of(request: Request) -> Actor:
+    actor: Any = request.auth
+    return actor

@@ -1,0 +1,69 @@
+"""What every API view stands on."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+from drf_spectacular.utils import OpenApiParameter
+from pydantic import create_model
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from qadra.core.actors import Actor
+from qadra.core.jsonvalues import clean_text
+from qadra.core.schemas import G, Given, Shown, parse
+from qadra.web.api.authentication import actor_of
+from qadra.web.api.pagination import NewestFirst
+
+M = TypeVar("M", bound=Model)
+
+
+class View(APIView):
+    """A view parses its request into a `Given`, calls one service, and replies with a `Shown`."""
+
+    @property
+    def actor(self) -> Actor:
+        return actor_of(self.request)
+
+    def body(self, shape: type[G]) -> G:
+        return parse(shape, dict(self.request.data))
+
+    def query(self, shape: type[G]) -> G:
+        return parse(shape, {name: clean_text(value) for name, value in self.request.GET.dict().items() if value})
+
+    def page(self, rows: QuerySet[M]) -> list[M]:
+        """The rows that `?cursor=` and `?limit=` ask for. Reply with `listing`."""
+        self._pages = NewestFirst()
+        return self._pages.paginate_queryset(rows, self.request) or []
+
+    def listing(self, results: Sequence[Shown]) -> Response:
+        return self._pages.get_paginated_response([result.as_json() for result in results])
+
+
+def reply(shown: Shown, status: int = 200) -> Response:
+    return Response(shown.as_json(), status=status)
+
+
+class Paging(Given):
+    cursor: str = ""
+    limit: int = NewestFirst.page_size
+
+
+@cache
+def page_of(shape: type[Shown]) -> type[Shown]:
+    """For the schema: a list of these."""
+    fields: dict[str, Any] = {"results": list[shape], "next": str | None}  # type: ignore[valid-type]
+    return create_model(f"{shape.__name__}Page", __base__=Shown, **fields)
+
+
+def parameters_of(shape: type[Given]) -> list[OpenApiParameter]:
+    """For the schema: a query's parameters."""
+    schema = shape.model_json_schema()
+    parameters = []
+    for name, field in schema["properties"].items():
+        plain = field.get("anyOf", [field])[0]
+        plain = schema["$defs"][plain["$ref"].rpartition("/")[2]] if "$ref" in plain else plain
+        required = name in schema.get("required", ())
+        parameters.append(OpenApiParameter(name, plain, required=required, description=field.get("description", "")))
+    return parameters

@@ -1,0 +1,14 @@
+from django.http import HttpRequest, HttpResponse
+
+from qadra.web.middleware import GetResponse
+
+
+def middleware(get_response: GetResponse) -> GetResponse:
+    """Middleware: API routes are declared without a closing slash, and answer with one too."""
+
+    def trimmed(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(("/api/", "/health/")):
+            request.path_info = request.path_info.removesuffix("/")
+        return get_response(request)
+
+    return trimmed
