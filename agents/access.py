@@ -7,13 +7,27 @@ from django.db.models import QuerySet
 
 from agents.models.conversations import Conversation
 from agents.models.runs import Run
-from agents.runs.privacy import Provenance
-from flows import access as flow_access
 from flows.models import Execution
+from flows.services import access as flow_access
 from knowledge import public as knowledge
 from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import NotFound
+from qadra.core.schemas import Shown
+
+
+class Provenance(Shown):
+    """What a run's contents were drawn from."""
+
+    connections: set[UUID] = set()
+    executions: set[UUID] = set()
+    knowledge: set[str] = set()
+    """The marks of what it retrieved."""
+
+    def include(self, other: "Provenance") -> None:
+        self.connections |= other.connections
+        self.executions |= other.executions
+        self.knowledge |= other.knowledge
 
 
 def runs(actor: Actor) -> QuerySet[Run]:

@@ -5,22 +5,26 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        from agents import nodes, roster
+        from agents import catalog, sources
         from agents.builtin.flow_tool import RUN_FLOW
         from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
-        from agents.chat import started
-        from agents.runs import records
-        from agents.tools import registry, setup
-        from flows import access, signals
+        from agents.nodes.agent import Agent
+        from agents.nodes.tool import Tool
+        from agents.runs import private_executions, records
+        from agents.tools import direct, registry
+        from approvals import requests
+        from flows import signals
         from flows.nodes.registry import register
+        from flows.services import access
         from qadra.core import periodic
         from qadra.web import pages
 
-        setup.ready()
+        sources.register_all()
         registry.register(KNOWLEDGE_SEARCH, RUN_FLOW)
-        registry.add_own_agents(roster.tools_of)
-        register(nodes.Agent)
-        access.add_screen(started.screen)
-        signals.execution_derived.connect(started.carry_over)
+        registry.add_own_agents(catalog.tools_of)
+        register(Tool, Agent)
+        requests.submit = direct.request_approval
+        access.add_screen(private_executions.screen)
+        signals.execution_derived.connect(private_executions.carry_over)
         periodic.add(records.close_lost, every=30)
         pages.add_link("Chat", "chat", order=25)

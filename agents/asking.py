@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from agents import roster
+from agents import catalog
 from agents.models.runs import Run, RunStatus
-from agents.runs import records, viewing
-from agents.runs.shapes import RunView
-from agents.runs.work import Brief, Tell, Work, tell_nobody
-from agents.sql.tools import DEMO
+from agents.runs import presenters, records
+from agents.runs.context import Brief, Tell, Work, tell_nobody
+from agents.runs.schemas import RunView
+from agents.sources.sql.tools import DEMO
 from qadra import connections
 from qadra.core import db, eventloop
 from qadra.core.actors import Actor
@@ -39,7 +39,7 @@ class Asked(Given):
 
 def ask(actor: Actor, agent: str, asked: Asked, *, tell: Tell = tell_nobody) -> RunView:
     """Wait for the run, which may have failed. What is refused before it starts is an error, and makes no run."""
-    profile = roster.for_asking(actor, agent)
+    profile = catalog.for_asking(actor, agent)
     check_connection(actor, profile, asked.connection)
     work = Work(profile.name, Brief(actor=actor, question=asked.question, connection=asked.connection, tell=tell))
     db.release()
@@ -49,10 +49,10 @@ def ask(actor: Actor, agent: str, asked: Asked, *, tell: Tell = tell_nobody) -> 
     except KeyboardInterrupt:
         records.close(work.run.id, RunStatus.CANCELLED)
         raise
-    return viewing.fresh(work)
+    return presenters.fresh(work)
 
 
-def check_connection(actor: Actor, profile: roster.Profile, name: str | None) -> None:
+def check_connection(actor: Actor, profile: catalog.Profile, name: str | None) -> None:
     if not name or not profile.takes_connection:
         return
     if name == DEMO and not actor.tenant.connections.filter(name=name).exists():

@@ -1,7 +1,9 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
+
+from agents.mcp_server.views import serve
 
 urlpatterns = [
     path("api/", include("agents.api.urls")),
-    path("chat/", include("agents.chat.page")),
-    path("", include("agents.tools.urls")),
+    path("chat/", include("agents.chat.pages")),
+    re_path(r"^mcp/?$", serve),
 ]

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from approvals.models import Approval, Status, having
-from flows import access as flows_access
+from flows.services import access as flows_access
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import NotFound
 

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.html import format_html
 
-from approvals import access, viewing
+from approvals import access, presenters
 from approvals.cards import Card
 from approvals.models import Approval, Outcome, Status, having, unaccounted
 from qadra.core.actors import APPROVER, OPERATOR
@@ -85,7 +85,7 @@ class ApprovalAdmin(TenantAdmin):
             row = access.approval(actor, parse(Place, {"id": object_id}).id)
         except QadraError as error:
             return pages.error_page(request, error)
-        card = Card(viewing.approval(actor, row))
+        card = Card(presenters.approval(actor, row))
         shown = {"opts": self.opts, "title": card.title, "subject": card, "is_own": access.is_own(actor, row)}
         return render(request, "approvals/admin.html", {**self.admin_site.each_context(request), **shown})
 

@@ -4,10 +4,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from approvals import access, requests, viewing
+from approvals import access, presenters, requests
 from approvals.models import Status, having
+from approvals.presenters import ApprovalView
 from approvals.requests import Decision, NewApproval
-from approvals.viewing import ApprovalView
 from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 
@@ -27,18 +27,18 @@ class Approvals(View):
             found = found.filter(having(wanted.status))
         if wanted.execution:
             found = found.filter(execution=wanted.execution)
-        return self.listing(viewing.approvals(self.actor, self.page(found)))
+        return self.listing(presenters.approvals(self.actor, self.page(found)))
 
     @extend_schema(request=NewApproval, responses={201: ApprovalView})
     def post(self, request: Request) -> Response:
         """Ask for one call of a risky tool. Once it is approved, make the call with `POST /tools/:name/execute`."""
-        return reply(viewing.approval(self.actor, requests.submit(self.actor, self.body(NewApproval))), 201)
+        return reply(presenters.approval(self.actor, requests.submit(self.actor, self.body(NewApproval))), 201)
 
 
 class OneApproval(View):
     @extend_schema(responses=ApprovalView)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(viewing.approval(self.actor, access.approval(self.actor, id)))
+        return reply(presenters.approval(self.actor, access.approval(self.actor, id)))
 
 
 class Decide(View):
@@ -46,4 +46,4 @@ class Decide(View):
     def post(self, request: Request, id: UUID, approve: bool) -> Response:
         """Decide someone else's request, and resume the flow that waits for it. 409 if it is no longer pending."""
         decided = requests.decide(self.actor, id, approve=approve, comment=self.body(Decision).comment)
-        return reply(viewing.approval(self.actor, decided))
+        return reply(presenters.approval(self.actor, decided))

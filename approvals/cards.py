@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from approvals import access, viewing
-from approvals.viewing import ApprovalView
+from approvals import access, presenters
+from approvals.presenters import ApprovalView
 from qadra.core.actors import Actor
 from qadra.web import inbox
 
@@ -40,7 +40,7 @@ class Card:
 def waiting_for(actor: Actor, only: UUID | None) -> Iterator[inbox.Item]:
     queue = access.queue(actor).order_by("-created_at")
     for row in (queue.filter(pk=only) if only else queue).iterator(chunk_size=inbox.MOST_COUNTED):
-        card = Card(viewing.approval(actor, row))
+        card = Card(presenters.approval(actor, row))
         yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from approvals import access, requests, viewing
+from approvals import access, presenters, requests
 from qadra.core import members
 from qadra.core.actors import Actor
 
@@ -13,7 +13,7 @@ __all__ = ["approve", "get", "reject"]
 def get(approval_id: UUID, *, tenant: str = members.DEFAULT_TENANT) -> dict[str, Any]:
     """The approval as the API shows it."""
     actor = Actor(tenant=members.tenant_named(tenant))
-    return viewing.approval(actor, access.approval(actor, approval_id)).as_json()
+    return presenters.approval(actor, access.approval(actor, approval_id)).as_json()
 
 
 def approve(approval_id: UUID, *, user: str, comment: str = "", tenant: str = members.DEFAULT_TENANT) -> None:

@@ -12,8 +12,8 @@ from pydantic import Field
 
 from approvals import access, signals
 from approvals.models import Approval, Status, having
-from flows import executions
 from flows.models import Question
+from flows.services import executions
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, NotFound

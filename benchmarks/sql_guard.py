@@ -31,7 +31,7 @@ def create(path: Path, schema: dict[str, Any]) -> None:
 def main(folder: Path, scratch: Path) -> int:
     os.environ.update(DJANGO_SETTINGS_MODULE="qadra.settings", QADRA_HOME=str(scratch))
     django.setup()
-    from agents.sql import guard, rows, sessions
+    from agents.sources.sql import guard, rows, sessions
     from qadra.core.errors import QadraError
 
     lines = folder / "dev.jsonl"

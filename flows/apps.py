@@ -5,11 +5,11 @@ class FlowsConfig(AppConfig):
     name = "flows"
 
     def ready(self) -> None:
-        from flows import files
         from flows.pages import questions
+        from flows.services import attachments
         from qadra.web import inbox, pages
 
-        files.install()
+        attachments.install()
         inbox.add_source(questions.waiting)
         pages.add_link("Flows", "flow-list", order=10)
         pages.add_link("Executions", "execution-list", order=20)

@@ -5,11 +5,11 @@ from uuid import UUID
 
 from asgiref.sync import async_to_sync
 
-from flows import access, executions, following, viewing
 from flows.engine.worker import Worker
 from flows.graph.fields import Field
 from flows.graph.templates import Expression, Integer, Number, Text, Value
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
+from flows.services import access, executions, presenters, streams
 from qadra.core import members
 from qadra.core.actors import Actor
 
@@ -53,8 +53,8 @@ def get(
     """The execution as the API shows it, after up to `wait` seconds for it to end or pause."""
     actor = _actor(tenant, user)
     if wait:
-        async_to_sync(following.until_at_rest)(access.execution(actor, execution_id).id, wait)
-    return viewing.execution(actor, execution_id).as_json()
+        async_to_sync(streams.until_at_rest)(access.execution(actor, execution_id).id, wait)
+    return presenters.execution(actor, execution_id).as_json()
 
 
 def answer(

@@ -6,8 +6,8 @@ class KnowledgeConfig(AppConfig):
     name = "knowledge"
 
     def ready(self) -> None:
-        from flows.access import add_screen
         from flows.nodes.registry import register
+        from flows.services.access import add_screen
         from flows.signals import execution_derived
         from knowledge import access, documents, indexing, nodes
         from knowledge.models import Job

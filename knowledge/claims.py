@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from knowledge import search, sentences, triples
 from knowledge.index import words
-from knowledge.shapes import Retrieved
+from knowledge.schemas import Retrieved
 from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid

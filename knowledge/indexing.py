@@ -9,7 +9,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from knowledge import readers, vectors
-from knowledge.index import cutting, store, words
+from knowledge.index import chunking, store, words
 from knowledge.leases import Lost, fenced, held, lease_end, leased
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import Reading, Unreadable
@@ -200,7 +200,7 @@ def _draft(source: str, title: str, reading: Reading, digest: str) -> _Draft:
     passages = [
         Passage(page=number, text=text, terms=" ".join(heading + words.of_text(text)))
         for number, page in reading.pages
-        for text in cutting.passages(page)
+        for text in chunking.passages(page)
     ]
     return _Draft(source, title, digest, passages)
 

@@ -12,7 +12,7 @@ from django.db import connection
 from knowledge import access, triples
 from knowledge import search as searching
 from knowledge.index import hnsw
-from knowledge.shapes import Fact, Found, Hit
+from knowledge.schemas import Fact, Found, Hit
 from qadra.core.actors import Actor
 
 __all__ = ["Fact", "Found", "Hit", "check", "facts", "may_read", "record", "search"]

@@ -9,7 +9,7 @@ from knowledge import access
 from knowledge.index import hnsw
 from knowledge.index.keywords import Query
 from knowledge.models import Audience, Index, Passage
-from knowledge.shapes import Found, Hit
+from knowledge.schemas import Found, Hit
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid

@@ -15,8 +15,8 @@ from knowledge import access, audiences
 from knowledge.audiences import Rule
 from knowledge.index import store, words
 from knowledge.models import Triple, TripleTerm
+from knowledge.schemas import Fact
 from knowledge.search import MAX_QUERY_CHARACTERS
-from knowledge.shapes import Fact
 from qadra.core import db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Invalid, NotFound

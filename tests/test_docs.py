@@ -6,8 +6,8 @@ import re
 import pytest
 
 from docs import write_nodes
-from flows import catalog
 from flows.nodes import registry
+from flows.services import catalog
 from qadra.core.actors import Actor
 from qadra.core.members import tenant_named
 from tests.graphs import line, node

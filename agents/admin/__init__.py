@@ -1,1 +1,5 @@
-from agents.admin import own, runs, tools  # noqa: F401
+from agents.admin import (  # noqa: F401
+    custom_agents,
+    runs,
+    tools,
+)

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 
 from agents import access
 from agents.models.runs import Run
-from agents.runs import evals, viewing
+from agents.runs import evals, presenters
 from qadra.core.actors import OPERATOR
 from qadra.llm.usage import Usage
 from qadra.web.admin_site.base import TenantAdmin
@@ -41,5 +41,5 @@ class RunAdmin(TenantAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         actor = self.actor(request)
-        run = viewing.run(actor, access.run(actor, context["original"].pk))
+        run = presenters.run(actor, access.run(actor, context["original"].pk))
         return super().render_change_form(request, context | {"run": run, "eval": evals.evaluate(run)}, *args, **kwargs)

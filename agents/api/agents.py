@@ -5,10 +5,10 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents import access, asking, roster
+from agents import access, asking, catalog
 from agents.models.runs import RunStatus
-from agents.runs import evals, viewing
-from agents.runs.shapes import Evaluation, RunView
+from agents.runs import evals, presenters
+from agents.runs.schemas import Evaluation, RunView
 from qadra.core.schemas import Shown
 from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
@@ -24,7 +24,7 @@ class Agents(View):
     @extend_schema(responses=page_of(AgentView))
     def get(self, request: Request) -> Response:
         """The agents that you may ask."""
-        shown = [AgentView.model_validate(profile).as_json() for profile in roster.agents(self.actor)]
+        shown = [AgentView.model_validate(profile).as_json() for profile in catalog.agents(self.actor)]
         return Response({"results": shown, "next": None})
 
 
@@ -32,7 +32,7 @@ class AskAgent(View):
     @extend_schema(request=asking.Asked, responses=RunView)
     def post(self, request: Request, name: str) -> Response:
         """Ask an agent, and wait for its run. A run that failed is a 200 too: read its `status`."""
-        roster.for_asking(self.actor, name)
+        catalog.for_asking(self.actor, name)
         return reply(asking.ask(self.actor, name, self.body(asking.Asked)))
 
 
@@ -49,20 +49,20 @@ class Runs(View):
     def get(self, request: Request) -> Response:
         """Your runs. An operator's are all the tenant's."""
         wanted = self.query(RunFilter).model_dump(exclude=set(Paging.model_fields), exclude_none=True)
-        return self.listing(viewing.runs(self.actor, self.page(access.runs(self.actor).filter(**wanted))))
+        return self.listing(presenters.runs(self.actor, self.page(access.runs(self.actor).filter(**wanted))))
 
 
 class OneRun(View):
     @extend_schema(responses=RunView)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(viewing.run(self.actor, access.run(self.actor, id)))
+        return reply(presenters.run(self.actor, access.run(self.actor, id)))
 
 
 class RunEval(View):
     @extend_schema(responses=Evaluation)
     def get(self, request: Request, id: UUID) -> Response:
         """The critical steps that the run lacks, and the errors in its trace."""
-        return reply(evals.evaluate(viewing.run(self.actor, access.run(self.actor, id))))
+        return reply(evals.evaluate(presenters.run(self.actor, access.run(self.actor, id))))
 
 
 class CancelRun(View):
@@ -70,4 +70,4 @@ class CancelRun(View):
     def post(self, request: Request, id: UUID) -> Response:
         """Stop a run and its children. 409 if it has ended."""
         asking.cancel(access.run(self.actor, id))
-        return reply(viewing.run(self.actor, access.run(self.actor, id)))
+        return reply(presenters.run(self.actor, access.run(self.actor, id)))

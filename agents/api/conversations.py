@@ -12,11 +12,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents import access
-from agents.chat import conversations, started, viewing
-from agents.chat.shapes import ConversationView, MessageView, NewConversation, NewMessage, WholeConversation
+from agents.chat import conversations, presenters
+from agents.chat.schemas import ConversationView, MessageView, NewConversation, NewMessage, WholeConversation
+from agents.runs import private_executions
 from agents.runs.feed import Feed
-from flows import following
 from flows.models import Execution
+from flows.services import streams
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
@@ -33,18 +34,18 @@ class Conversations(View):
     )
     def get(self, request: Request) -> Response:
         """Your conversations. Nobody else can see them."""
-        return self.listing([viewing.conversation(row) for row in self.page(access.conversations(self.actor))])
+        return self.listing([presenters.conversation(row) for row in self.page(access.conversations(self.actor))])
 
     @extend_schema(request=NewConversation, responses={201: ConversationView})
     def post(self, request: Request) -> Response:
         """Start one with the assistant, or pinned to a flow or an agent."""
-        return reply(viewing.conversation(conversations.create(self.actor, self.body(NewConversation))), 201)
+        return reply(presenters.conversation(conversations.create(self.actor, self.body(NewConversation))), 201)
 
 
 class OneConversation(View):
     @extend_schema(responses=WholeConversation)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(viewing.whole(self.actor, access.conversation(self.actor, id)))
+        return reply(presenters.whole(self.actor, access.conversation(self.actor, id)))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
@@ -63,7 +64,7 @@ class Messages(View):
     )
     def get(self, request: Request, id: UUID) -> Response:
         rows = access.conversation(self.actor, id).messages.select_related("run")
-        return self.listing(viewing.messages(self.actor, self.page(rows)))
+        return self.listing(presenters.messages(self.actor, self.page(rows)))
 
     @extend_schema(request=NewMessage, responses={(201, JSON): MessageView, (200, SSE): str})
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
@@ -74,16 +75,16 @@ class Messages(View):
             return sse.respond(_stream(self.actor, sent, feed))
         db.release()
         if isinstance(sent.writer, Execution):
-            async_to_sync(following.until_at_rest)(sent.writer.id, settings.QADRA_AGENT_SECONDS)
+            async_to_sync(streams.until_at_rest)(sent.writer.id, settings.QADRA_AGENT_SECONDS)
         else:
             sent.writer.result()
-        return reply(viewing.message(self.actor, conversation, sent.message.id), 201)
+        return reply(presenters.message(self.actor, conversation, sent.message.id), 201)
 
 
 class OneMessage(View):
     @extend_schema(responses=MessageView)
     def get(self, request: Request, id: UUID, message_id: UUID) -> Response:
-        return reply(viewing.message(self.actor, access.conversation(self.actor, id), message_id))
+        return reply(presenters.message(self.actor, access.conversation(self.actor, id), message_id))
 
 
 class StopMessage(View):
@@ -91,17 +92,17 @@ class StopMessage(View):
     def post(self, request: Request, id: UUID, message_id: UUID) -> Response:
         """Stop a reply, and the executions that it started. 409 if all have ended."""
         conversation = access.conversation(self.actor, id)
-        conversations.stop(self.actor, viewing.message(self.actor, conversation, message_id))
-        return reply(viewing.message(self.actor, conversation, message_id))
+        conversations.stop(self.actor, presenters.message(self.actor, conversation, message_id))
+        return reply(presenters.message(self.actor, conversation, message_id))
 
 
 async def _stream(actor: Actor, sent: conversations.Reply, feed: Feed) -> AsyncGenerator[list[dict[str, Any]]]:
     message, writer = sent.message, sent.writer
     yield [{"event": "message_started", "data": {"id": str(message.id)}}]
-    batches = following.follow(actor, writer) if isinstance(writer, Execution) else feed.until(writer)
+    batches = streams.follow(actor, writer) if isinstance(writer, Execution) else feed.until(writer)
     async with aclosing(batches):
         async for batch in batches:
-            yield started.progress(writer, batch) if isinstance(writer, Execution) else batch
+            yield private_executions.progress(writer, batch) if isinstance(writer, Execution) else batch
     with suppress(NotFound):  # the conversation was deleted meanwhile
-        shown = await db.off_loop(viewing.message)(actor, message.conversation, message.id)
+        shown = await db.off_loop(presenters.message)(actor, message.conversation, message.id)
         yield [{"event": "done", "data": shown.as_json()}]

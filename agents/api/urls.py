@@ -1,8 +1,11 @@
 from django.urls import path
 
-from agents.api import agents, conversations
+from agents.api import agents, conversations, tools
 
 urlpatterns = [
+    path("tools", tools.Tools.as_view()),
+    path("tools/calls", tools.Calls.as_view()),
+    path("tools/<str:name>/execute", tools.ExecuteTool.as_view()),
     path("agents", agents.Agents.as_view()),
     path("agents/<slug:name>/ask", agents.AskAgent.as_view()),
     path("runs", agents.Runs.as_view()),

@@ -4,8 +4,8 @@ import re
 
 from django.conf import settings
 
+from agents.runs.context import Work
 from agents.runs.prompts import fit
-from agents.runs.work import Work
 from agents.tools import policy
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError

@@ -8,14 +8,14 @@ from django.conf import settings
 from django.db.models import QuerySet
 from pydantic import Field
 
-from agents.chat import started
 from agents.models.conversations import PrivateExecution
-from agents.runs.work import AgentCaller, Work, tell_nobody
+from agents.runs import private_executions
+from agents.runs.context import AgentCaller, Work, tell_nobody
 from agents.tools.contract import Arguments, Call, Caller, Target, Tool
-from flows import access, executions, following, viewing
 from flows.graph import fields
 from flows.models import Execution, Flow
 from flows.nodes.registry import graph_of
+from flows.services import access, executions, presenters, streams
 from knowledge import public as knowledge
 from qadra.core import db
 from qadra.core.actors import Actor
@@ -79,12 +79,12 @@ async def _run(call: Call) -> dict[str, Any]:
     with suppress(TimeoutError):
         async with (
             asyncio.timeout(min(settings.QADRA_TOOL_SECONDS / 2, settings.QADRA_AGENT_SECONDS / 3)),
-            aclosing(following.follow(actor, execution)) as batches,
+            aclosing(streams.follow(actor, execution)) as batches,
         ):
             async for batch in batches:
-                for message in started.progress(execution, batch):
+                for message in private_executions.progress(execution, batch):
                     tell(message["event"], message["data"])
-    shown = await db.off_loop(viewing.execution)(actor, execution.id)
+    shown = await db.off_loop(presenters.execution)(actor, execution.id)
     return {
         "execution_id": str(shown.id),
         "status": shown.status.value,
@@ -99,7 +99,7 @@ def _start(call: Call, work: Work | None) -> Execution:
     flow = access.flow_named(actor, call.target.name)
     with db.writing():
         if work and (brief := work.brief).message_id:
-            execution = started.start(actor, flow, given, brief.message_id, brief.question, brief.earlier)
+            execution = private_executions.start(actor, flow, given, brief.message_id, brief.question, brief.earlier)
         else:
             execution = executions.start(actor, flow, given)
             if work:

@@ -2,8 +2,8 @@
 
 import re
 
+from agents.runs.context import Work
 from agents.runs.prompts import fit
-from agents.runs.work import Work
 
 NOTHING = "I found nothing about that in the knowledge base."
 

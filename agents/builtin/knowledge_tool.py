@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from agents.runs.shapes import Source
-from agents.runs.work import AgentCaller
+from agents.runs.context import AgentCaller
+from agents.runs.schemas import Source
 from agents.tools.contract import Arguments, Call, Tool
 from knowledge import public as knowledge
 from qadra.core import db

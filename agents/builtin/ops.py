@@ -3,8 +3,8 @@
 import asyncio
 from typing import Any
 
+from agents.runs.context import Work
 from agents.runs.prompts import fit
-from agents.runs.work import Work
 from agents.tools import policy
 from qadra.core import db, jsonvalues
 from qadra.core.errors import QadraError

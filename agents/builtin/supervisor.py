@@ -3,9 +3,9 @@
 import asyncio
 
 from agents.builtin import data, knowledge, ops
+from agents.runs.context import Work
 from agents.runs.prompts import fit
-from agents.runs.shapes import Finding
-from agents.runs.work import Work
+from agents.runs.schemas import Finding
 from qadra.core.errors import QadraError
 
 CHILDREN = {"data": data.answer, "knowledge": knowledge.answer, "ops": ops.answer}

@@ -9,17 +9,17 @@ from uuid import uuid4
 from django.conf import settings
 from django.db.models import Max
 
-from agents import asking, roster
-from agents.chat import started, viewing
-from agents.chat.shapes import MessageView, NewConversation, NewMessage
+from agents import asking, catalog
+from agents.chat import presenters
+from agents.chat.schemas import MessageView, NewConversation, NewMessage
 from agents.models.conversations import Conversation, Message
 from agents.models.runs import Run, RunStatus
-from agents.runs import records
+from agents.runs import private_executions, records
+from agents.runs.context import Brief, Tell, Work
 from agents.runs.prompts import clip
-from agents.runs.work import Brief, Tell, Work
-from flows import access as flow_access
-from flows import executions
 from flows.models import Execution
+from flows.services import access as flow_access
+from flows.services import executions
 from flows.status import ENDED
 from qadra.core import db, eventloop, jsonvalues
 from qadra.core.actors import Actor
@@ -45,7 +45,7 @@ def create(actor: Actor, new: NewConversation) -> Conversation:
     if new.flow_id:
         flow_access.require_run(actor, flow_access.flow(actor, new.flow_id))
     if new.agent:
-        asking.check_connection(actor, roster.for_asking(actor, new.agent), new.connection)
+        asking.check_connection(actor, catalog.for_asking(actor, new.agent), new.connection)
     assert actor.user
     with db.one_write():
         return Conversation.objects.create(
@@ -65,15 +65,15 @@ def delete(conversation: Conversation) -> None:
 
 def send(actor: Actor, conversation: Conversation, new: NewMessage, tell: Tell) -> Reply:
     """A message that is refused is not kept."""
-    earlier = _history(viewing.latest(actor, conversation, REMEMBERED_MESSAGES))
+    earlier = _history(presenters.latest(actor, conversation, REMEMBERED_MESSAGES))
     if conversation.flow_id:
         flow = flow_access.flow(actor, conversation.flow_id)
         with db.writing():
             reply = _append(conversation, new.content)
-            return Reply(reply, started.start(actor, flow, new.input, reply.id, new.content, earlier))
+            return Reply(reply, private_executions.start(actor, flow, new.input, reply.id, new.content, earlier))
     if new.input:
         raise Invalid('"input" is for a conversation that is pinned to a flow')
-    profile = roster.for_asking(actor, conversation.agent) if conversation.agent else roster.ASSISTANT
+    profile = catalog.for_asking(actor, conversation.agent) if conversation.agent else catalog.ASSISTANT
     connection, reply_id = conversation.connection or None, uuid4()
     asking.check_connection(actor, profile, connection)
     brief = Brief(

@@ -1,1 +1,7 @@
-from agents.models import conversations, mcp, own, runs, tools  # noqa: F401
+from agents.models import (  # noqa: F401
+    conversations,
+    custom_agents,
+    mcp,
+    runs,
+    tools,
+)

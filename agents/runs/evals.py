@@ -1,6 +1,6 @@
 """A run's eval. It reads only the run's trace and status, so the same run always gets the same one."""
 
-from agents.runs.shapes import Evaluation, RunView, StepError
+from agents.runs.schemas import Evaluation, RunView, StepError
 
 _CRITICAL = {
     "data": ("read_schema", "write_sql", "query", "summarise"),

@@ -7,7 +7,7 @@ from django.db import Error
 
 from agents.models.runs import Run, RunStatus
 from agents.runs.evals import evaluate
-from agents.runs.shapes import RunView, TraceStep
+from agents.runs.schemas import RunView, TraceStep
 from qadra.core import metrics
 from qadra.llm.usage import Usage
 

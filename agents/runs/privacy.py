@@ -2,9 +2,6 @@
 
 import json
 from typing import Any
-from uuid import UUID
-
-from qadra.core.schemas import Shown
 
 MARK = "[the question]"
 SHORTEST = 12
@@ -37,17 +34,3 @@ class Scrubber:
         if key == "findings":
             return [self.outcome(finding) for finding in value]
         return self(value) if key in ("answer", "error", "sql", "columns", "rows") else value
-
-
-class Provenance(Shown):
-    """What a run's contents were drawn from."""
-
-    connections: set[UUID] = set()
-    executions: set[UUID] = set()
-    knowledge: set[str] = set()
-    """The marks of what it retrieved."""
-
-    def include(self, other: "Provenance") -> None:
-        self.connections |= other.connections
-        self.executions |= other.executions
-        self.knowledge |= other.knowledge

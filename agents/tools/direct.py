@@ -8,8 +8,10 @@ from pydantic import Field
 
 from agents.tools import permits, policy, rules
 from agents.tools.contract import Caller
+from approvals.models import Approval
+from approvals.requests import NewApproval
 from qadra.core import db, eventloop
-from qadra.core.actors import ADMIN, Actor
+from qadra.core.actors import ADMIN, OPERATOR, Actor
 from qadra.core.schemas import Given, Shown
 
 
@@ -71,6 +73,12 @@ def execute(actor: Actor, tool: str, use: ToolUse) -> ToolResult:
         Caller(actor=actor, agent=use.agent), tool, use.target, use.arguments, approval_id=use.approval_id
     )
     return ToolResult(tool=tool, target=use.target, approval_id=use.approval_id, result=eventloop.submit(call).result())
+
+
+def request_approval(actor: Actor, new: NewApproval) -> Approval:
+    actor.require(OPERATOR, to="request an approval")
+    caller = Caller(actor=actor, agent=new.agent)
+    return policy.request_approval(caller, new.tool, new.target, new.arguments, reason=new.reason)
 
 
 def _view(caller: Caller, ruled: rules.Ruled) -> ToolView:

@@ -10,10 +10,10 @@ from uuid import UUID
 from django.conf import settings
 
 from agents.tools import permits, rules
+from agents.tools.call_log import Attempt
 from agents.tools.contract import Caller, OutcomeUnknown, Target, Tool, ToolError
 from agents.tools.permits import Permit
 from agents.tools.redaction import redact
-from agents.tools.traces import Attempt
 from approvals import requests, uses
 from approvals.models import Approval
 from qadra.core import db, jsonvalues

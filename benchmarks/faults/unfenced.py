@@ -8,7 +8,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "qadra.settings"
 django.setup()
 
 from flows.engine import heads, journal  # noqa: E402
-from flows.engine.ledger import Ledger  # noqa: E402
+from flows.engine.writer import Ledger  # noqa: E402
 from qadra.cli import main  # noqa: E402
 from qadra.core import db  # noqa: E402
 

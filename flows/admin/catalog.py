@@ -7,8 +7,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from flows import access, catalog
 from flows.models import Flow
+from flows.services import access, catalog
 from qadra.core.actors import APPROVER, OPERATOR
 from qadra.core.schemas import parse
 from qadra.web.admin_site.base import ServiceAdmin

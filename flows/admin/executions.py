@@ -13,8 +13,8 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from pydantic import Field
 
-from flows import access, executions, viewing
 from flows.models import Execution
+from flows.services import access, executions, presenters
 from flows.status import ENDED
 from qadra.core import jsonvalues
 from qadra.core.actors import APPROVER, OPERATOR, Actor
@@ -49,7 +49,7 @@ class ByFlow(admin.SimpleListFilter):
 
 @admin.register(Execution)
 class ExecutionAdmin(TenantAdmin):
-    """The list reads no column that can be withheld. One execution is drawn from `viewing`, not from its row."""
+    """The list reads no column that can be withheld. One execution is drawn from `presenters`, not from its row."""
 
     view_roles = (OPERATOR, APPROVER)
     list_display = ["execution", "standing", "triggered_by", "started", "canvas"]
@@ -76,14 +76,14 @@ class ExecutionAdmin(TenantAdmin):
         return format_html('<a href="{}">Canvas</a>', reverse("execution", args=[row.pk]))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Execution]:
-        return access.executions(self.actor(request)).defer(*viewing.LARGE_COLUMNS, "error")
+        return access.executions(self.actor(request)).defer(*presenters.LARGE_COLUMNS, "error")
 
     @admin.action(description="Answer the selected execution")
     def answer(self, request: HttpRequest, selected: QuerySet[Execution]) -> HttpResponse:
         rows = list(selected[:2])
         if len(rows) != 1:
             raise Invalid("select one execution to answer")
-        [shown] = viewing.briefly(self.actor(request), rows)
+        [shown] = presenters.briefly(self.actor(request), rows)
         mine = [question for question in shown.waiting if question.can_answer]
         if not mine:
             raise Conflict(f"nothing in {rows[0]} waits for your answer")
@@ -123,8 +123,8 @@ class ExecutionAdmin(TenantAdmin):
 
 
 def _page(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
-    [shown] = viewing.executions(actor, [row])
-    events = viewing.events(actor, row, after=after, limit=EVENTS_A_PAGE)
+    [shown] = presenters.executions(actor, [row])
+    events = presenters.events(actor, row, after=after, limit=EVENTS_A_PAGE)
     last = max(shown.seq - 1, 0) // EVENTS_A_PAGE * EVENTS_A_PAGE
     steps = {
         "First": 0,

@@ -7,11 +7,11 @@ from pydantic import ConfigDict, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows import access
-from flows.cases import recording, store, verdicts
-from flows.cases.format import Case, CaseName
-from flows.engine.starting import Snapshot
+from flows.engine.creation import Snapshot
 from flows.models import SavedCase
+from flows.services import access
+from flows.services.cases import comparison, recording, store
+from flows.services.cases.format import Case, CaseName
 from qadra.core import db
 from qadra.core.errors import Conflict
 from qadra.core.schemas import Given, Shown
@@ -58,14 +58,14 @@ class Trial(Given):
 
 
 class Test(View):
-    @extend_schema(request=Trial, responses=verdicts.CasesVerdict)
+    @extend_schema(request=Trial, responses=comparison.CasesVerdict)
     def post(self, request: Request, id: UUID) -> Response:
         """Replay a flow's cases. It calls no model or service, and writes nothing."""
         flow = access.flow(self.actor, id)
         cases, drawn = store.cases(self.actor, flow), self.body(Trial).flow_data
         db.release()
         return reply(
-            verdicts.run(Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn), cases)
+            comparison.run(Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn), cases)
         )
 
 

@@ -5,8 +5,8 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows import access, costs
-from flows.shapes import FlowCost
+from flows.services import access, costs
+from flows.services.schemas import FlowCost
 from qadra.core.schemas import Given
 from qadra.web.api.views import View, parameters_of, reply
 

@@ -9,9 +9,9 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows import access, executions, following, viewing
 from flows.engine.journal import MAX_SEQ
-from flows.shapes import EventView, ExecutionView, Moment, QuestionView, WholeExecution
+from flows.services import access, executions, presenters, streams
+from flows.services.schemas import EventView, ExecutionView, Moment, QuestionView, WholeExecution
 from flows.status import AT_REST, Status
 from qadra.core import db
 from qadra.core.schemas import Given, parse
@@ -37,8 +37,8 @@ class ExecutionReply(View):
     def show(self, execution_id: UUID, status: int = 200) -> Response:
         if self.wait:
             db.release()
-            async_to_sync(following.until_at_rest)(execution_id, self.wait)
-        return reply(viewing.execution(self.actor, execution_id), status)
+            async_to_sync(streams.until_at_rest)(execution_id, self.wait)
+        return reply(presenters.execution(self.actor, execution_id), status)
 
 
 class Start(Given):
@@ -62,11 +62,11 @@ class Execute(ExecutionReply):
         execution = executions.start(self.actor, flow, self.body(Start).input or {}, idempotency_key=key)
         response: HttpResponseBase
         if sse.is_wanted(request):
-            response = sse.respond(following.follow(self.actor, execution, after=after))
+            response = sse.respond(streams.follow(self.actor, execution, after=after))
         elif self.wait or key:
             response = self.show(execution.id, 202)
         else:
-            response = reply(viewing.as_started(execution), 202)
+            response = reply(presenters.as_started(execution), 202)
         response["Location"] = f"/api/flows/executions/{execution.id}"
         return response
 
@@ -94,8 +94,8 @@ class Executions(View):
         if not wanted.children:
             found = found.filter(parent=None)
         if wanted.detail == "brief":
-            return self.listing(viewing.briefly(self.actor, self.page(found.defer(*viewing.LARGE_COLUMNS))))
-        return self.listing(viewing.executions(self.actor, self.page(found.defer("flow_snapshot"))))
+            return self.listing(presenters.briefly(self.actor, self.page(found.defer(*presenters.LARGE_COLUMNS))))
+        return self.listing(presenters.executions(self.actor, self.page(found.defer("flow_snapshot"))))
 
 
 class OneExecution(ExecutionReply):
@@ -141,8 +141,8 @@ class Events(View):
         execution = access.execution(self.actor, id)
         after = _resume_point(request) or self.query(After).after
         if sse.is_wanted(request):
-            return sse.respond(following.follow(self.actor, execution, after=after))
-        return Response({"results": viewing.events(self.actor, execution, after=after), "next": None})
+            return sse.respond(streams.follow(self.actor, execution, after=after))
+        return Response({"results": presenters.events(self.actor, execution, after=after), "next": None})
 
 
 class At(Given):
@@ -153,14 +153,16 @@ class State(View):
     @extend_schema(parameters=parameters_of(At), responses=Moment)
     def get(self, request: Request, id: UUID) -> Response:
         """The state as it stood just after an event."""
-        return reply(viewing.moment(self.actor, access.execution(self.actor, id), self.query(At).seq))
+        return reply(presenters.moment(self.actor, access.execution(self.actor, id), self.query(At).seq))
 
 
 class Questions(View):
     @extend_schema(parameters=parameters_of(Paging), responses=page_of(QuestionView))
     def get(self, request: Request) -> Response:
         """The questions that wait for you."""
-        return self.listing(viewing.questions(self.actor, self.page(viewing.with_origin(access.questions(self.actor)))))
+        return self.listing(
+            presenters.questions(self.actor, self.page(presenters.with_origin(access.questions(self.actor))))
+        )
 
 
 def _resume_point(request: Request) -> int:

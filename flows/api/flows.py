@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows import access, catalog, viewing
-from flows.catalog import FlowChanges, NewFlow
-from flows.graph.model import Problem
+from flows.graph.structure import Problem
 from flows.nodes import registry
-from flows.shapes import FlowView, ListedFlow, VersionView
+from flows.services import access, catalog, presenters
+from flows.services.catalog import FlowChanges, NewFlow
+from flows.services.schemas import FlowView, ListedFlow, VersionView
 from qadra.core.actors import OPERATOR
 from qadra.core.schemas import Given, Shown
 from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
@@ -27,7 +27,7 @@ class Flows(View):
         """The tenant's flows."""
         words = self.query(FlowFilter).search
         found = access.flows(self.actor).filter(Q(name__icontains=words) | Q(description__icontains=words))
-        return self.listing(viewing.flows(self.actor, self.page(found)))
+        return self.listing(presenters.flows(self.actor, self.page(found)))
 
     @extend_schema(request=NewFlow, responses={201: FlowView})
     def post(self, request: Request) -> Response:

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from flows.api import cases, costs, deriving, executions, files, flows
+from flows.api import cases, costs, executions, files, flows, replay
 
 urlpatterns = [
     path("files", files.Files.as_view()),
@@ -22,8 +22,8 @@ urlpatterns = [
     path("flows/executions/<uuid:id>", executions.OneExecution.as_view()),
     path("flows/executions/<uuid:id>/input", executions.Input.as_view()),
     path("flows/executions/<uuid:id>/cancel", executions.Cancel.as_view()),
-    path("flows/executions/<uuid:id>/retry", deriving.Retry.as_view()),
-    path("flows/executions/<uuid:id>/fork", deriving.Fork.as_view()),
+    path("flows/executions/<uuid:id>/retry", replay.Retry.as_view()),
+    path("flows/executions/<uuid:id>/fork", replay.Fork.as_view()),
     path("flows/executions/<uuid:id>/save-test", cases.SaveTest.as_view()),
     path("flows/executions/<uuid:id>/events", executions.Events.as_view()),
     path("flows/executions/<uuid:id>/state", executions.State.as_view()),

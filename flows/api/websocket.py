@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, urlsplit
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.urls import path, re_path
 
-from flows import access, following
 from flows.api.executions import After
 from flows.models import Execution
+from flows.services import access, streams
 from qadra.core import db, jsonvalues, members
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, QadraError
@@ -47,7 +47,7 @@ class ExecutionSocket(AsyncWebsocketConsumer):
 
     async def _send_events(self, actor: Actor, execution: Execution, after: int) -> None:
         try:
-            async with aclosing(following.follow(actor, execution, after=after, over_pauses=True)) as batches:
+            async with aclosing(streams.follow(actor, execution, after=after, over_pauses=True)) as batches:
                 async for batch in batches:
                     for message in batch:
                         await self.send(jsonvalues.dumps(message))

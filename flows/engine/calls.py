@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 
-from flows.engine import live
+from flows.engine.streaming import publisher
 from flows.nodes.contract import Node, NodeError, Outcome, Step
 from qadra.core import eventloop
 
@@ -30,7 +30,7 @@ class Calls:
     def start(self, node: Node, step: Step, call: Awaitable[Outcome], *, seq: int) -> None:
         # The driver goes on changing its state meanwhile.
         step.scope = replace(step.scope, names=dict(step.scope.names))
-        step.stream = lambda text: live.stream(step.run.execution_id, live.Token(step.node_id, text, seq))
+        step.stream = lambda text: publisher.stream(step.run.execution_id, publisher.Token(step.node_id, text, seq))
         future = eventloop.submit(_bounded(node, step, call))
         self._in_flight[step.node_id] = step, future
         future.add_done_callback(lambda _: self._bell.set())
@@ -58,4 +58,4 @@ async def _bounded(node: Node, step: Step, call: Awaitable[Outcome]) -> Outcome:
         raise rails.exceeded("attempt_seconds", "it") from None
     finally:
         task.cancel()
-        await live.flush_tokens(step.run.execution_id)
+        await publisher.flush_tokens(step.run.execution_id)

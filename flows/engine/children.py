@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
 
-from flows.engine import events, family, starting
+from flows.engine import creation, events, family
+from flows.engine.creation import Snapshot
 from flows.engine.progress import Visit
-from flows.engine.starting import Snapshot
 from flows.engine.steps import Steps
 from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
@@ -92,7 +92,7 @@ class Children:
             return None
 
     def _save(self, node_id: str, children: list[Execution]) -> None:
-        starting.enqueue(children)
+        creation.enqueue(children)
         if family.add_descendants(self._parent, len(children)) > self._steps.rails.children:
             self._steps.overrun = self._steps.rails.exceeded("children", f'node "{node_id}": it')
 

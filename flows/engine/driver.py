@@ -9,14 +9,14 @@ from uuid import UUID
 from django.conf import settings
 from django.db import Error, connection
 
-from flows.engine import events, leases, metrics, planner, wake
+from flows.engine import dispatch, events, leases, metrics, planner
 from flows.engine.calls import Calls
 from flows.engine.children import Children
-from flows.engine.ledger import Ledger
-from flows.engine.starting import Snapshot
+from flows.engine.creation import Snapshot
 from flows.engine.steps import Steps
 from flows.engine.waits import Waits, Work
-from flows.graph.model import Graph
+from flows.engine.writer import Ledger
+from flows.graph.structure import Graph
 from flows.nodes.contract import Node, Spawn, Step
 from flows.status import Status
 from qadra.core import correlation, db
@@ -191,6 +191,6 @@ class Driver:
         self.calls.interrupt()
         if not leaving:
             return self.ledger.let_go(due=self.waits.next_alarm(self), pause=self.waits.only_on_people())
-        if gone := self.ledger.let_go(due=wake.due_soon(), pause=False):
-            wake.send(self.lease.execution_id)
+        if gone := self.ledger.let_go(due=dispatch.due_soon(), pause=False):
+            dispatch.send(self.lease.execution_id)
         return gone

@@ -11,7 +11,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import events, heads, journal, metrics, wake
+from flows.engine import dispatch, events, heads, journal, metrics
 from flows.engine.progress import Progress
 from flows.models import Execution, Head, Question
 from flows.status import Status
@@ -36,7 +36,7 @@ def settle(execution: Execution, event: events.WaitSettled) -> bool:
         journal.append(head, [event])
         heads.save(head, "seq")
         resume([*execution.ancestor_ids, execution.id])
-        wake.wake(execution.id)
+        dispatch.wake(execution.id)
     return True
 
 
@@ -47,13 +47,13 @@ def cancel(execution: Execution, *, by: str | None) -> bool:
             cancel_locked([execution.id], by=by)
             resume(execution.ancestor_ids)
             if execution.parent_id:
-                wake.wake(execution.parent_id)
+                dispatch.wake(execution.parent_id)
     return head is not None
 
 
 def is_at_work(root_id: UUID) -> bool:
     """Whether any execution under this root has a driver, or is about to."""
-    working = Q(owner__isnull=False) | Q(due__lte=wake.due_soon())
+    working = Q(owner__isnull=False) | Q(due__lte=dispatch.due_soon())
     return Head.objects.filter(working, execution__root_id=root_id).exists()
 
 
@@ -77,7 +77,7 @@ def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> No
             journal.append(head, [cancelled := events.FlowCancelled(by=by)])
             progress.apply(cancelled)
             finish(head, progress)
-            wake.nudge_on_commit(execution_id)
+            dispatch.nudge_on_commit(execution_id)
 
 
 def finish(head: Head, progress: Progress) -> None:

@@ -8,9 +8,10 @@ from uuid import UUID
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.utils import timezone
 
-from flows.engine import events, live
+from flows.engine import events
 from flows.engine.events import Event
 from flows.engine.progress import Progress, unvisited
+from flows.engine.streaming import publisher
 from flows.models import Execution, Head
 from flows.status import AT_REST
 from qadra.core import db, jsonvalues
@@ -59,7 +60,7 @@ def append(head: Head, batch: Sequence[Event]) -> None:
         db.sql(f"{_INSERT} VALUES {values}", *(value for row in rows for value in (execution_id, *row, now)))
     head.seq += len(batch)
     rests = isinstance(batch[-1], _COMING_TO_REST)
-    transaction.on_commit(lambda: live.announce(execution_id, rests=rests))
+    transaction.on_commit(lambda: publisher.announce(execution_id, rests=rests))
 
 
 def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[Event]) -> bool:
@@ -73,9 +74,9 @@ def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[E
     values = (value for row in _rows(seq, batch) for value in row)
     if moved := bool(db.sql(_move_and_insert(len(batch)), *move, timezone.now(), *values)):
         if own.in_atomic_block:
-            own.on_commit(lambda: live.announce(execution_id))
+            own.on_commit(lambda: publisher.announce(execution_id))
         else:
-            live.announce(execution_id)
+            publisher.announce(execution_id)
     return moved
 
 

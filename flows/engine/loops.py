@@ -3,10 +3,10 @@
 from typing import Any
 
 from flows.engine.events import NextRound
-from flows.engine.meter import Meter
 from flows.engine.progress import Progress
-from flows.graph.model import Graph
-from flows.graph.shape import BODY
+from flows.engine.state_size import Meter
+from flows.graph.structure import Graph
+from flows.graph.topology import BODY
 from flows.nodes.contract import LoopView, Node, Round, Step
 
 

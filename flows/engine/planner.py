@@ -8,9 +8,9 @@ from functools import cached_property
 
 from flows.engine.events import Arrival
 from flows.engine.progress import Progress
-from flows.graph.model import Graph
-from flows.graph.shape import BODY, Shape
 from flows.graph.spec import Handle, NodeSpec
+from flows.graph.structure import Graph
+from flows.graph.topology import BODY, Shape
 
 _LOOP, _CYCLE = "loop:", "cycle:"
 

@@ -11,13 +11,13 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError
 
 from flows.engine import events, family, planner
-from flows.engine.ledger import Ledger
 from flows.engine.loops import Loops
-from flows.engine.meter import Meter, within_limit
+from flows.engine.state_size import Meter, within_limit
+from flows.engine.writer import Ledger
 from flows.graph.keys import RESERVED
-from flows.graph.model import Graph
 from flows.graph.rails import RailExceeded
 from flows.graph.spec import ERROR
+from flows.graph.structure import Graph
 from flows.graph.templates import Scope
 from flows.nodes.contract import Ask, Done, Fatal, Finish, Node, Outcome, Round, Run, Sleep, Step
 from qadra.core.errors import QadraError

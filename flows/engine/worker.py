@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.models import Q
 
-from flows.engine import leases, wake
+from flows.engine import dispatch, leases
 from flows.engine.driver import advance
 from flows.models import Head
 from qadra.core import db, periodic
@@ -44,7 +44,7 @@ class Worker:
     def __enter__(self) -> Self:
         leases.handing_over.clear()
         if self._embedded:
-            wake.embedded_worker = self.submit
+            dispatch.embedded_worker = self.submit
         self._sweeper.start()
         if self._families is None:
             self._chores.enter_context(periodic.running())
@@ -52,7 +52,7 @@ class Worker:
 
     def __exit__(self, *exception: object) -> None:
         self.hand_over()
-        wake.embedded_worker = None
+        dispatch.embedded_worker = None
         self._chores.close()
         self._sweeper.join()
         self._pool.shutdown(cancel_futures=True)

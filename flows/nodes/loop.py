@@ -5,8 +5,8 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from flows.graph.keys import Key
-from flows.graph.shape import BODY
 from flows.graph.templates import Expression, Integer
+from flows.graph.topology import BODY
 from flows.nodes.contract import LoopView, Node, NodeError, Round, Step
 
 

@@ -10,11 +10,11 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import ConfigDict, Field
 
-from flows.graph.model import Graph
+from flows.graph.parser import read_graph
 from flows.graph.rails import Rails
-from flows.graph.read import read_graph
 from flows.graph.spec import ERROR
-from flows.nodes import basic, branching, children, code, http, language, loop, waiting
+from flows.graph.structure import Graph
+from flows.nodes import basic, branching, children, code, http, llm, loop, waiting
 from flows.nodes.contract import Node
 from qadra.core import jsonvalues
 from qadra.core.schemas import Shown
@@ -25,7 +25,7 @@ _registered: list[type[Node]] = [
     *(basic.Start, basic.End, basic.Fail, basic.SetState),
     *(branching.Condition, branching.Switch, loop.Loop, children.SubFlow, children.Map),
     *(waiting.Wait, waiting.HumanInput, code.Code, http.Http),
-    *(language.LLM, language.Extract, language.Router),
+    *(llm.LLM, llm.Extract, llm.Router),
 ]
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
-from flows.nodes import forms
+from flows.nodes import field_templates
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 
 EXPIRED = "expired"
@@ -69,14 +69,14 @@ class HumanInput(Node):
     headline = ("prompt",)
 
     prompt: Annotated[Text, widget("multiline")] = Field(Text(""), description="The question, and what they must know.")
-    form: forms.Form = Field([], alias="fields", description="What the answer holds. With none, any object.")
+    form: field_templates.Form = Field([], alias="fields", description="What the answer holds. With none, any object.")
     role: Annotated[Name | None, widget("role")] = Field(
         None, description="Who must answer. By default, whoever started the execution, or an operator."
     )
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
     def reads(self) -> frozenset[str]:
-        return super().reads() | forms.template(self.form).names
+        return super().reads() | field_templates.template(self.form).names
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return (*(field.name for field in self.form), *filter(None, [self.output_key]))
@@ -84,7 +84,7 @@ class HumanInput(Node):
     def run(self, step: Step) -> Ask:
         return Ask(
             prompt=self.prompt.render(step.scope),
-            fields=[forms.filled(field, step) for field in self.form],
+            fields=[field_templates.filled(field, step) for field in self.form],
             role=self.role,
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
         )

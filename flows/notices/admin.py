@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from flows.notices import channels, hooks
+from flows.notices import channels, webhooks
 from flows.notices.models import Delivery, Hook, Status
-from flows.notices.shapes import HookChanges, NewHook
+from flows.notices.schemas import HookChanges, NewHook
 from qadra.core.actors import ADMIN
 from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
@@ -48,13 +48,13 @@ class HookAdmin(ServiceAdmin):
         if url := fields.pop("address"):
             fields["url"] = url
         if existing:
-            return hooks.update(actor, existing.id, parse(HookChanges, fields))
-        added = hooks.add(actor, parse(NewHook, fields))
+            return webhooks.update(actor, existing.id, parse(HookChanges, fields))
+        added = webhooks.add(actor, parse(NewHook, fields))
         self.show_once(request, f"The signing secret of {added.name}", added.signing_secret)
-        return hooks.hook(actor, added.id)
+        return webhooks.hook(actor, added.id)
 
     def delete_model(self, request: HttpRequest, obj: Hook) -> None:
-        hooks.remove(self.actor(request), obj.id)
+        webhooks.remove(self.actor(request), obj.id)
 
     @admin.action(description="Send a test to the selected webhooks", permissions=["change"])
     def send_test(self, request: HttpRequest, selected: QuerySet[Hook]) -> None:

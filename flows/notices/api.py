@@ -4,8 +4,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows.notices import channels, hooks
-from flows.notices.shapes import AddedHook, DeliveryView, HookChanges, HookView, NewHook
+from flows.notices import channels, webhooks
+from flows.notices.schemas import AddedHook, DeliveryView, HookChanges, HookView, NewHook
 from qadra.core import db
 from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
@@ -14,26 +14,26 @@ class Hooks(View):
     @extend_schema(operation_id="notices_hooks_list", parameters=parameters_of(Paging), responses=page_of(HookView))
     def get(self, request: Request) -> Response:
         """The webhooks that are told when something waits."""
-        return self.listing([HookView.model_validate(hook) for hook in self.page(hooks.hooks(self.actor))])
+        return self.listing([HookView.model_validate(hook) for hook in self.page(webhooks.hooks(self.actor))])
 
     @extend_schema(request=NewHook, responses={201: AddedHook})
     def post(self, request: Request) -> Response:
         """Add a webhook. Its signing secret is in this reply alone."""
-        return reply(hooks.add(self.actor, self.body(NewHook)), 201)
+        return reply(webhooks.add(self.actor, self.body(NewHook)), 201)
 
 
 class OneHook(View):
     @extend_schema(responses=HookView)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(HookView.model_validate(hooks.hook(self.actor, id)))
+        return reply(HookView.model_validate(webhooks.hook(self.actor, id)))
 
     @extend_schema(request=HookChanges, responses=HookView)
     def patch(self, request: Request, id: UUID) -> Response:
-        return reply(HookView.model_validate(hooks.update(self.actor, id, self.body(HookChanges))))
+        return reply(HookView.model_validate(webhooks.update(self.actor, id, self.body(HookChanges))))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
-        hooks.remove(self.actor, id)
+        webhooks.remove(self.actor, id)
         return Response(status=204)
 
 
@@ -41,7 +41,7 @@ class Trial(View):
     @extend_schema(request=None, responses=HookView)
     def post(self, request: Request, id: UUID) -> Response:
         """Send it a test now. 502, with the cause, if that fails."""
-        hook = hooks.hook(self.actor, id)
+        hook = webhooks.hook(self.actor, id)
         db.release()
         channels.post_test(hook)
         return reply(HookView.model_validate(hook))
@@ -51,4 +51,4 @@ class Deliveries(View):
     @extend_schema(parameters=parameters_of(Paging), responses=page_of(DeliveryView))
     def get(self, request: Request) -> Response:
         """Each email and webhook call of the last week, and what came of it."""
-        return self.listing([DeliveryView.model_validate(each) for each in self.page(hooks.deliveries(self.actor))])
+        return self.listing([DeliveryView.model_validate(each) for each in self.page(webhooks.deliveries(self.actor))])

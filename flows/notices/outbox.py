@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from flows.models import Question
-from flows.notices import audience, sending
+from flows.notices import recipients, sending
 from flows.notices.models import Delivery, Hook, Notice, Status
 from qadra.core import db, periodic
 
@@ -66,7 +66,7 @@ def address_new() -> bool:
     new = Notice.objects.filter(is_addressed=False)
     batch = list(new.order_by("created_at")[:20])
     for notice in batch:
-        people = [member.user for member in audience.of(notice)]
+        people = [member.user for member in recipients.of(notice)]
         with db.writing():
             if new.filter(pk=notice.pk).update(is_addressed=True, people=[user.username for user in people]):
                 hooks = Hook.objects.filter(tenant=notice.tenant_id, role__in={"", notice.role})

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db import connection
 from django.utils import timezone
 
-from flows.notices import audience, channels
+from flows.notices import channels, recipients
 from flows.notices.models import Delivery, Status
 from qadra.core import db
 from qadra.core.errors import QadraError
@@ -49,7 +49,7 @@ def _send(delivery: Delivery) -> tuple[Status, str]:
     notice = delivery.notice
     if delivery.attempts > len(RETRY_SECONDS) + 1:
         return Status.FAILED, "its last attempt was cut short"
-    if not audience.still_waits(notice, [delivery.user.username] if delivery.user else notice.people):
+    if not recipients.still_waits(notice, [delivery.user.username] if delivery.user else notice.people):
         return Status.DROPPED, "it no longer waits for them" if notice.people else "nobody could act on it"
     db.release()
     try:

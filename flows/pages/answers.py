@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 
 from flows.graph.fields import Field
 from flows.pages.uploads import Upload
-from flows.shapes import QuestionView
+from flows.services.schemas import QuestionView
 from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid

@@ -9,7 +9,7 @@ from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.urls import path
 
-from flows import access
+from flows.services import access
 from qadra.core.actors import Actor
 from qadra.web.pages import page
 

@@ -10,9 +10,9 @@ from django.urls import path
 from django.utils.http import url_has_allowed_host_and_scheme
 from pydantic import Field
 
-from flows import access, executions
 from flows.pages.answers import AnswerForm
 from flows.pages.questions import Card
+from flows.services import access, executions
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 from qadra.core.schemas import Given, parse

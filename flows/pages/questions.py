@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
 
-from flows import access, viewing
 from flows.pages.answers import AnswerForm
-from flows.shapes import QuestionView
+from flows.services import access, presenters
+from flows.services.schemas import QuestionView
 from qadra.core.actors import Actor
 from qadra.web.inbox import MOST_COUNTED, Item
 
@@ -23,12 +23,12 @@ class Card:
 
 
 def waiting(actor: Actor, only: UUID | None) -> Iterator[Item]:
-    rows = viewing.with_origin(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
+    rows = presenters.with_origin(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
     rows = rows.filter(pk=only) if only else rows
     start, size = 0, MOST_COUNTED
     while True:
         batch = list(rows[start : start + size])
-        for question in viewing.questions(actor, batch):
+        for question in presenters.questions(actor, batch):
             yield Item(
                 id=question.wait_id,
                 created_at=question.created_at,

@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from flows.following import Message
+from flows.services.streams import Message
 from qadra.core import jsonvalues
 from qadra.core.commands import printable
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from flows.shapes import ExecutionView, QuestionView
+from flows.services.schemas import ExecutionView, QuestionView
 from flows.status import Status
 from qadra.llm.usage import Usage
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from flows import access
+from flows.services import access
 from flows.triggers.models import Trigger
 from qadra.core import members
 from qadra.core.actors import ADMIN, OPERATOR, Actor

@@ -8,7 +8,7 @@ from django.utils.html import format_html
 
 from flows.triggers import editing
 from flows.triggers.models import Firing, Trigger
-from flows.triggers.shapes import TriggerChanges
+from flows.triggers.schemas import TriggerChanges
 from qadra.core.actors import OPERATOR
 from qadra.web.admin_site.base import TenantAdmin
 

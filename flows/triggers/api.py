@@ -4,10 +4,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows import access as flows_access
+from flows.services import access as flows_access
 from flows.triggers import access, editing
 from flows.triggers.models import Trigger
-from flows.triggers.shapes import FiringView, NewTrigger, TriggerChanges, TriggerView
+from flows.triggers.schemas import FiringView, NewTrigger, TriggerChanges, TriggerView
 from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.utils import timezone
 
-from flows.engine.starting import Snapshot
+from flows.engine.creation import Snapshot
 from flows.graph.fields import check_input
 from flows.graph.templates import Expression, TemplateError, Text, Value
 from flows.models import Flow
 from flows.triggers import access, cron, firing
 from flows.triggers.models import Trigger
-from flows.triggers.shapes import ONLY_FOR, NewTrigger, TriggerChanges
+from flows.triggers.schemas import ONLY_FOR, NewTrigger, TriggerChanges
 from qadra.core import encryption, members
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid, NotFound

@@ -11,10 +11,10 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from flows import executions
 from flows.graph.templates import Expression, Scope, TemplateError, Text, Value
 from flows.models import Flow
 from flows.nodes.contract import Offered
+from flows.services import executions
 from flows.triggers import access
 from flows.triggers.models import Firing, Outcome, Trigger
 from qadra.core import db

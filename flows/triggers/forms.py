@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils.text import capfirst
 
 from flows.triggers.models import Trigger
-from flows.triggers.shapes import ONLY_FOR, TriggerChanges
+from flows.triggers.schemas import ONLY_FOR, TriggerChanges
 from qadra.core import jsonvalues
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.errors import Invalid, QadraError

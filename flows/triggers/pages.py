@@ -11,12 +11,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from flows import access as flows_access
 from flows.models import Flow
-from flows.triggers import access, cron, editing, hooks
+from flows.services import access as flows_access
+from flows.triggers import access, cron, editing, webhooks
 from flows.triggers.forms import TriggerForm
 from flows.triggers.models import Trigger
-from flows.triggers.shapes import NewTrigger, TriggerChanges, TriggerView
+from flows.triggers.schemas import NewTrigger, TriggerChanges, TriggerView
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
@@ -40,7 +40,7 @@ class Card:
 
     @property
     def header(self) -> str:
-        return hooks.header_of(self.row)
+        return webhooks.header_of(self.row)
 
     def _local(self, moment: datetime) -> str:
         local = moment.astimezone(ZoneInfo(self.row.timezone))

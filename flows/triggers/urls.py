@@ -1,10 +1,10 @@
 from django.urls import path
 
-from flows.triggers import api, hooks, pages
+from flows.triggers import api, pages, webhooks
 
 urlpatterns = [
-    path("hooks/<uuid:id>", hooks.receive),
-    path("hooks/<uuid:id>/", hooks.receive),
+    path("hooks/<uuid:id>", webhooks.receive),
+    path("hooks/<uuid:id>/", webhooks.receive),
     path("api/flows/<uuid:id>/triggers", api.Triggers.as_view()),
     path("api/triggers/<uuid:id>", api.OneTrigger.as_view()),
     path("api/triggers/<uuid:id>/secret", api.Secret.as_view()),

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from knowledge import access, audiences, documents, readers
 from knowledge.audiences import Rule
 from knowledge.models import Document, Job
-from knowledge.shapes import DocumentView
+from knowledge.schemas import DocumentView
 from qadra.core import db
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Tenant

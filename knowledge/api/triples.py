@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from knowledge import audiences, documents, triples
 from knowledge.api.documents import Readers
-from knowledge.shapes import Fact
+from knowledge.schemas import Fact
 from knowledge.triples import Assertion, Origin
 from qadra.core.schemas import Shown
 from qadra.web.api.views import Paging, View, page_of, parameters_of, reply

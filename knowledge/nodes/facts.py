@@ -9,7 +9,7 @@ from flows.graph.keys import Name, widget
 from flows.graph.templates import InputKey, Integer, Text, Value
 from flows.nodes.contract import Done, Node, NodeError, Step
 from knowledge import access, audiences, search, triples
-from knowledge.shapes import Fact
+from knowledge.schemas import Fact
 from qadra.core import db
 from qadra.core.actors import check_roles
 from qadra.core.errors import Invalid

@@ -4,9 +4,9 @@ import asyncio
 import logging
 from typing import IO
 
-from flows import access, catalog, executions, following
 from flows.engine.worker import Worker
 from flows.models import Execution
+from flows.services import access, catalog, executions, streams
 from flows.status import Status
 from flows.terminal.display import Display
 from qadra.core import members
@@ -36,5 +36,5 @@ def prepare(output: IO[str]) -> Execution | None:
 
 
 async def _show(actor: Actor, execution: Execution, display: Display) -> None:
-    async for batch in following.follow(actor, execution):
+    async for batch in streams.follow(actor, execution):
         display.show(batch)

@@ -1,6 +1,6 @@
 """What the audit log records."""
 
-from agents.models.own import Agent
+from agents.models.custom_agents import Agent
 from agents.models.tools import AllowedTarget, ToolRule
 from flows.models import Flow
 from flows.notices.models import Hook

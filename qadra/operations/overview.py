@@ -13,8 +13,8 @@ from agents.models.runs import RunStatus
 from approvals import access as approvals
 from approvals.models import Status as ApprovalStatus
 from approvals.models import having
-from flows import access as flows
 from flows.models import Question
+from flows.services import access as flows
 from flows.status import Status
 from qadra.core.actors import OPERATOR, Actor
 from qadra.operations import workers

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from asgiref.sync import async_to_sync
 
-from agents.models.own import Agent
+from agents.models.custom_agents import Agent
 from agents.runs import records
 from agents.tools import allowlists
 from qadra import connections

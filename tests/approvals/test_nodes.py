@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from flows import access
+from flows.services import access
 from tests import services
 from tests.api import at_once
 from tests.graphs import asks, graph, line, node, sets, visits

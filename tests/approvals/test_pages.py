@@ -1,5 +1,5 @@
 from approvals.models import Approval
-from flows import access
+from flows.services import access
 from tests.approvals.test_nodes import sign_off
 from tests.pages.conftest import visit
 from tests.tools.conftest import RESTART, approved

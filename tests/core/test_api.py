@@ -3,7 +3,7 @@
 import pytest
 from django.test import Client
 
-from flows import catalog
+from flows.services import catalog
 from qadra.core import members, tokens
 from qadra.core.models import Token
 from tests.api import Api

@@ -6,9 +6,9 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from flows import catalog
 from flows.nodes import basic, registry
 from flows.public import Done
+from flows.services import catalog
 from tests.flows.test_retry import BROKEN, approve, fork, posts, redraw, retry
 from tests.graphs import asks, graph, line, node, sets, when
 

@@ -1,7 +1,7 @@
 import pytest
 
-from flows import catalog
 from flows.nodes.registry import graph_of
+from flows.services import catalog
 from tests.graphs import graph, line, node, sets, when
 
 

@@ -4,7 +4,7 @@ from uuid import UUID, uuid4
 
 from django.db.models import F
 
-from flows.engine import driver, events, family, journal, leases, waits, wake
+from flows.engine import dispatch, driver, events, family, journal, leases, waits
 from flows.models import Execution, Head
 from qadra.core import db
 from tests.api import at_once
@@ -30,7 +30,7 @@ def test_a_driver_that_lost_its_lease_commits_nothing(operator, service):
 
 
 def test_the_sweep_makes_up_for_a_lost_message(operator, monkeypatch):
-    monkeypatch.setattr(wake, "embedded_worker", None)
+    monkeypatch.setattr(dispatch, "embedded_worker", None)
     assert operator.answer(operator.run(line(asks())))["status"] == "completed"
 
 
@@ -56,7 +56,7 @@ def test_a_childs_end_is_not_missed_when_an_answer_beats_an_expiry(operator, wor
 
     monkeypatch.setattr(waits.Waits, "_expire", after_both)
     monkeypatch.setattr(worker, "sweep", lambda: None)
-    monkeypatch.setattr(wake, "embedded_worker", None)
+    monkeypatch.setattr(dispatch, "embedded_worker", None)
     flow = graph("start>ask>end start>sub>end", ask=asks(expires_seconds=0.3), sub=node("SubFlow", flow=line()))
     execution = operator.start(flow)
     driver.advance(UUID(execution["id"]))

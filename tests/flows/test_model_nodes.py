@@ -1,6 +1,6 @@
 import pytest
 
-from flows import catalog
+from flows.services import catalog
 from tests.graphs import graph, line, node, visits
 from tests.standins.base import Reply
 

@@ -1,6 +1,6 @@
 import json
 
-from flows import catalog
+from flows.services import catalog
 from knowledge import sentences
 from tests.graphs import graph, line, node
 from tests.knowledge.library import add, assert_fact, facts

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 
 from knowledge import indexing, readers
-from knowledge.index import cutting
+from knowledge.index import chunking
 from knowledge.models import Audience, Job, Term
 from tests.api import at_once
 from tests.knowledge.library import add, add_file, search, sources, texts
@@ -121,13 +121,13 @@ def test_a_long_text_is_cut_into_passages(operator, embeddings):
     document = operator.post("/knowledge/documents?wait=60", {"title": "Long", "text": text})
     assert (document["status"], document["chunks"] > 40) == ("ready", True)
     assert "number 2345 " in (best := texts(operator, "2345")[0])
-    assert len(best) <= cutting.PASSAGE_CHARACTERS
+    assert len(best) <= chunking.PASSAGE_CHARACTERS
 
 
 def test_cutting_loses_no_word_between_its_windows():
     words = [f"w{n}" for n in range(20_000)]
     text = " ".join(words[:9000]) + " " * 50_000 + " ".join(words[9000:])
-    assert {word for passage in cutting.passages(text) for word in passage.split()} == set(words)
+    assert {word for passage in chunking.passages(text) for word in passage.split()} == set(words)
 
 
 def test_of_versions_that_come_at_once_exactly_one_remains(operator, embeddings):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from flows import files
+from flows.services import attachments
 from qadra.core.storage import StoredFile
 from tests.graphs import asks, graph, line, node
 from tests.knowledge.uploads import upload
@@ -84,7 +84,7 @@ def test_a_file_goes_after_a_day_unless_an_execution_has_it(operator):
     assert default_storage.exists(path)
     StoredFile.objects.update(created_at=timezone.now() - timedelta(hours=25))
     upload(operator, "new.txt", "c")
-    files.discard_unused()
+    attachments.discard_unused()
     assert {file.name for file in StoredFile.objects.all()} == {"used.txt", "new.txt"}
     assert not default_storage.exists(path)
 

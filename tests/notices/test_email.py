@@ -3,9 +3,9 @@ import re
 from django.utils import timezone
 
 from approvals import requests
-from flows import access
 from flows.notices import outbox
 from flows.notices.models import Notice
+from flows.services import access
 from qadra.core import members
 from tests.graphs import asks, graph, line, node
 from tests.notices.conftest import deliveries, settled

@@ -1,5 +1,5 @@
-from flows import access
 from flows.admin import executions as execution_pages
+from flows.services import access
 from tests.graphs import asks, line, sets
 from tests.pages.conftest import visit
 

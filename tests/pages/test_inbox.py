@@ -4,8 +4,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from flows import access
 from flows.pages import inbox as inbox_page
+from flows.services import access
 from qadra.web import inbox
 from tests.graphs import asks, line
 from tests.pages.conftest import visit

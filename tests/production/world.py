@@ -6,7 +6,7 @@ from uuid import uuid4
 from django.core.files.base import ContentFile
 
 from agents.models.conversations import Conversation
-from agents.models.own import Agent
+from agents.models.custom_agents import Agent
 from agents.models.runs import RunStatus
 from agents.models.tools import AllowedTarget, ToolCall, ToolRule
 from agents.runs import records

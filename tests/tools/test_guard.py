@@ -5,8 +5,8 @@ from contextlib import suppress
 import pytest
 from sqlglot import Dialect
 
-from agents.sql import guard
-from agents.sql.errors import Refused
+from agents.sources.sql import guard
+from agents.sources.sql.errors import Refused
 
 DIALECTS = ("sqlite", "postgres", "mysql")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from flows import catalog
+from flows.services import catalog
 from tests.approvals.test_nodes import path_of
 from tests.standins.docker import id_of
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agents.mcp import client
+from agents.models.custom_agents import Agent
 from agents.models.mcp import McpListing
-from agents.models.own import Agent
+from agents.sources.mcp import client
 from agents.tools import rules
 from qadra import connections
 from qadra.core import db

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import create_engine, inspect
 
-from agents.sql import guard, rows, sessions
-from agents.sql.errors import Failed
+from agents.sources.sql import guard, rows, sessions
+from agents.sources.sql.errors import Failed
 from qadra import connections
 from tests import services
 from tests.tools import servers

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from flows import catalog
+from flows.services import catalog
 from tests import services
 from tests.triggers.conftest import add, execution_of, firings
 

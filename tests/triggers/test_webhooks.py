@@ -1,7 +1,7 @@
 from django.test import Client
 
-from flows.triggers.hooks import MAX_BYTES
 from flows.triggers.models import Trigger
+from flows.triggers.webhooks import MAX_BYTES
 from tests.api import at_once
 from tests.graphs import asks, graph, line, node
 from tests.triggers.conftest import add, call, change, execution_of, firings, started

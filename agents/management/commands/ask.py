@@ -6,7 +6,7 @@ from uuid import UUID
 
 from agents import asking
 from agents.management.tables import table
-from agents.runs.shapes import Answer, RunView
+from agents.runs.schemas import Answer, RunView
 from flows.engine.worker import Worker
 from qadra.core import commands, members
 from qadra.core.actors import Actor

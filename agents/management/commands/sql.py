@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from agents.management.tables import table
-from agents.sql.tools import DEMO
+from agents.sources.sql.tools import DEMO
 from agents.tools import direct
 from qadra import connections
 from qadra.core import commands, jsonvalues, members

@@ -2,7 +2,7 @@ import json
 from typing import Any
 from uuid import UUID
 
-from agents.mcp import listings
+from agents.sources.mcp import tools as mcp
 from agents.tools import allowlists, direct
 from qadra import connections
 from qadra.core import jsonvalues
@@ -63,5 +63,5 @@ class Command(Subcommands):
         found = connections.named(self.actor().tenant.id, connection)
         if found.kind != found.Kind.MCP:
             raise Invalid(f'the connection "{connection}" is {found.kind}, not mcp')
-        names = listings.refresh(found)
+        names = mcp.refresh(found)
         self.report({"connection": connection, "tools": names}, "\n".join(names) or "It offers no tools.")

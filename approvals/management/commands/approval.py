@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 from uuid import UUID
 
-from approvals import access, requests, viewing
+from approvals import access, presenters, requests
 from approvals.models import Approval, Status, having
 from qadra.core import jsonvalues, members
 from qadra.core.actors import Actor
@@ -34,7 +34,7 @@ class Command(Subcommands):
         """List the newest 200."""
         found = access.approvals(actor := self.actor()).order_by("-created_at")
         rows = [*(found if status == "all" else found.filter(having(status)))[:NEWEST]]
-        shown = [each.as_json() for each in viewing.approvals(actor, rows)]
+        shown = [each.as_json() for each in presenters.approvals(actor, rows)]
         self.report_list(shown, ["id", "status", "tool", "target", "node_id", "requested_by"], empty="There are none.")
 
     def show(self, id: UUID, **_: Any) -> None:
@@ -68,7 +68,7 @@ class Command(Subcommands):
         return Actor.of(members.named(self.actor().tenant, member)) if member else self.actor()
 
     def _show(self, actor: Actor, approval: Approval) -> None:
-        shown = viewing.approval(actor, approval).as_json()
+        shown = presenters.approval(actor, approval).as_json()
         facts = {name: value for name, value in shown.items() if value and not isinstance(value, bool)}
         lines = [
             f"{name:<13}{value if isinstance(value, str) else jsonvalues.dumps(value)}" for name, value in facts.items()

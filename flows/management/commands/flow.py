@@ -1,4 +1,4 @@
-from flows.terminal.replays import ReplayActions
+from flows.terminal.replay_actions import ReplayActions
 
 
 class Command(ReplayActions):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from knowledge import access, audiences, documents, indexing, readers, search, vectors
-from knowledge.shapes import DocumentView
+from knowledge.schemas import DocumentView
 from qadra.core import members, storage
 from qadra.core.actors import Actor
 from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable

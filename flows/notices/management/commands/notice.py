@@ -1,8 +1,8 @@
 from typing import Any
 
-from flows.notices import channels, hooks
+from flows.notices import channels, webhooks
 from flows.notices.models import Hook
-from flows.notices.shapes import DeliveryView, HookView, NewHook
+from flows.notices.schemas import DeliveryView, HookView, NewHook
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
 from qadra.core.schemas import parse
@@ -24,7 +24,7 @@ class Command(Subcommands):
 
     def add(self, name: str, url: str, role: str, with_text: bool, **_: Any) -> None:
         """Add an outgoing webhook."""
-        added = hooks.add(
+        added = webhooks.add(
             self.actor(), parse(NewHook, {"name": name, "url": url, "role": role, "with_text": with_text})
         )
         self.report(added.as_json(), f"Added {name}.\nsigning secret: {added.signing_secret}")
@@ -32,12 +32,12 @@ class Command(Subcommands):
     def remove(self, name: str, **_: Any) -> None:
         """Remove an outgoing webhook."""
         removed = HookView.model_validate(self._find(name))
-        hooks.remove(self.actor(), removed.id)
+        webhooks.remove(self.actor(), removed.id)
         self.report(removed.as_json(), f"Removed {name}.")
 
     def list(self, **_: Any) -> None:
         """List the outgoing webhooks."""
-        rows = [HookView.model_validate(hook).as_json() for hook in hooks.hooks(self.actor()).order_by("name")]
+        rows = [HookView.model_validate(hook).as_json() for hook in webhooks.hooks(self.actor()).order_by("name")]
         self.report_list(rows, ["name", "host", "role", "with_text"], empty="No outgoing webhooks yet.")
 
     def test(self, target: str, **_: Any) -> None:
@@ -50,13 +50,13 @@ class Command(Subcommands):
 
     def log(self, **_: Any) -> None:
         """Show the last 50 deliveries."""
-        latest = hooks.deliveries(self.actor()).order_by("-created_at")[:50]
+        latest = webhooks.deliveries(self.actor()).order_by("-created_at")[:50]
         rows = [DeliveryView.model_validate(each).as_json() for each in latest]
         columns = ["created_at", "channel", "recipient", "status", "attempts", "error"]
         self.report_list(rows, columns, empty="Nothing has been sent yet.")
 
     def _find(self, name: str) -> Hook:
-        own = hooks.hooks(self.actor())
+        own = webhooks.hooks(self.actor())
         if hook := own.filter(name=name).first():
             return hook
         raise NotFound(f'there is no webhook "{name}"{did_you_mean(name, own.values_list("name", flat=True))}')

@@ -2,10 +2,10 @@ import sys
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
-from flows import access as flows_access
+from flows.services import access as flows_access
 from flows.triggers import access, editing
 from flows.triggers.models import Trigger
-from flows.triggers.shapes import FiringView, NewTrigger, TriggerChanges, TriggerView
+from flows.triggers.schemas import FiringView, NewTrigger, TriggerChanges, TriggerView
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean

@@ -1,0 +1,44 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest
+
+from agents import catalog
+from agents.models.custom_agents import Agent
+from agents.tools import rules
+from qadra.core.actors import ADMIN
+from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.fields import RolesField
+
+
+@admin.register(Agent)
+class AgentAdmin(TenantAdmin):
+    change_roles = (ADMIN,)
+    list_display = ["name", "description", "model", "tool_names"]
+    fields = ["name", "description", "instructions", "model", "tools", "roles", "max_turns"]
+    search_fields = ["name", "description"]
+    ordering = ["name"]
+
+    @admin.display(description="Tools")
+    def tool_names(self, agent: Agent) -> str:
+        return ", ".join(agent.tools)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> forms.Field | None:
+        if db_field.name == "roles":
+            return RolesField(help_text=db_field.help_text)
+        if db_field.name == "tools":
+            tools = [ruled.tool for _, ruled in sorted(rules.of(self.actor(request).tenant).items())]
+            return forms.MultipleChoiceField(
+                choices=[
+                    (tool.name, f"{tool.name}{' (needs approval)' if tool.risky else ''}: {tool.description[:200]}")
+                    for tool in tools
+                ],
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+                help_text="The tool policy still applies to whoever asks. Its model must be able to call tools.",
+            )
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
+        catalog.save(self.actor(request), obj)

@@ -1,0 +1,81 @@
+"""The tools that the policy allows a caller, in the form that a model is offered them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+from django.utils.text import slugify
+
+from agents.builtin import flow_tool
+from agents.tools import policy
+from agents.tools.contract import Caller
+from flows.services import access
+from qadra.core.actors import Actor
+from qadra.llm.dialogue import Offer
+
+MAX_OFFERS = 128
+"""OpenAI's limit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    offer: Offer
+    tool: str
+    is_risky: bool
+    flow: str | None = None
+    target_key: str | None = None
+    """The argument in which the model names the target."""
+    only_target: str | None = None
+
+    def read(self, given: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+        """The target and the arguments of the call that the model means."""
+        if self.flow:
+            return self.flow, {"input": given}
+        target = given.get(self.target_key, self.only_target) if self.target_key else None
+        arguments = {key: value for key, value in given.items() if key != self.target_key}
+        return None if target is None else str(target)[:200], arguments
+
+
+def of(caller: Caller) -> dict[str, Entry]:
+    """By the name that the model calls. Each flow is a tool of its own, with its Start inputs as the schema."""
+    usable = [offer for offer in policy.offered(caller) if offer.targets is None or offer.targets]
+    entries = [_tool(offer) for offer in usable if offer.tool.name != flow_tool.RUN_FLOW.name]
+    for offer in usable:
+        if offer.tool.name == flow_tool.RUN_FLOW.name:
+            entries += _flows(caller.actor, offer)
+    menu: dict[str, Entry] = {}
+    for entry in entries[:MAX_OFFERS]:
+        name = stem = re.sub(r"[^A-Za-z0-9_-]", "_", entry.offer.name)[:60]
+        numbers = count(2)
+        while name in menu:
+            name = f"{stem}_{next(numbers)}"
+        menu[name] = replace(entry, offer=replace(entry.offer, name=name))
+    return menu
+
+
+def _tool(allowed: policy.Offer) -> Entry:
+    tool, schema = allowed.tool, allowed.tool.schema()
+    names, key = [target.name for target in allowed.targets or ()], None
+    if names:
+        own = schema.get("properties", {})
+        key = "qadra_target" if "target" in own else "target"
+        properties = {key: {"type": "string", "enum": names}, **own}
+        schema = schema | {"properties": properties, "required": [key, *schema.get("required", ())]}
+    caution = " Calling it only files a request for a person's approval." if tool.risky else ""
+    return Entry(
+        offer=Offer(name=tool.name, description=tool.description + caution, schema=schema),
+        tool=tool.name,
+        is_risky=tool.risky,
+        target_key=key,
+        only_target=names[0] if len(names) == 1 else None,
+    )
+
+
+def _flows(actor: Actor, allowed: policy.Offer) -> Iterator[Entry]:
+    names = [target.name for target in allowed.targets or ()][:MAX_OFFERS]
+    for flow in access.flows(actor).filter(name__in=names).order_by("created_at"):
+        description = f'Runs the flow "{flow.name}". {flow.description[:900]}'.strip()
+        offer = Offer(name=slugify(flow.name) or "flow", description=description, schema=flow_tool.schema(flow))
+        yield Entry(offer=offer, tool=allowed.tool.name, is_risky=allowed.tool.risky, flow=flow.name)

@@ -1,0 +1,95 @@
+"""The chat page. Its script sends messages through the API, and asks here for each reply's HTML."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from agents import access, catalog
+from agents.builtin import flow_tool
+from agents.chat import conversations, presenters
+from agents.chat.schemas import MessageView
+from agents.models.conversations import Conversation
+from agents.sources.sql.tools import databases
+from agents.tools.contract import Caller
+from flows.services import access as flow_access
+from flows.status import ENDED
+from qadra.core.actors import Actor
+from qadra.web import inbox
+from qadra.web.pages import page
+
+LISTED = 100
+
+
+@page
+def new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    runnable = [flow.pk for flow in flow_tool.runnable(actor)][:LISTED]
+    flows = flow_access.flows(actor).filter(pk__in=runnable).order_by("name")
+    caller = Caller(actor=actor)
+    context = {
+        "agents": catalog.agents(actor),
+        "flows": [flow for flow in flows if not any(field.required for field in flow_tool.inputs(flow))],
+        "databases": [each.name for each in databases(caller) if caller.reaches(each.connection)],
+    }
+    return _render(request, actor, context)
+
+
+@page
+def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    conversation = access.conversation(actor, id)
+    context = {
+        "conversation": conversation,
+        "partner": _partner(actor, conversation),
+        "entries": [_entry(actor, message) for message in presenters.latest(actor, conversation)],
+    }
+    return _render(request, actor, context)
+
+
+@page
+def message(request: HttpRequest, actor: Actor, id: UUID, message_id: UUID) -> HttpResponse:
+    entry = _entry(actor, presenters.message(actor, access.conversation(actor, id), message_id))
+    return render(request, "agents/message.html", {"entry": entry})
+
+
+@require_POST
+@page
+def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    conversations.delete(access.conversation(actor, id))
+    return redirect("chat")
+
+
+def _render(request: HttpRequest, actor: Actor, context: dict[str, Any]) -> HttpResponse:
+    recent = access.conversations(actor).exclude(title="").order_by("-created_at")[:LISTED]
+    return render(request, "agents/chat.html", {"recent": recent, **context})
+
+
+def _partner(actor: Actor, conversation: Conversation) -> str:
+    if conversation.flow_id:
+        flow = flow_access.flows(actor).filter(pk=conversation.flow_id).only("name", "created_by").first()
+        return f"the flow {flow}" if flow else "a deleted flow"
+    if conversation.agent:
+        return f"the {conversation.agent} agent" + (
+            f", on {conversation.connection}" if conversation.connection else ""
+        )
+    return "the assistant"
+
+
+def _entry(actor: Actor, message: MessageView) -> dict[str, Any]:
+    """A question that this member can answer is drawn as the inbox draws it."""
+    started = [
+        (execution, [(each, next(inbox.items(actor, each.wait_id), None)) for each in execution.waiting[:LISTED]])
+        for execution in message.executions
+    ]
+    is_live = not ENDED.issuperset([message.status, *(each.status for each in message.executions)])
+    return {"message": message, "started": started, "is_live": is_live}
+
+
+urlpatterns = [
+    path("", new, name="chat"),
+    path("<uuid:id>/", one, name="conversation"),
+    path("<uuid:id>/delete/", delete, name="conversation-delete"),
+    path("<uuid:id>/messages/<uuid:message_id>/", message),
+]

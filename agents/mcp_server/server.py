@@ -1,0 +1,111 @@
+"""A member's flows, as the tools of an MCP server. Each call goes through the Tool Policy, as `run_flow`."""
+
+import re
+from collections import Counter
+from importlib.metadata import version
+from typing import Any
+from uuid import UUID
+
+from django.urls import reverse
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+
+from agents.builtin import flow_tool
+from agents.tools import policy
+from agents.tools.contract import Caller
+from flows.models import Flow
+from flows.nodes.registry import graph_of
+from flows.services import presenters
+from flows.status import Status
+from qadra.core import db, jsonvalues
+from qadra.core.actors import Actor
+from qadra.core.errors import QadraError, did_you_mean
+
+EXECUTIONS = "qadra://executions/"
+INSTRUCTIONS = (
+    "Each tool starts a flow. If a result's status is paused or running, the flow has not finished: give its link to "
+    f"the user, and do not start it again. Read {EXECUTIONS}EXECUTION_ID to see how it stands."
+)
+
+
+def server_for(actor: Actor, site: str) -> Server[Any]:
+    """`site` is the address that links start with."""
+
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=await db.off_loop(_tools)(actor))
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        offered = await db.off_loop(_offered)(actor)
+        if params.name not in offered:
+            name = jsonvalues.clean_text(params.name[:200])
+            raise MCPError(types.INVALID_PARAMS, f'there is no tool "{name}"{did_you_mean(name, offered)}')
+        try:
+            given = {"input": params.arguments or {}}
+            result = await policy.call(Caller(actor=actor), flow_tool.RUN_FLOW.name, offered[params.name].name, given)
+        except QadraError as error:
+            return types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)
+        result["link"] = site + reverse("execution", args=[result["execution_id"]])
+        return types.CallToolResult(
+            content=[types.TextContent(text=jsonvalues.dumps(result, spaced=True))],
+            structured_content=result,
+            is_error=result["status"] in (Status.FAILED, Status.CANCELLED),
+        )
+
+    async def list_resources(context: Any, params: Any) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=[])
+
+    async def list_templates(context: Any, params: Any) -> types.ListResourceTemplatesResult:
+        template = types.ResourceTemplate(name="execution", uri_template=EXECUTIONS + "{execution_id}")
+        return types.ListResourceTemplatesResult(resource_templates=[template])
+
+    async def read_resource(context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        try:
+            shown = await db.off_loop(presenters.execution)(actor, UUID(params.uri.removeprefix(EXECUTIONS)))
+        except (QadraError, ValueError):
+            raise MCPError(types.INVALID_PARAMS, "there is no such execution") from None
+        text = shown.model_dump_json(include={"id", "status", "output", "error", "waiting"})
+        contents = types.TextResourceContents(uri=params.uri, mime_type="application/json", text=text)
+        return types.ReadResourceResult(contents=[contents])
+
+    return Server(
+        "qadra",
+        version=version("qadra"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
+    )
+
+
+def _offered(actor: Actor) -> dict[str, Flow]:
+    """By a name that every client takes. Where that makes two alike, the one that was respelt adds part of its id."""
+    flows = sorted(flow_tool.as_tools(actor), key=lambda flow: flow.name)
+    plain = {flow.id: re.sub(r"[^A-Za-z0-9_-]+", "_", flow.name)[:64] for flow in flows}
+    counts = Counter(plain.values())
+
+    def name(flow: Flow) -> str:
+        own = plain[flow.id]
+        return own if own == flow.name or (counts[own] == 1 and own != "_") else f"{own[:55]}_{flow.id.hex[:8]}"
+
+    return {name(flow): flow for flow in flows}
+
+
+def _tools(actor: Actor) -> list[types.Tool]:
+    """None, if the policy would refuse every call. A client cannot bring an approval."""
+    allowed = (offer.tool for offer in policy.offered(Caller(actor=actor)))
+    if not any(tool.name == flow_tool.RUN_FLOW.name and not tool.risky for tool in allowed):
+        return []
+    return [
+        types.Tool(name=name, title=flow.name, description=flow.description or flow.name, input_schema=_schema(flow))
+        for name, flow in _offered(actor).items()
+    ]
+
+
+def _schema(flow: Flow) -> dict[str, Any]:
+    """A conversation supplies `user_message` to a flow that reads it. Here the client must."""
+    schema = flow_tool.schema(flow)
+    if any("user_message" in node.reads() for node in graph_of(flow.flow_data).nodes.values()):
+        schema["properties"]["user_message"] = {"type": "string", "description": "What the user said."}
+    return schema

@@ -1,0 +1,106 @@
+"""The Tool node."""
+
+from collections.abc import Awaitable
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from agents.sources.sql import tools as sql
+from agents.tools import policy
+from agents.tools.contract import Caller, OutcomeUnknown
+from agents.tools.registry import OF_CONNECTION
+from approvals import node as approval_node
+from approvals import requests, uses
+from approvals.models import Approval, Outcome, Status
+from flows.graph.keys import Name, widget
+from flows.graph.spec import Seconds
+from flows.graph.templates import Text
+from flows.nodes.basic import Object
+from flows.nodes.contract import Ask, Done, Node, NodeError, Step
+from flows.nodes.waiting import after
+
+
+class Tool(Node):
+    """Calls a tool, under the Tool Policy.
+
+    A risky tool first asks for an approval of this exact call, and waits. It is never run a second time by itself: each
+    `retry` asks again. On `rejected` and `expired` the result is `{status, decided_by, comment}`.
+    """
+
+    category = "Agents"
+    keywords = ("action", "mcp", "sql")
+    fixed_handles = (None, Status.REJECTED.value, Status.EXPIRED.value)
+    headline = ("tool", "target")
+    result = "the tool's result"
+
+    tool: Annotated[Name, widget("tool")] = Field(description="Its name, as `qadra tool list` gives it.")
+    agent: Annotated[Name | None, widget("agent")] = Field(None, description="Call it as this agent, if it may.")
+    target: Text | None = Field(None, description="One of the tool's allowed targets.")
+    connection: Annotated[Name | None, widget("connection")] = Field(
+        None, description="The target's, if it is only for some roles and neither `tool` nor `target` spells it out."
+    )
+    arguments: Object = Field(Object({}), description="For `sql_query`: `sql`, and its values in `parameters`.")
+    reason: Annotated[Text, widget("multiline")] = Field(Text(""), description="Why, for whoever approves it.")
+    expires_seconds: Seconds | None = Field(None, description="How long an approval may take. By default, a day.")
+
+    @model_validator(mode="after")
+    def _pastes_nothing_into_sql(self) -> "Tool":
+        query = self.arguments.source.get("sql") if isinstance(self.arguments.source, dict) else None
+        if (
+            self.tool == "sql_query"
+            and isinstance(query, str)
+            and not ((text := Text(query)).is_literal or text.is_whole)
+        ):
+            raise ValueError('a value pasted into SQL can change the query; write :name, and give it in "parameters"')
+        return self
+
+    def connection_name(self) -> str | None:
+        if self.connection:
+            return self.connection
+        if self.tool not in (tool.name for tool in sql.TOOLS):
+            return self.tool.partition(OF_CONNECTION)[0] if OF_CONNECTION in self.tool else None
+        is_named = self.target and self.target.is_literal and self.target.source != sql.DEMO
+        return self.target.source if self.target and is_named else None
+
+    def run(self, step: Step) -> Ask | Awaitable[Done]:
+        caller, arguments = self._caller(step), self.arguments.fill(step)
+        target = self.target.render(step.scope) if self.target else None
+        permit = policy.check(caller, self.tool, target, arguments)
+        if not permit.tool.risky:
+            return _done(step, policy.call(caller, self.tool, target, arguments))
+        expires_at = (
+            after(self.expires_seconds.render(step.scope)) if self.expires_seconds else requests.default_expiry()
+        )
+        reason = self.reason.render(step.scope)
+        return approval_node.ask(step, caller.actor, permit.action(), reason=reason, expires_at=expires_at)
+
+    def resume(self, step: Step, reply: Any) -> Done | Awaitable[Done]:
+        """After a crash this runs again, and the approval then says how far the call had come."""
+        decided = approval_node.decision(reply)
+        if decided["status"] != Status.APPROVED:
+            return step.done(decided, handle=decided["status"])
+        assert step.wait_id
+        approval = Approval.objects.get(pk=step.wait_id)
+        if approval.status != Status.CONSUMED:
+            # What was approved, since another branch may have changed the state that it was filled from.
+            target, arguments = approval.target, approval.arguments
+            return _done(step, policy.call(self._caller(step), self.tool, target, arguments, approval_id=approval.id))
+        if approval.outcome == Outcome.SUCCEEDED:
+            return step.done(approval.result)
+        if approval.outcome == Outcome.FAILED:
+            raise NodeError(approval.error)
+        uses.record(approval.id, Outcome.UNKNOWN, error="its worker was lost while it ran")
+        raise OutcomeUnknown(
+            f"the outcome of {approval} is unknown, as its worker was lost while it ran; it was not repeated, "
+            "so check the target"
+        )
+
+    def _caller(self, step: Step) -> Caller:
+        run = step.run
+        return Caller(
+            actor=run.actor(), agent=self.agent, execution_id=run.execution_id, granted=self.connection_name()
+        )
+
+
+async def _done(step: Step, call: Awaitable[Any]) -> Done:
+    return step.done(await call)

@@ -1,0 +1,239 @@
+"""An agent at work. Whatever it does with a model, a tool or another agent goes through here, and so into its trace."""
+
+import asyncio
+import logging
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+from uuid import UUID
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from agents.access import Provenance
+from agents.models.runs import Run, RunStatus
+from agents.runs import metrics, records
+from agents.runs.privacy import Scrubber
+from agents.runs.prompts import clip
+from agents.runs.schemas import Answer, Finding, Outcome, TraceStep
+from agents.tools import policy, rules
+from agents.tools.contract import Caller
+from flows.services.schemas import Tokens
+from qadra.core import correlation, db, jsonvalues
+from qadra.core.actors import Actor
+from qadra.core.errors import QadraError
+from qadra.llm.completion import Prompt, Turn, complete
+from qadra.llm.replies import without_reasoning
+from qadra.llm.usage import Usage
+
+log = logging.getLogger(__name__)
+
+MAX_TRACED_CHARACTERS = 4_000
+CHILD_SHARE = 0.7
+"""Of a run's time. A child that hangs must leave its parent enough to conclude."""
+
+Method = Callable[["Work"], Awaitable[None]]
+"""What an agent does. It fills in `work.outcome`, which is kept even if it goes on to fail."""
+
+Tell = Callable[[str, dict[str, Any]], None]
+"""Is given each event of a run as it happens, with its data."""
+
+
+def tell_nobody(event: str, data: dict[str, Any]) -> None:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    """What an agent is asked, by whom, and who listens."""
+
+    actor: Actor
+    question: str
+    connection: str | None = None
+    earlier: Sequence[Turn] = ()
+    execution_id: UUID | None = None
+    """Set when an Agent node asks. The agent then has the flow's authority."""
+    message_id: UUID | None = None
+    """Set when the answer is a reply in a conversation."""
+    tell: Tell = tell_nobody
+    count: Callable[[Usage], None] = lambda usage: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentCaller(Caller):
+    """Lets a tool tell the run what it read or started."""
+
+    work: "Work"
+
+
+@dataclass
+class Listener:
+    """Of one call to a model."""
+
+    step: TraceStep
+    work: "Work"
+    is_shown: bool
+
+    def stream(self, text: str) -> None:
+        if self.is_shown:
+            self.work.brief.tell("token", {"text": jsonvalues.clean_text(text)})
+
+    def count(self, usage: Usage) -> None:
+        self.step.usage = Tokens(**usage.as_json())
+        self.work.count(usage)
+
+
+class Work:
+    def __init__(self, agent: str, brief: Brief, parent: "Work | None" = None) -> None:
+        """It writes the run's row, so make it off the loop."""
+        self.brief, self.question, self.scrub = brief, brief.question, Scrubber(brief.question)
+        self.outcome, self.usage, self.provenance = Outcome(), Usage(), Provenance()
+        self._trace: list[TraceStep] = []
+        self.run: Run = records.begin(
+            brief.actor,
+            agent,
+            parent=parent.run if parent else None,
+            question_length=len(brief.question),
+            execution_id=brief.execution_id,
+            is_private=brief.message_id is not None,
+        )
+        self.caller = AgentCaller(
+            actor=brief.actor,
+            agent=agent,
+            execution_id=brief.execution_id,
+            granted=brief.connection if brief.execution_id else None,
+            run_id=self.run.id,
+            work=self,
+        )
+
+    def count(self, usage: Usage) -> None:
+        self.usage += usage
+        self.brief.count(usage)
+
+    @contextmanager
+    def step(self, name: str, kind: Literal["model", "tool", "agent"], **facts: Any) -> Iterator[TraceStep]:
+        step, began = TraceStep(name=name, kind=kind, started_at=timezone.now(), **facts), time.monotonic()
+        self._trace.append(step)
+        self._announce(step)
+        try:
+            yield step
+            step.status = RunStatus.FAILED if step.error else RunStatus.COMPLETED
+        except Exception as error:
+            step.status = RunStatus.FAILED
+            step.error = error.message if isinstance(error, QadraError) else type(error).__name__
+            raise
+        finally:
+            if step.status == RunStatus.RUNNING:
+                step.status = RunStatus.CANCELLED
+            step.duration_ms = round((time.monotonic() - began) * 1000)
+            self._announce(step)
+
+    def traced(self, value: Any) -> Any:
+        """A value as a trace keeps it. It is scrubbed first, or clipping could leave half of the question."""
+        scrubbed = self.scrub(value)
+        text = scrubbed if isinstance(scrubbed, str) else jsonvalues.dumps(scrubbed)
+        return scrubbed if len(text) <= MAX_TRACED_CHARACTERS else clip(text, MAX_TRACED_CHARACTERS)
+
+    async def write(self, name: str, instructions: str, text: str, *, is_shown: bool = False) -> str:
+        """One call to the model, which needs only to write text."""
+        prompt = Prompt(text=text, system=instructions, earlier=self.brief.earlier)
+        with self.step(name, "model") as step:
+            if written := without_reasoning(await complete(prompt, Listener(step, self, is_shown))).strip():
+                return jsonvalues.clean_text(written)
+            raise QadraError("the model's reply is empty", code="empty_reply")
+
+    async def reply(self, name: str, instructions: str, text: str) -> str:
+        """A call that writes the answer, which whoever asked sees as it comes."""
+        return await self.write(name, instructions, text, is_shown=True)
+
+    async def use(
+        self, name: str, tool: str, target: str | None = None, arguments: Any = None, *, traced: bool = True
+    ) -> Any:
+        """Call a tool through the policy. Turn `traced` off where its arguments may repeat the question."""
+        with self.step(name, "tool", tool=tool, target=target) as step:
+            step.input = self.traced(arguments) if traced else None
+            if target:
+                await db.off_loop(self._note_connection)(tool, target)
+            result = await policy.call(self.caller, tool, target, arguments)
+            step.output = self.traced(result) if traced else None
+            return result
+
+    async def delegate(self, agent: str, method: Method) -> Finding:
+        """Ask another agent the same question, in a child run. Its failure is a finding like any other."""
+        with self.step(agent, "agent") as step:
+            brief = replace(self.brief, tell=tell_nobody, count=self.count)
+            child = await db.off_loop(Work)(agent, brief, self)
+            step.run_id = child.run.id
+            run = await child.carry_out(method, seconds=settings.QADRA_AGENT_SECONDS * CHILD_SHARE)
+            self.provenance.include(child.provenance)
+            step.usage = Tokens(**child.usage.as_json())
+            step.error = None if run.status == RunStatus.COMPLETED else run.error or "it was cancelled"
+            found = {name: getattr(child.outcome, name) for name in Answer.model_fields}
+            return Finding.model_validate(
+                {"agent": agent, "run_id": run.id, "status": run.status, "error": step.error, **found}
+            )
+
+    async def carry_out(
+        self, method: Method, *, seconds: float | None = None, then: Callable[["Work"], object] | None = None
+    ) -> Run:
+        """Run the agent and close its run, however it ends. `then` is called in the transaction that closes it."""
+        seconds = seconds or settings.QADRA_AGENT_SECONDS
+        limit = asyncio.timeout(seconds)
+        saver = asyncio.create_task(self._keep_saving(limit))
+        status, error, code = RunStatus.CANCELLED, "", ""
+        try:
+            with correlation.about(run_id=self.run.id):
+                async with limit:
+                    await method(self)
+            status = RunStatus.COMPLETED
+        except QadraError as failure:
+            status, error, code = RunStatus.FAILED, failure.message, failure.code
+        except Exception as failure:
+            status, error, code = RunStatus.FAILED, f"it gave no answer within {seconds:g} s", "timeout"
+            if not limit.expired():
+                log.error("the run %s failed:\n%s", self.run.id, self.scrub(traceback.format_exc()))
+                error, code = f"it failed with {type(failure).__name__}; the log has the cause", "internal"
+        finally:
+            saver.cancel()
+            await asyncio.shield(db.off_loop(self._close)(status, error, code, then))
+        return self.run
+
+    def _note_connection(self, tool: str, name: str) -> None:
+        """Before the call, since even its error may tell of what is behind the connection."""
+        targets = rules.targets(self.caller, rules.named(self.brief.actor.tenant, tool).tool)
+        self.provenance.connections.update(
+            each.connection.id for each in targets if each.name == name and each.connection
+        )
+
+    def _announce(self, step: TraceStep) -> None:
+        self.brief.tell("step", step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"}))
+
+    def _progress(self) -> dict[str, Any]:
+        trace = [step.as_json() | self.scrub({"error": step.error, "target": step.target}) for step in self._trace]
+        return {"trace": jsonvalues.clean(trace), "usage": self.usage.as_json(), "drew_on": self.provenance.as_json()}
+
+    async def _keep_saving(self, limit: asyncio.Timeout) -> None:
+        """It also hears of a cancel, which any process may write to the row."""
+        is_running = True
+        while is_running:
+            await asyncio.sleep(records.SAVE_SECONDS)
+            with suppress(DatabaseError):
+                is_running = await db.off_loop(records.save)(self.run.id, **self._progress())
+        if not limit.expired():
+            limit.reschedule(0)
+
+    def _close(self, status: RunStatus, error: str, code: str, then: Callable[["Work"], object] | None) -> None:
+        contents = {"outcome": self.scrub.outcome(self.outcome.as_json()), **self._progress()}
+        with db.writing():
+            Run.objects.filter(pk=self.run.id).update(**contents)
+            records.close(self.run.id, status, error=jsonvalues.clean_text(self.scrub(error)), code=code)
+            self.run.refresh_from_db()
+            if then:
+                then(self)
+        metrics.ended(self.run)
+        with correlation.about(run_id=self.run.id):
+            log.info("the run of %s is %s", self.run.agent, self.run.status)

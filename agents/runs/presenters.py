@@ -1,0 +1,55 @@
+"""Reading runs for a member, without what they may not see."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agents import access
+from agents.models.runs import Run
+from agents.runs.context import Work
+from agents.runs.schemas import RunView
+from qadra.core.actors import Actor
+from qadra.llm.usage import Usage
+
+WITHHELD = "it failed; you may not see why"
+
+# All that a step tells someone who may not see the contents. A key that is added later is withheld until it is here.
+_OUTLINE = ("name", "kind", "status", "started_at", "duration_ms", "run_id", "usage")
+_OF_THE_ROW = (
+    *("id", "agent", "status", "question_length", "parent_id", "execution_id", "triggered_by"),
+    *("request_id", "correlation_id", "created_at", "completed_at", "duration_ms"),
+)
+
+
+def runs(actor: Actor, rows: Sequence[Run]) -> list[RunView]:
+    hidden = access.withheld(actor, rows)
+    return [_view(row, row.outcome, withheld=row.id in hidden) for row in rows]
+
+
+def run(actor: Actor, row: Run) -> RunView:
+    return runs(actor, [row])[0]
+
+
+def fresh(work: Work) -> RunView:
+    """For whoever asked, as it ends. Unlike the stored one, its answer may quote the question."""
+    return _view(work.run, work.outcome.as_json(), withheld=False)
+
+
+def _view(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunView:
+    trace = [_outline(step) if withheld else step for step in row.trace]
+    if row.completed_at:  # its process may have died in a step
+        trace = [step | {"status": "cancelled"} if step["status"] == "running" else step for step in trace]
+    return RunView.model_validate(
+        {
+            **{name: getattr(row, name) for name in _OF_THE_ROW},
+            **({} if withheld else outcome),
+            "error": (WITHHELD if withheld else row.error) if row.error else None,
+            "error_code": row.error_code or None,
+            "trace": trace,
+            "usage": Usage.from_json(row.usage).as_json(),
+            "withheld": withheld,
+        }
+    )
+
+
+def _outline(step: dict[str, Any]) -> dict[str, Any]:
+    return {key: step[key] for key in _OUTLINE} | {"error": WITHHELD if step["error"] else None}

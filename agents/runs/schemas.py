@@ -1,0 +1,102 @@
+"""Runs as the API and `--json` show them."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from agents.models.runs import RunStatus
+from flows.services.schemas import Tokens
+from qadra.core.schemas import Shown
+
+
+class TraceStep(Shown):
+    name: str
+    kind: Literal["model", "tool", "agent"]
+    status: RunStatus = RunStatus.RUNNING
+    started_at: datetime
+    duration_ms: int | None = None
+    tool: str | None = None
+    target: str | None = None
+    run_id: UUID | None = Field(None, description="The child run.")
+    usage: Tokens | None = None
+    input: Any = None
+    output: Any = Field(None, description="The start of it, if it is long.")
+    error: str | None = None
+
+
+class Source(Shown):
+    number: int = Field(description="The answer cites it as [number].")
+    document_id: UUID | None = Field(description="Null for a triple.")
+    source: str
+    title: str
+    page: int | None
+    text: str
+    score: float | None
+
+
+class Requested(Shown):
+    """An approval request that an agent filed. The action has not been taken."""
+
+    id: UUID
+    tool: str
+    target: str
+
+
+class Answer(Shown):
+    answer: str | None = None
+    answered: bool = Field(False, description="False if the agent failed, found nothing, or said it cannot answer.")
+    sources: list[Source] = []
+    connection: str | None = None
+    sql: str | None = None
+    columns: list[str] = []
+    rows: list[Any] = []
+    truncated: bool = Field(False, description="The query had more rows than the limit.")
+
+
+class Finding(Answer):
+    agent: str
+    run_id: UUID
+    status: RunStatus
+    error: str | None
+
+
+class Outcome(Answer):
+    findings: list[Finding] = []
+    approvals: list[Requested] = []
+    executions: list[UUID] = Field([], description="Of the flows that it started.")
+
+
+class RunView(Outcome):
+    id: UUID
+    agent: str
+    status: RunStatus
+    error: str | None
+    error_code: str | None
+    trace: list[TraceStep]
+    usage: Tokens = Field(description="Its children's included.")
+    question_length: int
+    parent_id: UUID | None
+    execution_id: UUID | None = Field(description="The execution whose Agent node asked.")
+    triggered_by: str
+    request_id: str
+    correlation_id: str
+    created_at: datetime
+    completed_at: datetime | None
+    duration_ms: int | None
+    withheld: bool = Field(description="You may see how it went, but not what it read, wrote or answered.")
+
+
+class StepError(Shown):
+    step: str
+    error: str
+
+
+class Evaluation(Shown):
+    run_id: UUID
+    status: RunStatus
+    passed: bool = Field(description="It completed, with every critical step and no error.")
+    critical_steps: list[str]
+    missing_steps: list[str]
+    errors: list[StepError]

@@ -1,0 +1,120 @@
+"""The tools of a tenant's MCP connections, as the Tool Policy sees them. The SDK is imported on first use."""
+
+import asyncio
+import hashlib
+import logging
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from importlib import import_module
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from agents.models.mcp import McpListing
+from agents.models.tools import ToolRule
+from agents.runs.context import AgentCaller
+from agents.tools import registry
+from agents.tools.contract import Call, Tool, ToolError
+from qadra import connections
+from qadra.core import db, eventloop, periodic
+from qadra.core.errors import QadraError
+from qadra.core.models import Connection, Tenant
+
+log = logging.getLogger("qadra.mcp")
+
+KEPT_FOR = timedelta(minutes=10)
+TRIED_AGAIN_AFTER = timedelta(minutes=1)
+LISTING_SECONDS = 20
+MAX_DESCRIPTION = 4_000
+
+
+def register() -> None:
+    registry.add_source(tools_of)
+    connections.saved.connect(on_saved)
+    periodic.add(refresh_due, every=30)
+
+
+def tools_of(tenant: Tenant) -> Iterator[Tool]:
+    """Each is risky, whatever its server claims, until an admin says otherwise."""
+    own = McpListing.objects.filter(connection__tenant=tenant, connection__kind=Connection.Kind.MCP)
+    for listing in own.select_related("connection").order_by("connection__name"):
+        if listing.address == listing.connection.address:
+            yield from (_tool(listing.connection, listed) for listed in listing.tools)
+
+
+def refresh(connection: Connection) -> list[str]:
+    """List a server's tools now, and give their names. One that is new or has changed is risky again."""
+    from agents.sources.mcp import client
+
+    db.release()
+    try:
+        tools = eventloop.submit(asyncio.wait_for(client.list_tools(connection), LISTING_SECONDS)).result()
+    except TimeoutError:
+        raise ToolError(f'the MCP server "{connection}" listed no tools within {LISTING_SECONDS} s') from None
+    with db.writing():
+        before = McpListing.objects.filter(connection=connection, address=connection.address).first()
+        changed = [_name(connection, tool) for tool in tools if not before or tool not in before.tools]
+        ToolRule.objects.filter(tenant=connection.tenant_id, tool__in=changed).update(risky=True)
+        values = {"address": connection.address, "tools": tools, "due": timezone.now() + KEPT_FOR}
+        McpListing.objects.update_or_create(connection=connection, defaults=values)
+    return [_name(connection, tool) for tool in tools]
+
+
+def on_saved(connection: Connection, **_: Any) -> None:
+    """Nothing calls out in a transaction, so there a worker is left to do it."""
+    if connection.kind != Connection.Kind.MCP:
+        return
+    with db.writing():
+        McpListing.objects.update_or_create(connection=connection, defaults={"due": timezone.now()})
+    if transaction.get_connection().in_atomic_block:
+        transaction.on_commit(lambda: periodic.hurry(refresh_due))
+    else:
+        _try_refresh(connection)
+
+
+def refresh_due() -> None:
+    due = McpListing.objects.filter(due__lte=timezone.now(), connection__kind=Connection.Kind.MCP)
+    for listing in due.select_related("connection").defer("tools"):
+        with db.one_write():
+            mine = McpListing.objects.filter(pk=listing.pk, due=listing.due).update(
+                due=timezone.now() + TRIED_AGAIN_AFTER
+            )
+        if mine and not periodic.stopping.is_set():
+            _try_refresh(listing.connection)
+
+
+def _try_refresh(connection: Connection) -> None:
+    try:
+        refresh(connection)
+    except QadraError as error:
+        log.warning("%r; its tools will be asked for again in a minute", error.message)
+
+
+def _tool(connection: Connection, listed: dict[str, Any]) -> Tool:
+    async def run(call: Call) -> Any:
+        if isinstance(call.caller, AgentCaller):  # before the call, since even its error may tell of what is there
+            call.caller.work.provenance.connections.add(connection.id)
+        client = await asyncio.to_thread(import_module, "agents.sources.mcp.client")  # a second's work, the first time
+        return await client.call_tool(connection, listed["name"], call.arguments)
+
+    where = f'the MCP server "{connection}" ({connection.address})'
+    return Tool(
+        name=_name(connection, listed),
+        description=listed["description"][:MAX_DESCRIPTION],
+        run=run,
+        arguments=listed["schema"],
+        may_be_trusted=True,
+        connection=connection,
+        effect=lambda call: f'Call the tool "{listed["name"]}" of {where}, with exactly these arguments.',
+        redacted=False,
+    )
+
+
+def _name(connection: Connection, listed: dict[str, Any]) -> str:
+    """One that would not fit a URL is respelt, with a digest so that two cannot become one."""
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", listed["name"])[:120]
+    if name != listed["name"]:
+        name += f"_{hashlib.sha256(listed['name'].encode()).hexdigest()[:8]}"
+    return f"{connection.name}{registry.OF_CONNECTION}{name}"

@@ -1,0 +1,116 @@
+"""Reading and restarting one deployment, named as `namespace/name`, through the Kubernetes API."""
+
+import asyncio
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from agents.sources.ops import endpoints, logs
+from agents.sources.ops.endpoints import Endpoint, optional
+from agents.tools.contract import Target, ToolError
+
+MAX_PODS = 10
+MAX_EVENTS = 10
+
+_OPERATORS = {
+    "In": "{key} in ({values})",
+    "NotIn": "{key} notin ({values})",
+    "Exists": "{key}",
+    "DoesNotExist": "!{key}",
+}
+
+
+async def read(target: Target, lines: int) -> dict[str, Any]:
+    """The deployment, its pods with the least healthy first, their warnings, and the log of that first pod."""
+    namespace, name = target.value.split("/")
+    core = f"/api/v1/namespaces/{namespace}"
+    async with endpoints.to(target.connection) as cluster:
+        deployment = await cluster.json(_path(target))
+        listed = await cluster.json(f"{core}/pods", labelSelector=_selector(deployment["spec"]["selector"]), limit=500)
+        pods = sorted(map(_pod, listed["items"]), key=lambda pod: (pod["ready"], -pod["restarts"]))
+        warnings = await optional(_warnings(cluster, core, {name, *(pod["name"] for pod in pods)}))
+        log = await optional(_log(cluster, core, pods[0], lines)) if pods and pods[0]["containers"] else None
+    status = deployment.get("status", {})
+    return {
+        "deployment": target.value,
+        "replicas": deployment["spec"].get("replicas", 1),
+        "ready": status.get("readyReplicas", 0),
+        "updated": status.get("updatedReplicas", 0),
+        "problems": [each.get("message") for each in status.get("conditions", []) if _is_problem(each)],
+        "pods": pods[:MAX_PODS],
+        "warnings": warnings,
+        "log": log,
+    }
+
+
+async def restart(target: Target) -> dict[str, Any]:
+    """What `kubectl rollout restart` does: a new annotation on the pods' template."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    patch = {"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}}}}
+    async with endpoints.to(target.connection) as cluster:
+        if (await cluster.json(_path(target)))["spec"].get("paused"):
+            raise ToolError(f"the deployment {target.value} is paused, so it would not restart; resume it first")
+        headers = {"Content-Type": "application/strategic-merge-patch+json"}
+        await cluster.send("PATCH", _path(target), data=json.dumps(patch), headers=headers)
+    return {"restarted": target.value, "at": now}
+
+
+def _path(target: Target) -> str:
+    namespace, name = target.value.split("/")
+    return f"/apis/apps/v1/namespaces/{namespace}/deployments/{name}"
+
+
+def _selector(selector: dict[str, Any]) -> str:
+    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+    for term in selector.get("matchExpressions", []):
+        terms.append(_OPERATORS[term["operator"]].format(key=term["key"], values=",".join(term.get("values", []))))
+    return ",".join(terms)
+
+
+def _is_problem(condition: dict[str, Any]) -> bool:
+    return bool(condition["status"] == ("True" if condition["type"] == "ReplicaFailure" else "False"))
+
+
+def _pod(pod: dict[str, Any]) -> dict[str, Any]:
+    """A pod in a crash loop can be in the phase Running, so its containers say how it is."""
+    status = pod.get("status", {})
+    starting = [each for each in status.get("initContainerStatuses", []) if not each.get("ready")]
+    containers = [_container(each) for each in (*starting, *status.get("containerStatuses", []))]
+    return {
+        "name": pod["metadata"]["name"],
+        "phase": status.get("phase"),
+        "ready": bool(containers) and all(each["ready"] for each in containers),
+        "restarts": sum(each["restarts"] for each in containers),
+        "containers": sorted(containers, key=lambda each: (each["ready"], -each["restarts"])),
+    }
+
+
+def _container(status: dict[str, Any]) -> dict[str, Any]:
+    states: dict[str, Any] = status.get("state") or {"unknown": {}}
+    state, about = next(iter(states.items()))
+    return {
+        "name": status["name"],
+        "image": status.get("image"),
+        "ready": status.get("ready", False),
+        "restarts": status.get("restartCount", 0),
+        "state": about.get("reason") or state,
+        "last_exit": status.get("lastState", {}).get("terminated", {}).get("reason"),
+    }
+
+
+async def _warnings(cluster: Endpoint, core: str, names: set[str]) -> list[str]:
+    events = (await cluster.json(f"{core}/events", fieldSelector="type=Warning", limit=500))["items"]
+    own = [event for event in events if event["involvedObject"].get("name") in names]
+    own.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
+    return [
+        f"{each['involvedObject']['name']}: {each.get('reason')}: {each.get('message')}" for each in own[-MAX_EVENTS:]
+    ]
+
+
+async def _log(cluster: Endpoint, core: str, pod: dict[str, Any], lines: int) -> dict[str, Any]:
+    container = pod["containers"][0]
+    query = {"container": container["name"], "tailLines": logs.TAIL_LINES, "limitBytes": 4 * logs.WINDOW_BYTES}
+    if container["state"] == "CrashLoopBackOff":
+        query["previous"] = "true"
+    content = await cluster.send("GET", f"{core}/pods/{pod['name']}/log", params=query)
+    return {"pod": pod["name"], **await asyncio.to_thread(logs.condense, content, lines=lines)}

@@ -1,0 +1,150 @@
+"""The Ops tools. A caller picks a target by name and can give no path, query or command of its own."""
+
+import asyncio
+import re
+from typing import Any
+
+from pydantic import Field
+
+from agents.sources.ops import logs
+from agents.tools import registry
+from agents.tools.contract import Allowlist, Arguments, Call, Tool
+from qadra.core.errors import Invalid
+
+_LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
+
+
+class Tail(Arguments):
+    lines: int = Field(50, ge=1, le=500, description="The most lines of log to give, after condensing.")
+
+
+class Search(Tail):
+    contains: str = Field("", max_length=200, description="Only lines with this text, in either case.")
+
+
+class Window(Arguments):
+    minutes: int = Field(30, ge=1, le=43_200, description="How far back to look.")
+
+
+def _check_container(value: str) -> None:
+    if not re.fullmatch(r"[a-zA-Z0-9][a-zA-Z0-9_.-]+", value):
+        raise Invalid(f'"{value}" is not the name of a container')
+
+
+def _check_deployment(value: str) -> None:
+    if not re.fullmatch(rf"{_LABEL}/{_LABEL}(?:\.{_LABEL})*", value):
+        raise Invalid(f'a deployment is named as namespace/name, such as shop/checkout, and "{value}" is not')
+
+
+def _where(call: Call) -> str:
+    assert call.target.connection
+    return f'"{call.target.connection}" ({call.target.connection.address})'
+
+
+# psutil and aiohttp are slow to import, and most commands never call a tool.
+
+
+async def _host_snapshot(call: Call) -> Any:
+    from agents.sources.ops import host
+
+    return await asyncio.to_thread(host.snapshot)
+
+
+async def _read_log(call: Call) -> Any:
+    return await asyncio.to_thread(logs.read, call.target.value, **call.arguments.model_dump())
+
+
+async def _prometheus_query(call: Call) -> Any:
+    from agents.sources.ops import prometheus
+
+    return await prometheus.query(call.target, call.arguments.minutes)
+
+
+async def _docker_read(call: Call) -> Any:
+    from agents.sources.ops import docker
+
+    return await docker.read(call.target, call.arguments.lines)
+
+
+async def _restart_container(call: Call) -> Any:
+    from agents.sources.ops import docker
+
+    return await docker.restart(call.target)
+
+
+async def _kubernetes_read(call: Call) -> Any:
+    from agents.sources.ops import kubernetes
+
+    return await kubernetes.read(call.target, call.arguments.lines)
+
+
+async def _restart_deployment(call: Call) -> Any:
+    from agents.sources.ops import kubernetes
+
+    return await kubernetes.restart(call.target)
+
+
+_CONTAINERS = Allowlist(check=_check_container, connection="docker")
+_DEPLOYMENTS = Allowlist(check=_check_deployment, connection="kubernetes")
+_READING: dict[str, Any] = {"risky": False, "agents": ("ops",), "seconds": 35}
+
+TOOLS = (
+    Tool(
+        name="host_snapshot",
+        description="Gives the load, memory, disks and busiest processes of the machine that Qadra runs on.",
+        run=_host_snapshot,
+        **_READING,
+    ),
+    Tool(
+        name="read_log",
+        description="Gives the end of a log file, with repeated lines condensed.",
+        run=_read_log,
+        arguments=Search,
+        targets=Allowlist(check=logs.check_path),
+        **_READING,
+    ),
+    Tool(
+        name="prometheus_query",
+        description="Runs a named Prometheus query, and gives the first, last, least, mean and most of each series.",
+        run=_prometheus_query,
+        arguments=Window,
+        targets=Allowlist(connection="prometheus"),
+        **_READING,
+    ),
+    Tool(
+        name="docker_read",
+        description="Gives a Docker container's state, its use of CPU and memory, and the end of its log.",
+        run=_docker_read,
+        arguments=Tail,
+        targets=_CONTAINERS,
+        **_READING,
+    ),
+    Tool(
+        name="kubernetes_read",
+        description="Gives a Kubernetes deployment's pods and warnings, and the log of its least healthy pod.",
+        run=_kubernetes_read,
+        arguments=Tail,
+        targets=_DEPLOYMENTS,
+        **_READING,
+    ),
+    Tool(
+        name="restart_container",
+        description="Restarts a Docker container.",
+        run=_restart_container,
+        targets=_CONTAINERS,
+        agents=("ops",),
+        effect=lambda call: f'Stop and start the container "{call.target.value}" on the Docker engine {_where(call)}.',
+    ),
+    Tool(
+        name="restart_deployment",
+        description="Starts a rolling restart of a Kubernetes deployment.",
+        run=_restart_deployment,
+        targets=_DEPLOYMENTS,
+        agents=("ops",),
+        effect=lambda call: f'Replace every pod of the deployment "{call.target.value}" in the cluster {_where(call)}.',
+    ),
+)
+
+
+def register() -> None:
+    registry.register(*TOOLS)

@@ -1,0 +1,165 @@
+"""The SQL Guard. It lets through one query that only reads, and refuses whatever it does not understand."""
+
+import logging
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from sqlglot import Dialect, Parser, exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import Token, Tokenizer, TokenType
+
+from agents.sources.sql import functions, tables
+from agents.sources.sql.errors import Refused
+from qadra.core.errors import did_you_mean
+
+# It logs the text of a statement that it cannot parse.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+MAX_LENGTH = 100_000
+MAX_CTES = 200
+
+_OPENINGS = (TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN)
+_RUN_BY_MYSQL = re.compile(r"/\*M?!")
+_WITH_SYNTAX_OF_THEIR_OWN = (
+    *("CAST", "CONVERT", "EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "POSITION", "OVERLAY", "CHAR", "MATCH"),
+    *("GROUP_CONCAT", "JSON_TABLE", "JSON_VALUE"),
+)
+_NOT_READING: dict[Any, str] = {
+    exp.Into: "SELECT … INTO writes",
+    exp.Lock: "a locking clause such as FOR UPDATE blocks writers",
+    exp.Hint: "an optimizer hint can change the session's limits",
+    exp.PropertyEQ: "an assignment changes the session",
+    (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Set): "it holds a statement that is not a query",
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+
+
+@dataclass(frozen=True)
+class Query:
+    """The text as it was written, without its comments, and cut at each `:name`."""
+
+    pieces: Sequence[str | Parameter]
+
+
+def check(
+    sql: str, dialect: str, *, allowed_tables: Collection[str] = (), extra_functions: Collection[str] = ()
+) -> Query:
+    """`dialect` is `sqlite`, `postgres` or `mysql`."""
+    if len(sql) > MAX_LENGTH:
+        raise Refused(f"the query is longer than {MAX_LENGTH:,} characters")
+    sql = sql.removeprefix("\ufeff")
+    try:
+        tokens = _one_statement(Dialect.get_or_raise(dialect).tokenize(sql), sql, dialect)
+    except TokenError:
+        raise Refused("the query is not valid SQL: a quote or a comment is left open") from None
+    tree = _parse(tokens, sql, dialect)
+    _require_reading(tree, dialect, {name.lower() for name in extra_functions})
+    if sum(1 for _ in tree.find_all(exp.CTE)) > MAX_CTES:
+        raise Refused(f"the query has more than {MAX_CTES} CTEs")
+    for table in dict.fromkeys(tables.read_by(tree, dialect)):
+        if not tables.is_listed(table, allowed_tables, dialect):
+            raise Refused(f'the table "{table}" may not be read{did_you_mean(table, allowed_tables)}')
+    return Query(list(_pieces(sql, tokens, _parameters(tree))))
+
+
+def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
+    if dialect == "mysql":
+        gaps = zip(
+            [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)], strict=True
+        )
+        if any(_RUN_BY_MYSQL.search(sql, start, end) for start, end in gaps):
+            raise Refused("MySQL runs what is inside /*! … */, so such a comment is not allowed")
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        tokens.pop()
+    if not tokens:
+        raise Refused("the query is empty")
+    if tokens[0].token_type not in _OPENINGS:
+        raise Refused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
+    kinds = {
+        token.token_type
+        for before, token in pairwise(tokens)
+        if (before.token_type, token.token_type) != (TokenType.DOT, TokenType.TABLE)  # a column: `booking.table`
+    }
+    if TokenType.SEMICOLON in kinds:
+        raise Refused("only one statement is allowed")
+    if TokenType.INTO in kinds:
+        raise Refused("only reading is allowed, and INTO writes")
+    if TokenType.TABLE in kinds:
+        raise Refused("write SELECT * FROM in place of TABLE, or quote a name that is spelt so")
+    return tokens
+
+
+@cache
+def _parser_class(dialect: str) -> type[Parser]:
+    """One that leaves each call as it was written. sqlglot's own builders drop arguments that they have no use for."""
+    usual = Dialect.get_or_raise(dialect).parser_class
+    kept = ("CAST",) if dialect == "sqlite" else _WITH_SYNTAX_OF_THEIR_OWN
+    special = {name: parse for name, parse in usual.FUNCTION_PARSERS.items() if name in kept}
+    return type("Literal", (usual,), {"FUNCTIONS": {}, "FUNCTION_PARSERS": special})
+
+
+def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
+    # The parser backtracks, and each JOIN without an ON doubles its work. What it discards counts here too.
+    parser = _parser_class(dialect)(dialect=dialect, max_nodes=20_000 + 3 * len(tokens))
+    try:
+        [tree] = parser.parse(tokens, sql)
+    except ParseError as error:
+        fault = error.errors[0] if error.errors else {}
+        if fault.get("description", "").startswith("Maximum"):  # of nodes, or of depth
+            raise Refused("the query is nested too deeply, or has too many JOINs without ON") from None
+        near = f' near "{fault["highlight"][:40]}", on line {fault["line"]}' if fault.get("highlight") else ""
+        raise Refused(f"the query is not valid SQL{near}") from None
+    except Exception:  # it trips over some malformed input
+        raise Refused("the query is not valid SQL") from None
+    assert tree
+    return tree
+
+
+def _require_reading(tree: exp.Expr, dialect: str, extra_functions: Collection[str]) -> None:
+    if not isinstance(tree, exp.Query | exp.Values):
+        raise Refused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
+    for node in tree.walk():
+        for kind, cause in _NOT_READING.items():
+            if isinstance(node, kind) and not (isinstance(node, exp.PropertyEQ) and dialect != "mysql"):
+                raise Refused(f"only reading is allowed, and {cause}")
+        if isinstance(node, exp.In) and node.args.get("field"):  # SQLite would read a table of that name
+            raise Refused("IN needs a list or a query in parentheses")
+        if isinstance(node, exp.Func) and (name := functions.unlisted(node, dialect, extra_functions)):
+            raise Refused(f"the function {name[:80]}() is not allowed")
+        is_attribute = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
+        if dialect == "postgres" and is_attribute and functions.could_be_a_call(node.name):
+            raise Refused(f'".{node.name}" could call the function of that name, which is not allowed')
+
+
+def _parameters(tree: exp.Expr) -> set[str]:
+    placeholders = list(tree.find_all(exp.Placeholder))
+    if not all(isinstance(placeholder.this, str) for placeholder in placeholders):
+        raise Refused("write a parameter as :name")
+    return {placeholder.this for placeholder in placeholders}
+
+
+def _pieces(sql: str, tokens: list[Token], parameters: set[str]) -> Iterator[str | Parameter]:
+    """What the guard took for a comment never reaches the database, which might have read it otherwise."""
+    place, after_colon = tokens[0].start, False
+    for before, token, following in zip(tokens[:1] + tokens, tokens, [*tokens[1:], None], strict=False):
+        gap, text = sql[place : token.start], sql[max(place, token.start) : token.end + 1]
+        place = max(place, token.end + 1)
+        if " " in token.text and Tokenizer.KEYWORDS.get(token.text) == token.token_type:
+            text = token.text  # GROUP BY is one token, even with a comment in the middle
+        if after_colon:
+            yield Parameter(text)
+            after_colon = False
+            continue
+        yield gap if gap.isspace() or not gap else " "
+        after_colon = token.token_type == TokenType.COLON and following is not None and following.text in parameters
+        after_colon &= before.token_type not in (TokenType.NUMBER, TokenType.VAR) or bool(gap)  # a slice: a[1:n]
+        if not after_colon:
+            yield text

@@ -1,0 +1,91 @@
+"""Making executions, for a member or for a parent."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+from uuid import UUID, uuid4
+
+from django.conf import settings
+
+from flows.engine import dispatch
+from flows.engine.progress import unvisited
+from flows.engine.state_size import within_limit
+from flows.graph.fields import check_input
+from flows.graph.structure import Graph
+from flows.models import Execution, Flow, FlowVersion, Head
+from flows.nodes.contract import Node, Offered
+from flows.nodes.registry import graph_of
+from qadra.core.errors import Invalid, did_you_mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """A flow as an execution runs it. One from a file, or a graph in place, has no id."""
+
+    name: str
+    flow_data: Any
+    flow_id: UUID | None = None
+    version: int | None = None
+
+    @classmethod
+    def of(cls, flow: Flow) -> Self:
+        if not flow.is_active:
+            raise Invalid(f'the flow "{flow}" is not active', code="inactive_flow")
+        return cls(name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version)
+
+    @classmethod
+    def named(cls, tenant_id: UUID, name: str) -> Self:
+        flows = Flow.objects.filter(tenant_id=tenant_id)
+        if flow := flows.filter(name=name).first():
+            return cls.of(flow)
+        raise Invalid(f'there is no flow "{name}"{did_you_mean(name, flows.values_list("name", flat=True))}')
+
+    @classmethod
+    def pinned(cls, flow_id: UUID | None, version: int | None) -> Self:
+        saved = FlowVersion.objects.filter(flow=flow_id, version=version or 0).first()
+        if saved is None:
+            raise Invalid("its flow has been deleted")
+        return cls(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
+
+    @classmethod
+    def of_execution(cls, row: Execution) -> Self:
+        return cls(name=row.flow_name, flow_data=row.flow_snapshot, flow_id=row.flow_id, version=row.flow_version)
+
+    @cached_property
+    def graph(self) -> Graph[Node]:
+        graph = graph_of(self.flow_data)
+        if errors := graph.errors:
+            listed = "; ".join(map(str, errors[:10])) + (f"; and {len(errors) - 10} more" if errors[10:] else "")
+            problems = [asdict(problem) for problem in graph.problems]
+            raise Invalid(f'the flow "{self.name}" has errors: {listed}', code="invalid_flow", details=problems)
+        return graph
+
+    def execution(self, given: Any, **fields: Any) -> Execution:
+        """An execution with its input checked, yet to be saved."""
+        inputs = getattr(self.graph.nodes[self.graph.start], "inputs", [])
+        if isinstance(given, Offered) and inputs:
+            given = {field.name: given[field.name] for field in inputs if field.name in given}
+        return self.row(within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input"), **fields)
+
+    def row(self, checked: dict[str, Any], **fields: Any) -> Execution:
+        own_id = fields.pop("id", None) or uuid4()
+        return Execution(
+            id=own_id,
+            flow_id=self.flow_id,
+            flow_name=self.name,
+            flow_version=self.version,
+            flow_snapshot=self.flow_data,
+            input=checked,
+            state=checked,
+            node_states=unvisited(self.graph.node_ids),
+            **{"root_id": own_id, "seed": own_id, **fields},
+        )
+
+
+def enqueue(executions: Sequence[Execution]) -> None:
+    """Save new executions, within a transaction, and have them run once it commits."""
+    Execution.objects.bulk_create(executions)
+    Head.objects.bulk_create(Head(execution=each, seq=each.seq, due=dispatch.due_soon()) for each in executions)
+    for execution in executions:
+        dispatch.send_on_commit(execution.id)

@@ -1,0 +1,129 @@
+"""Which events of a journal a retry or a fork takes over, and whether they fit an edited graph. It does no I/O."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from flows.engine import events, planner
+from flows.engine.events import Event
+from flows.engine.progress import Progress
+from flows.graph.spec import NodeSpec
+from flows.graph.structure import Graph
+from qadra.core import jsonvalues
+from qadra.core.errors import Conflict
+
+LIMITS = ("retry", "timeout_seconds", "expires_seconds", "max_iterations", "concurrency", "on_item_error")
+"""Config that says when a node gives up. A change to it leaves the node's finished steps as true as they were."""
+
+_OF_NODES = (
+    *(events.NodeStarted, events.StepEnded, events.NodeWaiting),
+    *(events.WaitSettled, events.ChildStarted, events.ChildFinished),
+)
+
+
+class Dated(NamedTuple):
+    event: Event
+    at: datetime
+
+
+class Misfit(Conflict):
+    code = "does_not_fit"
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A graph with the JSON that it was read from."""
+
+    graph: Graph[NodeSpec]
+    flow_data: Any
+
+    def meaning(self) -> Any:
+        """Equal for two drawings that differ only in layout, labels and order."""
+        nodes = {node_id: self.config(node_id) for node_id in self.graph.nodes}
+        return nodes, {(edge.source, edge.handle, edge.target) for edge in self.graph.edges}
+
+    def config(self, node_id: str, without: Collection[str] = ()) -> dict[str, Any]:
+        node, given = self.graph.nodes[node_id], self._data[node_id]
+        known = {field.alias or key for key, field in type(node).model_fields.items()} - {"label", *without}
+        config: dict[str, Any] = {key: jsonvalues.dumps(given[key]) for key in known if given.get(key) is not None}
+        if "flow" in config and (inner := self.graph.inner.get(node_id)):
+            config["flow"] = Drawing(inner, node.inner_flow()).meaning()
+        return {**config, "type": type(node).__name__}
+
+    @cached_property
+    def _data(self) -> dict[str, dict[str, Any]]:
+        return {raw["id"]: raw.get("data") or {} for raw in self.flow_data["nodes"]}
+
+
+def sign_offs(past: Sequence[Dated]) -> list[int]:
+    """The places of the decisions of approvals, and of the answers that only a role could give."""
+    asked = (each.event for each in past if isinstance(each.event, events.NodeWaiting))
+    bound = {wait.wait_id for wait in asked if wait.role or wait.kind != "input"}
+    return [
+        place
+        for place, (event, _) in enumerate(past)
+        if isinstance(event, events.InputReceived) and event.wait_id in bound
+    ]
+
+
+def unfinished(past: Sequence[Dated]) -> dict[str, list[int]]:
+    """For each step that did not finish, the places of its events. One that failed its execution did not finish."""
+    open_steps: dict[str, list[int]] = {}
+    for place, (event, _) in enumerate(past):
+        if isinstance(event, events.NodeCompleted) or (isinstance(event, events.NodeFailed) and event.handle):
+            del open_steps[event.node_id]
+        elif isinstance(event, _OF_NODES):
+            open_steps.setdefault(event.node_id, []).append(place)
+    return open_steps
+
+
+def inherited(past: Sequence[Dated], *, without: Collection[int]) -> list[Dated]:
+    """The events that say what was done. Usage is left behind, with the execution that paid for it."""
+    return [
+        Dated(replace(event, usage=None) if isinstance(event, events.StepEnded | events.ChildFinished) else event, at)
+        for place, (event, at) in enumerate(past)
+        if place not in without and isinstance(event, (*_OF_NODES, events.FlowStarted, events.FlowDerived))
+    ]
+
+
+def refit(past: Sequence[Dated], old: Drawing, new: Drawing, *, mended: Collection[str]) -> list[Dated]:
+    """The same steps, leading on by the new graph's edges. They fit if it would have run them too.
+
+    The nodes in `mended` are those that run next. They may differ although they finished in earlier rounds.
+    """
+    graph, progress, fitted = new.graph, Progress(), []
+    for event, at in past:
+        if isinstance(event, events.FlowStarted):
+            event = replace(event, start=graph.start, node_ids=graph.node_ids)
+        elif isinstance(event, events.NodeStarted) and (node_id := event.node_id) not in progress.active:
+            if node_id not in graph.nodes:
+                raise misfit(node_id, "has been removed")
+            if event.visit == 1 and (key := _changed_key(node_id, old, new, is_mended=node_id in mended)):
+                raise misfit(node_id, f'its "{key}" has been changed')
+            if node_id not in (due := planner.plan(graph, progress)):
+                instead = f': it goes to "{due[0]}" first' if due else ""
+                raise misfit(node_id, f"the flow no longer leads to it there{instead}")
+        elif isinstance(event, events.StepEnded) and (isinstance(event, events.NodeCompleted) or event.handle):
+            rounds = progress.active[event.node_id].rounds
+            event = replace(event, next=planner.follow(graph, event.node_id, event.handle, rounds))
+            if isinstance(event, events.NodeCompleted) and event.output is not None:
+                event = replace(event, ends_loops=planner.open_loops_around(progress, event.node_id))
+        progress.apply(event)
+        fitted.append(Dated(event, at))
+    return fitted
+
+
+def _changed_key(node_id: str, old: Drawing, new: Drawing, *, is_mended: bool) -> str | None:
+    before, after = old.config(node_id, LIMITS), new.config(node_id, LIMITS)
+    # A Loop reads its items once, and has set its keys in state.
+    keys = ("type", "items", "item_key", "index_key") if is_mended else ("type", *sorted(before | after))
+    return next((key for key in keys if before.get(key) != after.get(key)), None)
+
+
+def misfit(node_id: str, change: str) -> Misfit:
+    return Misfit(
+        f'node "{node_id}" has run already, and {change}; fork from before it, or start anew',
+        details={"node_id": node_id},
+    )

@@ -1,0 +1,131 @@
+"""A driver's hold on one journal: it records events, commits them behind the lease's fence, and lets go."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.utils import timezone
+
+from flows.engine import dispatch, events, family, heads, journal, leases
+from flows.engine.events import Event
+from flows.engine.leases import Lease, Lost
+from flows.models import Execution, Head
+from flows.status import Status
+from qadra.core import db
+
+
+class Ledger:
+    """`progress` includes what is recorded and not yet committed. Nothing may act on that outside the process."""
+
+    def __init__(self, lease: Lease, head: Head) -> None:
+        if (execution := db.fetch(Execution, lease.execution_id)) is None or execution.completed_at:
+            raise Lost
+        self.lease, self.execution, self.takeovers = lease, execution, head.takeovers
+        self.progress, self._seq = journal.load(execution, through=head.seq)
+        self._pending: list[Event] = []
+        self._effects: list[Callable[[], object]] = []
+
+    @property
+    def seq(self) -> int:
+        """Of the last event that is known to be committed."""
+        return self._seq
+
+    def record(self, event: Event) -> None:
+        self.progress.apply(event)
+        self._pending.append(event)
+
+    def also(self, effect: Callable[[], object]) -> None:
+        """Do this in the next commit's transaction, under the family's lock."""
+        self._effects.append(effect)
+
+    def commit(self) -> None:
+        if not self._pending:
+            return
+        if self._append_plainly():
+            self._seq += len(self._pending)
+            self._pending = []
+            return
+        with self._locked() as head:
+            self._append(head)
+            if not self.progress.ended:
+                head.due = time.time() + settings.QADRA_LEASE_SECONDS
+                heads.save(head, "seq", "due", "takeovers")
+                return
+            family.finish(head, self.progress)
+            self._wake_parent()
+
+    def catch_up(self) -> int:
+        """Read what others have appended. Returns the count of wake-ups, which only the driver may mark as seen."""
+        head = heads.read(self.execution.id)
+        if head is None or head.owner != self.lease.owner:
+            raise Lost
+        self._read_missed(head)
+        return head.wakes
+
+    def let_go(self, *, due: float | None, pause: bool) -> bool:
+        """Write a checkpoint and give up the lease, unless a wake-up has come that the driver has not seen."""
+        with self._locked() as head:
+            if head.wakes != self.lease.wakes:
+                self.lease.nudge()
+                return False
+            if pause and self.progress.status != Status.PAUSED:
+                self.record(events.FlowPaused())
+                self._append(head)
+                self._wake_parent()
+            db.update(Execution, head.pk, **self.progress.checkpoint(), seq=head.seq)
+            head.owner, head.due, head.takeovers = None, due, 0
+            heads.save(head, "seq", "owner", "due", "takeovers")
+            leases.drop(self.lease)  # before a waker can get the lock, or it would nudge a driver that has gone
+        return True
+
+    def _append_plainly(self) -> bool:
+        """Most commits touch nothing but the journal."""
+        special = self._effects or self.takeovers or self.progress.status != Status.RUNNING
+        if special or len(self._pending) > journal.LARGEST_STATEMENT:
+            return False
+        if not isinstance(self._pending[0], events.FlowStarted):
+            return journal.append_as_owner(self.execution.id, self.lease.owner, self._seq, self._pending)
+        with db.writing():
+            if appended := journal.append_as_owner(self.execution.id, self.lease.owner, self._seq, self._pending):
+                self._mark_started()
+        return appended
+
+    @contextmanager
+    def _locked(self) -> Iterator[Head]:
+        with family.locked(self.execution) as head:
+            if head is None or head.owner != self.lease.owner:
+                raise Lost
+            self._read_missed(head)
+            yield head
+
+    def _read_missed(self, head: Head) -> None:
+        if head.seq > self._seq:
+            for event in journal.read(head.pk, after=self._seq, through=head.seq):
+                self.progress.apply(event)
+            self._seq = head.seq
+
+    def _append(self, head: Head) -> None:
+        batch, effects = self._pending, self._effects
+        self._pending, self._effects = [], []
+        journal.append(head, batch)
+        self._seq = head.seq
+        if isinstance(batch[0], events.FlowStarted):
+            self._mark_started()
+        if any(isinstance(event, events.NodeCompleted) for event in batch):
+            head.takeovers = self.takeovers = 0
+        for effect in effects:
+            effect()
+
+    def _mark_started(self) -> None:
+        db.update(Execution, self.execution.id, status=Status.RUNNING.value, started_at=timezone.now())
+
+    def _wake_parent(self) -> None:
+        if self.execution.parent_id:
+            dispatch.wake(self.execution.parent_id)
+
+    def resume(self) -> None:
+        """A paused execution has work of its own to do, so it and its ancestors are running again."""
+        with self._locked():
+            family.resume([*self.execution.ancestor_ids, self.execution.id])
+        self.catch_up()

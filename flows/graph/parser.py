@@ -1,0 +1,139 @@
+"""From a flow's JSON to a `Graph`, noting every problem on the way."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from flows.graph.checks import check_shape
+from flows.graph.keys import RESERVED
+from flows.graph.rails import Rails
+from flows.graph.spec import ERROR, NodeSpec
+from flows.graph.structure import Graph, Problem
+from flows.graph.topology import Edge
+from qadra.core.errors import did_you_mean
+from qadra.core.jsonvalues import describe
+
+N = TypeVar("N", bound=NodeSpec)
+
+EDGES_PER_NODE = 10
+MAX_ID_LENGTH = 200
+
+
+def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N]:
+    graph: Graph[N] = Graph()
+    if fault := _outline_fault(data, rails):
+        graph.error(None, fault)
+        return graph
+    kinds: dict[str, type[N] | None] = {}
+    for position, raw in enumerate(data["nodes"], 1):
+        node_id = raw.get("id") if isinstance(raw, dict) else None
+        if not (isinstance(node_id, str) and 0 < len(node_id) <= MAX_ID_LENGTH):
+            graph.error(None, f'node number {position} needs an "id": text of up to {MAX_ID_LENGTH} characters')
+        elif node_id in kinds:
+            graph.error(node_id, "two nodes have this id")
+        else:
+            kinds[node_id] = _read_node(graph, node_id, raw, types)
+    graph.node_ids = list(kinds)
+    for position, raw in enumerate(data.get("edges") or [], 1):
+        _read_edge(graph, position, raw, kinds)
+    for node_id, node in graph.nodes.items():
+        if isinstance(held := node.inner_flow(), dict):
+            inner = graph.inner[node_id] = read_graph(held, types, rails)
+            graph.problems += [Problem(node_id, found.severity, f"in its flow, {found}") for found in inner.problems]
+
+    starts = [node_id for node_id, kind in kinds.items() if kind and kind.part == "start"]
+    if not starts:
+        graph.error(None, "the flow has no Start node")
+        return graph
+    graph.start = starts[0]
+    for extra in starts[1:]:
+        graph.error(extra, f'a flow has one Start node, and "{graph.start}" is one already')
+    check_shape(graph)
+    return graph
+
+
+def _outline_fault(data: Any, rails: Rails) -> str | None:
+    if not (isinstance(data, dict) and isinstance(data.get("nodes"), list)):
+        return 'a flow is an object with a list of "nodes" and a list of "edges"'
+    if not isinstance(edges := data.get("edges") or [], list):
+        return f'"edges" must be a list, not {describe(edges)}'
+    if len(data["nodes"]) > rails.nodes:
+        return rails.exceeded("nodes", "the flow").message
+    if len(edges) > EDGES_PER_NODE * rails.nodes:
+        return f"the flow has more than {EDGES_PER_NODE * rails.nodes:,} edges"
+    return None
+
+
+def _read_node(graph: Graph[N], node_id: str, raw: dict[str, Any], types: Mapping[str, type[N]]) -> type[N] | None:
+    name, config = raw.get("type"), {} if raw.get("data") is None else raw["data"]
+    if not isinstance(name, str):
+        graph.error(node_id, 'it needs a "type", such as "Condition"')
+        return None
+    if name not in types:
+        graph.error(node_id, f'there is no node type "{name}"{did_you_mean(name, types, cutoff=0.4)}')
+        return None
+    kind = types[name]
+    if not isinstance(config, dict):
+        graph.error(node_id, f'"data" must be an object, not {describe(config)}')
+        return kind
+    known = [field.alias or key for key, field in kind.model_fields.items()]
+    for key in [key for key in config if key not in known][:20]:
+        if hint := did_you_mean(key, known, cutoff=0.8):
+            graph.warn(node_id, f'{name} ignores "{key}"{hint}')
+    try:
+        node = graph.nodes[node_id] = kind.model_validate(config)
+    except ValidationError as error:
+        for detail in error.errors()[:20]:
+            graph.error(node_id, _in_words(detail))
+    else:
+        if node.result_key(node_id) == RESERVED:
+            graph.error(node_id, f'the name "{RESERVED}" is reserved; set an output_key')
+    return kind
+
+
+def _in_words(detail: ErrorDetails) -> str:
+    parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in detail["loc"] if part != "[key]"]
+    place = "".join(parts).removeprefix(".")
+    if detail["type"] == "missing":
+        return f'"{place}" is required'
+    if detail["type"] == "model_type":
+        return f"{place}: must be an object"
+    cause = detail["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+    cause = cause.replace("a valid dictionary", "an object").replace("a valid ", "a ")
+    return f"{place}: {cause}" if place else cause
+
+
+def _read_edge(graph: Graph[N], position: int, raw: Any, kinds: dict[str, type[N] | None]) -> None:
+    if not (isinstance(raw, dict) and isinstance(raw.get("source"), str) and isinstance(raw.get("target"), str)):
+        graph.error(None, f'edge number {position} needs a "source" and a "target", each the id of a node')
+        return
+    source, target, handle = raw["source"], raw["target"], raw.get("sourceHandle")
+    edge = Edge(str(raw.get("id") or f"#{position}"), source, None if handle == "" else handle, target)
+    if nowhere := [end for end in (source, target) if end not in kinds]:
+        near = next((end for end in (source, target) if end in kinds), None)
+        hint = did_you_mean(nowhere[0], kinds) if len(graph.problems) < 50 else ""
+        way = "comes from" if nowhere[0] == source else "leads to"
+        graph.error(near, f'edge "{edge.id}" {way} "{nowhere[0]}", which is not a node{hint}')
+    elif not isinstance(handle, str | None):
+        graph.error(source, f'edge "{edge.id}": "sourceHandle" must be text in quotes, not {describe(handle)}')
+    else:
+        graph.edges.append(edge)
+        if (kind := kinds[target]) and kind.part == "start":
+            graph.error(target, f'edge "{edge.id}" leads into Start; lead it to the node after Start')
+        if fault := _handle_fault(edge, graph.nodes.get(source), kinds[source]):
+            graph.error(source, fault)
+
+
+def _handle_fault(edge: Edge, node: NodeSpec | None, kind: type[NodeSpec] | None) -> str | None:
+    if kind is None or (node is None and kind.handles_from):
+        return None  # its handles cannot be known until its config is mended
+    handles = node.handles() if node else kind.fixed_handles
+    if edge.handle in (*handles, ERROR):
+        return None
+    if not handles:
+        return f'edge "{edge.id}" leaves it, but nothing comes after {kind.__name__}'
+    offered = ", ".join("the ordinary one (no sourceHandle)" if handle is None else f'"{handle}"' for handle in handles)
+    used = "names no handle" if edge.handle is None else f'uses the handle "{edge.handle}"'
+    return f'edge "{edge.id}" {used}; {kind.__name__} has {offered} and "{ERROR}"'

@@ -1,0 +1,78 @@
+"""A flow's graph, as it is once read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
+
+from flows.graph.spec import Handle, NodeSpec
+from flows.graph.topology import Edge, Shape
+
+N = TypeVar("N", bound=NodeSpec, covariant=True)
+
+
+@dataclass(frozen=True)
+class Problem:
+    node_id: str | None
+    severity: Literal["error", "warning"]
+    message: str
+
+    def __str__(self) -> str:
+        return f'node "{self.node_id}": {self.message}' if self.node_id else self.message
+
+
+@dataclass
+class Graph(Generic[N]):
+    """It holds the nodes and edges that could be read. It can run only if `errors` is empty."""
+
+    nodes: dict[str, N] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+    start: str = ""
+    node_ids: list[str] = field(default_factory=list)
+    """Every node, those with a bad config too."""
+    inner: dict[str, "Graph[N]"] = field(default_factory=dict)
+    """The graphs that nodes hold in place."""
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    def error(self, node_id: str | None, message: str) -> None:
+        self.problems.append(Problem(node_id, "error", message))
+
+    def warn(self, node_id: str | None, message: str) -> None:
+        self.problems.append(Problem(node_id, "warning", message))
+
+    def leaving(self, node_id: str, handle: Handle) -> list[Edge]:
+        return self.by_handle.get((node_id, handle), [])
+
+    def connected(self, node_id: str) -> frozenset[Handle]:
+        """The node's handles that an edge leaves."""
+        return self._connected.get(node_id, frozenset())
+
+    def having(self, part: str) -> list[str]:
+        return [node_id for node_id, node in self.nodes.items() if node.part == part]
+
+    def every_node(self) -> list[tuple[str, N]]:
+        """Each node, and each within it, beside the id of the outermost."""
+        held = [(node_id, node) for node_id, inner in self.inner.items() for _, node in inner.every_node()]
+        return [*self.nodes.items(), *held]
+
+    @cached_property
+    def by_handle(self) -> dict[tuple[str, Handle], list[Edge]]:
+        grouped = defaultdict(list)
+        for edge in self.edges:
+            grouped[edge.source, edge.handle].append(edge)
+        return dict(grouped)
+
+    @cached_property
+    def _connected(self) -> dict[str, frozenset[Handle]]:
+        handles = defaultdict(list)
+        for node_id, handle in self.by_handle:
+            handles[node_id].append(handle)
+        return {node_id: frozenset(used) for node_id, used in handles.items()}
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.start, self.edges, loops=self.having("loop"))

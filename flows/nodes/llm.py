@@ -1,0 +1,248 @@
+"""Nodes that call a language model."""
+
+import re
+from collections.abc import Awaitable
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from flows.graph import fields
+from flows.graph.keys import widget
+from flows.graph.spec import Config
+from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
+from flows.nodes import field_templates, schemas
+from flows.nodes.branching import DEFAULT, OwnHandle
+from flows.nodes.contract import Done, Node, NodeError, Step
+from qadra.core import storage
+from qadra.core.jsonvalues import TooLarge, describe
+from qadra.llm import replies
+from qadra.llm.completion import Picture, Prompt, Turn, complete
+
+MAX_PICTURES = 20
+MAX_PICTURE_BYTES = 20 * 1024 * 1024
+PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class Temperature(Number):
+    most = 2
+
+
+class ModelNode(Node):
+    category = "Models"
+
+    model: Text | None = Field(None, description="`provider:name`. By default, `QADRA_MODEL`.")
+
+    def prompt_for(self, step: Step, **parts: Any) -> Prompt:
+        return Prompt(model=self.model.render(step.scope) if self.model else None, **parts)
+
+
+async def ask(step: Step, prompt: Prompt) -> str:
+    """The model's reply, streamed to the step's viewers and counted on the step."""
+    try:
+        return await complete(prompt, step)
+    except TooLarge:
+        raise step.scope.rails.exceeded("state_bytes", "the model's reply") from None
+
+
+class LLM(ModelNode):
+    """Asks a language model, and streams its reply."""
+
+    keywords = ("ai", "prompt", "chat")
+    headline = ("prompt",)
+    result = "the reply's text, or the checked value if there is an `output_schema`"
+
+    prompt: Annotated[Text, widget("multiline")] = Field(description="What to ask.")
+    system: Annotated[Text, widget("multiline")] = Field(Text(""), description="Standing instructions.")
+    messages: Value = Field(Value([]), description="Earlier turns, as a list of `{role, content}`: `{{ history }}`.")
+    pictures: Value | None = Field(
+        None, alias="files", description="Pictures from `file` fields, one or a list: `{{ photo }}`."
+    )
+    temperature: Temperature | None = Field(None, description="From 0 to 2.")
+    max_tokens: Integer | None = Field(None, description="The longest reply.")
+    output_schema: schemas.JsonSchema | None = Field(None, description="A JSON Schema that the reply must fit.")
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        scope = step.scope
+        prompt = self.prompt_for(
+            step,
+            text=self.prompt.render(scope),
+            system=self.system.render(scope),
+            earlier=_turns(self.messages.render(scope)),
+            pictures=_pictures(step, self.pictures.render(scope)) if self.pictures else (),
+            temperature=self.temperature.render(scope) if self.temperature else None,
+            max_tokens=self.max_tokens.render(scope) if self.max_tokens else None,
+            schema=self.output_schema,
+        )
+        return self._read(step, prompt)
+
+    async def _read(self, step: Step, prompt: Prompt) -> Done:
+        reply = await ask(step, prompt)
+        if not self.output_schema:
+            return step.done(reply)
+        faults = []
+        for value in replies.json_values(reply):
+            faults.append(schemas.misfit(value, self.output_schema))
+            if faults[-1] is None:
+                return step.done(value)
+        cause = faults[0] if faults else f"it holds no JSON: {describe(reply)}"
+        raise NodeError(f"the model's reply does not fit output_schema: {cause}")
+
+
+def _pictures(step: Step, given: Any) -> list[Picture]:
+    references = [item for item in (given if isinstance(given, list) else [given]) if item not in (None, "")]
+    if not references:
+        return []
+    if len(references) > MAX_PICTURES:
+        raise NodeError(f'"files" has {len(references)} pictures, and the limit is {MAX_PICTURES}')
+    actor = step.run.actor()
+    found = [storage.readable(actor, reference, execution_id=step.run.execution_id) for reference in references]
+    if other := next((file for file in found if file.content_type not in PICTURE_TYPES), None):
+        raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
+    if sum(file.size for file in found) > MAX_PICTURE_BYTES:
+        raise NodeError(f"the pictures are larger than {MAX_PICTURE_BYTES:,} bytes together")
+    return [Picture(file.content(), file.content_type) for file in found]
+
+
+def _turns(given: Any) -> list[Turn]:
+    turns = [] if given is None else given
+    roles = ("user", "assistant", "system")
+    if not (isinstance(turns, list) and all(isinstance(turn, dict) and turn.get("role") in roles for turn in turns)):
+        raise NodeError('"messages" must be a list of {role, content}, where role is user, assistant or system')
+    return [Turn(turn["role"], as_text(turn.get("content"))) for turn in turns]
+
+
+class Extract(ModelNode):
+    """Has a language model pick named values out of a text.
+
+    A value that the text lacks, or that is not of its field's type, is the field's default or else null. If the reply
+    holds no JSON, all are null. The step's note says which. A variable given by name alone can be of any type.
+    """
+
+    keywords = ("ai", "parse", "structured")
+    headline = ("output_variables",)
+
+    input_key: InputKey = Field(description="The key of state that holds the text.")
+    output_variables: field_templates.Form = Field(
+        min_length=1, description="Names or fields. Each becomes a key of state."
+    )
+
+    @model_validator(mode="after")
+    def _wants_no_file(self) -> Self:
+        if any(field.type == "file" for field in self.output_variables):
+            raise ValueError("output_variables: a model cannot give a file")
+        return self
+
+    def writes(self, node_id: str) -> tuple[str, ...]:
+        return (*(field.name for field in self.output_variables), *filter(None, [self.output_key]))
+
+    def reads(self) -> frozenset[str]:
+        return super().reads() | field_templates.template(self.output_variables).names
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        wanted = [field_templates.filled(field, step) for field in self.output_variables]
+        properties = {field.name: _schema_of(field) for field in wanted}
+        schema = {
+            "type": "object",
+            "properties": properties,
+            "required": list(properties),
+            "additionalProperties": False,
+        }
+        system = "Extract these values from the user's text. Use null for one that the text does not give."
+        text = as_text(self.input_key.evaluate(step.scope))
+        return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema), wanted)
+
+    async def _read(self, step: Step, prompt: Prompt, wanted: list[fields.Field]) -> Done:
+        names = [field.name for field in wanted]
+        reply = await ask(step, prompt)
+        values = [value[0] if isinstance(value, list) and value else value for value in replies.json_values(reply)]
+        objects = [value for value in values if isinstance(value, dict)]
+        if not objects:
+            return self._done(dict.fromkeys(names), ["the reply holds no JSON object, so every variable is null"])
+        found = max(objects, key=lambda candidate: sum(name in candidate for name in names))
+        extracted, notes = {}, []
+        for field in wanted:
+            try:
+                extracted[field.name] = _converted(field, found.get(field.name))
+            except ValueError as error:
+                extracted[field.name] = field.default
+                notes.append(f'"{field.name}" {error}, so it is {"null" if field.default is None else "its default"}')
+        return self._done(extracted, notes)
+
+    def _done(self, values: dict[str, Any], notes: list[str]) -> Done:
+        return Done(
+            writes={**values, self.output_key: values} if self.output_key else values, note="; ".join(notes) or None
+        )
+
+
+def _is_typed(field: fields.Field) -> bool:
+    return "type" in field.model_fields_set or bool(field.options)
+
+
+def _schema_of(field: fields.Field) -> dict[str, Any]:
+    choices = {"enum": field.options} if field.options else {}
+    shapes: list[dict[str, Any]] = [{"type": field.type, **({"items": choices} if field.type == "array" else choices)}]
+    if not _is_typed(field):
+        shapes += [{"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
+    about = field.description or field.label
+    return {"anyOf": [*shapes, {"type": "null"}], **({"description": about} if about else {})}
+
+
+def _converted(field: fields.Field, given: Any) -> Any:
+    if given is None:
+        raise ValueError("is not in the reply")
+    if not _is_typed(field):
+        return given
+    if field.type == "string" and not isinstance(given, list | dict):
+        text = as_text(given)
+        given = next((option for option in field.options or () if option.lower() == text.strip().lower()), text)
+    return field.convert(given)
+
+
+class Route(Config):
+    handle: OwnHandle
+    description: Text = Text("")
+
+
+class Router(ModelNode):
+    """Has a language model choose a way to go.
+
+    A reply that names no route, or several, takes `default`.
+    """
+
+    keywords = ("ai", "classify")
+    fixed_handles = (DEFAULT,)
+    handles_from = "routes"
+    headline = ("input_key",)
+    result = "the handle chosen"
+
+    input_key: InputKey = Field(description="The key of state that holds the text.")
+    routes: list[Route] = Field(min_length=1, description="Each handle, and when to take it.")
+
+    @model_validator(mode="after")
+    def _has_distinct_routes(self) -> Self:
+        if len({route.handle.lower() for route in self.routes}) < len(self.routes):
+            raise ValueError("two routes have the same handle")
+        return self
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        lines = [f"- {route.handle}: {route.description.render(step.scope)}" for route in self.routes]
+        system = "\n".join(["Choose the one route that fits the user's text.", *lines, f"- {DEFAULT}: none of these"])
+        choice = {"route": {"type": "string", "enum": list(self.handles())}}
+        schema = {"type": "object", "properties": choice, "required": ["route"], "additionalProperties": False}
+        return self._read(
+            step, self.prompt_for(step, text=as_text(self.input_key.evaluate(step.scope)), system=system, schema=schema)
+        )
+
+    async def _read(self, step: Step, prompt: Prompt) -> Done:
+        reply = await ask(step, prompt)
+        stated = (
+            value["route"] for value in replies.json_values(reply) if isinstance(value, dict) and "route" in value
+        )
+        said = str(next(stated, replies.without_reasoning(reply))).strip().lower()
+        handles = [*(route.handle for route in self.routes), DEFAULT]
+        named = [handle for handle in handles if handle.lower() == said] or [
+            handle for handle in handles if re.search(rf"(?<![\w-]){re.escape(handle.lower())}(?![\w-])", said)
+        ]
+        if len(named) == 1:
+            return step.done(named[0], handle=named[0])
+        return step.done(DEFAULT, handle=DEFAULT, note=f"the reply names no one route: {describe(said)}")

@@ -1,0 +1,80 @@
+"""A tenant's outgoing webhooks and its record of deliveries, both of which are for admins."""
+
+import secrets
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.conf import settings
+from django.db import IntegrityError
+from django.db.models import QuerySet
+
+from flows.notices.models import Delivery, Hook
+from flows.notices.schemas import AddedHook, HookChanges, NewHook
+from qadra.core import db, encryption
+from qadra.core.actors import ADMIN, Actor, check_roles
+from qadra.core.errors import Conflict, Invalid, NotFound
+
+MOST_PER_TENANT = 50
+
+
+def hooks(actor: Actor) -> QuerySet[Hook]:
+    actor.require(ADMIN, to="manage notices")
+    return Hook.objects.filter(tenant=actor.tenant)
+
+
+def hook(actor: Actor, hook_id: UUID) -> Hook:
+    if found := hooks(actor).filter(pk=hook_id).first():
+        return found
+    raise NotFound("there is no such webhook")
+
+
+def deliveries(actor: Actor) -> QuerySet[Delivery]:
+    actor.require(ADMIN, to="manage notices")
+    return Delivery.objects.filter(notice__tenant=actor.tenant).select_related("hook", "user")
+
+
+def add(actor: Actor, given: NewHook) -> AddedHook:
+    if hooks(actor).count() >= MOST_PER_TENANT:
+        raise Conflict(f"a tenant may have {MOST_PER_TENANT} outgoing webhooks at most")
+    if not settings.QADRA_URL:
+        raise Invalid("a notice links to its form, so set QADRA_URL first, to the address at which people open Qadra")
+    secret = secrets.token_urlsafe(32)
+    new = Hook(tenant=actor.tenant, secret=encryption.encrypt(secret))
+    try:
+        _save(new, given.model_dump())
+    except IntegrityError:
+        raise Conflict(f'there is a webhook "{given.name}" already') from None
+    return AddedHook.model_validate(new).model_copy(update={"signing_secret": secret})
+
+
+def update(actor: Actor, hook_id: UUID, given: HookChanges) -> Hook:
+    _save(changed := hook(actor, hook_id), given.model_dump(exclude_unset=True))
+    return changed
+
+
+def remove(actor: Actor, hook_id: UUID) -> None:
+    with db.writing():
+        hook(actor, hook_id).delete()
+
+
+def _save(row: Hook, fields: dict[str, Any]) -> None:
+    if "url" in fields:
+        fields |= {"host": _host(fields["url"]), "url": encryption.encrypt(fields["url"])}
+    for name, value in fields.items():
+        setattr(row, name, value)
+    check_roles(filter(None, [row.role]))
+    if row.with_text and not row.role:
+        raise Invalid("what is asked is only for those who can act on it, so a webhook with text needs a role")
+    with db.writing():
+        row.save()
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.netloc.rpartition("@")[2]
+    except ValueError:
+        pass
+    raise Invalid("the URL must start with http:// or https://, and name a host")

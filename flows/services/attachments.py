@@ -1,0 +1,84 @@
+"""Files that are given to executions: letting them in, who may then read them, and when they go."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.core.files.base import ContentFile
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from flows import signals
+from flows.graph.fields import Field, is_file_id
+from flows.models import Execution, Question
+from flows.services import access
+from qadra.core import db, jsonvalues, periodic, storage
+from qadra.core.actors import Actor
+from qadra.core.errors import Invalid, NotFound
+from qadra.core.storage import FileReference, FileUse, StoredFile
+
+UNUSED_FOR = timedelta(days=1)
+
+
+def install() -> None:
+    storage.add_grant(_is_shown)
+    signals.execution_derived.connect(_carry_over)
+    periodic.add(discard_unused, every=3600)
+
+
+def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool) -> tuple[Any, list[StoredFile]]:
+    """The input with a true reference in each file field, and those files.
+
+    Only the command line may say `from_disk`, which takes text that is not an id as a local path.
+    """
+    found = {}
+    for field in fields:
+        if field.type == "file" and isinstance(given, dict) and (value := given.get(field.name)) not in (None, ""):
+            try:
+                if from_disk and isinstance(value, str) and not is_file_id(value):
+                    found[field.name] = upload(actor, value)
+                else:
+                    found[field.name] = storage.readable(actor, field.convert(value))
+            except (ValueError, Invalid, NotFound) as error:
+                fault = str(error) if isinstance(error, ValueError) else f"is refused: {error}"
+                raise Invalid(f'"{field.name}" {fault}', code="invalid_input", details={field.name: fault}) from None
+    references = {name: FileReference.model_validate(file).as_json() for name, file in found.items()}
+    return given | references if found else given, list(found.values())
+
+
+def upload(actor: Actor, local_path: str) -> StoredFile:
+    path = Path(local_path).expanduser()
+    return storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
+
+
+def attach(given: Iterable[StoredFile], root_id: UUID) -> None:
+    FileUse.objects.bulk_create([FileUse(file=file, root_id=root_id) for file in given], ignore_conflicts=True)
+
+
+def discard_unused() -> bool:
+    """Delete files that no execution was given, or whose executions are gone. Returns whether more may be left."""
+    living = FileUse.objects.filter(Exists(Execution.objects.filter(pk=OuterRef("root_id"))), file=OuterRef("pk"))
+    unused = StoredFile.objects.filter(~Exists(living), created_at__lt=timezone.now() - UNUSED_FOR)
+    if batch := list(unused.values_list("pk", flat=True)[:200]):
+        with db.writing():
+            unused.filter(pk__in=batch).delete()
+    return bool(batch)
+
+
+def _carry_over(origin: Execution, execution: Execution, **_: Any) -> None:
+    attach(StoredFile.objects.filter(uses__root_id=origin.root_id), execution.root_id)
+
+
+def _is_shown(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool:
+    """It was given to this execution, to one whose state they may see, or to one whose question shows it to them."""
+    root_ids = file.uses.values("root_id")
+    if execution_id and Execution.objects.filter(pk=execution_id, root_id__in=root_ids).exists():
+        return True
+    roots = list(access.executions(actor).filter(pk__in=root_ids).only("root_id", "started_by"))
+    if len(access.withheld(actor, roots)) < len(roots):
+        return True
+    asked = Question.objects.filter(root_id__in=root_ids, role__in=actor.roles)
+    shown = asked.values_list("prompt", "details", "fields")
+    return any(str(file.id) in jsonvalues.dumps(parts) for parts in shown.iterator())

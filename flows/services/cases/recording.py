@@ -1,0 +1,113 @@
+"""Turning an execution into a case."""
+
+import time
+from collections import defaultdict
+from typing import Any
+from uuid import UUID
+
+from flows.engine import events, journal
+from flows.engine.creation import Snapshot
+from flows.graph.keys import RESERVED
+from flows.graph.spec import ERROR
+from flows.graph.structure import Graph
+from flows.models import Execution
+from flows.nodes.contract import Node
+from flows.services import access
+from flows.services.cases import comparison
+from flows.services.cases.format import Case, stop, within
+from flows.status import Status
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Conflict, Forbidden
+from qadra.core.schemas import parse
+
+
+def record(actor: Actor, execution: Execution, name: str | None) -> Case:
+    """The case is replayed at once, so one that is given back passes on the flow that it was recorded from."""
+    actor.require(OPERATOR, to="save a test")
+    if execution.status not in (Status.COMPLETED, Status.FAILED):
+        raise Conflict(f"only a completed or failed execution can be a test, and this one is {execution.status}")
+    snapshot, tape = Snapshot.of_execution(execution), _Tape()
+    path = tape.read(execution.id, snapshot.graph, prefix="")
+    if access.is_private(execution):
+        raise Forbidden("every operator can read a test, and this execution holds what some of them may not see")
+    content = {
+        "name": name or f"Execution {str(execution.id)[:8]}",
+        "source": "recorded",
+        "input": execution.input,
+        "qadra": _about(execution) if any(RESERVED in node.reads() for _, node in snapshot.graph.every_node()) else {},
+        "answers": dict(tape.answers),
+        "results": dict(tape.results),
+        "expect": comparison.expected(journal.load(execution)[0], path),
+    }
+    return _repeatable(snapshot, parse(Case, {key: value for key, value in content.items() if value}))
+
+
+def _about(execution: Execution) -> dict[str, str | None]:
+    return {
+        "now": execution.created_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "user": execution.triggered_by if execution.started_by_id else None,
+        "execution_id": str(execution.id),
+    }
+
+
+def _repeatable(snapshot: Snapshot, case: Case) -> Case:
+    """What the clock or chance put in the output is ignored. If they chose the path, there can be no case."""
+    found = list(comparison.differences(snapshot, case, time.monotonic() + comparison.SECONDS))
+    if other := next((each for each in found if not each.place.startswith(("output", "error"))), None):
+        raise Conflict(f"this execution does not go the same way twice: {other.message}", code="not_repeatable")
+    if found:
+        case.expect.ignore = [each.place for each in found]
+    return case
+
+
+class _Tape:
+    def __init__(self) -> None:
+        self.answers: dict[str, list[Any]] = defaultdict(list)
+        self.results: dict[str, list[dict[str, Any]]] = defaultdict(list)
+
+    def read(self, execution_id: UUID, graph: Graph[Node], *, prefix: str) -> list[str]:
+        """Note what came from outside, and give the path. A child's steps come just before the step that ran it."""
+        path: list[str] = []
+        below: dict[str, list[str]] = defaultdict(list)
+        for event in journal.read(execution_id):
+            if isinstance(event, events.FlowDerived) and (event.writes or event.unset):
+                raise Conflict("its state was edited in a fork, which its input cannot repeat", code="not_repeatable")
+            if not isinstance(event, events.StepEnded | events.WaitSettled | events.ChildFinished):
+                continue
+            name = prefix + event.node_id
+            if event.node_id not in graph.nodes:
+                raise _redrawn(name)
+            outside = graph.nodes[event.node_id].reaches_outside()
+            if isinstance(event, events.StepEnded):
+                if outside:
+                    self.results[name].append(_result(event, graph))
+                if not getattr(event, "retry_at", None):
+                    failed = isinstance(event, events.NodeFailed)
+                    path += [*below.pop(name, []), stop(name, event.handle, failed=failed)]
+            elif outside:
+                continue
+            elif isinstance(event, events.WaitSettled):
+                self.answers[name].append(event.input if isinstance(event, events.InputReceived) else None)
+            elif event.child_id:
+                if event.node_id not in graph.inner:
+                    raise _redrawn(name)
+                below[name] += self.read(event.child_id, graph.inner[event.node_id], prefix=within(name, event.index))
+        return path
+
+
+def _redrawn(name: str) -> Conflict:
+    """A retry or a fork keeps a Map's finished children, even where their graph has been edited since."""
+    return Conflict(f'node "{name}" ran before the flow was edited, and is no longer in it', code="not_repeatable")
+
+
+def _result(event: events.StepEnded, graph: Graph[Node]) -> dict[str, Any]:
+    node = graph.nodes[event.node_id]
+    if isinstance(event, events.NodeFailed):
+        could_go_on = ERROR in graph.connected(event.node_id) or (node.retry and event.attempt == 1)
+        return {
+            "error": event.error,
+            **({"fatal": True} if could_go_on and not (event.handle or event.retry_at) else {}),
+        }
+    writes, key = dict(event.writes), node.result_key(event.node_id)
+    result = {"result": writes.pop(key)} if key and key in writes else {}
+    return result | {name: value for name, value in (("writes", writes), ("handle", event.handle)) if value}

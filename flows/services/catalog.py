@@ -1,0 +1,177 @@
+"""Saving, checking, importing and deleting flows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.db import IntegrityError
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, StringConstraints
+
+from flows.engine.state_size import within_limit
+from flows.graph.flow_file import OPTIONS, FlowFile, read_flow
+from flows.graph.structure import Graph, Problem
+from flows.models import Flow, Head
+from flows.nodes.contract import Node
+from flows.nodes.registry import graph_of
+from flows.services import access
+from flows.services.cases import store
+from flows.services.cases.format import Cases
+from qadra import connections
+from qadra.core import db
+from qadra.core.actors import OPERATOR, Actor, check_roles
+from qadra.core.errors import Conflict, Forbidden, NotFound, did_you_mean
+from qadra.core.schemas import Given, parse
+
+EXAMPLES = Path(__file__).parent / "examples"
+VERSIONED = ("name", "description", "flow_data")
+
+FlowName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class FlowChanges(Given):
+    """What is left out stays as it is."""
+
+    name: FlowName = "Untitled"
+    description: str = Field("", max_length=10_000)
+    flow_data: dict[str, Any] = Field({"nodes": [], "edges": []}, description="A ReactFlow graph, stored as given.")
+    is_active: StrictBool = True
+    run_roles: Annotated[list[str], Field(max_length=100), AfterValidator(check_roles)] | None = Field(
+        None, description="Who may start it. Null: everyone. Empty: only other flows."
+    )
+    is_tool: StrictBool = Field(True, description="Whether chat and MCP offer it.")
+    version: StrictInt | None = Field(None, description="The version that was edited. If it is not the latest: 409.")
+    cases: Cases = Field([], description="Tests to add. Each replaces the one of its name.")
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases"}}
+
+
+class NewFlow(FlowChanges):
+    name: FlowName
+
+
+def create(actor: Actor, fields: NewFlow) -> Flow:
+    actor.require(OPERATOR, to="edit flows")
+    flow = Flow(tenant=actor.tenant, created_by=actor.user, **{"flow_data": fields.flow_data, **fields.given()})
+    _read_graph(actor, flow)
+    with db.writing():
+        _save(actor, flow, as_version=True)
+        store.put(actor, flow, fields.cases)
+    return flow
+
+
+def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
+    """A change of name, description or graph makes a new version. A change of who may run it does not."""
+    actor.require(OPERATOR, to="edit flows")
+    given = changes.given()
+    if "flow_data" in given:
+        graph_of(given["flow_data"])  # read it before taking the lock
+    with db.writing():
+        flow = _locked(flow)
+        if changes.version not in (None, flow.version):
+            raise Conflict(
+                f'"{flow}" was saved as version {flow.version} after you opened version {changes.version}',
+                code="version_conflict",
+                details={"version": flow.version},
+            )
+        for name, value in given.items():
+            setattr(flow, name, value)
+        if "flow_data" in given:
+            _read_graph(actor, flow)
+        if as_version := not given.keys().isdisjoint(VERSIONED):
+            flow.version += 1
+        _save(actor, flow, as_version=as_version)
+        store.put(actor, flow, changes.cases)
+    return flow
+
+
+def delete(actor: Actor, flow: Flow) -> None:
+    """Its executions go with it."""
+    actor.require(OPERATOR, to="delete flows")
+    with db.writing():
+        flow = _locked(flow)
+        # A parent may be yet to read the result of a child that has ended.
+        if Head.objects.filter(pk__in=flow.executions.values("root_id")).exists():
+            raise Conflict(f'"{flow}" has an unfinished execution; cancel it first', code="flow_in_use")
+        flow.delete()
+
+
+def check(actor: Actor, flow_data: Any) -> list[Problem]:
+    """The graph's own problems, and a warning for each flow or connection that it names and the tenant lacks."""
+    return [*graph_of(flow_data).problems, *_missing(actor, flow_data)]
+
+
+def import_file(actor: Actor, file: FlowFile) -> Flow:
+    """Add the flow, or save it as the next version of the one with its name. An unchanged file changes nothing."""
+    fields = parse(NewFlow, file.as_json())
+    flow = access.flows(actor).filter(name=fields.name).first()
+    if flow is None:
+        return create(actor, fields)
+    if all(getattr(flow, name) == value for name, value in fields.given().items()):
+        store.put(actor, flow, fields.cases)
+        return flow
+    return update(actor, flow, fields)
+
+
+def export(flow: Flow, *, cases: bool = True) -> FlowFile:
+    options = {name: getattr(flow, name) for name in OPTIONS}
+    tests = [row.content for row in flow.cases.order_by("created_at", "name")] if cases else []
+    return FlowFile(
+        name=flow.name, description=flow.description, flow_data=flow.flow_data, options=options, cases=tests
+    )
+
+
+def examples() -> list[FlowFile]:
+    return [read_flow(path, settings.QADRA_RAILS) for path in sorted(EXAMPLES.glob("*.json"))]
+
+
+def import_examples(actor: Actor) -> list[Flow]:
+    """Add those whose names are free."""
+    taken = set(access.flows(actor).values_list("name", flat=True))
+    return [import_file(actor, example) for example in examples() if example.name not in taken]
+
+
+def require_connections(actor: Actor, graph: Graph[Node]) -> None:
+    """A flow's nodes act with its authority, so whoever edits one must be allowed the connections that it uses."""
+    used = {node.connection_name() for _, node in graph.every_node()} - {None}
+    for connection in actor.tenant.connections.filter(name__in=used):
+        if not connections.may_use(actor, connection):
+            roles = " or ".join(connection.roles)
+            raise Forbidden(f'you need the role {roles} to edit a flow that uses the connection "{connection}"')
+
+
+def _locked(flow: Flow) -> Flow:
+    if current := Flow.objects.select_for_update().filter(pk=flow.pk).first():
+        return current
+    raise NotFound("there is no such flow")
+
+
+def _read_graph(actor: Actor, flow: Flow) -> None:
+    flow.flow_data = within_limit(flow.flow_data, settings.QADRA_RAILS, "the flow")
+    graph = graph_of(flow.flow_data)
+    require_connections(actor, graph)
+    nodes = flow.flow_data.get("nodes")
+    flow.node_count = len(nodes) if isinstance(nodes, list) else 0
+    flow.problems = [vars(problem) for problem in graph.problems]
+
+
+def _save(actor: Actor, flow: Flow, *, as_version: bool) -> None:
+    try:
+        flow.save()
+    except IntegrityError:
+        raise Conflict(f'there is a flow named "{flow}" already', code="name_taken") from None
+    if as_version:
+        content = {name: getattr(flow, name) for name in VERSIONED}
+        flow.versions.create(version=flow.version, created_by=actor.user, **content)
+
+
+def _missing(actor: Actor, flow_data: Any) -> Iterator[Problem]:
+    known = {
+        "flow": set(access.flows(actor).values_list("name", flat=True)),
+        "connection": set(actor.tenant.connections.values_list("name", flat=True)),
+    }
+    for node_id, node in graph_of(flow_data).every_node():
+        for kind, name in (("flow", node.inner_flow()), ("connection", node.connection_name())):
+            if isinstance(name, str) and name not in known[kind]:
+                yield Problem(node_id, "warning", f'there is no {kind} "{name}" yet{did_you_mean(name, known[kind])}')

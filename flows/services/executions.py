@@ -1,0 +1,144 @@
+"""Starting, answering and cancelling executions."""
+
+import hashlib
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import IntegrityError
+from django.utils import timezone
+
+from flows.engine import creation, events, family
+from flows.engine.creation import Snapshot
+from flows.engine.state_size import within_limit
+from flows.graph.fields import Field, check_input
+from flows.graph.flow_file import FlowFile
+from flows.models import Execution, Flow, Question
+from flows.services import access, attachments
+from qadra.core import correlation, db, jsonvalues
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound
+
+COMMAND_LINE = "command line"
+
+
+def start(
+    actor: Actor, flow: Flow, given: Any, *, idempotency_key: str | None = None, from_disk: bool = False
+) -> Execution:
+    """With a key that this member has used on this flow before, it gives the execution that was started then.
+
+    Here and below, `from_disk` is for the command line alone: a file field then takes a local path.
+    """
+    access.require_run(actor, flow)
+    key = _digest(flow.id, actor.name, idempotency_key) if idempotency_key else None
+    if not flow.is_active and (earlier := _started_with(key)):
+        return earlier
+    snapshot = Snapshot.of(flow)
+    given, attached = attachments.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
+    execution = _new(actor, snapshot, given, idempotency_key=key)
+    try:
+        with db.writing():
+            creation.enqueue([execution])
+            attachments.attach(attached, execution.id)
+    except IntegrityError:
+        earlier = _started_with(key)
+        if earlier is None:
+            raise NotFound(f'the flow "{flow}" has just been deleted') from None
+        if earlier.flow_version == flow.version and earlier.input != execution.input:
+            raise Conflict("this Idempotency-Key was used with another input", code="idempotency_conflict") from None
+        return earlier
+    return execution
+
+
+def start_file(actor: Actor, file: FlowFile, given: Any, *, from_disk: bool = False) -> Execution:
+    """Run a flow without saving it."""
+    actor.require(OPERATOR, to="run a flow from a file")
+    snapshot = Snapshot(name=file.name, flow_data=file.flow_data)
+    given, attached = attachments.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
+    execution = _new(actor, snapshot, given)
+    with db.writing():
+        creation.enqueue([execution])
+        attachments.attach(attached, execution.id)
+    return execution
+
+
+def answer(
+    actor: Actor,
+    execution: Execution,
+    given: Any,
+    *,
+    wait_id: UUID | None = None,
+    node_id: str | None = None,
+    from_disk: bool = False,
+) -> None:
+    """Answer a question of this execution or of one under it. If several wait, name one."""
+    question = _choose(execution, wait_id, node_id)
+    if question.kind != "input":
+        raise Conflict(f'node "{question.node_id}" waits for an {question.kind}, not for an answer', code="not_waiting")
+    if not access.may_answer(actor, question):
+        who = f"someone with the role {question.role}" if question.role else "whoever started the execution"
+        raise Forbidden(f"this question is for {who}")
+    fields = [Field.model_validate(field) for field in question.fields]
+    given, attached = attachments.admit(actor, fields, given, from_disk=from_disk)
+    checked = within_limit(check_input(fields, given), settings.QADRA_RAILS, "the answer")
+    if attached:  # before the answer, which lets the step that reads them run
+        with db.writing():
+            attachments.attach(attached, question.root_id)
+    settle(question, checked, by=actor.name)
+
+
+def settle(question: Question, reply: dict[str, Any], *, by: str | None) -> None:
+    """Give a question its one reply, which the caller has authorised and checked."""
+    if question.expires_at and question.expires_at <= timezone.now():
+        raise Conflict("this question has expired", code="not_waiting")
+    event = events.InputReceived(node_id=question.node_id, wait_id=question.id, input=reply, by=by)
+    if not family.settle(question.execution, event):
+        raise Conflict("this question has been answered, or no longer waits", code="not_waiting")
+
+
+def cancel(actor: Actor, execution: Execution) -> None:
+    if not access.oversees(actor, execution):
+        raise Forbidden("only whoever started an execution, or an operator, may cancel it")
+    if not family.cancel(execution, by=actor.name):
+        execution.refresh_from_db(fields=["status"])
+        raise Conflict(f"the execution has ended already: it is {execution.status}", code="already_ended")
+
+
+def _inputs(snapshot: Snapshot) -> list[Field]:
+    return getattr(snapshot.graph.nodes[snapshot.graph.start], "inputs", [])
+
+
+def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Execution:
+    return snapshot.execution(
+        given,
+        tenant=actor.tenant,
+        started_by=actor.user,
+        roles=sorted(actor.roles) if actor.user else None,
+        triggered_by=actor.name or COMMAND_LINE,
+        **vars(correlation.current()),
+        **fields,
+    )
+
+
+def _started_with(key: str | None) -> Execution | None:
+    return Execution.objects.filter(idempotency_key=key).first() if key else None
+
+
+def _digest(flow_id: UUID, *parts: str | None) -> str:
+    return hashlib.sha256(jsonvalues.dumps([str(flow_id), *parts]).encode(errors="replace")).hexdigest()
+
+
+def _choose(execution: Execution, wait_id: UUID | None, node_id: str | None) -> Question:
+    waiting = Question.objects.filter(root_id=execution.root_id, closed_at=None)
+    found = [
+        question
+        for question in (waiting.filter(pk=wait_id) if wait_id else waiting)
+        if (own := question.node_in(execution.id)) and node_id in (None, own, question.node_id)
+    ]
+    if len(found) > 1:
+        listed = [{"wait_id": str(question.id), "node_id": question.node_id} for question in found[:100]]
+        raise Invalid(f"{len(found)} questions wait; name one by its wait_id", code="ambiguous", details=listed)
+    if not found:
+        named = "that question does not wait" if wait_id or node_id else "nothing waits for an answer"
+        raise Conflict(f"{named}; it may have been answered already", code="not_waiting")
+    return found[0]

@@ -1,0 +1,167 @@
+"""Reading executions for a member: never stale, and without what they may not see."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, OuterRef, QuerySet, Subquery
+
+from flows.engine import journal
+from flows.engine.progress import Progress
+from flows.models import Entry, Execution, Flow, Question
+from flows.nodes.registry import graph_of
+from flows.services import access
+from flows.services.schemas import (
+    BriefExecution,
+    Derived,
+    ExecutionView,
+    LastExecution,
+    ListedFlow,
+    Moment,
+    QuestionView,
+    WholeExecution,
+)
+from flows.status import AT_REST
+from qadra.core.actors import Actor
+from qadra.core.errors import Forbidden, Invalid
+
+WITHHELD = "the execution failed; you may not see why"
+LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bookkeeping")
+
+# All that an event tells someone who may not see the contents. A key that is added later is withheld until it is here.
+_OUTLINE = frozenset(
+    {"node_id", "node_ids", "start", "visit", "attempt", "recovered", "handle", "next", "usage", "kind", "wait_id"}
+    | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out", "origin_id", "seq", "asks_again"}
+)
+
+
+def execution(actor: Actor, execution_id: UUID) -> WholeExecution:
+    row = access.execution(actor, execution_id)
+    [fields] = _in_full(actor, [row])
+    derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
+    links = list(derived.values(*Derived.model_fields)[:100]) if derived is not None else []
+    return WholeExecution(**fields, flow_snapshot=row.flow_snapshot, derived=links)
+
+
+def as_started(row: Execution) -> WholeExecution:
+    """For whoever made it a moment ago, with no query. It holds nothing yet but what they gave it."""
+    worked_out = {"waiting": [], "withheld": False, "derived": []}
+    own = {name: getattr(row, name) for name in WholeExecution.model_fields.keys() - worked_out}
+    return WholeExecution(**own, **worked_out)
+
+
+def executions(actor: Actor, rows: Sequence[Execution]) -> list[ExecutionView]:
+    return [ExecutionView(**fields) for fields in _in_full(actor, rows)]
+
+
+def briefly(actor: Actor, rows: Sequence[Execution]) -> list[BriefExecution]:
+    """It reads none of LARGE_COLUMNS."""
+    return [BriefExecution(**fields) for fields in _in_brief(actor, rows)]
+
+
+def moment(actor: Actor, row: Execution, seq: int) -> Moment:
+    progress, reached = journal.replay(row, through=seq)
+    if reached < seq:
+        raise Invalid(f"the execution has only {reached} events so far")
+    if access.withheld(actor, [row]):
+        raise Forbidden("you may not see this execution's state")
+    started = Entry.objects.filter(execution=row, seq=seq, event="node_started").first()
+    node = graph_of(row.flow_snapshot).nodes.get(started.data["node_id"]) if started else None
+    read = {key: progress.state[key] for key in sorted(node.reads()) if key in progress.state} if node else None
+    return Moment(
+        seq=seq, status=progress.status, state=progress.state, node_states=progress.node_states, step_input=read
+    )
+
+
+def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None) -> list[dict[str, Any]]:
+    """As `EventView` describes them. They are plain, because streams pass on thousands a second."""
+    entries = Entry.objects.filter(execution=row, seq__gt=after).order_by("seq").values("event", "data", "seq", "at")
+    found: list[dict[str, Any]] = [{**entry, "at": entry["at"].isoformat()} for entry in entries[:limit]]
+    if found and access.withheld(actor, [row]):
+        for event in found:
+            event["data"] = {key: value for key, value in event["data"].items() if key in _OUTLINE}
+    return found
+
+
+def questions(actor: Actor, rows: Sequence[Question]) -> list[QuestionView]:
+    """Of these rows, which come from `with_origin`, those that they may answer."""
+    hidden = access.withheld(actor, [row.execution for row in rows if not row.role])
+    shown = (_question(actor, row, withheld=row.root_id in hidden) for row in rows)
+    return [question for question in shown if question and question.can_answer]
+
+
+def with_origin(rows: QuerySet[Question]) -> QuerySet[Question]:
+    return rows.select_related("execution").defer(*(f"execution__{column}" for column in LARGE_COLUMNS))
+
+
+def flows(actor: Actor, rows: Sequence[Flow]) -> list[ListedFlow]:
+    latest = access.executions(actor).filter(flow=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
+    ids = Flow.objects.filter(pk__in=[row.pk for row in rows]).annotate(last=Subquery(latest)).values("last")
+    found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "created_at")
+    last = {row.flow_id: LastExecution.model_validate(row) for row in found}
+    return [ListedFlow.model_validate(row).model_copy(update={"last_execution": last.get(row.id)}) for row in rows]
+
+
+def _in_full(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
+    folded = [_current(row) for row in rows]
+    views = _in_brief(actor, rows)
+    for view, row, (progress, seq) in zip(views, rows, folded, strict=True):
+        shown = _outline(progress) if view["withheld"] else progress
+        view |= {name: getattr(shown, name) for name in ("state", "output", "node_states", "current_node_id")}
+        view |= {"input": {} if view["withheld"] else row.input, "execution_queue": list(progress.queue), "seq": seq}
+    return views
+
+
+def _current(row: Execution) -> tuple[Progress, int]:
+    progress, seq = journal.load(row)
+    if progress.status != row.status:  # it moved on between the two reads
+        row.refresh_from_db()
+        return _current(row) if row.status in AT_REST else journal.load(row, through=seq)
+    return progress, seq
+
+
+def _outline(progress: Progress) -> Progress:
+    nodes = {
+        node_id: {key: value for key, value in node.items() if key != "error"}
+        for node_id, node in progress.node_states.items()
+    }
+    return replace(progress, state={}, output=None, node_states=nodes)
+
+
+def _in_brief(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
+    asking = Question.objects.filter(root_id__in={row.root_id for row in rows if not row.completed_at}, closed_at=None)
+    under: dict[str, list[Question]] = defaultdict(list)
+    for question in with_origin(asking).order_by(F("execution__created_at"), "created_at"):
+        for execution_id, _ in question.lineage:
+            under[execution_id].append(question)
+    hidden = access.withheld(actor, rows)
+    views = []
+    for row in rows:
+        withheld = row.root_id in hidden
+        worked_out = {
+            "error": WITHHELD if withheld and row.error else row.error,
+            "waiting": list(filter(None, (_question(actor, each, withheld=withheld) for each in under[str(row.id)]))),
+            "withheld": withheld,
+        }
+        views.append(
+            {name: getattr(row, name) for name in BriefExecution.model_fields.keys() - worked_out} | worked_out
+        )
+    return views
+
+
+def _question(actor: Actor, row: Question, *, withheld: bool) -> QuestionView | None:
+    """A question for a role is shown to those who hold it, with all that it says, whatever else they may see."""
+    can_answer = actor.holds(row.role) if row.role else not withheld
+    if withheld and not can_answer:
+        return None
+    own = ("kind", "execution_id", "root_id", "node_id", "prompt", "fields", "details", "created_at", "expires_at")
+    return QuestionView(
+        wait_id=row.id,
+        flow_name=row.execution.flow_name,
+        triggered_by=row.execution.triggered_by,
+        role=row.role or None,
+        can_answer=can_answer,
+        **{name: getattr(row, name) for name in own},
+    )

@@ -1,0 +1,180 @@
+"""Retries and forks: new executions that go on from a point in another, which stays as it is."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import IntegrityError
+from django.utils import timezone
+
+from flows import signals
+from flows.engine import events, journal
+from flows.engine.creation import Snapshot
+from flows.engine.replay import builder
+from flows.engine.replay.history import Dated
+from flows.engine.state_size import within_limit
+from flows.graph.flow_file import FlowFile
+from flows.graph.keys import RESERVED
+from flows.models import LIVE_RETRY, Entry, Execution
+from flows.services import access, catalog
+from flows.services.executions import COMMAND_LINE
+from flows.status import Status
+from qadra.core import correlation, db
+from qadra.core.actors import OPERATOR, Actor
+from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_mean
+
+
+def retry(actor: Actor, origin: Execution, *, latest: bool = False, file: FlowFile | None = None) -> Execution:
+    """Go on from where it failed: on the flow as it ran, or as it is saved now, or as it is in a file."""
+    _require_source(actor, origin, "retry")
+    if origin.status != Status.FAILED:
+        message = f"only a failed execution can be retried, and this one is {origin.status}; you can fork it"
+        raise Conflict(message, code="not_failed")
+    return _derive(actor, origin, "retry", builder.read_past(origin.id), _snapshot(actor, origin, latest, file), latest)
+
+
+def fork(
+    actor: Actor,
+    origin: Execution,
+    seq: int,
+    *,
+    state: Mapping[str, Any] | None = None,
+    unset: Collection[str] = (),
+    latest: bool = False,
+    file: FlowFile | None = None,
+) -> Execution:
+    """Go on from just after an event, with these keys of state set, and those unset."""
+    actor.require(OPERATOR, to="fork an execution")
+    _require_source(actor, origin, "fork")
+    snapshot = _snapshot(actor, origin, latest, file)
+    catalog.require_connections(actor, snapshot.graph)
+    then, reached = journal.replay(origin, through=seq)
+    if not 0 < seq <= reached:
+        raise Invalid(f'"seq" must be that of an event, and the execution has {reached} so far')
+    if RESERVED in (state := within_limit(dict(state or {}), settings.QADRA_RAILS, "the state")):
+        raise Invalid(f'the name "{RESERVED}" is reserved')
+    within_limit(then.state | state, settings.QADRA_RAILS, "the state")
+    writes = {key: value for key, value in state.items() if not (key in then.state and _same(value, then.state[key]))}
+    gone = [key for key in dict.fromkeys(unset) if key in then.state and key not in state]
+    past = builder.read_past(origin.id, seq__lte=seq + 1)
+    if len(past) > seq and not isinstance(past[-1].event, events.FlowCompleted):
+        past.pop()
+    return _derive(actor, origin, "fork", past, snapshot, latest, seq=seq, writes=writes, unset=gone)
+
+
+def last_start(origin: Execution, node_id: str) -> int:
+    """The `seq` of the event that began a node's last step."""
+    starts = Entry.objects.filter(execution=origin, event="node_started").order_by("seq")
+    latest = {data["node_id"]: seq for seq, data in starts.values_list("seq", "data")}
+    if node_id not in latest:
+        raise Invalid(f'no node "{node_id}" has run in this execution{did_you_mean(node_id, latest)}')
+    return latest[node_id]
+
+
+def _derive(
+    actor: Actor,
+    origin: Execution,
+    kind: Literal["retry", "fork"],
+    past: list[Dated],
+    snapshot: Snapshot,
+    latest: bool,
+    **point: Any,
+) -> Execution:
+    mark = events.FlowDerived(kind=kind, origin_id=origin.id, by=actor.name, **{"seq": len(past), **point})
+    keys = {*mark.writes, *mark.unset}
+    terms = builder.Terms(
+        latest=latest,
+        failed=builder.failed_nodes(origin),
+        edited=bool(keys),
+        edited_keys=keys,
+        until=past[-1].at if kind == "fork" else None,
+    )
+    past = builder.before_its_end(past)
+    try:
+        heir = _make(actor, origin, mark, past, snapshot, terms)
+    except builder.Edited:
+        heir = _make(actor, origin, mark, past, snapshot, replace(terms, edited=True))
+    if heir.past:
+        heir.past.append(Dated(replace(mark, asks_again=heir.asks_again), timezone.now()))
+    _require_sight(actor, origin)  # again, since a running origin may have read more meanwhile
+    try:
+        with db.writing():
+            builder.save(heir)
+            Execution.objects.filter(pk=origin.pk).update(is_origin=True)
+            signals.execution_derived.send(Execution, origin=origin, execution=heir.execution)
+    except IntegrityError:
+        if earlier := Execution.objects.filter(LIVE_RETRY, seed=heir.execution.seed).first():
+            message = f"it has been retried already, as {earlier.id}, which is {earlier.status}"
+            raise Conflict(message, code="already_retried", details={"execution_id": str(earlier.id)}) from None
+        raise NotFound("there is no such execution") from None
+    return heir.execution
+
+
+def _make(
+    actor: Actor,
+    origin: Execution,
+    mark: events.FlowDerived,
+    past: list[Dated],
+    snapshot: Snapshot,
+    terms: builder.Terms,
+) -> builder.Heir:
+    """What goes on unchanged from a failure or a sign-off is the same work, so it keeps its starter and its keys.
+
+    Anything else is the work of whoever asks for it, and has only their roles.
+    """
+    own_id, is_retry = uuid4(), mark.kind == "retry"
+    is_same_work = not terms.edited and (is_retry or builder.any_sign_off(past, until=terms.until))
+    if is_same_work:
+        starter = {name: getattr(origin, name) for name in ("started_by_id", "roles", "triggered_by")}
+    else:
+        roles = sorted(actor.roles) if actor.user else None
+        starter = {"started_by": actor.user, "roles": roles, "triggered_by": actor.name or COMMAND_LINE}
+    return builder.make(
+        origin,
+        list(past),
+        snapshot,
+        terms,
+        id=own_id,
+        seed=origin.seed if is_retry or is_same_work else own_id,
+        tenant=actor.tenant,
+        origin=origin,
+        origin_kind=mark.kind,
+        origin_seq=mark.seq,
+        **starter,
+        **vars(correlation.current()),
+    )
+
+
+def _require_source(actor: Actor, origin: Execution, verb: str) -> None:
+    _require_sight(actor, origin)
+    if origin.parent_id:  # what led to it, a sign-off perhaps, is in its ancestors
+        message = f"this is a child execution; {verb} its root, {origin.root_id}"
+        raise Conflict(message, code="child_execution", details={"root_id": str(origin.root_id)})
+    if origin.flow:
+        access.require_run(actor, origin.flow)
+        Snapshot.of(origin.flow)  # it must be active
+    else:
+        actor.require(OPERATOR, to="run a flow from a file")
+
+
+def _require_sight(actor: Actor, origin: Execution) -> None:
+    if access.withheld(actor, [origin]):
+        raise Forbidden("you may not see this execution's state, so you may not go on from it")
+
+
+def _snapshot(actor: Actor, origin: Execution, latest: bool, file: FlowFile | None) -> Snapshot:
+    if file:
+        actor.require(OPERATOR, to="run a flow from a file")
+        return Snapshot(name=file.name, flow_data=file.flow_data)
+    return Snapshot.of(origin.flow) if latest and origin.flow else Snapshot.of_execution(origin)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """To Python, `True` is 1. JavaScript writes 1.0 as 1, and reorders keys that look like numbers."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(value, other[key]) for key, value in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and one == other

@@ -1,0 +1,147 @@
+"""Flows, executions and questions as the API and `--json` show them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import BeforeValidator, Field
+
+from flows.graph.structure import Problem
+from flows.status import Status
+from qadra.core.schemas import Shown
+
+Username = Annotated[str | None, BeforeValidator(lambda user: getattr(user, "username", user))]
+
+
+class FlowView(Shown):
+    id: UUID
+    name: str
+    description: str
+    flow_data: dict[str, Any]
+    node_count: int
+    is_active: bool
+    run_roles: list[str] | None
+    is_tool: bool
+    version: int
+    problems: list[Problem]
+    created_by: Username
+    created_at: datetime
+    updated_at: datetime
+
+
+class LastExecution(Shown):
+    id: UUID
+    status: Status
+    created_at: datetime
+
+
+class ListedFlow(FlowView):
+    last_execution: LastExecution | None = Field(None, description="The latest that you may see.")
+
+
+class VersionView(Shown):
+    version: int
+    name: str
+    description: str
+    flow_data: dict[str, Any]
+    created_by: Username
+    created_at: datetime
+
+
+class QuestionView(Shown):
+    wait_id: UUID
+    kind: str = Field(description="`input` or `approval`.")
+    execution_id: UUID = Field(description="The execution that asks, which may be a child.")
+    root_id: UUID
+    flow_name: str
+    triggered_by: str
+    node_id: str
+    prompt: str
+    fields: list[dict[str, Any]]
+    details: dict[str, Any]
+    role: str | None
+    can_answer: bool
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class Tokens(Shown):
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+    cost_usd: float | None = Field(description="At list prices. Null if the price of any call is unknown.")
+    known_cost_usd: float = Field(description="Of the calls whose price is known.")
+    unpriced_calls: int
+
+
+class FlowCost(Shown):
+    flow_id: UUID
+    since: datetime
+    executions: int
+    usage: Tokens
+    nodes: dict[str, Tokens] = Field(description="Those that used a model, the dearest first.")
+
+
+class Derived(Shown):
+    """A retry or a fork of an execution."""
+
+    id: UUID
+    origin_kind: Literal["retry", "fork"]
+    origin_seq: int
+    status: Status
+
+
+class BriefExecution(Shown):
+    id: UUID
+    flow_id: UUID | None
+    flow_name: str
+    flow_version: int | None
+    status: Status
+    error: str | None
+    error_code: str | None
+    waiting: list[QuestionView]
+    parent_id: UUID | None
+    root_id: UUID
+    origin_id: UUID | None = Field(description="The execution that it is a retry or a fork of.")
+    origin_kind: Annotated[Literal["retry", "fork"] | None, BeforeValidator(lambda kind: kind or None)]
+    origin_seq: int | None = Field(description="The origin's event that it was to go on from.")
+    usage: Tokens = Field(description="Its children's included.")
+    triggered_by: str
+    request_id: str
+    correlation_id: str
+    created_at: datetime
+    started_at: datetime | None
+    completed_at: datetime | None
+    withheld: bool = Field(description="You may see how it goes, but not its input, state, output or errors.")
+
+
+class ExecutionView(BriefExecution):
+    seq: int = Field(description="The last event that this takes in.")
+    input: dict[str, Any]
+    state: dict[str, Any]
+    output: dict[str, Any] | None
+    node_states: dict[str, dict[str, Any]]
+    execution_queue: list[str]
+    current_node_id: str | None
+
+
+class WholeExecution(ExecutionView):
+    flow_snapshot: Any
+    derived: list[Derived] = Field(description="Its latest 100 retries and forks, of those that you may see.")
+
+
+class Moment(Shown):
+    """An execution as it stood just after one event."""
+
+    seq: int
+    status: Status
+    state: dict[str, Any]
+    node_states: dict[str, dict[str, Any]]
+    step_input: dict[str, Any] | None = Field(description="At a `node_started`, the keys of state that the node reads.")
+
+
+class EventView(Shown):
+    event: str
+    data: dict[str, Any]
+    seq: int
+    at: datetime

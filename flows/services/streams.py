@@ -1,0 +1,96 @@
+"""Following an execution as it goes. SSE, the WebSocket and the terminal all read this one stream."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from flows.engine.streaming import subscribers
+from flows.models import Execution
+from flows.services import access, presenters
+from flows.status import AT_REST, ENDED, Status
+from qadra.core import db
+from qadra.core.actors import Actor
+
+Message = dict[str, Any]
+
+_STANDING = (
+    "SELECT status, coalesce(head.seq, own.seq) FROM flow_executions AS own "
+    "LEFT JOIN flow_heads AS head ON execution_id = id WHERE id = %s"
+)
+
+PAGE = 500
+POLL_SECONDS = 1.0
+"""How late an event can be when the channel layer says nothing."""
+
+# Few, so that a crowd of viewers reads in larger batches, and leaves the process and the pool to requests.
+_READERS = ThreadPoolExecutor(2, thread_name_prefix="qadra-viewers")
+
+
+class _Reading(NamedTuple):
+    status: Status | None
+    """Set if the execution is at rest, and there is nothing more to read."""
+    events: list[Message]
+
+
+async def follow(
+    actor: Actor, execution: Execution, *, after: int = 0, over_pauses: bool = False, poll: float = POLL_SECONDS
+) -> AsyncGenerator[list[Message]]:
+    """Batches of stored events and live tokens, with `done` at each rest. An empty batch says that all is quiet."""
+    said_done_at = None
+    with subscribers.watching(execution.id) as watch:
+        while True:
+            status, events = await db.off_loop(_read, threads=_READERS)(actor, execution, after)
+            after = events[-1]["seq"] if events else after
+            tokens = _take(watch.tokens, through=after)
+            if tokens and await db.off_loop(access.withheld, threads=_READERS)(actor, [execution]):
+                tokens = []
+            batch = _interleaved(events, tokens)
+            if status and said_done_at != after:
+                said_done_at = after
+                batch.append({"event": "done", "data": {"status": status.value}})
+            yield batch
+            if status and (status in ENDED or not over_pauses):
+                return
+            if len(events) < PAGE:
+                await watch.wait(poll)
+
+
+async def until_at_rest(execution_id: UUID, seconds: float | None) -> None:
+    """Return once the execution has ended or paused, or the time is up."""
+    with suppress(TimeoutError), subscribers.watching(execution_id, only_rests=True) as watch:
+        async with asyncio.timeout(seconds):
+            while (await db.off_loop(_standing, threads=_READERS)(execution_id))[0] not in AT_REST:
+                await watch.wait(POLL_SECONDS)
+
+
+def _standing(execution_id: UUID) -> tuple[Status, int]:
+    """Its status and last event. One that has been deleted is taken as cancelled."""
+    for status, seq in db.sql(_STANDING, execution_id):
+        return Status(status), seq
+    return Status.CANCELLED, 0
+
+
+def _read(actor: Actor, execution: Execution, after: int) -> _Reading:
+    status, last = _standing(execution.id)
+    events = presenters.events(actor, execution, after=after, limit=PAGE) if last > after else []
+    caught_up = events[-1]["seq"] == last if events else True
+    return _Reading(status if status in AT_REST and caught_up else None, events)
+
+
+def _take(waiting: deque[subscribers.Token], *, through: int) -> list[subscribers.Token]:
+    taken = []
+    while waiting and waiting[0].after <= through:
+        taken.append(waiting.popleft())
+    return taken
+
+
+def _interleaved(events: list[Message], tokens: list[subscribers.Token]) -> list[Message]:
+    """Each token comes straight after the commit that started its node."""
+    placed = [(event["seq"], event) for event in events]
+    for token in tokens:
+        placed.append((token.after, {"event": "node_token", "data": {"node_id": token.node_id, "text": token.text}}))
+    return [message for _, message in sorted(placed, key=lambda pair: pair[0])]

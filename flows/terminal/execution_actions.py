@@ -1,0 +1,121 @@
+"""The actions of `qadra flow` on executions."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from flows.graph.flow_file import read_json
+from flows.models import Execution, Flow
+from flows.services import access, executions, presenters
+from flows.status import Status
+from flows.terminal import summary
+from flows.terminal.flow_actions import FileActions
+from flows.terminal.runner import Runner
+from qadra.core import jsonvalues
+from qadra.core.commands import FAILED
+from qadra.core.errors import Invalid
+
+PAUSED, INTERRUPTED = 3, 130
+EXIT_CODES = {Status.COMPLETED: 0, Status.PAUSED: PAUSED}
+
+
+class ExecutionActions(FileActions):
+    def add_actions(self) -> None:
+        run = self.action("run", self.run)
+        run.add_argument("source", metavar="FILE|NAME")
+        super().add_actions()
+        answer = self.on_execution("answer", self.answer)
+        answer.add_argument("--wait-id", type=UUID, help="which question, if several wait")
+        answer.add_argument("--node-id", help="or the node that asks it")
+        for parser in (run, answer):
+            parser.add_argument("--input", dest="given", metavar="JSON|@FILE", default="{}")
+        for parser in (run, answer, self.on_execution("resume", self.resume)):
+            add_answers(parser)
+        self.on_execution("show", self.show)
+        self.on_execution("cancel", self.cancel)
+        self.action("executions", self.list_executions).add_argument("--status", choices=[s.value for s in Status])
+
+    def on_execution(self, name: str, method: Callable[..., None]) -> ArgumentParser:
+        parser = self.action(name, method)
+        parser.add_argument("execution_id", metavar="ID", type=UUID)
+        return parser
+
+    def run(self, source: str, given: str, answers: list[str], **_: Any) -> None:
+        """Run a flow here. Exits with 0 completed, 1 failed or cancelled, 2 bad flow or input, 3 paused."""
+        actor, flow, value = self.actor(), self.find(source), read_argument("--input", given)
+        if isinstance(flow, Flow):
+            self.run_onward(lambda: executions.start(actor, flow, value, from_disk=True), answers)
+        else:
+            self.run_onward(lambda: executions.start_file(actor, flow, value, from_disk=True), answers)
+
+    def answer(
+        self, execution_id: UUID, given: str, wait_id: UUID | None, node_id: str | None, answers: list[str], **_: Any
+    ) -> None:
+        """Answer an execution's question, and run it onward."""
+        actor, value = self.actor(), read_argument("--input", given)
+        execution = access.execution(actor, execution_id)
+
+        def begin() -> Execution:
+            executions.answer(actor, execution, value, wait_id=wait_id, node_id=node_id, from_disk=True)
+            return execution
+
+        self.run_onward(begin, answers, after=execution.seq)
+
+    def resume(self, execution_id: UUID, answers: list[str], **_: Any) -> None:
+        """Run an execution onward here, after a crash or a Ctrl-C."""
+        execution = access.execution(self.actor(), execution_id)
+        self.run_onward(lambda: execution, answers, after=presenters.execution(self.actor(), execution_id).seq)
+
+    def show(self, execution_id: UUID, **_: Any) -> None:
+        """Show where an execution stands."""
+        view = presenters.execution(self.actor(), execution_id)
+        self.report(view.as_json(), f"{summary.nodes(view)}\n{summary.summary(view)}")
+
+    def cancel(self, execution_id: UUID, **_: Any) -> None:
+        """Cancel an execution and its children."""
+        executions.cancel(self.actor(), access.execution(self.actor(), execution_id))
+        view = presenters.execution(self.actor(), execution_id)
+        self.report(view.as_json(), summary.summary(view))
+
+    def list_executions(self, status: str | None, **_: Any) -> None:
+        """List the latest 50 executions, without their children."""
+        found = access.executions(self.actor()).filter(parent=None, **({"status": status} if status else {}))
+        latest = list(found.defer(*presenters.LARGE_COLUMNS).order_by("-created_at")[:50])
+        rows = [view.as_json() for view in presenters.briefly(self.actor(), latest)]
+        self.report_list(rows, ["id", "flow_name", "status", "created_at"], empty="No executions yet.")
+
+    def run_onward(self, begin: Callable[[], Execution], answers: list[str], *, after: int = 0) -> None:
+        given = [read_argument("--answer", answer) for answer in answers]
+        runner = Runner(self.actor(), sys.stderr if self.as_json else sys.stdout, given)
+        try:
+            view = runner.run(begin, after=after)
+        except KeyboardInterrupt:
+            if runner.execution_id:
+                self.stderr.write(
+                    f"\nStopped, and nothing is lost. Go on with: qadra flow resume {runner.execution_id}"
+                )
+            sys.exit(INTERRUPTED)
+        if runner.unused_answers:
+            self.stderr.write(f"qadra: {len(runner.unused_answers)} --answer was not needed")
+        self.report(view.as_json(), summary.summary(view))
+        if code := EXIT_CODES.get(view.status, FAILED):
+            sys.exit(code)
+
+
+def add_answers(parser: ArgumentParser) -> None:
+    meaning = "for the next question; repeat it for each"
+    parser.add_argument("--answer", dest="answers", metavar="JSON|@FILE", action="append", default=[], help=meaning)
+
+
+def read_argument(flag: str, given: str) -> Any:
+    if given.startswith("@"):
+        return read_json(Path(given[1:]).expanduser(), settings.QADRA_RAILS)
+    try:
+        return jsonvalues.loads(given, max_depth=settings.QADRA_RAILS.json_depth)
+    except Invalid as error:
+        raise Invalid(f"{flag}: {error.message}", code=error.code) from None

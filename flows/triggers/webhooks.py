@@ -1,0 +1,82 @@
+"""`POST /hooks/:id`, where other systems start flows. A caller who lacks the secret causes no write."""
+
+import hmac
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+
+from flows.triggers import firing
+from flows.triggers.models import Outcome, Trigger
+from flows.triggers.schemas import Receipt
+from qadra.core import encryption, jsonvalues
+from qadra.core.errors import Conflict, Invalid, NotFound, QadraError
+from qadra.web.api.errors import envelope
+
+MAX_BYTES = 5 * 1024 * 1024
+
+_DELIVERY_HEADERS = ("Idempotency-Key", "Webhook-Id", "X-GitHub-Delivery")
+_CREDENTIALS = ("authorization", "proxy-authorization", "cookie")
+
+
+class Unauthenticated(QadraError):
+    code = "unauthenticated"
+    status = 401
+
+
+def header_of(trigger: Trigger) -> str:
+    return trigger.header or ("X-Hub-Signature-256" if trigger.auth == "hmac" else "Authorization")
+
+
+@csrf_exempt
+def receive(request: HttpRequest, id: UUID) -> HttpResponse:
+    if request.method != "POST":
+        refusal = envelope(405, "method_not_allowed", "call a webhook with POST")
+        refusal["Allow"] = "POST"
+        return refusal
+    if len(body := request.read(MAX_BYTES + 1)) > MAX_BYTES:
+        return envelope(413, "too_large", f"the request's body is larger than {MAX_BYTES:,} bytes")
+    try:
+        receipt = _deliver(request, id, body)
+    except QadraError as error:
+        return envelope(error.status, error.code, error.message, error.details)
+    is_new = receipt.outcome == Outcome.STARTED and not receipt.is_redelivery
+    return JsonResponse(receipt.as_json(), status=202 if is_new else 200)
+
+
+def _deliver(request: HttpRequest, id: UUID, body: bytes) -> Receipt:
+    trigger = _webhook(id)
+    _authenticate(trigger, request, body)
+    hidden = (*_CREDENTIALS, header_of(trigger).lower())
+    headers = {name.lower(): value for name, value in request.headers.items() if name.lower() not in hidden}
+    names = jsonvalues.clean({"headers": headers, "query": request.GET.dict()})
+    names["body"] = jsonvalues.loads(body) if body else {}
+    delivery_id = next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), "")
+    with firing.holding(trigger.flow_id):
+        trigger = _webhook(id)
+        if not trigger.is_active:
+            raise Conflict("this trigger is paused", code="paused")
+        fired, is_redelivery = firing.fire(trigger, names, delivery_id=delivery_id)
+    if fired.outcome == Outcome.FAILED:
+        raise Invalid(fired.message, code="not_started")
+    return Receipt.model_validate(fired).model_copy(update={"is_redelivery": is_redelivery})
+
+
+def _webhook(id: UUID) -> Trigger:
+    found = Trigger.objects.filter(pk=id, kind="webhook").select_related("flow", "member__user", "member__tenant")
+    if trigger := found.first():
+        return trigger
+    raise NotFound("there is no such webhook")
+
+
+def _authenticate(trigger: Trigger, request: HttpRequest, body: bytes) -> None:
+    header, secret = header_of(trigger), encryption.decrypt(trigger.secret, of="the webhook")
+    shown = request.headers.get(header, "").strip()
+    if trigger.auth == "hmac":
+        wanted, what = hmac.new(secret.encode(), body, "sha256").hexdigest(), "the body's HMAC-SHA256, in hexadecimal"
+        shown = shown.lower().removeprefix("sha256=")
+    else:
+        wanted, what = secret, "the webhook's secret"
+        shown = shown[7:].lstrip() if shown.lower().startswith("bearer ") else shown
+    if not hmac.compare_digest(shown.encode(errors="replace"), wanted.encode()):
+        raise Unauthenticated(f"the header {header} must hold {what}")

@@ -1,0 +1,56 @@
+from typing import Any
+
+from django.conf import settings
+from drf_spectacular.utils import extend_schema
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from knowledge import claims, search
+from knowledge.schemas import Found
+from qadra.core import db, eventloop
+from qadra.core.errors import QadraError
+from qadra.core.schemas import Given
+from qadra.web.api.views import View, reply
+
+
+class ModelFailed(QadraError):
+    code = "model_failed"
+    status = 502
+
+
+class Asked(Given):
+    query: str = Field(min_length=1)
+    limit: int = Field(search.DEFAULT_LIMIT, ge=1, le=search.MAX_LIMIT)
+
+
+class Search(View):
+    @extend_schema(request=Asked, responses=Found)
+    def post(self, request: Request) -> Response:
+        """The passages that best fit a query, among those that you may read."""
+        asked = self.body(Asked)
+        return reply(search.search(self.actor, asked.query, asked.limit))
+
+
+class ToCheck(Given):
+    claims: str | list[Any] = Field(description="A text, or a list of claims.")
+    evidence: Any = Field(None, description="Texts, passages or triples. By default, each claim is looked up.")
+
+
+class Claims(View):
+    @extend_schema(request=ToCheck, responses=claims.Report)
+    def post(self, request: Request) -> Response:
+        """Label each claim SUPPORTED, CONTRADICTED or NOT_MENTIONED."""
+        given = self.body(ToCheck)
+        listed = claims.claims_of(given.claims)
+        evidence = claims.gather(self.actor, listed, given.evidence)
+        db.release()
+        call, seconds = eventloop.submit(claims.judge(listed, evidence)), settings.QADRA_RAILS.attempt_seconds
+        try:
+            return reply(call.result(seconds))
+        except TimeoutError:
+            raise ModelFailed(f"the model did not finish in {seconds:g} s") from None
+        except QadraError as error:
+            raise (ModelFailed(error.message) if error.status == 500 else error) from None
+        finally:
+            call.cancel()

@@ -1,0 +1,45 @@
+from collections.abc import Awaitable
+from typing import Any
+
+from pydantic import Field
+
+from flows.graph.templates import InputKey
+from flows.nodes.contract import Done, Step
+from flows.nodes.llm import ModelNode
+from knowledge import access, claims
+from qadra.core import db
+
+UNSUPPORTED = "unsupported"
+
+
+class ClaimValidation(ModelNode):
+    """Has a language model check each claim of a text against evidence.
+
+    A label is `SUPPORTED`, `CONTRADICTED` or `NOT_MENTIONED`. A verdict that is unreadable, or cites what is not in the
+    evidence, is `NOT_MENTIONED`. Unless all are supported it takes `unsupported`, if an edge leaves that.
+    """
+
+    category = "Knowledge"
+    fixed_handles = (None, UNSUPPORTED)
+    headline = ("input_key",)
+    result = "`{claims: [{claim, label, evidence, note}], all_supported}`"
+
+    input_key: InputKey = Field(description="The key of state that holds a text, or a list of claims or triples.")
+    evidence_key: InputKey | None = Field(None, description="By default, each claim is looked up.")
+
+    def run(self, step: Step) -> Awaitable[Done]:
+        listed = claims.claims_of(self.input_key.evaluate(step.scope))
+        given = (self.evidence_key.evaluate(step.scope) or []) if self.evidence_key else None
+        return self._check(step, listed, given, self.model.render(step.scope) if self.model else None)
+
+    async def _check(self, step: Step, listed: list[str], given: Any, model: str | None) -> Done:
+        evidence = await db.off_loop(_gather)(step, listed, given)
+        report = await claims.judge(listed, evidence, model=model, count=step.count)
+        handle = UNSUPPORTED if UNSUPPORTED in step.connected and not report.all_supported else None
+        return step.done(report.as_json(), handle=handle, note=None if listed else "there is no claim to check")
+
+
+def _gather(step: Step, listed: list[str], given: Any) -> list[claims.Evidence]:
+    evidence = claims.gather(step.run.actor(), listed, given)
+    access.record(step.run.execution_id, [mark for each in evidence for mark in each.marks])
+    return evidence
