@@ -13,10 +13,10 @@ from knowledge import public as knowledge
 from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import NotFound
-from qadra.core.schemas import Shown
+from qadra.core.schemas import ResponseModel
 
 
-class Provenance(Shown):
+class Provenance(ResponseModel):
     """What a run's contents were drawn from."""
 
     connections: set[UUID] = set()
@@ -44,9 +44,9 @@ def run(actor: Actor, run_id: UUID) -> Run:
 
 def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
     """Those whose contents they may not see: of another's conversation, or drawn from what they may not read."""
-    if actor.user is None or not rows:
+    if actor.is_system or not rows:
         return set()
-    drawn = {row.id: Provenance.model_validate(row.drew_on) for row in rows}
+    drawn = {row.id: Provenance.model_validate(row.provenance) for row in rows}
     tied = {row.id: {*drawn[row.id].executions, *filter(None, [row.execution_id])} for row in rows}
     executions = list(Execution.objects.filter(pk__in=set().union(*tied.values())).only("root_id", "started_by"))
     hidden = flow_access.withheld(actor, executions)
@@ -55,9 +55,8 @@ def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
 
     def may_see(row: Run) -> bool:
         # A connection or an execution that has been deleted no longer says who could see it, so only the asker may.
-        is_own = actor.user is not None and row.asked_by_id == actor.user.pk
         is_open = not row.is_private and tied[row.id] <= readable and usable.issuperset(drawn[row.id].connections)
-        return (is_own or is_open) and knowledge.may_read(actor, drawn[row.id].knowledge)
+        return (actor.is_user(row.asked_by_id) or is_open) and knowledge.may_read(actor, drawn[row.id].knowledge)
 
     return {row.id for row in rows if not may_see(row)}
 

@@ -24,7 +24,7 @@ class AgentsConfig(AppConfig):
         registry.add_own_agents(catalog.tools_of)
         register(Tool, Agent)
         requests.submit = direct.request_approval
-        access.add_screen(private_executions.screen)
-        signals.execution_derived.connect(private_executions.carry_over)
+        access.add_visibility_filter(private_executions.visibility_filter)
+        signals.execution_replayed.connect(private_executions.copy_to_replay)
         periodic.add(records.close_lost, every=30)
         pages.add_link("Chat", "chat", order=25)

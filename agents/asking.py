@@ -7,8 +7,8 @@ from pydantic import AfterValidator, ConfigDict, Field
 from agents import catalog
 from agents.models.runs import Run, RunStatus
 from agents.runs import presenters, records
-from agents.runs.context import Brief, Tell, Work, tell_nobody
-from agents.runs.schemas import RunView
+from agents.runs.context import EventHandler, RunContext, RunRequest, ignore_event
+from agents.runs.schemas import RunResponse
 from agents.sources.sql.tools import DEMO
 from qadra import connections
 from qadra.core import db, eventloop
@@ -16,44 +16,47 @@ from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Connection
-from qadra.core.schemas import Given
+from qadra.core.schemas import RequestModel
 
 MAX_QUESTION_CHARACTERS = 100_000
 
 
-def _said(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank")
     return clean_text(text.strip())
 
 
-Said = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS), AfterValidator(_said)]
+MessageText = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS), AfterValidator(_not_blank)]
 
 
-class Asked(Given):
+class AskRequest(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
-    question: Said
+    question: MessageText
     connection: str | None = Field(None, max_length=64, description="The database, if there are several.")
 
 
-def ask(actor: Actor, agent: str, asked: Asked, *, tell: Tell = tell_nobody) -> RunView:
+def ask(actor: Actor, agent: str, asked: AskRequest, *, on_event: EventHandler = ignore_event) -> RunResponse:
     """Wait for the run, which may have failed. What is refused before it starts is an error, and makes no run."""
-    profile = catalog.for_asking(actor, agent)
-    check_connection(actor, profile, asked.connection)
-    work = Work(profile.name, Brief(actor=actor, question=asked.question, connection=asked.connection, tell=tell))
+    definition = catalog.for_asking(actor, agent)
+    check_connection(actor, definition, asked.connection)
+    context = RunContext(
+        definition.name,
+        RunRequest(actor=actor, question=asked.question, connection=asked.connection, on_event=on_event),
+    )
     db.release()
-    working = eventloop.submit(work.carry_out(profile.method))
+    working = eventloop.submit(context.execute(definition.method))
     try:
         working.result()
     except KeyboardInterrupt:
-        records.close(work.run.id, RunStatus.CANCELLED)
+        records.close(context.run.id, RunStatus.CANCELLED)
         raise
-    return presenters.fresh(work)
+    return presenters.fresh(context)
 
 
-def check_connection(actor: Actor, profile: catalog.Profile, name: str | None) -> None:
-    if not name or not profile.takes_connection:
+def check_connection(actor: Actor, definition: catalog.AgentDefinition, name: str | None) -> None:
+    if not name or not definition.takes_connection:
         return
     if name == DEMO and not actor.tenant.connections.filter(name=name).exists():
         return

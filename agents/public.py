@@ -8,7 +8,6 @@ from typing import Any
 from agents import asking
 from agents.tools.contract import Allowlist, Arguments, Call, OutcomeUnknown, Target, Tool, ToolError
 from qadra.core import members
-from qadra.core.actors import Actor
 from qadra.core.schemas import parse
 
 __all__ = ["Allowlist", "Arguments", "Call", "OutcomeUnknown", "Target", "Tool", "ToolError", "ask"]
@@ -22,7 +21,8 @@ def ask(
     tenant: str = members.DEFAULT_TENANT,
     user: str | None = None,
 ) -> dict[str, Any]:
-    """The run, as the API shows it, once it ends. Without `user`, it acts for whoever runs the installation."""
-    own = members.tenant_named(tenant)
-    actor = Actor.of(members.named(own, user)) if user else Actor(tenant=own)
-    return asking.ask(actor, agent, parse(asking.Asked, {"question": question, "connection": connection})).as_json()
+    """The run, as the API shows it, once it ends. Without `user`, it acts for the system administrator."""
+    actor = members.actor_named(tenant, user)
+    return asking.ask(
+        actor, agent, parse(asking.AskRequest, {"question": question, "connection": connection})
+    ).as_json()

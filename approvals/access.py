@@ -5,16 +5,10 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from approvals.models import Approval, Status, having
+from approvals.models import Approval, ApprovalStatus, has_status
 from flows.services import access as flows_access
-from qadra.core.actors import OPERATOR, Actor
+from qadra.core.actors import COMMAND_LINE, OPERATOR, Actor
 from qadra.core.errors import NotFound
-
-COMMAND_LINE = "command line"
-
-
-def name_of(actor: Actor) -> str:
-    return actor.name or COMMAND_LINE
 
 
 def approvals(actor: Actor) -> QuerySet[Approval]:
@@ -31,16 +25,16 @@ def approval(actor: Actor, approval_id: UUID) -> Approval:
 
 def queue(actor: Actor) -> QuerySet[Approval]:
     """Those that wait for a decision that they can make."""
-    pending = approvals(actor).filter(having(Status.PENDING))
-    if actor.user is None:
+    pending = approvals(actor).filter(has_status(ApprovalStatus.PENDING))
+    if actor.is_system:
         return pending.exclude(requester=None, requested_by=COMMAND_LINE)
     return pending.filter(role__in=actor.roles).exclude(requester=actor.user)
 
 
 def is_own(actor: Actor, approval: Approval) -> bool:
-    if actor.user is None:
+    if actor.is_system:
         return approval.requester_id is None and approval.requested_by == COMMAND_LINE
-    return approval.requester_id == actor.user.pk
+    return actor.is_user(approval.requester_id)
 
 
 def withheld(actor: Actor, found: Sequence[Approval]) -> set[UUID]:

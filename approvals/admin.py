@@ -12,46 +12,46 @@ from django.shortcuts import render
 from django.utils.html import format_html
 
 from approvals import access, presenters
-from approvals.cards import Card
-from approvals.models import Approval, Outcome, Status, having, unaccounted
+from approvals.cards import ApprovalCard
+from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status, has_unknown_outcome
 from qadra.core.actors import APPROVER, OPERATOR
 from qadra.core.errors import QadraError
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 from qadra.web import pages
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 
 
-class Place(Given):
+class ApprovalParams(RequestModel):
     id: UUID
 
 
-class ByStatus(admin.SimpleListFilter):
+class StatusListFilter(admin.SimpleListFilter):
     """The list opens as the queue."""
 
     title = parameter_name = "status"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return [*Status.choices, (Outcome.UNKNOWN.value, "Outcome unknown"), ("all", "All")]
+        return [*ApprovalStatus.choices, (ActionOutcome.UNKNOWN.value, "Outcome unknown"), ("all", "All")]
 
     def value(self) -> str:
-        return super().value() or Status.PENDING
+        return super().value() or ApprovalStatus.PENDING
 
     def choices(self, changelist: Any) -> Iterator[Any]:
         yield from list(super().choices(changelist))[1:]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Approval]) -> QuerySet[Approval]:
-        if self.value() == Outcome.UNKNOWN:
-            return queryset.filter(unaccounted())
-        return queryset.filter(having(self.value())) if self.value() in Status.values else queryset
+        if self.value() == ActionOutcome.UNKNOWN:
+            return queryset.filter(has_unknown_outcome())
+        return queryset.filter(has_status(self.value())) if self.value() in ApprovalStatus.values else queryset
 
 
 @admin.register(Approval)
-class ApprovalAdmin(TenantAdmin):
+class ApprovalAdmin(TenantScopedAdmin):
     """Nothing here searches or sorts by a column that can be withheld."""
 
     view_roles = (APPROVER, OPERATOR)
     list_display = ["request", "standing", "requested_by", "role", "created_at", "decided_by"]
-    list_filter = [ByStatus, "created_at"]
+    list_filter = [StatusListFilter, "created_at"]
     search_fields = ["tool", "requested_by", "decided_by"]
     search_help_text = "A tool, or who requested or decided."
     ordering = ["-created_at"]
@@ -63,7 +63,7 @@ class ApprovalAdmin(TenantAdmin):
 
     @admin.display(description="Status")
     def standing(self, row: Approval) -> str:
-        if row.outcome in (Outcome.FAILED, Outcome.UNKNOWN):
+        if row.outcome in (ActionOutcome.FAILED, ActionOutcome.UNKNOWN):
             return format_html('<span class="badge danger">outcome {}</span>', row.outcome)
         return format_html('<span class="badge {0}">{0}</span>', row.status)
 
@@ -82,10 +82,10 @@ class ApprovalAdmin(TenantAdmin):
             raise PermissionDenied
         actor = self.actor(request)
         try:
-            row = access.approval(actor, parse(Place, {"id": object_id}).id)
+            row = access.approval(actor, parse(ApprovalParams, {"id": object_id}).id)
         except QadraError as error:
             return pages.error_page(request, error)
-        card = Card(presenters.approval(actor, row))
+        card = ApprovalCard(presenters.approval(actor, row))
         shown = {"opts": self.opts, "title": card.title, "subject": card, "is_own": access.is_own(actor, row)}
         return render(request, "approvals/admin.html", {**self.admin_site.each_context(request), **shown})
 

@@ -5,44 +5,44 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals import access, presenters, requests
-from approvals.models import Status, having
-from approvals.presenters import ApprovalView
+from approvals.models import ApprovalStatus, has_status
+from approvals.presenters import ApprovalResponse
 from approvals.requests import Decision, NewApproval
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
-class ApprovalFilter(Paging):
-    status: Status | None = None
+class ApprovalFilter(PageParams):
+    status: ApprovalStatus | None = None
     execution: UUID | None = None
 
 
-class Approvals(View):
+class ApprovalListView(BaseView):
     @extend_schema(
-        operation_id="approvals_list", parameters=parameters_of(ApprovalFilter), responses=page_of(ApprovalView)
+        operation_id="approvals_list", parameters=parameters_of(ApprovalFilter), responses=page_of(ApprovalResponse)
     )
     def get(self, request: Request) -> Response:
         """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
         wanted, found = self.query(ApprovalFilter), access.approvals(self.actor)
         if wanted.status:
-            found = found.filter(having(wanted.status))
+            found = found.filter(has_status(wanted.status))
         if wanted.execution:
             found = found.filter(execution=wanted.execution)
         return self.listing(presenters.approvals(self.actor, self.page(found)))
 
-    @extend_schema(request=NewApproval, responses={201: ApprovalView})
+    @extend_schema(request=NewApproval, responses={201: ApprovalResponse})
     def post(self, request: Request) -> Response:
         """Ask for one call of a risky tool. Once it is approved, make the call with `POST /tools/:name/execute`."""
         return reply(presenters.approval(self.actor, requests.submit(self.actor, self.body(NewApproval))), 201)
 
 
-class OneApproval(View):
-    @extend_schema(responses=ApprovalView)
+class ApprovalDetailView(BaseView):
+    @extend_schema(responses=ApprovalResponse)
     def get(self, request: Request, id: UUID) -> Response:
         return reply(presenters.approval(self.actor, access.approval(self.actor, id)))
 
 
-class Decide(View):
-    @extend_schema(request=Decision, responses=ApprovalView)
+class DecideView(BaseView):
+    @extend_schema(request=Decision, responses=ApprovalResponse)
     def post(self, request: Request, id: UUID, approve: bool) -> Response:
         """Decide someone else's request, and resume the flow that waits for it. 409 if it is no longer pending."""
         decided = requests.decide(self.actor, id, approve=approve, comment=self.body(Decision).comment)

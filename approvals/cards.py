@@ -9,14 +9,14 @@ from typing import Any
 from uuid import UUID
 
 from approvals import access, presenters
-from approvals.presenters import ApprovalView
+from approvals.presenters import ApprovalResponse
 from qadra.core.actors import Actor
 from qadra.web import inbox
 
 
 @dataclass(frozen=True)
-class Card:
-    approval: ApprovalView
+class ApprovalCard:
+    approval: ApprovalResponse
 
     @property
     def title(self) -> str:
@@ -40,7 +40,7 @@ class Card:
 def waiting_for(actor: Actor, only: UUID | None) -> Iterator[inbox.Item]:
     queue = access.queue(actor).order_by("-created_at")
     for row in (queue.filter(pk=only) if only else queue).iterator(chunk_size=inbox.MOST_COUNTED):
-        card = Card(presenters.approval(actor, row))
+        card = ApprovalCard(presenters.approval(actor, row))
         yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
 
 

@@ -9,7 +9,7 @@ from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
 
 
-class Status(models.TextChoices):
+class ApprovalStatus(models.TextChoices):
     PENDING = "pending"
     APPROVED = "approved"
     REJECTED = "rejected"
@@ -17,7 +17,7 @@ class Status(models.TextChoices):
     CONSUMED = "consumed"
 
 
-class Outcome(models.TextChoices):
+class ActionOutcome(models.TextChoices):
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
@@ -32,7 +32,7 @@ class Approval(Record):
     """
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="approvals", db_index=False)
-    recorded_status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    recorded_status = models.CharField(max_length=16, choices=ApprovalStatus, default=ApprovalStatus.PENDING)
     expires_at = models.DateTimeField(null=True, help_text="The last moment to decide it and, after that, to use it.")
     role = models.TextField(default=APPROVER, help_text="Who must decide.")
 
@@ -56,7 +56,7 @@ class Approval(Record):
     executed_by = models.TextField(blank=True)
     executed_at = models.DateTimeField(null=True)
 
-    recorded_outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    recorded_outcome = models.CharField(max_length=16, choices=ActionOutcome, blank=True)
     outcome_due = models.DateTimeField(null=True, help_text="If it is still running then, its process was lost.")
     result = JSONText(null=True)
     error = models.TextField(blank=True)
@@ -74,27 +74,29 @@ class Approval(Record):
         return f"{self.tool} on {self.target}" if self.target else self.tool
 
     @property
-    def status(self) -> Status:
+    def status(self) -> ApprovalStatus:
         lapsed = self.recorded_status in _OPEN and self.expires_at and self.expires_at <= timezone.now()
-        return Status.EXPIRED if lapsed else Status(self.recorded_status)
+        return ApprovalStatus.EXPIRED if lapsed else ApprovalStatus(self.recorded_status)
 
     @property
-    def outcome(self) -> Outcome | None:
-        if self.recorded_outcome == Outcome.RUNNING and self.outcome_due and self.outcome_due <= timezone.now():
-            return Outcome.UNKNOWN
-        return Outcome(self.recorded_outcome) if self.recorded_outcome else None
+    def outcome(self) -> ActionOutcome | None:
+        if self.recorded_outcome == ActionOutcome.RUNNING and self.outcome_due and self.outcome_due <= timezone.now():
+            return ActionOutcome.UNKNOWN
+        return ActionOutcome(self.recorded_outcome) if self.recorded_outcome else None
 
 
-_OPEN = (Status.PENDING, Status.APPROVED)
+_OPEN = (ApprovalStatus.PENDING, ApprovalStatus.APPROVED)
 
 
-def having(status: str) -> Q:
+def has_status(status: str) -> Q:
     """Those whose `status` is this now."""
     lapsed = Q(recorded_status__in=_OPEN, expires_at__isnull=False, expires_at__lte=timezone.now())
-    return Q(recorded_status=status) | lapsed if status == Status.EXPIRED else Q(recorded_status=status) & ~lapsed
+    return (
+        Q(recorded_status=status) | lapsed if status == ApprovalStatus.EXPIRED else Q(recorded_status=status) & ~lapsed
+    )
 
 
-def unaccounted() -> Q:
+def has_unknown_outcome() -> Q:
     """Those whose `outcome` is unknown now."""
-    overdue = Q(recorded_outcome=Outcome.RUNNING, outcome_due__lte=timezone.now())
-    return Q(recorded_outcome=Outcome.UNKNOWN) | overdue
+    overdue = Q(recorded_outcome=ActionOutcome.RUNNING, outcome_due__lte=timezone.now())
+    return Q(recorded_outcome=ActionOutcome.UNKNOWN) | overdue

@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import Field
 
 from approvals import requests
-from approvals.models import Status
+from approvals.models import ApprovalStatus
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
@@ -32,9 +32,9 @@ def ask(
     """The question and its approval share an id, and are made in one transaction."""
 
     def file(wait_id: UUID) -> None:
-        source = {"id": wait_id, "execution_id": step.run.execution_id, "node_id": step.node_id}
+        source = {"id": wait_id, "execution_id": step.context.execution_id, "node_id": step.node_id}
         words = clean({"reason": reason, "details": dict(details or {})})
-        requests.file(actor, action, **source, **words, role=role, expires_at=expires_at)
+        requests.create(actor, action, **source, **words, role=role, expires_at=expires_at)
 
     prompt, shown = reason, details or {}
     if action:
@@ -44,7 +44,7 @@ def ask(
 
 
 def decision(reply: dict[str, Any] | None) -> dict[str, Any]:
-    return reply or {"status": Status.EXPIRED.value, "decided_by": None, "comment": ""}
+    return reply or {"status": ApprovalStatus.EXPIRED.value, "decided_by": None, "comment": ""}
 
 
 class Approval(Node):
@@ -56,7 +56,7 @@ class Approval(Node):
 
     category = "People"
     keywords = ("review", "permission")
-    fixed_handles = (Status.APPROVED.value, Status.REJECTED.value, Status.EXPIRED.value)
+    fixed_handles = (ApprovalStatus.APPROVED.value, ApprovalStatus.REJECTED.value, ApprovalStatus.EXPIRED.value)
     headline = ("message",)
     result = "`{status, decided_by, comment}`"
 
@@ -68,7 +68,7 @@ class Approval(Node):
     def run(self, step: Step) -> Ask:
         return ask(
             step,
-            step.run.actor(),
+            step.context.actor(),
             None,
             reason=self.message.render(step.scope),
             details=self.details.fill(step),

@@ -17,7 +17,7 @@ from qadra.core.schemas import parse
 from qadra.web.pages import page
 
 
-class Posted(requests.Decision):
+class PostedDecision(requests.Decision):
     decision: Literal["approve", "reject"]
     next: str = ""
 
@@ -25,7 +25,7 @@ class Posted(requests.Decision):
 @require_POST
 @page
 def decide(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    posted = parse(Posted, clean(request.POST.dict()))
+    posted = parse(PostedDecision, clean(request.POST.dict()))
     try:
         approval = requests.decide(actor, id, approve=posted.decision == "approve", comment=posted.comment)
         messages.success(request, f"You {'approved' if posted.decision == 'approve' else 'rejected'} “{approval}”.")

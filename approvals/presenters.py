@@ -8,9 +8,9 @@ from uuid import UUID
 from pydantic import Field
 
 from approvals import access
-from approvals.models import Approval, Outcome, Status
+from approvals.models import ActionOutcome, Approval, ApprovalStatus
 from qadra.core.actors import Actor
-from qadra.core.schemas import Shown
+from qadra.core.schemas import ResponseModel
 
 _WITHHELD: dict[str, Any] = {
     **dict.fromkeys(["target", "effect", "result", "error"]),
@@ -21,9 +21,9 @@ _WITHHELD: dict[str, Any] = {
 }
 
 
-class ApprovalView(Shown):
+class ApprovalResponse(ResponseModel):
     id: UUID
-    status: Status
+    status: ApprovalStatus
     role: str = Field(description="Who must decide.")
     agent: str | None
     tool: str | None = Field(description="Null for the sign-off of an Approval node.")
@@ -42,26 +42,28 @@ class ApprovalView(Shown):
     comment: str
     executed_by: str | None
     executed_at: datetime | None
-    outcome: Outcome | None = Field(description="`unknown`: the action may or may not have happened.")
+    outcome: ActionOutcome | None = Field(description="`unknown`: the action may or may not have happened.")
     result: Any
     error: str | None
     can_decide: bool
     withheld: bool = Field(description="Its contents are left out, as its execution is private to someone else.")
 
 
-def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalView]:
+def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalResponse]:
     hidden = access.withheld(actor, rows)
     return [_view(actor, row, withheld=row.id in hidden) for row in rows]
 
 
-def approval(actor: Actor, row: Approval) -> ApprovalView:
+def approval(actor: Actor, row: Approval) -> ApprovalResponse:
     return approvals(actor, [row])[0]
 
 
-def _view(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalView:
-    values = {name: getattr(row, name) for name in ApprovalView.model_fields if hasattr(row, name)}
+def _view(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalResponse:
+    values = {name: getattr(row, name) for name in ApprovalResponse.model_fields if hasattr(row, name)}
     unset = {
         name: None for name, value in values.items() if value == "" and name not in ("reason", "comment", "result")
     }
-    can_decide = row.status == Status.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
-    return ApprovalView(**values | unset | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)
+    can_decide = row.status == ApprovalStatus.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
+    return ApprovalResponse(
+        **values | unset | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld
+    )

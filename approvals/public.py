@@ -12,7 +12,7 @@ __all__ = ["approve", "get", "reject"]
 
 def get(approval_id: UUID, *, tenant: str = members.DEFAULT_TENANT) -> dict[str, Any]:
     """The approval as the API shows it."""
-    actor = Actor(tenant=members.tenant_named(tenant))
+    actor = members.actor_named(tenant)
     return presenters.approval(actor, access.approval(actor, approval_id)).as_json()
 
 

@@ -11,13 +11,13 @@ from django.utils import timezone
 from pydantic import Field
 
 from approvals import access, signals
-from approvals.models import Approval, Status, having
+from approvals.models import Approval, ApprovalStatus, has_status
 from flows.models import Question
 from flows.services import executions
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, NotFound
-from qadra.core.schemas import Given
+from qadra.core.schemas import RequestModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Action:
     """What would happen, with the target resolved. So an allowlist that changes voids what was approved under it."""
 
 
-class NewApproval(Given):
+class NewApproval(RequestModel):
     agent: str | None = Field(None, max_length=200)
     tool: str = Field(max_length=200)
     target: str | None = Field(None, max_length=200)
@@ -40,7 +40,7 @@ class NewApproval(Given):
     reason: str = Field("", max_length=10_000, description="Why, for whoever decides.")
 
 
-class Decision(Given):
+class Decision(RequestModel):
     comment: str | None = Field(None, max_length=10_000)
 
 
@@ -52,13 +52,13 @@ def default_expiry() -> datetime:
     return timezone.now() + timedelta(seconds=settings.QADRA_APPROVAL_SECONDS)
 
 
-def file(actor: Actor, action: Action | None, **fields: Any) -> Approval:
+def create(actor: Actor, action: Action | None, **fields: Any) -> Approval:
     """Record a request that the caller has authorised. With no action, it is a flow's sign-off."""
     with db.writing():
         approval = Approval.objects.create(
             tenant=actor.tenant,
             requester=actor.user,
-            requested_by=access.name_of(actor),
+            requested_by=actor.recorded_name,
             **(asdict(action) if action else {}),
             **fields,
         )
@@ -75,15 +75,15 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
     if access.is_own(actor, approval):
         raise Forbidden("nobody decides their own request; someone else must", code="own_request")
     _require_pending(approval)
-    status = Status.APPROVED if approve else Status.REJECTED
-    decision = {"decided_by": access.name_of(actor), "comment": comment or ""}
+    status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
+    decision = {"decided_by": actor.recorded_name, "comment": comment or ""}
     last_use = default_expiry() if approve and approval.tool else None
     try:
         with db.writing():
             # The engine takes the family's lock before this row when a question lapses, so that order holds here.
             if approval.node_id:
                 _resume(approval, {"status": status.value, **decision}, by=actor.name)
-            pending = own.filter(having(Status.PENDING))
+            pending = own.filter(has_status(ApprovalStatus.PENDING))
             if not pending.update(recorded_status=status, decided_at=timezone.now(), expires_at=last_use, **decision):
                 raise Conflict("this request no longer waits", code="already_decided")
     except Conflict:
@@ -94,8 +94,8 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
 
 def lapse(wait_ids: Collection[UUID], **_: Any) -> None:
     """The questions closed unanswered: they expired, or their execution ended."""
-    Approval.objects.filter(pk__in=wait_ids, recorded_status=Status.PENDING).update(
-        recorded_status=Status.EXPIRED, expires_at=timezone.now()
+    Approval.objects.filter(pk__in=wait_ids, recorded_status=ApprovalStatus.PENDING).update(
+        recorded_status=ApprovalStatus.EXPIRED, expires_at=timezone.now()
     )
 
 
@@ -106,8 +106,8 @@ def _resume(approval: Approval, reply: dict[str, Any], *, by: str | None) -> Non
 
 
 def _require_pending(approval: Approval) -> None:
-    if approval.status == Status.EXPIRED:
+    if approval.status == ApprovalStatus.EXPIRED:
         raise Conflict("this request has expired", code="approval_expired")
-    if approval.status != Status.PENDING:
-        how = "rejected" if approval.status == Status.REJECTED else "approved"
+    if approval.status != ApprovalStatus.PENDING:
+        how = "rejected" if approval.status == ApprovalStatus.REJECTED else "approved"
         raise Conflict(f"this request was {how} by {approval.decided_by} already", code="already_decided")

@@ -6,8 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import access
-from approvals.models import Approval, Outcome, Status, having
+from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status
 from approvals.requests import Action
 from qadra.core import db
 from qadra.core.actors import Actor
@@ -24,21 +23,23 @@ def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UU
     _require_match(approval, action, execution_id)
     now = timezone.now()
     with db.one_write():
-        taken = own.filter(having(Status.APPROVED)).update(
-            recorded_status=Status.CONSUMED,
-            executed_by=access.name_of(actor),
+        taken = own.filter(has_status(ApprovalStatus.APPROVED)).update(
+            recorded_status=ApprovalStatus.CONSUMED,
+            executed_by=actor.recorded_name,
             executed_at=now,
             expires_at=None,
-            recorded_outcome=Outcome.RUNNING,
+            recorded_outcome=ActionOutcome.RUNNING,
             outcome_due=now + timedelta(seconds=seconds + GRACE_SECONDS),
         )
     if not taken:
         raise _refusal(own.get())
 
 
-def record(approval_id: UUID, outcome: Outcome, *, result: Any = None, error: str = "") -> None:
+def record(approval_id: UUID, outcome: ActionOutcome, *, result: Any = None, error: str = "") -> None:
     """An outcome that is known replaces `unknown`, since a process that was given up on may yet report."""
-    open_ended = Approval.objects.filter(pk=approval_id, recorded_outcome__in=(Outcome.RUNNING, Outcome.UNKNOWN))
+    open_ended = Approval.objects.filter(
+        pk=approval_id, recorded_outcome__in=(ActionOutcome.RUNNING, ActionOutcome.UNKNOWN)
+    )
     with db.one_write():
         open_ended.update(recorded_outcome=outcome, result=result, error=error)
 
@@ -51,7 +52,7 @@ def _require_match(approval: Approval, action: Action, execution_id: UUID | None
     if approval.effect != action.effect:
         raise Forbidden("the target has been redefined since this was requested; ask again", code="approval_mismatch")
     if approval.node_id and (execution_id is None or approval.execution_id != execution_id):
-        if approval.status == Status.CONSUMED:
+        if approval.status == ApprovalStatus.CONSUMED:
             raise _refusal(approval)
         raise Forbidden("only the flow that asked for this approval can use it", code="approval_mismatch")
 
@@ -64,8 +65,10 @@ def _exact(value: Any) -> Any:
 
 
 def _refusal(approval: Approval) -> Conflict | Forbidden:
-    if approval.status == Status.CONSUMED:
+    if approval.status == ApprovalStatus.CONSUMED:
         message = f"this approval has been used, by {approval.executed_by}; its outcome: {approval.outcome}"
         return Conflict(message, code="approval_used")
-    state = {Status.REJECTED: "was rejected", Status.EXPIRED: "has expired"}.get(approval.status, "is still pending")
+    state = {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "has expired"}.get(
+        approval.status, "is still pending"
+    )
     return Forbidden(f"this approval {state}", code="not_approved")

@@ -26,7 +26,7 @@ def join():
     from qadra.core.actors import Actor
 
     db.prepare(upgrade=True)
-    return Actor(tenant=members.tenant_named("default"))
+    return Actor.system(members.tenant_named("default"))
 
 
 def store():

@@ -3,12 +3,14 @@ from uuid import UUID
 from django.conf import settings
 from django.db import models
 
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
 from qadra.llm.usage import Usage, dollars
 
-LIVE_RETRY = models.Q(origin_kind="retry") & ~models.Q(status__in=[Status.FAILED.value, Status.CANCELLED.value])
+LIVE_RETRY = models.Q(origin_kind="retry") & ~models.Q(
+    status__in=[ExecutionStatus.FAILED.value, ExecutionStatus.CANCELLED.value]
+)
 """Retries share their origin's seed. With only one of them live, a double click cannot finish the work twice."""
 
 
@@ -74,7 +76,9 @@ class Execution(Record):
     flow_version = models.PositiveIntegerField(null=True)
     flow_snapshot = JSONText()
     input = JSONText()
-    status = models.CharField(max_length=16, choices=[(s.value, s.value) for s in Status], default=Status.PENDING.value)
+    status = models.CharField(
+        max_length=16, choices=[(s.value, s.value) for s in ExecutionStatus], default=ExecutionStatus.PENDING.value
+    )
     started_at = models.DateTimeField(null=True)
     completed_at = models.DateTimeField(null=True)
     input_tokens = models.BigIntegerField(default=0)

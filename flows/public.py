@@ -11,7 +11,6 @@ from flows.graph.templates import Expression, Integer, Number, Text, Value
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 from flows.services import access, executions, presenters, streams
 from qadra.core import members
-from qadra.core.actors import Actor
 
 __all__ = [
     "Ask",
@@ -42,8 +41,8 @@ def start(
     user: str | None = None,
     idempotency_key: str | None = None,
 ) -> UUID:
-    """Start the saved flow of this name. Without `user`, this and the rest act for whoever runs the installation."""
-    actor = _actor(tenant, user)
+    """Start the saved flow of this name. Without `user`, this and the rest act for the system administrator."""
+    actor = members.actor_named(tenant, user)
     return executions.start(actor, access.flow_named(actor, flow), input or {}, idempotency_key=idempotency_key).id
 
 
@@ -51,7 +50,7 @@ def get(
     execution_id: UUID, *, wait: float = 0, tenant: str = members.DEFAULT_TENANT, user: str | None = None
 ) -> dict[str, Any]:
     """The execution as the API shows it, after up to `wait` seconds for it to end or pause."""
-    actor = _actor(tenant, user)
+    actor = members.actor_named(tenant, user)
     if wait:
         async_to_sync(streams.until_at_rest)(access.execution(actor, execution_id).id, wait)
     return presenters.execution(actor, execution_id).as_json()
@@ -65,15 +64,10 @@ def answer(
     tenant: str = members.DEFAULT_TENANT,
     user: str | None = None,
 ) -> None:
-    actor = _actor(tenant, user)
+    actor = members.actor_named(tenant, user)
     executions.answer(actor, access.execution(actor, execution_id), input, wait_id=wait_id)
 
 
 def cancel(execution_id: UUID, *, tenant: str = members.DEFAULT_TENANT, user: str | None = None) -> None:
-    actor = _actor(tenant, user)
+    actor = members.actor_named(tenant, user)
     executions.cancel(actor, access.execution(actor, execution_id))
-
-
-def _actor(tenant: str, user: str | None) -> Actor:
-    own = members.tenant_named(tenant)
-    return Actor.of(members.named(own, user)) if user else Actor(tenant=own)

@@ -8,6 +8,6 @@ question_opened = Signal()
 questions_lapsed = Signal()
 """With `wait_ids`: they closed unanswered, because they expired or their execution ended."""
 
-execution_derived = Signal()
+execution_replayed = Signal()
 """With `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
 whatever screens or keeps something for `origin` must now do the same for `execution`."""

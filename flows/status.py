@@ -1,7 +1,7 @@
 from enum import StrEnum
 
 
-class Status(StrEnum):
+class ExecutionStatus(StrEnum):
     """Where an execution stands."""
 
     PENDING = "pending"
@@ -12,6 +12,6 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-ENDED = frozenset({Status.COMPLETED, Status.FAILED, Status.CANCELLED})
-AT_REST = ENDED | {Status.PAUSED}
+ENDED = frozenset({ExecutionStatus.COMPLETED, ExecutionStatus.FAILED, ExecutionStatus.CANCELLED})
+AT_REST = ENDED | {ExecutionStatus.PAUSED}
 """Nothing more will happen without a person."""

@@ -22,7 +22,7 @@ def audiences_of(actor: Actor) -> list[Audience]:
 def documents(actor: Actor) -> QuerySet[Document]:
     """Those that they may read or that they added. Adding one shows its name and status, never its text."""
     own = Document.objects.filter(tenant=actor.tenant).select_related("audience", "added_by")
-    return own if actor.user is None else own.filter(Q(audience__in=audiences_of(actor)) | Q(added_by=actor.user))
+    return own if actor.is_system else own.filter(Q(audience__in=audiences_of(actor)) | Q(added_by=actor.user))
 
 
 def document(actor: Actor, document_id: UUID) -> Document:
@@ -35,7 +35,7 @@ def triples(actor: Actor) -> QuerySet[Triple]:
     return Triple.objects.filter(tenant=actor.tenant, audience__in=audiences_of(actor)).select_related("audience")
 
 
-def mark(audience_id: int, document_id: UUID | None = None) -> str:
+def provenance_mark(audience_id: int, document_id: UUID | None = None) -> str:
     """What is kept of a retrieved thing, in order to say later who may see it."""
     return f"{audience_id}/{document_id or ''}"
 
@@ -51,7 +51,7 @@ def record(execution_id: UUID, marks: Iterable[str]) -> None:
             _save(root_id, distinct)
 
 
-def carry_over(origin: Execution, execution: Execution, **_: Any) -> None:
+def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
     """A retry or a fork starts with its origin's state, and so with its screen."""
     _save(execution.root_id, _marks_of(origin.root_id))
 
@@ -62,7 +62,7 @@ def rule_of_retrievals(execution_id: UUID) -> Rule:
     return audiences.all_of(audiences.rule_of(audience) for each in found.values() for audience in each)
 
 
-def screen(actor: Actor, root_ids: Collection[UUID]) -> set[UUID]:
+def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> set[UUID]:
     retrieved = list(Retrieval.objects.filter(root__in=root_ids).values_list("root", "mark"))
     found = _audiences(mark for _, mark in retrieved)
     return {root for root, mark in retrieved if not all(audiences.admits(each, actor) for each in found[mark])}

@@ -7,16 +7,16 @@ class KnowledgeConfig(AppConfig):
 
     def ready(self) -> None:
         from flows.nodes.registry import register
-        from flows.services.access import add_screen
-        from flows.signals import execution_derived
+        from flows.services.access import add_visibility_filter
+        from flows.signals import execution_replayed
         from knowledge import access, documents, indexing, nodes
         from knowledge.models import Job
         from qadra.core import periodic
         from qadra.web import pages
 
         register(*nodes.ALL)
-        add_screen(access.screen)
-        execution_derived.connect(access.carry_over)
+        add_visibility_filter(access.visibility_filter)
+        execution_replayed.connect(access.copy_to_replay)
         pages.add_link("Knowledge", "knowledge", order=50)
         periodic.add(indexing.work_on_next, every=1)
         post_delete.connect(documents.discard_content, sender=Job)

@@ -50,9 +50,9 @@ def is_within(narrow: Rule, wide: Rule) -> bool:
 def admits(audience: Audience, actor: Actor) -> bool:
     if audience.tenant_id != actor.tenant.id:
         return False
-    if actor.user is None:
+    if actor.is_system:
         return True
-    own = {f"{USER}{actor.user.pk}", *(f"{ROLE}{role}" for role in actor.roles)}
+    own = {f"{USER}{actor.user and actor.user.pk}", *(f"{ROLE}{role}" for role in actor.roles)}
     return not any(own.isdisjoint(clause) for clause in audience.rule)
 
 

@@ -72,7 +72,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
     job = Job(kind=content.kind, title=content.title, encoding=content.encoding, digest=content.digest)
     job.due, job.claims = (leases.lease_end(), 1) if claimed else (timezone.now(), 0)
     job.sets_readers = rule is not None
-    job.may_replace = [audience.id for audience in access.audiences_of(actor)] if actor.user else None
+    job.may_replace = None if actor.is_system else [audience.id for audience in access.audiences_of(actor)]
     job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
     try:
         with store.locked(actor.tenant) as index:
@@ -95,7 +95,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
             job.document = document
             job.save(force_insert=True)
             if not claimed:
-                transaction.on_commit(lambda: periodic.hurry(indexing.work_on_next))
+                transaction.on_commit(lambda: periodic.run_soon(indexing.work_on_next))
     except BaseException:
         default_storage.delete(job.path)
         raise

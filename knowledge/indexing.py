@@ -12,7 +12,7 @@ from knowledge import readers, vectors
 from knowledge.index import chunking, store, words
 from knowledge.leases import Lost, fenced, held, lease_end, leased
 from knowledge.models import Document, Index, Job, Passage
-from knowledge.readers import Reading, Unreadable
+from knowledge.readers import ExtractedText, UnreadableFile
 from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.errors import QadraError
 
@@ -21,18 +21,18 @@ MAX_CLAIMS = 3
 RECORDS_AT_ONCE = 64
 MAX_PROBLEMS = 20
 
-Progress = Callable[[float], None]
+OnProgress = Callable[[float], None]
 """Is given the share of the job that is done."""
 
 
 @dataclass
-class Outcome:
+class IndexingReport:
     indexed: int = 0
     unchanged: int = 0
     problems: list[str] = field(default_factory=list)
     warning: str | None = None
 
-    def __iadd__(self, other: "Outcome") -> "Outcome":
+    def __iadd__(self, other: "IndexingReport") -> "IndexingReport":
         self.indexed += other.indexed
         self.unchanged += other.unchanged
         self.problems += other.problems
@@ -66,21 +66,21 @@ def work_on_next() -> bool:
     return True
 
 
-def work_on(job: Job, progress: Progress = lambda done: None) -> Outcome:
+def work_on(job: Job, progress: OnProgress = lambda done: None) -> IndexingReport:
     """Do a job that the caller has claimed."""
-    outcome = Outcome()
+    report = IndexingReport()
     with suppress(Lost, Document.DoesNotExist), leased(job):
         try:
-            _Work(job, outcome, progress).do()
+            _Indexer(job, report, progress).do()
         except QadraError as error:
-            outcome.problems.append(error.message)
+            report.problems.append(error.message)
             with fenced(job) as (_, document):
-                _finish(document, Document.Status.FAILED, "\n".join(outcome.problems[-MAX_PROBLEMS:]))
-    return outcome
+                _finish(document, Document.Status.FAILED, "\n".join(report.problems[-MAX_PROBLEMS:]))
+    return report
 
 
 @dataclass
-class _Draft:
+class _NewPassages:
     """A document's new passages, yet to be stored."""
 
     source: str
@@ -89,15 +89,15 @@ class _Draft:
     passages: list[Passage]
 
 
-class _Work:
-    def __init__(self, job: Job, outcome: Outcome, progress: Progress) -> None:
-        self._job, self._outcome, self._progress = job, outcome, progress
+class _Indexer:
+    def __init__(self, job: Job, report: IndexingReport, progress: OnProgress) -> None:
+        self._job, self._report, self._progress = job, report, progress
         self._name, self._tenant = job.document.source, job.document.tenant
 
     def do(self) -> None:
         job = self._job
         if job.claims > MAX_CLAIMS:
-            raise Unreadable(f"{self._name}: indexing it was cut short {MAX_CLAIMS} times; see the worker's log")
+            raise UnreadableFile(f"{self._name}: indexing it was cut short {MAX_CLAIMS} times; see the worker's log")
         with fenced(job) as (_, document):
             document.status = Document.Status.INDEXING
             document.save()
@@ -107,24 +107,24 @@ class _Work:
             self._do_records(content)
             return
         reading = readers.read(self._name, job.kind, content, job.encoding)
-        draft = _draft(self._name, job.title or reading.title, reading, job.digest)
+        draft = _new_passages(self._name, job.title or reading.title, reading, job.digest)
         values = self._embed([draft], self._progress)
         with fenced(job) as (index, document):
             self._swap(index, [(document, draft)], values)
-            _finish(document, Document.Status.READY, self._outcome.warning or "")
+            _finish(document, Document.Status.READY, self._report.warning or "")
 
     def _do_records(self, content: bytes) -> None:
-        outcome = self._outcome
-        found: list[tuple[str, Reading]] = []
+        report = self._report
+        found: list[tuple[str, ExtractedText]] = []
         for record in readers.records(self._name, content, self._job.encoding):
-            if isinstance(record, Unreadable):
-                outcome.problems.append(record.message)
-                if len(outcome.problems) >= MAX_PROBLEMS and not found:
+            if isinstance(record, UnreadableFile):
+                report.problems.append(record.message)
+                if len(report.problems) >= MAX_PROBLEMS and not found:
                     break
             else:
                 found.append(record)
         if not found:
-            raise Unreadable(f"{self._name}: it holds no record with text")
+            raise UnreadableFile(f"{self._name}: it holds no record with text")
         for start in range(0, len(found), RECORDS_AT_ONCE):
             self._progress(start / len(found))
             self._do_batch(found[start : start + RECORDS_AT_ONCE])
@@ -132,17 +132,17 @@ class _Work:
             store.remove(Passage.objects.filter(document=file))
             file.digest = ""  # each record has its own, since another file may replace it
             file.title, file.passages = self._job.title, Passage.objects.filter(document__parent=file).count()
-            notes = [*outcome.problems[:MAX_PROBLEMS], *filter(None, [outcome.warning])]
+            notes = [*report.problems[:MAX_PROBLEMS], *filter(None, [report.warning])]
             _finish(file, Document.Status.READY, "\n".join(notes))
 
-    def _do_batch(self, records: Sequence[tuple[str, Reading]]) -> None:
+    def _do_batch(self, records: Sequence[tuple[str, ExtractedText]]) -> None:
         known = Document.objects.filter(tenant=self._tenant, source__in=[source for source, _ in records])
         digests = dict(known.values_list("source", "digest"))
         drafts = []
         for source, reading in records:
             digest = hashlib.sha256(jsonvalues.dumps([reading.title, reading.text]).encode()).hexdigest()
             if digests.get(source) != digest:
-                drafts.append(_draft(source, reading.title, reading, digest))
+                drafts.append(_new_passages(source, reading.title, reading, digest))
         values = self._embed(drafts, lambda done: None)
         with fenced(self._job) as (index, file):
             there = {document.source: document for document in known.all()}
@@ -150,7 +150,7 @@ class _Work:
             for source, _ in records:
                 record = there.get(source) or _record_of(file, source)
                 if not self._may_replace(file, record):
-                    self._outcome.problems.append(f'{self._name}: the id "{source}" is taken by another document')
+                    self._report.problems.append(f'{self._name}: the id "{source}" is taken by another document')
                 elif source in fresh:
                     # A restricted file's text must not inherit the readers of another's record with the same id.
                     if self._job.sets_readers or (record.parent_id != file.id and file.audience.rule):
@@ -165,7 +165,7 @@ class _Work:
             if self._job.sets_readers:
                 store.move(index, Passage.objects.filter(document__in=own), file.audience)
                 Document.objects.filter(pk__in=own).update(audience=file.audience, parent=file)
-        self._outcome.unchanged += len(own)
+        self._report.unchanged += len(own)
 
     def _may_replace(self, file: Document, record: Document) -> bool:
         if record == file:
@@ -173,15 +173,15 @@ class _Work:
         allowed = self._job.may_replace
         return allowed is None or record.audience_id in allowed or record.added_by_id == file.added_by_id
 
-    def _embed(self, drafts: Sequence[_Draft], progress: Progress) -> dict[int, bytes]:
+    def _embed(self, drafts: Sequence[_NewPassages], progress: OnProgress) -> dict[int, bytes]:
         """Each passage's vector, by the passage's identity. Without a model there are none, and a warning."""
         pairs = [(draft.title, passage) for draft in drafts for passage in draft.passages]
-        if self._outcome.warning or not pairs:
+        if self._report.warning or not pairs:
             return {}
-        values, self._outcome.warning = vectors.if_possible(self._tenant, pairs, progress)
+        values, self._report.warning = vectors.if_possible(self._tenant, pairs, progress)
         return {id(passage): value for (_, passage), value in zip(pairs, values, strict=False)}
 
-    def _swap(self, index: Index, changed: Sequence[tuple[Document, _Draft]], values: dict[int, bytes]) -> None:
+    def _swap(self, index: Index, changed: Sequence[tuple[Document, _NewPassages]], values: dict[int, bytes]) -> None:
         store.remove(Passage.objects.filter(document__in=[document.id for document, _ in changed]))
         for document, draft in changed:
             document.title, document.digest, document.passages = draft.title, draft.digest, len(draft.passages)
@@ -191,18 +191,18 @@ class _Work:
         passages = [passage for _, draft in changed for passage in draft.passages]
         store.add(passages)
         if embedded := [(passage, values[id(passage)]) for passage in passages if id(passage) in values]:
-            self._outcome.warning = vectors.keep(index, embedded)
-        self._outcome.indexed += len(changed)
+            self._report.warning = vectors.keep(index, embedded)
+        self._report.indexed += len(changed)
 
 
-def _draft(source: str, title: str, reading: Reading, digest: str) -> _Draft:
+def _new_passages(source: str, title: str, reading: ExtractedText, digest: str) -> _NewPassages:
     heading = words.of_text(title or source)
     passages = [
         Passage(page=number, text=text, terms=" ".join(heading + words.of_text(text)))
         for number, page in reading.pages
         for text in chunking.passages(page)
     ]
-    return _Draft(source, title, digest, passages)
+    return _NewPassages(source, title, digest, passages)
 
 
 def _record_of(file: Document, source: str) -> Document:

@@ -35,12 +35,12 @@ _WRAPPERS = "ins moveTo sdt sdtContent smartTag customXml fldSimple"
 logging.getLogger("pypdf").setLevel(logging.ERROR)  # it warns of every flaw that it works around
 
 
-class Unreadable(Invalid):
+class UnreadableFile(Invalid):
     code = "unreadable"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ExtractedText:
     title: str
     pages: list[tuple[int | None, str]]
     """Only a PDF's are numbered."""
@@ -53,74 +53,76 @@ class Reading:
 def kind_of(name: str) -> str:
     if kind := KINDS.get(suffix := PurePath(name).suffix.lower()):
         return kind
-    raise Unreadable(f"{name}: cannot read {suffix} files; use text, Markdown, HTML, PDF, Word (.docx) or JSON Lines")
+    raise UnreadableFile(
+        f"{name}: cannot read {suffix} files; use text, Markdown, HTML, PDF, Word (.docx) or JSON Lines"
+    )
 
 
-def read(name: str, kind: str, content: bytes, encoding: str = "") -> Reading:
+def read(name: str, kind: str, content: bytes, encoding: str = "") -> ExtractedText:
     """An error's message starts with the name."""
     try:
         title, pages = _READERS[kind](content, encoding)
-        return reading(title, pages)
-    except Unreadable as error:
-        raise Unreadable(f"{name}: {error.message}") from None
+        return extracted(title, pages)
+    except UnreadableFile as error:
+        raise UnreadableFile(f"{name}: {error.message}") from None
     except Exception as error:  # a damaged file can raise anything inside a parser
-        raise Unreadable(f"{name}: it is damaged, or is not a {kind.upper()} file ({str(error)[:200]})") from None
+        raise UnreadableFile(f"{name}: it is damaged, or is not a {kind.upper()} file ({str(error)[:200]})") from None
 
 
-def reading(title: str, pages: Iterable[tuple[int | None, str]]) -> Reading:
+def extracted(title: str, pages: Iterable[tuple[int | None, str]]) -> ExtractedText:
     kept, length = [], 0
     for number, text in pages:
         if (length := length + len(text)) > MAX_CHARACTERS:
-            raise Unreadable(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
+            raise UnreadableFile(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
         if text := text.strip():
             kept.append((number, jsonvalues.clean_text(text)))
     if not kept:
-        raise Unreadable("it holds no text; a scan or a picture needs OCR first")
-    return Reading(" ".join(jsonvalues.clean_text(title).split())[:MAX_TITLE_CHARACTERS], kept)
+        raise UnreadableFile("it holds no text; a scan or a picture needs OCR first")
+    return ExtractedText(" ".join(jsonvalues.clean_text(title).split())[:MAX_TITLE_CHARACTERS], kept)
 
 
-def records(name: str, content: bytes, encoding: str = "") -> Iterator[tuple[str, Reading] | Unreadable]:
+def records(name: str, content: bytes, encoding: str = "") -> Iterator[tuple[str, ExtractedText] | UnreadableFile]:
     """Each line of a JSON Lines file as its source and its text, or as what is wrong with it."""
     try:
         lines = decode(content, encoding).split("\n")
-    except Unreadable as error:
-        raise Unreadable(f"{name}: {error.message}") from None
+    except UnreadableFile as error:
+        raise UnreadableFile(f"{name}: {error.message}") from None
     seen: dict[str, int] = {}
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 source, found = _record(jsonvalues.loads(line), default=f"{name[-400:]}:{number}")
                 if seen.setdefault(source, number) != number:
-                    raise Unreadable(f'line {seen[source]} has the id "{source}" too')
+                    raise UnreadableFile(f'line {seen[source]} has the id "{source}" too')
                 yield source, found
         except Invalid as error:
-            yield Unreadable(f"{name}, line {number}: {error.message.replace('line 1, ', '')}")
+            yield UnreadableFile(f"{name}, line {number}: {error.message.replace('line 1, ', '')}")
 
 
 def decode(content: bytes, encoding: str = "") -> str:
     try:
         text = content.decode(encoding or "utf-8")
     except LookupError:
-        raise Unreadable(f'there is no encoding "{encoding}"') from None
+        raise UnreadableFile(f'there is no encoding "{encoding}"') from None
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise Unreadable(
+        raise UnreadableFile(
             f"it is not {encoding or 'UTF-8'} text; save it as UTF-8, or give its encoding, such as cp1252"
         )
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
-def _record(given: Any, default: str) -> tuple[str, Reading]:
+def _record(given: Any, default: str) -> tuple[str, ExtractedText]:
     if not isinstance(given, dict) or not isinstance(given.get("text"), str):
-        raise Unreadable('it must be an object with "text", and may have "id" and "title"')
+        raise UnreadableFile('it must be an object with "text", and may have "id" and "title"')
     if given.keys() & {"roles", "users"}:
-        raise Unreadable("readers are set for the whole file, not for a record")
+        raise UnreadableFile("readers are set for the whole file, not for a record")
     source = next((given[key] for key in ("id", "_id") if given.get(key) not in (None, "")), default)
     if not isinstance(source, str | int) or len(str(source)) > MAX_SOURCE_CHARACTERS:
-        raise Unreadable(f'"id" must be a whole number, or text of up to {MAX_SOURCE_CHARACTERS} characters')
+        raise UnreadableFile(f'"id" must be a whole number, or text of up to {MAX_SOURCE_CHARACTERS} characters')
     title = str(given.get("title") or "")
-    return str(source), reading(title, [(None, given["text"].strip() or title)])
+    return str(source), extracted(title, [(None, given["text"].strip() or title)])
 
 
 Read = tuple[str, Iterable[tuple[int | None, str]]]
@@ -141,7 +143,7 @@ def _html(content: bytes, encoding: str) -> Read:
     from bs4.element import PreformattedString
 
     if len(content) > MAX_HTML_BYTES:
-        raise Unreadable(f"it is larger than {MAX_HTML_BYTES:,} bytes, the limit for HTML")
+        raise UnreadableFile(f"it is larger than {MAX_HTML_BYTES:,} bytes, the limit for HTML")
     page = BeautifulSoup(decode(content, encoding), "lxml")
     title, blocks, parts = page.title.get_text() if page.title else "", _BLOCKS.split(), []
     ahead: list[Any] = [page.find("main") or page]
@@ -166,9 +168,9 @@ def _pdf(content: bytes, encoding: str) -> Read:
 
     pdf = PdfReader(io.BytesIO(content))
     if pdf.is_encrypted and not pdf.decrypt(""):
-        raise Unreadable("it needs a password; save a copy without one")
+        raise UnreadableFile("it needs a password; save a copy without one")
     if len(pdf.pages) > MAX_PAGES:
-        raise Unreadable(f"it has more than {MAX_PAGES:,} pages; split it")
+        raise UnreadableFile(f"it has more than {MAX_PAGES:,} pages; split it")
     title = str(pdf.metadata.title or "") if pdf.metadata else ""
     return title, ((number, page.extract_text()) for number, page in enumerate(pdf.pages, 1))
 
@@ -189,7 +191,7 @@ def _word(content: bytes, encoding: str) -> Read:
                 yield block.text
 
     if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNZIPPED_BYTES:
-        raise Unreadable(f"it unpacks to more than {MAX_UNZIPPED_BYTES:,} bytes")
+        raise UnreadableFile(f"it unpacks to more than {MAX_UNZIPPED_BYTES:,} bytes")
     document = docx.Document(io.BytesIO(content))
     etree.strip_tags(document.element.body, *(qn(f"w:{tag}") for tag in _WRAPPERS.split()))
     return document.core_properties.title or "", [(None, "\n".join(lines(document)))]

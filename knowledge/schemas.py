@@ -8,10 +8,10 @@ from pydantic import PrivateAttr
 
 from knowledge import access, audiences
 from knowledge.models import Document, Triple
-from qadra.core.schemas import Shown
+from qadra.core.schemas import ResponseModel
 
 
-class Retrieved(Shown):
+class Retrieved(ResponseModel):
     _mark: str = PrivateAttr()
 
     @property
@@ -31,7 +31,7 @@ class Hit(Retrieved):
     score: float
 
 
-class Found(Shown):
+class Found(ResponseModel):
     results: list[Hit]
     mode: Literal["hybrid", "keyword"]
     warning: str | None = None
@@ -53,11 +53,11 @@ class Fact(Retrieved):
     @classmethod
     def of(cls, triple: Triple) -> Self:
         fact = cls.model_validate(triple)
-        fact.roles, fact._mark = audiences.roles_of(triple.audience), access.mark(triple.audience_id)
+        fact.roles, fact._mark = audiences.roles_of(triple.audience), access.provenance_mark(triple.audience_id)
         return fact
 
 
-class DocumentView(Shown):
+class DocumentResponse(ResponseModel):
     id: UUID
     source: str
     title: str

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from knowledge import access
 from knowledge.index import hnsw
-from knowledge.index.keywords import Query
+from knowledge.index.keywords import KeywordQuery
 from knowledge.models import Audience, Index, Passage
 from knowledge.schemas import Found, Hit
 from qadra.core import db
@@ -38,7 +38,7 @@ def search(actor: Actor, query: str, limit: int = DEFAULT_LIMIT) -> Found:
     if not audiences:
         return Found(results=[], mode="hybrid")
     vector, warning = _embedded(actor, query, audiences)
-    keywords = Query.of(query, audiences)
+    keywords = KeywordQuery.of(query, audiences)
     candidates = set(keywords.candidates(CANDIDATES))
     if vector is not None:
         candidates.update(nearest(audiences, vector, CANDIDATES))
@@ -70,7 +70,7 @@ def _embedded(actor: Actor, query: str, audiences: Sequence[Audience]) -> tuple[
     db.release()
     try:
         [vector] = embedding.embed([query], is_query=True)
-    except embedding.Unavailable as error:
+    except embedding.EmbeddingsUnavailable as error:
         return None, f"{alone}: {error.message}"
     if len(vector) != index.dimensions:
         return None, f"{alone}: {model} now gives {len(vector)} dimensions, not {index.dimensions}; {REINDEX} --all"
@@ -78,7 +78,7 @@ def _embedded(actor: Actor, query: str, audiences: Sequence[Audience]) -> tuple[
     return vector, f"{lacking:,} passages have no vector, so only keywords find them; {REINDEX}" if lacking else None
 
 
-def _scores(passages: QuerySet[Passage], keywords: Query, vector: "Matrix | None") -> dict[int, float]:
+def _scores(passages: QuerySet[Passage], keywords: KeywordQuery, vector: "Matrix | None") -> dict[int, float]:
     """Each candidate gets both scores, whichever way it was found."""
     import numpy as np
 
@@ -104,5 +104,5 @@ def _hit(passage: Passage, score: float) -> Hit:
         text=passage.text,
         score=round(score, 4),
     )
-    hit._mark = access.mark(passage.audience_id, document.id)
+    hit._mark = access.provenance_mark(passage.audience_id, document.id)
     return hit

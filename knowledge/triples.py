@@ -20,7 +20,7 @@ from knowledge.search import MAX_QUERY_CHARACTERS
 from qadra.core import db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Invalid, NotFound
-from qadra.core.schemas import Given
+from qadra.core.schemas import RequestModel
 
 MAX_AT_ONCE = 1000
 PARTS = {"subject": 3, "predicate": 1, "object": 2}
@@ -34,24 +34,24 @@ def _spelt(given: Any) -> Any:
 
 
 Part = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000), BeforeValidator(_spelt)]
-Origin = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+Attribution = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 
 
-class Assertion(Given):
+class Assertion(RequestModel):
     model_config = ConfigDict(extra="ignore")
 
     subject: Part
     predicate: Part
     object: Part
-    asserter: Origin | None = None
-    source: Origin | None = None
+    asserter: Attribution | None = None
+    source: Attribution | None = None
 
 
 def add(
     actor: Actor, assertions: Sequence[Assertion], rule: Rule, *, asserter: str = "", source: str = ""
 ) -> list[Fact]:
     actor.require(OPERATOR, to="change the knowledge base")
-    return write(actor, assertions, rule, asserter=asserter or actor.name or "command line", source=source)
+    return write(actor, assertions, rule, asserter=asserter or actor.recorded_name, source=source)
 
 
 def write(

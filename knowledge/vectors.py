@@ -32,7 +32,7 @@ def if_possible(
         progress(start / len(titled))
         try:
             values += _embed(titled[start : start + BATCH])
-        except embedding.Unavailable as error:
+        except embedding.EmbeddingsUnavailable as error:
             return values, _keywords_only(error.message)
     return values, None
 

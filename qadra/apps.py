@@ -11,4 +11,4 @@ class QadraConfig(AppConfig):
         audited_models.watch_all()
         periodic.add(metrics.flush, every=metrics.FLUSH_SECONDS)
         periodic.add(workers.beat, every=workers.BEAT_SECONDS)
-        periodic.add(retention.chore, every=3600)
+        periodic.add(retention.prune_periodically, every=3600)

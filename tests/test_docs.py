@@ -34,7 +34,7 @@ def test_the_flow_in_the_manual_runs(admin):
 
 
 def test_the_program_in_the_manual_runs(transactional_db, capsys):
-    catalog.import_examples(Actor(tenant=tenant_named("default")))
+    catalog.import_examples(Actor.system(tenant_named("default")))
     exec(blocks("extending.md", "python")[0], {})
     assert "'approved': True" in capsys.readouterr().out
 

@@ -8,12 +8,12 @@ from agents import catalog
 from agents.models.custom_agents import Agent
 from agents.tools import rules
 from qadra.core.actors import ADMIN
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import RolesField
 
 
 @admin.register(Agent)
-class AgentAdmin(TenantAdmin):
+class AgentAdmin(TenantScopedAdmin):
     change_roles = (ADMIN,)
     list_display = ["name", "description", "model", "tool_names"]
     fields = ["name", "description", "instructions", "model", "tools", "roles", "max_turns"]
@@ -28,7 +28,7 @@ class AgentAdmin(TenantAdmin):
         if db_field.name == "roles":
             return RolesField(help_text=db_field.help_text)
         if db_field.name == "tools":
-            tools = [ruled.tool for _, ruled in sorted(rules.of(self.actor(request).tenant).items())]
+            tools = [effective.tool for _, effective in sorted(rules.of(self.actor(request).tenant).items())]
             return forms.MultipleChoiceField(
                 choices=[
                     (tool.name, f"{tool.name}{' (needs approval)' if tool.risky else ''}: {tool.description[:200]}")

@@ -9,11 +9,11 @@ from agents.models.runs import Run
 from agents.runs import evals, presenters
 from qadra.core.actors import OPERATOR
 from qadra.llm.usage import Usage
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 
 
 @admin.register(Run)
-class RunAdmin(TenantAdmin):
+class RunAdmin(TenantScopedAdmin):
     """The model's own fields would show what is withheld, so a run's page is drawn from its `RunView` alone."""
 
     view_roles = (OPERATOR,)

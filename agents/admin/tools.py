@@ -14,7 +14,7 @@ from qadra.core.actors import ADMIN, OPERATOR, Actor
 from qadra.core.errors import Invalid, QadraError
 from qadra.web import pages
 from qadra.web.admin.tenants import SuperuserAdmin
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import RolesField
 
 
@@ -33,7 +33,7 @@ class RuleForm(forms.Form):
 
 
 @admin.register(ToolRule)
-class PolicyAdmin(TenantAdmin):
+class PolicyAdmin(TenantScopedAdmin):
     """It lists tools and not rows, since a tool has a row only once its defaults are changed."""
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
@@ -44,8 +44,8 @@ class PolicyAdmin(TenantAdmin):
         if (name := request.GET.get("tool")) is None:
             return render(request, "admin/agents/tools.html", {**context, "tools": direct.tools(actor)})
         try:
-            ruled = rules.named(actor.tenant, name)
-            initial = {**vars(ruled.tool), "enabled": ruled.enabled, "roles": list(ruled.tool.roles)}
+            effective = rules.named(actor.tenant, name)
+            initial = {**vars(effective.tool), "enabled": effective.enabled, "roles": list(effective.tool.roles)}
             form = RuleForm(request.POST or None, initial=initial)
             if rules.is_always_risky(registry.tools(actor.tenant)[name]):
                 form.fields["risky"].disabled = True
@@ -55,7 +55,9 @@ class PolicyAdmin(TenantAdmin):
                 return redirect(request.path)
         except QadraError as error:
             return pages.error_page(request, error)
-        return render(request, "admin/agents/tool.html", {**context, "title": name, "tool": ruled.tool, "form": form})
+        return render(
+            request, "admin/agents/tool.html", {**context, "title": name, "tool": effective.tool, "form": form}
+        )
 
 
 class TargetForm(forms.ModelForm):
@@ -78,7 +80,7 @@ class TargetAdmin(SuperuserAdmin):
         return field
 
     def save(self, request: HttpRequest, given: dict[str, Any], existing: AllowedTarget | None) -> AllowedTarget:
-        actor, connection = Actor(tenant=given["tenant"]), given["connection"]
+        actor, connection = Actor.system(given["tenant"]), given["connection"]
         if connection and connection.tenant != actor.tenant:
             raise Invalid(f'the connection "{connection}" belongs to another tenant')
         if existing and (existing.tenant, existing.tool, existing.name) != (actor.tenant, given["tool"], given["name"]):
@@ -87,7 +89,7 @@ class TargetAdmin(SuperuserAdmin):
 
 
 @admin.register(ToolCall)
-class CallAdmin(TenantAdmin):
+class CallAdmin(TenantScopedAdmin):
     view_roles = (OPERATOR,)
     list_display = ["created_at", "tool", "target", "outcome", "code", "called_by", "agent", "duration_ms"]
     list_filter = ["outcome", "created_at"]

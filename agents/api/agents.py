@@ -8,35 +8,35 @@ from rest_framework.response import Response
 from agents import access, asking, catalog
 from agents.models.runs import RunStatus
 from agents.runs import evals, presenters
-from agents.runs.schemas import Evaluation, RunView
-from qadra.core.schemas import Shown
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from agents.runs.schemas import Evaluation, RunResponse
+from qadra.core.schemas import ResponseModel
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
-class AgentView(Shown):
+class AgentResponse(ResponseModel):
     name: str
     description: str
     is_built_in: bool
     takes_connection: bool
 
 
-class Agents(View):
-    @extend_schema(responses=page_of(AgentView))
+class AgentListView(BaseView):
+    @extend_schema(responses=page_of(AgentResponse))
     def get(self, request: Request) -> Response:
         """The agents that you may ask."""
-        shown = [AgentView.model_validate(profile).as_json() for profile in catalog.agents(self.actor)]
+        shown = [AgentResponse.model_validate(definition).as_json() for definition in catalog.agents(self.actor)]
         return Response({"results": shown, "next": None})
 
 
-class AskAgent(View):
-    @extend_schema(request=asking.Asked, responses=RunView)
+class AskView(BaseView):
+    @extend_schema(request=asking.AskRequest, responses=RunResponse)
     def post(self, request: Request, name: str) -> Response:
         """Ask an agent, and wait for its run. A run that failed is a 200 too: read its `status`."""
         catalog.for_asking(self.actor, name)
-        return reply(asking.ask(self.actor, name, self.body(asking.Asked)))
+        return reply(asking.ask(self.actor, name, self.body(asking.AskRequest)))
 
 
-class RunFilter(Paging):
+class RunFilter(PageParams):
     agent: str | None = None
     status: RunStatus | None = None
     parent: UUID | None = Field(None, description="The children of this run.")
@@ -44,29 +44,29 @@ class RunFilter(Paging):
     correlation_id: str | None = None
 
 
-class Runs(View):
-    @extend_schema(operation_id="runs_list", parameters=parameters_of(RunFilter), responses=page_of(RunView))
+class RunListView(BaseView):
+    @extend_schema(operation_id="runs_list", parameters=parameters_of(RunFilter), responses=page_of(RunResponse))
     def get(self, request: Request) -> Response:
         """Your runs. An operator's are all the tenant's."""
-        wanted = self.query(RunFilter).model_dump(exclude=set(Paging.model_fields), exclude_none=True)
+        wanted = self.query(RunFilter).model_dump(exclude=set(PageParams.model_fields), exclude_none=True)
         return self.listing(presenters.runs(self.actor, self.page(access.runs(self.actor).filter(**wanted))))
 
 
-class OneRun(View):
-    @extend_schema(responses=RunView)
+class RunDetailView(BaseView):
+    @extend_schema(responses=RunResponse)
     def get(self, request: Request, id: UUID) -> Response:
         return reply(presenters.run(self.actor, access.run(self.actor, id)))
 
 
-class RunEval(View):
+class RunEvalView(BaseView):
     @extend_schema(responses=Evaluation)
     def get(self, request: Request, id: UUID) -> Response:
         """The critical steps that the run lacks, and the errors in its trace."""
         return reply(evals.evaluate(presenters.run(self.actor, access.run(self.actor, id))))
 
 
-class CancelRun(View):
-    @extend_schema(request=None, responses=RunView)
+class CancelRunView(BaseView):
+    @extend_schema(request=None, responses=RunResponse)
     def post(self, request: Request, id: UUID) -> Response:
         """Stop a run and its children. 409 if it has ended."""
         asking.cancel(access.run(self.actor, id))

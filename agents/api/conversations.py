@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from agents import access
 from agents.chat import conversations, presenters
-from agents.chat.schemas import ConversationView, MessageView, NewConversation, NewMessage, WholeConversation
+from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, NewConversation, NewMessage
 from agents.runs import private_executions
 from agents.runs.feed import Feed
 from flows.models import Execution
@@ -23,29 +23,29 @@ from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
 from qadra.web.api import sse
 from qadra.web.api.formats import EventStreamRenderer
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 JSON, SSE = JSONRenderer.media_type, EventStreamRenderer.media_type
 
 
-class Conversations(View):
+class ConversationListView(BaseView):
     @extend_schema(
-        operation_id="conversations_list", parameters=parameters_of(Paging), responses=page_of(ConversationView)
+        operation_id="conversations_list", parameters=parameters_of(PageParams), responses=page_of(ConversationResponse)
     )
     def get(self, request: Request) -> Response:
         """Your conversations. Nobody else can see them."""
         return self.listing([presenters.conversation(row) for row in self.page(access.conversations(self.actor))])
 
-    @extend_schema(request=NewConversation, responses={201: ConversationView})
+    @extend_schema(request=NewConversation, responses={201: ConversationResponse})
     def post(self, request: Request) -> Response:
         """Start one with the assistant, or pinned to a flow or an agent."""
         return reply(presenters.conversation(conversations.create(self.actor, self.body(NewConversation))), 201)
 
 
-class OneConversation(View):
-    @extend_schema(responses=WholeConversation)
+class ConversationDetailView(BaseView):
+    @extend_schema(responses=ConversationDetail)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(presenters.whole(self.actor, access.conversation(self.actor, id)))
+        return reply(presenters.detail(self.actor, access.conversation(self.actor, id)))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
@@ -54,23 +54,23 @@ class OneConversation(View):
         return Response(status=204)
 
 
-class Messages(View):
+class MessageListView(BaseView):
     renderer_classes = [JSONRenderer, EventStreamRenderer]
 
     @extend_schema(
         operation_id="conversations_messages_list",
-        parameters=parameters_of(Paging),
-        responses={(200, JSON): page_of(MessageView)},
+        parameters=parameters_of(PageParams),
+        responses={(200, JSON): page_of(MessageResponse)},
     )
     def get(self, request: Request, id: UUID) -> Response:
         rows = access.conversation(self.actor, id).messages.select_related("run")
         return self.listing(presenters.messages(self.actor, self.page(rows)))
 
-    @extend_schema(request=NewMessage, responses={(201, JSON): MessageView, (200, SSE): str})
+    @extend_schema(request=NewMessage, responses={(201, JSON): MessageResponse, (200, SSE): str})
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Send a message, and get its reply. With `Accept: text/event-stream` the reply streams."""
         conversation, feed = access.conversation(self.actor, id), Feed()
-        sent = conversations.send(self.actor, conversation, self.body(NewMessage), feed.tell)
+        sent = conversations.send(self.actor, conversation, self.body(NewMessage), feed.on_event)
         if sse.is_wanted(request):
             return sse.respond(_stream(self.actor, sent, feed))
         db.release()
@@ -81,14 +81,14 @@ class Messages(View):
         return reply(presenters.message(self.actor, conversation, sent.message.id), 201)
 
 
-class OneMessage(View):
-    @extend_schema(responses=MessageView)
+class MessageDetailView(BaseView):
+    @extend_schema(responses=MessageResponse)
     def get(self, request: Request, id: UUID, message_id: UUID) -> Response:
         return reply(presenters.message(self.actor, access.conversation(self.actor, id), message_id))
 
 
-class StopMessage(View):
-    @extend_schema(request=None, responses=MessageView)
+class StopMessageView(BaseView):
+    @extend_schema(request=None, responses=MessageResponse)
     def post(self, request: Request, id: UUID, message_id: UUID) -> Response:
         """Stop a reply, and the executions that it started. 409 if all have ended."""
         conversation = access.conversation(self.actor, id)
@@ -96,7 +96,7 @@ class StopMessage(View):
         return reply(presenters.message(self.actor, conversation, message_id))
 
 
-async def _stream(actor: Actor, sent: conversations.Reply, feed: Feed) -> AsyncGenerator[list[dict[str, Any]]]:
+async def _stream(actor: Actor, sent: conversations.PendingReply, feed: Feed) -> AsyncGenerator[list[dict[str, Any]]]:
     message, writer = sent.message, sent.writer
     yield [{"event": "message_started", "data": {"id": str(message.id)}}]
     batches = streams.follow(actor, writer) if isinstance(writer, Execution) else feed.until(writer)

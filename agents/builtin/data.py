@@ -4,7 +4,7 @@ import re
 
 from django.conf import settings
 
-from agents.runs.context import Work
+from agents.runs.context import RunContext
 from agents.runs.prompts import fit
 from agents.tools import policy
 from qadra.core import db, jsonvalues
@@ -28,39 +28,41 @@ _FENCED = re.compile(r"```(?:\w*[ \t]*\r?\n|sql\s)?(.*?)(?:```|\Z)", re.IGNORECA
 _OPENING = re.compile(r"(?:^|(?<=: ))(?:SELECT|WITH)\b", re.MULTILINE)
 
 
-async def answer(work: Work) -> None:
-    outcome = work.outcome
-    outcome.connection = work.brief.connection or await db.off_loop(_only_database)(work)
-    schema = await work.use("read_schema", "sql_schema", outcome.connection, {"question": work.question}, traced=False)
-    if await _query(work, schema["dialect"], schema["ddl"]):
-        shown = outcome.rows[:ROWS_FOR_SUMMARY]
-        count = f"{'more than ' if outcome.truncated else ''}{len(outcome.rows)} in all, {len(shown)} shown"
-        [table] = fit(["\n".join(jsonvalues.dumps(row, spaced=True) for row in (outcome.columns, *shown))])
-        text = f"Query:\n{outcome.sql}\n\nColumn names, then rows ({count}):\n{table}\n\nQuestion: {work.question}"
-        outcome.answer, outcome.answered = await work.reply("summarise", SUMMARISING, text), True
+async def answer(context: RunContext) -> None:
+    result = context.result
+    result.connection = context.request.connection or await db.off_loop(_only_database)(context)
+    schema = await context.use(
+        "read_schema", "sql_schema", result.connection, {"question": context.question}, traced=False
+    )
+    if await _query(context, schema["dialect"], schema["ddl"]):
+        shown = result.rows[:ROWS_FOR_SUMMARY]
+        count = f"{'more than ' if result.truncated else ''}{len(result.rows)} in all, {len(shown)} shown"
+        [table] = fit(["\n".join(jsonvalues.dumps(row, spaced=True) for row in (result.columns, *shown))])
+        text = f"Query:\n{result.sql}\n\nColumn names, then rows ({count}):\n{table}\n\nQuestion: {context.question}"
+        result.answer, result.answered = await context.reply("summarise", SUMMARISING, text), True
 
 
-async def _query(work: Work, dialect: str, ddl: str) -> bool:
+async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
     """Whether there are rows to summarise. There are none if the model says that it cannot answer."""
-    outcome, attempts = work.outcome, settings.QADRA_AGENT_MAX_ATTEMPTS
-    text, cause = f"Schema:\n{ddl}\n\nQuestion: {work.question}\n\nWrite the SQL query.", ""
+    result, attempts = context.result, settings.QADRA_AGENT_MAX_ATTEMPTS
+    text, cause = f"Schema:\n{ddl}\n\nQuestion: {context.question}\n\nWrite the SQL query.", ""
     for _ in range(attempts):
-        written = await work.write("write_sql", WRITING.format(dialect=dialect), text)
+        written = await context.write("write_sql", WRITING.format(dialect=dialect), text)
         sql = _sql_in(written)
         if refusal := _REFUSAL.match(sql):
-            outcome.sql = None
-            outcome.answer = f'I cannot answer that from the database "{outcome.connection}". {refusal[1]}'.strip()
+            result.sql = None
+            result.answer = f'I cannot answer that from the database "{result.connection}". {refusal[1]}'.strip()
             return False
-        outcome.sql = sql
+        result.sql = sql
         try:
-            result = await work.use("query", "sql_query", outcome.connection, {"sql": sql})
+            found = await context.use("query", "sql_query", result.connection, {"sql": sql})
         except QadraError as error:
             if error.code not in _WORTH_ANOTHER_ATTEMPT:
                 raise
             cause = error.message
             text += f"\n\nThis query failed:\n{sql}\nThe error: {cause}\nWrite a corrected query."
         else:
-            outcome.columns, outcome.rows, outcome.truncated = result["columns"], result["rows"], result["truncated"]
+            result.columns, result.rows, result.truncated = found["columns"], found["rows"], found["truncated"]
             return True
     raise QadraError(f"no query worked in {attempts} attempts. The last: {cause}", code="attempts_exhausted")
 
@@ -74,13 +76,13 @@ def _sql_in(reply: str) -> str:
     return text[opening.start() :] if opening and has_preamble and not _REFUSAL.match(text) else text
 
 
-def _only_database(work: Work) -> str:
+def _only_database(context: RunContext) -> str:
     """The demo database stands in only for a tenant that has none of its own."""
-    offers = [offer for offer in policy.offered(work.caller) if offer.tool.name == "sql_query"]
+    offers = [offer for offer in policy.available(context.caller) if offer.tool.name == "sql_query"]
     if not offers:
         raise Forbidden('the tool policy does not let the Data Agent use "sql_query" for you', code="tool_refused")
     targets = offers[0].targets or ()
-    if work.brief.actor.tenant.connections.filter(kind="database").exists():
+    if context.request.actor.tenant.connections.filter(kind="database").exists():
         targets = [target for target in targets if target.connection]
     if len(targets) == 1:
         return targets[0].name

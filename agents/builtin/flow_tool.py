@@ -10,7 +10,7 @@ from pydantic import Field
 
 from agents.models.conversations import PrivateExecution
 from agents.runs import private_executions
-from agents.runs.context import AgentCaller, Work, tell_nobody
+from agents.runs.context import AgentCaller, RunContext, ignore_event
 from agents.tools.contract import Arguments, Call, Caller, Target, Tool
 from flows.graph import fields
 from flows.models import Execution, Flow
@@ -72,9 +72,9 @@ def _targets(caller: Caller) -> list[Target]:
 
 
 async def _run(call: Call) -> dict[str, Any]:
-    actor, work = call.caller.actor, call.caller.work if isinstance(call.caller, AgentCaller) else None
-    execution = await db.off_loop(_start)(call, work)
-    tell = work.brief.tell if work else tell_nobody
+    actor, context = call.caller.actor, call.caller.context if isinstance(call.caller, AgentCaller) else None
+    execution = await db.off_loop(_start)(call, context)
+    on_event = context.request.on_event if context else ignore_event
     # A slow flow goes on by itself, and the model is told so while the run has time left to say it.
     with suppress(TimeoutError):
         async with (
@@ -83,7 +83,7 @@ async def _run(call: Call) -> dict[str, Any]:
         ):
             async for batch in batches:
                 for message in private_executions.progress(execution, batch):
-                    tell(message["event"], message["data"])
+                    on_event(message["event"], message["data"])
     shown = await db.off_loop(presenters.execution)(actor, execution.id)
     return {
         "execution_id": str(shown.id),
@@ -94,28 +94,30 @@ async def _run(call: Call) -> dict[str, Any]:
     }
 
 
-def _start(call: Call, work: Work | None) -> Execution:
+def _start(call: Call, context: RunContext | None) -> Execution:
     actor, given = call.caller.actor, call.arguments.input
     flow = access.flow_named(actor, call.target.name)
     with db.writing():
-        if work and (brief := work.brief).message_id:
-            execution = private_executions.start(actor, flow, given, brief.message_id, brief.question, brief.earlier)
+        if context and (request := context.request).message_id:
+            execution = private_executions.start(
+                actor, flow, given, request.message_id, request.question, request.earlier
+            )
         else:
             execution = executions.start(actor, flow, given)
-            if work:
-                _screen(execution, work)
-    if work:
-        work.provenance.executions.add(execution.id)
-        work.outcome.executions.append(execution.id)
+            if context:
+                _restrict_visibility(execution, context)
+    if context:
+        context.provenance.executions.add(execution.id)
+        context.result.executions.append(execution.id)
     return execution
 
 
-def _screen(execution: Execution, work: Work) -> None:
+def _restrict_visibility(execution: Execution, context: RunContext) -> None:
     """The model may have put into the input whatever its run has read."""
-    drawn = work.provenance
+    drawn = context.provenance
     knowledge.record(execution.id, drawn.knowledge)
     if any(connection.roles for connection in Connection.objects.filter(pk__in=drawn.connections)):
-        PrivateExecution.objects.create(execution=execution, owner=work.brief.actor.user)
+        PrivateExecution.objects.create(execution=execution, owner=context.request.actor.user)
 
 
 RUN_FLOW = Tool(

@@ -2,7 +2,7 @@
 
 import re
 
-from agents.runs.context import Work
+from agents.runs.context import RunContext
 from agents.runs.prompts import fit
 
 NOTHING = "I found nothing about that in the knowledge base."
@@ -17,30 +17,32 @@ _NOT_FOUND = re.compile(r"\W*NOT_FOUND\b")
 _CITATION = re.compile(r"(?<!\w) ?\[(\d{1,3}(?:, ?\d{1,3})*)\]| \[(\d{1,3}(?:, ?\d{1,3})*)\]")
 
 
-async def answer(work: Work) -> None:
-    outcome = work.outcome
-    found = (await work.use("search", "knowledge_search", arguments={"query": work.question}, traced=False))["results"]
+async def answer(context: RunContext) -> None:
+    result = context.result
+    found = (await context.use("search", "knowledge_search", arguments={"query": context.question}, traced=False))[
+        "results"
+    ]
     if not found:
-        outcome.answer = NOTHING
+        result.answer = NOTHING
         return
     passages = "\n\n".join(fit([f"[{each['number']}] {each['title']}\n{each['text']}" for each in found]))
-    written = await work.reply("answer", INSTRUCTIONS, f"Passages:\n{passages}\n\nQuestion: {work.question}")
+    written = await context.reply("answer", INSTRUCTIONS, f"Passages:\n{passages}\n\nQuestion: {context.question}")
     if _NOT_FOUND.match(written):
-        outcome.answer, outcome.sources = NOTHING, []
+        result.answer, result.sources = NOTHING, []
     else:
-        outcome.answer, outcome.answered = written, True
-        keep_cited(work)
+        result.answer, result.answered = written, True
+        keep_cited(context)
 
 
-def keep_cited(work: Work) -> None:
+def keep_cited(context: RunContext) -> None:
     """Drop citations of what was never retrieved. If any are left, the sources are those; otherwise, all."""
-    outcome = work.outcome
-    retrieved, cited = {source.number for source in outcome.sources}, set()
+    result = context.result
+    retrieved, cited = {source.number for source in result.sources}, set()
 
     def real(citation: re.Match[str]) -> str:
         numbers = [number for number in map(int, (citation[1] or citation[2]).split(",")) if number in retrieved]
         cited.update(numbers)
         return f"{citation[0].partition('[')[0]}[{', '.join(map(str, numbers))}]" if numbers else ""
 
-    outcome.answer = _CITATION.sub(real, outcome.answer or "")
-    outcome.sources = [source for source in outcome.sources if source.number in (cited or retrieved)]
+    result.answer = _CITATION.sub(real, result.answer or "")
+    result.sources = [source for source in result.sources if source.number in (cited or retrieved)]

@@ -5,42 +5,48 @@ from typing import Any
 from pydantic import Field
 
 from agents.runs.context import AgentCaller
-from agents.runs.schemas import Source
+from agents.runs.schemas import CitedSource
 from agents.tools.contract import Arguments, Call, Tool
 from knowledge import public as knowledge
 from qadra.core import db
 
 
-class Search(Arguments):
+class SearchArguments(Arguments):
     query: str = Field(min_length=1, description="What to look for, in plain words.")
     limit: int = Field(5, ge=1, le=20, description="The most passages, and the most facts.")
 
 
 async def _run(call: Call) -> dict[str, Any]:
     found, marks, warning = await db.off_loop(_retrieve)(call)
-    numbered: list[Source] = []
+    numbered: list[CitedSource] = []
     if isinstance(call.caller, AgentCaller):
-        call.caller.work.provenance.knowledge.update(marks)
-        numbered = call.caller.work.outcome.sources
+        call.caller.context.provenance.knowledge.update(marks)
+        numbered = call.caller.context.result.sources
     return {"results": [_number(source, numbered).as_json() for source in found], "warning": warning}
 
 
-def _retrieve(call: Call) -> tuple[list[Source], set[str], str | None]:
+def _retrieve(call: Call) -> tuple[list[CitedSource], set[str], str | None]:
     actor, search = call.caller.actor, call.arguments
     hits = knowledge.search(actor, search.query, search.limit)
     facts = knowledge.facts(actor, search.query, search.limit)
     marks = {hit.mark for hit in hits.results} | {fact.mark for fact in facts}
     if call.caller.execution_id:
         knowledge.record(call.caller.execution_id, marks)
-    return [*(Source(number=0, **hit.model_dump()) for hit in hits.results), *map(_stated, facts)], marks, hits.warning
+    return (
+        [*(CitedSource(number=0, **hit.model_dump()) for hit in hits.results), *map(_stated, facts)],
+        marks,
+        hits.warning,
+    )
 
 
-def _stated(fact: knowledge.Fact) -> Source:
+def _stated(fact: knowledge.Fact) -> CitedSource:
     text = f"{fact.subject} {fact.predicate} {fact.object}"
-    return Source(number=0, document_id=None, source=fact.source, title=fact.subject, page=None, text=text, score=None)
+    return CitedSource(
+        number=0, document_id=None, source=fact.source, title=fact.subject, page=None, text=text, score=None
+    )
 
 
-def _number(source: Source, numbered: list[Source]) -> Source:
+def _number(source: CitedSource, numbered: list[CitedSource]) -> CitedSource:
     """A passage keeps its number through all the searches of a run."""
     for earlier in numbered:
         if (earlier.document_id, earlier.text) == (source.document_id, source.text):
@@ -54,7 +60,7 @@ KNOWLEDGE_SEARCH = Tool(
     name="knowledge_search",
     description="Finds passages and facts in the knowledge base. Cite a result by its number, as in [1].",
     run=_run,
-    arguments=Search,
+    arguments=SearchArguments,
     risky=False,
     agents=("knowledge",),
     roles=(),

@@ -13,15 +13,15 @@ from agents.tools import policy
 from agents.tools.contract import Caller
 from flows.services import access
 from qadra.core.actors import Actor
-from qadra.llm.dialogue import Offer
+from qadra.llm.dialogue import ToolSpec
 
 MAX_OFFERS = 128
 """OpenAI's limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    offer: Offer
+class ToolsetEntry:
+    offer: ToolSpec
     tool: str
     is_risky: bool
     flow: str | None = None
@@ -38,24 +38,24 @@ class Entry:
         return None if target is None else str(target)[:200], arguments
 
 
-def of(caller: Caller) -> dict[str, Entry]:
+def of(caller: Caller) -> dict[str, ToolsetEntry]:
     """By the name that the model calls. Each flow is a tool of its own, with its Start inputs as the schema."""
-    usable = [offer for offer in policy.offered(caller) if offer.targets is None or offer.targets]
+    usable = [offer for offer in policy.available(caller) if offer.targets is None or offer.targets]
     entries = [_tool(offer) for offer in usable if offer.tool.name != flow_tool.RUN_FLOW.name]
     for offer in usable:
         if offer.tool.name == flow_tool.RUN_FLOW.name:
             entries += _flows(caller.actor, offer)
-    menu: dict[str, Entry] = {}
+    toolset: dict[str, ToolsetEntry] = {}
     for entry in entries[:MAX_OFFERS]:
         name = stem = re.sub(r"[^A-Za-z0-9_-]", "_", entry.offer.name)[:60]
         numbers = count(2)
-        while name in menu:
+        while name in toolset:
             name = f"{stem}_{next(numbers)}"
-        menu[name] = replace(entry, offer=replace(entry.offer, name=name))
-    return menu
+        toolset[name] = replace(entry, offer=replace(entry.offer, name=name))
+    return toolset
 
 
-def _tool(allowed: policy.Offer) -> Entry:
+def _tool(allowed: policy.AvailableTool) -> ToolsetEntry:
     tool, schema = allowed.tool, allowed.tool.schema()
     names, key = [target.name for target in allowed.targets or ()], None
     if names:
@@ -64,8 +64,8 @@ def _tool(allowed: policy.Offer) -> Entry:
         properties = {key: {"type": "string", "enum": names}, **own}
         schema = schema | {"properties": properties, "required": [key, *schema.get("required", ())]}
     caution = " Calling it only files a request for a person's approval." if tool.risky else ""
-    return Entry(
-        offer=Offer(name=tool.name, description=tool.description + caution, schema=schema),
+    return ToolsetEntry(
+        offer=ToolSpec(name=tool.name, description=tool.description + caution, schema=schema),
         tool=tool.name,
         is_risky=tool.risky,
         target_key=key,
@@ -73,9 +73,9 @@ def _tool(allowed: policy.Offer) -> Entry:
     )
 
 
-def _flows(actor: Actor, allowed: policy.Offer) -> Iterator[Entry]:
+def _flows(actor: Actor, allowed: policy.AvailableTool) -> Iterator[ToolsetEntry]:
     names = [target.name for target in allowed.targets or ()][:MAX_OFFERS]
     for flow in access.flows(actor).filter(name__in=names).order_by("created_at"):
         description = f'Runs the flow "{flow.name}". {flow.description[:900]}'.strip()
-        offer = Offer(name=slugify(flow.name) or "flow", description=description, schema=flow_tool.schema(flow))
-        yield Entry(offer=offer, tool=allowed.tool.name, is_risky=allowed.tool.risky, flow=flow.name)
+        offer = ToolSpec(name=slugify(flow.name) or "flow", description=description, schema=flow_tool.schema(flow))
+        yield ToolsetEntry(offer=offer, tool=allowed.tool.name, is_risky=allowed.tool.risky, flow=flow.name)

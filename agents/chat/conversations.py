@@ -11,11 +11,11 @@ from django.db.models import Max
 
 from agents import asking, catalog
 from agents.chat import presenters
-from agents.chat.schemas import MessageView, NewConversation, NewMessage
+from agents.chat.schemas import MessageResponse, NewConversation, NewMessage
 from agents.models.conversations import Conversation, Message
 from agents.models.runs import Run, RunStatus
 from agents.runs import private_executions, records
-from agents.runs.context import Brief, Tell, Work
+from agents.runs.context import EventHandler, RunContext, RunRequest
 from agents.runs.prompts import clip
 from flows.models import Execution
 from flows.services import access as flow_access
@@ -24,13 +24,13 @@ from flows.status import ENDED
 from qadra.core import db, eventloop, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Invalid, NotFound
-from qadra.llm.completion import Turn
+from qadra.llm.completion import ChatMessage
 
 REMEMBERED_MESSAGES = 40
 
 
 @dataclass(frozen=True)
-class Reply:
+class PendingReply:
     """It is on its way, whether or not anyone waits for it."""
 
     message: Message
@@ -63,29 +63,34 @@ def delete(conversation: Conversation) -> None:
         conversation.delete()
 
 
-def send(actor: Actor, conversation: Conversation, new: NewMessage, tell: Tell) -> Reply:
+def send(actor: Actor, conversation: Conversation, new: NewMessage, on_event: EventHandler) -> PendingReply:
     """A message that is refused is not kept."""
     earlier = _history(presenters.latest(actor, conversation, REMEMBERED_MESSAGES))
     if conversation.flow_id:
         flow = flow_access.flow(actor, conversation.flow_id)
         with db.writing():
             reply = _append(conversation, new.content)
-            return Reply(reply, private_executions.start(actor, flow, new.input, reply.id, new.content, earlier))
+            return PendingReply(reply, private_executions.start(actor, flow, new.input, reply.id, new.content, earlier))
     if new.input:
         raise Invalid('"input" is for a conversation that is pinned to a flow')
-    profile = catalog.for_asking(actor, conversation.agent) if conversation.agent else catalog.ASSISTANT
+    definition = catalog.for_asking(actor, conversation.agent) if conversation.agent else catalog.ASSISTANT
     connection, reply_id = conversation.connection or None, uuid4()
-    asking.check_connection(actor, profile, connection)
-    brief = Brief(
-        actor=actor, question=new.content, connection=connection, earlier=earlier, message_id=reply_id, tell=tell
+    asking.check_connection(actor, definition, connection)
+    request = RunRequest(
+        actor=actor,
+        question=new.content,
+        connection=connection,
+        earlier=earlier,
+        message_id=reply_id,
+        on_event=on_event,
     )
     with db.writing():
-        work = Work(profile.name, brief)
-        reply = _append(conversation, new.content, id=reply_id, run=work.run)
-    return Reply(reply, eventloop.submit(work.carry_out(profile.method, then=_write_reply)))
+        context = RunContext(definition.name, request)
+        reply = _append(conversation, new.content, id=reply_id, run=context.run)
+    return PendingReply(reply, eventloop.submit(context.execute(definition.method, then=_write_reply)))
 
 
-def stop(actor: Actor, message: MessageView) -> None:
+def stop(actor: Actor, message: MessageResponse) -> None:
     """Cancel a reply's run, and the executions that it started."""
     stopped = bool(message.run and records.close(message.run.id, RunStatus.CANCELLED))
     for execution in message.executions:
@@ -108,24 +113,27 @@ def _append(conversation: Conversation, said: str, **fields: Any) -> Message:
     return locked.messages.create(position=last + 2, role=Message.Role.ASSISTANT, **fields)
 
 
-def _write_reply(work: Work) -> None:
-    Message.objects.filter(run=work.run).update(content=work.outcome.answer or "")
+def _write_reply(context: RunContext) -> None:
+    Message.objects.filter(run=context.run).update(content=context.result.answer or "")
 
 
-def _history(messages: list[MessageView]) -> list[Turn]:
+def _history(messages: list[MessageResponse]) -> list[ChatMessage]:
     """The latest whole exchanges that fit. One with no reply is left out, since some models insist on taking turns."""
-    turns: list[Turn] = []
+    turns: list[ChatMessage] = []
     room = settings.QADRA_AGENT_CONTEXT_CHARACTERS
     for asked, replied in reversed(list(zip(messages[::2], messages[1::2], strict=True))):
         if answer := _remembered(replied):
-            exchange = [Turn("user", clip(asked.content, room // 2)), Turn("assistant", clip(answer, room // 2))]
+            exchange = [
+                ChatMessage("user", clip(asked.content, room // 2)),
+                ChatMessage("assistant", clip(answer, room // 2)),
+            ]
             if turns and sum(len(turn.content) for turn in (*exchange, *turns)) > room:
                 break
             turns[:0] = exchange
     return turns
 
 
-def _remembered(reply: MessageView) -> str:
+def _remembered(reply: MessageResponse) -> str:
     """A flow may have ended since the assistant spoke of it, and a follow-up to the Data Agent builds on its query."""
     if reply.run is None:
         return reply.content

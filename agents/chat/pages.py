@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from agents import access, catalog
 from agents.builtin import flow_tool
 from agents.chat import conversations, presenters
-from agents.chat.schemas import MessageView
+from agents.chat.schemas import MessageResponse
 from agents.models.conversations import Conversation
 from agents.sources.sql.tools import databases
 from agents.tools.contract import Caller
@@ -77,7 +77,7 @@ def _partner(actor: Actor, conversation: Conversation) -> str:
     return "the assistant"
 
 
-def _entry(actor: Actor, message: MessageView) -> dict[str, Any]:
+def _entry(actor: Actor, message: MessageResponse) -> dict[str, Any]:
     """A question that this member can answer is drawn as the inbox draws it."""
     started = [
         (execution, [(each, next(inbox.items(actor, each.wait_id), None)) for each in execution.waiting[:LISTED]])

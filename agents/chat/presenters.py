@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
-from agents.chat.schemas import ConversationView, MessageView, StartedExecution, WholeConversation
+from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, StartedExecution
 from agents.models.conversations import Conversation, Message, PrivateExecution
 from agents.runs import presenters as runs
-from agents.runs.schemas import RunView
+from agents.runs.schemas import RunResponse
 from flows.graph.templates import as_text
 from flows.models import Execution
 from flows.services import presenters as flows
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
@@ -19,26 +19,26 @@ from qadra.core.errors import NotFound
 LATEST = 100
 
 
-def conversation(row: Conversation) -> ConversationView:
+def conversation(row: Conversation) -> ConversationResponse:
     own = {name: getattr(row, name) for name in ("id", "title", "flow_id", "created_at")}
-    return ConversationView(**own, agent=row.agent or None, connection=row.connection or None)
+    return ConversationResponse(**own, agent=row.agent or None, connection=row.connection or None)
 
 
-def whole(actor: Actor, row: Conversation) -> WholeConversation:
-    return WholeConversation(**dict(conversation(row)), messages=latest(actor, row))
+def detail(actor: Actor, row: Conversation) -> ConversationDetail:
+    return ConversationDetail(**dict(conversation(row)), messages=latest(actor, row))
 
 
-def latest(actor: Actor, row: Conversation, most: int = LATEST) -> list[MessageView]:
+def latest(actor: Actor, row: Conversation, most: int = LATEST) -> list[MessageResponse]:
     return messages(actor, list(row.messages.select_related("run").order_by("-position")[:most])[::-1])
 
 
-def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageView:
+def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageResponse:
     if found := Message.objects.filter(conversation=row.pk, pk=message_id).select_related("run").first():
         return messages(actor, [found])[0]
     raise NotFound("there is no such message")
 
 
-def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageView]:
+def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
     """Read each row with its run in one query, since they are written in one transaction."""
     shown = {run.id: run for run in runs.runs(actor, [row.run for row in rows if row.run])}
     reply_of = dict(PrivateExecution.objects.filter(message__in=rows).values_list("execution", "message"))
@@ -49,17 +49,17 @@ def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageView]:
     return [_view(row, shown[row.run_id] if row.run_id else None, started[row.id]) for row in rows]
 
 
-def _view(row: Message, run: RunView | None, started: list[StartedExecution]) -> MessageView:
-    status, error = Status.COMPLETED, None
+def _view(row: Message, run: RunResponse | None, started: list[StartedExecution]) -> MessageResponse:
+    status, error = ExecutionStatus.COMPLETED, None
     if run:
-        status, error = Status(run.status), run.error
+        status, error = ExecutionStatus(run.status), run.error
     elif started:
         status, error = started[0].status, started[0].error
         _keep_answer(row, started[0])
     elif row.content is None:
-        status, error = Status.FAILED, "the flow has been deleted"
+        status, error = ExecutionStatus.FAILED, "the flow has been deleted"
     own = {"id": row.id, "role": row.role, "content": row.content or "", "created_at": row.created_at}
-    return MessageView.model_validate(own | {"status": status, "error": error, "run": run, "executions": started})
+    return MessageResponse.model_validate(own | {"status": status, "error": error, "run": run, "executions": started})
 
 
 def _keep_answer(row: Message, execution: StartedExecution) -> None:

@@ -6,14 +6,14 @@ from uuid import UUID
 
 from pydantic import AliasChoices, ConfigDict, Field
 
-from agents.asking import Said
-from agents.runs.schemas import RunView
-from flows.services.schemas import QuestionView
-from flows.status import Status
-from qadra.core.schemas import Given, Shown
+from agents.asking import MessageText
+from agents.runs.schemas import RunResponse
+from flows.services.schemas import QuestionResponse
+from flows.status import ExecutionStatus
+from qadra.core.schemas import RequestModel, ResponseModel
 
 
-class NewConversation(Given):
+class NewConversation(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
     title: str = Field("", max_length=200, description="By default, the start of the first message.")
@@ -26,14 +26,14 @@ class NewConversation(Given):
     connection: str | None = Field(None, max_length=64, description="The agent's database.")
 
 
-class NewMessage(Given):
+class NewMessage(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
-    content: Said
+    content: MessageText
     input: dict[str, Any] = Field({}, description="For a pinned flow, its other Start inputs.")
 
 
-class ConversationView(Shown):
+class ConversationResponse(ResponseModel):
     id: UUID
     title: str
     flow_id: UUID | None
@@ -42,26 +42,26 @@ class ConversationView(Shown):
     created_at: datetime
 
 
-class StartedExecution(Shown):
+class StartedExecution(ResponseModel):
     id: UUID
     flow_name: str
-    status: Status
+    status: ExecutionStatus
     node_states: dict[str, dict[str, Any]]
-    waiting: list[QuestionView]
+    waiting: list[QuestionResponse]
     output: dict[str, Any] | None
     error: str | None
 
 
-class MessageView(Shown):
+class MessageResponse(ResponseModel):
     id: UUID
     role: Literal["user", "assistant"]
     content: str
-    status: Status = Field(description="That of the run or the pinned flow that writes it.")
+    status: ExecutionStatus = Field(description="That of the run or the pinned flow that writes it.")
     error: str | None = None
-    run: RunView | None = None
+    run: RunResponse | None = None
     executions: list[StartedExecution] = Field([], description="Those that it started, as they stand now.")
     created_at: datetime
 
 
-class WholeConversation(ConversationView):
-    messages: list[MessageView] = Field(description="The last 100, oldest first.")
+class ConversationDetail(ConversationResponse):
+    messages: list[MessageResponse] = Field(description="The last 100, oldest first.")

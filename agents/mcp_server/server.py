@@ -16,7 +16,7 @@ from agents.tools.contract import Caller
 from flows.models import Flow
 from flows.nodes.registry import graph_of
 from flows.services import presenters
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import db, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError, did_you_mean
@@ -48,7 +48,7 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
         return types.CallToolResult(
             content=[types.TextContent(text=jsonvalues.dumps(result, spaced=True))],
             structured_content=result,
-            is_error=result["status"] in (Status.FAILED, Status.CANCELLED),
+            is_error=result["status"] in (ExecutionStatus.FAILED, ExecutionStatus.CANCELLED),
         )
 
     async def list_resources(context: Any, params: Any) -> types.ListResourcesResult:
@@ -94,7 +94,7 @@ def _offered(actor: Actor) -> dict[str, Flow]:
 
 def _tools(actor: Actor) -> list[types.Tool]:
     """None, if the policy would refuse every call. A client cannot bring an approval."""
-    allowed = (offer.tool for offer in policy.offered(Caller(actor=actor)))
+    allowed = (offer.tool for offer in policy.available(Caller(actor=actor)))
     if not any(tool.name == flow_tool.RUN_FLOW.name and not tool.risky for tool in allowed):
         return []
     return [

@@ -26,7 +26,7 @@ class Run(Record):
     usage = JSONText(default=dict)
     error = models.TextField(blank=True)
     error_code = models.TextField(blank=True)
-    drew_on = JSONText(default=dict, help_text="What a viewer must be allowed to read. Saved with what it screens.")
+    provenance = JSONText(db_column="drew_on", default=dict, help_text="What a viewer must be allowed to read.")
     is_private = models.BooleanField(default=False, help_text="Its contents are for whoever asked, and nobody else.")
 
     asked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False)

@@ -25,7 +25,7 @@ class ToolRule(Record):
 
 
 class AllowedTarget(Record):
-    """An entry in a tool's allowlist. Only whoever runs the installation writes these."""
+    """An entry in a tool's allowlist. Only the system administrator writes these."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
     tool = models.CharField(max_length=200)

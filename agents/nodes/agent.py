@@ -7,7 +7,7 @@ from pydantic import Field
 
 from agents import asking, catalog
 from agents.models.runs import RunStatus
-from agents.runs.context import Brief, Work
+from agents.runs.context import RunContext, RunRequest
 from flows.graph.keys import Name, widget
 from flows.graph.templates import Text
 from flows.nodes.contract import Done, Node, NodeError, Step
@@ -30,7 +30,7 @@ class Agent(Node):
     agent: Annotated[str, widget("agent")] = Field(
         pattern=r"^[A-Za-z0-9_-]{1,64}$",
         description="`data`, `knowledge`, `ops`, `supervisor`, or one of the tenant's own.",
-        examples=[profile.name for profile in catalog.BUILT_IN],
+        examples=[definition.name for definition in catalog.BUILT_IN],
     )
     prompt: Annotated[Text, widget("multiline")] = Field(description="The question.")
     connection: Annotated[Name | None, widget("connection")] = Field(
@@ -38,25 +38,25 @@ class Agent(Node):
     )
 
     def run(self, step: Step) -> Awaitable[Done]:
-        def tell(event: str, data: dict[str, Any]) -> None:
+        def on_event(event: str, data: dict[str, Any]) -> None:
             if event == "token":
                 step.stream(data["text"])
 
-        actor = step.run.actor()
-        profile = catalog.named(actor.tenant, self.agent)
-        brief = Brief(
+        actor = step.context.actor()
+        definition = catalog.named(actor.tenant, self.agent)
+        request = RunRequest(
             actor=actor,
-            question=parse(asking.Asked, {"question": self.prompt.render(step.scope)}).question,
+            question=parse(asking.AskRequest, {"question": self.prompt.render(step.scope)}).question,
             connection=self.connection,
-            execution_id=step.run.execution_id,
-            tell=tell,
+            execution_id=step.context.execution_id,
+            on_event=on_event,
             count=step.count,
         )
-        return self._ask(step, profile, brief)
+        return self._ask(step, definition, request)
 
-    async def _ask(self, step: Step, profile: catalog.Profile, brief: Brief) -> Done:
-        work = await db.off_loop(Work)(profile.name, brief)
-        run = await work.carry_out(profile.method)
+    async def _ask(self, step: Step, definition: catalog.AgentDefinition, request: RunRequest) -> Done:
+        context = await db.off_loop(RunContext)(definition.name, request)
+        run = await context.execute(definition.method)
         if run.status != RunStatus.COMPLETED:
-            raise NodeError(f'the agent "{profile.name}" failed in run {run.id}: {run.error or "it was cancelled"}')
-        return step.done({**work.outcome.as_json(), "run_id": str(run.id)})
+            raise NodeError(f'the agent "{definition.name}" failed in run {run.id}: {run.error or "it was cancelled"}')
+        return step.done({**context.result.as_json(), "run_id": str(run.id)})

@@ -11,7 +11,7 @@ from agents.tools.contract import Caller, OutcomeUnknown
 from agents.tools.registry import OF_CONNECTION
 from approvals import node as approval_node
 from approvals import requests, uses
-from approvals.models import Approval, Outcome, Status
+from approvals.models import ActionOutcome, Approval, ApprovalStatus
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
@@ -29,7 +29,7 @@ class Tool(Node):
 
     category = "Agents"
     keywords = ("action", "mcp", "sql")
-    fixed_handles = (None, Status.REJECTED.value, Status.EXPIRED.value)
+    fixed_handles = (None, ApprovalStatus.REJECTED.value, ApprovalStatus.EXPIRED.value)
     headline = ("tool", "target")
     result = "the tool's result"
 
@@ -77,28 +77,28 @@ class Tool(Node):
     def resume(self, step: Step, reply: Any) -> Done | Awaitable[Done]:
         """After a crash this runs again, and the approval then says how far the call had come."""
         decided = approval_node.decision(reply)
-        if decided["status"] != Status.APPROVED:
+        if decided["status"] != ApprovalStatus.APPROVED:
             return step.done(decided, handle=decided["status"])
         assert step.wait_id
         approval = Approval.objects.get(pk=step.wait_id)
-        if approval.status != Status.CONSUMED:
+        if approval.status != ApprovalStatus.CONSUMED:
             # What was approved, since another branch may have changed the state that it was filled from.
             target, arguments = approval.target, approval.arguments
             return _done(step, policy.call(self._caller(step), self.tool, target, arguments, approval_id=approval.id))
-        if approval.outcome == Outcome.SUCCEEDED:
+        if approval.outcome == ActionOutcome.SUCCEEDED:
             return step.done(approval.result)
-        if approval.outcome == Outcome.FAILED:
+        if approval.outcome == ActionOutcome.FAILED:
             raise NodeError(approval.error)
-        uses.record(approval.id, Outcome.UNKNOWN, error="its worker was lost while it ran")
+        uses.record(approval.id, ActionOutcome.UNKNOWN, error="its worker was lost while it ran")
         raise OutcomeUnknown(
             f"the outcome of {approval} is unknown, as its worker was lost while it ran; it was not repeated, "
             "so check the target"
         )
 
     def _caller(self, step: Step) -> Caller:
-        run = step.run
+        context = step.context
         return Caller(
-            actor=run.actor(), agent=self.agent, execution_id=run.execution_id, granted=self.connection_name()
+            actor=context.actor(), agent=self.agent, execution_id=context.execution_id, granted=self.connection_name()
         )
 
 

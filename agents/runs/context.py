@@ -19,14 +19,14 @@ from agents.models.runs import Run, RunStatus
 from agents.runs import metrics, records
 from agents.runs.privacy import Scrubber
 from agents.runs.prompts import clip
-from agents.runs.schemas import Answer, Finding, Outcome, TraceStep
+from agents.runs.schemas import AgentAnswer, Finding, RunResult, TraceStep
 from agents.tools import policy, rules
 from agents.tools.contract import Caller
-from flows.services.schemas import Tokens
+from flows.services.schemas import UsageResponse
 from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
-from qadra.llm.completion import Prompt, Turn, complete
+from qadra.llm.completion import ChatMessage, Prompt, complete
 from qadra.llm.replies import without_reasoning
 from qadra.llm.usage import Usage
 
@@ -36,30 +36,30 @@ MAX_TRACED_CHARACTERS = 4_000
 CHILD_SHARE = 0.7
 """Of a run's time. A child that hangs must leave its parent enough to conclude."""
 
-Method = Callable[["Work"], Awaitable[None]]
-"""What an agent does. It fills in `work.outcome`, which is kept even if it goes on to fail."""
+AgentFunction = Callable[["RunContext"], Awaitable[None]]
+"""What an agent does. It fills in `context.result`, which is kept even if it goes on to fail."""
 
-Tell = Callable[[str, dict[str, Any]], None]
+EventHandler = Callable[[str, dict[str, Any]], None]
 """Is given each event of a run as it happens, with its data."""
 
 
-def tell_nobody(event: str, data: dict[str, Any]) -> None:
+def ignore_event(event: str, data: dict[str, Any]) -> None:
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
+class RunRequest:
     """What an agent is asked, by whom, and who listens."""
 
     actor: Actor
     question: str
     connection: str | None = None
-    earlier: Sequence[Turn] = ()
+    earlier: Sequence[ChatMessage] = ()
     execution_id: UUID | None = None
     """Set when an Agent node asks. The agent then has the flow's authority."""
     message_id: UUID | None = None
     """Set when the answer is a reply in a conversation."""
-    tell: Tell = tell_nobody
+    on_event: EventHandler = ignore_event
     count: Callable[[Usage], None] = lambda usage: None
 
 
@@ -67,52 +67,52 @@ class Brief:
 class AgentCaller(Caller):
     """Lets a tool tell the run what it read or started."""
 
-    work: "Work"
+    context: "RunContext"
 
 
 @dataclass
-class Listener:
+class ModelCallListener:
     """Of one call to a model."""
 
     step: TraceStep
-    work: "Work"
+    context: "RunContext"
     is_shown: bool
 
     def stream(self, text: str) -> None:
         if self.is_shown:
-            self.work.brief.tell("token", {"text": jsonvalues.clean_text(text)})
+            self.context.request.on_event("token", {"text": jsonvalues.clean_text(text)})
 
     def count(self, usage: Usage) -> None:
-        self.step.usage = Tokens(**usage.as_json())
-        self.work.count(usage)
+        self.step.usage = UsageResponse(**usage.as_json())
+        self.context.count(usage)
 
 
-class Work:
-    def __init__(self, agent: str, brief: Brief, parent: "Work | None" = None) -> None:
+class RunContext:
+    def __init__(self, agent: str, request: RunRequest, parent: "RunContext | None" = None) -> None:
         """It writes the run's row, so make it off the loop."""
-        self.brief, self.question, self.scrub = brief, brief.question, Scrubber(brief.question)
-        self.outcome, self.usage, self.provenance = Outcome(), Usage(), Provenance()
+        self.request, self.question, self.scrub = request, request.question, Scrubber(request.question)
+        self.result, self.usage, self.provenance = RunResult(), Usage(), Provenance()
         self._trace: list[TraceStep] = []
         self.run: Run = records.begin(
-            brief.actor,
+            request.actor,
             agent,
             parent=parent.run if parent else None,
-            question_length=len(brief.question),
-            execution_id=brief.execution_id,
-            is_private=brief.message_id is not None,
+            question_length=len(request.question),
+            execution_id=request.execution_id,
+            is_private=request.message_id is not None,
         )
         self.caller = AgentCaller(
-            actor=brief.actor,
+            actor=request.actor,
             agent=agent,
-            execution_id=brief.execution_id,
-            granted=brief.connection if brief.execution_id else None,
+            execution_id=request.execution_id,
+            granted=request.connection if request.execution_id else None,
             run_id=self.run.id,
-            work=self,
+            context=self,
         )
 
     def count(self, usage: Usage) -> None:
         self.usage += usage
-        self.brief.count(usage)
+        self.request.count(usage)
 
     @contextmanager
     def step(self, name: str, kind: Literal["model", "tool", "agent"], **facts: Any) -> Iterator[TraceStep]:
@@ -140,9 +140,9 @@ class Work:
 
     async def write(self, name: str, instructions: str, text: str, *, is_shown: bool = False) -> str:
         """One call to the model, which needs only to write text."""
-        prompt = Prompt(text=text, system=instructions, earlier=self.brief.earlier)
+        prompt = Prompt(text=text, system=instructions, earlier=self.request.earlier)
         with self.step(name, "model") as step:
-            if written := without_reasoning(await complete(prompt, Listener(step, self, is_shown))).strip():
+            if written := without_reasoning(await complete(prompt, ModelCallListener(step, self, is_shown))).strip():
                 return jsonvalues.clean_text(written)
             raise QadraError("the model's reply is empty", code="empty_reply")
 
@@ -162,23 +162,27 @@ class Work:
             step.output = self.traced(result) if traced else None
             return result
 
-    async def delegate(self, agent: str, method: Method) -> Finding:
+    async def delegate(self, agent: str, method: AgentFunction) -> Finding:
         """Ask another agent the same question, in a child run. Its failure is a finding like any other."""
         with self.step(agent, "agent") as step:
-            brief = replace(self.brief, tell=tell_nobody, count=self.count)
-            child = await db.off_loop(Work)(agent, brief, self)
+            request = replace(self.request, on_event=ignore_event, count=self.count)
+            child = await db.off_loop(RunContext)(agent, request, self)
             step.run_id = child.run.id
-            run = await child.carry_out(method, seconds=settings.QADRA_AGENT_SECONDS * CHILD_SHARE)
+            run = await child.execute(method, seconds=settings.QADRA_AGENT_SECONDS * CHILD_SHARE)
             self.provenance.include(child.provenance)
-            step.usage = Tokens(**child.usage.as_json())
+            step.usage = UsageResponse(**child.usage.as_json())
             step.error = None if run.status == RunStatus.COMPLETED else run.error or "it was cancelled"
-            found = {name: getattr(child.outcome, name) for name in Answer.model_fields}
+            found = {name: getattr(child.result, name) for name in AgentAnswer.model_fields}
             return Finding.model_validate(
                 {"agent": agent, "run_id": run.id, "status": run.status, "error": step.error, **found}
             )
 
-    async def carry_out(
-        self, method: Method, *, seconds: float | None = None, then: Callable[["Work"], object] | None = None
+    async def execute(
+        self,
+        method: AgentFunction,
+        *,
+        seconds: float | None = None,
+        then: Callable[["RunContext"], object] | None = None,
     ) -> Run:
         """Run the agent and close its run, however it ends. `then` is called in the transaction that closes it."""
         seconds = seconds or settings.QADRA_AGENT_SECONDS
@@ -204,17 +208,23 @@ class Work:
 
     def _note_connection(self, tool: str, name: str) -> None:
         """Before the call, since even its error may tell of what is behind the connection."""
-        targets = rules.targets(self.caller, rules.named(self.brief.actor.tenant, tool).tool)
+        targets = rules.targets(self.caller, rules.named(self.request.actor.tenant, tool).tool)
         self.provenance.connections.update(
             each.connection.id for each in targets if each.name == name and each.connection
         )
 
     def _announce(self, step: TraceStep) -> None:
-        self.brief.tell("step", step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"}))
+        self.request.on_event(
+            "step", step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"})
+        )
 
     def _progress(self) -> dict[str, Any]:
         trace = [step.as_json() | self.scrub({"error": step.error, "target": step.target}) for step in self._trace]
-        return {"trace": jsonvalues.clean(trace), "usage": self.usage.as_json(), "drew_on": self.provenance.as_json()}
+        return {
+            "trace": jsonvalues.clean(trace),
+            "usage": self.usage.as_json(),
+            "provenance": self.provenance.as_json(),
+        }
 
     async def _keep_saving(self, limit: asyncio.Timeout) -> None:
         """It also hears of a cancel, which any process may write to the row."""
@@ -226,8 +236,8 @@ class Work:
         if not limit.expired():
             limit.reschedule(0)
 
-    def _close(self, status: RunStatus, error: str, code: str, then: Callable[["Work"], object] | None) -> None:
-        contents = {"outcome": self.scrub.outcome(self.outcome.as_json()), **self._progress()}
+    def _close(self, status: RunStatus, error: str, code: str, then: Callable[["RunContext"], object] | None) -> None:
+        contents = {"outcome": self.scrub.outcome(self.result.as_json()), **self._progress()}
         with db.writing():
             Run.objects.filter(pk=self.run.id).update(**contents)
             records.close(self.run.id, status, error=jsonvalues.clean_text(self.scrub(error)), code=code)

@@ -1,6 +1,6 @@
 """A run's eval. It reads only the run's trace and status, so the same run always gets the same one."""
 
-from agents.runs.schemas import Evaluation, RunView, StepError
+from agents.runs.schemas import Evaluation, RunResponse, StepError
 
 _CRITICAL = {
     "data": ("read_schema", "write_sql", "query", "summarise"),
@@ -11,7 +11,7 @@ _CRITICAL = {
 _OF_A_TOOL_LOOP = ("think",)
 
 
-def evaluate(run: RunView) -> Evaluation:
+def evaluate(run: RunResponse) -> Evaluation:
     critical = _CRITICAL.get(run.agent, _OF_A_TOOL_LOOP)
     done = {step.name for step in run.trace if step.status == "completed"}
     missing = [name for name in critical if name not in done]

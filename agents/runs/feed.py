@@ -18,12 +18,12 @@ class Feed:
         self._waiting: list[dict[str, Any]] = []
         self._wake: Callable[[], object] = lambda: None
 
-    def tell(self, event: str, data: dict[str, Any]) -> None:
+    def on_event(self, event: str, data: dict[str, Any]) -> None:
         with self._lock:
             self._waiting.append({"event": event, "data": data})
         self._wake()
 
-    async def until(self, work: Future[Any]) -> AsyncGenerator[list[dict[str, Any]]]:
+    async def until(self, context: Future[Any]) -> AsyncGenerator[list[dict[str, Any]]]:
         """Batches of what was told. An empty one says that all is quiet."""
         news, loop = asyncio.Event(), asyncio.get_running_loop()
 
@@ -32,10 +32,10 @@ class Feed:
                 loop.call_soon_threadsafe(news.set)
 
         self._wake = wake
-        work.add_done_callback(lambda _: wake())
+        context.add_done_callback(lambda _: wake())
         while True:
             news.clear()
-            ended = work.done()
+            ended = context.done()
             with self._lock:
                 batch, self._waiting = self._waiting, []
             yield batch

@@ -7,7 +7,7 @@ from django.db import Error
 
 from agents.models.runs import Run, RunStatus
 from agents.runs.evals import evaluate
-from agents.runs.schemas import RunView, TraceStep
+from agents.runs.schemas import RunResponse, TraceStep
 from qadra.core import metrics
 from qadra.llm.usage import Usage
 
@@ -30,7 +30,7 @@ def ended(run: Run) -> None:
     _seconds.observe((run.duration_ms or 0) / 1000, agent)
     if run.status != RunStatus.CANCELLED:
         judged: dict[str, Any] = {"id": run.id, "agent": run.agent, "status": run.status}
-        view = RunView.model_construct(**judged, trace=[TraceStep.model_validate(step) for step in run.trace])
+        view = RunResponse.model_construct(**judged, trace=[TraceStep.model_validate(step) for step in run.trace])
         _evals.add(agent, "passed" if evaluate(view).passed else "failed")
     if not (run.parent_id or run.execution_id):  # which count these tokens themselves
         usage = Usage.from_json(run.usage)

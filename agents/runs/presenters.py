@@ -5,8 +5,8 @@ from typing import Any
 
 from agents import access
 from agents.models.runs import Run
-from agents.runs.context import Work
-from agents.runs.schemas import RunView
+from agents.runs.context import RunContext
+from agents.runs.schemas import RunResponse
 from qadra.core.actors import Actor
 from qadra.llm.usage import Usage
 
@@ -20,25 +20,25 @@ _OF_THE_ROW = (
 )
 
 
-def runs(actor: Actor, rows: Sequence[Run]) -> list[RunView]:
+def runs(actor: Actor, rows: Sequence[Run]) -> list[RunResponse]:
     hidden = access.withheld(actor, rows)
     return [_view(row, row.outcome, withheld=row.id in hidden) for row in rows]
 
 
-def run(actor: Actor, row: Run) -> RunView:
+def run(actor: Actor, row: Run) -> RunResponse:
     return runs(actor, [row])[0]
 
 
-def fresh(work: Work) -> RunView:
+def fresh(context: RunContext) -> RunResponse:
     """For whoever asked, as it ends. Unlike the stored one, its answer may quote the question."""
-    return _view(work.run, work.outcome.as_json(), withheld=False)
+    return _view(context.run, context.result.as_json(), withheld=False)
 
 
-def _view(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunView:
+def _view(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunResponse:
     trace = [_outline(step) if withheld else step for step in row.trace]
     if row.completed_at:  # its process may have died in a step
         trace = [step | {"status": "cancelled"} if step["status"] == "running" else step for step in trace]
-    return RunView.model_validate(
+    return RunResponse.model_validate(
         {
             **{name: getattr(row, name) for name in _OF_THE_ROW},
             **({} if withheld else outcome),

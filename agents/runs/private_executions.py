@@ -11,13 +11,13 @@ from flows.services import executions
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
-from qadra.llm.completion import Turn
+from qadra.llm.completion import ChatMessage
 
 _PROGRESS = ("node_id", "text", "handle", "kind", "wait_id", "prompt", "fields", "role", "error", "output")
 
 
 def start(
-    actor: Actor, flow: Flow, given: dict[str, Any], reply_id: UUID, said: str, earlier: Sequence[Turn]
+    actor: Actor, flow: Flow, given: dict[str, Any], reply_id: UUID, said: str, earlier: Sequence[ChatMessage]
 ) -> Execution:
     """One transaction, so that the execution is never there unscreened."""
     context = {"user_message": said, "history": [asdict(turn) for turn in earlier]}
@@ -29,11 +29,11 @@ def start(
     return execution
 
 
-def screen(actor: Actor, root_ids: Collection[UUID]) -> Iterable[UUID]:
+def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> Iterable[UUID]:
     return PrivateExecution.objects.filter(pk__in=root_ids).exclude(owner=actor.user).values_list("pk", flat=True)
 
 
-def carry_over(origin: Execution, execution: Execution, **_: Any) -> None:
+def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
     """A retry or a fork holds a copy of what was said."""
     if private := PrivateExecution.objects.filter(pk=origin.root_id).first():
         PrivateExecution.objects.create(execution=execution, owner_id=private.owner_id)

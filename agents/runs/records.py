@@ -21,7 +21,7 @@ def begin(actor: Actor, agent: str, **fields: Any) -> Run:
             tenant=actor.tenant,
             agent=agent,
             asked_by=actor.user,
-            triggered_by=actor.name or "command line",
+            triggered_by=actor.recorded_name,
             alive_at=timezone.now(),
             **vars(correlation.current()),
             **fields,

@@ -7,11 +7,11 @@ from uuid import UUID
 from pydantic import Field
 
 from agents.models.runs import RunStatus
-from flows.services.schemas import Tokens
-from qadra.core.schemas import Shown
+from flows.services.schemas import UsageResponse
+from qadra.core.schemas import ResponseModel
 
 
-class TraceStep(Shown):
+class TraceStep(ResponseModel):
     name: str
     kind: Literal["model", "tool", "agent"]
     status: RunStatus = RunStatus.RUNNING
@@ -20,13 +20,13 @@ class TraceStep(Shown):
     tool: str | None = None
     target: str | None = None
     run_id: UUID | None = Field(None, description="The child run.")
-    usage: Tokens | None = None
+    usage: UsageResponse | None = None
     input: Any = None
     output: Any = Field(None, description="The start of it, if it is long.")
     error: str | None = None
 
 
-class Source(Shown):
+class CitedSource(ResponseModel):
     number: int = Field(description="The answer cites it as [number].")
     document_id: UUID | None = Field(description="Null for a triple.")
     source: str
@@ -36,7 +36,7 @@ class Source(Shown):
     score: float | None
 
 
-class Requested(Shown):
+class RequestedApproval(ResponseModel):
     """An approval request that an agent filed. The action has not been taken."""
 
     id: UUID
@@ -44,10 +44,10 @@ class Requested(Shown):
     target: str
 
 
-class Answer(Shown):
+class AgentAnswer(ResponseModel):
     answer: str | None = None
     answered: bool = Field(False, description="False if the agent failed, found nothing, or said it cannot answer.")
-    sources: list[Source] = []
+    sources: list[CitedSource] = []
     connection: str | None = None
     sql: str | None = None
     columns: list[str] = []
@@ -55,27 +55,27 @@ class Answer(Shown):
     truncated: bool = Field(False, description="The query had more rows than the limit.")
 
 
-class Finding(Answer):
+class Finding(AgentAnswer):
     agent: str
     run_id: UUID
     status: RunStatus
     error: str | None
 
 
-class Outcome(Answer):
+class RunResult(AgentAnswer):
     findings: list[Finding] = []
-    approvals: list[Requested] = []
+    approvals: list[RequestedApproval] = []
     executions: list[UUID] = Field([], description="Of the flows that it started.")
 
 
-class RunView(Outcome):
+class RunResponse(RunResult):
     id: UUID
     agent: str
     status: RunStatus
     error: str | None
     error_code: str | None
     trace: list[TraceStep]
-    usage: Tokens = Field(description="Its children's included.")
+    usage: UsageResponse = Field(description="Its children's included.")
     question_length: int
     parent_id: UUID | None
     execution_id: UUID | None = Field(description="The execution whose Agent node asked.")
@@ -88,12 +88,12 @@ class RunView(Outcome):
     withheld: bool = Field(description="You may see how it went, but not what it read, wrote or answered.")
 
 
-class StepError(Shown):
+class StepError(ResponseModel):
     step: str
     error: str
 
 
-class Evaluation(Shown):
+class Evaluation(ResponseModel):
     run_id: UUID
     status: RunStatus
     passed: bool = Field(description="It completed, with every critical step and no error.")

@@ -14,14 +14,14 @@ from qadra.core.models import Connection, Tenant
 
 def allow(actor: Actor, tool: str, name: str, value: str = "", connection: str | None = None) -> AllowedTarget:
     """Add a target, or redefine the one of this name. The only connection of the right kind need not be named."""
-    _require_installation(actor)
+    _require_superuser(actor)
     fields = checked(actor.tenant, tool, name, value, connection)
     with db.writing():
         return AllowedTarget.objects.update_or_create(tenant=actor.tenant, tool=tool, name=name, defaults=fields)[0]
 
 
 def disallow(actor: Actor, tool: str, name: str) -> None:
-    _require_installation(actor)
+    _require_superuser(actor)
     with db.writing():
         removed, _ = AllowedTarget.objects.filter(tenant=actor.tenant, tool=tool, name=name).delete()
     if not removed:
@@ -58,6 +58,6 @@ def _connection(tenant: Tenant, tool: str, kind: str | None, name: str | None) -
     return found[0]
 
 
-def _require_installation(actor: Actor) -> None:
-    if actor.user and not actor.user.is_superuser:
-        raise Forbidden("only whoever runs the installation sets allowlists")
+def _require_superuser(actor: Actor) -> None:
+    if not actor.is_superuser:
+        raise Forbidden("only the system administrator sets allowlists")

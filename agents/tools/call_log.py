@@ -10,15 +10,15 @@ from django.db.models import QuerySet
 
 from agents.models.tools import ToolCall
 from agents.tools.contract import Caller, OutcomeUnknown, ToolError
-from approvals import access, uses
-from approvals.models import Outcome
+from approvals import uses
+from approvals.models import ActionOutcome
 from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 
 log = logging.getLogger("qadra.tools")
 
-_APPROVAL_OUTCOMES = {ToolCall.Outcome.OK: Outcome.SUCCEEDED, ToolCall.Outcome.UNKNOWN: Outcome.UNKNOWN}
+_APPROVAL_OUTCOMES = {ToolCall.Outcome.OK: ActionOutcome.SUCCEEDED, ToolCall.Outcome.UNKNOWN: ActionOutcome.UNKNOWN}
 
 
 def calls(actor: Actor) -> QuerySet[ToolCall]:
@@ -27,7 +27,7 @@ def calls(actor: Actor) -> QuerySet[ToolCall]:
 
 
 @dataclass
-class Attempt:
+class CallRecorder:
     caller: Caller
     tool: str
     target: str | None
@@ -48,7 +48,7 @@ class Attempt:
         in_run = caller.run_id is not None
         trace = ToolCall(
             tenant=caller.actor.tenant,
-            called_by=access.name_of(caller.actor),
+            called_by=caller.actor.recorded_name,
             agent=_storable(caller.agent),
             tool=_storable(self.tool),
             target=_storable(self.target) if self.is_listed or not in_run else "",
@@ -63,7 +63,7 @@ class Attempt:
         )
         with db.writing():
             if self.has_spent and self.approval_id:
-                ended = _APPROVAL_OUTCOMES.get(outcome, Outcome.FAILED)
+                ended = _APPROVAL_OUTCOMES.get(outcome, ActionOutcome.FAILED)
                 kept = None if self.is_private else result
                 uses.record(self.approval_id, ended, result=kept, error=jsonvalues.clean_text(message))
             trace.save(force_insert=True)

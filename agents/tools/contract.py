@@ -11,7 +11,7 @@ from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
-from qadra.core.schemas import Given
+from qadra.core.schemas import RequestModel
 
 
 class ToolError(QadraError):
@@ -27,7 +27,7 @@ class OutcomeUnknown(ToolError):
     code = "outcome_unknown"
 
 
-class Arguments(Given):
+class Arguments(RequestModel):
     """Subclass it with a field for each argument. As it stands, it takes none."""
 
     model_config = ConfigDict(extra="forbid")
@@ -68,7 +68,7 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Allowlist:
-    """For a tool whose targets are listed by whoever runs the installation, with `qadra tool allow`."""
+    """For a tool whose targets are listed by the system administrator, with `qadra tool allow`."""
 
     check: Callable[[str], object] = lambda value: None
     """Raises `Invalid` for a value that cannot be a target."""

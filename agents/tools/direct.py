@@ -12,10 +12,10 @@ from approvals.models import Approval
 from approvals.requests import NewApproval
 from qadra.core import db, eventloop
 from qadra.core.actors import ADMIN, OPERATOR, Actor
-from qadra.core.schemas import Given, Shown
+from qadra.core.schemas import RequestModel, ResponseModel
 
 
-class ToolView(Shown):
+class ToolResponse(ResponseModel):
     name: str
     description: str
     enabled: bool
@@ -26,21 +26,21 @@ class ToolView(Shown):
     arguments: dict[str, Any] = Field(description="A JSON Schema.")
 
 
-class ToolUse(Given):
+class ExecuteToolRequest(RequestModel):
     agent: str | None = Field(None, max_length=200)
     target: str | None = Field(None, max_length=200)
     arguments: dict[str, Any] | None = None
     approval_id: UUID | None = Field(None, description="For a risky tool: an approval of exactly this call.")
 
 
-class ToolResult(Shown):
+class ToolResult(ResponseModel):
     tool: str
     target: str | None
     approval_id: UUID | None
     result: Any
 
 
-class ToolCallView(Shown):
+class ToolCallResponse(ResponseModel):
     id: UUID
     created_at: datetime
     called_by: str
@@ -58,15 +58,17 @@ class ToolCallView(Shown):
     correlation_id: str
 
 
-def tools(actor: Actor, agent: str | None = None) -> list[ToolView]:
+def tools(actor: Actor, agent: str | None = None) -> list[ToolResponse]:
     """Those that they may use, through this agent if one is named. Otherwise an admin sees them all."""
     caller = Caller(actor=actor, agent=agent)
     given, sees_all = permits.given_to(caller), actor.holds(ADMIN) and not agent
     found = rules.of(actor.tenant).values()
-    return [_view(caller, ruled) for ruled in found if sees_all or not permits.objection(caller, ruled, given)]
+    return [
+        _view(caller, effective) for effective in found if sees_all or not permits.objection(caller, effective, given)
+    ]
 
 
-def execute(actor: Actor, tool: str, use: ToolUse) -> ToolResult:
+def execute(actor: Actor, tool: str, use: ExecuteToolRequest) -> ToolResult:
     """Make a member's call and wait for it, holding no database connection meanwhile."""
     db.release()
     call = policy.call(
@@ -81,12 +83,12 @@ def request_approval(actor: Actor, new: NewApproval) -> Approval:
     return policy.request_approval(caller, new.tool, new.target, new.arguments, reason=new.reason)
 
 
-def _view(caller: Caller, ruled: rules.Ruled) -> ToolView:
-    tool = ruled.tool
-    return ToolView(
+def _view(caller: Caller, effective: rules.EffectiveTool) -> ToolResponse:
+    tool = effective.tool
+    return ToolResponse(
         name=tool.name,
         description=tool.description,
-        enabled=ruled.enabled,
+        enabled=effective.enabled,
         risky=tool.risky,
         agents=list(tool.agents),
         roles=list(tool.roles),

@@ -45,10 +45,10 @@ class Permit:
 
 
 def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, Any] | None) -> Permit:
-    ruled = rules.named(caller.actor.tenant, name)
-    if reason := objection(caller, ruled, given_to(caller)):
+    effective = rules.named(caller.actor.tenant, name)
+    if reason := objection(caller, effective, given_to(caller)):
         raise Forbidden(reason, code="tool_refused")
-    tool = ruled.tool
+    tool = effective.tool
     return Permit(tool, Call(caller=caller, target=_target(caller, tool, target), arguments=_checked(tool, arguments)))
 
 
@@ -57,10 +57,10 @@ def given_to(caller: Caller) -> Collection[str]:
     return registry.given_to(caller.actor.tenant, caller.agent or "") if is_own else ()
 
 
-def objection(caller: Caller, ruled: rules.Ruled, given: Collection[str]) -> str | None:
+def objection(caller: Caller, effective: rules.EffectiveTool, given: Collection[str]) -> str | None:
     """Why this caller may not use the tool on any target, if they may not."""
-    tool = ruled.tool
-    if not ruled.enabled:
+    tool = effective.tool
+    if not effective.enabled:
         return f'the tool "{tool.name}" is turned off'
     if caller.agent and caller.agent not in tool.agents and tool.name not in given:
         return f'the agent "{caller.agent[:200]}" may not use the tool "{tool.name}"'
@@ -92,7 +92,7 @@ def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
             raise Forbidden(_out_of_reach(caller, target.connection), code="target_refused")
     listed = f"; use one of: {', '.join(list(allowed)[:20])}" if allowed else ""
     if not allowed and isinstance(tool.targets, Allowlist):
-        listed = "; whoever runs Qadra can add one with `qadra tool allow`"
+        listed = "; the system administrator can add one with `qadra tool allow`"
     if not name:
         raise Invalid(f'the tool "{tool.name}" needs a target{listed}')
     hint = did_you_mean(name, allowed) or listed

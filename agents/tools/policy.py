@@ -10,7 +10,7 @@ from uuid import UUID
 from django.conf import settings
 
 from agents.tools import permits, rules
-from agents.tools.call_log import Attempt
+from agents.tools.call_log import CallRecorder
 from agents.tools.contract import Caller, OutcomeUnknown, Target, Tool, ToolError
 from agents.tools.permits import Permit
 from agents.tools.redaction import redact
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableTool:
     """A tool that a caller may use, as the tenant's rules leave it."""
 
     tool: Tool
@@ -31,13 +31,13 @@ class Offer:
     """None if it takes no target. If there are none, it cannot be called yet."""
 
 
-def offered(caller: Caller) -> list[Offer]:
+def available(caller: Caller) -> list[AvailableTool]:
     """What this caller may use. It reads the database."""
     given = permits.given_to(caller)
     usable = [
         each.tool for each in rules.of(caller.actor.tenant).values() if not permits.objection(caller, each, given)
     ]
-    return [Offer(tool, rules.targets(caller, tool) if tool.targets else None) for tool in usable]
+    return [AvailableTool(tool, rules.targets(caller, tool) if tool.targets else None) for tool in usable]
 
 
 async def call(
@@ -53,18 +53,18 @@ async def call(
     A refusal is `Forbidden`, `NotFound`, `Invalid` or `Conflict`, and a failure is a `ToolError`. A risky tool needs
     `approval_id`, and is otherwise refused with the code `approval_required`.
     """
-    attempt = Attempt(caller, tool, target, approval_id)
+    recorder = CallRecorder(caller, tool, target, approval_id)
     # A cancel cannot stop the thread that may be spending the approval, so its end is awaited in any case.
-    admission = asyncio.ensure_future(db.off_loop(_admit)(attempt, arguments))
+    admission = asyncio.ensure_future(db.off_loop(_admit)(recorder, arguments))
     try:
         permit = await asyncio.shield(admission)
-        attempt.started = True
+        recorder.started = True
         result = await _run(permit)
     except (QadraError, asyncio.CancelledError) as error:
         await asyncio.gather(admission, return_exceptions=True)
-        await asyncio.shield(db.off_loop(attempt.end)(error=error))
+        await asyncio.shield(db.off_loop(recorder.end)(error=error))
         raise
-    await asyncio.shield(db.off_loop(attempt.end)(result=result))
+    await asyncio.shield(db.off_loop(recorder.end)(result=result))
     return result
 
 
@@ -73,7 +73,7 @@ def check(caller: Caller, tool: str, target: str | None = None, arguments: dict[
     try:
         return permits.permit(caller, tool, target, arguments)
     except QadraError as error:
-        Attempt(caller, tool, target).end(error=error)
+        CallRecorder(caller, tool, target).end(error=error)
         raise
 
 
@@ -84,21 +84,21 @@ def request_approval(
     permit = check(caller, tool, target, arguments)
     if not permit.tool.risky:
         raise Invalid(f'"{tool}" is read-only, and needs no approval')
-    return requests.file(caller.actor, permit.action(), reason=reason, expires_at=requests.default_expiry())
+    return requests.create(caller.actor, permit.action(), reason=reason, expires_at=requests.default_expiry())
 
 
-def _admit(attempt: Attempt, arguments: dict[str, Any] | None) -> Permit:
-    caller = attempt.caller
-    permit = permits.permit(caller, attempt.tool, attempt.target, arguments)
-    attempt.is_listed = True
+def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
+    caller = recorder.caller
+    permit = permits.permit(caller, recorder.tool, recorder.target, arguments)
+    recorder.is_listed = True
     # A node needs the result after a crash, and its state shows it anyway.
-    attempt.is_private = permit.is_private and not caller.execution_id
-    if attempt.approval_id:
+    recorder.is_private = permit.is_private and not caller.execution_id
+    if recorder.approval_id:
         action, seconds = permit.action(), _seconds(permit.tool)
-        uses.consume(caller.actor, attempt.approval_id, action, execution_id=caller.execution_id, seconds=seconds)
-        attempt.has_spent = True
+        uses.consume(caller.actor, recorder.approval_id, action, execution_id=caller.execution_id, seconds=seconds)
+        recorder.has_spent = True
     elif permit.tool.risky:
-        raise Forbidden(f'"{attempt.tool}" is risky, and needs an approval', code="approval_required")
+        raise Forbidden(f'"{recorder.tool}" is risky, and needs an approval', code="approval_required")
     return permit
 
 

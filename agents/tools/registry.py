@@ -14,11 +14,11 @@ BUILT_IN_AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant")
 OF_CONNECTION = "__"
 """A tool that a connection offers is named for it: `tracker__close_issue`."""
 
-Source = Callable[[Tenant], Iterable[Tool]]
+ToolSource = Callable[[Tenant], Iterable[Tool]]
 OwnAgents = Callable[[Tenant, str], Collection[str] | None]
 
 _registered: list[Tool] = []
-_sources: list[Source] = []
+_sources: list[ToolSource] = []
 _own_agents: list[OwnAgents] = []
 
 
@@ -28,7 +28,7 @@ def register(*tools: Tool) -> None:
     shared.cache_clear()
 
 
-def add_source(source: Source) -> None:
+def add_source(source: ToolSource) -> None:
     """For an app's `ready`: a function that gives one tenant's further tools. It may use the database."""
     _sources.append(source)
 

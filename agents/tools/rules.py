@@ -13,18 +13,18 @@ from qadra.core.models import Tenant
 
 
 @dataclass(frozen=True)
-class Ruled:
+class EffectiveTool:
     tool: Tool
     """With the tenant's `risky`, `agents` and `roles`."""
     enabled: bool = True
 
 
-def of(tenant: Tenant) -> dict[str, Ruled]:
+def of(tenant: Tenant) -> dict[str, EffectiveTool]:
     rules = {rule.tool: rule for rule in ToolRule.objects.filter(tenant=tenant)}
-    return {name: _ruled(tool, rules.get(name)) for name, tool in registry.tools(tenant).items()}
+    return {name: _effective(tool, rules.get(name)) for name, tool in registry.tools(tenant).items()}
 
 
-def named(tenant: Tenant, name: str) -> Ruled:
+def named(tenant: Tenant, name: str) -> EffectiveTool:
     known = of(tenant)
     if name not in known:
         raise NotFound(f'there is no tool "{name[:200]}"{did_you_mean(name, known)}', code="unknown_tool")
@@ -62,8 +62,8 @@ def is_always_risky(defined: Tool) -> bool:
     return defined.risky and not defined.may_be_trusted
 
 
-def _ruled(tool: Tool, rule: ToolRule | None) -> Ruled:
+def _effective(tool: Tool, rule: ToolRule | None) -> EffectiveTool:
     if rule is None:
-        return Ruled(tool)
+        return EffectiveTool(tool)
     risky = rule.risky or is_always_risky(tool)
-    return Ruled(replace(tool, risky=risky, agents=rule.agents, roles=rule.roles), rule.enabled)
+    return EffectiveTool(replace(tool, risky=risky, agents=rule.agents, roles=rule.roles), rule.enabled)

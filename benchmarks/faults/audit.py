@@ -54,7 +54,7 @@ def _journal_faults(row, entries):
             return
         if entry.event == "node_completed":
             committed.add(step)
-    if journal.replay(row)[0].checkpoint() != journal.load(row)[0].checkpoint():
+    if journal.fold(row)[0].checkpoint() != journal.load(row)[0].checkpoint():
         yield "its journal does not fold to its checkpoint"
 
 

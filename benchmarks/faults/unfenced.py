@@ -8,7 +8,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "qadra.settings"
 django.setup()
 
 from flows.engine import heads, journal  # noqa: E402
-from flows.engine.writer import Ledger  # noqa: E402
+from flows.engine.writer import JournalWriter  # noqa: E402
 from qadra.cli import main  # noqa: E402
 from qadra.core import db  # noqa: E402
 
@@ -21,12 +21,12 @@ def append_regardless(execution_id, owner, seq, batch):
     return True
 
 
-def catch_up_regardless(ledger, catch_up=Ledger.catch_up):
-    if (head := heads.read(ledger.execution.id)) and head.owner == ledger.lease.owner:
-        return catch_up(ledger)
-    return ledger.lease.wakes
+def catch_up_regardless(writer, catch_up=JournalWriter.catch_up):
+    if (head := heads.read(writer.execution.id)) and head.owner == writer.lease.owner:
+        return catch_up(writer)
+    return writer.lease.wakes
 
 
 journal.append_as_owner = append_regardless
-Ledger.catch_up = catch_up_regardless
+JournalWriter.catch_up = catch_up_regardless
 main()

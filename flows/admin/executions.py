@@ -19,9 +19,9 @@ from flows.status import ENDED
 from qadra.core import jsonvalues
 from qadra.core.actors import APPROVER, OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid, QadraError
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 from qadra.web import pages
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.site import actor_of
 
 EVENTS_A_PAGE = 100
@@ -29,12 +29,12 @@ EVENT_CHARACTERS = 2_000
 VALUE_CHARACTERS = 50_000
 
 
-class Place(Given):
+class EventPageParams(RequestModel):
     id: UUID
     after: int = Field(ge=0, lt=2**31)
 
 
-class ByFlow(admin.SimpleListFilter):
+class FlowListFilter(admin.SimpleListFilter):
     title = parameter_name = "flow"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
@@ -48,12 +48,12 @@ class ByFlow(admin.SimpleListFilter):
 
 
 @admin.register(Execution)
-class ExecutionAdmin(TenantAdmin):
+class ExecutionAdmin(TenantScopedAdmin):
     """The list reads no column that can be withheld. One execution is drawn from `presenters`, not from its row."""
 
     view_roles = (OPERATOR, APPROVER)
     list_display = ["execution", "standing", "triggered_by", "started", "canvas"]
-    list_filter = ["status", ByFlow, "created_at"]
+    list_filter = ["status", FlowListFilter, "created_at"]
     search_fields = ["flow_name", "triggered_by", "=request_id", "=correlation_id"]
     search_help_text = "A flow's name, who started it, or a whole request id or correlation id."
     ordering = ["-created_at"]
@@ -83,7 +83,7 @@ class ExecutionAdmin(TenantAdmin):
         rows = list(selected[:2])
         if len(rows) != 1:
             raise Invalid("select one execution to answer")
-        [shown] = presenters.briefly(self.actor(request), rows)
+        [shown] = presenters.summaries(self.actor(request), rows)
         mine = [question for question in shown.waiting if question.can_answer]
         if not mine:
             raise Conflict(f"nothing in {rows[0]} waits for your answer")
@@ -111,7 +111,7 @@ class ExecutionAdmin(TenantAdmin):
             raise PermissionDenied
         actor = self.actor(request)
         try:
-            place = parse(Place, {"id": object_id, "after": request.GET.get("after", 0)})
+            place = parse(EventPageParams, {"id": object_id, "after": request.GET.get("after", 0)})
             row = access.execution(actor, place.id)
             if "cancel" in request.POST:
                 self.cancel(request, Execution.objects.filter(pk=row.pk))

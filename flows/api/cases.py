@@ -14,11 +14,11 @@ from flows.services.cases import comparison, recording, store
 from flows.services.cases.format import Case, CaseName
 from qadra.core import db
 from qadra.core.errors import Conflict
-from qadra.core.schemas import Given, Shown
-from qadra.web.api.views import View, page_of, reply
+from qadra.core.schemas import RequestModel, ResponseModel
+from qadra.web.api.views import BaseView, page_of, reply
 
 
-class CaseView(Shown):
+class CaseResponse(ResponseModel):
     id: UUID
     flow_id: UUID
     name: str
@@ -31,56 +31,56 @@ class CaseView(Shown):
         return cls.model_validate({**vars(row), "source": Case.model_validate(row.content).source})
 
 
-class Cases(View):
-    @extend_schema(responses=page_of(CaseView))
+class CaseListView(BaseView):
+    @extend_schema(responses=page_of(CaseResponse))
     def get(self, request: Request, id: UUID) -> Response:
         """A flow's test cases."""
         rows = store.saved(self.actor, access.flow(self.actor, id)).reverse()
-        return Response({"results": [CaseView.of(row).as_json() for row in rows], "next": None})
+        return Response({"results": [CaseResponse.of(row).as_json() for row in rows], "next": None})
 
-    @extend_schema(request=Case, responses={201: CaseView})
+    @extend_schema(request=Case, responses={201: CaseResponse})
     def post(self, request: Request, id: UUID) -> Response:
         """Add a case that was written out."""
-        return reply(CaseView.of(store.add(self.actor, access.flow(self.actor, id), self.body(Case))), 201)
+        return reply(CaseResponse.of(store.add(self.actor, access.flow(self.actor, id), self.body(Case))), 201)
 
 
-class OneCase(View):
+class CaseDetailView(BaseView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID, case_id: UUID) -> Response:
         store.delete(self.actor, access.flow(self.actor, id), case_id)
         return Response(status=204)
 
 
-class Trial(Given):
+class RunCasesRequest(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
     flow_data: dict[str, Any] | None = Field(None, description="A graph to try in place of the saved one.")
 
 
-class Test(View):
-    @extend_schema(request=Trial, responses=comparison.CasesVerdict)
+class RunCasesView(BaseView):
+    @extend_schema(request=RunCasesRequest, responses=comparison.CaseReport)
     def post(self, request: Request, id: UUID) -> Response:
         """Replay a flow's cases. It calls no model or service, and writes nothing."""
         flow = access.flow(self.actor, id)
-        cases, drawn = store.cases(self.actor, flow), self.body(Trial).flow_data
+        cases, drawn = store.cases(self.actor, flow), self.body(RunCasesRequest).flow_data
         db.release()
         return reply(
             comparison.run(Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn), cases)
         )
 
 
-class Naming(Given):
+class SaveCaseRequest(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
     name: CaseName | None = None
 
 
-class SaveTest(View):
-    @extend_schema(request=Naming, responses={201: CaseView})
+class SaveCaseView(BaseView):
+    @extend_schema(request=SaveCaseRequest, responses={201: CaseResponse})
     def post(self, request: Request, id: UUID) -> Response:
         """Save a completed or failed execution as a case of its flow."""
         execution = access.execution(self.actor, id)
-        case = recording.record(self.actor, execution, self.body(Naming).name)
+        case = recording.record(self.actor, execution, self.body(SaveCaseRequest).name)
         if execution.flow is None:
             raise Conflict("this execution is of no saved flow; use `qadra flow save-test ID --file FILE`")
-        return reply(CaseView.of(store.add(self.actor, execution.flow, case)), 201)
+        return reply(CaseResponse.of(store.add(self.actor, execution.flow, case)), 201)

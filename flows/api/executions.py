@@ -11,28 +11,28 @@ from rest_framework.response import Response
 
 from flows.engine.journal import MAX_SEQ
 from flows.services import access, executions, presenters, streams
-from flows.services.schemas import EventView, ExecutionView, Moment, QuestionView, WholeExecution
-from flows.status import AT_REST, Status
+from flows.services.schemas import EventResponse, ExecutionDetail, ExecutionResponse, QuestionResponse, StateAtEvent
+from flows.status import AT_REST, ExecutionStatus
 from qadra.core import db
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 from qadra.web.api import sse
 from qadra.web.api.formats import EventStreamRenderer
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 MAX_WAIT_SECONDS = 3600
 JSON, SSE = JSONRenderer.media_type, EventStreamRenderer.media_type
 
 
-class Patience(Given):
+class WaitParams(RequestModel):
     wait: float = Field(0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for it to end or pause.")
 
 
-class ExecutionReply(View):
+class BaseExecutionView(BaseView):
     """Replies with one execution, after `?wait=`."""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self.wait = self.query(Patience).wait  # before anything changes
+        self.wait = self.query(WaitParams).wait  # before anything changes
 
     def show(self, execution_id: UUID, status: int = 200) -> Response:
         if self.wait:
@@ -41,25 +41,25 @@ class ExecutionReply(View):
         return reply(presenters.execution(self.actor, execution_id), status)
 
 
-class Start(Given):
+class ExecuteRequest(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
     input: dict[str, Any] | None = None
 
 
-class Execute(ExecutionReply):
+class ExecuteView(BaseExecutionView):
     renderer_classes = [JSONRenderer, EventStreamRenderer]
 
     @extend_schema(
-        request=Start,
-        parameters=[*parameters_of(Patience), OpenApiParameter("Idempotency-Key", location="header")],
-        responses={(202, JSON): WholeExecution, (200, SSE): str},
+        request=ExecuteRequest,
+        parameters=[*parameters_of(WaitParams), OpenApiParameter("Idempotency-Key", location="header")],
+        responses={(202, JSON): ExecutionDetail, (200, SSE): str},
     )
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Start a flow. With `Accept: text/event-stream` the reply streams its events."""
         flow, key = access.flow(self.actor, id), request.headers.get("Idempotency-Key")
         after = _resume_point(request)
-        execution = executions.start(self.actor, flow, self.body(Start).input or {}, idempotency_key=key)
+        execution = executions.start(self.actor, flow, self.body(ExecuteRequest).input or {}, idempotency_key=key)
         response: HttpResponseBase
         if sse.is_wanted(request):
             response = sse.respond(streams.follow(self.actor, execution, after=after))
@@ -71,19 +71,19 @@ class Execute(ExecutionReply):
         return response
 
 
-class ExecutionFilter(Paging):
+class ExecutionFilter(PageParams):
     flow: UUID | None = None
-    status: Status | None = None
+    status: ExecutionStatus | None = None
     parent: UUID | None = Field(None, description="The children of this execution.")
     children: bool = Field(True, description="False leaves out child executions.")
     detail: Literal["full", "brief"] = Field("full", description="`brief` leaves out input, state, output and nodes.")
 
 
-class Executions(View):
+class ExecutionListView(BaseView):
     @extend_schema(
         operation_id="flows_executions_list",
         parameters=parameters_of(ExecutionFilter),
-        responses=page_of(ExecutionView),
+        responses=page_of(ExecutionResponse),
     )
     def get(self, request: Request) -> Response:
         """Your executions. An operator's are all the tenant's."""
@@ -94,70 +94,72 @@ class Executions(View):
         if not wanted.children:
             found = found.filter(parent=None)
         if wanted.detail == "brief":
-            return self.listing(presenters.briefly(self.actor, self.page(found.defer(*presenters.LARGE_COLUMNS))))
+            return self.listing(presenters.summaries(self.actor, self.page(found.defer(*presenters.LARGE_COLUMNS))))
         return self.listing(presenters.executions(self.actor, self.page(found.defer("flow_snapshot"))))
 
 
-class OneExecution(ExecutionReply):
-    @extend_schema(parameters=parameters_of(Patience), responses=WholeExecution)
+class ExecutionDetailView(BaseExecutionView):
+    @extend_schema(parameters=parameters_of(WaitParams), responses=ExecutionDetail)
     def get(self, request: Request, id: UUID) -> Response:
         if self.wait and access.execution(self.actor, id).status in AT_REST:
             self.wait = 0
         return self.show(id)
 
 
-class Answer(Start):
+class AnswerRequest(ExecuteRequest):
     wait_id: UUID | None = None
     node_id: str | None = None
 
 
-class Input(ExecutionReply):
-    @extend_schema(request=Answer, parameters=parameters_of(Patience), responses=WholeExecution)
+class AnswerView(BaseExecutionView):
+    @extend_schema(request=AnswerRequest, parameters=parameters_of(WaitParams), responses=ExecutionDetail)
     def post(self, request: Request, id: UUID) -> Response:
         """Answer a question. If several wait, name one."""
-        execution, answer = access.execution(self.actor, id), self.body(Answer)
+        execution, answer = access.execution(self.actor, id), self.body(AnswerRequest)
         executions.answer(self.actor, execution, answer.input or {}, wait_id=answer.wait_id, node_id=answer.node_id)
         return self.show(id)
 
 
-class Cancel(ExecutionReply):
-    @extend_schema(request=None, responses=WholeExecution)
+class CancelExecutionView(BaseExecutionView):
+    @extend_schema(request=None, responses=ExecutionDetail)
     def post(self, request: Request, id: UUID) -> Response:
         """Cancel an execution and its children. 409 if it has ended."""
         executions.cancel(self.actor, access.execution(self.actor, id))
         return self.show(id)
 
 
-class After(Given):
+class EventParams(RequestModel):
     after: int = Field(0, ge=0, le=MAX_SEQ, description="The last `seq` that you have. `Last-Event-ID` overrides it.")
 
 
-class Events(View):
+class EventListView(BaseView):
     renderer_classes = [JSONRenderer, EventStreamRenderer]
 
-    @extend_schema(parameters=parameters_of(After), responses={(200, JSON): page_of(EventView), (200, SSE): str})
+    @extend_schema(
+        parameters=parameters_of(EventParams), responses={(200, JSON): page_of(EventResponse), (200, SSE): str}
+    )
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """An execution's events, oldest first. With `Accept: text/event-stream` they stream until it is at rest."""
         execution = access.execution(self.actor, id)
-        after = _resume_point(request) or self.query(After).after
+        after = _resume_point(request) or self.query(EventParams).after
         if sse.is_wanted(request):
             return sse.respond(streams.follow(self.actor, execution, after=after))
         return Response({"results": presenters.events(self.actor, execution, after=after), "next": None})
 
 
-class At(Given):
+class StateParams(RequestModel):
     seq: int = Field(ge=0, le=MAX_SEQ)
 
 
-class State(View):
-    @extend_schema(parameters=parameters_of(At), responses=Moment)
+class StateView(BaseView):
+    @extend_schema(parameters=parameters_of(StateParams), responses=StateAtEvent)
     def get(self, request: Request, id: UUID) -> Response:
         """The state as it stood just after an event."""
-        return reply(presenters.moment(self.actor, access.execution(self.actor, id), self.query(At).seq))
+        return reply(presenters.state_at(self.actor, access.execution(self.actor, id), self.query(StateParams).seq))
 
 
-class Questions(View):
-    @extend_schema(parameters=parameters_of(Paging), responses=page_of(QuestionView))
+class QuestionListView(BaseView):
+    @extend_schema(parameters=parameters_of(PageParams), responses=page_of(QuestionResponse))
     def get(self, request: Request) -> Response:
         """The questions that wait for you."""
         return self.listing(
@@ -166,4 +168,4 @@ class Questions(View):
 
 
 def _resume_point(request: Request) -> int:
-    return parse(After, {"after": request.headers.get("Last-Event-ID") or 0}).after
+    return parse(EventParams, {"after": request.headers.get("Last-Event-ID") or 0}).after

@@ -10,12 +10,12 @@ from rest_framework.response import Response
 from qadra.core import storage
 from qadra.core.storage import FileReference
 from qadra.web.api import uploads
-from qadra.web.api.views import View, reply
+from qadra.web.api.views import BaseView, reply
 
 BYTES = "application/octet-stream"
 
 
-class Files(View):
+class FileUploadView(BaseView):
     parser_classes = [uploads.UploadParser]
 
     @extend_schema(request=uploads.form_schema(), responses={201: FileReference})
@@ -25,7 +25,7 @@ class Files(View):
         return reply(FileReference.model_validate(storage.store(self.actor, upload.name or "file", upload)), 201)
 
 
-class OneFile(View):
+class FileDownloadView(BaseView):
     @extend_schema(responses={(200, BYTES): OpenApiTypes.BINARY})
     def get(self, request: Request, id: UUID) -> HttpResponse:
         """Download a file that you uploaded, or that an execution or a question shows you."""

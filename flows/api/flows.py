@@ -11,40 +11,40 @@ from flows.graph.structure import Problem
 from flows.nodes import registry
 from flows.services import access, catalog, presenters
 from flows.services.catalog import FlowChanges, NewFlow
-from flows.services.schemas import FlowView, ListedFlow, VersionView
+from flows.services.schemas import FlowListItem, FlowResponse, FlowVersionResponse
 from qadra.core.actors import OPERATOR
-from qadra.core.schemas import Given, Shown
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.core.schemas import RequestModel, ResponseModel
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
-class FlowFilter(Paging):
+class FlowFilter(PageParams):
     search: str = Field("", max_length=200, description="Part of the name or the description.")
 
 
-class Flows(View):
-    @extend_schema(operation_id="flows_list", parameters=parameters_of(FlowFilter), responses=page_of(ListedFlow))
+class FlowListView(BaseView):
+    @extend_schema(operation_id="flows_list", parameters=parameters_of(FlowFilter), responses=page_of(FlowListItem))
     def get(self, request: Request) -> Response:
         """The tenant's flows."""
         words = self.query(FlowFilter).search
         found = access.flows(self.actor).filter(Q(name__icontains=words) | Q(description__icontains=words))
         return self.listing(presenters.flows(self.actor, self.page(found)))
 
-    @extend_schema(request=NewFlow, responses={201: FlowView})
+    @extend_schema(request=NewFlow, responses={201: FlowResponse})
     def post(self, request: Request) -> Response:
         """Save a new flow. One with errors is saved as a draft, which cannot run."""
-        return reply(FlowView.model_validate(catalog.create(self.actor, self.body(NewFlow))), 201)
+        return reply(FlowResponse.model_validate(catalog.create(self.actor, self.body(NewFlow))), 201)
 
 
-class OneFlow(View):
-    @extend_schema(responses=FlowView)
+class FlowDetailView(BaseView):
+    @extend_schema(responses=FlowResponse)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(FlowView.model_validate(access.flow(self.actor, id)))
+        return reply(FlowResponse.model_validate(access.flow(self.actor, id)))
 
-    @extend_schema(request=FlowChanges, responses=FlowView)
+    @extend_schema(request=FlowChanges, responses=FlowResponse)
     def patch(self, request: Request, id: UUID) -> Response:
         """Change what is given. Send `version` to be told, by a 409, if someone else has saved meanwhile."""
         flow = access.flow(self.actor, id)
-        return reply(FlowView.model_validate(catalog.update(self.actor, flow, self.body(FlowChanges))))
+        return reply(FlowResponse.model_validate(catalog.update(self.actor, flow, self.body(FlowChanges))))
 
     put = patch
 
@@ -55,36 +55,36 @@ class OneFlow(View):
         return Response(status=204)
 
 
-class Versions(View):
-    @extend_schema(parameters=parameters_of(Paging), responses=page_of(VersionView))
+class FlowVersionListView(BaseView):
+    @extend_schema(parameters=parameters_of(PageParams), responses=page_of(FlowVersionResponse))
     def get(self, request: Request, id: UUID) -> Response:
         """Every save of a flow."""
         versions = access.flow(self.actor, id).versions.select_related("created_by")
-        return self.listing([VersionView.model_validate(version) for version in self.page(versions)])
+        return self.listing([FlowVersionResponse.model_validate(version) for version in self.page(versions)])
 
 
-class FlowAsFile(Shown):
+class FlowFileResponse(ResponseModel):
     format: int
     name: str
     description: str
     flow_data: dict[str, Any]
 
 
-class Export(View):
-    @extend_schema(responses=FlowAsFile)
+class ExportView(BaseView):
+    @extend_schema(responses=FlowFileResponse)
     def get(self, request: Request, id: UUID) -> Response:
         """The flow as a file, which `POST /flows` and `qadra flow import` take. An operator's has its cases."""
         return Response(catalog.export(access.flow(self.actor, id), cases=self.actor.holds(OPERATOR)).as_json())
 
 
-class Examples(View):
-    @extend_schema(responses=page_of(FlowAsFile))
+class ExampleListView(BaseView):
+    @extend_schema(responses=page_of(FlowFileResponse))
     def get(self, request: Request) -> Response:
         """The flows that come with Qadra, as files."""
         return Response({"results": [example.as_json() for example in catalog.examples()], "next": None})
 
 
-class Draft(Given):
+class ValidateRequest(RequestModel):
     flow_data: Any = Field(description="A graph. The body can also be the graph alone.")
 
     @model_validator(mode="before")
@@ -93,23 +93,25 @@ class Draft(Given):
         return {"flow_data": given} if "nodes" in given else given
 
 
-class Verdict(Shown):
+class ValidateResponse(ResponseModel):
     valid: bool = Field(description="No problem is an error.")
     problems: list[Problem]
     writes: dict[str, list[str]] = Field(description="For each node, the keys of state that it sets.")
 
 
-class Validate(View):
-    @extend_schema(request=Draft, responses=Verdict)
+class ValidateView(BaseView):
+    @extend_schema(request=ValidateRequest, responses=ValidateResponse)
     def post(self, request: Request) -> Response:
         """Check a graph without saving it."""
-        flow_data = self.body(Draft).flow_data
+        flow_data = self.body(ValidateRequest).flow_data
         graph = registry.graph_of(flow_data)
         writes = {node_id: [*node.writes(node_id), *node.round_keys()] for node_id, node in graph.nodes.items()}
-        return reply(Verdict(valid=not graph.errors, problems=catalog.check(self.actor, flow_data), writes=writes))
+        return reply(
+            ValidateResponse(valid=not graph.errors, problems=catalog.check(self.actor, flow_data), writes=writes)
+        )
 
 
-class NodeTypes(View):
+class NodeTypeListView(BaseView):
     @extend_schema(responses=page_of(registry.NodeType))
     def get(self, request: Request) -> Response:
         """Every type of node, with the JSON Schema of its config."""

@@ -6,37 +6,37 @@ from pydantic import ConfigDict, Field, StrictBool, StrictInt
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from flows.api.executions import ExecutionReply, Patience
+from flows.api.executions import BaseExecutionView, WaitParams
 from flows.engine.journal import MAX_SEQ
 from flows.services import access, replay
-from flows.services.schemas import WholeExecution
-from qadra.core.schemas import Given
+from flows.services.schemas import ExecutionDetail
+from qadra.core.schemas import RequestModel
 from qadra.web.api.views import parameters_of
 
 
-class NewRetry(Given):
+class RetryRequest(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
     latest: StrictBool = Field(False, description="Use the flow, and the flows that it runs, as they are saved now.")
 
 
-class NewFork(NewRetry):
+class ForkRequest(RetryRequest):
     seq: StrictInt = Field(ge=1, lt=MAX_SEQ, description="It goes on from just after this event.")
     state: dict[str, Any] | None = Field(None, description="Keys of state to set. The rest stay as they were then.")
     unset: list[str] = Field([], description="Keys of state to remove.")
 
 
-class Retry(ExecutionReply):
-    @extend_schema(request=NewRetry, parameters=parameters_of(Patience), responses={201: WholeExecution})
+class RetryView(BaseExecutionView):
+    @extend_schema(request=RetryRequest, parameters=parameters_of(WaitParams), responses={201: ExecutionDetail})
     def post(self, request: Request, id: UUID) -> Response:
         """Make an execution that takes over a failed one's finished steps, and goes on from the failed node."""
-        made = replay.retry(self.actor, access.execution(self.actor, id), latest=self.body(NewRetry).latest)
+        made = replay.retry(self.actor, access.execution(self.actor, id), latest=self.body(RetryRequest).latest)
         return self.show(made.id, 201)
 
 
-class Fork(ExecutionReply):
-    @extend_schema(request=NewFork, parameters=parameters_of(Patience), responses={201: WholeExecution})
+class ForkView(BaseExecutionView):
+    @extend_schema(request=ForkRequest, parameters=parameters_of(WaitParams), responses={201: ExecutionDetail})
     def post(self, request: Request, id: UUID) -> Response:
         """Make an execution that goes on from any event of this one, with edited state."""
-        made = replay.fork(self.actor, access.execution(self.actor, id), **dict(self.body(NewFork)))
+        made = replay.fork(self.actor, access.execution(self.actor, id), **dict(self.body(ForkRequest)))
         return self.show(made.id, 201)

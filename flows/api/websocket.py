@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.urls import path, re_path
 
-from flows.api.executions import After
+from flows.api.executions import EventParams
 from flows.models import Execution
 from flows.services import access, streams
 from qadra.core import db, jsonvalues, members
@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 TRY_AGAIN = 4013
 
 
-class ExecutionSocket(AsyncWebsocketConsumer):
+class ExecutionConsumer(AsyncWebsocketConsumer):
     channel_layer_alias = "none"  # `following` listens to the layer itself, and goes on without it
     sending: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
         try:
-            after = parse(After, dict(parse_qsl(self.scope["query_string"].decode("latin-1")))).after
+            after = parse(EventParams, dict(parse_qsl(self.scope["query_string"].decode("latin-1")))).after
             actor, execution = await db.off_loop(self._authorise)()
         except QadraError:
             await self.close()
@@ -58,7 +58,7 @@ class ExecutionSocket(AsyncWebsocketConsumer):
             await self.close()
 
 
-class Refuse(AsyncWebsocketConsumer):
+class RefusingConsumer(AsyncWebsocketConsumer):
     channel_layer_alias = "none"
 
     async def connect(self) -> None:
@@ -76,7 +76,7 @@ def _actor(scope: dict[str, Any]) -> Actor:
 
 
 routes = [
-    path("ws/executions/<uuid:id>", ExecutionSocket.as_asgi()),
-    path("ws/executions/<uuid:id>/", ExecutionSocket.as_asgi()),
-    re_path("", Refuse.as_asgi()),
+    path("ws/executions/<uuid:id>", ExecutionConsumer.as_asgi()),
+    path("ws/executions/<uuid:id>/", ExecutionConsumer.as_asgi()),
+    re_path("", RefusingConsumer.as_asgi()),
 ]

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from flows.engine.streaming import publisher
-from flows.nodes.contract import Node, NodeError, Outcome, Step
+from flows.nodes.contract import Node, NodeError, NodeResult, Step
 from qadra.core import eventloop
 
 
@@ -17,9 +17,9 @@ def timed_out(node: Node, step: Step) -> NodeError:
 
 
 class Calls:
-    def __init__(self, bell: threading.Event) -> None:
-        self._bell = bell
-        self._in_flight: dict[str, tuple[Step, Future[Outcome]]] = {}
+    def __init__(self, wakeup: threading.Event) -> None:
+        self._wakeup = wakeup
+        self._in_flight: dict[str, tuple[Step, Future[NodeResult]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._in_flight)
@@ -27,15 +27,17 @@ class Calls:
     def __contains__(self, node_id: object) -> bool:
         return node_id in self._in_flight
 
-    def start(self, node: Node, step: Step, call: Awaitable[Outcome], *, seq: int) -> None:
+    def start(self, node: Node, step: Step, call: Awaitable[NodeResult], *, seq: int) -> None:
         # The driver goes on changing its state meanwhile.
         step.scope = replace(step.scope, names=dict(step.scope.names))
-        step.stream = lambda text: publisher.stream(step.run.execution_id, publisher.Token(step.node_id, text, seq))
+        step.stream = lambda text: publisher.stream(
+            step.context.execution_id, publisher.TextDelta(step.node_id, text, seq)
+        )
         future = eventloop.submit(_bounded(node, step, call))
         self._in_flight[step.node_id] = step, future
-        future.add_done_callback(lambda _: self._bell.set())
+        future.add_done_callback(lambda _: self._wakeup.set())
 
-    def finished(self) -> Iterator[tuple[Step, Future[Outcome]]]:
+    def finished(self) -> Iterator[tuple[Step, Future[NodeResult]]]:
         for node_id in [node_id for node_id, (_, future) in self._in_flight.items() if future.done()]:
             yield self._in_flight.pop(node_id)
 
@@ -44,7 +46,7 @@ class Calls:
             self._in_flight.popitem()[1][1].cancel()
 
 
-async def _bounded(node: Node, step: Step, call: Awaitable[Outcome]) -> Outcome:
+async def _bounded(node: Node, step: Step, call: Awaitable[NodeResult]) -> NodeResult:
     rails, task = step.scope.rails, asyncio.ensure_future(call)
     try:
         own = node.timeout_seconds.render(step.scope) if node.timeout_seconds else None
@@ -58,4 +60,4 @@ async def _bounded(node: Node, step: Step, call: Awaitable[Outcome]) -> Outcome:
         raise rails.exceeded("attempt_seconds", "it") from None
     finally:
         task.cancel()
-        await publisher.flush_tokens(step.run.execution_id)
+        await publisher.flush_tokens(step.context.execution_id)

@@ -13,14 +13,14 @@ from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import NodeError, Spawn, Step
-from flows.status import AT_REST, Status
+from flows.status import AT_REST, ExecutionStatus
 from qadra.core.errors import QadraError
 from qadra.llm.usage import USAGE_FIELDS
 
 
 class Children:
     def __init__(self, steps: Steps) -> None:
-        self._steps, self._ledger, self._parent = steps, steps.ledger, steps.ledger.execution
+        self._steps, self._writer, self._parent = steps, steps.writer, steps.writer.execution
         self._snapshots: dict[str, Snapshot] = {}
         self._at_rest: dict[UUID, Execution] = {}
 
@@ -40,7 +40,7 @@ class Children:
             step,
             kind="children",
             items=rails.clean(outcome.items, "its input"),
-            seen={key: value for key, value in self._ledger.progress.state.items() if key in outcome.reads},
+            seen={key: value for key, value in self._writer.progress.state.items() if key in outcome.reads},
             concurrency=outcome.concurrency,
             tolerate_failure=outcome.tolerate_failure,
             flow_id=snapshot.flow_id,
@@ -49,7 +49,7 @@ class Children:
 
     def look(self) -> None:
         """See which children have ended or paused."""
-        unfinished = [child for visit in self._ledger.progress.active.values() for child in visit.children]
+        unfinished = [child for visit in self._writer.progress.active.values() for child in visit.children]
         resting = Execution.objects.filter(pk__in=unfinished, status__in=AT_REST)
         resting = resting.only("status", "output", "error", "error_code", *USAGE_FIELDS)
         self._at_rest = {child.id: child for child in resting}
@@ -62,15 +62,15 @@ class Children:
         wait = visit.wait
         assert wait
         for child_id, index in list(visit.children.items()):
-            if (child := self._at_rest.get(child_id)) and child.status != Status.PAUSED:
+            if (child := self._at_rest.get(child_id)) and child.status != ExecutionStatus.PAUSED:
                 self._finished(wait, index, child)
         made: list[Execution] = []
         while len(visit.children) < wait.concurrency and (index := _begun(visit)) < len(wait.items):
             if child := self._make(wait, index):
                 if not made:
-                    self._ledger.also(partial(self._save, node_id, made))
+                    self._writer.also(partial(self._save, node_id, made))
                 made.append(child)
-                self._ledger.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
+                self._writer.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
         return len(visit.results) == len(wait.items)
 
     def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
@@ -97,8 +97,8 @@ class Children:
             self._steps.overrun = self._steps.rails.exceeded("children", f'node "{node_id}": it')
 
     def _finished(self, wait: events.NodeWaiting, index: int, child: Execution) -> None:
-        if child.status == Status.COMPLETED:
-            output = self._steps.meter.gather(wait.node_id, child.output)
+        if child.status == ExecutionStatus.COMPLETED:
+            output = self._steps.state_size.gather(wait.node_id, child.output)
             self._record_end(wait, index, child, output=output)
         else:
             cause = f"failed: {child.error}" if child.error else "was cancelled"
@@ -117,7 +117,7 @@ class Children:
     def _record_end(self, wait: events.NodeWaiting, index: int, child: Execution | None, **outcome: Any) -> None:
         child_id, usage = (child.id, child.usage or None) if child else (None, None)
         ended = events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, usage=usage, **outcome)
-        self._ledger.record(ended)
+        self._writer.record(ended)
 
     def _snapshot(self, wait: events.NodeWaiting) -> Snapshot:
         if wait.node_id not in self._snapshots:

@@ -14,7 +14,7 @@ from flows.engine.state_size import within_limit
 from flows.graph.fields import check_input
 from flows.graph.structure import Graph
 from flows.models import Execution, Flow, FlowVersion, Head
-from flows.nodes.contract import Node, Offered
+from flows.nodes.contract import ImplicitInput, Node
 from flows.nodes.registry import graph_of
 from qadra.core.errors import Invalid, did_you_mean
 
@@ -64,7 +64,7 @@ class Snapshot:
     def execution(self, given: Any, **fields: Any) -> Execution:
         """An execution with its input checked, yet to be saved."""
         inputs = getattr(self.graph.nodes[self.graph.start], "inputs", [])
-        if isinstance(given, Offered) and inputs:
+        if isinstance(given, ImplicitInput) and inputs:
             given = {field.name: given[field.name] for field in inputs if field.name in given}
         return self.row(within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input"), **fields)
 

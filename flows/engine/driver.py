@@ -14,11 +14,11 @@ from flows.engine.calls import Calls
 from flows.engine.children import Children
 from flows.engine.creation import Snapshot
 from flows.engine.steps import Steps
-from flows.engine.waits import Waits, Work
-from flows.engine.writer import Ledger
+from flows.engine.waits import StepFunction, Waits
+from flows.engine.writer import JournalWriter
 from flows.graph.structure import Graph
 from flows.nodes.contract import Node, Spawn, Step
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import correlation, db
 from qadra.core.errors import QadraError
 
@@ -41,14 +41,14 @@ def advance(execution_id: UUID) -> None:
     try:
         if claimed := leases.claim(execution_id):
             lease, head = claimed
-            ledger = Ledger(lease, head)
-            metrics.claimed(ledger.execution, takeovers=ledger.takeovers)
-            ids = correlation.RequestIds(ledger.execution.request_id, ledger.execution.correlation_id)
+            writer = JournalWriter(lease, head)
+            metrics.claimed(writer.execution, takeovers=writer.takeovers)
+            ids = correlation.RequestIds(writer.execution.request_id, writer.execution.correlation_id)
             with correlation.within(ids), correlation.about(execution_id=execution_id):
-                if graph := _runnable(ledger):
-                    Driver(ledger, graph).drive()
-                log.info("the execution is %s", ledger.progress.status)
-    except leases.Lost:
+                if graph := _runnable(writer):
+                    Driver(writer, graph).drive()
+                log.info("the execution is %s", writer.progress.status)
+    except leases.LeaseLost:
         pass
     except Error as error:
         log.warning("execution %s will go on when its lease lapses: %s", execution_id, error)
@@ -60,31 +60,31 @@ def advance(execution_id: UUID) -> None:
         connection.close()
 
 
-def _runnable(ledger: Ledger) -> Graph[Node] | None:
+def _runnable(writer: JournalWriter) -> Graph[Node] | None:
     """The execution's graph, or None if it has had to fail instead."""
-    rails, execution = settings.QADRA_RAILS, ledger.execution
+    rails, execution = settings.QADRA_RAILS, writer.execution
     try:
-        if ledger.takeovers > rails.takeovers:
+        if writer.takeovers > rails.takeovers:
             raise rails.exceeded("takeovers", "the execution")
         graph = Snapshot(name=execution.flow_name, flow_data=execution.flow_snapshot).graph
     except QadraError as error:
-        ledger.resume()
-        ledger.record(events.FlowFailed(error=error.message, code=error.code))
-        ledger.commit()
+        writer.resume()
+        writer.record(events.FlowFailed(error=error.message, code=error.code))
+        writer.commit()
         return None
-    if ledger.progress.status == Status.PENDING:
-        ledger.record(events.FlowStarted(input=execution.input, start=graph.start, node_ids=graph.node_ids))
+    if writer.progress.status == ExecutionStatus.PENDING:
+        writer.record(events.FlowStarted(input=execution.input, start=graph.start, node_ids=graph.node_ids))
     return graph
 
 
 class Driver:
-    def __init__(self, ledger: Ledger, graph: Graph[Node]) -> None:
-        self.ledger, self.lease, self.progress, self.graph = ledger, ledger.lease, ledger.progress, graph
-        self.steps = Steps(ledger, graph)
+    def __init__(self, writer: JournalWriter, graph: Graph[Node]) -> None:
+        self.writer, self.lease, self.progress, self.graph = writer, writer.lease, writer.progress, graph
+        self.steps = Steps(writer, graph)
         self.children = Children(self.steps)
         self.waits = Waits(self.steps, self.children)
-        self.calls = Calls(self.lease.bell)
-        self.ready: dict[str, Work] = {}
+        self.calls = Calls(self.lease.wakeup)
+        self.ready: dict[str, StepFunction] = {}
         """Steps that may run once their start is committed."""
         self.called: dict[str, float] = {}
         """When each call in flight began."""
@@ -114,11 +114,11 @@ class Driver:
             self.calls.interrupt()
 
     def _take_in(self) -> None:
-        if self.lease.bell.is_set():
-            self.lease.bell.clear()
+        if self.lease.wakeup.is_set():
+            self.lease.wakeup.clear()
         if self.lease.has_news:
             self.lease.has_news = False
-            self.lease.wakes = self.ledger.catch_up()
+            self.lease.wakes = self.writer.catch_up()
             self._look_at_children()
         for step, future in self.calls.finished():
             if not self.progress.ended:
@@ -146,10 +146,10 @@ class Driver:
             self.steps.conclude()
 
     def _commit(self) -> None:
-        self.ledger.commit()
+        self.writer.commit()
         if self.steps.overrun and not self.progress.ended:
             self.steps.fail_execution(self.steps.overrun)
-            self.ledger.commit()
+            self.writer.commit()
         if (now := time.monotonic()) - self.connected > CONNECTION_SLICE:
             self.connected = now
             db.release()
@@ -159,18 +159,18 @@ class Driver:
             if not self.progress.ended:
                 self._run(self.steps.step(node_id), self.ready.pop(node_id))
 
-    def _run(self, step: Step, work: Work) -> None:
+    def _run(self, step: Step, work: StepFunction) -> None:
         began = self.called.pop(step.node_id, None) or time.monotonic()
         try:
-            outcome = work(step)
-            if isinstance(outcome, Spawn):
-                self.children.spawn(step, outcome)
-            elif inspect.isawaitable(outcome):
-                self.calls.start(self.graph.nodes[step.node_id], step, outcome, seq=self.ledger.seq)
+            result = work(step)
+            if isinstance(result, Spawn):
+                self.children.spawn(step, result)
+            elif inspect.isawaitable(result):
+                self.calls.start(self.graph.nodes[step.node_id], step, result, seq=self.writer.seq)
                 self.called[step.node_id] = began
                 return
             else:
-                self.steps.settle(step, outcome)
+                self.steps.settle(step, result)
         except Exception as error:
             self.steps.fail(step, error)
         metrics.stepped(type(self.graph.nodes[step.node_id]).__name__, time.monotonic() - began)
@@ -179,18 +179,18 @@ class Driver:
         """Wait for a call, or briefly for a timer or a child. Returns whether there may be more to do here."""
         db.release()
         if leaving:
-            return bool(self.calls and self.stop_by and self.lease.bell.wait(self.stop_by - time.monotonic()))
+            return bool(self.calls and self.stop_by and self.lease.wakeup.wait(self.stop_by - time.monotonic()))
         alarm = self.waits.next_alarm(self)
         delay = None if alarm is None else min(alarm - time.time(), 3600)
         if self.calls or (delay is not None and delay <= LINGER):
-            self.lease.bell.wait(delay)
+            self.lease.wakeup.wait(delay)
             return True
-        return self.lease.has_news or (self.waits.on_running_children() and self.lease.bell.wait(LINGER))
+        return self.lease.has_news or (self.waits.on_running_children() and self.lease.wakeup.wait(LINGER))
 
     def _let_go(self, leaving: bool) -> bool:
         self.calls.interrupt()
         if not leaving:
-            return self.ledger.let_go(due=self.waits.next_alarm(self), pause=self.waits.only_on_people())
-        if gone := self.ledger.let_go(due=dispatch.due_soon(), pause=False):
+            return self.writer.let_go(due=self.waits.next_alarm(self), pause=self.waits.only_on_people())
+        if gone := self.writer.let_go(due=dispatch.due_soon(), pause=False):
             dispatch.send(self.lease.execution_id)
         return gone

@@ -14,7 +14,7 @@ from flows import signals
 from flows.engine import dispatch, events, heads, journal, metrics
 from flows.engine.progress import Progress
 from flows.models import Execution, Head, Question
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import db
 from qadra.llm.usage import Usage
 
@@ -64,10 +64,10 @@ def resume(execution_ids: list[UUID]) -> None:
     """Make those that are paused run again, so that no reader sees a stale `paused`."""
     # A driver that is about to pause one of them has not seen this yet.
     Head.objects.filter(pk__in=execution_ids).update(wakes=F("wakes") + 1)
-    for head in Head.objects.filter(pk__in=execution_ids, execution__status=Status.PAUSED):
+    for head in Head.objects.filter(pk__in=execution_ids, execution__status=ExecutionStatus.PAUSED):
         journal.append(head, [events.FlowResumed()])
         heads.save(head, "seq")
-        db.update(Execution, head.pk, status=Status.RUNNING.value)
+        db.update(Execution, head.pk, status=ExecutionStatus.RUNNING.value)
 
 
 def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> None:

@@ -42,7 +42,7 @@ def load(execution: Execution, *, through: int | None = None) -> tuple[Progress,
     return progress, seq
 
 
-def replay(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:
+def fold(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:
     """Progress as it stood at an event, from the journal alone."""
     progress, seq = Progress(state=dict(execution.input), node_states=unvisited(list(execution.node_states))), 0
     for event in read(execution.id, through=through):

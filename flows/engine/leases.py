@@ -20,7 +20,7 @@ TICK = 0.1
 """Seconds within which a driver hears of an answer or a cancel that another process took."""
 
 
-class Lost(Exception):
+class LeaseLost(Exception):
     """The execution was cancelled, or another worker took it over. This driver can commit nothing more."""
 
 
@@ -32,12 +32,12 @@ class Lease:
     wakes: int = 0
     """How many its driver has seen."""
     has_news: bool = False
-    bell: threading.Event = field(default_factory=threading.Event)
+    wakeup: threading.Event = field(default_factory=threading.Event)
     """What its driver waits on."""
 
     def nudge(self) -> None:
         self.has_news = True
-        self.bell.set()
+        self.wakeup.set()
 
 
 _held: dict[UUID, Lease] = {}

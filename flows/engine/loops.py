@@ -4,18 +4,18 @@ from typing import Any
 
 from flows.engine.events import NextRound
 from flows.engine.progress import Progress
-from flows.engine.state_size import Meter
+from flows.engine.state_size import StateSize
 from flows.graph.structure import Graph
 from flows.graph.topology import BODY
-from flows.nodes.contract import LoopView, Node, Round, Step
+from flows.nodes.contract import LoopState, Node, Round, Step
 
 
 class Loops:
-    def __init__(self, graph: Graph[Node], progress: Progress, meter: Meter) -> None:
-        self._graph, self._progress, self._meter = graph, progress, meter
+    def __init__(self, graph: Graph[Node], progress: Progress, state_size: StateSize) -> None:
+        self._graph, self._progress, self._state_size = graph, progress, state_size
         self._writers: dict[str, dict[str, list[str]]] = {}
 
-    def view(self, node_id: str) -> LoopView | None:
+    def view(self, node_id: str) -> LoopState | None:
         if (loop := self._progress.loops.get(node_id)) is None:
             return None
         completed = self._progress.completed_at
@@ -24,35 +24,35 @@ class Loops:
             for key, writers in self._body_results(node_id).items()
             if all(completed.get(writer, 0) <= loop.began for writer in writers)
         )
-        return LoopView(items=loop.items, rounds=loop.count, stale=stale, ended=loop.ended)
+        return LoopState(items=loop.items, rounds=loop.count, stale=stale, ended=loop.ended)
 
     def after(self, step: Step, outcome: Round) -> dict[str, Any]:
         """The fields of the event that completes a Loop's step."""
         loop, state = self._progress.loops.get(step.node_id), self._progress.state
-        collected = [self._meter.gather(step.node_id, value) for value in outcome.collected]
+        collected = [self._state_size.gather(step.node_id, value) for value in outcome.collected]
         if outcome.writes is not None:
             keys = self._graph.nodes[step.node_id].round_keys()
             saved = {} if loop else {key: state[key] for key in keys if key in state}
             going_on = NextRound(items=outcome.items, saved=saved, collected=collected)
-            return {"handle": BODY, "writes": self._meter.write(outcome.writes), "loop": going_on}
+            return {"handle": BODY, "writes": self._state_size.write(outcome.writes), "loop": going_on}
         restored, unset = self.close(step.node_id)
         result = step.done([*loop.collected, *collected] if loop else []).writes
         unset = [key for key in unset if key not in result]
-        writes = self._meter.write({**restored, **result}, unset)
+        writes = self._state_size.write({**restored, **result}, unset)
         return {"handle": None if loop and loop.ended else "done", "writes": writes, "unset": unset}
 
     def close(self, node_id: str) -> tuple[dict[str, Any], list[str]]:
         """The keys to set, and those to unset, so that state is as it was before the Loop."""
         if (loop := self._progress.loops.get(node_id)) is None:
             return {}, []
-        self._meter.release(node_id)
+        self._state_size.release(node_id)
         return loop.saved, [key for key in self._graph.nodes[node_id].round_keys() if key not in loop.saved]
 
     def _body_results(self, loop_id: str) -> dict[str, list[str]]:
         """For each key that the Loop reads and that is a result of its body, the body's nodes that write it."""
         if loop_id not in self._writers:
-            shape, nodes = self._graph.shape, self._graph.nodes
-            body = list(shape.members(shape.body[loop_id]))
+            topology, nodes = self._graph.topology, self._graph.nodes
+            body = list(topology.members(topology.body[loop_id]))
             wanted = nodes[loop_id].reads() & {key for node_id in body for key in nodes[node_id].results(node_id)}
             self._writers[loop_id] = {key: [each for each in body if key in nodes[each].writes(each)] for key in wanted}
         return self._writers[loop_id]

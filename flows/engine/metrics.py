@@ -5,7 +5,7 @@ import time
 from django.db import transaction
 
 from flows.models import Execution
-from flows.status import ENDED, Status
+from flows.status import ENDED, ExecutionStatus
 from qadra.core.metrics import Counter, Histogram
 from qadra.llm.usage import Usage
 
@@ -22,7 +22,7 @@ def claimed(execution: Execution, *, takeovers: int) -> None:
     """Letting go resets `takeovers`, so a claim that finds any is itself one."""
     if takeovers:
         _takeovers.add()
-    elif execution.status == Status.PENDING:
+    elif execution.status == ExecutionStatus.PENDING:
         _queue.observe(max(time.time() - execution.created_at.timestamp(), 0))
 
 

@@ -10,25 +10,25 @@ from flows.engine.events import Arrival
 from flows.engine.progress import Progress
 from flows.graph.spec import Handle, NodeSpec
 from flows.graph.structure import Graph
-from flows.graph.topology import BODY, Shape
+from flows.graph.topology import BODY, Topology
 
 _LOOP, _CYCLE = "loop:", "cycle:"
 
 
 def follow(graph: Graph[NodeSpec], node_id: str, handle: Handle, rounds: tuple[str, ...]) -> list[Arrival]:
     """The work that a node in these rounds makes by leaving through a handle."""
-    shape = graph.shape
-    if node_id in shape.cycles and _CYCLE + node_id not in rounds:
+    topology = graph.topology
+    if node_id in topology.cycles and _CYCLE + node_id not in rounds:
         rounds += (_CYCLE + node_id,)
-    if handle == BODY and node_id in shape.body:
+    if handle == BODY and node_id in topology.body:
         rounds += (_LOOP + node_id,)
     arrivals = []
     for edge in graph.leaving(node_id, handle):
-        if edge not in shape.back_edges:
+        if edge not in topology.back_edges:
             arrivals.append(Arrival(node_id=edge.target, rounds=rounds))
         elif _LOOP + edge.target not in rounds:  # a Loop comes round by itself
-            before = shape.upstream[edge.target] ^ shape.bit[edge.target]
-            around = tuple(tag for tag in rounds if shape.bit[tag.partition(":")[2]] & before)
+            before = topology.upstream[edge.target] ^ topology.bit[edge.target]
+            around = tuple(tag for tag in rounds if topology.bit[tag.partition(":")[2]] & before)
             arrivals.append(Arrival(node_id=edge.target, rounds=around, back=True))
     return arrivals
 
@@ -40,7 +40,7 @@ def open_loops_around(progress: Progress, node_id: str) -> list[str]:
 
 def plan(graph: Graph[NodeSpec], progress: Progress) -> list[str]:
     """The nodes to start now. With nothing active, there are none only if nothing is left to run."""
-    work = _Work(graph.shape, progress)
+    work = _Work(graph.topology, progress)
     free = [arrival for node_id, arrival in progress.queue.items() if not work.is_busy(node_id)]
     ready = [arrival.node_id for arrival in free if not work.holds_back(arrival)]
     ready += [loop for loop in progress.loops if loop not in progress.active and _LOOP + loop not in work.rounds]
@@ -48,14 +48,14 @@ def plan(graph: Graph[NodeSpec], progress: Progress) -> list[str]:
         return ready
     # In a tangle, such as a cycle with two ways in, joins can wait for each other. The earliest goes first.
     stuck = [arrival.node_id for arrival in free] or list(progress.loops)[-1:]
-    return [min(stuck, key=graph.shape.bit.__getitem__)] if stuck else []
+    return [min(stuck, key=graph.topology.bit.__getitem__)] if stuck else []
 
 
 class _Work:
     """All that is unfinished: steps, arrivals and Loops with a round to come."""
 
-    def __init__(self, shape: Shape, progress: Progress) -> None:
-        self.shape, self.progress = shape, progress
+    def __init__(self, topology: Topology, progress: Progress) -> None:
+        self.topology, self.progress = topology, progress
 
     def is_busy(self, node_id: str) -> bool:
         return node_id in self.progress.active or node_id in self.progress.loops
@@ -63,7 +63,7 @@ class _Work:
     def holds_back(self, arrival: Arrival) -> bool:
         if arrival.back:
             return _CYCLE + arrival.node_id in self.rounds
-        return self.shape.ways_in[arrival.node_id] > 1 and bool(self._beside(arrival) & self._feeders(arrival))
+        return self.topology.ways_in[arrival.node_id] > 1 and bool(self._beside(arrival) & self._feeders(arrival))
 
     @cached_property
     def rounds(self) -> set[str]:
@@ -74,7 +74,7 @@ class _Work:
     @cached_property
     def _under_way(self) -> int:
         coming = (node_id for node_id, arrival in self.progress.queue.items() if not arrival.back)
-        return self.shape.mask(coming) | self.shape.mask(self.progress.active)
+        return self.topology.mask(coming) | self.topology.mask(self.progress.active)
 
     @cached_property
     def _next_rounds(self) -> dict[str, str]:
@@ -84,16 +84,16 @@ class _Work:
     def _beside(self, join: Arrival) -> int:
         """Where other work stands. The next of the join's own rounds waits for the join, so it does not count."""
         later = (node_id for tag, node_id in self._next_rounds.items() if tag not in join.rounds)
-        return (self._under_way | self.shape.mask(later)) & ~self.shape.bit[join.node_id]
+        return (self._under_way | self.topology.mask(later)) & ~self.topology.bit[join.node_id]
 
     def _feeders(self, join: Arrival) -> int:
         """The nodes that can lead to a join within its round: by forward edges, or round a cycle that it is not in."""
-        shape = self.shape
-        outside = [first for first in shape.cycles if _CYCLE + first not in join.rounds]
-        feeders, known = shape.upstream[join.node_id], 0
+        topology = self.topology
+        outside = [first for first in topology.cycles if _CYCLE + first not in join.rounds]
+        feeders, known = topology.upstream[join.node_id], 0
         while feeders != known:
             known = feeders
             for first in outside:
-                if feeders & shape.bit[first]:
-                    feeders |= shape.cycles[first]
+                if feeders & topology.bit[first]:
+                    feeders |= topology.cycles[first]
         return feeders

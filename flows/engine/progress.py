@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from flows.engine import events
 from flows.engine.events import Arrival, Event
-from flows.status import ENDED, Status
+from flows.status import ENDED, ExecutionStatus
 from qadra.llm.usage import Usage
 
 
@@ -61,7 +61,7 @@ class Bookkeeping:
 
 @dataclass(kw_only=True)
 class Progress(Bookkeeping):
-    status: Status = Status.PENDING
+    status: ExecutionStatus = ExecutionStatus.PENDING
     state: dict[str, Any] = field(default_factory=dict)
     node_states: dict[str, dict[str, Any]] = field(default_factory=dict)
     current_node_id: str | None = None
@@ -86,7 +86,7 @@ class Progress(Bookkeeping):
         kept = vars(_bookkeeping().validate_python(row.bookkeeping))
         shown = {name: getattr(row, name) for name in _COLUMNS}
         shown |= {"state": dict(row.state), "node_states": {node: dict(at) for node, at in row.node_states.items()}}
-        return cls(**kept, **shown, status=Status(row.status))
+        return cls(**kept, **shown, status=ExecutionStatus(row.status))
 
     def apply(self, event: Event) -> None:
         # A driver hears of an answer or a resumption only after it has applied events that follow them in the
@@ -117,23 +117,23 @@ class Progress(Bookkeeping):
                     del self.active[event.node_id].children[event.child_id]
                 self.active[event.node_id].results[event.index] = event.output
             case events.FlowStarted():
-                self.status, self.state = Status.RUNNING, dict(event.input)
+                self.status, self.state = ExecutionStatus.RUNNING, dict(event.input)
                 self.node_states = unvisited(event.node_ids)
                 self.queue[event.start] = Arrival(node_id=event.start)
             case events.FlowDerived():
                 self._write(event)
             case events.FlowPaused():
-                self.status = Status.PAUSED
+                self.status = ExecutionStatus.PAUSED
             case events.FlowResumed():
-                self.status = Status.RUNNING
+                self.status = ExecutionStatus.RUNNING
             case events.FlowCompleted():
                 self.output = event.output
-                self._end(Status.COMPLETED)
+                self._end(ExecutionStatus.COMPLETED)
             case events.FlowFailed():
                 self.error, self.error_code = event.error, event.code
-                self._end(Status.FAILED)
+                self._end(ExecutionStatus.FAILED)
             case events.FlowCancelled():
-                self._end(Status.CANCELLED)
+                self._end(ExecutionStatus.CANCELLED)
 
     def _start(self, event: events.NodeStarted) -> None:
         node_id = self.current_node_id = event.node_id
@@ -200,11 +200,11 @@ class Progress(Bookkeeping):
     def _mark(self, node_id: str, status: str) -> None:
         self.node_states[node_id]["status"] = status
 
-    def _end(self, status: Status) -> None:
+    def _end(self, status: ExecutionStatus) -> None:
         self.status = status
         for node_id in (*self.active, *self.loops):
             self._mark(node_id, "cancelled")
-        if status == Status.COMPLETED:
+        if status == ExecutionStatus.COMPLETED:
             for node in self.node_states.values():
                 if not node["visits"]:
                     node["status"] = "skipped"

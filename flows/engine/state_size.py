@@ -10,7 +10,7 @@ from flows.nodes.contract import NodeError
 from qadra.core.jsonvalues import size
 
 
-class Meter:
+class StateSize:
     def __init__(self, progress: Progress, rails: Rails) -> None:
         self._rails = rails
         self._sizes = {key: _entry(key, value) for key, value in progress.state.items()}

@@ -12,14 +12,14 @@ from django.db import InterfaceError, OperationalError
 
 from flows.engine import events, family, planner
 from flows.engine.loops import Loops
-from flows.engine.state_size import Meter, within_limit
-from flows.engine.writer import Ledger
+from flows.engine.state_size import StateSize, within_limit
+from flows.engine.writer import JournalWriter
 from flows.graph.keys import RESERVED
 from flows.graph.rails import RailExceeded
 from flows.graph.spec import ERROR
 from flows.graph.structure import Graph
 from flows.graph.templates import Scope
-from flows.nodes.contract import Ask, Done, Fatal, Finish, Node, Outcome, Round, Run, Sleep, Step
+from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Node, NodeResult, Round, Sleep, Step
 from qadra.core.errors import QadraError
 from qadra.core.jsonvalues import clean_text
 
@@ -31,15 +31,15 @@ MAX_BACKOFF = 3_600
 
 
 class Steps:
-    def __init__(self, ledger: Ledger, graph: Graph[Node]) -> None:
-        self.ledger, self.progress, self.graph = ledger, ledger.progress, graph
+    def __init__(self, writer: JournalWriter, graph: Graph[Node]) -> None:
+        self.writer, self.progress, self.graph = writer, writer.progress, graph
         self.rails = settings.QADRA_RAILS
-        self.meter = Meter(ledger.progress, self.rails)
+        self.state_size = StateSize(writer.progress, self.rails)
         self.overrun: RailExceeded | None = None
         """A rail of the whole family, which a commit found to be passed."""
-        self._loops = Loops(graph, ledger.progress, self.meter)
-        own = ledger.execution
-        self._run = Run(
+        self._loops = Loops(graph, writer.progress, self.state_size)
+        own = writer.execution
+        self._context = ExecutionContext(
             execution_id=own.id, tenant_id=own.tenant_id, user_id=own.started_by_id, roles=own.roles, seed=own.seed
         )
         self._about = {"execution_id": str(own.id), "user": own.triggered_by if own.started_by_id else None}
@@ -49,14 +49,14 @@ class Steps:
             self.fail_execution(self.rails.exceeded("steps", "the execution"), node_id)
         else:
             visit = self.progress.node_states[node_id]["visits"] + 1
-            self.ledger.record(events.NodeStarted(node_id=node_id, visit=visit, attempt=1))
+            self.writer.record(events.NodeStarted(node_id=node_id, visit=visit, attempt=1))
 
     def restart(self, node_id: str) -> None:
         """Make the next attempt, or again the one that was in flight when a worker was lost."""
         visit = self.progress.active[node_id]
         recovered = visit.retry_at is None
         attempt = visit.attempt if recovered else visit.attempt + 1
-        self.ledger.record(
+        self.writer.record(
             events.NodeStarted(node_id=node_id, visit=visit.number, attempt=attempt, recovered=recovered)
         )
 
@@ -64,7 +64,7 @@ class Steps:
         about = {**self._about, "now": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
         visit = self.progress.active[node_id]
         return Step(
-            run=self._run,
+            run=self._context,
             node_id=node_id,
             visit=visit.number,
             wait_id=visit.wait.wait_id if visit.wait else None,
@@ -74,14 +74,14 @@ class Steps:
             loop=self._loops.view(node_id),
         )
 
-    def settle(self, step: Step, outcome: Outcome) -> None:
+    def settle(self, step: Step, outcome: NodeResult) -> None:
         match outcome:
             case Done(handle=handle):
                 if handle in MUST_LEAD_ON and handle in self._node(step).fixed_handles and handle not in step.connected:
                     raise Fatal(f'it took its "{handle}" handle, and no edge leaves that')
-                self.meter.release(step.node_id)
+                self.state_size.release(step.node_id)
                 note = _storable(outcome.note) if outcome.note else None
-                self._complete(step, handle, writes=self.meter.write(outcome.writes), note=note)
+                self._complete(step, handle, writes=self.state_size.write(outcome.writes), note=note)
             case Round():
                 self._complete(step, **self._loops.after(step, outcome))
             case Finish():
@@ -97,16 +97,16 @@ class Steps:
         timeout = self._node(step).timeout_seconds
         deadline = datetime.now(UTC) + timedelta(seconds=timeout.render(step.scope)) if timeout else None
         wait = events.NodeWaiting(node_id=step.node_id, visit=step.visit, deadline=deadline, **details)
-        self.ledger.record(wait)
+        self.writer.record(wait)
         return wait
 
     def fail(self, step: Step, cause: Exception) -> None:
         """Retry, or else take the error handle, or else fail the execution."""
         error, visit = _explained(cause), self.progress.active[step.node_id]
         if visit.children:
-            self.ledger.also(partial(family.cancel_locked, list(visit.children)))
+            self.writer.also(partial(family.cancel_locked, list(visit.children)))
         if step.loop is None:
-            self.meter.release(step.node_id)
+            self.state_size.release(step.node_id)
         try:
             way_on = self._way_on(step, error)
         except QadraError as second:
@@ -118,12 +118,12 @@ class Steps:
 
     def fail_execution(self, error: QadraError, node_id: str | None = None) -> None:
         message = f'node "{node_id}": {error.message}' if node_id else error.message
-        self.ledger.record(events.FlowFailed(error=_storable(message), code=error.code))
+        self.writer.record(events.FlowFailed(error=_storable(message), code=error.code))
 
     def conclude(self) -> None:
         """Nothing is left to run."""
         if self.progress.outputs is not None:
-            self.ledger.record(events.FlowCompleted(output=self.progress.outputs))
+            self.writer.record(events.FlowCompleted(output=self.progress.outputs))
             return
         node_id, handle = self.progress.dead_end or (self.graph.start, None)
         way = f'its "{handle}" handle' if handle else "it"
@@ -143,7 +143,7 @@ class Steps:
             return None
         restored, unset = self._loops.close(step.node_id)
         caught = {"node_id": step.node_id, "message": _storable(error.message)}
-        writes = self.meter.write({**restored, "error": caught}, unset)
+        writes = self.state_size.write({**restored, "error": caught}, unset)
         return {"handle": ERROR, "writes": writes, "unset": unset, "next": self._follow(step, ERROR)}
 
     def _ask(self, step: Step, ask: Ask) -> None:
@@ -154,9 +154,9 @@ class Steps:
         }
         asked, wait_id = within_limit(asked, self.rails, "its question"), uuid4()
         wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **asked)
-        self.ledger.also(partial(family.open_question, self.ledger.execution, wait))
+        self.writer.also(partial(family.open_question, self.writer.execution, wait))
         if ask.on_open:
-            self.ledger.also(partial(ask.on_open, wait_id))
+            self.writer.also(partial(ask.on_open, wait_id))
 
     def _finish(self, step: Step, outcome: Finish) -> None:
         output = self.rails.clean(dict(outcome.output), "the output")
@@ -169,12 +169,12 @@ class Steps:
         self._record_end(step, events.NodeCompleted, handle=handle, next=self._follow(step, handle), **details)
 
     def _record_end(self, step: Step, kind: type[events.StepEnded], **details: Any) -> None:
-        self.ledger.record(kind(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
+        self.writer.record(kind(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
         if step.usage:
-            self.ledger.also(partial(self._add_usage, step))
+            self.writer.also(partial(self._add_usage, step))
 
     def _add_usage(self, step: Step) -> None:
-        if family.add_usage(self.ledger.execution, step.usage) > self.rails.tokens:
+        if family.add_usage(self.writer.execution, step.usage) > self.rails.tokens:
             self.overrun = self.rails.exceeded("tokens", f'node "{step.node_id}": its call')
 
     def _follow(self, step: Step, handle: str | None) -> list[events.Arrival]:

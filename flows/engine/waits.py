@@ -11,16 +11,16 @@ from flows.engine.children import Children
 from flows.engine.progress import Visit
 from flows.engine.steps import Steps
 from flows.nodes.contract import Step
-from flows.status import Status
+from flows.status import ExecutionStatus
 
-Work = Callable[[Step], Any]
+StepFunction = Callable[[Step], Any]
 
 
 class Waits:
     def __init__(self, steps: Steps, children: Children) -> None:
-        self._steps, self._children, self._ledger, self._progress = steps, children, steps.ledger, steps.progress
+        self._steps, self._children, self._writer, self._progress = steps, children, steps.writer, steps.progress
 
-    def over(self, busy: Container[str]) -> Iterator[tuple[str, Work]]:
+    def over(self, busy: Container[str]) -> Iterator[tuple[str, StepFunction]]:
         """Each node that can go on, with what it is to do. A step that is neither busy nor waiting lost its worker."""
         for node_id, visit in list(self._progress.active.items()):
             if node_id not in busy and not self._progress.ended and (work := self._tend(node_id, visit)):
@@ -37,7 +37,7 @@ class Waits:
         waits = [visit.wait for visit in self._progress.active.values()]
         return all(wait and wait.kind != "timer" for wait in waits) and not self.on_running_children()
 
-    def _tend(self, node_id: str, visit: Visit) -> Work | None:
+    def _tend(self, node_id: str, visit: Visit) -> StepFunction | None:
         node, wait, alarm = self._steps.graph.nodes[node_id], visit.wait, _alarm(visit)
         is_due = alarm is not None and alarm <= datetime.now(UTC)
         if wait is None:
@@ -58,11 +58,11 @@ class Waits:
 
     def _expire(self, event: events.WaitExpired) -> None:
         """An answer may come at the same moment, so the question's row decides between them."""
-        self._ledger.commit()
-        family.settle(self._ledger.execution, event)
-        self._ledger.catch_up()
+        self._writer.commit()
+        family.settle(self._writer.execution, event)
+        self._writer.catch_up()
 
-    def _tend_children(self, node_id: str, visit: Visit, *, timed_out: bool) -> Work | None:
+    def _tend_children(self, node_id: str, visit: Visit, *, timed_out: bool) -> StepFunction | None:
         try:
             if self._children.tend(node_id, visit):
                 outputs = [visit.results[index] for index in range(len(visit.results))]
@@ -70,8 +70,8 @@ class Waits:
         except Exception as error:
             self._steps.fail(self._steps.step(node_id), error)
             return None
-        if timed_out and self._progress.status == Status.PAUSED:
-            self._ledger.resume()
+        if timed_out and self._progress.status == ExecutionStatus.PAUSED:
+            self._writer.resume()
         return self._time_out if timed_out else None
 
     def _time_out(self, step: Step) -> NoReturn:

@@ -62,7 +62,7 @@ class Worker:
         with self._lock:
             leases.handing_over.set()
         for lease in leases.held():
-            lease.bell.set()
+            lease.wakeup.set()
 
     def submit(self, execution_id: UUID) -> None:
         with self._lock:

@@ -9,18 +9,18 @@ from django.utils import timezone
 
 from flows.engine import dispatch, events, family, heads, journal, leases
 from flows.engine.events import Event
-from flows.engine.leases import Lease, Lost
+from flows.engine.leases import Lease, LeaseLost
 from flows.models import Execution, Head
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import db
 
 
-class Ledger:
+class JournalWriter:
     """`progress` includes what is recorded and not yet committed. Nothing may act on that outside the process."""
 
     def __init__(self, lease: Lease, head: Head) -> None:
         if (execution := db.fetch(Execution, lease.execution_id)) is None or execution.completed_at:
-            raise Lost
+            raise LeaseLost
         self.lease, self.execution, self.takeovers = lease, execution, head.takeovers
         self.progress, self._seq = journal.load(execution, through=head.seq)
         self._pending: list[Event] = []
@@ -59,7 +59,7 @@ class Ledger:
         """Read what others have appended. Returns the count of wake-ups, which only the driver may mark as seen."""
         head = heads.read(self.execution.id)
         if head is None or head.owner != self.lease.owner:
-            raise Lost
+            raise LeaseLost
         self._read_missed(head)
         return head.wakes
 
@@ -69,7 +69,7 @@ class Ledger:
             if head.wakes != self.lease.wakes:
                 self.lease.nudge()
                 return False
-            if pause and self.progress.status != Status.PAUSED:
+            if pause and self.progress.status != ExecutionStatus.PAUSED:
                 self.record(events.FlowPaused())
                 self._append(head)
                 self._wake_parent()
@@ -81,7 +81,7 @@ class Ledger:
 
     def _append_plainly(self) -> bool:
         """Most commits touch nothing but the journal."""
-        special = self._effects or self.takeovers or self.progress.status != Status.RUNNING
+        special = self._effects or self.takeovers or self.progress.status != ExecutionStatus.RUNNING
         if special or len(self._pending) > journal.LARGEST_STATEMENT:
             return False
         if not isinstance(self._pending[0], events.FlowStarted):
@@ -95,7 +95,7 @@ class Ledger:
     def _locked(self) -> Iterator[Head]:
         with family.locked(self.execution) as head:
             if head is None or head.owner != self.lease.owner:
-                raise Lost
+                raise LeaseLost
             self._read_missed(head)
             yield head
 
@@ -118,7 +118,7 @@ class Ledger:
             effect()
 
     def _mark_started(self) -> None:
-        db.update(Execution, self.execution.id, status=Status.RUNNING.value, started_at=timezone.now())
+        db.update(Execution, self.execution.id, status=ExecutionStatus.RUNNING.value, started_at=timezone.now())
 
     def _wake_parent(self) -> None:
         if self.execution.parent_id:

@@ -1,27 +1,27 @@
-"""The problems that lie in a graph's shape and in no one node."""
+"""The problems that lie in a graph's topology and in no one node."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from flows.graph.spec import ERROR, NodeSpec
 from flows.graph.structure import Graph
-from flows.graph.topology import BODY, Shape
+from flows.graph.topology import BODY, Topology
 
 
-def check_shape(graph: Graph[NodeSpec]) -> None:
-    shape = graph.shape
+def check_topology(graph: Graph[NodeSpec]) -> None:
+    topology = graph.topology
     for node_id in graph.node_ids:
-        if node_id not in shape.bit:
+        if node_id not in topology.bit:
             graph.warn(node_id, "it is unreachable: no path leads here from Start")
     for node_id, other, key in _side_by_side(graph, lambda _, node: node.round_keys()):
         graph.error(node_id, f'it runs beside the Loop "{other}", and both use "{key}"; set item_key and index_key')
     for node_id, other, key in _side_by_side(graph, lambda node_id, node: node.writes(node_id)):
         graph.warn(node_id, f'it runs in parallel with "{other}", and both write "{key}"; the later one wins')
     ending = _always_ending(graph)
-    for loop in shape.body:
+    for loop in topology.body:
         if any(edge.target in ending for edge in graph.leaving(loop, BODY)):
             graph.warn(loop, 'its body always leads to End, so it stops after one round; lead "done" to End instead')
-    for first, second in _second_entries(shape):
+    for first, second in _second_entries(topology):
         graph.warn(second, f'the cycle through "{first}" is entered here too; let it begin at one node')
 
 
@@ -29,18 +29,18 @@ def _side_by_side(
     graph: Graph[NodeSpec], keys_of: Callable[[str, NodeSpec], Iterable[str]]
 ) -> Iterator[tuple[str, str, str]]:
     """Nodes that can run at the same time as another that has one of their keys: (node, other, key)."""
-    shape = graph.shape
+    topology = graph.topology
     holders: dict[str, int] = defaultdict(int)
     for node_id, node in graph.nodes.items():
         for key in keys_of(node_id, node):
-            holders[key] |= shape.bit.get(node_id, 0)
-    sharing = shape.mask(
-        node_id for mask in holders.values() if mask.bit_count() > 1 for node_id in shape.members(mask)
+            holders[key] |= topology.bit.get(node_id, 0)
+    sharing = topology.mask(
+        node_id for mask in holders.values() if mask.bit_count() > 1 for node_id in topology.members(mask)
     )
     reported: set[frozenset[str]] = set()
     for node_id, beside in _parallel(graph, sharing).items():
         for key in keys_of(node_id, graph.nodes[node_id]):
-            other = next(shape.members(holders[key] & beside), None)
+            other = next(topology.members(holders[key] & beside), None)
             if other and (pair := frozenset({node_id, other})) not in reported:
                 reported.add(pair)
                 yield node_id, other, key
@@ -48,26 +48,26 @@ def _side_by_side(
 
 def _parallel(graph: Graph[NodeSpec], among: int) -> dict[str, int]:
     """For each of these nodes, the nodes that another arm of some fork can run while it runs."""
-    shape = graph.shape
+    topology = graph.topology
     beside: dict[str, int] = defaultdict(int)
     for (source, _), edges in graph.by_handle.items():
-        if source not in shape.bit or len(edges) < 2:
+        if source not in topology.bit or len(edges) < 2:
             continue
-        arms = [shape.downstream[edge.target] for edge in edges if edge not in shape.back_edges]
+        arms = [topology.downstream[edge.target] for edge in edges if edge not in topology.back_edges]
         reached = joined = 0
         for arm in arms:
             joined |= reached & arm
             reached |= arm
         for arm in arms:
             own = arm & ~joined
-            for node_id in shape.members(own & among):
-                beside[node_id] |= reached & ~own & ~shape.downstream[node_id] & ~shape.upstream[node_id]
+            for node_id in topology.members(own & among):
+                beside[node_id] |= reached & ~own & ~topology.downstream[node_id] & ~topology.upstream[node_id]
     return beside
 
 
 def _always_ending(graph: Graph[NodeSpec]) -> set[str]:
     ending = set(graph.having("end"))
-    for node_id in reversed(graph.shape.order):
+    for node_id in reversed(graph.topology.order):
         node = graph.nodes.get(node_id)
         # A question that cannot expire never takes that handle, and a Loop goes on by "done".
         handles = [handle for handle in node.handles() if handle not in (BODY, "expired")] if node else []
@@ -77,14 +77,14 @@ def _always_ending(graph: Graph[NodeSpec]) -> set[str]:
     return ending
 
 
-def _second_entries(shape: Shape) -> Iterator[tuple[str, str]]:
+def _second_entries(topology: Topology) -> Iterator[tuple[str, str]]:
     """(where a cycle begins, another of its nodes that an edge from outside leads to)"""
     sources: dict[str, int] = defaultdict(int)
-    for edges in shape.forward.values():
+    for edges in topology.forward.values():
         for edge in edges:
-            sources[edge.target] |= shape.bit[edge.source]
-    for first, returning in shape.cycles.items():
-        inside = shape.downstream[first] & returning
-        entries = (node for node in shape.members(inside & ~shape.bit[first]) if sources[node] & ~inside)
+            sources[edge.target] |= topology.bit[edge.source]
+    for first, returning in topology.cycles.items():
+        inside = topology.downstream[first] & returning
+        entries = (node for node in topology.members(inside & ~topology.bit[first]) if sources[node] & ~inside)
         if second := next(entries, None):
             yield first, second

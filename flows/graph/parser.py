@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from flows.graph.checks import check_shape
+from flows.graph.checks import check_topology
 from flows.graph.keys import RESERVED
 from flows.graph.rails import Rails
 from flows.graph.spec import ERROR, NodeSpec
@@ -50,7 +50,7 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
     graph.start = starts[0]
     for extra in starts[1:]:
         graph.error(extra, f'a flow has one Start node, and "{graph.start}" is one already')
-    check_shape(graph)
+    check_topology(graph)
     return graph
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
 from flows.graph.spec import Handle, NodeSpec
-from flows.graph.topology import Edge, Shape
+from flows.graph.topology import Edge, Topology
 
 N = TypeVar("N", bound=NodeSpec, covariant=True)
 
@@ -74,5 +74,5 @@ class Graph(Generic[N]):
         return {node_id: frozenset(used) for node_id, used in handles.items()}
 
     @cached_property
-    def shape(self) -> Shape:
-        return Shape(self.start, self.edges, loops=self.having("loop"))
+    def topology(self) -> Topology:
+        return Topology(self.start, self.edges, loops=self.having("loop"))

@@ -17,7 +17,7 @@ class Edge:
     target: str
 
 
-class Shape:
+class Topology:
     """The part of a graph that Start can reach, split into back edges and an acyclic rest."""
 
     def __init__(self, start: str, edges: Iterable[Edge], *, loops: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema
 from flows.graph.templates import Expression, Integer
 from flows.graph.templates.syntax import is_template
 from flows.nodes.basic import Object
-from flows.nodes.contract import Done, Node, Offered, Spawn, Step
+from flows.nodes.contract import Done, ImplicitInput, Node, Spawn, Step
 
 
 def _name_or_graph(given: Any) -> str | dict[str, Any]:
@@ -88,7 +88,7 @@ class Map(Node):
     def child_input(self, step: Step, item: Any, index: int) -> Any:
         own = {"item": item, "index": index}
         if self.input is None:
-            return Offered(own)
+            return ImplicitInput(own)
         names = ChainMap(own, step.scope.names)  # type: ignore[arg-type]
         return self.input.fill(replace(step, scope=replace(step.scope, names=names)))
 

@@ -83,15 +83,15 @@ class Spawn:
     tolerate_failure: bool = False
 
 
-class Offered(dict[str, Any]):
+class ImplicitInput(dict[str, Any]):
     """A child's input that nobody wrote out: a child that declares its inputs takes only those of these keys."""
 
 
-Outcome = Done | Finish | Round | Sleep | Ask | Spawn
+NodeResult = Done | Finish | Round | Sleep | Ask | Spawn
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoopView:
+class LoopState:
     """Where a Loop stands between two rounds."""
 
     items: list[Any] | None
@@ -103,7 +103,7 @@ class LoopView:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class ExecutionContext:
     """The execution that a step belongs to."""
 
     execution_id: UUID
@@ -115,7 +115,7 @@ class Run:
     def actor(self) -> Actor:
         """Whoever started it, with those of the roles that they started it with that they still hold."""
         if self.roles is None:
-            return Actor(tenant=Tenant.objects.get(pk=self.tenant_id))
+            return Actor.system(Tenant.objects.get(pk=self.tenant_id))
         own = Member.objects.filter(tenant=self.tenant_id, user=self.user_id, user__is_active=True)
         if (member := own.select_related("tenant", "user").first()) is None:
             raise NodeError("whoever started the execution is no longer a member of its tenant")
@@ -127,7 +127,8 @@ class Run:
 class Step:
     """One attempt of one visit to a node."""
 
-    run: Run
+    run: ExecutionContext
+    """The same as `context`. Node types in other packages use this name, so it stays."""
     node_id: str
     visit: int
     scope: Scope
@@ -135,7 +136,7 @@ class Step:
     result_key: str | None
     connected: frozenset[Handle]
     """The handles that an edge leaves."""
-    loop: LoopView | None = None
+    loop: LoopState | None = None
     wait_id: UUID | None = None
     """In `resume` after an `Ask`, the question's id."""
     usage: Usage = Usage()  # noqa: RUF009 - frozen
@@ -143,9 +144,13 @@ class Step:
     """From a coroutine, shows text to whoever is watching. It is not stored."""
 
     @property
+    def context(self) -> ExecutionContext:
+        return self.run
+
+    @property
     def idempotency_key(self) -> UUID:
         """The same for every attempt of this visit, across crashes and a retry of the execution too."""
-        return step_key(self.run.seed, self.node_id, self.visit)
+        return step_key(self.context.seed, self.node_id, self.visit)
 
     def done(self, result: Any, *, handle: Handle = None, note: str | None = None) -> Done:
         """Write `result` under the node's output key."""
@@ -167,7 +172,7 @@ class Node(NodeSpec):
     def reaches_outside(self) -> bool:
         return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)
 
-    def run(self, step: Step) -> Outcome | Awaitable[Outcome]:
+    def run(self, step: Step) -> NodeResult | Awaitable[NodeResult]:
         """Do the node's work.
 
         It is called on the driver's thread, where it may compute and use the database. What waits on the network
@@ -175,7 +180,7 @@ class Node(NodeSpec):
         """
         raise NotImplementedError
 
-    def resume(self, step: Step, reply: Any) -> Outcome | Awaitable[Outcome]:
+    def resume(self, step: Step, reply: Any) -> NodeResult | Awaitable[NodeResult]:
         """Go on after a `Sleep`, an `Ask` or a `Spawn`."""
         return Done()
 

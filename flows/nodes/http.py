@@ -137,7 +137,7 @@ class Http(Node):
     def _credentials(self, step: Step) -> connections.Credentials | None:
         if self.connection is None:
             return None
-        connection = connections.named(step.run.tenant_id, self.connection)
+        connection = connections.named(step.context.tenant_id, self.connection)
         if connection.kind == connection.Kind.DATABASE:
             raise NodeError(f'the connection "{connection}" is a database, not an HTTP service')
         return connections.credentials(connection)

@@ -16,7 +16,7 @@ from flows.nodes.contract import Done, Node, NodeError, Step
 from qadra.core import storage
 from qadra.core.jsonvalues import TooLarge, describe
 from qadra.llm import replies
-from qadra.llm.completion import Picture, Prompt, Turn, complete
+from qadra.llm.completion import ChatMessage, Picture, Prompt, complete
 
 MAX_PICTURES = 20
 MAX_PICTURE_BYTES = 20 * 1024 * 1024
@@ -94,8 +94,8 @@ def _pictures(step: Step, given: Any) -> list[Picture]:
         return []
     if len(references) > MAX_PICTURES:
         raise NodeError(f'"files" has {len(references)} pictures, and the limit is {MAX_PICTURES}')
-    actor = step.run.actor()
-    found = [storage.readable(actor, reference, execution_id=step.run.execution_id) for reference in references]
+    actor = step.context.actor()
+    found = [storage.readable(actor, reference, execution_id=step.context.execution_id) for reference in references]
     if other := next((file for file in found if file.content_type not in PICTURE_TYPES), None):
         raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
     if sum(file.size for file in found) > MAX_PICTURE_BYTES:
@@ -103,12 +103,12 @@ def _pictures(step: Step, given: Any) -> list[Picture]:
     return [Picture(file.content(), file.content_type) for file in found]
 
 
-def _turns(given: Any) -> list[Turn]:
+def _turns(given: Any) -> list[ChatMessage]:
     turns = [] if given is None else given
     roles = ("user", "assistant", "system")
     if not (isinstance(turns, list) and all(isinstance(turn, dict) and turn.get("role") in roles for turn in turns)):
         raise NodeError('"messages" must be a list of {role, content}, where role is user, assistant or system')
-    return [Turn(turn["role"], as_text(turn.get("content"))) for turn in turns]
+    return [ChatMessage(turn["role"], as_text(turn.get("content"))) for turn in turns]
 
 
 class Extract(ModelNode):

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from flows.graph.keys import Key
 from flows.graph.templates import Expression, Integer
 from flows.graph.topology import BODY
-from flows.nodes.contract import LoopView, Node, NodeError, Round, Step
+from flows.nodes.contract import LoopState, Node, NodeError, Round, Step
 
 
 class Loop(Node):
@@ -59,7 +59,7 @@ class Loop(Node):
             self._check_rounds(step, len(items))  # before any round has had an effect
         return replace(self._round(step, items, 0, []), items=items)
 
-    def _collected(self, step: Step, loop: LoopView) -> list[Any]:
+    def _collected(self, step: Step, loop: LoopState) -> list[Any]:
         if self.collect is None:
             return []
         names = step.scope.names

@@ -17,7 +17,7 @@ from flows.graph.structure import Graph
 from flows.nodes import basic, branching, children, code, http, llm, loop, waiting
 from flows.nodes.contract import Node
 from qadra.core import jsonvalues
-from qadra.core.schemas import Shown
+from qadra.core.schemas import ResponseModel
 
 ENTRY_POINT_GROUP = "qadra.nodes"
 
@@ -55,7 +55,7 @@ def _graph(source: str, rails: Rails) -> Graph[Node]:
     return read_graph(json.loads(source), node_types(), rails)
 
 
-class NodeType(Shown):
+class NodeType(ResponseModel):
     """A node type as the API, the canvas and the reference know it."""
 
     model_config = ConfigDict(serialize_by_alias=True)

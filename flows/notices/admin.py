@@ -7,12 +7,12 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from flows.notices import channels, webhooks
-from flows.notices.models import Delivery, Hook, Status
+from flows.notices.models import Delivery, DeliveryStatus, Hook
 from flows.notices.schemas import HookChanges, NewHook
 from qadra.core.actors import ADMIN
 from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
-from qadra.web.admin_site.base import ServiceAdmin, TenantAdmin
+from qadra.web.admin_site.base import ServiceAdmin, TenantScopedAdmin
 
 
 class HookForm(forms.ModelForm):
@@ -67,7 +67,7 @@ class HookAdmin(ServiceAdmin):
 
 
 @admin.register(Delivery)
-class DeliveryAdmin(TenantAdmin):
+class DeliveryAdmin(TenantScopedAdmin):
     tenant_path = "notice__tenant"
     list_display = ["created_at", "about", "channel", "recipient", "standing", "attempts", "error"]
     list_select_related = ["notice", "hook", "user"]
@@ -80,5 +80,5 @@ class DeliveryAdmin(TenantAdmin):
 
     @admin.display(description="Status")
     def standing(self, delivery: Delivery) -> str:
-        tone = "success" if delivery.status == Status.SENT else delivery.status
+        tone = "success" if delivery.status == DeliveryStatus.SENT else delivery.status
         return format_html('<span class="badge {}">{}</span>', tone, delivery.status)

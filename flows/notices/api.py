@@ -5,16 +5,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from flows.notices import channels, webhooks
-from flows.notices.schemas import AddedHook, DeliveryView, HookChanges, HookView, NewHook
+from flows.notices.schemas import AddedHook, DeliveryResponse, HookChanges, HookResponse, NewHook
 from qadra.core import db
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
-class Hooks(View):
-    @extend_schema(operation_id="notices_hooks_list", parameters=parameters_of(Paging), responses=page_of(HookView))
+class HookListView(BaseView):
+    @extend_schema(
+        operation_id="notices_hooks_list", parameters=parameters_of(PageParams), responses=page_of(HookResponse)
+    )
     def get(self, request: Request) -> Response:
         """The webhooks that are told when something waits."""
-        return self.listing([HookView.model_validate(hook) for hook in self.page(webhooks.hooks(self.actor))])
+        return self.listing([HookResponse.model_validate(hook) for hook in self.page(webhooks.hooks(self.actor))])
 
     @extend_schema(request=NewHook, responses={201: AddedHook})
     def post(self, request: Request) -> Response:
@@ -22,14 +24,14 @@ class Hooks(View):
         return reply(webhooks.add(self.actor, self.body(NewHook)), 201)
 
 
-class OneHook(View):
-    @extend_schema(responses=HookView)
+class HookDetailView(BaseView):
+    @extend_schema(responses=HookResponse)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(HookView.model_validate(webhooks.hook(self.actor, id)))
+        return reply(HookResponse.model_validate(webhooks.hook(self.actor, id)))
 
-    @extend_schema(request=HookChanges, responses=HookView)
+    @extend_schema(request=HookChanges, responses=HookResponse)
     def patch(self, request: Request, id: UUID) -> Response:
-        return reply(HookView.model_validate(webhooks.update(self.actor, id, self.body(HookChanges))))
+        return reply(HookResponse.model_validate(webhooks.update(self.actor, id, self.body(HookChanges))))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
@@ -37,18 +39,20 @@ class OneHook(View):
         return Response(status=204)
 
 
-class Trial(View):
-    @extend_schema(request=None, responses=HookView)
+class HookTestView(BaseView):
+    @extend_schema(request=None, responses=HookResponse)
     def post(self, request: Request, id: UUID) -> Response:
         """Send it a test now. 502, with the cause, if that fails."""
         hook = webhooks.hook(self.actor, id)
         db.release()
         channels.post_test(hook)
-        return reply(HookView.model_validate(hook))
+        return reply(HookResponse.model_validate(hook))
 
 
-class Deliveries(View):
-    @extend_schema(parameters=parameters_of(Paging), responses=page_of(DeliveryView))
+class DeliveryListView(BaseView):
+    @extend_schema(parameters=parameters_of(PageParams), responses=page_of(DeliveryResponse))
     def get(self, request: Request) -> Response:
         """Each email and webhook call of the last week, and what came of it."""
-        return self.listing([DeliveryView.model_validate(each) for each in self.page(webhooks.deliveries(self.actor))])
+        return self.listing(
+            [DeliveryResponse.model_validate(each) for each in self.page(webhooks.deliveries(self.actor))]
+        )

@@ -14,4 +14,4 @@ class NoticesConfig(AppConfig):
         autodiscover_modules("notices")  # where an app above this one announces its own items of the inbox
         periodic.add(outbox.address_new, every=2)
         periodic.add(sending.send_due, every=2)
-        periodic.add(outbox.forget_old, every=3600)
+        periodic.add(outbox.delete_old, every=3600)

@@ -23,7 +23,7 @@ class Undelivered(QadraError):
     status = 502
 
 
-class Refused(Undelivered):
+class PermanentlyUndelivered(Undelivered):
     """Trying again would not help."""
 
 
@@ -74,19 +74,19 @@ def _email(address: str, subject: str, body: str, id: UUID) -> None:
     if not settings.EMAIL_HOST:
         raise Invalid("no mail server is set; set QADRA_EMAIL_URL")
     if not address:
-        raise Refused("they have no email address")
+        raise PermanentlyUndelivered("they have no email address")
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     headers = {"Message-ID": f"<{id}@{domain}>", "Auto-Submitted": "auto-generated"}
     try:
         EmailMessage(subject, body, to=[address], headers=headers).send()
     except smtplib.SMTPRecipientsRefused as error:
         [(code, why)] = error.recipients.values()
-        failure = Refused if code >= 500 else Undelivered
+        failure = PermanentlyUndelivered if code >= 500 else Undelivered
         raise failure(f"the mail server refused {address}: {code} {why.decode(errors='replace')}") from None
     except OSError as error:
         raise Undelivered(f"the mail server {settings.EMAIL_HOST} did not take it: {error}") from None
     except ValueError as error:
-        raise Refused(f"cannot write the email: {error}") from None
+        raise PermanentlyUndelivered(f"cannot write the email: {error}") from None
 
 
 def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
@@ -111,7 +111,9 @@ def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
         # The client suggests a connection, which a notice's webhook has no use for.
         raise Undelivered(error.message.replace("add a connection for it, or ", "")) from None
     if 300 <= status < 400:
-        raise Refused(f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to")
+        raise PermanentlyUndelivered(
+            f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to"
+        )
     if not 200 <= status < 300:
-        failure = Undelivered if status >= 500 or status in (408, 429) else Refused
+        failure = Undelivered if status >= 500 or status in (408, 429) else PermanentlyUndelivered
         raise failure(f"{hook.host} answered {status}")

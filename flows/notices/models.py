@@ -50,7 +50,7 @@ class Notice(Record):
         return self.title
 
 
-class Status(models.TextChoices):
+class DeliveryStatus(models.TextChoices):
     PENDING = "pending"
     SENT = "sent"
     FAILED = "failed"
@@ -63,7 +63,7 @@ class Delivery(Record):
     notice = models.ForeignKey(Notice, models.CASCADE, related_name="deliveries")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     hook = models.ForeignKey(Hook, models.CASCADE, null=True, related_name="+")
-    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    status = models.CharField(max_length=16, choices=DeliveryStatus, default=DeliveryStatus.PENDING)
     attempts = models.PositiveIntegerField(default=0)
     due = models.DateTimeField("next attempt", null=True)
     error = models.TextField(blank=True)

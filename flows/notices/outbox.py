@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from flows.models import Question
 from flows.notices import recipients, sending
-from flows.notices.models import Delivery, Hook, Notice, Status
+from flows.notices.models import Delivery, DeliveryStatus, Hook, Notice
 from qadra.core import db, periodic
 
 KEPT = timedelta(days=7)
@@ -73,13 +73,13 @@ def address_new() -> bool:
                 ways: list[dict[str, Any]] = [{"hook": hook} for hook in hooks]
                 ways += [{"user": user} for user in people if user.email and settings.EMAIL_HOST]
                 Delivery.objects.bulk_create(_delivery(notice, way) for way in ways)
-        periodic.hurry(sending.send_due)
+        periodic.run_soon(sending.send_due)
     return bool(batch)
 
 
-def forget_old() -> bool:
+def delete_old() -> bool:
     old = Notice.objects.filter(created_at__lt=timezone.now() - KEPT, is_addressed=True)
-    if batch := list(old.exclude(deliveries__status=Status.PENDING).values_list("pk", flat=True)[:500]):
+    if batch := list(old.exclude(deliveries__status=DeliveryStatus.PENDING).values_list("pk", flat=True)[:500]):
         with db.writing():
             Notice.objects.filter(pk__in=batch).delete()
     return bool(batch)
@@ -89,7 +89,7 @@ def _delivery(notice: Notice, way: dict[str, Any]) -> Delivery:
     now = timezone.now()
     if notice.root_id and "user" in way:
         recent = Delivery.objects.filter(notice__root_id=notice.root_id, created_at__gt=now - timedelta(hours=1), **way)
-        if recent.filter(status__in=[Status.PENDING, Status.SENT]).count() >= MOST_FROM_ONE_EXECUTION:
+        if recent.filter(status__in=[DeliveryStatus.PENDING, DeliveryStatus.SENT]).count() >= MOST_FROM_ONE_EXECUTION:
             why = f"they have had {MOST_FROM_ONE_EXECUTION} emails about this execution within an hour"
-            return Delivery(notice=notice, status=Status.DROPPED, error=why, **way)
+            return Delivery(notice=notice, status=DeliveryStatus.DROPPED, error=why, **way)
     return Delivery(notice=notice, due=now, **way)

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field
 
-from qadra.core.schemas import Given, Shown
+from qadra.core.schemas import RequestModel, ResponseModel
 
 
-class HookChanges(Given):
+class HookChanges(RequestModel):
     """What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
@@ -22,7 +22,7 @@ class NewHook(HookChanges):
     url: str = Field(max_length=2000, description="It is stored encrypted, and never shown again.")
 
 
-class HookView(Shown):
+class HookResponse(ResponseModel):
     id: UUID
     name: str
     host: str
@@ -31,11 +31,11 @@ class HookView(Shown):
     created_at: datetime
 
 
-class AddedHook(HookView):
+class AddedHook(HookResponse):
     signing_secret: str = ""
 
 
-class DeliveryView(Shown):
+class DeliveryResponse(ResponseModel):
     id: UUID
     wait_id: UUID = Field(validation_alias="notice_id")
     channel: Literal["email", "webhook"]

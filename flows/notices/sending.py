@@ -7,7 +7,7 @@ from django.db import connection
 from django.utils import timezone
 
 from flows.notices import channels, recipients
-from flows.notices.models import Delivery, Status
+from flows.notices.models import Delivery, DeliveryStatus
 from qadra.core import db
 from qadra.core.errors import QadraError
 
@@ -45,12 +45,12 @@ def _attempt(delivery: Delivery) -> None:
         connection.close()
 
 
-def _send(delivery: Delivery) -> tuple[Status, str]:
+def _send(delivery: Delivery) -> tuple[DeliveryStatus, str]:
     notice = delivery.notice
     if delivery.attempts > len(RETRY_SECONDS) + 1:
-        return Status.FAILED, "its last attempt was cut short"
+        return DeliveryStatus.FAILED, "its last attempt was cut short"
     if not recipients.still_waits(notice, [delivery.user.username] if delivery.user else notice.people):
-        return Status.DROPPED, "it no longer waits for them" if notice.people else "nobody could act on it"
+        return DeliveryStatus.DROPPED, "it no longer waits for them" if notice.people else "nobody could act on it"
     db.release()
     try:
         if delivery.hook:
@@ -58,6 +58,6 @@ def _send(delivery: Delivery) -> tuple[Status, str]:
         elif delivery.user:
             channels.email_notice(delivery.user, notice, delivery.id)
     except QadraError as error:
-        is_final = isinstance(error, channels.Refused) or delivery.attempts > len(RETRY_SECONDS)
-        return Status.FAILED if is_final else Status.PENDING, error.message
-    return Status.SENT, ""
+        is_final = isinstance(error, channels.PermanentlyUndelivered) or delivery.attempts > len(RETRY_SECONDS)
+        return DeliveryStatus.FAILED if is_final else DeliveryStatus.PENDING, error.message
+    return DeliveryStatus.SENT, ""

@@ -7,8 +7,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from flows.graph.fields import Field
-from flows.pages.uploads import Upload
-from flows.services.schemas import QuestionView
+from flows.pages.uploads import UploadField
+from flows.services.schemas import QuestionResponse
 from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
@@ -21,7 +21,7 @@ ANY_OBJECT = Field(name="data", type="object", label="Data to add", required=Fal
 class AnswerForm(forms.Form):
     prefix = "answer"
 
-    def __init__(self, actor: Actor, question: QuestionView, data: Any = None, files: Any = None) -> None:
+    def __init__(self, actor: Actor, question: QuestionResponse, data: Any = None, files: Any = None) -> None:
         super().__init__(data, files, auto_id=f"q{question.wait_id.hex}-%s")
         self.question = question
         for field in [Field.model_validate(given) for given in question.fields] or [ANY_OBJECT]:
@@ -32,7 +32,7 @@ class AnswerForm(forms.Form):
         return given if self.question.fields else given.get(ANY_OBJECT.name, {})
 
 
-class Choice(forms.ChoiceField):
+class OptionField(forms.ChoiceField):
     """Posts an option's place, so that its type survives. Nothing is chosen in advance but the flow's own default."""
 
     def __init__(self, field: Field, **common: Any) -> None:
@@ -48,7 +48,7 @@ class Choice(forms.ChoiceField):
         return self.options[int(place)] if place else None
 
 
-class Choices(forms.MultipleChoiceField):
+class MultipleOptionField(forms.MultipleChoiceField):
     """With nothing ticked, the answer is an empty list."""
 
     def __init__(self, field: Field, **common: Any) -> None:
@@ -61,7 +61,7 @@ class Choices(forms.MultipleChoiceField):
         return [self.options[int(place)] for place in super().clean(value)]
 
 
-class Typed(forms.CharField):
+class TypedField(forms.CharField):
     """Text, a number, a list or an object. Clearing a default gives the empty value, where the type has one."""
 
     def __init__(self, field: Field, *, help_text: str, **common: Any) -> None:
@@ -97,10 +97,10 @@ def _control(actor: Actor, field: Field) -> forms.Field:
     label = field.label or field.name[:1].upper() + field.name[1:].replace("_", " ")
     common: dict[str, Any] = {"label": label, "help_text": field.description or "", "required": field.required}
     if field.options and field.type == "array":
-        return Choices(field, **common)
+        return MultipleOptionField(field, **common)
     if field.options or field.type == "boolean":
-        return Choice(field, **common)
-    return Upload(actor, **common) if field.type == "file" else Typed(field, **common)
+        return OptionField(field, **common)
+    return UploadField(actor, **common) if field.type == "file" else TypedField(field, **common)
 
 
 def _numbered(options: list[Any]) -> list[tuple[str, str]]:

@@ -11,36 +11,36 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from pydantic import Field
 
 from flows.pages.answers import AnswerForm
-from flows.pages.questions import Card
+from flows.pages.questions import QuestionCard
 from flows.services import access, executions
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 from qadra.web import inbox
 from qadra.web.pages import page
 
 PAGE_SIZE = 20
 
 
-class Place(Given):
+class InboxParams(RequestModel):
     page: int = Field(1, ge=1, le=100_000)
 
 
 @page
-def everything(request: HttpRequest, actor: Actor) -> HttpResponse:
-    number = parse(Place, {"page": request.GET.get("page", 1)}).page
+def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    number = parse(InboxParams, {"page": request.GET.get("page", 1)}).page
     items = list(islice(inbox.items(actor), (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1))
     context = {"items": items[:PAGE_SIZE], "newer": number - 1, "older": number + 1 if items[PAGE_SIZE:] else None}
     return render(request, "inbox/list.html", context)
 
 
 @page
-def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+def item_detail(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     item = next(inbox.items(actor, id), None)
     if item is None:
         typed = [text for name, text in request.POST.items() if name.startswith(f"{AnswerForm.prefix}-") and text]
         return render(request, "inbox/one.html", {"typed": typed}, status=409 if request.method == "POST" else 404)
-    if request.method != "POST" or not isinstance(card := item.subject, Card):
+    if request.method != "POST" or not isinstance(card := item.subject, QuestionCard):
         return render(request, "inbox/one.html", {"item": item})
     card.form, status = AnswerForm(actor, card.question, request.POST, request.FILES), 400
     if card.form.is_valid():
@@ -58,6 +58,6 @@ def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 
 
 urlpatterns = [
-    path("inbox/", everything, name="inbox"),
-    path("inbox/<uuid:id>/", one, name="inbox-question"),
+    path("inbox/", item_list, name="inbox"),
+    path("inbox/<uuid:id>/", item_detail, name="inbox-question"),
 ]

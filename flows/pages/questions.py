@@ -7,15 +7,15 @@ from uuid import UUID
 
 from flows.pages.answers import AnswerForm
 from flows.services import access, presenters
-from flows.services.schemas import QuestionView
+from flows.services.schemas import QuestionResponse
 from qadra.core.actors import Actor
 from qadra.web.inbox import MOST_COUNTED, Item
 
 
 @dataclass
-class Card:
+class QuestionCard:
     actor: Actor
-    question: QuestionView
+    question: QuestionResponse
 
     @cached_property
     def form(self) -> AnswerForm:
@@ -33,7 +33,7 @@ def waiting(actor: Actor, only: UUID | None) -> Iterator[Item]:
                 id=question.wait_id,
                 created_at=question.created_at,
                 template="inbox/question.html",
-                subject=Card(actor, question),
+                subject=QuestionCard(actor, question),
             )
         if len(batch) < size:
             return

@@ -29,7 +29,7 @@ class UploadInput(forms.FileInput):
         return control + format_html(KEPT, name, self.kept.id, self.kept.name) if self.kept else control
 
 
-class Upload(forms.Field):
+class UploadField(forms.Field):
     widget = UploadInput
 
     def __init__(self, actor: Actor, **common: Any) -> None:

@@ -12,15 +12,15 @@ from qadra.core import db
 from qadra.core.actors import OPERATOR, USER, Actor
 from qadra.core.errors import Forbidden, NotFound, did_you_mean
 
-Screen = Callable[[Actor, Collection[UUID]], Iterable[UUID]]
+VisibilityFilter = Callable[[Actor, Collection[UUID]], Iterable[UUID]]
 """Of these root executions, those whose contents this member must not see."""
 
-_screens: list[Screen] = []
+_visibility_filters: list[VisibilityFilter] = []
 
 
-def add_screen(screen: Screen) -> None:
+def add_visibility_filter(hidden_by: VisibilityFilter) -> None:
     """For the `ready` of an app that puts something private into executions."""
-    _screens.append(screen)
+    _visibility_filters.append(hidden_by)
 
 
 def flows(actor: Actor) -> QuerySet[Flow]:
@@ -65,7 +65,7 @@ def execution(actor: Actor, execution_id: UUID) -> Execution:
 
 
 def oversees(actor: Actor, execution: Execution) -> bool:
-    return actor.user is None or actor.holds(OPERATOR) or execution.started_by_id == actor.user.pk
+    return actor.holds(OPERATOR) or actor.is_user(execution.started_by_id)
 
 
 def withheld(actor: Actor, executions: Sequence[Execution]) -> set[UUID]:
@@ -74,7 +74,7 @@ def withheld(actor: Actor, executions: Sequence[Execution]) -> set[UUID]:
     Ask after reading the contents: a screen's record is written before what it screens.
     """
     hidden = {execution.root_id for execution in executions if not oversees(actor, execution)}
-    return hidden | _screened(actor, {execution.root_id for execution in executions} - hidden)
+    return hidden | _filtered_out(actor, {execution.root_id for execution in executions} - hidden)
 
 
 def is_private(execution: Execution) -> bool:
@@ -92,16 +92,16 @@ def may_answer(actor: Actor, question: Question) -> bool:
 def questions(actor: Actor) -> QuerySet[Question]:
     """The open questions that are put to them. Read them through `viewing.questions`, which applies the screens."""
     waiting = Question.objects.filter(tenant=actor.tenant, closed_at=None).exclude(expires_at__lte=timezone.now())
-    if actor.user is None:
+    if actor.is_system:
         return waiting
     started = Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user))
     return waiting.filter(Q(role__in=actor.roles) | (Q(role="") if actor.holds(OPERATOR) else Q(started, role="")))
 
 
-def _screened(actor: Actor, root_ids: set[UUID]) -> set[UUID]:
-    if actor.user is None or not root_ids:
+def _filtered_out(actor: Actor, root_ids: set[UUID]) -> set[UUID]:
+    if actor.is_system or not root_ids:
         return set()
-    return {root_id for screen in _screens for root_id in screen(actor, root_ids)}
+    return {root_id for hidden_by in _visibility_filters for root_id in hidden_by(actor, root_ids)}
 
 
 def _has_asked(actor: Actor, execution: Execution) -> bool:

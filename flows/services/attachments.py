@@ -23,8 +23,8 @@ UNUSED_FOR = timedelta(days=1)
 
 
 def install() -> None:
-    storage.add_grant(_is_shown)
-    signals.execution_derived.connect(_carry_over)
+    storage.add_access_check(_is_shown)
+    signals.execution_replayed.connect(_copy_to_replay)
     periodic.add(discard_unused, every=3600)
 
 
@@ -67,7 +67,7 @@ def discard_unused() -> bool:
     return bool(batch)
 
 
-def _carry_over(origin: Execution, execution: Execution, **_: Any) -> None:
+def _copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
     attach(StoredFile.objects.filter(uses__root_id=origin.root_id), execution.root_id)
 
 

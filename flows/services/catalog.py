@@ -21,7 +21,7 @@ from qadra import connections
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Forbidden, NotFound, did_you_mean
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parent / "examples"
 VERSIONED = ("name", "description", "flow_data")
@@ -29,7 +29,7 @@ VERSIONED = ("name", "description", "flow_data")
 FlowName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-class FlowChanges(Given):
+class FlowChanges(RequestModel):
     """What is left out stays as it is."""
 
     name: FlowName = "Untitled"

@@ -19,8 +19,6 @@ from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound
 
-COMMAND_LINE = "command line"
-
 
 def start(
     actor: Actor, flow: Flow, given: Any, *, idempotency_key: str | None = None, from_disk: bool = False
@@ -113,8 +111,8 @@ def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Executi
         given,
         tenant=actor.tenant,
         started_by=actor.user,
-        roles=sorted(actor.roles) if actor.user else None,
-        triggered_by=actor.name or COMMAND_LINE,
+        roles=None if actor.is_system else sorted(actor.roles),
+        triggered_by=actor.recorded_name,
         **vars(correlation.current()),
         **fields,
     )

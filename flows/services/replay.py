@@ -13,14 +13,13 @@ from flows import signals
 from flows.engine import events, journal
 from flows.engine.creation import Snapshot
 from flows.engine.replay import builder
-from flows.engine.replay.history import Dated
+from flows.engine.replay.history import TimedEvent
 from flows.engine.state_size import within_limit
 from flows.graph.flow_file import FlowFile
 from flows.graph.keys import RESERVED
 from flows.models import LIVE_RETRY, Entry, Execution
 from flows.services import access, catalog
-from flows.services.executions import COMMAND_LINE
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import correlation, db
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_mean
@@ -29,10 +28,12 @@ from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_me
 def retry(actor: Actor, origin: Execution, *, latest: bool = False, file: FlowFile | None = None) -> Execution:
     """Go on from where it failed: on the flow as it ran, or as it is saved now, or as it is in a file."""
     _require_source(actor, origin, "retry")
-    if origin.status != Status.FAILED:
+    if origin.status != ExecutionStatus.FAILED:
         message = f"only a failed execution can be retried, and this one is {origin.status}; you can fork it"
         raise Conflict(message, code="not_failed")
-    return _derive(actor, origin, "retry", builder.read_past(origin.id), _snapshot(actor, origin, latest, file), latest)
+    return _derive(
+        actor, origin, "retry", builder.read_history(origin.id), _snapshot(actor, origin, latest, file), latest
+    )
 
 
 def fork(
@@ -50,7 +51,7 @@ def fork(
     _require_source(actor, origin, "fork")
     snapshot = _snapshot(actor, origin, latest, file)
     catalog.require_connections(actor, snapshot.graph)
-    then, reached = journal.replay(origin, through=seq)
+    then, reached = journal.fold(origin, through=seq)
     if not 0 < seq <= reached:
         raise Invalid(f'"seq" must be that of an event, and the execution has {reached} so far')
     if RESERVED in (state := within_limit(dict(state or {}), settings.QADRA_RAILS, "the state")):
@@ -58,7 +59,7 @@ def fork(
     within_limit(then.state | state, settings.QADRA_RAILS, "the state")
     writes = {key: value for key, value in state.items() if not (key in then.state and _same(value, then.state[key]))}
     gone = [key for key in dict.fromkeys(unset) if key in then.state and key not in state]
-    past = builder.read_past(origin.id, seq__lte=seq + 1)
+    past = builder.read_history(origin.id, seq__lte=seq + 1)
     if len(past) > seq and not isinstance(past[-1].event, events.FlowCompleted):
         past.pop()
     return _derive(actor, origin, "fork", past, snapshot, latest, seq=seq, writes=writes, unset=gone)
@@ -77,14 +78,14 @@ def _derive(
     actor: Actor,
     origin: Execution,
     kind: Literal["retry", "fork"],
-    past: list[Dated],
+    past: list[TimedEvent],
     snapshot: Snapshot,
     latest: bool,
     **point: Any,
 ) -> Execution:
-    mark = events.FlowDerived(kind=kind, origin_id=origin.id, by=actor.name, **{"seq": len(past), **point})
-    keys = {*mark.writes, *mark.unset}
-    terms = builder.Terms(
+    derived = events.FlowDerived(kind=kind, origin_id=origin.id, by=actor.name, **{"seq": len(past), **point})
+    keys = {*derived.writes, *derived.unset}
+    options = builder.ReplayOptions(
         latest=latest,
         failed=builder.failed_nodes(origin),
         edited=bool(keys),
@@ -93,55 +94,55 @@ def _derive(
     )
     past = builder.before_its_end(past)
     try:
-        heir = _make(actor, origin, mark, past, snapshot, terms)
-    except builder.Edited:
-        heir = _make(actor, origin, mark, past, snapshot, replace(terms, edited=True))
-    if heir.past:
-        heir.past.append(Dated(replace(mark, asks_again=heir.asks_again), timezone.now()))
+        replay = _make(actor, origin, derived, past, snapshot, options)
+    except builder.FlowEdited:
+        replay = _make(actor, origin, derived, past, snapshot, replace(options, edited=True))
+    if replay.past:
+        replay.past.append(TimedEvent(replace(derived, asks_again=replay.asks_again), timezone.now()))
     _require_sight(actor, origin)  # again, since a running origin may have read more meanwhile
     try:
         with db.writing():
-            builder.save(heir)
+            builder.save(replay)
             Execution.objects.filter(pk=origin.pk).update(is_origin=True)
-            signals.execution_derived.send(Execution, origin=origin, execution=heir.execution)
+            signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution)
     except IntegrityError:
-        if earlier := Execution.objects.filter(LIVE_RETRY, seed=heir.execution.seed).first():
+        if earlier := Execution.objects.filter(LIVE_RETRY, seed=replay.execution.seed).first():
             message = f"it has been retried already, as {earlier.id}, which is {earlier.status}"
             raise Conflict(message, code="already_retried", details={"execution_id": str(earlier.id)}) from None
         raise NotFound("there is no such execution") from None
-    return heir.execution
+    return replay.execution
 
 
 def _make(
     actor: Actor,
     origin: Execution,
-    mark: events.FlowDerived,
-    past: list[Dated],
+    derived: events.FlowDerived,
+    past: list[TimedEvent],
     snapshot: Snapshot,
-    terms: builder.Terms,
-) -> builder.Heir:
+    options: builder.ReplayOptions,
+) -> builder.Replay:
     """What goes on unchanged from a failure or a sign-off is the same work, so it keeps its starter and its keys.
 
     Anything else is the work of whoever asks for it, and has only their roles.
     """
-    own_id, is_retry = uuid4(), mark.kind == "retry"
-    is_same_work = not terms.edited and (is_retry or builder.any_sign_off(past, until=terms.until))
+    own_id, is_retry = uuid4(), derived.kind == "retry"
+    is_same_work = not options.edited and (is_retry or builder.any_sign_off(past, until=options.until))
     if is_same_work:
         starter = {name: getattr(origin, name) for name in ("started_by_id", "roles", "triggered_by")}
     else:
-        roles = sorted(actor.roles) if actor.user else None
-        starter = {"started_by": actor.user, "roles": roles, "triggered_by": actor.name or COMMAND_LINE}
-    return builder.make(
+        roles = None if actor.is_system else sorted(actor.roles)
+        starter = {"started_by": actor.user, "roles": roles, "triggered_by": actor.recorded_name}
+    return builder.build(
         origin,
         list(past),
         snapshot,
-        terms,
+        options,
         id=own_id,
         seed=origin.seed if is_retry or is_same_work else own_id,
         tenant=actor.tenant,
         origin=origin,
-        origin_kind=mark.kind,
-        origin_seq=mark.seq,
+        origin_kind=derived.kind,
+        origin_seq=derived.seq,
         **starter,
         **vars(correlation.current()),
     )

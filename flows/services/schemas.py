@@ -7,13 +7,13 @@ from uuid import UUID
 from pydantic import BeforeValidator, Field
 
 from flows.graph.structure import Problem
-from flows.status import Status
-from qadra.core.schemas import Shown
+from flows.status import ExecutionStatus
+from qadra.core.schemas import ResponseModel
 
 Username = Annotated[str | None, BeforeValidator(lambda user: getattr(user, "username", user))]
 
 
-class FlowView(Shown):
+class FlowResponse(ResponseModel):
     id: UUID
     name: str
     description: str
@@ -29,17 +29,17 @@ class FlowView(Shown):
     updated_at: datetime
 
 
-class LastExecution(Shown):
+class LastExecution(ResponseModel):
     id: UUID
-    status: Status
+    status: ExecutionStatus
     created_at: datetime
 
 
-class ListedFlow(FlowView):
+class FlowListItem(FlowResponse):
     last_execution: LastExecution | None = Field(None, description="The latest that you may see.")
 
 
-class VersionView(Shown):
+class FlowVersionResponse(ResponseModel):
     version: int
     name: str
     description: str
@@ -48,7 +48,7 @@ class VersionView(Shown):
     created_at: datetime
 
 
-class QuestionView(Shown):
+class QuestionResponse(ResponseModel):
     wait_id: UUID
     kind: str = Field(description="`input` or `approval`.")
     execution_id: UUID = Field(description="The execution that asks, which may be a child.")
@@ -65,7 +65,7 @@ class QuestionView(Shown):
     expires_at: datetime | None
 
 
-class Tokens(Shown):
+class UsageResponse(ResponseModel):
     input_tokens: int
     output_tokens: int
     total_tokens: int
@@ -74,38 +74,38 @@ class Tokens(Shown):
     unpriced_calls: int
 
 
-class FlowCost(Shown):
+class FlowCost(ResponseModel):
     flow_id: UUID
     since: datetime
     executions: int
-    usage: Tokens
-    nodes: dict[str, Tokens] = Field(description="Those that used a model, the dearest first.")
+    usage: UsageResponse
+    nodes: dict[str, UsageResponse] = Field(description="Those that used a model, the dearest first.")
 
 
-class Derived(Shown):
+class ReplayLink(ResponseModel):
     """A retry or a fork of an execution."""
 
     id: UUID
     origin_kind: Literal["retry", "fork"]
     origin_seq: int
-    status: Status
+    status: ExecutionStatus
 
 
-class BriefExecution(Shown):
+class ExecutionSummary(ResponseModel):
     id: UUID
     flow_id: UUID | None
     flow_name: str
     flow_version: int | None
-    status: Status
+    status: ExecutionStatus
     error: str | None
     error_code: str | None
-    waiting: list[QuestionView]
+    waiting: list[QuestionResponse]
     parent_id: UUID | None
     root_id: UUID
     origin_id: UUID | None = Field(description="The execution that it is a retry or a fork of.")
     origin_kind: Annotated[Literal["retry", "fork"] | None, BeforeValidator(lambda kind: kind or None)]
     origin_seq: int | None = Field(description="The origin's event that it was to go on from.")
-    usage: Tokens = Field(description="Its children's included.")
+    usage: UsageResponse = Field(description="Its children's included.")
     triggered_by: str
     request_id: str
     correlation_id: str
@@ -115,7 +115,7 @@ class BriefExecution(Shown):
     withheld: bool = Field(description="You may see how it goes, but not its input, state, output or errors.")
 
 
-class ExecutionView(BriefExecution):
+class ExecutionResponse(ExecutionSummary):
     seq: int = Field(description="The last event that this takes in.")
     input: dict[str, Any]
     state: dict[str, Any]
@@ -125,22 +125,22 @@ class ExecutionView(BriefExecution):
     current_node_id: str | None
 
 
-class WholeExecution(ExecutionView):
+class ExecutionDetail(ExecutionResponse):
     flow_snapshot: Any
-    derived: list[Derived] = Field(description="Its latest 100 retries and forks, of those that you may see.")
+    derived: list[ReplayLink] = Field(description="Its latest 100 retries and forks, of those that you may see.")
 
 
-class Moment(Shown):
+class StateAtEvent(ResponseModel):
     """An execution as it stood just after one event."""
 
     seq: int
-    status: Status
+    status: ExecutionStatus
     state: dict[str, Any]
     node_states: dict[str, dict[str, Any]]
     step_input: dict[str, Any] | None = Field(description="At a `node_started`, the keys of state that the node reads.")
 
 
-class EventView(Shown):
+class EventResponse(ResponseModel):
     event: str
     data: dict[str, Any]
     seq: int

@@ -11,7 +11,7 @@ from uuid import UUID
 from flows.engine.streaming import subscribers
 from flows.models import Execution
 from flows.services import access, presenters
-from flows.status import AT_REST, ENDED, Status
+from flows.status import AT_REST, ENDED, ExecutionStatus
 from qadra.core import db
 from qadra.core.actors import Actor
 
@@ -31,7 +31,7 @@ _READERS = ThreadPoolExecutor(2, thread_name_prefix="qadra-viewers")
 
 
 class _Reading(NamedTuple):
-    status: Status | None
+    status: ExecutionStatus | None
     """Set if the execution is at rest, and there is nothing more to read."""
     events: list[Message]
 
@@ -41,11 +41,11 @@ async def follow(
 ) -> AsyncGenerator[list[Message]]:
     """Batches of stored events and live tokens, with `done` at each rest. An empty batch says that all is quiet."""
     said_done_at = None
-    with subscribers.watching(execution.id) as watch:
+    with subscribers.subscribe(execution.id) as subscription:
         while True:
             status, events = await db.off_loop(_read, threads=_READERS)(actor, execution, after)
             after = events[-1]["seq"] if events else after
-            tokens = _take(watch.tokens, through=after)
+            tokens = _take(subscription.tokens, through=after)
             if tokens and await db.off_loop(access.withheld, threads=_READERS)(actor, [execution]):
                 tokens = []
             batch = _interleaved(events, tokens)
@@ -56,22 +56,22 @@ async def follow(
             if status and (status in ENDED or not over_pauses):
                 return
             if len(events) < PAGE:
-                await watch.wait(poll)
+                await subscription.wait(poll)
 
 
 async def until_at_rest(execution_id: UUID, seconds: float | None) -> None:
     """Return once the execution has ended or paused, or the time is up."""
-    with suppress(TimeoutError), subscribers.watching(execution_id, only_rests=True) as watch:
+    with suppress(TimeoutError), subscribers.subscribe(execution_id, only_rests=True) as subscription:
         async with asyncio.timeout(seconds):
             while (await db.off_loop(_standing, threads=_READERS)(execution_id))[0] not in AT_REST:
-                await watch.wait(POLL_SECONDS)
+                await subscription.wait(POLL_SECONDS)
 
 
-def _standing(execution_id: UUID) -> tuple[Status, int]:
+def _standing(execution_id: UUID) -> tuple[ExecutionStatus, int]:
     """Its status and last event. One that has been deleted is taken as cancelled."""
     for status, seq in db.sql(_STANDING, execution_id):
-        return Status(status), seq
-    return Status.CANCELLED, 0
+        return ExecutionStatus(status), seq
+    return ExecutionStatus.CANCELLED, 0
 
 
 def _read(actor: Actor, execution: Execution, after: int) -> _Reading:
@@ -81,14 +81,14 @@ def _read(actor: Actor, execution: Execution, after: int) -> _Reading:
     return _Reading(status if status in AT_REST and caught_up else None, events)
 
 
-def _take(waiting: deque[subscribers.Token], *, through: int) -> list[subscribers.Token]:
+def _take(waiting: deque[subscribers.TextDelta], *, through: int) -> list[subscribers.TextDelta]:
     taken = []
     while waiting and waiting[0].after <= through:
         taken.append(waiting.popleft())
     return taken
 
 
-def _interleaved(events: list[Message], tokens: list[subscribers.Token]) -> list[Message]:
+def _interleaved(events: list[Message], tokens: list[subscribers.TextDelta]) -> list[Message]:
     """Each token comes straight after the commit that started its node."""
     placed = [(event["seq"], event) for event in events]
     for token in tokens:

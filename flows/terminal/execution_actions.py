@@ -12,16 +12,16 @@ from django.conf import settings
 from flows.graph.flow_file import read_json
 from flows.models import Execution, Flow
 from flows.services import access, executions, presenters
-from flows.status import Status
+from flows.status import ExecutionStatus
 from flows.terminal import summary
 from flows.terminal.flow_actions import FileActions
-from flows.terminal.runner import Runner
+from flows.terminal.runner import TerminalRunner
 from qadra.core import jsonvalues
 from qadra.core.commands import FAILED
 from qadra.core.errors import Invalid
 
 PAUSED, INTERRUPTED = 3, 130
-EXIT_CODES = {Status.COMPLETED: 0, Status.PAUSED: PAUSED}
+EXIT_CODES = {ExecutionStatus.COMPLETED: 0, ExecutionStatus.PAUSED: PAUSED}
 
 
 class ExecutionActions(FileActions):
@@ -38,7 +38,9 @@ class ExecutionActions(FileActions):
             add_answers(parser)
         self.on_execution("show", self.show)
         self.on_execution("cancel", self.cancel)
-        self.action("executions", self.list_executions).add_argument("--status", choices=[s.value for s in Status])
+        self.action("executions", self.list_executions).add_argument(
+            "--status", choices=[s.value for s in ExecutionStatus]
+        )
 
     def on_execution(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self.action(name, method)
@@ -86,12 +88,12 @@ class ExecutionActions(FileActions):
         """List the latest 50 executions, without their children."""
         found = access.executions(self.actor()).filter(parent=None, **({"status": status} if status else {}))
         latest = list(found.defer(*presenters.LARGE_COLUMNS).order_by("-created_at")[:50])
-        rows = [view.as_json() for view in presenters.briefly(self.actor(), latest)]
+        rows = [view.as_json() for view in presenters.summaries(self.actor(), latest)]
         self.report_list(rows, ["id", "flow_name", "status", "created_at"], empty="No executions yet.")
 
     def run_onward(self, begin: Callable[[], Execution], answers: list[str], *, after: int = 0) -> None:
         given = [read_argument("--answer", answer) for answer in answers]
-        runner = Runner(self.actor(), sys.stderr if self.as_json else sys.stdout, given)
+        runner = TerminalRunner(self.actor(), sys.stderr if self.as_json else sys.stdout, given)
         try:
             view = runner.run(begin, after=after)
         except KeyboardInterrupt:

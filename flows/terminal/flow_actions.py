@@ -10,7 +10,7 @@ from django.conf import settings
 from flows.graph.flow_file import FlowFile, read_flow
 from flows.models import Flow
 from flows.services import access, catalog
-from flows.services.schemas import FlowView
+from flows.services.schemas import FlowResponse
 from qadra.core import db
 from qadra.core.commands import BAD_INPUT, Subcommands
 from qadra.core.errors import Invalid, NotFound
@@ -60,7 +60,7 @@ class FileActions(Subcommands):
         with db.writing():
             flows = [catalog.import_file(actor, file) for file in files]
             flows += catalog.import_examples(actor) if examples else []
-        saved = [FlowView.model_validate(flow) for flow in flows]
+        saved = [FlowResponse.model_validate(flow) for flow in flows]
         lines = []
         for flow in saved:
             is_draft = any(problem.severity == "error" for problem in flow.problems)
@@ -86,6 +86,8 @@ class FileActions(Subcommands):
 
     def list_flows(self, **_: Any) -> None:
         """List the saved flows."""
-        rows = [FlowView.model_validate(flow).as_json() for flow in access.flows(self.actor()).order_by("-created_at")]
+        rows = [
+            FlowResponse.model_validate(flow).as_json() for flow in access.flows(self.actor()).order_by("-created_at")
+        ]
         columns = ["id", "name", "version", "node_count", "is_active"]
         self.report_list(rows, columns, empty="No flows yet. Try `qadra flow import --examples`.")

@@ -8,7 +8,7 @@ from rich.text import Text
 from flows.graph.fields import Field, check_input
 from flows.graph.templates import as_text
 from flows.services import attachments
-from flows.services.schemas import QuestionView
+from flows.services.schemas import QuestionResponse
 from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.commands import printable
@@ -18,7 +18,7 @@ _HINTS = {"boolean": "y/n", "string": "", "file": "path of a file"}
 _YES_OR_NO = {"y": "true", "yes": "true", "n": "false", "no": "false"}
 
 
-def ask(console: Console, actor: Actor, question: QuestionView) -> dict[str, Any]:
+def ask(console: Console, actor: Actor, question: QuestionResponse) -> dict[str, Any]:
     console.print(Text.assemble("\n", ("? ", "yellow"), printable(question.prompt or question.node_id)))
     fields = [Field.model_validate(field) for field in question.fields]
     if not fields:

@@ -123,7 +123,7 @@ def _put(path: Path, given: list[Case]) -> None:
     write_cases(path, [case.as_json() for case in cases], settings.QADRA_RAILS)
 
 
-def _in_words(verdict: comparison.CasesVerdict) -> str:
+def _in_words(verdict: comparison.CaseReport) -> str:
     lines = []
     for result in verdict.results:
         lines.append(f"{'✓' if result.passed else '✗'} {result.name} ({result.source.replace('_', ' ')})")

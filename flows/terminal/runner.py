@@ -12,7 +12,7 @@ from flows.engine import family
 from flows.engine.worker import Worker
 from flows.models import Execution
 from flows.services import executions, presenters, streams
-from flows.services.schemas import QuestionView, WholeExecution
+from flows.services.schemas import ExecutionDetail, QuestionResponse
 from flows.status import AT_REST
 from flows.terminal.display import Display
 from flows.terminal.prompts import ask
@@ -24,14 +24,14 @@ QUIET_SECONDS = 1.0
 """After this long with no event, a question is asked although another branch still runs."""
 
 
-class Runner:
+class TerminalRunner:
     def __init__(self, actor: Actor, progress_to: IO[str], answers: Sequence[Any] = ()) -> None:
         self.execution_id: UUID | None = None
         self.unused_answers = list(answers)
         self._actor, self._display, self._seq = actor, Display(progress_to), 0
         self._at_terminal = sys.stdin.isatty()
 
-    def run(self, begin: Callable[[], Execution], *, after: int = 0) -> WholeExecution:
+    def run(self, begin: Callable[[], Execution], *, after: int = 0) -> ExecutionDetail:
         """`begin` starts or resumes the execution. It is called once this process can take the wake-up."""
         self._seq, families = after, set[UUID]()
         with Worker(families=families) as worker:
@@ -62,7 +62,7 @@ class Runner:
                 elif time.monotonic() - heard > QUIET_SECONDS and (self.unused_answers or self._at_terminal):
                     return
 
-    def _answer_one(self, execution: Execution, questions: list[QuestionView]) -> bool:
+    def _answer_one(self, execution: Execution, questions: list[QuestionResponse]) -> bool:
         try:
             if questions and self.unused_answers:
                 self._give_to_first_that_takes_it(execution, questions)
@@ -77,7 +77,7 @@ class Runner:
             self._at_terminal = False
         return True
 
-    def _give_to_first_that_takes_it(self, execution: Execution, questions: list[QuestionView]) -> None:
+    def _give_to_first_that_takes_it(self, execution: Execution, questions: list[QuestionResponse]) -> None:
         refusals = []
         for question in questions:
             try:

@@ -3,23 +3,23 @@
 import json
 from typing import Any
 
-from flows.services.schemas import ExecutionView, QuestionView
-from flows.status import Status
+from flows.services.schemas import ExecutionResponse, QuestionResponse
+from flows.status import ExecutionStatus
 from qadra.llm.usage import Usage
 
 QUESTIONS_SHOWN = 10
 
 
-def summary(view: ExecutionView) -> str:
+def summary(view: ExecutionResponse) -> str:
     tokens = _used(dict(view.usage))
     lines = [f"{view.flow_name}: {view.status}{tokens} (execution {view.id})"]
     if view.origin_id:
         lines.append(f"A {view.origin_kind} of {view.origin_id}")
     if view.error:
         lines.append(view.error)
-    if view.status == Status.FAILED:
+    if view.status == ExecutionStatus.FAILED:
         lines.append(f"Go on from there with: qadra flow retry {view.root_id}")
-    if view.status == Status.COMPLETED:
+    if view.status == ExecutionStatus.COMPLETED:
         lines.append(json.dumps(view.output, indent=2, ensure_ascii=False))
     for question in view.waiting[:QUESTIONS_SHOWN]:
         lines += [f'node "{question.node_id}" asks: {question.prompt}', *_how_to_answer(view, question)]
@@ -28,7 +28,7 @@ def summary(view: ExecutionView) -> str:
     return "\n".join(lines)
 
 
-def nodes(view: ExecutionView) -> str:
+def nodes(view: ExecutionResponse) -> str:
     width = max(map(len, view.node_states), default=0)
     return "\n".join(
         f"  {node_id:{width}}  {node['status']}"
@@ -42,7 +42,7 @@ def _used(counted: dict[str, Any]) -> str:
     return f", {usage}" if (usage := Usage.from_json(counted)) else ""
 
 
-def _how_to_answer(view: ExecutionView, question: QuestionView) -> list[str]:
+def _how_to_answer(view: ExecutionResponse, question: QuestionResponse) -> list[str]:
     if question.kind != "input":
         return []
     fields = ", ".join(f"{field['name']} ({field['type']})" for field in question.fields) or "any"

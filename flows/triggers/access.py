@@ -32,7 +32,7 @@ def roles_to_lend(actor: Actor, member: Member) -> list[str]:
         return sorted(actor.roles)  # a token that is limited to some roles lends only those
     if not actor.holds(ADMIN):
         raise Forbidden(f'only "{member.user}" or an admin may set up a trigger that runs as "{member.user}"')
-    members.require_custody(actor, member)
+    members.require_credential_access(actor, member)
     return sorted(Actor.of(member).roles)
 
 

@@ -10,11 +10,11 @@ from flows.triggers import editing
 from flows.triggers.models import Firing, Trigger
 from flows.triggers.schemas import TriggerChanges
 from qadra.core.actors import OPERATOR
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 
 
 @admin.register(Trigger)
-class TriggerAdmin(TenantAdmin):
+class TriggerAdmin(TenantScopedAdmin):
     """Every trigger of the tenant, to pause, resume or delete. Each is edited on its own page."""
 
     tenant_path = "flow__tenant"
@@ -54,7 +54,7 @@ class TriggerAdmin(TenantAdmin):
 
 
 @admin.register(Firing)
-class FiringAdmin(TenantAdmin):
+class FiringAdmin(TenantScopedAdmin):
     tenant_path = "flow__tenant"
     view_roles = (OPERATOR,)
     list_display = ["created_at", "flow", "trigger", "outcome", "message"]

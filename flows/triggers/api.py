@@ -7,35 +7,35 @@ from rest_framework.response import Response
 from flows.services import access as flows_access
 from flows.triggers import access, editing
 from flows.triggers.models import Trigger
-from flows.triggers.schemas import FiringView, NewTrigger, TriggerChanges, TriggerView
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from flows.triggers.schemas import FiringResponse, NewTrigger, TriggerChanges, TriggerResponse
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
-class _TriggersView(View):
-    def shown(self, trigger: Trigger, secret: str | None = None) -> TriggerView:
-        return TriggerView.of(trigger, origin=self.request.build_absolute_uri("/"), secret=secret)
+class BaseTriggerView(BaseView):
+    def shown(self, trigger: Trigger, secret: str | None = None) -> TriggerResponse:
+        return TriggerResponse.of(trigger, origin=self.request.build_absolute_uri("/"), secret=secret)
 
 
-class Triggers(_TriggersView):
-    @extend_schema(parameters=parameters_of(Paging), responses=page_of(TriggerView))
+class TriggerListView(BaseTriggerView):
+    @extend_schema(parameters=parameters_of(PageParams), responses=page_of(TriggerResponse))
     def get(self, request: Request, id: UUID) -> Response:
         """A flow's schedules and webhooks."""
         flow = flows_access.flow(self.actor, id)
         return self.listing([self.shown(each) for each in self.page(access.triggers(self.actor).filter(flow=flow))])
 
-    @extend_schema(request=NewTrigger, responses={201: TriggerView})
+    @extend_schema(request=NewTrigger, responses={201: TriggerResponse})
     def post(self, request: Request, id: UUID) -> Response:
         """Add a trigger. A webhook's secret is in this reply alone."""
         flow = flows_access.flow(self.actor, id)
         return reply(self.shown(*editing.create(self.actor, flow, self.body(NewTrigger))), 201)
 
 
-class OneTrigger(_TriggersView):
-    @extend_schema(responses=TriggerView)
+class TriggerDetailView(BaseTriggerView):
+    @extend_schema(responses=TriggerResponse)
     def get(self, request: Request, id: UUID) -> Response:
         return reply(self.shown(access.trigger(self.actor, id)))
 
-    @extend_schema(request=TriggerChanges, responses=TriggerView)
+    @extend_schema(request=TriggerChanges, responses=TriggerResponse)
     def patch(self, request: Request, id: UUID) -> Response:
         """Change what is given. `{"is_active": false}` pauses it."""
         trigger = access.trigger(self.actor, id)
@@ -48,16 +48,16 @@ class OneTrigger(_TriggersView):
         return Response(status=204)
 
 
-class Secret(_TriggersView):
-    @extend_schema(request=None, responses=TriggerView)
+class TriggerSecretView(BaseTriggerView):
+    @extend_schema(request=None, responses=TriggerResponse)
     def post(self, request: Request, id: UUID) -> Response:
         """Give a webhook a new secret. The old one stops working at once."""
         return reply(self.shown(*editing.renew_secret(self.actor, access.trigger(self.actor, id))))
 
 
-class Firings(View):
-    @extend_schema(parameters=parameters_of(Paging), responses=page_of(FiringView))
+class FiringListView(BaseView):
+    @extend_schema(parameters=parameters_of(PageParams), responses=page_of(FiringResponse))
     def get(self, request: Request, id: UUID) -> Response:
         """What came of each tick or delivery of the last week."""
         firings = access.trigger(self.actor, id).firings.all()
-        return self.listing([FiringView.model_validate(each) for each in self.page(firings)])
+        return self.listing([FiringResponse.model_validate(each) for each in self.page(firings)])

@@ -9,4 +9,4 @@ class TriggersConfig(AppConfig):
         from qadra.core import periodic
 
         periodic.add(schedules.fire_due, every=1)
-        periodic.add(firing.forget_old, every=3600)
+        periodic.add(firing.delete_old, every=3600)

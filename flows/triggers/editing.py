@@ -27,7 +27,7 @@ def create(actor: Actor, flow: Flow, given: NewTrigger) -> tuple[Trigger, str | 
     actor.require(OPERATOR, to="manage triggers")
     secret = (given.secret or new_secret()) if given.kind == "webhook" else None
     _refuse_other_kind(given.kind, given)
-    with firing.holding(flow.id):
+    with firing.locked(flow.id):
         if flow.triggers.count() >= MOST_PER_FLOW:
             raise Conflict(f"a flow may have {MOST_PER_FLOW} triggers at most")
         trigger = Trigger(flow=flow)
@@ -40,7 +40,7 @@ def update(actor: Actor, trigger: Trigger, given: TriggerChanges) -> Trigger:
     actor.require(OPERATOR, to="manage triggers")
     _refuse_other_kind(trigger.kind, given)
     changes = given.model_dump(exclude_unset=True)
-    with firing.holding(trigger.flow_id):
+    with firing.locked(trigger.flow_id):
         trigger = access.trigger(actor, trigger.id)
         if changes == {"is_active": False}:
             trigger.is_active, trigger.next_tick = False, None
@@ -57,7 +57,7 @@ def renew_secret(actor: Actor, trigger: Trigger) -> tuple[Trigger, str]:
 
 def delete(actor: Actor, trigger: Trigger) -> None:
     """Its executions stay."""
-    with firing.holding(trigger.flow_id):
+    with firing.locked(trigger.flow_id):
         access.trigger(actor, trigger.id).delete()
 
 

@@ -13,10 +13,10 @@ from django.utils import timezone
 
 from flows.graph.templates import Expression, Scope, TemplateError, Text, Value
 from flows.models import Flow
-from flows.nodes.contract import Offered
+from flows.nodes.contract import ImplicitInput
 from flows.services import executions
 from flows.triggers import access
-from flows.triggers.models import Firing, Outcome, Trigger
+from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core import db
 from qadra.core.errors import Invalid, NotFound, QadraError
 
@@ -24,7 +24,7 @@ KEPT = timedelta(days=7)
 
 
 @contextmanager
-def holding(flow_id: UUID) -> Iterator[None]:
+def locked(flow_id: UUID) -> Iterator[None]:
     """A transaction in which nobody else changes or fires this flow's triggers.
 
     The lock is the flow's, since keys are shared by its triggers, and deleting a flow takes that row first too.
@@ -39,7 +39,7 @@ def holding(flow_id: UUID) -> Iterator[None]:
 def fire(
     trigger: Trigger, names: dict[str, Any], *, tick: datetime | None = None, delivery_id: str = ""
 ) -> tuple[Firing, bool]:
-    """Within `holding`. Gives what came of it, and whether that is an earlier firing, for the same delivery.
+    """Within `locked`. Gives what came of it, and whether that is an earlier firing, for the same delivery.
 
     `names` are for its templates. `delivery_id` stands in if the trigger has no template for one.
     """
@@ -58,14 +58,14 @@ def fire(
             _start(trigger, scope, firing)
             firing.delivery_digest = digest  # a delivery that failed may come again, once the fault is mended
         else:
-            firing.outcome, firing.message = Outcome.IGNORED, "the condition is false"
+            firing.outcome, firing.message = FiringOutcome.IGNORED, "the condition is false"
     except QadraError as error:
-        firing.outcome, firing.message = Outcome.FAILED, error.message[:2000]
+        firing.outcome, firing.message = FiringOutcome.FAILED, error.message[:2000]
     firing.save()
     return firing, False
 
 
-def forget_old() -> bool:
+def delete_old() -> bool:
     """A trigger's last firing stays, and so does one that holds a key."""
     later = Firing.objects.filter(trigger=OuterRef("trigger"), created_at__gt=OuterRef("created_at"))
     old = Firing.objects.filter(Q(trigger=None) | Exists(later), created_at__lt=timezone.now() - KEPT)
@@ -81,15 +81,15 @@ def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:
         with _reading("key"):
             key = _digest(Text(trigger.key).render(scope))
         if holder := Firing.objects.filter(flow=trigger.flow, key_digest=key, execution__head__isnull=False).first():
-            firing.outcome, firing.message = Outcome.SKIPPED, "an execution with the same key is unfinished"
+            firing.outcome, firing.message = FiringOutcome.SKIPPED, "an execution with the same key is unfinished"
             firing.execution_id = holder.execution_id
             return
     with _reading("input"):
         given = scope.names.get("body", {}) if trigger.input is None else Value(trigger.input).render(scope)
     if trigger.input is None and isinstance(given, dict):
-        given = Offered(given)
+        given = ImplicitInput(given)
     firing.execution = executions.start(access.runner(trigger), trigger.flow, given)
-    firing.outcome, firing.key_digest = Outcome.STARTED, key
+    firing.outcome, firing.key_digest = FiringOutcome.STARTED, key
 
 
 @contextmanager

@@ -42,7 +42,7 @@ class Trigger(Record):
         return self.member.user.username if self.member else None
 
 
-class Outcome(models.TextChoices):
+class FiringOutcome(models.TextChoices):
     STARTED = "started"
     SKIPPED = "skipped"
     IGNORED = "ignored"
@@ -56,7 +56,7 @@ class Firing(Record):
     # It outlives its trigger, so that the key of an unfinished execution stays taken.
     trigger = models.ForeignKey(Trigger, models.SET_NULL, null=True, related_name="firings", db_index=False)
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
-    outcome = models.CharField(max_length=16, choices=Outcome)
+    outcome = models.CharField(max_length=16, choices=FiringOutcome)
     message = models.TextField(blank=True)
     tick = models.DateTimeField(null=True)
     execution = models.ForeignKey(Execution, models.SET_NULL, null=True, related_name="+")

@@ -16,7 +16,7 @@ from flows.services import access as flows_access
 from flows.triggers import access, cron, editing, webhooks
 from flows.triggers.forms import TriggerForm
 from flows.triggers.models import Trigger
-from flows.triggers.schemas import NewTrigger, TriggerChanges, TriggerView
+from flows.triggers.schemas import NewTrigger, TriggerChanges, TriggerResponse
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
@@ -26,9 +26,9 @@ FIRINGS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Card:
+class TriggerCard:
     row: Trigger
-    trigger: TriggerView
+    trigger: TriggerResponse
 
     @property
     def schedule(self) -> str:
@@ -104,8 +104,8 @@ def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return _back(request, trigger, "Deleted")
 
 
-def _card(request: HttpRequest, trigger: Trigger, secret: str | None = None) -> Card:
-    return Card(trigger, TriggerView.of(trigger, origin=request.build_absolute_uri("/"), secret=secret))
+def _card(request: HttpRequest, trigger: Trigger, secret: str | None = None) -> TriggerCard:
+    return TriggerCard(trigger, TriggerResponse.of(trigger, origin=request.build_absolute_uri("/"), secret=secret))
 
 
 def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, **more: object) -> HttpResponse:

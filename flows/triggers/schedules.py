@@ -9,7 +9,7 @@ from django.db import Error
 from django.utils import timezone
 
 from flows.triggers import cron, firing
-from flows.triggers.models import Firing, Outcome, Trigger
+from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core import correlation, periodic
 from qadra.core.errors import NotFound
 
@@ -28,7 +28,7 @@ def fire_due() -> bool:
         try:
             with (
                 suppress(NotFound),
-                firing.holding(due.flow_id),
+                firing.locked(due.flow_id),
                 correlation.within(correlation.RequestIds.new("", str(due.id))),
             ):
                 unclaimed = Trigger.objects.filter(pk=due.pk, next_tick=due.next_tick)
@@ -55,7 +55,7 @@ def _take_tick(trigger: Trigger) -> None:
         if first < tick or not makes_up:
             message = f"no worker took the ticks from {_local(trigger, first)} on"
             Firing.objects.create(
-                trigger=trigger, flow=trigger.flow, outcome=Outcome.MISSED, tick=first, message=message
+                trigger=trigger, flow=trigger.flow, outcome=FiringOutcome.MISSED, tick=first, message=message
             )
         if not makes_up:
             return

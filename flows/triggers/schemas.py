@@ -7,13 +7,13 @@ from django.conf import settings
 from pydantic import ConfigDict, Field
 
 from flows.triggers import cron
-from flows.triggers.models import Firing, Outcome, Trigger
-from qadra.core.schemas import Given, Shown
+from flows.triggers.models import Firing, FiringOutcome, Trigger
+from qadra.core.schemas import RequestModel, ResponseModel
 
 TICKS_SHOWN = 3
 
 
-class TriggerChanges(Given):
+class TriggerChanges(RequestModel):
     """What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
@@ -67,20 +67,20 @@ class NewTrigger(TriggerChanges):
 ONLY_FOR = {"schedule": ("cron", "timezone", "missed"), "webhook": ("auth", "header", "delivery_id", "secret")}
 
 
-class FiringView(Shown):
+class FiringResponse(ResponseModel):
     id: UUID
     created_at: datetime
-    outcome: Outcome
+    outcome: FiringOutcome
     message: str
     tick: datetime | None
     execution_id: UUID | None
 
 
-class Receipt(FiringView):
+class WebhookReceipt(FiringResponse):
     is_redelivery: bool = False
 
 
-class TriggerView(Shown):
+class TriggerResponse(ResponseModel):
     """The fields of the other kind of trigger are null."""
 
     id: UUID
@@ -101,7 +101,7 @@ class TriggerView(Shown):
     header: str | None = None
     delivery_id: str | None = None
     secret: str | None = Field(None, description="Only in the reply to the request that set it.")
-    last_firing: FiringView | None
+    last_firing: FiringResponse | None
     created_at: datetime
 
     @classmethod
@@ -117,4 +117,4 @@ class TriggerView(Shown):
         else:
             fields["next_ticks"] = []
         last = Firing.objects.filter(trigger=trigger).order_by("-created_at").first()
-        return cls(**fields, last_firing=FiringView.model_validate(last) if last else None)
+        return cls(**fields, last_firing=FiringResponse.model_validate(last) if last else None)

@@ -7,21 +7,16 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from flows.triggers import firing
-from flows.triggers.models import Outcome, Trigger
-from flows.triggers.schemas import Receipt
+from flows.triggers.models import FiringOutcome, Trigger
+from flows.triggers.schemas import WebhookReceipt
 from qadra.core import encryption, jsonvalues
-from qadra.core.errors import Conflict, Invalid, NotFound, QadraError
+from qadra.core.errors import Conflict, Invalid, NotFound, QadraError, Unauthenticated
 from qadra.web.api.errors import envelope
 
 MAX_BYTES = 5 * 1024 * 1024
 
 _DELIVERY_HEADERS = ("Idempotency-Key", "Webhook-Id", "X-GitHub-Delivery")
 _CREDENTIALS = ("authorization", "proxy-authorization", "cookie")
-
-
-class Unauthenticated(QadraError):
-    code = "unauthenticated"
-    status = 401
 
 
 def header_of(trigger: Trigger) -> str:
@@ -40,11 +35,11 @@ def receive(request: HttpRequest, id: UUID) -> HttpResponse:
         receipt = _deliver(request, id, body)
     except QadraError as error:
         return envelope(error.status, error.code, error.message, error.details)
-    is_new = receipt.outcome == Outcome.STARTED and not receipt.is_redelivery
+    is_new = receipt.outcome == FiringOutcome.STARTED and not receipt.is_redelivery
     return JsonResponse(receipt.as_json(), status=202 if is_new else 200)
 
 
-def _deliver(request: HttpRequest, id: UUID, body: bytes) -> Receipt:
+def _deliver(request: HttpRequest, id: UUID, body: bytes) -> WebhookReceipt:
     trigger = _webhook(id)
     _authenticate(trigger, request, body)
     hidden = (*_CREDENTIALS, header_of(trigger).lower())
@@ -52,14 +47,14 @@ def _deliver(request: HttpRequest, id: UUID, body: bytes) -> Receipt:
     names = jsonvalues.clean({"headers": headers, "query": request.GET.dict()})
     names["body"] = jsonvalues.loads(body) if body else {}
     delivery_id = next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), "")
-    with firing.holding(trigger.flow_id):
+    with firing.locked(trigger.flow_id):
         trigger = _webhook(id)
         if not trigger.is_active:
             raise Conflict("this trigger is paused", code="paused")
         fired, is_redelivery = firing.fire(trigger, names, delivery_id=delivery_id)
-    if fired.outcome == Outcome.FAILED:
+    if fired.outcome == FiringOutcome.FAILED:
         raise Invalid(fired.message, code="not_started")
-    return Receipt.model_validate(fired).model_copy(update={"is_redelivery": is_redelivery})
+    return WebhookReceipt.model_validate(fired).model_copy(update={"is_redelivery": is_redelivery})
 
 
 def _webhook(id: UUID) -> Trigger:

@@ -10,19 +10,19 @@ from rest_framework.response import Response
 from knowledge import access, audiences, documents, readers
 from knowledge.audiences import Rule
 from knowledge.models import Document, Job
-from knowledge.schemas import DocumentView
+from knowledge.schemas import DocumentResponse
 from qadra.core import db
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Tenant
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 from qadra.web.api import uploads
 from qadra.web.api.formats import JSONParser
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 POLL_SECONDS = 0.1
 
 
-class Readers(Given):
+class Readers(RequestModel):
     """Holders of any of the roles may read it, and so may the users. With both empty, everyone in the tenant."""
 
     model_config = ConfigDict(extra="forbid")
@@ -37,65 +37,67 @@ class Readers(Given):
         return audiences.rule_for(tenant, self.roles or (), self.users or ())
 
 
-class Described(Readers):
+class DocumentFields(Readers):
     title: str = Field("", max_length=readers.MAX_TITLE_CHARACTERS)
     source: str = Field("", description="What it replaces, if added again. By default, the file's name or the title.")
 
 
-class NewText(Described):
+class NewText(DocumentFields):
     text: str
 
 
-class NewFile(Described):
+class NewFile(DocumentFields):
     encoding: str = Field("", max_length=40)
 
 
-class Patience(Given):
+class IndexingWaitParams(RequestModel):
     wait: float = Field(0, ge=0, le=300, description="Seconds to wait for it to be indexed.")
 
 
-class DocumentFilter(Paging):
+class DocumentFilter(PageParams):
     status: Literal["pending", "indexing", "ready", "failed"] | None = None
     source: str | None = None
     parent: UUID | None = Field(None, description="The records of this JSON Lines file.")
 
 
-class DocumentReply(View):
+class BaseDocumentView(BaseView):
     def show(self, document: Document, wait: float, status: int = 200) -> Response:
         deadline = time.monotonic() + wait
         while time.monotonic() < deadline and Job.objects.filter(document=document).exists():
             db.release()
             time.sleep(POLL_SECONDS)
-        return reply(DocumentView.of(access.document(self.actor, document.id) if wait else document), status)
+        return reply(DocumentResponse.of(access.document(self.actor, document.id) if wait else document), status)
 
 
 _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
 
 
-class Documents(DocumentReply):
+class DocumentListView(BaseDocumentView):
     parser_classes = [JSONParser, uploads.UploadParser]
 
     @extend_schema(
         operation_id="knowledge_documents_list",
         parameters=parameters_of(DocumentFilter),
-        responses=page_of(DocumentView),
+        responses=page_of(DocumentResponse),
     )
     def get(self, request: Request) -> Response:
         """The documents that you may read, and those that you added."""
         wanted = self.query(DocumentFilter).model_dump(include={"status", "source", "parent"}, exclude_none=True)
-        return self.listing([DocumentView.of(row) for row in self.page(access.documents(self.actor).filter(**wanted))])
+        return self.listing(
+            [DocumentResponse.of(row) for row in self.page(access.documents(self.actor).filter(**wanted))]
+        )
 
     @extend_schema(
         request={
             "application/json": NewText,
             **uploads.form_schema(roles=_TEXTS, users=_TEXTS, title=_TEXT, source=_TEXT, encoding=_TEXT),
         },
-        parameters=parameters_of(Patience),
-        responses={201: DocumentView},
+        parameters=parameters_of(IndexingWaitParams),
+        responses={201: DocumentResponse},
     )
     def post(self, request: Request) -> Response:
         """Add a text or a file. A worker indexes a file, or a long text. A source that is there already is replaced."""
-        actor, wait = self.actor, self.query(Patience).wait
+        actor, wait = self.actor, self.query(IndexingWaitParams).wait
         documents.require_editor(actor)
         if not request.content_type.startswith("multipart/"):
             new = self.body(NewText)
@@ -107,12 +109,12 @@ class Documents(DocumentReply):
         return self.show(documents.add_file(actor, name, upload.read(), rule, **options), wait, 201)
 
 
-class OneDocument(DocumentReply):
-    @extend_schema(parameters=parameters_of(Patience), responses=DocumentView)
+class DocumentDetailView(BaseDocumentView):
+    @extend_schema(parameters=parameters_of(IndexingWaitParams), responses=DocumentResponse)
     def get(self, request: Request, id: UUID) -> Response:
-        return self.show(access.document(self.actor, id), self.query(Patience).wait)
+        return self.show(access.document(self.actor, id), self.query(IndexingWaitParams).wait)
 
-    @extend_schema(request=Readers, responses=DocumentView)
+    @extend_schema(request=Readers, responses=DocumentResponse)
     def patch(self, request: Request, id: UUID) -> Response:
         """Change who may read it. A list that is left out stays as it is."""
         actor, document, given = self.actor, access.document(self.actor, id), self.body(Readers)

@@ -10,8 +10,8 @@ from knowledge import claims, search
 from knowledge.schemas import Found
 from qadra.core import db, eventloop
 from qadra.core.errors import QadraError
-from qadra.core.schemas import Given
-from qadra.web.api.views import View, reply
+from qadra.core.schemas import RequestModel
+from qadra.web.api.views import BaseView, reply
 
 
 class ModelFailed(QadraError):
@@ -19,29 +19,29 @@ class ModelFailed(QadraError):
     status = 502
 
 
-class Asked(Given):
+class SearchRequest(RequestModel):
     query: str = Field(min_length=1)
     limit: int = Field(search.DEFAULT_LIMIT, ge=1, le=search.MAX_LIMIT)
 
 
-class Search(View):
-    @extend_schema(request=Asked, responses=Found)
+class SearchView(BaseView):
+    @extend_schema(request=SearchRequest, responses=Found)
     def post(self, request: Request) -> Response:
         """The passages that best fit a query, among those that you may read."""
-        asked = self.body(Asked)
+        asked = self.body(SearchRequest)
         return reply(search.search(self.actor, asked.query, asked.limit))
 
 
-class ToCheck(Given):
+class ClaimsRequest(RequestModel):
     claims: str | list[Any] = Field(description="A text, or a list of claims.")
     evidence: Any = Field(None, description="Texts, passages or triples. By default, each claim is looked up.")
 
 
-class Claims(View):
-    @extend_schema(request=ToCheck, responses=claims.Report)
+class ClaimsView(BaseView):
+    @extend_schema(request=ClaimsRequest, responses=claims.ClaimReport)
     def post(self, request: Request) -> Response:
         """Label each claim SUPPORTED, CONTRADICTED or NOT_MENTIONED."""
-        given = self.body(ToCheck)
+        given = self.body(ClaimsRequest)
         listed = claims.claims_of(given.claims)
         evidence = claims.gather(self.actor, listed, given.evidence)
         db.release()

@@ -8,32 +8,32 @@ from rest_framework.response import Response
 from knowledge import audiences, documents, triples
 from knowledge.api.documents import Readers
 from knowledge.schemas import Fact
-from knowledge.triples import Assertion, Origin
-from qadra.core.schemas import Shown
-from qadra.web.api.views import Paging, View, page_of, parameters_of, reply
+from knowledge.triples import Assertion, Attribution
+from qadra.core.schemas import ResponseModel
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
 class NewTriple(Assertion, Readers):
     model_config = ConfigDict(extra="forbid")
 
 
-class _Listed(Assertion):
+class ListedTriple(Assertion):
     """A misplaced `roles` must not be ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
 
 class NewTriples(Readers):
-    triples: list[_Listed] = Field(max_length=triples.MAX_AT_ONCE)
-    asserter: Origin = ""
-    source: Origin = ""
+    triples: list[ListedTriple] = Field(max_length=triples.MAX_AT_ONCE)
+    asserter: Attribution = ""
+    source: Attribution = ""
 
 
-class StoredTriples(Shown):
+class StoredTriples(ResponseModel):
     results: list[Fact]
 
 
-class TripleFilter(Paging):
+class TripleFilter(PageParams):
     subject: str | None = None
     predicate: str | None = None
     object: str | None = None
@@ -43,7 +43,7 @@ def _either(name: str, *shapes: type) -> PolymorphicProxySerializer:
     return PolymorphicProxySerializer(name, list(shapes), resource_type_field_name=None, many=False)
 
 
-class Triples(View):
+class TripleListView(BaseView):
     @extend_schema(parameters=parameters_of(TripleFilter), responses=page_of(Fact))
     def get(self, request: Request) -> Response:
         """The triples that you may read. Matching ignores case."""
@@ -66,7 +66,7 @@ class Triples(View):
         return reply(StoredTriples(results=stored), 201)
 
 
-class OneTriple(View):
+class TripleDetailView(BaseView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
         triples.delete(self.actor, id)

@@ -30,7 +30,7 @@ _loads: dict[tuple[str, ...], tuple[float, Future[Embed]]] = {}
 _starting = threading.Lock()
 
 
-class Unavailable(QadraError):
+class EmbeddingsUnavailable(QadraError):
     code = "no_embeddings"
     status = 503
 
@@ -43,9 +43,9 @@ def embed(texts: Sequence[str], *, is_query: bool = False) -> Matrix:
     """A row of unit length for each text."""
     loading = _loading()
     if not wait([loading], QUERY_SECONDS if is_query else None).done:
-        raise Unavailable(f"the embedding model {model_name()} is still loading")
+        raise EmbeddingsUnavailable(f"the embedding model {model_name()} is still loading")
     if error := loading.exception():
-        raise Unavailable(f"the embedding model {model_name()} cannot be loaded: {error}")
+        raise EmbeddingsUnavailable(f"the embedding model {model_name()} cannot be loaded: {error}")
     try:
         matrix = np.array(list(loading.result()(texts, is_query)), dtype=np.float32)
         if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size or not np.isfinite(matrix).all():
@@ -53,7 +53,7 @@ def embed(texts: Sequence[str], *, is_query: bool = False) -> Matrix:
     except Exception as error:  # each backend has errors of its own, and none may stop keyword search
         log.warning("the embedding model %s failed: %s", model_name(), type(error).__name__)
         cause = f"its server answered {code}" if (code := getattr(error, "status_code", None)) else str(error)[:200]
-        raise Unavailable(f"the embedding model {model_name()} failed: {cause}") from None
+        raise EmbeddingsUnavailable(f"the embedding model {model_name()} failed: {cause}") from None
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
 
 

@@ -25,7 +25,7 @@ _POSITIONS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Query:
+class KeywordQuery:
     audience_ids: list[int]
     counts: dict[str, int]
     """Of the terms that some readable passage has, rarest first."""
@@ -33,7 +33,7 @@ class Query:
     mean_length: float
 
     @classmethod
-    def of(cls, text: str, audiences: Sequence[Audience]) -> "Query":
+    def of(cls, text: str, audiences: Sequence[Audience]) -> "KeywordQuery":
         """The audiences must have passages."""
         total = sum(audience.passages for audience in audiences)
         held = Term.objects.filter(audience__in=audiences, term__in=words.of_query(text)).values_list("term")

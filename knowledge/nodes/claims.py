@@ -40,6 +40,6 @@ class ClaimValidation(ModelNode):
 
 
 def _gather(step: Step, listed: list[str], given: Any) -> list[claims.Evidence]:
-    evidence = claims.gather(step.run.actor(), listed, given)
-    access.record(step.run.execution_id, [mark for each in evidence for mark in each.marks])
+    evidence = claims.gather(step.context.actor(), listed, given)
+    access.record(step.context.execution_id, [mark for each in evidence for mark in each.marks])
     return evidence

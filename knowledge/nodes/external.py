@@ -43,7 +43,9 @@ class ReadDocument(Node):
         if self.url:
             return _fetch(step, self.url.render(step.scope, str if self.url.is_whole else _escaped), encoding)
         assert self.file
-        file = storage.readable(step.run.actor(), self.file.evaluate(step.scope), execution_id=step.run.execution_id)
+        file = storage.readable(
+            step.context.actor(), self.file.evaluate(step.scope), execution_id=step.context.execution_id
+        )
         kind = readers.kind_of(file.name)
         return asyncio.to_thread(lambda: _read(step, file.name, kind, file.content(), encoding))
 

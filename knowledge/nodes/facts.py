@@ -14,7 +14,7 @@ from qadra.core import db
 from qadra.core.actors import check_roles
 from qadra.core.errors import Invalid
 from qadra.core.jsonvalues import describe
-from qadra.core.schemas import Given, parse
+from qadra.core.schemas import RequestModel, parse
 
 
 class Limit(Integer):
@@ -47,11 +47,11 @@ class KnowledgeLookup(Node):
     def _look_up(self, step: Step, query: str, limit: int) -> Done:
         if not query.strip():
             return step.done({"triples": [], "chunks": []}, note="the query is empty, so nothing was looked up")
-        actor = step.run.actor()
+        actor = step.context.actor()
         facts = [] if self.source == "vector" else triples.about(actor, query, limit)
         found = None if self.source == "spo" else search.search(actor, query, limit)
         hits = found.results if found else []
-        access.record(step.run.execution_id, [each.mark for each in (*facts, *hits)])
+        access.record(step.context.execution_id, [each.mark for each in (*facts, *hits)])
         result = {"triples": [fact.as_json() for fact in facts], "chunks": [hit.as_json() for hit in hits]}
         return step.done(result, note=found.warning if found else None)
 
@@ -76,14 +76,14 @@ class SpoFilter(Node):
         given: dict[str, Text | None] = {name: getattr(self, name) for name in triples.PARTS}
         parts = {name: part.render(step.scope) for name, part in given.items() if part and part.source}
         limit = self.limit.render(step.scope)
-        found = list(triples.matching(step.run.actor(), **parts).order_by("-created_at")[: limit + 1])
+        found = list(triples.matching(step.context.actor(), **parts).order_by("-created_at")[: limit + 1])
         facts = [Fact.of(triple) for triple in found[:limit]]
-        access.record(step.run.execution_id, [fact.mark for fact in facts])
+        access.record(step.context.execution_id, [fact.mark for fact in facts])
         note = f"more than {limit} triples match; these are the newest" if found[limit:] else None
         return step.done([fact.as_json() for fact in facts], note=note)
 
 
-class _Assertions(Given):
+class _Assertions(RequestModel):
     triples: list[triples.Assertion]
 
 
@@ -115,7 +115,7 @@ class SpoWrite(Node):
         return self
 
     def run(self, step: Step) -> Done:
-        scope, actor = step.scope, step.run.actor()
+        scope, actor = step.scope, step.context.actor()
         given = self.input_key.evaluate(scope) if self.input_key else self.written and self.written.render(scope)
         asserter = (self.asserter and self.asserter.render(scope)) or actor.name or "flow"
         # Provenance is the flow's to state. What a model or a caller put in the data must not override it.
@@ -123,10 +123,10 @@ class SpoWrite(Node):
         is_written_out = self.written is not None and not isinstance(self.written.source, str)
         for assertion in () if is_written_out else assertions:
             assertion.asserter, assertion.source = None, None if self.source.source else assertion.source
-        retrieved = access.rule_of_retrievals(step.run.execution_id)
+        retrieved = access.rule_of_retrievals(step.context.execution_id)
         rule = audiences.all_of([retrieved, audiences.rule_for(actor.tenant, self.roles)])
         origin: dict[str, Any] = {"asserter": asserter, "source": self.source.render(scope)}
-        facts = triples.write(actor, assertions, rule, execution_id=step.run.execution_id, **origin)
+        facts = triples.write(actor, assertions, rule, execution_id=step.context.execution_id, **origin)
         return step.done([fact.as_json() for fact in facts])
 
 

@@ -10,15 +10,26 @@ from qadra.core.errors import Forbidden, Invalid
 from qadra.core.models import Member, Tenant
 
 USER, OPERATOR, APPROVER, ADMIN = BUILT_IN_ROLES = ("user", "operator", "approver", "admin")
+COMMAND_LINE = "command line"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Actor:
-    """A member within a tenant. With no `user`, it is whoever runs the installation, who may do anything."""
+    """Who acts within a tenant: a member with their roles, or the system administrator, who passes every check."""
 
     tenant: Tenant
-    user: User | None = None
+    user: User | None
     roles: frozenset[str] = frozenset()
+    is_system: bool = False
+
+    def __post_init__(self) -> None:
+        if self.is_system != (self.user is None):
+            raise ValueError("an actor is either a user or Actor.system(tenant)")
+
+    @classmethod
+    def system(cls, tenant: Tenant) -> "Actor":
+        """The system administrator, who acts through a command or the Python API and has no account."""
+        return cls(tenant=tenant, user=None, is_system=True)
 
     @classmethod
     def of(cls, member: Member, *, limit_to: Iterable[str] = ()) -> "Actor":
@@ -29,9 +40,22 @@ class Actor:
     def name(self) -> str | None:
         return self.user.username if self.user else None
 
+    @property
+    def recorded_name(self) -> str:
+        """The name that records give for this actor."""
+        return self.name or COMMAND_LINE
+
+    @property
+    def is_superuser(self) -> bool:
+        """Whether this is the system administrator, at a terminal or signed in."""
+        return self.user.is_superuser if self.user else self.is_system
+
+    def is_user(self, user_id: int | None) -> bool:
+        return self.user is not None and self.user.pk == user_id
+
     def holds(self, *roles: str) -> bool:
         """Whether they hold any of these roles."""
-        return self.user is None or not self.roles.isdisjoint(roles)
+        return self.is_system or not self.roles.isdisjoint(roles)
 
     def require(self, *roles: str, to: str) -> None:
         if not self.holds(*roles):

@@ -10,6 +10,7 @@ from django.db.models import Model
 from django.db.models.signals import post_save, pre_delete, pre_save
 
 from qadra.core import correlation, encryption, jsonvalues
+from qadra.core.actors import COMMAND_LINE
 from qadra.core.models import AuditEntry, Tenant
 
 LONGEST_VALUE = 500
@@ -65,7 +66,7 @@ def _who() -> str:
     if name := _acting.get():
         return name
     if (request := correlation.request()) is None:
-        return "command line"
+        return COMMAND_LINE
     return request.user.get_username() or "nobody"
 
 
@@ -80,7 +81,7 @@ def _change(row: Model, name: str, old: Any) -> list[Any] | None:
 def _opened(ciphertext: str | None) -> str | None:
     try:
         return ciphertext and encryption.decrypt(ciphertext, of="it")
-    except encryption.Unreadable:
+    except encryption.UnreadableSecret:
         return ciphertext
 
 

@@ -87,7 +87,7 @@ class Subcommands(Command):
         method(**options)
 
     def actor(self, *, create_tenant: bool = False) -> Actor:
-        return Actor(tenant=members.tenant_named(self.tenant_name, create=create_tenant))
+        return Actor.system(members.tenant_named(self.tenant_name, create=create_tenant))
 
 
 def add_roles(parser: ArgumentParser, help: str) -> None:

@@ -24,7 +24,7 @@ class Ciphertext(models.TextField):
         return name, "django.db.models.TextField", args, kwargs
 
 
-class Unreadable(QadraError):
+class UnreadableSecret(QadraError):
     code = "unreadable_secret"
 
 
@@ -39,7 +39,7 @@ def decrypt(ciphertext: str, *, of: str) -> str:
     try:
         return _cipher().decrypt(ciphertext).decode()
     except InvalidToken:
-        raise Unreadable(
+        raise UnreadableSecret(
             f"{of} was saved under another secret key; give every process the same QADRA_SECRET_KEY, "
             "put the earlier key in QADRA_OLD_SECRET_KEYS, or save it again"
         ) from None
@@ -53,7 +53,7 @@ def rotate() -> tuple[int, list[str]]:
             old, name = getattr(row, column), f'the {row._meta.verbose_name} "{row}" ({row.pk})'
             try:
                 new = encrypt(decrypt(old, of=name))
-            except Unreadable:
+            except UnreadableSecret:
                 unreadable.append(name)
                 continue
             with db.one_write():  # a secret that was replaced meanwhile stays as it was saved

@@ -52,7 +52,7 @@ def admit(actor: Actor, tenant: Tenant, username: str, roles: Iterable[str]) -> 
     with db.writing():
         if tenant.members.filter(user__username=username).exists():
             raise Conflict(f'"{username}" is a member already')
-        if not _runs_installation(actor) and User.objects.filter(username__iexact=username).exists():
+        if not actor.is_superuser and User.objects.filter(username__iexact=username).exists():
             raise Conflict(f'the name "{username}" is taken; choose another, or ask a superuser to add that user')
         return add(tenant, username, roles)
 
@@ -80,12 +80,12 @@ def remove(actor: Actor, member: Member) -> None:
         User.objects.filter(pk=member.user_id, memberships=None).update(is_superuser=False)
 
 
-def require_custody(actor: Actor, member: Member) -> None:
+def require_credential_access(actor: Actor, member: Member) -> None:
     """Before handing `actor` a password or a token of this member's: it must open nothing beyond their own tenant."""
     _require_over(actor, member)
-    if _runs_installation(actor) or member.user == actor.user:
+    if actor.is_superuser or member.user == actor.user:
         return
-    if signs_on(member.user):
+    if uses_sso(member.user):
         raise Forbidden(f'"{member.user}" uses single sign-on, so only a superuser may give them credentials')
     if Member.objects.filter(user=member.user).exclude(pk=member.pk).exists():
         raise Forbidden(f'"{member.user}" is in another tenant too, so only a superuser may give them credentials')
@@ -138,6 +138,12 @@ def actor_for(user: AbstractBaseUser) -> Actor:
     return Actor.of(member)
 
 
+def actor_named(tenant_name: str, username: str | None = None) -> Actor:
+    """The member with this name, or with no name the system administrator. For commands and the Python API."""
+    tenant = tenant_named(tenant_name)
+    return Actor.of(named(tenant, username)) if username else Actor.system(tenant)
+
+
 def other_tenants(actor: Actor) -> QuerySet[Tenant]:
     return Tenant.objects.filter(members__user=actor.user).exclude(pk=actor.tenant.pk).order_by("name")
 
@@ -151,13 +157,13 @@ def switch(actor: Actor, tenant_name: str) -> Member:
     return member
 
 
-def signs_on(user: User) -> bool:
+def uses_sso(user: User) -> bool:
     """Whether the identity provider vouches for them."""
     return Identity.objects.filter(user=user).exists()
 
 
 def can_sign_in(user: User) -> bool:
-    return user.has_usable_password() or signs_on(user)
+    return user.has_usable_password() or uses_sso(user)
 
 
 def set_email(user: User, address: str) -> None:
@@ -169,12 +175,8 @@ def set_email(user: User, address: str) -> None:
     user.save(update_fields=["email"])
 
 
-def _runs_installation(actor: Actor) -> bool:
-    return actor.user is None or actor.user.is_superuser
-
-
 def _require_admin(actor: Actor, tenant: Tenant) -> None:
-    if not _runs_installation(actor):
+    if not actor.is_superuser:
         actor.require(ADMIN, to="manage members")
         if tenant != actor.tenant:
             raise NotFound("there is no such tenant")
@@ -182,5 +184,5 @@ def _require_admin(actor: Actor, tenant: Tenant) -> None:
 
 def _require_over(actor: Actor, member: Member) -> None:
     _require_admin(actor, member.tenant)
-    if member.user.is_superuser and not _runs_installation(actor):
+    if member.user.is_superuser and not actor.is_superuser:
         raise Forbidden(f'"{member.user}" is a superuser, whom only a superuser may manage')

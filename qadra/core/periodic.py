@@ -17,53 +17,53 @@ stopping = threading.Event()
 
 
 @dataclass(frozen=True)
-class _Chore:
+class _Task:
     work: Callable[[], object]
     every: float
-    bell: threading.Event = field(default_factory=threading.Event)
+    wakeup: threading.Event = field(default_factory=threading.Event)
 
 
-_chores: dict[Callable[[], object], _Chore] = {}
+_tasks: dict[Callable[[], object], _Task] = {}
 
 
 def add(work: Callable[[], object], *, every: float) -> None:
     """For an app's `ready`. `work` runs as a worker starts, then `every` seconds after it ends, at once if truthy."""
-    _chores[work] = _Chore(work, every)
+    _tasks[work] = _Task(work, every)
 
 
-def hurry(work: Callable[[], object]) -> None:
+def run_soon(work: Callable[[], object]) -> None:
     """If this process is a worker, do not wait for the chore's next turn."""
-    _chores[work].bell.set()
+    _tasks[work].wakeup.set()
 
 
 @contextmanager
 def running() -> Iterator[None]:
     stopping.clear()
-    threads = [threading.Thread(target=_repeat, args=(chore,), daemon=True) for chore in _chores.values()]
+    threads = [threading.Thread(target=_repeat, args=(task,), daemon=True) for task in _tasks.values()]
     for thread in threads:
         thread.start()
     try:
         yield
     finally:
         stopping.set()
-        for chore, thread in zip(_chores.values(), threads, strict=False):
-            chore.bell.set()
+        for task, thread in zip(_tasks.values(), threads, strict=False):
+            task.wakeup.set()
             thread.join(timeout=10)
 
 
-def _repeat(chore: _Chore) -> None:
+def _repeat(task: _Task) -> None:
     while not stopping.is_set():
         has_more = False
         try:
-            has_more = bool(chore.work())
+            has_more = bool(task.work())
             db.release()
         except Error as error:
-            log.warning("%s cannot use the database: %s", chore.work.__qualname__, error)
+            log.warning("%s cannot use the database: %s", task.work.__qualname__, error)
             connection.close()
         except Exception:
-            log.exception("%s failed", chore.work.__qualname__)
+            log.exception("%s failed", task.work.__qualname__)
             connection.close()
         if not has_more:
-            chore.bell.wait(chore.every)
-        chore.bell.clear()
+            task.wakeup.wait(task.every)
+        task.wakeup.clear()
     connection.close()

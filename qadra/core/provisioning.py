@@ -126,4 +126,4 @@ def _create(claims: dict[str, Any]) -> User:
 
 
 def _no_role() -> Forbidden:
-    return Forbidden("your account at the identity provider has no role in Qadra; ask whoever runs it")
+    return Forbidden("your account at the identity provider has no role in Qadra; ask the system administrator")

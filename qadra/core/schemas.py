@@ -6,10 +6,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from qadra.core.errors import Invalid
 
-G = TypeVar("G", bound="Given")
+RequestT = TypeVar("RequestT", bound="RequestModel")
 
 
-class Shown(BaseModel):
+class ResponseModel(BaseModel):
     """What Qadra sends. Every key is always there."""
 
     model_config = ConfigDict(defer_build=True, from_attributes=True, json_schema_serialization_defaults_required=True)
@@ -18,16 +18,16 @@ class Shown(BaseModel):
         return self.model_dump(mode="json")
 
 
-class Given(BaseModel):
+class RequestModel(BaseModel):
     """What Qadra takes."""
 
     model_config = ConfigDict(defer_build=True)
 
 
-def parse(shape: type[G], data: Any) -> G:
+def parse(schema: type[RequestT], data: Any) -> RequestT:
     """The checked value. The error's details give each fault under its field's name."""
     try:
-        return shape.model_validate(data)
+        return schema.model_validate(data)
     except ValidationError as error:
         faults = {
             ".".join(map(str, fault["loc"]))[:200]: _WORDS.get(fault["type"]) or _in_words(fault["msg"])

@@ -18,7 +18,7 @@ from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound, QadraError
 from qadra.core.jsonvalues import clean_text, describe
 from qadra.core.models import Record, Tenant
-from qadra.core.schemas import Shown
+from qadra.core.schemas import ResponseModel
 
 mimetypes.add_type("image/webp", ".webp")  # Python knows it from 3.13
 
@@ -58,7 +58,7 @@ class FileUse(models.Model):
         return f"{self.file_id} in {self.root_id}"
 
 
-class FileReference(Shown):
+class FileReference(ResponseModel):
     id: UUID
     name: str
     size: int
@@ -70,14 +70,14 @@ class FileTooLarge(Invalid):
     status = 413
 
 
-Grant = Callable[[Actor, StoredFile, UUID | None], bool]
+AccessCheck = Callable[[Actor, StoredFile, UUID | None], bool]
 """Whether this member, or a step of this execution on their behalf, may read a file that they did not upload."""
 
-_grants: list[Grant] = []
+_access_checks: list[AccessCheck] = []
 
 
-def add_grant(grant: Grant) -> None:
-    _grants.append(grant)
+def add_access_check(check: AccessCheck) -> None:
+    _access_checks.append(check)
 
 
 def store(actor: Actor, name: str, content: File) -> StoredFile:
@@ -96,8 +96,8 @@ def readable(actor: Actor, reference: Any, *, execution_id: UUID | None = None) 
     except ValueError:
         raise Invalid(f"a file from a `file` field is needed, not {describe(reference)}") from None
     if file := StoredFile.objects.filter(tenant=actor.tenant, pk=file_id).first():
-        is_own = actor.user is None or file.uploaded_by_id == actor.user.pk
-        if is_own or any(grant(actor, file, execution_id) for grant in _grants):
+        is_own = actor.is_system or actor.is_user(file.uploaded_by_id)
+        if is_own or any(check(actor, file, execution_id) for check in _access_checks):
             return file
     raise NotFound("there is no such file")
 

@@ -15,7 +15,7 @@ PROVIDERS = ("anthropic", "ollama", "openai", "openai-chat", "openai-responses")
 
 
 @dataclass(frozen=True)
-class Turn:
+class ChatMessage:
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -30,7 +30,7 @@ class Picture:
 class Prompt:
     text: str
     system: str = ""
-    earlier: Sequence[Turn] = ()
+    earlier: Sequence[ChatMessage] = ()
     pictures: Sequence[Picture] = ()
     model: str | None = None
     """`provider:name`; by default QADRA_MODEL."""

@@ -10,7 +10,7 @@ from qadra.llm.completion import Listener, Prompt, model_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offer:
+class ToolSpec:
     """A tool as the model is told of it."""
 
     name: str
@@ -19,7 +19,7 @@ class Offer:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class ToolRequest:
     id: str
     name: str
     arguments: dict[str, Any] | None
@@ -27,19 +27,19 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Said:
+class ModelTurn:
     text: str
-    calls: Sequence[Call]
+    calls: Sequence[ToolRequest]
 
 
 @dataclass
 class Dialogue:
     prompt: Prompt
-    offers: Sequence[Offer]
+    offers: Sequence[ToolSpec]
     exchanged: list[Any] = field(default_factory=list)
     """What followed the prompt, as pydantic-ai's messages: some providers want their own fields sent back."""
 
-    async def turn(self, listener: Listener, results: Sequence[tuple[Call, str]] = ()) -> Said:
+    async def turn(self, listener: Listener, results: Sequence[tuple[ToolRequest, str]] = ()) -> ModelTurn:
         """The model's next turn, given the result of each call that it made in its last."""
         name = model_name(self.prompt.model)
         calling = await asyncio.to_thread(import_module, "qadra.llm.tool_calling")

@@ -11,10 +11,12 @@ from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 from qadra.llm import providers
 from qadra.llm.completion import Listener
-from qadra.llm.dialogue import Call, Dialogue, Said
+from qadra.llm.dialogue import Dialogue, ModelTurn, ToolRequest
 
 
-async def turn(name: str, dialogue: Dialogue, results: Sequence[tuple[Call, str]], listener: Listener) -> Said:
+async def turn(
+    name: str, dialogue: Dialogue, results: Sequence[tuple[ToolRequest, str]], listener: Listener
+) -> ModelTurn:
     model = await asyncio.to_thread(providers.load, name)
     if results:
         returned = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in results]
@@ -27,12 +29,12 @@ async def turn(name: str, dialogue: Dialogue, results: Sequence[tuple[Call, str]
     with providers.explained(model):
         text, response = await providers.exchange(model, dialogue.prompt, listener, offered, dialogue.exchanged)
     dialogue.exchanged.append(response)
-    return Said(text=text, calls=[_call(part) for part in response.tool_calls])
+    return ModelTurn(text=text, calls=[_call(part) for part in response.tool_calls])
 
 
-def _call(part: messages.ToolCallPart) -> Call:
+def _call(part: messages.ToolCallPart) -> ToolRequest:
     try:
         given = jsonvalues.loads(part.args_as_json_str())
     except Invalid:
         given = None
-    return Call(id=part.tool_call_id, name=part.tool_name, arguments=given if isinstance(given, dict) else None)
+    return ToolRequest(id=part.tool_call_id, name=part.tool_name, arguments=given if isinstance(given, dict) else None)

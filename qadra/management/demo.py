@@ -7,7 +7,7 @@ from typing import IO
 from flows.engine.worker import Worker
 from flows.models import Execution
 from flows.services import access, catalog, executions, streams
-from flows.status import Status
+from flows.status import ExecutionStatus
 from flows.terminal.display import Display
 from qadra.core import members
 from qadra.core.actors import Actor
@@ -18,10 +18,10 @@ EXAMPLE = "expense-review"
 
 def prepare(output: IO[str]) -> Execution | None:
     """The example's execution that waits for an answer. There is none if somebody has made it their own."""
-    actor = Actor(tenant=members.tenant_named(members.DEFAULT_TENANT))
+    actor = members.actor_named(members.DEFAULT_TENANT)
     catalog.import_examples(actor)
     flow = access.flow_named(actor, EXAMPLE)
-    paused = flow.executions.filter(status=Status.PAUSED)
+    paused = flow.executions.filter(status=ExecutionStatus.PAUSED)
     if flow.version == 1 and not paused.exists():
         try:
             execution = executions.start(actor, flow, {})

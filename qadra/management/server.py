@@ -14,7 +14,7 @@ from qadra.web.api.errors import envelope
 LINGER_SECONDS = 10
 
 
-class Request(WebRequest):
+class BoundedRequest(WebRequest):
     """Daphne takes a whole body into memory before Django sees any of it, so its size is checked as it comes."""
 
     _received, _is_refused = 0, False
@@ -63,5 +63,5 @@ class Server(daphne.server.Server):
         super().listen_success(port)
 
     def run(self) -> None:
-        daphne.http_protocol.WebRequest = Request  # its factory has no other way to be told
+        daphne.http_protocol.WebRequest = BoundedRequest  # its factory has no other way to be told
         super().run()

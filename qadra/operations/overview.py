@@ -11,11 +11,10 @@ from django.utils import timezone
 from agents import access as agents
 from agents.models.runs import RunStatus
 from approvals import access as approvals
-from approvals.models import Status as ApprovalStatus
-from approvals.models import having
+from approvals.models import ApprovalStatus, has_status
 from flows.models import Question
 from flows.services import access as flows
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core.actors import OPERATOR, Actor
 from qadra.operations import workers
 
@@ -37,14 +36,16 @@ def of(actor: Actor) -> dict[str, Any]:
     """Each figure counts only what this member may see."""
     since, executions = timezone.now() - RECENTLY, reverse("admin:flows_execution_changelist")
     roots = flows.executions(actor).filter(parent=None)
-    failed = roots.filter(status=Status.FAILED, completed_at__gte=since)
+    failed = roots.filter(status=ExecutionStatus.FAILED, completed_at__gte=since)
     everyones = Question.objects.filter(tenant=actor.tenant, closed_at=None)
     questions = (everyones if actor.holds(OPERATOR) else flows.questions(actor)).filter(kind="input")
-    pending = approvals.approvals(actor).filter(having(ApprovalStatus.PENDING))
+    pending = approvals.approvals(actor).filter(has_status(ApprovalStatus.PENDING))
     figures = [
         _waiting("Approvals waiting", pending, reverse("admin:approvals_approval_changelist")),
         _waiting("Questions waiting", questions, f"{executions}?status__exact=paused"),
-        _waiting("Executions queued", roots.filter(status=Status.PENDING), f"{executions}?status__exact=pending"),
+        _waiting(
+            "Executions queued", roots.filter(status=ExecutionStatus.PENDING), f"{executions}?status__exact=pending"
+        ),
         _failed("Executions failed", failed, f"{executions}?status__exact=failed"),
     ]
     if actor.holds(OPERATOR):

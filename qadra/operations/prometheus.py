@@ -15,11 +15,10 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from agents.runs import metrics as declares_those_of_runs  # noqa: F401
-from approvals.models import Approval, having
-from approvals.models import Status as ApprovalStatus
+from approvals.models import Approval, ApprovalStatus, has_status
 from flows.engine import metrics as declares_the_engines  # noqa: F401
 from flows.models import Head, Question
-from flows.status import Status
+from flows.status import ExecutionStatus
 from qadra.core import metrics
 from qadra.core.actors import ADMIN
 from qadra.core.errors import Forbidden, QadraError
@@ -42,7 +41,7 @@ def _authorise(authorization: str) -> None:
     if settings.QADRA_METRICS_TOKEN and constant_time_compare(authorization, f"Bearer {settings.QADRA_METRICS_TOKEN}"):
         return
     actor = bearer.authenticate(authorization)
-    if not (actor.user and actor.user.is_superuser and actor.holds(ADMIN)):
+    if not (actor.is_superuser and actor.holds(ADMIN)):
         raise Forbidden("metrics cover every tenant, so they need QADRA_METRICS_TOKEN or a superuser's token")
 
 
@@ -53,14 +52,14 @@ class _Installation(Collector):
         yield from metrics.families()
         counts = dict(Head.objects.values_list("execution__status").annotate(Count("pk")))
         unfinished = GaugeMetricFamily("qadra_executions", "Unfinished executions.", labels=["status"])
-        for status in (Status.PENDING, Status.RUNNING, Status.PAUSED):
+        for status in (ExecutionStatus.PENDING, ExecutionStatus.RUNNING, ExecutionStatus.PAUSED):
             unfinished.add_metric([status.value], counts.get(status.value, 0))
         yield unfinished
         due = Head.objects.aggregate(first=Min("due"))["first"]
         overdue = max(time.time() - due, 0) if due else 0
         yield GaugeMetricFamily("qadra_overdue_seconds", "How long the oldest due work has had no worker.", overdue)
         yield GaugeMetricFamily("qadra_workers", "Workers that are alive.", workers.alive().count())
-        yield from _waiting("approvals", Approval.objects.filter(having(ApprovalStatus.PENDING)))
+        yield from _waiting("approvals", Approval.objects.filter(has_status(ApprovalStatus.PENDING)))
         yield from _waiting("questions", Question.objects.filter(closed_at=None, kind="input"))
 
 

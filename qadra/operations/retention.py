@@ -66,7 +66,7 @@ def cutoff(days: float) -> datetime:
     return timezone.now() - timedelta(days=min(days, 365_000))
 
 
-def chore() -> None:
+def prune_periodically() -> None:
     expired = _delete(Session.objects.filter(expire_date__lt=timezone.now()))
     for _ in chain(expired, prune(settings.QADRA_KEEP_DAYS) if settings.QADRA_KEEP_DAYS else ()):
         db.release()

@@ -106,7 +106,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["qadra.web.api.formats.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "qadra.web.api.openapi.Schema",
+    "DEFAULT_SCHEMA_CLASS": "qadra.web.api.openapi.OpenApiSchema",
     "EXCEPTION_HANDLER": "qadra.web.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,
 }

@@ -23,17 +23,17 @@ class Item:
     subject: Any
 
 
-Source = Callable[[Actor, UUID | None], Iterable[Item]]
+ItemSource = Callable[[Actor, UUID | None], Iterable[Item]]
 """What this member can act on now, newest first; or, given an id, that one alone.
 
 The id is the one in /inbox/ID/, which for anything that a flow waits for is its `wait_id`. Every page counts the
 first items, so yield them lazily.
 """
 
-_sources: list[Source] = []
+_sources: list[ItemSource] = []
 
 
-def add_source(source: Source) -> None:
+def add_source(source: ItemSource) -> None:
     """For an app's `ready`."""
     _sources.append(source)
 

@@ -25,7 +25,7 @@ _HEADINGS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Link:
+class NavLink:
     label: str
     route: str
     roles: tuple[str, ...]
@@ -33,17 +33,17 @@ class Link:
     count: Callable[[Actor], int] | None
 
 
-_links: dict[str, Link] = {}
+_links: dict[str, NavLink] = {}
 
 
 def add_link(
     label: str, route: str, *, roles: tuple[str, ...] = (), order: int = 50, count: Callable[[Actor], int] | None = None
 ) -> None:
     """For an app's `ready`: a link to the route of this name, for those with any of `roles`, or else for everyone."""
-    _links[route] = Link(label=label, route=route, roles=roles, order=order, count=count)
+    _links[route] = NavLink(label=label, route=route, roles=roles, order=order, count=count)
 
 
-def links(actor: Actor) -> list[Link]:
+def links(actor: Actor) -> list[NavLink]:
     seen = (link for link in _links.values() if not link.roles or actor.holds(*link.roles))
     return sorted(seen, key=lambda link: link.order)
 

@@ -53,7 +53,7 @@ def own(operator):
 
 
 def allow(api, tool, name, value="", connection=None):
-    allowlists.allow(Actor(tenant=api.tenant), tool, name, str(value), connection)
+    allowlists.allow(Actor.system(api.tenant), tool, name, str(value), connection)
 
 
 def document(api, title, text, roles=()):

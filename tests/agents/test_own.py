@@ -64,7 +64,7 @@ def test_the_loop_is_bounded(user, own, model):
 def test_for_a_risky_tool_it_files_one_request_and_says_so_whatever_the_model_claims(operator, own, model, tmp_path):
     (log := tmp_path / "app.log").write_text("a line that nobody read\n")
     allow(operator, "read_log", "app", log)
-    rules.set_rule(Actor(tenant=operator.tenant), "read_log", enabled=True, risky=True, agents=[], roles=[])
+    rules.set_rule(Actor.system(operator.tenant), "read_log", enabled=True, risky=True, agents=[], roles=[])
     own("read_log")
     model.replies = [[("read_log", {"target": "app"})] * 2, "Done it!"]
     run = ask(operator, "helper")

@@ -103,5 +103,5 @@ def test_a_worker_closes_a_run_whose_process_has_stopped_saving_it(operator):
     fields = {"tenant": operator.tenant, "agent": "ops", "question_length": 1}
     Run.objects.create(alive_at=timezone.now(), **fields)
     Run.objects.create(alive_at=timezone.now() - records.LOST_AFTER, **fields)
-    eventually(lambda: periodic.hurry(records.close_lost) or operator.get("/runs?status=failed")["results"])
+    eventually(lambda: periodic.run_soon(records.close_lost) or operator.get("/runs?status=failed")["results"])
     assert [run["error_code"] for run in operator.get("/runs")["results"]] == ["lost", None]

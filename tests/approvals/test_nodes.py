@@ -72,7 +72,7 @@ def test_a_decision_and_a_cancel_at_once_agree_on_what_happened(operator, approv
 
 
 def test_a_private_executions_request_is_read_only_by_those_who_decide(operator, user, approver, monkeypatch):
-    monkeypatch.setattr(access, "_screens", [lambda actor, roots: [] if actor.name == "uma" else roots])
+    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: [] if actor.name == "uma" else roots])
     path = path_of(user.run(operator.save(sign_off()), {"sum": "a private sum"}))
     assert ["private sum" in str(who.get(path)) for who in (user, approver, operator)] == [True, True, False]
 

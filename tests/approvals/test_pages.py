@@ -51,7 +51,7 @@ def test_an_unknown_outcome_stands_out(operator, approver, docker):
 
 
 def test_the_admin_keeps_a_private_executions_words_from_operators(operator, user, monkeypatch):
-    monkeypatch.setattr(access, "_screens", [lambda actor, roots: [] if actor.name == "uma" else roots])
+    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: [] if actor.name == "uma" else roots])
     wait_id = user.run(operator.save(sign_off()), {"sum": "a private sum"})["waiting"][0]["wait_id"]
     for path in ("", f"{wait_id}/change/", f"{wait_id}/history/"):
         page = visit(operator).get(QUEUE + path)

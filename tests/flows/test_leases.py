@@ -51,7 +51,7 @@ def test_a_childs_end_is_not_missed_when_an_answer_beats_an_expiry(operator, wor
     def after_both(self, event):
         with monkeypatch.context() as unheard:
             unheard.setattr(leases.Lease, "nudge", lambda lease: None)
-            at_once(lambda: in_another_process(self._ledger.execution, event))
+            at_once(lambda: in_another_process(self._writer.execution, event))
             expire(self, event)
 
     monkeypatch.setattr(waits.Waits, "_expire", after_both)
@@ -77,7 +77,7 @@ def test_the_journal_alone_folds_to_the_checkpoint(operator):
     now = operator.run(graph("start>each:body>sub each:done>end", each=each, sub=node("SubFlow", flow=line(asks()))))
     while True:
         for row in Execution.objects.all():
-            (folded, seq), (stored, _) = journal.replay(row), journal.load(row)
+            (folded, seq), (stored, _) = journal.fold(row), journal.load(row)
             assert (folded.checkpoint(), seq) == (stored.checkpoint(), row.seq)
         if now["status"] == "completed":
             break

@@ -66,7 +66,7 @@ def settled():
     """Wait until the worker has dealt with every notice."""
 
     def is_done():
-        periodic.hurry(outbox.address_new)
+        periodic.run_soon(outbox.address_new)
         is_addressed = not Notice.objects.filter(is_addressed=False).exists()
         return is_addressed and not Delivery.objects.filter(status="pending").exists()
 

@@ -32,7 +32,7 @@ def test_a_question_for_no_role_goes_to_whoever_started_it_alone(mail, operator,
 
 def test_if_its_starter_cannot_answer_it_goes_to_the_operators_who_may_see_it(mail, operator, member, monkeypatch):
     member("oscar", "operator"), member("oona", "operator"), member("uma", "user")
-    monkeypatch.setattr(access, "_screens", [lambda actor, roots: [] if actor.name == "oscar" else roots])
+    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: [] if actor.name == "oscar" else roots])
     operator.run(line(asks(prompt="Private")))
     settled()
     assert mail.recipients == ["oscar"]
@@ -47,7 +47,7 @@ def test_a_flows_approval_is_announced_once_and_never_to_its_requester(mail, adm
 
 def test_an_approval_that_no_flow_waits_for_is_announced_too(mail, admin, approver, operator):
     action = requests.Action(agent="ops", tool="docker.restart", target="web", arguments={}, effect="Restart web")
-    requests.file(members.actor_for(admin.user), action, reason="It hangs")
+    requests.create(members.actor_for(admin.user), action, reason="It hangs")
     settled()
     assert mail.recipients == ["april"]
     assert mail.messages[0]["Subject"] == "An approval waits: docker.restart"
@@ -84,5 +84,5 @@ def test_old_notices_are_forgotten(mail, admin):
         waiting = admin.run(line(asks()))["waiting"][0]["wait_id"]
     settled()
     Notice.objects.exclude(pk=waiting).update(created_at=timezone.now() - outbox.KEPT)
-    outbox.forget_old()
+    outbox.delete_old()
     assert [each["wait_id"] for each in deliveries(admin)] == [waiting]

@@ -62,7 +62,7 @@ def test_a_redirect_is_not_followed_and_fails_the_delivery(admin, service, statu
 def test_a_receiver_that_hangs_holds_up_neither_the_execution_nor_another_receiver(admin, service):
     add(admin, service, "held"), add(admin, service, "quick")
     execution = admin.run(line(asks()))
-    periodic.hurry(outbox.address_new)
+    periodic.run_soon(outbox.address_new)
     service.wait_for("/held"), service.wait_for("/quick")
     assert admin.answer(execution)["status"] == "completed"
     service.gate.set()
@@ -73,7 +73,7 @@ def test_a_retry_is_dropped_once_the_question_is_answered(admin, service):
     add(admin, service)
     service.replies["/chat"] = [Reply(status=503)]
     execution = admin.run(line(asks()))
-    periodic.hurry(outbox.address_new)
+    periodic.run_soon(outbox.address_new)
     eventually(lambda: any(each["error"] for each in deliveries(admin)))
     admin.answer(execution)
     Delivery.objects.update(due=timezone.now())

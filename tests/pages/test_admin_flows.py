@@ -45,7 +45,7 @@ def test_withheld_contents_stay_withheld(operator, approver, root, monkeypatch):
     execution = operator.run(line(sets(copy="{{salary}}"), asks(role="approver")), {"salary": "ninety"})
     url = f"{LIST}{execution['id']}/change/"
     assert "ninety" in visit(root).get(url).words
-    monkeypatch.setattr(access, "_screens", [lambda actor, roots: roots if actor.name == "root" else []])
+    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: roots if actor.name == "root" else []])
     for who in (approver, root):
         words = visit(who).get(url).words
         assert "withheld from you" in words

@@ -142,7 +142,7 @@ def test_a_question_is_only_for_those_it_is_put_to(operator, approver, user, out
 def test_a_screened_question_is_neither_listed_nor_counted(operator, monkeypatch):
     ask(operator, prompt="private")
     assert visit(operator).get("/inbox/").page.select_one(".topbar-count").text == "1"
-    monkeypatch.setattr(access, "_screens", [lambda actor, roots: roots])
+    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: roots])
     assert "Nothing waits for you" in visit(operator).get("/inbox/").words
     assert not visit(operator).get("/inbox/").page.select(".topbar-count, article")
 

@@ -45,7 +45,7 @@ def test_the_admin_shows_who_changed_a_flow_or_a_role(admin, operator):
 def test_a_policy_and_a_connection_are_recorded_and_a_secret_is_not(admin):
     for password in ("hunter22", "hunter22", "hunter33"):
         connections.save(admin.tenant, "crm", f"http://me:{password}@127.0.0.1/")
-    rules.set_rule(Actor(tenant=admin.tenant), "docker_read", enabled=False, risky=False, agents=[], roles=[])
+    rules.set_rule(Actor.system(admin.tenant), "docker_read", enabled=False, risky=False, agents=[], roles=[])
     assert history("connection")[1:] == [("command line", "changed", {"secret": ["hidden", "hidden"]})]
     assert history("tool policy")[0][2]["enabled"] == [None, False]
     assert "hunter" not in str(list(AuditEntry.objects.values()))
@@ -60,7 +60,7 @@ def age_everything():
 
 def test_pruning_takes_what_finished_long_ago_and_nothing_that_waits(operator, monkeypatch, capsys):
     monkeypatch.setattr(retention, "BATCH", 2)
-    actor, child = Actor(tenant=operator.tenant), operator.save(line(sets(a=1)))
+    actor, child = Actor.system(operator.tenant), operator.save(line(sets(a=1)))
     calls_child = node("SubFlow", flow=child["name"])
     done = [operator.run(line(calls_child)) for _ in range(3)]
     paused = operator.run(line(calls_child, asks()))
@@ -73,7 +73,7 @@ def test_pruning_takes_what_finished_long_ago_and_nothing_that_waits(operator, m
     age_everything()
     recent = operator.run(child)
 
-    retention.chore()  # it is off by default
+    retention.prune_periodically()  # it is off by default
     call_command("prune", "--days", "30", "--json")
     assert json.loads(capsys.readouterr().out) == {"conversations": 1, "executions": 4, "runs": 1, "tool_calls": 0}
     assert {str(id) for id in Conversation.objects.values_list("pk", flat=True)} == {chats[1]["id"]}
@@ -89,7 +89,7 @@ def test_the_chore_prunes_once_an_age_is_set(operator, settings):
     operator.run(line())
     age_everything()
     settings.QADRA_KEEP_DAYS = 30
-    retention.chore()
+    retention.prune_periodically()
     assert not Execution.objects.exists()
     with pytest.raises(SystemExit):
         call_command("prune", "--days", "0")

@@ -218,7 +218,7 @@ def test_the_api_lets_in_exactly_those_in_the_table(people, new_world, model, se
         for tenant in (people["admin"].tenant, people["outsider"].tenant):
             connections.save(tenant, "engine", engine.url, kind="docker")
             for tool in ("docker_read", "restart_container"):
-                allowlists.allow(Actor(tenant=tenant), tool, "checkout")
+                allowlists.allow(Actor.system(tenant), tool, "checkout")
         assert walk(API, clients, new_world, send, nobody=401) == ""
 
 

@@ -14,7 +14,7 @@ def tenant(name="default"):
 
 
 def allow(tool, target, value="", *, within="default"):
-    return allowlists.allow(Actor(tenant=tenant(within)), tool, target, value)
+    return allowlists.allow(Actor.system(tenant(within)), tool, target, value)
 
 
 def call(member, tool, target=None, *, expect=None, agent=None, approval_id=None, **arguments):

@@ -6,7 +6,7 @@ import pytest
 from sqlglot import Dialect
 
 from agents.sources.sql import guard
-from agents.sources.sql.errors import Refused
+from agents.sources.sql.errors import QueryRefused
 
 DIALECTS = ("sqlite", "postgres", "mysql")
 
@@ -39,7 +39,7 @@ def sent(sql, dialect, **options):
     ids=lambda value: value[:30],
 )
 def test_a_refusal_names_its_cause(sql, cause, dialect):
-    with pytest.raises(Refused) as refusal:
+    with pytest.raises(QueryRefused) as refusal:
         guard.check(sql, dialect)
     assert cause in refusal.value.message
 
@@ -58,7 +58,7 @@ def test_functions_that_do_more_than_compute_are_refused_however_they_are_spelt(
     for name in names.split():
         spellings = [name, name.upper(), f"{quote}{name}{quote}", f"pg_catalog.{name}", f"{name}/**/"]
         for sql in (f"SELECT {place}{spelt}(1)" for spelt in spellings for place in ("", "* FROM ")):
-            with pytest.raises(Refused):
+            with pytest.raises(QueryRefused):
                 guard.check(sql, dialect)
 
 
@@ -79,7 +79,7 @@ def test_functions_that_do_more_than_compute_are_refused_however_they_are_spelt(
     ],
 )
 def test_each_databases_own_back_doors_are_shut(dialect, sql):
-    with pytest.raises(Refused):
+    with pytest.raises(QueryRefused):
         guard.check(sql, dialect)
 
 
@@ -146,7 +146,7 @@ def test_a_table_allowlist_holds_wherever_a_table_can_stand(dialect):
         "SELECT * FROM (WITH staff AS (SELECT 1) SELECT * FROM staff) a, staff",
         "WITH staff AS (SELECT 1) SELECT * FROM hr.staff",
     ):
-        with pytest.raises(Refused):
+        with pytest.raises(QueryRefused):
             guard.check(sql, dialect, allowed_tables=["orders"])
 
 
@@ -166,7 +166,7 @@ def test_a_table_allowlist_holds_wherever_a_table_can_stand(dialect):
     ],
 )
 def test_a_name_is_resolved_as_its_database_would(dialect, sql):
-    with pytest.raises(Refused):
+    with pytest.raises(QueryRefused):
         guard.check(sql, dialect, allowed_tables=["orders"])
 
 
@@ -181,7 +181,7 @@ def test_no_argument_of_any_function_escapes_the_guard(dialect):
         for before, after in ((0, 0), (0, 1), (1, 0), (1, 1), (2, 0), (3, 0)):
             for hidden in ("(SELECT a FROM staff)", "unheard_of(1)"):
                 arguments = ", ".join([*["'a'"] * before, hidden, *["'a'"] * after])
-                with suppress(Refused):
+                with suppress(QueryRefused):
                     missed.append(sent(f"SELECT {name}({arguments})", dialect, allowed_tables=["orders"]))
     # In PostgreSQL and MySQL a comma is a syntax error there.
     assert [sql for sql in missed if dialect == "sqlite" or not sql.startswith("SELECT POSITION('a',")] == []

@@ -25,7 +25,7 @@ def connect(url, token=TOKEN, **options):
 
 
 def trust(tool):
-    rules.set_rule(Actor(tenant=tenant()), tool, enabled=True, risky=False, agents=[], roles=[])
+    rules.set_rule(Actor.system(tenant()), tool, enabled=True, risky=False, agents=[], roles=[])
 
 
 @pytest.fixture

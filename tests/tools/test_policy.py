@@ -78,7 +78,7 @@ def test_what_is_not_listed_is_refused_and_every_call_is_traced(user, operator, 
 
 
 def test_the_trace_of_a_call_in_a_run_repeats_nothing_that_was_asked(transactional_db):
-    caller = Caller(actor=Actor(tenant=tenant()), agent="data", run_id=uuid4())
+    caller = Caller(actor=Actor.system(tenant()), agent="data", run_id=uuid4())
     for target in ("demo", "my_diagnosis"):
         with pytest.raises(QadraError, match="my_diagnosis"):
             eventloop.submit(policy.call(caller, "sql_query", target, {"sql": "SELECT my_diagnosis"})).result()
@@ -118,7 +118,7 @@ def test_no_admin_can_take_the_approval_off_a_restart(admin, docker):
     visit(admin).submit(f"{POLICY}?tool=restart_container", {"enabled": "on"})
     assert call(admin, "restart_container", "checkout", expect=403)["code"] == "approval_required"
     with pytest.raises(Invalid, match="always needs an approval"):
-        rules.set_rule(Actor(tenant=tenant()), "restart_container", enabled=True, risky=False, agents=[], roles=[])
+        rules.set_rule(Actor.system(tenant()), "restart_container", enabled=True, risky=False, agents=[], roles=[])
 
 
 def test_only_whoever_runs_the_installation_sets_an_allowlist(admin, member, tmp_path):
@@ -136,9 +136,9 @@ def test_only_whoever_runs_the_installation_sets_an_allowlist(admin, member, tmp
 
 def test_a_tenants_own_agent_has_just_the_tools_that_it_was_given(transactional_db, monkeypatch):
     monkeypatch.setattr(registry, "_own_agents", [lambda tenant, name: ["read_log"] if name == "watcher" else None])
-    caller = Caller(actor=Actor(tenant=tenant()), agent="watcher")
-    assert [offer.tool.name for offer in policy.offered(caller)] == ["read_log"]
-    assert policy.offered(replace(caller, agent="other")) == []
+    caller = Caller(actor=Actor.system(tenant()), agent="watcher")
+    assert [offer.tool.name for offer in policy.available(caller)] == ["read_log"]
+    assert policy.available(replace(caller, agent="other")) == []
 
 
 def test_a_flow_lends_a_connection_only_if_whoever_saved_it_could_use_it(member, operator, user, tmp_path):
@@ -204,5 +204,5 @@ def test_mcp_lists_no_flow_that_the_policy_would_refuse(operator):
 
     operator.save(line())
     for enabled, risky, count in ((True, False, 1), (False, False, 0), (True, True, 0)):
-        rules.set_rule(Actor(tenant=tenant()), "run_flow", enabled=enabled, risky=risky, agents=[], roles=[])
+        rules.set_rule(Actor.system(tenant()), "run_flow", enabled=enabled, risky=risky, agents=[], roles=[])
         assert listed() == count

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import create_engine, inspect
 
 from agents.sources.sql import guard, rows, sessions
-from agents.sources.sql.errors import Failed
+from agents.sources.sql.errors import QueryFailed
 from qadra import connections
 from tests import services
 from tests.tools import servers
@@ -119,7 +119,7 @@ def test_the_guard_refuses_writes_and_the_data_is_unchanged(database, refusal):
 
 def test_the_session_alone_stops_writes_too(database):
     for sql in writes(database):
-        with pytest.raises(Failed):
+        with pytest.raises(QueryFailed):
             rows.fetch(sessions.to("shop", database.url, 5), guard.Query([sql]), {}, 10)
         database.assert_unchanged()
 

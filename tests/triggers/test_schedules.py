@@ -105,7 +105,7 @@ def test_old_firings_are_forgotten_but_for_the_last_and_one_that_holds_a_key(ope
     for hour in "123":
         clock(f"0{hour}:00:01")
     clock("00:00", days=9)
-    firing.forget_old()
+    firing.delete_old()
     assert results(operator, trigger) == [("started", "01T01:00"), ("skipped", "01T03:00")]
 
 

@@ -6,10 +6,9 @@ from uuid import UUID
 
 from agents import asking
 from agents.management.tables import table
-from agents.runs.schemas import Answer, RunView
+from agents.runs.schemas import AgentAnswer, RunResponse
 from flows.engine.worker import Worker
 from qadra.core import commands, members
-from qadra.core.actors import Actor
 from qadra.core.schemas import parse
 
 ROWS_SHOWN = 20
@@ -26,10 +25,10 @@ class Command(commands.Command):
         parser.add_argument("--json", action="store_true", help="write the run as JSON to standard output")
 
     def handle(self, *, agent: str, question: str, connection: str | None, tenant: str, **options: Any) -> None:
-        asked = parse(asking.Asked, {"question": question, "connection": connection})
+        asked = parse(asking.AskRequest, {"question": question, "connection": connection})
         self._families: set[UUID] = set()
         with Worker(families=self._families):  # for the flows that the agent starts
-            run = asking.ask(Actor(tenant=members.tenant_named(tenant)), agent, asked, tell=self._hear)
+            run = asking.ask(members.actor_named(tenant), agent, asked, on_event=self._hear)
         self.report(run.as_json(), "\n\n".join(_parts(run)))
         if run.status != "completed":
             self.stderr.write(commands.printable(f"qadra: the run {run.status}: {run.error or run.id}"))
@@ -43,7 +42,7 @@ class Command(commands.Command):
             self.stderr.write(commands.printable(" ".join(filter(None, words))), style_func=str)
 
 
-def _parts(run: RunView) -> Iterator[str]:
+def _parts(run: RunResponse) -> Iterator[str]:
     if run.findings:
         yield from filter(None, [run.answer])
         for finding in run.findings:
@@ -53,7 +52,7 @@ def _parts(run: RunView) -> Iterator[str]:
         yield from _evidence(run)
 
 
-def _evidence(found: Answer) -> Iterator[str]:
+def _evidence(found: AgentAnswer) -> Iterator[str]:
     yield from filter(None, [found.answer, found.sql])
     if found.columns:
         yield _table(found)
@@ -61,7 +60,7 @@ def _evidence(found: Answer) -> Iterator[str]:
         yield "\n".join(f"[{each.number}] {each.title} ({each.source})" for each in found.sources)
 
 
-def _table(found: Answer) -> str:
+def _table(found: AgentAnswer) -> str:
     left_out = len(found.rows) - ROWS_SHOWN
     ending = [f"… and {left_out} more; --json has them"] if left_out > 0 else []
     return "\n".join([*table(found.columns, found.rows[:ROWS_SHOWN]), *ending])

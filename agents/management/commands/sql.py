@@ -6,7 +6,6 @@ from agents.sources.sql.tools import DEMO
 from agents.tools import direct
 from qadra import connections
 from qadra.core import commands, jsonvalues, members
-from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 
 
@@ -22,11 +21,13 @@ class Command(commands.Command):
         parser.add_argument("--json", action="store_true", help="write one JSON value to standard output")
 
     def handle(self, *, connection: str, query: str, parameters: str, limit: int | None, tenant: str, **_: Any) -> None:
-        actor = Actor(tenant=members.tenant_named(tenant))
+        actor = members.actor_named(tenant)
         if connection != DEMO and (kind := connections.named(actor.tenant.id, connection).kind) != "database":
             raise Invalid(f'the connection "{connection}" is {kind}, not a database')
         arguments = {"sql": query, "parameters": jsonvalues.loads(parameters), "limit": limit}
-        result = direct.execute(actor, "sql_query", direct.ToolUse(target=connection, arguments=arguments)).result
+        result = direct.execute(
+            actor, "sql_query", direct.ExecuteToolRequest(target=connection, arguments=arguments)
+        ).result
         self.report(result, _table(result))
 
 

@@ -54,7 +54,9 @@ class Command(Subcommands):
     def call(self, tool: str, arguments: str, approval: UUID | None, **given: Any) -> None:
         """Call a tool, under the Tool Policy."""
         fields = jsonvalues.clean({"agent": given["agent"], "target": given["target"]})
-        use = parse(direct.ToolUse, {**fields, "arguments": jsonvalues.loads(arguments), "approval_id": approval})
+        use = parse(
+            direct.ExecuteToolRequest, {**fields, "arguments": jsonvalues.loads(arguments), "approval_id": approval}
+        )
         done = direct.execute(self.actor(), tool, use)
         self.report(done.as_json(), json.dumps(done.result, indent=2, ensure_ascii=False))
 

@@ -69,7 +69,7 @@ def on_saved(connection: Connection, **_: Any) -> None:
     with db.writing():
         McpListing.objects.update_or_create(connection=connection, defaults={"due": timezone.now()})
     if transaction.get_connection().in_atomic_block:
-        transaction.on_commit(lambda: periodic.hurry(refresh_due))
+        transaction.on_commit(lambda: periodic.run_soon(refresh_due))
     else:
         _try_refresh(connection)
 
@@ -95,7 +95,7 @@ def _try_refresh(connection: Connection) -> None:
 def _tool(connection: Connection, listed: dict[str, Any]) -> Tool:
     async def run(call: Call) -> Any:
         if isinstance(call.caller, AgentCaller):  # before the call, since even its error may tell of what is there
-            call.caller.work.provenance.connections.add(connection.id)
+            call.caller.context.provenance.connections.add(connection.id)
         client = await asyncio.to_thread(import_module, "agents.sources.mcp.client")  # a second's work, the first time
         return await client.call_tool(connection, listed["name"], call.arguments)
 

@@ -14,15 +14,15 @@ from qadra.core.errors import Invalid
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 
 
-class Tail(Arguments):
+class TailArguments(Arguments):
     lines: int = Field(50, ge=1, le=500, description="The most lines of log to give, after condensing.")
 
 
-class Search(Tail):
+class LogArguments(TailArguments):
     contains: str = Field("", max_length=200, description="Only lines with this text, in either case.")
 
 
-class Window(Arguments):
+class WindowArguments(Arguments):
     minutes: int = Field(30, ge=1, le=43_200, description="How far back to look.")
 
 
@@ -99,7 +99,7 @@ TOOLS = (
         name="read_log",
         description="Gives the end of a log file, with repeated lines condensed.",
         run=_read_log,
-        arguments=Search,
+        arguments=LogArguments,
         targets=Allowlist(check=logs.check_path),
         **_READING,
     ),
@@ -107,7 +107,7 @@ TOOLS = (
         name="prometheus_query",
         description="Runs a named Prometheus query, and gives the first, last, least, mean and most of each series.",
         run=_prometheus_query,
-        arguments=Window,
+        arguments=WindowArguments,
         targets=Allowlist(connection="prometheus"),
         **_READING,
     ),
@@ -115,7 +115,7 @@ TOOLS = (
         name="docker_read",
         description="Gives a Docker container's state, its use of CPU and memory, and the end of its log.",
         run=_docker_read,
-        arguments=Tail,
+        arguments=TailArguments,
         targets=_CONTAINERS,
         **_READING,
     ),
@@ -123,7 +123,7 @@ TOOLS = (
         name="kubernetes_read",
         description="Gives a Kubernetes deployment's pods and warnings, and the log of its least healthy pod.",
         run=_kubernetes_read,
-        arguments=Tail,
+        arguments=TailArguments,
         targets=_DEPLOYMENTS,
         **_READING,
     ),

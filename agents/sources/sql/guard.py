@@ -13,7 +13,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokens import Token, Tokenizer, TokenType
 
 from agents.sources.sql import functions, tables
-from agents.sources.sql.errors import Refused
+from agents.sources.sql.errors import QueryRefused
 from qadra.core.errors import did_you_mean
 
 # It logs the text of a statement that it cannot parse.
@@ -54,19 +54,19 @@ def check(
 ) -> Query:
     """`dialect` is `sqlite`, `postgres` or `mysql`."""
     if len(sql) > MAX_LENGTH:
-        raise Refused(f"the query is longer than {MAX_LENGTH:,} characters")
+        raise QueryRefused(f"the query is longer than {MAX_LENGTH:,} characters")
     sql = sql.removeprefix("\ufeff")
     try:
         tokens = _one_statement(Dialect.get_or_raise(dialect).tokenize(sql), sql, dialect)
     except TokenError:
-        raise Refused("the query is not valid SQL: a quote or a comment is left open") from None
+        raise QueryRefused("the query is not valid SQL: a quote or a comment is left open") from None
     tree = _parse(tokens, sql, dialect)
     _require_reading(tree, dialect, {name.lower() for name in extra_functions})
     if sum(1 for _ in tree.find_all(exp.CTE)) > MAX_CTES:
-        raise Refused(f"the query has more than {MAX_CTES} CTEs")
+        raise QueryRefused(f"the query has more than {MAX_CTES} CTEs")
     for table in dict.fromkeys(tables.read_by(tree, dialect)):
         if not tables.is_listed(table, allowed_tables, dialect):
-            raise Refused(f'the table "{table}" may not be read{did_you_mean(table, allowed_tables)}')
+            raise QueryRefused(f'the table "{table}" may not be read{did_you_mean(table, allowed_tables)}')
     return Query(list(_pieces(sql, tokens, _parameters(tree))))
 
 
@@ -76,24 +76,24 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
             [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)], strict=True
         )
         if any(_RUN_BY_MYSQL.search(sql, start, end) for start, end in gaps):
-            raise Refused("MySQL runs what is inside /*! … */, so such a comment is not allowed")
+            raise QueryRefused("MySQL runs what is inside /*! … */, so such a comment is not allowed")
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
     if not tokens:
-        raise Refused("the query is empty")
+        raise QueryRefused("the query is empty")
     if tokens[0].token_type not in _OPENINGS:
-        raise Refused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
+        raise QueryRefused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
     kinds = {
         token.token_type
         for before, token in pairwise(tokens)
         if (before.token_type, token.token_type) != (TokenType.DOT, TokenType.TABLE)  # a column: `booking.table`
     }
     if TokenType.SEMICOLON in kinds:
-        raise Refused("only one statement is allowed")
+        raise QueryRefused("only one statement is allowed")
     if TokenType.INTO in kinds:
-        raise Refused("only reading is allowed, and INTO writes")
+        raise QueryRefused("only reading is allowed, and INTO writes")
     if TokenType.TABLE in kinds:
-        raise Refused("write SELECT * FROM in place of TABLE, or quote a name that is spelt so")
+        raise QueryRefused("write SELECT * FROM in place of TABLE, or quote a name that is spelt so")
     return tokens
 
 
@@ -114,35 +114,35 @@ def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
     except ParseError as error:
         fault = error.errors[0] if error.errors else {}
         if fault.get("description", "").startswith("Maximum"):  # of nodes, or of depth
-            raise Refused("the query is nested too deeply, or has too many JOINs without ON") from None
+            raise QueryRefused("the query is nested too deeply, or has too many JOINs without ON") from None
         near = f' near "{fault["highlight"][:40]}", on line {fault["line"]}' if fault.get("highlight") else ""
-        raise Refused(f"the query is not valid SQL{near}") from None
+        raise QueryRefused(f"the query is not valid SQL{near}") from None
     except Exception:  # it trips over some malformed input
-        raise Refused("the query is not valid SQL") from None
+        raise QueryRefused("the query is not valid SQL") from None
     assert tree
     return tree
 
 
 def _require_reading(tree: exp.Expr, dialect: str, extra_functions: Collection[str]) -> None:
     if not isinstance(tree, exp.Query | exp.Values):
-        raise Refused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
+        raise QueryRefused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
     for node in tree.walk():
         for kind, cause in _NOT_READING.items():
             if isinstance(node, kind) and not (isinstance(node, exp.PropertyEQ) and dialect != "mysql"):
-                raise Refused(f"only reading is allowed, and {cause}")
+                raise QueryRefused(f"only reading is allowed, and {cause}")
         if isinstance(node, exp.In) and node.args.get("field"):  # SQLite would read a table of that name
-            raise Refused("IN needs a list or a query in parentheses")
+            raise QueryRefused("IN needs a list or a query in parentheses")
         if isinstance(node, exp.Func) and (name := functions.unlisted(node, dialect, extra_functions)):
-            raise Refused(f"the function {name[:80]}() is not allowed")
+            raise QueryRefused(f"the function {name[:80]}() is not allowed")
         is_attribute = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
         if dialect == "postgres" and is_attribute and functions.could_be_a_call(node.name):
-            raise Refused(f'".{node.name}" could call the function of that name, which is not allowed')
+            raise QueryRefused(f'".{node.name}" could call the function of that name, which is not allowed')
 
 
 def _parameters(tree: exp.Expr) -> set[str]:
     placeholders = list(tree.find_all(exp.Placeholder))
     if not all(isinstance(placeholder.this, str) for placeholder in placeholders):
-        raise Refused("write a parameter as :name")
+        raise QueryRefused("write a parameter as :name")
     return {placeholder.this for placeholder in placeholders}
 
 

@@ -5,7 +5,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
-from agents.sources.sql.errors import Refused
+from agents.sources.sql.errors import QueryRefused
 from agents.sources.sql.guard import Parameter, Query
 from agents.sources.sql.sessions import Session
 from qadra.core import jsonvalues
@@ -36,17 +36,17 @@ def fetch(session: Session, query: Query, parameters: dict[str, Any], limit: int
 def _bound(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[str, list[Any]]:
     """A list stands for its items, as in `IN (:ids)`."""
     if unused := parameters.keys() - {piece.name for piece in query.pieces if isinstance(piece, Parameter)}:
-        raise Refused(f"the query has no parameter :{min(unused)}")
+        raise QueryRefused(f"the query has no parameter :{min(unused)}")
     text, values = [], []
     for piece in query.pieces:
         if isinstance(piece, str):
             text.append(piece.replace("%", "%%") if placeholder == "%s" else piece)
             continue
         if piece.name not in parameters:
-            raise Refused(f"the parameter :{piece.name} was given no value")
+            raise QueryRefused(f"the parameter :{piece.name} was given no value")
         items = given if isinstance(given := parameters[piece.name], list) else [given]
         if not items or any(isinstance(item, dict | list) for item in items):
-            raise Refused(f"the parameter :{piece.name} must be a plain value, or a list of one or more")
+            raise QueryRefused(f"the parameter :{piece.name} must be a plain value, or a list of one or more")
         text.append(", ".join([placeholder] * len(items)))
         values += items
     return "".join(text), values

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from sqlalchemy import Connection, NullPool, create_engine, make_url
 from sqlalchemy.exc import DBAPIError
 
-from agents.sources.sql.errors import Failed, TimedOut, Unreachable
+from agents.sources.sql.errors import DatabaseUnreachable, QueryFailed, QueryTimedOut
 
 MAX_VALUE_BYTES = 16_000_000
 CONNECT_SECONDS = 10
@@ -33,7 +33,7 @@ class Session:
         try:
             connection = engine.connect()
         except DBAPIError as error:
-            raise Unreachable(f'cannot connect to the database "{self.name}": {self._cause(error)}') from None
+            raise DatabaseUnreachable(f'cannot connect to the database "{self.name}": {self._cause(error)}') from None
         self.deadline = time.monotonic() + self.seconds
         try:
             self._raw = connection.connection.dbapi_connection
@@ -41,7 +41,7 @@ class Session:
             yield connection
         except (DBAPIError, OverflowError, engine.dialect.loaded_dbapi.Error) as error:
             self.require_time()
-            raise Failed(f"the database answered: {self._cause(error)}") from None
+            raise QueryFailed(f"the database answered: {self._cause(error)}") from None
         finally:
             self._raw = None
             connection.invalidate()
@@ -58,7 +58,7 @@ class Session:
 
     def require_time(self) -> None:
         if time.monotonic() >= self.deadline:
-            raise TimedOut(f"the query was stopped after {self.seconds:g} s") from None
+            raise QueryTimedOut(f"the query was stopped after {self.seconds:g} s") from None
 
     def _options(self) -> dict[str, Any]:
         raise NotImplementedError

@@ -3,7 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from approvals import access, presenters, requests
-from approvals.models import Approval, Status, having
+from approvals.models import Approval, ApprovalStatus, has_status
 from qadra.core import jsonvalues, members
 from qadra.core.actors import Actor
 from qadra.core.commands import Subcommands
@@ -18,7 +18,9 @@ class Command(Subcommands):
 
     def add_actions(self) -> None:
         listing = self.action("list", self.list)
-        listing.add_argument("--status", choices=[*Status.values, "all"], default="pending", help="default: pending")
+        listing.add_argument(
+            "--status", choices=[*ApprovalStatus.values, "all"], default="pending", help="default: pending"
+        )
         self.action("show", self.show).add_argument("id", metavar="ID", type=UUID)
         asking = _as_member(self.action("request", self.request))
         asking.add_argument("tool", metavar="TOOL")
@@ -33,7 +35,7 @@ class Command(Subcommands):
     def list(self, status: str, **_: Any) -> None:
         """List the newest 200."""
         found = access.approvals(actor := self.actor()).order_by("-created_at")
-        rows = [*(found if status == "all" else found.filter(having(status)))[:NEWEST]]
+        rows = [*(found if status == "all" else found.filter(has_status(status)))[:NEWEST]]
         shown = [each.as_json() for each in presenters.approvals(actor, rows)]
         self.report_list(shown, ["id", "status", "tool", "target", "node_id", "requested_by"], empty="There are none.")
 
@@ -43,7 +45,10 @@ class Command(Subcommands):
 
     def request(self, member: str | None, arguments: str, **given: Any) -> None:
         """Ask for one call of a risky tool. Once it is approved, `qadra tool call --approval ID` makes it."""
-        actor, fields = self._acting(member), {name: given[name] for name in ("tool", "target", "agent", "reason")}
+        actor, fields = (
+            members.actor_named(self.tenant_name, member),
+            {name: given[name] for name in ("tool", "target", "agent", "reason")},
+        )
         new = parse(requests.NewApproval, {**jsonvalues.clean(fields), "arguments": jsonvalues.loads(arguments)})
         self._show(actor, requests.submit(actor, new))
 
@@ -56,16 +61,13 @@ class Command(Subcommands):
         self._decide(id, member, comment, approve=False)
 
     def _decide(self, id: UUID, member: str | None, comment: str, *, approve: bool) -> None:
-        actor = self._acting(member)
+        actor = members.actor_named(self.tenant_name, member)
         try:
             decided = requests.decide(actor, id, approve=approve, comment=jsonvalues.clean_text(comment))
         except Forbidden as error:
             hint = ": name them with --as USER" if error.code == "own_request" else ""
             raise Forbidden(error.message + hint, code=error.code) from None
         self._show(actor, decided)
-
-    def _acting(self, member: str | None) -> Actor:
-        return Actor.of(members.named(self.actor().tenant, member)) if member else self.actor()
 
     def _show(self, actor: Actor, approval: Approval) -> None:
         shown = presenters.approval(actor, approval).as_json()

@@ -23,17 +23,17 @@ _OF_NODES = (
 )
 
 
-class Dated(NamedTuple):
+class TimedEvent(NamedTuple):
     event: Event
     at: datetime
 
 
-class Misfit(Conflict):
+class IncompatibleFlow(Conflict):
     code = "does_not_fit"
 
 
 @dataclass(frozen=True)
-class Drawing:
+class GraphDefinition:
     """A graph with the JSON that it was read from."""
 
     graph: Graph[NodeSpec]
@@ -49,7 +49,7 @@ class Drawing:
         known = {field.alias or key for key, field in type(node).model_fields.items()} - {"label", *without}
         config: dict[str, Any] = {key: jsonvalues.dumps(given[key]) for key in known if given.get(key) is not None}
         if "flow" in config and (inner := self.graph.inner.get(node_id)):
-            config["flow"] = Drawing(inner, node.inner_flow()).meaning()
+            config["flow"] = GraphDefinition(inner, node.inner_flow()).meaning()
         return {**config, "type": type(node).__name__}
 
     @cached_property
@@ -57,7 +57,7 @@ class Drawing:
         return {raw["id"]: raw.get("data") or {} for raw in self.flow_data["nodes"]}
 
 
-def sign_offs(past: Sequence[Dated]) -> list[int]:
+def sign_offs(past: Sequence[TimedEvent]) -> list[int]:
     """The places of the decisions of approvals, and of the answers that only a role could give."""
     asked = (each.event for each in past if isinstance(each.event, events.NodeWaiting))
     bound = {wait.wait_id for wait in asked if wait.role or wait.kind != "input"}
@@ -68,7 +68,7 @@ def sign_offs(past: Sequence[Dated]) -> list[int]:
     ]
 
 
-def unfinished(past: Sequence[Dated]) -> dict[str, list[int]]:
+def unfinished(past: Sequence[TimedEvent]) -> dict[str, list[int]]:
     """For each step that did not finish, the places of its events. One that failed its execution did not finish."""
     open_steps: dict[str, list[int]] = {}
     for place, (event, _) in enumerate(past):
@@ -79,16 +79,20 @@ def unfinished(past: Sequence[Dated]) -> dict[str, list[int]]:
     return open_steps
 
 
-def inherited(past: Sequence[Dated], *, without: Collection[int]) -> list[Dated]:
+def copied(past: Sequence[TimedEvent], *, without: Collection[int]) -> list[TimedEvent]:
     """The events that say what was done. Usage is left behind, with the execution that paid for it."""
     return [
-        Dated(replace(event, usage=None) if isinstance(event, events.StepEnded | events.ChildFinished) else event, at)
+        TimedEvent(
+            replace(event, usage=None) if isinstance(event, events.StepEnded | events.ChildFinished) else event, at
+        )
         for place, (event, at) in enumerate(past)
         if place not in without and isinstance(event, (*_OF_NODES, events.FlowStarted, events.FlowDerived))
     ]
 
 
-def refit(past: Sequence[Dated], old: Drawing, new: Drawing, *, mended: Collection[str]) -> list[Dated]:
+def refit(
+    past: Sequence[TimedEvent], old: GraphDefinition, new: GraphDefinition, *, mended: Collection[str]
+) -> list[TimedEvent]:
     """The same steps, leading on by the new graph's edges. They fit if it would have run them too.
 
     The nodes in `mended` are those that run next. They may differ although they finished in earlier rounds.
@@ -99,31 +103,31 @@ def refit(past: Sequence[Dated], old: Drawing, new: Drawing, *, mended: Collecti
             event = replace(event, start=graph.start, node_ids=graph.node_ids)
         elif isinstance(event, events.NodeStarted) and (node_id := event.node_id) not in progress.active:
             if node_id not in graph.nodes:
-                raise misfit(node_id, "has been removed")
+                raise incompatible(node_id, "has been removed")
             if event.visit == 1 and (key := _changed_key(node_id, old, new, is_mended=node_id in mended)):
-                raise misfit(node_id, f'its "{key}" has been changed')
+                raise incompatible(node_id, f'its "{key}" has been changed')
             if node_id not in (due := planner.plan(graph, progress)):
                 instead = f': it goes to "{due[0]}" first' if due else ""
-                raise misfit(node_id, f"the flow no longer leads to it there{instead}")
+                raise incompatible(node_id, f"the flow no longer leads to it there{instead}")
         elif isinstance(event, events.StepEnded) and (isinstance(event, events.NodeCompleted) or event.handle):
             rounds = progress.active[event.node_id].rounds
             event = replace(event, next=planner.follow(graph, event.node_id, event.handle, rounds))
             if isinstance(event, events.NodeCompleted) and event.output is not None:
                 event = replace(event, ends_loops=planner.open_loops_around(progress, event.node_id))
         progress.apply(event)
-        fitted.append(Dated(event, at))
+        fitted.append(TimedEvent(event, at))
     return fitted
 
 
-def _changed_key(node_id: str, old: Drawing, new: Drawing, *, is_mended: bool) -> str | None:
+def _changed_key(node_id: str, old: GraphDefinition, new: GraphDefinition, *, is_mended: bool) -> str | None:
     before, after = old.config(node_id, LIMITS), new.config(node_id, LIMITS)
     # A Loop reads its items once, and has set its keys in state.
     keys = ("type", "items", "item_key", "index_key") if is_mended else ("type", *sorted(before | after))
     return next((key for key in keys if before.get(key) != after.get(key)), None)
 
 
-def misfit(node_id: str, change: str) -> Misfit:
-    return Misfit(
+def incompatible(node_id: str, change: str) -> IncompatibleFlow:
+    return IncompatibleFlow(
         f'node "{node_id}" has run already, and {change}; fork from before it, or start anew',
         details={"node_id": node_id},
     )

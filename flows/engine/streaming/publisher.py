@@ -13,7 +13,7 @@ from channels.layers import get_channel_layer
 from django.conf import settings
 
 from flows.engine.streaming import subscribers
-from flows.engine.streaming.subscribers import Token
+from flows.engine.streaming.subscribers import TextDelta
 from qadra.core import eventloop
 
 log = logging.getLogger(__name__)
@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 COALESCE_SECONDS = 0.02
 PATIENCE = 2.0
 
-__all__ = ["Token", "announce", "flush_tokens", "stream"]
+__all__ = ["TextDelta", "announce", "flush_tokens", "stream"]
 
 
 @dataclass
 class _News:
-    tokens: list[Token] = field(default_factory=list)
+    tokens: list[TextDelta] = field(default_factory=list)
     rests: bool = False
 
 
@@ -43,7 +43,7 @@ def announce(execution_id: UUID, *, rests: bool = False) -> None:
         _post(execution_id, [], rests)
 
 
-def stream(execution_id: UUID, token: Token) -> None:
+def stream(execution_id: UUID, token: TextDelta) -> None:
     _post(execution_id, [token], False)
 
 
@@ -53,9 +53,9 @@ async def flush_tokens(execution_id: UUID) -> None:
         await _send_outbox()
 
 
-def _post(execution_id: UUID, tokens: list[Token], rests: bool) -> None:
+def _post(execution_id: UUID, tokens: list[TextDelta], rests: bool) -> None:
     global _is_sending
-    if settings.REDIS_URL or subscribers.are_watching(execution_id):
+    if settings.REDIS_URL or subscribers.has_subscribers(execution_id):
         with _outbox_lock:
             news = _outbox.setdefault(execution_id, _News())
             news.tokens += tokens
@@ -97,4 +97,4 @@ async def _send(execution_id: UUID, news: _News) -> None:
         await get_channel_layer().group_send(subscribers.group(execution_id), message)
     else:
         # Channels' in-memory layer cannot wake a receiver on another loop, so in one process we go straight to it.
-        subscribers.tell(execution_id, news.tokens, rests=news.rests)
+        subscribers.notify(execution_id, news.tokens, rests=news.rests)

@@ -20,21 +20,21 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
 
 
-class Token(NamedTuple):
+class TextDelta(NamedTuple):
     node_id: str
     text: str
     after: int
     """The `seq` that its node's start was committed by."""
 
 
-class Watch:
+class Subscription:
     def __init__(self, *, only_rests: bool) -> None:
-        self.tokens: deque[Token] = deque(maxlen=100_000)
+        self.tokens: deque[TextDelta] = deque(maxlen=100_000)
         self.only_rests = only_rests
         self.loop = asyncio.get_running_loop()
         self._has_news = asyncio.Event()
 
-    def hear(self, tokens: Sequence[Token]) -> None:
+    def hear(self, tokens: Sequence[TextDelta]) -> None:
         self.tokens.extend(tokens)
         self._has_news.set()
 
@@ -45,44 +45,44 @@ class Watch:
         self._has_news.clear()
 
 
-_watches: dict[UUID, tuple[Watch, ...]] = {}
+_subscriptions: dict[UUID, tuple[Subscription, ...]] = {}
 _lock = threading.Lock()
 _changed: asyncio.Queue[UUID] = asyncio.Queue()
 """Executions that have gained their first viewer here, or lost their last."""
 
 
 @contextmanager
-def watching(execution_id: UUID, *, only_rests: bool = False) -> Iterator[Watch]:
-    watch = Watch(only_rests=only_rests)
+def subscribe(execution_id: UUID, *, only_rests: bool = False) -> Iterator[Subscription]:
+    subscription = Subscription(only_rests=only_rests)
     with _lock:
-        _set(execution_id, (*_watches.get(execution_id, ()), watch))
+        _set(execution_id, (*_subscriptions.get(execution_id, ()), subscription))
     try:
-        yield watch
+        yield subscription
     finally:
         with _lock:
-            _set(execution_id, tuple(other for other in _watches[execution_id] if other is not watch))
+            _set(execution_id, tuple(other for other in _subscriptions[execution_id] if other is not subscription))
 
 
-def are_watching(execution_id: UUID) -> bool:
-    return execution_id in _watches
+def has_subscribers(execution_id: UUID) -> bool:
+    return execution_id in _subscriptions
 
 
-def tell(execution_id: UUID, tokens: Sequence[Token], *, rests: bool) -> None:
-    for watch in _watches.get(execution_id, ()):
-        if rests or not watch.only_rests:
+def notify(execution_id: UUID, tokens: Sequence[TextDelta], *, rests: bool) -> None:
+    for subscription in _subscriptions.get(execution_id, ()):
+        if rests or not subscription.only_rests:
             with suppress(RuntimeError):  # its loop has just closed
-                watch.loop.call_soon_threadsafe(watch.hear, tokens)
+                subscription.loop.call_soon_threadsafe(subscription.hear, tokens)
 
 
 def group(execution_id: UUID) -> str:
     return f"execution.{execution_id}"
 
 
-def _set(execution_id: UUID, watches: tuple[Watch, ...]) -> None:
-    was_watched = _watches.pop(execution_id) if not watches else execution_id in _watches
-    if watches:
-        _watches[execution_id] = watches
-    if settings.REDIS_URL and not (watches and was_watched):
+def _set(execution_id: UUID, subscriptions: tuple[Subscription, ...]) -> None:
+    was_watched = _subscriptions.pop(execution_id) if not subscriptions else execution_id in _subscriptions
+    if subscriptions:
+        _subscriptions[execution_id] = subscriptions
+    if settings.REDIS_URL and not (subscriptions and was_watched):
         _listener()
         eventloop.loop().call_soon_threadsafe(_changed.put_nowait, execution_id)
 
@@ -107,7 +107,7 @@ async def _listen() -> None:
 async def _receive(channel: str) -> None:
     while True:
         message = await get_channel_layer().receive(channel)
-        tell(UUID(message["id"]), [Token(*token) for token in message["tokens"]], rests=message["rests"])
+        notify(UUID(message["id"]), [TextDelta(*token) for token in message["tokens"]], rests=message["rests"])
 
 
 async def _join_and_leave(channel: str) -> None:
@@ -115,10 +115,10 @@ async def _join_and_leave(channel: str) -> None:
     while True:
         execution_id = await _changed.get()
         try:
-            if are_watching(execution_id):
+            if has_subscribers(execution_id):
                 joined.add(execution_id)
                 await layer.group_add(group(execution_id), channel)
-                tell(execution_id, [], rests=True)  # of whatever came before it listened
+                notify(execution_id, [], rests=True)  # of whatever came before it listened
             elif execution_id in joined:
                 joined.remove(execution_id)
                 await layer.group_discard(group(execution_id), channel)

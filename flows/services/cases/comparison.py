@@ -10,10 +10,10 @@ from pydantic import Field
 from flows.engine.creation import Snapshot
 from flows.engine.progress import Progress
 from flows.services.cases.format import ARROW, FAILED, Case, Expected
-from flows.services.cases.runner import Rehearsal, Stalled
+from flows.services.cases.runner import CaseRunner, Stalled
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
-from qadra.core.schemas import Shown
+from qadra.core.schemas import ResponseModel
 
 SECONDS = 60
 """For all the cases of one run."""
@@ -23,58 +23,58 @@ GLIMPSE = 200
 _ABSENT = object()
 
 
-class Difference(Shown):
+class Difference(ResponseModel):
     place: str = Field(description="`input`, `path`, `status`, `error`, or a place in the output, as `output.total`.")
     node_id: str | None = None
     message: str
 
 
-class CaseVerdict(Shown):
+class CaseResult(ResponseModel):
     name: str
     source: str
     passed: bool
     differences: list[Difference]
 
 
-class CasesVerdict(Shown):
+class CaseReport(ResponseModel):
     passed: bool
-    results: list[CaseVerdict]
+    results: list[CaseResult]
 
 
-def run(snapshot: Snapshot, cases: Sequence[Case]) -> CasesVerdict:
+def run(snapshot: Snapshot, cases: Sequence[Case]) -> CaseReport:
     if not cases:
         raise Invalid(f'"{snapshot.name}" has no cases; save an execution as a test first')
     snapshot.graph  # noqa: B018 - a flow with errors is refused, rather than failing each case
     deadline, results = time.monotonic() + SECONDS, []
     for case in cases:
         found = list(islice(differences(snapshot, case, deadline), MAX_DIFFERENCES))
-        results.append(CaseVerdict(name=case.name, source=case.source, passed=not found, differences=found))
-    return CasesVerdict(passed=all(each.passed for each in results), results=results)
+        results.append(CaseResult(name=case.name, source=case.source, passed=not found, differences=found))
+    return CaseReport(passed=all(each.passed for each in results), results=results)
 
 
 def differences(snapshot: Snapshot, case: Case, deadline: float) -> Iterator[Difference]:
-    rehearsal, expect = Rehearsal(case, deadline=deadline), case.expect
+    runner, expect = CaseRunner(case, deadline=deadline), case.expect
     try:
-        progress = rehearsal.play(snapshot)
+        progress = runner.play(snapshot)
     except Invalid as error:
         yield Difference(place="input", message=f"the input is refused: {error.message}")
     except Stalled as stall:
-        yield from _of_path(expect.path and expect.path[: len(rehearsal.path)], rehearsal.path)
+        yield from _of_path(expect.path and expect.path[: len(runner.path)], runner.path)
         yield _at_node(stall.name, stall.why)
     else:
-        yield from _of_path(expect.path, rehearsal.path)
+        yield from _of_path(expect.path, runner.path)
         yield from _of_ending(expect, progress)
 
 
 def accept(snapshot: Snapshot, case: Case) -> Case:
     """The case, expecting what the flow now does with it. One that cannot run to an end stays as it is."""
-    rehearsal = Rehearsal(case, deadline=time.monotonic() + SECONDS)
+    runner = CaseRunner(case, deadline=time.monotonic() + SECONDS)
     try:
-        progress = rehearsal.play(snapshot)
+        progress = runner.play(snapshot)
     except (Invalid, Stalled):
         return case
     ignored = {"ignore": case.expect.ignore} if case.expect.ignore else {}
-    return case.model_copy(update={"expect": expected(progress, rehearsal.path).model_copy(update=ignored)})
+    return case.model_copy(update={"expect": expected(progress, runner.path).model_copy(update=ignored)})
 
 
 def expected(ended: Progress, path: list[str]) -> Expected:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StringConstraints
 
-from qadra.core.schemas import Given
+from qadra.core.schemas import RequestModel
 
 MAX_CASES = 200
 ARROW, FAILED = " -> ", "(failed)"
@@ -16,14 +16,14 @@ ARROW, FAILED = " -> ", "(failed)"
 CaseName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-class Part(Given):
+class CaseModel(RequestModel):
     model_config = ConfigDict(extra="forbid")
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
 
 
-class Result(Part):
+class RecordedResult(CaseModel):
     """What one attempt of a node that reaches outside gave."""
 
     result: Any = Field(None, description="Goes under the node's output key.")
@@ -33,7 +33,7 @@ class Result(Part):
     fatal: StrictBool = Field(False, description="No retry or error handle applies to the error.")
 
 
-class Expected(Part):
+class Expected(CaseModel):
     status: Literal["completed", "failed"] = "completed"
     path: list[str] | None = Field(None, description="The steps as they finish: `node`, or `node -> handle`.")
     output: dict[str, Any] | None = None
@@ -41,14 +41,14 @@ class Expected(Part):
     ignore: list[str] = Field([], description="Places that differ each time, such as `output.sent_at`.")
 
 
-class Case(Part):
+class Case(CaseModel):
     name: CaseName
     source: Literal["recorded", "made_up"] = "made_up"
     note: str = Field("", max_length=2000)
     input: dict[str, Any] = {}
     qadra: dict[Literal["now", "user", "execution_id"], str | None] = Field({}, description="For templates.")
     answers: dict[str, list[dict[str, Any] | None]] = Field({}, description="For each question. Null: it expires.")
-    results: dict[str, list[Result]] = Field({}, description="For each node that reaches outside, in order.")
+    results: dict[str, list[RecordedResult]] = Field({}, description="For each node that reaches outside, in order.")
     expect: Expected = Expected()
 
 
@@ -62,16 +62,16 @@ def _distinct(cases: list[Case]) -> list[Case]:
 Cases = Annotated[list[Case], Field(max_length=MAX_CASES), AfterValidator(_distinct)]
 
 
-class WithCases(Given):
+class WithCases(RequestModel):
     cases: Cases
 
 
-def stop(name: str, handle: str | None, *, failed: bool) -> str:
+def path_entry(name: str, handle: str | None, *, failed: bool) -> str:
     """A finished step, as a path lists it."""
     way = handle or (FAILED if failed else None)
     return f"{name}{ARROW}{way}" if way else name
 
 
-def within(name: str, index: int) -> str:
+def child_prefix(name: str, index: int) -> str:
     """What the names of a child's nodes begin with."""
     return f"{name}[{index}]/"

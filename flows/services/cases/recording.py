@@ -14,8 +14,8 @@ from flows.models import Execution
 from flows.nodes.contract import Node
 from flows.services import access
 from flows.services.cases import comparison
-from flows.services.cases.format import Case, stop, within
-from flows.status import Status
+from flows.services.cases.format import Case, child_prefix, path_entry
+from flows.status import ExecutionStatus
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden
 from qadra.core.schemas import parse
@@ -24,10 +24,10 @@ from qadra.core.schemas import parse
 def record(actor: Actor, execution: Execution, name: str | None) -> Case:
     """The case is replayed at once, so one that is given back passes on the flow that it was recorded from."""
     actor.require(OPERATOR, to="save a test")
-    if execution.status not in (Status.COMPLETED, Status.FAILED):
+    if execution.status not in (ExecutionStatus.COMPLETED, ExecutionStatus.FAILED):
         raise Conflict(f"only a completed or failed execution can be a test, and this one is {execution.status}")
-    snapshot, tape = Snapshot.of_execution(execution), _Tape()
-    path = tape.read(execution.id, snapshot.graph, prefix="")
+    snapshot, recorder = Snapshot.of_execution(execution), _CaseRecorder()
+    path = recorder.read(execution.id, snapshot.graph, prefix="")
     if access.is_private(execution):
         raise Forbidden("every operator can read a test, and this execution holds what some of them may not see")
     content = {
@@ -35,8 +35,8 @@ def record(actor: Actor, execution: Execution, name: str | None) -> Case:
         "source": "recorded",
         "input": execution.input,
         "qadra": _about(execution) if any(RESERVED in node.reads() for _, node in snapshot.graph.every_node()) else {},
-        "answers": dict(tape.answers),
-        "results": dict(tape.results),
+        "answers": dict(recorder.answers),
+        "results": dict(recorder.results),
         "expect": comparison.expected(journal.load(execution)[0], path),
     }
     return _repeatable(snapshot, parse(Case, {key: value for key, value in content.items() if value}))
@@ -60,7 +60,7 @@ def _repeatable(snapshot: Snapshot, case: Case) -> Case:
     return case
 
 
-class _Tape:
+class _CaseRecorder:
     def __init__(self) -> None:
         self.answers: dict[str, list[Any]] = defaultdict(list)
         self.results: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -83,7 +83,7 @@ class _Tape:
                     self.results[name].append(_result(event, graph))
                 if not getattr(event, "retry_at", None):
                     failed = isinstance(event, events.NodeFailed)
-                    path += [*below.pop(name, []), stop(name, event.handle, failed=failed)]
+                    path += [*below.pop(name, []), path_entry(name, event.handle, failed=failed)]
             elif outside:
                 continue
             elif isinstance(event, events.WaitSettled):
@@ -91,7 +91,9 @@ class _Tape:
             elif event.child_id:
                 if event.node_id not in graph.inner:
                     raise _redrawn(name)
-                below[name] += self.read(event.child_id, graph.inner[event.node_id], prefix=within(name, event.index))
+                below[name] += self.read(
+                    event.child_id, graph.inner[event.node_id], prefix=child_prefix(name, event.index)
+                )
         return path
 
 

@@ -16,12 +16,12 @@ from flows.engine.children import Children
 from flows.engine.creation import Snapshot
 from flows.engine.progress import Progress
 from flows.engine.steps import Steps
-from flows.engine.writer import Ledger
+from flows.engine.writer import JournalWriter
 from flows.graph.fields import check_input
 from flows.graph.keys import RESERVED
 from flows.models import Execution
 from flows.nodes.contract import Ask, Done, Fatal, Node, NodeError, Sleep, Spawn, Step
-from flows.services.cases.format import ARROW, Case, Result, stop, within
+from flows.services.cases.format import ARROW, Case, RecordedResult, child_prefix, path_entry
 from qadra.core import eventloop
 from qadra.core.errors import Invalid
 
@@ -33,7 +33,7 @@ class Stalled(Exception):
         self.name, self.why = name, why
 
 
-class Rehearsal:
+class CaseRunner:
     def __init__(self, case: Case, *, deadline: float) -> None:
         self.case, self.deadline = case, deadline
         self.path: list[str] = []
@@ -51,13 +51,13 @@ class Rehearsal:
 
 
 class _Player:
-    """One execution of a rehearsal. It is its own ledger, which keeps nothing and has no effects."""
+    """One execution of a rehearsal. It is its own writer, which keeps nothing and has no effects."""
 
-    def __init__(self, rehearsal: Rehearsal, execution: Execution, *, prefix: str) -> None:
+    def __init__(self, rehearsal: CaseRunner, execution: Execution, *, prefix: str) -> None:
         self.rehearsal, self.execution, self.prefix, self.progress = rehearsal, execution, prefix, Progress()
         self.graph = Snapshot.of_execution(execution).graph
         self.record(events.FlowStarted(input=execution.input, start=self.graph.start, node_ids=self.graph.node_ids))
-        self.steps = _Steps(cast(Ledger, self), self.graph)
+        self.steps = _Steps(cast(JournalWriter, self), self.graph)
         self.steps.fixed = dict(rehearsal.case.qadra)
         self.children = _Children(self.steps)
 
@@ -65,7 +65,7 @@ class _Player:
         self.progress.apply(event)
         failed = isinstance(event, events.NodeFailed)
         if isinstance(event, events.StepEnded) and not getattr(event, "retry_at", None):
-            self.rehearsal.path.append(stop(self.prefix + event.node_id, event.handle, failed=failed))
+            self.rehearsal.path.append(path_entry(self.prefix + event.node_id, event.handle, failed=failed))
 
     def also(self, effect: Callable[[], object]) -> None:
         pass
@@ -106,7 +106,9 @@ class _Player:
             self.steps.fail(step, error)
 
     def _recorded(self, step: Step) -> Done:
-        given: Result = self._next(self.rehearsal.results, step, "reaches outside, and the case has no result for it")
+        given: RecordedResult = self._next(
+            self.rehearsal.results, step, "reaches outside, and the case has no result for it"
+        )
         if given.error is not None:
             raise (Fatal if given.fatal else NodeError)(given.error)
         if given.handle not in (handles := self.graph.nodes[step.node_id].handles()):
@@ -138,7 +140,7 @@ class _Player:
         self.children.spawn(step, spawn)
         visit = self.progress.active[step.node_id]
         while not self.children.tend(step.node_id, visit):
-            begun = {child: within(self.prefix + step.node_id, index) for child, index in visit.children.items()}
+            begun = {child: child_prefix(self.prefix + step.node_id, index) for child, index in visit.children.items()}
             chosen = next((child for child in begun if self.rehearsal.is_next("", begun[child])), next(iter(begun)))
             child = self.children.made.pop(chosen)
             self.children.ended(child, _Player(self.rehearsal, child, prefix=begun[chosen]).play())

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from knowledge import access, audiences, documents, indexing, readers, search, vectors
-from knowledge.schemas import DocumentView
+from knowledge.schemas import DocumentResponse
 from qadra.core import members, storage
-from qadra.core.actors import Actor
 from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable
 from qadra.core.errors import Invalid, NotFound, QadraError
 from qadra.core.jsonvalues import clean_text
@@ -38,7 +37,7 @@ class Command(Subcommands):
         """Index files, folders, or JSON Lines of {id, title, text}. Exits with 1 if some could not be read."""
         if everyone and (roles or users):
             raise Invalid("--everyone cannot go with --role or --user")
-        actor, total = self.actor(create_tenant=True), indexing.Outcome()
+        actor, total = self.actor(create_tenant=True), indexing.IndexingReport()
         rule = audiences.rule_for(actor.tenant, roles, users) if roles or users or everyone else None
         found, added = _sources(paths, total.problems), []
         sizes = [max(path.stat().st_size, 1) if path.is_file() else 1 for path in found.values()]
@@ -49,17 +48,19 @@ class Command(Subcommands):
                     kind, data = readers.kind_of(source), storage.from_disk(path)
                     content = documents.Content(source=source, kind=kind, data=data, encoding=encoding)
                     document, job = documents.submit(actor, content, rule, claimed=True)
-                    outcome = indexing.Outcome(unchanged=1)
+                    report = indexing.IndexingReport(unchanged=1)
                     if job:
-                        outcome = indexing.work_on(job, lambda done: show(source, (before + done * size) / whole))  # noqa: B023
-                    added.append(DocumentView.of(access.document(actor, document.id)))
+                        report = indexing.work_on(job, lambda done: show(source, (before + done * size) / whole))  # noqa: B023
+                    added.append(DocumentResponse.of(access.document(actor, document.id)))
                 except QadraError as error:
-                    outcome = indexing.Outcome(problems=[error.message])
-                total += outcome
+                    report = indexing.IndexingReport(problems=[error.message])
+                total += report
                 show(source, (before := before + size) / whole)
         self._report_added(total, added, kept_readers=rule is None)
 
-    def _report_added(self, total: indexing.Outcome, added: list[DocumentView], *, kept_readers: bool) -> None:
+    def _report_added(
+        self, total: indexing.IndexingReport, added: list[DocumentResponse], *, kept_readers: bool
+    ) -> None:
         total.problems = list(map(clean_text, total.problems))  # a file's name need not be UTF-8
         notes = [*total.problems, *filter(None, [total.warning])]
         if kept_readers:
@@ -77,8 +78,7 @@ class Command(Subcommands):
 
     def search(self, query: str, limit: int, user: str | None, **_: Any) -> None:
         """Search the documents, by keywords and meaning together."""
-        actor = self.actor()
-        found = search.search(Actor.of(members.named(actor.tenant, user)) if user else actor, clean_text(query), limit)
+        found = search.search(members.actor_named(self.tenant_name, user), clean_text(query), limit)
         if found.warning:
             self.stderr.write(f"qadra: {printable(found.warning)}")
         lines = []
@@ -93,7 +93,7 @@ class Command(Subcommands):
     def list_documents(self, **_: Any) -> None:
         """List the documents. A JSON Lines file stands for its records."""
         found = access.documents(self.actor()).filter(parent=None).order_by("-created_at")
-        rows = [DocumentView.of(document).as_json() for document in found]
+        rows = [DocumentResponse.of(document).as_json() for document in found]
         self.report_list(rows, ["source", "status", "chunks", "roles", "users"], empty="No documents yet.")
 
     def remove(self, source: str, **_: Any) -> None:
@@ -102,7 +102,7 @@ class Command(Subcommands):
         if not (document := access.documents(actor).filter(source=clean_text(source)).first()):
             raise NotFound(f'there is no document "{source}"; `qadra knowledge list` names them')
         documents.delete(actor, document)
-        self.report(DocumentView.of(document).as_json(), f"Removed {source}.")
+        self.report(DocumentResponse.of(document).as_json(), f"Removed {source}.")
 
     def reindex(self, everything: bool, **_: Any) -> None:
         """Embed the passages that have no vector from the configured model."""

@@ -17,7 +17,7 @@ class Command(Subcommands):
         if unreadable:
             raise QadraError(
                 f"{count} rotated, but no key opens {', '.join(unreadable)}; add theirs to QADRA_OLD_SECRET_KEYS",
-                code=encryption.Unreadable.code,
+                code=encryption.UnreadableSecret.code,
                 details=unreadable,
             )
         self.report({"rotated": count}, f"Stored secrets rotated: {count}. None needs QADRA_OLD_SECRET_KEYS now.")

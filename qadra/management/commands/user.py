@@ -33,7 +33,7 @@ class Command(Subcommands):
         with db.writing():
             member = members.add(self.actor(create_tenant=True).tenant, username, roles)
             # Whoever signed on first under this name would get what was meant for a new local account.
-            if given is not None and members.signs_on(member.user) and not member.user.has_usable_password():
+            if given is not None and members.uses_sso(member.user) and not member.user.has_usable_password():
                 raise Conflict(f'"{username}" is the name of someone who uses single sign-on; choose another')
             if email is not None:
                 members.set_email(member.user, email)
@@ -66,7 +66,7 @@ class Command(Subcommands):
         self.report(removed, f"Removed {username}.")
 
     def _report(self, member: Member, password: str | None) -> None:
-        text = f"{member}{' (single sign-on)' if members.signs_on(member.user) else ''}: {', '.join(member.roles)}"
+        text = f"{member}{' (single sign-on)' if members.uses_sso(member.user) else ''}: {', '.join(member.roles)}"
         self.report({**_row(member), "password": password}, f"{text}\npassword: {password}" if password else text)
 
     def list(self, **_: Any) -> None:

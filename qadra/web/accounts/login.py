@@ -50,7 +50,7 @@ class LoginView(views.LoginView):
 def _limits(request: HttpRequest) -> dict[str, Rate]:
     typed = unicodedata.normalize("NFKC", request.POST.get("username", "").strip()[:1000])  # as the form reads it
     name = hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:32]
-    address = proxies.neighbourhood(request.META.get("REMOTE_ADDR", ""))
+    address = proxies.client_network(request.META.get("REMOTE_ADDR", ""))
     return {
         f"login:{address}": FROM_AN_ADDRESS,  # first, so that one client cannot open a count for any number of names
         f"login:{name}:{address}": FOR_A_NAME_FROM_AN_ADDRESS,

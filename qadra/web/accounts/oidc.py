@@ -31,7 +31,7 @@ BETWEEN_FETCHES = 5.0
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
 
 
-class Unavailable(QadraError):
+class ProviderUnavailable(QadraError):
     code = "provider_unavailable"
     status = 503
 
@@ -92,7 +92,7 @@ class _Keys:
             finally:
                 self._fetching.release()
         if not self._known:
-            raise Unavailable("the identity provider's keys cannot be fetched; the log has the cause")
+            raise ProviderUnavailable("the identity provider's keys cannot be fetched; the log has the cause")
         return self._matching(key_id)
 
     def _matching(self, key_id: str | None) -> list[jwt.PyJWK]:
@@ -117,11 +117,11 @@ def _calling() -> Iterator[Any]:
     client = _client(issuer := settings.QADRA_OIDC_ISSUER)
     try:
         if (named := client.load_server_metadata().get("issuer")) != issuer:
-            raise Unavailable(f"QADRA_OIDC_ISSUER must be spelt as the provider spells it: {named}")
+            raise ProviderUnavailable(f"QADRA_OIDC_ISSUER must be spelt as the provider spells it: {named}")
         yield client
     except RequestException as error:
         log.warning("cannot reach the identity provider: %s", error)
-        raise Unavailable("the identity provider cannot be reached; try again soon") from None
+        raise ProviderUnavailable("the identity provider cannot be reached; try again soon") from None
     except (AuthlibBaseError, JoseError) as error:
         # Only the code: anyone can put a description in a link to the callback.
         code = error.error if str(error.error).isidentifier() and len(str(error.error)) < 40 else "error"

@@ -5,11 +5,11 @@ from django.http import HttpRequest
 from django.utils.html import format_html_join
 
 from qadra.core.models import AuditEntry
-from qadra.web.admin_site.base import TenantAdmin
+from qadra.web.admin_site.base import TenantScopedAdmin
 
 
 @admin.register(AuditEntry)
-class AuditAdmin(TenantAdmin):
+class AuditAdmin(TenantScopedAdmin):
     spans_tenants = True
     list_filter = ["kind", "action", "created_at"]
     list_select_related = ["tenant"]

@@ -73,10 +73,10 @@ class MemberAdmin(ServiceAdmin):
         if existing:
             members.set_roles(actor, member, roles)
         if given["email"] != member.user.email and (existing or given["email"]):
-            members.require_custody(actor, member)  # another tenant's notices would go there too
+            members.require_credential_access(actor, member)  # another tenant's notices would go there too
             members.set_email(member.user, given["email"])
         if given["new_password"] if existing else not members.can_sign_in(member.user):
-            members.require_custody(actor, member)
+            members.require_credential_access(actor, member)
             password = members.set_password(member.user)
             if member.user == request.user:
                 update_session_auth_hash(request, member.user)

@@ -10,7 +10,7 @@ from qadra.web.admin_site.site import is_superuser
 
 
 class SuperuserAdmin(ServiceAdmin):
-    """For what belongs to whoever runs the installation."""
+    """For what belongs to the system administrator."""
 
     spans_tenants = True
 
@@ -19,7 +19,7 @@ class SuperuserAdmin(ServiceAdmin):
 
 
 @admin.register(Tenant)
-class TenantsAdmin(SuperuserAdmin):
+class TenantAdmin(SuperuserAdmin):
     """Scripts know a tenant by its name, and it holds all of a team's work, so it is neither renamed nor deleted."""
 
     tenant_path = "pk"

@@ -63,7 +63,7 @@ class TokenAdmin(ServiceAdmin):
 
     def save(self, request: HttpRequest, given: dict[str, Any], existing: None) -> Token:
         member = given["member"]
-        members.require_custody(self.actor(request), member)
+        members.require_credential_access(self.actor(request), member)
         if lacked := [role for role in given["roles"] if not Actor.of(member).holds(role)]:
             raise Invalid(f'the member "{member.user}" does not hold the role {lacked[0]}')
         token, secret = tokens.create(member, name=given["name"], roles=given["roles"], days=given["days"])

@@ -20,7 +20,7 @@ from qadra.web.admin_site.site import actor_of, is_superuser
 _REFUSAL, _SECRET = "_refusal", "_secret"
 
 
-class TenantAdmin(admin.ModelAdmin):
+class TenantScopedAdmin(admin.ModelAdmin):
     """Shows a member their own tenant's rows, as far as their roles allow.
 
     Override `save_model` and `delete_model` to call a service with `self.actor(request)`. A QadraError from saving is
@@ -140,7 +140,7 @@ class TenantAdmin(admin.ModelAdmin):
         return HttpResponseRedirect(request.get_full_path())
 
 
-class ServiceAdmin(TenantAdmin):
+class ServiceAdmin(TenantScopedAdmin):
     """For rows that a service makes and changes. The form only gathers its arguments."""
 
     def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Any:

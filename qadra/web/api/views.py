@@ -12,54 +12,54 @@ from rest_framework.views import APIView
 
 from qadra.core.actors import Actor
 from qadra.core.jsonvalues import clean_text
-from qadra.core.schemas import G, Given, Shown, parse
+from qadra.core.schemas import RequestModel, RequestT, ResponseModel, parse
 from qadra.web.api.authentication import actor_of
 from qadra.web.api.pagination import NewestFirst
 
 M = TypeVar("M", bound=Model)
 
 
-class View(APIView):
-    """A view parses its request into a `Given`, calls one service, and replies with a `Shown`."""
+class BaseView(APIView):
+    """A view parses its request into a `RequestModel`, calls one service, and replies with a `ResponseModel`."""
 
     @property
     def actor(self) -> Actor:
         return actor_of(self.request)
 
-    def body(self, shape: type[G]) -> G:
-        return parse(shape, dict(self.request.data))
+    def body(self, schema: type[RequestT]) -> RequestT:
+        return parse(schema, dict(self.request.data))
 
-    def query(self, shape: type[G]) -> G:
-        return parse(shape, {name: clean_text(value) for name, value in self.request.GET.dict().items() if value})
+    def query(self, schema: type[RequestT]) -> RequestT:
+        return parse(schema, {name: clean_text(value) for name, value in self.request.GET.dict().items() if value})
 
     def page(self, rows: QuerySet[M]) -> list[M]:
         """The rows that `?cursor=` and `?limit=` ask for. Reply with `listing`."""
         self._pages = NewestFirst()
         return self._pages.paginate_queryset(rows, self.request) or []
 
-    def listing(self, results: Sequence[Shown]) -> Response:
+    def listing(self, results: Sequence[ResponseModel]) -> Response:
         return self._pages.get_paginated_response([result.as_json() for result in results])
 
 
-def reply(shown: Shown, status: int = 200) -> Response:
+def reply(shown: ResponseModel, status: int = 200) -> Response:
     return Response(shown.as_json(), status=status)
 
 
-class Paging(Given):
+class PageParams(RequestModel):
     cursor: str = ""
     limit: int = NewestFirst.page_size
 
 
 @cache
-def page_of(shape: type[Shown]) -> type[Shown]:
+def page_of(schema: type[ResponseModel]) -> type[ResponseModel]:
     """For the schema: a list of these."""
-    fields: dict[str, Any] = {"results": list[shape], "next": str | None}  # type: ignore[valid-type]
-    return create_model(f"{shape.__name__}Page", __base__=Shown, **fields)
+    fields: dict[str, Any] = {"results": list[schema], "next": str | None}  # type: ignore[valid-type]
+    return create_model(f"{schema.__name__}Page", __base__=ResponseModel, **fields)
 
 
-def parameters_of(shape: type[Given]) -> list[OpenApiParameter]:
+def parameters_of(model: type[RequestModel]) -> list[OpenApiParameter]:
     """For the schema: a query's parameters."""
-    schema = shape.model_json_schema()
+    schema = model.model_json_schema()
     parameters = []
     for name, field in schema["properties"].items():
         plain = field.get("anyOf", [field])[0]

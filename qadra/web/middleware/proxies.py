@@ -33,7 +33,7 @@ def client(peer: str, forwarded_for: str) -> str:
     return peer
 
 
-def neighbourhood(text: str) -> str:
+def client_network(text: str) -> str:
     """What one client can send from: an IPv4 address, or a whole IPv6 /64."""
     address = _parsed(text)
     return address.packed[:8].hex() if isinstance(address, IPv6Address) else str(address)

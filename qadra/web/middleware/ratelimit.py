@@ -53,7 +53,7 @@ def _wait(address: str, authorization: str) -> int:
     if (rate := settings.QADRA_RATE_LIMIT) is None:
         return 0
     token = _token_key(authorization) if authorization[:7].lower() == "bearer " else None
-    if token not in _believed and (wait := allowances.take(f"address:{proxies.neighbourhood(address)}", rate)):
+    if token not in _believed and (wait := allowances.take(f"address:{proxies.client_network(address)}", rate)):
         return wait
     return allowances.take(token, rate) if token else 0
 

@@ -27,7 +27,7 @@ def topbar(context: template.Context) -> dict[str, Any]:
     return shown
 
 
-def _drawn(link: pages.Link, actor: Actor, path: str) -> dict[str, Any]:
+def _drawn(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:
     url, count = reverse(link.route), link.count(actor) if link.count else 0
     return {
         "label": link.label,

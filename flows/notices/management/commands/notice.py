@@ -2,7 +2,7 @@ from typing import Any
 
 from flows.notices import channels, webhooks
 from flows.notices.models import Hook
-from flows.notices.schemas import DeliveryView, HookView, NewHook
+from flows.notices.schemas import DeliveryResponse, HookResponse, NewHook
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
 from qadra.core.schemas import parse
@@ -31,13 +31,13 @@ class Command(Subcommands):
 
     def remove(self, name: str, **_: Any) -> None:
         """Remove an outgoing webhook."""
-        removed = HookView.model_validate(self._find(name))
+        removed = HookResponse.model_validate(self._find(name))
         webhooks.remove(self.actor(), removed.id)
         self.report(removed.as_json(), f"Removed {name}.")
 
     def list(self, **_: Any) -> None:
         """List the outgoing webhooks."""
-        rows = [HookView.model_validate(hook).as_json() for hook in webhooks.hooks(self.actor()).order_by("name")]
+        rows = [HookResponse.model_validate(hook).as_json() for hook in webhooks.hooks(self.actor()).order_by("name")]
         self.report_list(rows, ["name", "host", "role", "with_text"], empty="No outgoing webhooks yet.")
 
     def test(self, target: str, **_: Any) -> None:
@@ -51,7 +51,7 @@ class Command(Subcommands):
     def log(self, **_: Any) -> None:
         """Show the last 50 deliveries."""
         latest = webhooks.deliveries(self.actor()).order_by("-created_at")[:50]
-        rows = [DeliveryView.model_validate(each).as_json() for each in latest]
+        rows = [DeliveryResponse.model_validate(each).as_json() for each in latest]
         columns = ["created_at", "channel", "recipient", "status", "attempts", "error"]
         self.report_list(rows, columns, empty="Nothing has been sent yet.")
 

@@ -5,7 +5,7 @@ from typing import Any
 from flows.services import access as flows_access
 from flows.triggers import access, editing
 from flows.triggers.models import Trigger
-from flows.triggers.schemas import FiringView, NewTrigger, TriggerChanges, TriggerView
+from flows.triggers.schemas import FiringResponse, NewTrigger, TriggerChanges, TriggerResponse
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
@@ -58,14 +58,14 @@ class Command(Subcommands):
 
     def remove(self, flow: str, name: str, **_: Any) -> None:
         """Delete a trigger. Its executions stay."""
-        removed = TriggerView.of(trigger := self._find(flow, name))
+        removed = TriggerResponse.of(trigger := self._find(flow, name))
         editing.delete(self.actor(), trigger)
         self.report(removed.as_json(), f"Removed {name}.")
 
     def log(self, flow: str, name: str, **_: Any) -> None:
         """Show what came of its last 50 ticks or deliveries."""
         firings = self._find(flow, name).firings.order_by("-created_at")[:50]
-        rows = [FiringView.model_validate(each).as_json() for each in firings]
+        rows = [FiringResponse.model_validate(each).as_json() for each in firings]
         self.report_list(rows, ["created_at", "outcome", "execution_id", "message"], empty="It has not fired yet.")
 
     def list(self, flow: str | None, **_: Any) -> None:
@@ -73,7 +73,7 @@ class Command(Subcommands):
         found = access.triggers(self.actor()).order_by("flow__name", "name")
         rows = []
         for trigger in found.filter(flow=flows_access.flow_named(self.actor(), flow)) if flow else found:
-            row = TriggerView.of(trigger).as_json()
+            row = TriggerResponse.of(trigger).as_json()
             when = (row["url"] or f"{trigger.cron} ({trigger.timezone})") if trigger.is_active else "paused"
             last = row["last_firing"] and row["last_firing"]["outcome"]
             rows.append(row | {"flow": trigger.flow.name, "when": when, "last": last})
@@ -92,7 +92,7 @@ class Command(Subcommands):
         raise NotFound(f'"{flow}" has no trigger "{name}"{did_you_mean(name, own.values_list("name", flat=True))}')
 
     def _report(self, done: str, trigger: Trigger, secret: str | None = None) -> None:
-        shown = TriggerView.of(trigger, secret=secret).as_json()
+        shown = TriggerResponse.of(trigger, secret=secret).as_json()
         facts = {"url": shown["url"], "secret": secret, "next": ", ".join(shown["next_ticks"] or ())}
         lines = [f"{label}: {value}" for label, value in facts.items() if value]
         self.report(shown, "\n".join([f"{done} {trigger}.", *lines]))
