@@ -18,5 +18,5 @@ class KnowledgeConfig(AppConfig):
         add_visibility_filter(access.visibility_filter)
         execution_replayed.connect(access.copy_to_replay)
         pages.add_link("Knowledge", "knowledge", order=50)
-        periodic.add(indexing.work_on_next, every=1)
+        periodic.add(indexing.queue.run_due, every=1)
         post_delete.connect(documents.discard_content, sender=Job)

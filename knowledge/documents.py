@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from knowledge import access, audiences, indexing, leases, readers
+from knowledge import access, audiences, indexing, readers
 from knowledge.audiences import Rule
 from knowledge.index import store
 from knowledge.models import Audience, Document, Index, Job, Passage, Tombstone
@@ -70,7 +70,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
         raise Invalid(f"{source[:80]}…: a source has at most {readers.MAX_SOURCE_CHARACTERS} characters")
     storage.check_size(source, len(content.data))
     job = Job(kind=content.kind, title=content.title, encoding=content.encoding, digest=content.digest)
-    job.due, job.claims = (leases.lease_end(), 1) if claimed else (timezone.now(), 0)
+    job.due, job.claims = (indexing.queue.lease_end(), 1) if claimed else (timezone.now(), 0)
     job.sets_readers = rule is not None
     job.may_replace = None if actor.is_system else [audience.id for audience in access.audiences_of(actor)]
     job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
@@ -95,7 +95,7 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
             job.document = document
             job.save(force_insert=True)
             if not claimed:
-                transaction.on_commit(lambda: periodic.run_soon(indexing.work_on_next))
+                transaction.on_commit(lambda: periodic.run_soon(indexing.queue.run_due))
     except BaseException:
         default_storage.delete(job.path)
         raise

@@ -1,20 +1,22 @@
 """Doing jobs: read the content, cut it into passages, embed them, and swap them in."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 
-from django.db.models import F
+from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from knowledge import readers, vectors
 from knowledge.index import chunking, store, words
-from knowledge.leases import Lost, fenced, held, lease_end, leased
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import ExtractedText, UnreadableFile
 from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.errors import QadraError
+from qadra.core.jobs import JobQueue
 
 MAX_CLAIMS = 3
 """A file that keeps killing its worker is given up."""
@@ -41,42 +43,56 @@ class IndexingReport:
 
 
 class _Stopping(Exception):
-    pass
+    """The worker is stopping, and hands its job back."""
 
 
-def work_on_next() -> bool:
-    """The chore. Returns whether there was a job."""
+class _ClaimLost(Exception):
+    """The job was replaced, deleted or taken over."""
 
-    def unless_stopping(done: float) -> None:
-        if periodic.stopping.is_set():
-            raise _Stopping
 
-    job = Job.objects.filter(due__lte=timezone.now()).order_by("due").first()
-    if job is None:
-        return False
-    with db.writing():
-        won = held(job).filter(due=job.due).update(claims=F("claims") + 1, due=lease_end())
-    if won:
-        job.claims += 1
+class IndexingQueue(JobQueue[Job]):
+    attempts_field, at_once = "claims", 1
+
+    def lease(self) -> timedelta:
+        return timedelta(seconds=2 * settings.QADRA_LEASE_SECONDS)
+
+    def jobs(self) -> QuerySet[Job]:
+        return Job.objects.order_by("due")
+
+    def work(self, job: Job) -> None:
+        def unless_stopping(done: float) -> None:
+            if periodic.stopping.is_set():
+                raise _Stopping
+
         try:
             work_on(job, unless_stopping)
         except _Stopping:
-            with db.writing():
-                held(job).update(claims=F("claims") - 1, due=timezone.now())
-    return True
+            self.reschedule(job, timezone.now(), claims=job.claims - 1)
+
+
+queue = IndexingQueue()
 
 
 def work_on(job: Job, progress: OnProgress = lambda done: None) -> IndexingReport:
     """Do a job that the caller has claimed."""
     report = IndexingReport()
-    with suppress(Lost, Document.DoesNotExist), leased(job):
+    with suppress(_ClaimLost, Document.DoesNotExist), queue.renewing(job):
         try:
             _Indexer(job, report, progress).do()
         except QadraError as error:
             report.problems.append(error.message)
-            with fenced(job) as (_, document):
+            with _fenced(job) as (_, document):
                 _finish(document, Document.Status.FAILED, "\n".join(report.problems[-MAX_PROBLEMS:]))
     return report
+
+
+@contextmanager
+def _fenced(job: Job) -> Iterator[tuple[Index, Document]]:
+    """A transaction in which the job is still this caller's, so that a worker that was only slow stores nothing."""
+    with store.locked(job.document.tenant) as index:
+        if not queue.reschedule(job, queue.lease_end()):
+            raise _ClaimLost
+        yield index, Document.objects.get(pk=job.document_id)
 
 
 @dataclass
@@ -98,7 +114,7 @@ class _Indexer:
         job = self._job
         if job.claims > MAX_CLAIMS:
             raise UnreadableFile(f"{self._name}: indexing it was cut short {MAX_CLAIMS} times; see the worker's log")
-        with fenced(job) as (_, document):
+        with _fenced(job) as (_, document):
             document.status = Document.Status.INDEXING
             document.save()
         db.release()
@@ -109,7 +125,7 @@ class _Indexer:
         reading = readers.read(self._name, job.kind, content, job.encoding)
         draft = _new_passages(self._name, job.title or reading.title, reading, job.digest)
         values = self._embed([draft], self._progress)
-        with fenced(job) as (index, document):
+        with _fenced(job) as (index, document):
             self._swap(index, [(document, draft)], values)
             _finish(document, Document.Status.READY, self._report.warning or "")
 
@@ -128,7 +144,7 @@ class _Indexer:
         for start in range(0, len(found), RECORDS_AT_ONCE):
             self._progress(start / len(found))
             self._do_batch(found[start : start + RECORDS_AT_ONCE])
-        with fenced(self._job) as (_, file):
+        with _fenced(self._job) as (_, file):
             store.remove(Passage.objects.filter(document=file))
             file.digest = ""  # each record has its own, since another file may replace it
             file.title, file.passages = self._job.title, Passage.objects.filter(document__parent=file).count()
@@ -144,7 +160,7 @@ class _Indexer:
             if digests.get(source) != digest:
                 drafts.append(_new_passages(source, reading.title, reading, digest))
         values = self._embed(drafts, lambda done: None)
-        with fenced(self._job) as (index, file):
+        with _fenced(self._job) as (index, file):
             there = {document.source: document for document in known.all()}
             fresh, own, changed = {draft.source: draft for draft in drafts}, [], []
             for source, _ in records:

@@ -106,15 +106,11 @@ def _checked(tool: Tool, arguments: dict[str, Any] | None) -> Any:
             return parse(tool.arguments, given)
         except Invalid as error:
             raise Invalid(f'the arguments of "{tool.name}": {error.message}', details=error.details) from None
-    from jsonschema import Draft202012Validator, exceptions, validators
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+    from qadra.core import json_schema  # jsonschema is slow to import
 
-    # An empty registry, or a `$ref` in someone else's schema would be fetched.
-    validator = validators.validator_for(tool.arguments, Draft202012Validator)(tool.arguments, registry=Registry())
     try:
-        fault = exceptions.best_match(validator.iter_errors(given))
-    except (Unresolvable, RecursionError):
+        fault = json_schema.value_error(given, tool.arguments)
+    except json_schema.BrokenReference:
         raise ToolError(f'the schema of "{tool.name}" has a $ref that leads nowhere') from None
     if fault:
         where = f'"{".".join(map(str, fault.absolute_path))}": ' if fault.absolute_path else ""

@@ -10,9 +10,10 @@ from flows.graph import fields
 from flows.graph.keys import widget
 from flows.graph.spec import Config
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
-from flows.nodes import field_templates, schemas
+from flows.nodes import field_templates
 from flows.nodes.branching import DEFAULT, OwnHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
+from flows.nodes.output_schema import OutputSchema, mismatch
 from qadra.core import storage
 from qadra.core.jsonvalues import TooLarge, describe
 from qadra.llm import replies
@@ -59,7 +60,7 @@ class LLM(ModelNode):
     )
     temperature: Temperature | None = Field(None, description="From 0 to 2.")
     max_tokens: Integer | None = Field(None, description="The longest reply.")
-    output_schema: schemas.JsonSchema | None = Field(None, description="A JSON Schema that the reply must fit.")
+    output_schema: OutputSchema | None = Field(None, description="A JSON Schema that the reply must fit.")
 
     def run(self, step: Step) -> Awaitable[Done]:
         scope = step.scope
@@ -81,7 +82,7 @@ class LLM(ModelNode):
             return step.done(reply)
         faults = []
         for value in replies.json_values(reply):
-            faults.append(schemas.misfit(value, self.output_schema))
+            faults.append(mismatch(value, self.output_schema))
             if faults[-1] is None:
                 return step.done(value)
         cause = faults[0] if faults else f"it holds no JSON: {describe(reply)}"

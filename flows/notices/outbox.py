@@ -79,10 +79,7 @@ def address_new() -> bool:
 
 def delete_old() -> bool:
     old = Notice.objects.filter(created_at__lt=timezone.now() - KEPT, is_addressed=True)
-    if batch := list(old.exclude(deliveries__status=DeliveryStatus.PENDING).values_list("pk", flat=True)[:500]):
-        with db.writing():
-            Notice.objects.filter(pk__in=batch).delete()
-    return bool(batch)
+    return db.delete_batch(old.exclude(deliveries__status=DeliveryStatus.PENDING))
 
 
 def _delivery(notice: Notice, way: dict[str, Any]) -> Delivery:

@@ -1,48 +1,36 @@
 """Sending the deliveries that are due. A worker that dies between sending and recording causes a repeat, not a loss."""
 
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from flows.notices import channels, recipients
 from flows.notices.models import Delivery, DeliveryStatus
 from qadra.core import db
 from qadra.core.errors import QadraError
+from qadra.core.jobs import JobQueue
 
 RETRY_SECONDS = (10, 60, 300, 1800, 3600, 4 * 3600, 8 * 3600, 12 * 3600)
-LEASE = timedelta(minutes=3)
-AT_ONCE = 8
 
 
-def send_due() -> bool:
-    # First attempts go first, so that the retries to a dead receiver do not hold up the rest.
-    due = Delivery.objects.filter(due__lte=timezone.now()).order_by("attempts", "due")
-    claimed = [each for each in due.select_related("notice", "hook", "user")[:AT_ONCE] if _claim(each)]
-    db.release()
-    if claimed:
-        with ThreadPoolExecutor(len(claimed), thread_name_prefix="qadra-notice") as pool:
-            list(pool.map(_attempt, claimed))
-    return bool(claimed)
+class DeliveryQueue(JobQueue[Delivery]):
+    attempts_field, at_once = "attempts", 8
+
+    def lease(self) -> timedelta:
+        return timedelta(minutes=3)
+
+    def jobs(self) -> QuerySet[Delivery]:
+        """First attempts go first, so that the retries to a dead receiver do not hold up the rest."""
+        return Delivery.objects.select_related("notice", "hook", "user").order_by("attempts", "due")
+
+    def work(self, job: Delivery) -> None:
+        status, error = _send(job)
+        due = timezone.now() + timedelta(seconds=RETRY_SECONDS[job.attempts - 1]) if status == "pending" else None
+        self.reschedule(job, due, status=status, error=error[:500])
 
 
-def _claim(delivery: Delivery) -> bool:
-    unclaimed = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts, due=delivery.due)
-    delivery.attempts += 1
-    with db.one_write():
-        return bool(unclaimed.update(attempts=delivery.attempts, due=timezone.now() + LEASE))
-
-
-def _attempt(delivery: Delivery) -> None:
-    try:
-        status, error = _send(delivery)
-        due = timezone.now() + timedelta(seconds=RETRY_SECONDS[delivery.attempts - 1]) if status == "pending" else None
-        with db.one_write():
-            ours = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
-            ours.update(status=status, error=error[:500], due=due)
-    finally:
-        connection.close()
+send_due = DeliveryQueue().run_due
 
 
 def _send(delivery: Delivery) -> tuple[DeliveryStatus, str]:

@@ -61,10 +61,7 @@ def discard_unused() -> bool:
     """Delete files that no execution was given, or whose executions are gone. Returns whether more may be left."""
     living = FileUse.objects.filter(Exists(Execution.objects.filter(pk=OuterRef("root_id"))), file=OuterRef("pk"))
     unused = StoredFile.objects.filter(~Exists(living), created_at__lt=timezone.now() - UNUSED_FOR)
-    if batch := list(unused.values_list("pk", flat=True)[:200]):
-        with db.writing():
-            unused.filter(pk__in=batch).delete()
-    return bool(batch)
+    return db.delete_batch(unused, 200)
 
 
 def _copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:

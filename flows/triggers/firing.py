@@ -69,10 +69,7 @@ def delete_old() -> bool:
     """A trigger's last firing stays, and so does one that holds a key."""
     later = Firing.objects.filter(trigger=OuterRef("trigger"), created_at__gt=OuterRef("created_at"))
     old = Firing.objects.filter(Q(trigger=None) | Exists(later), created_at__lt=timezone.now() - KEPT)
-    if batch := list(old.filter(Q(key_digest="") | Q(execution__head=None)).values_list("pk", flat=True)[:500]):
-        with db.one_write():
-            Firing.objects.filter(pk__in=batch).delete()
-    return bool(batch)
+    return db.delete_batch(old.filter(Q(key_digest="") | Q(execution__head=None)))
 
 
 def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:

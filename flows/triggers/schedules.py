@@ -1,50 +1,43 @@
 """Firing the schedules that are due. Every worker does, and a tick is claimed in the transaction that starts it."""
 
-import logging
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from django.db import Error
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from flows.triggers import cron, firing
 from flows.triggers.models import Firing, FiringOutcome, Trigger
-from qadra.core import correlation, periodic
-from qadra.core.errors import NotFound
-
-log = logging.getLogger(__name__)
+from qadra.core import correlation
+from qadra.core.jobs import JobQueue
 
 GRACE = timedelta(minutes=1)
 """A tick that is later than this was missed."""
 
 
-def fire_due() -> bool:
-    """Whether it fired any, since a schedule that is catching up has more."""
-    fired = False
-    for due in Trigger.objects.filter(next_tick__lte=timezone.now()).order_by("next_tick").only("flow", "next_tick"):
-        if periodic.stopping.is_set():
-            break
-        try:
-            with (
-                suppress(NotFound),
-                firing.locked(due.flow_id),
-                correlation.within(correlation.RequestIds.new("", str(due.id))),
-            ):
-                unclaimed = Trigger.objects.filter(pk=due.pk, next_tick=due.next_tick)
-                if trigger := unclaimed.select_related("flow", "member__user", "member__tenant").first():
-                    _take_tick(trigger)
-                    fired = True
-        except Error:
-            raise
-        except Exception:
-            log.exception("the trigger %s failed", due.id)  # and must not stop those behind it
-    return fired
+class ScheduleQueue(JobQueue[Trigger]):
+    due_field = "next_tick"
+
+    def jobs(self) -> QuerySet[Trigger]:
+        return Trigger.objects.order_by("next_tick").only("flow", "next_tick")
+
+    def transaction(self, job: Trigger) -> AbstractContextManager[object]:
+        return firing.locked(job.flow_id)
+
+    def work(self, job: Trigger) -> None:
+        """The trigger is read again under the lock, since it may have been edited."""
+        assert job.next_tick
+        trigger = Trigger.objects.select_related("flow", "member__user", "member__tenant").get(pk=job.pk)
+        with correlation.within(correlation.RequestIds.new("", str(job.id))):
+            _take_tick(trigger, job.next_tick)
 
 
-def _take_tick(trigger: Trigger) -> None:
-    assert trigger.next_tick
-    tick, now = trigger.next_tick, timezone.now()
+fire_due = ScheduleQueue().run_due
+
+
+def _take_tick(trigger: Trigger, tick: datetime) -> None:
+    now = timezone.now()
     cutoff = now - GRACE
     trigger.next_tick = next(cron.ticks(trigger.cron, trigger.timezone, after=max(tick, cutoff)), None)
     trigger.save(update_fields=["next_tick"])

@@ -1,21 +1,19 @@
-"""The one client for outbound HTTP on a flow's behalf. Its calls run on `eventloop`."""
+"""The one client for outbound HTTP: nodes, notices, web search, the ops tools and MCP. Calls run on `eventloop`."""
 
-import base64
-import json
-import re
 import socket
-from collections.abc import Mapping, Sequence
+import ssl
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
-from urllib.parse import quote
 
 import aiohttp
 from django.conf import settings
 from multidict import CIMultiDict
 from yarl import URL
 
-from qadra.connections import Credentials, addresses
+from qadra.connections import Credentials, addresses, secrets
 from qadra.core import eventloop
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
@@ -23,9 +21,6 @@ from qadra.core.jsonvalues import TooLarge
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KEPT_ACROSS_ORIGINS = ("accept", "accept-language", "content-type", "idempotency-key", "user-agent")
-# Others, such as an API's version or an account's number, may well be in a reply as data.
-_SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig|pass|session|credential|^code$", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +49,82 @@ class Reply:
             raise QadraError(f'the reply is in the unknown character set "{self.charset}"') from None
 
 
+class ConnectFailed(QadraError):
+    """No connection could be made, so nothing was sent."""
+
+    def __init__(self, url: URL, cause: object) -> None:
+        super().__init__(f"cannot connect to {url.host_port_subcomponent}: {cause}")
+        self.cause = cause
+
+
+class NoReply(QadraError):
+    """The request may have arrived. aiohttp's own words are left out, as they can hold a URL with a key in it."""
+
+    def __init__(self, url: URL, error: Exception) -> None:
+        self.cause = type(error).__name__
+        super().__init__(f"the request to {url.host_port_subcomponent} failed: {self.cause}")
+
+
+class Client:
+    """A pool of sockets. It reaches public addresses and those in `allowed`, or any address if that is None.
+
+    Use `send`, unless a connection needs a socket file, its own TLS settings or a streamed reply.
+    """
+
+    def __init__(
+        self,
+        allowed: Sequence[str] | None,
+        *,
+        unix_socket: str = "",
+        tls: ssl.SSLContext | bool = True,
+        connect_seconds: float = 30,
+    ) -> None:
+        def checked_socket(address_info: Any) -> socket.socket:
+            """The address is checked after the name is resolved, so no DNS answer can slip past."""
+            family, kind, protocol, _, (address, *_) = address_info
+            if not (allowed is None or addresses.is_public(address) or addresses.address_is_listed(address, allowed)):
+                raise _AddressRefused(0, "refused")
+            return socket.socket(family, kind, protocol)
+
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.UnixConnector(unix_socket)
+            if unix_socket
+            else aiohttp.TCPConnector(limit=1000, ssl=tls, socket_factory=checked_socket),
+            cookie_jar=aiohttp.DummyCookieJar(),  # tenants share a client
+            headers={"User-Agent": "Qadra"},
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=connect_seconds),
+        )
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def open(self, method: str, url: URL, headers: Any, body: bytes | None) -> aiohttp.ClientResponse:
+        """Send one request, and follow no redirect. Read the response with `chunks`, and then release it."""
+        with _explained(url):
+            return await self._session.request(method, url, headers=headers, data=body, allow_redirects=False)
+
+    async def exchange(self, method: str, url: URL, headers: Any, body: bytes | None, max_bytes: int) -> Reply:
+        async with await self.open(method, url, headers, body) as response:
+            return Reply(
+                status=response.status,
+                headers={name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers},
+                content_type=response.content_type,
+                charset=response.charset or "utf-8",
+                body=b"".join([chunk async for chunk in chunks(response, max_bytes)]),
+            )
+
+
+async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[bytes]:
+    received = 0
+    with _explained(response.url):
+        async for chunk in response.content.iter_chunked(1 << 16):
+            if (received := received + len(chunk)) > max_bytes:
+                raise TooLarge(
+                    f"the reply from {response.url.host_port_subcomponent} is larger than {max_bytes:,} bytes"
+                )
+            yield chunk
+
+
 async def send(request: Request, *, max_bytes: int, credentials: Credentials | None = None) -> Reply:
     """Send a request and follow its redirects. With `credentials`, its URL may be relative to theirs."""
     url = _resolve(request.url, credentials).extend_query(request.query)
@@ -73,66 +144,41 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
 
 async def _exchange(request: Request, url: URL, credentials: Credentials | None, max_bytes: int) -> Reply:
     headers = CIMultiDict(request.headers)
-    where = url.host_port_subcomponent
     trusted = addresses.host_is_listed(url.host or "", url.port, settings.QADRA_HTTP_ALLOW)
     if credentials and _same_origin(url, home := URL(credentials.url)):
         trusted = True
-        headers.update(_headers_of(credentials))
+        headers.update(secrets.headers_of(credentials))
         url = url.with_user(None).update_query(home.query)
-    session = _session(None if trusted else tuple(settings.QADRA_HTTP_ALLOW))
-    try:
-        async with session.request(
-            request.method, url, headers=headers, data=request.body, allow_redirects=False
-        ) as response:
-            body = bytearray()
-            async for chunk in response.content.iter_chunked(1 << 16):
-                body += chunk
-                if len(body) > max_bytes:
-                    raise TooLarge(f"the reply from {where} is larger than {max_bytes:,} bytes")
-    except aiohttp.ClientConnectorError as error:
-        if isinstance(error.os_error, _Refused):
-            raise Forbidden(
-                f"{where} is a private, loopback or link-local address; "
-                "add a connection for it, or list it in QADRA_HTTP_ALLOW"
-            ) from None
-        raise QadraError(f"cannot connect to {where}: {error.os_error}") from None
-    except (aiohttp.ClientError, ValueError) as error:
-        # aiohttp's own text may hold the whole URL, with a connection's key in its query.
-        raise QadraError(f"the request to {where} failed: {type(error).__name__}") from None
-    return Reply(
-        status=response.status,
-        headers={name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers},
-        content_type=response.content_type,
-        charset=response.charset or "utf-8",
-        body=bytes(body),
-    )
-
-
-class _Refused(OSError):
-    pass
+    client = _shared_client(None if trusted else tuple(settings.QADRA_HTTP_ALLOW))
+    return await client.exchange(request.method, url, headers, request.body, max_bytes)
 
 
 @cache
-def _session(allowed: tuple[str, ...] | None) -> aiohttp.ClientSession:
-    """A session that connects to public and `allowed` addresses, or with None to any.
+def _shared_client(allowed: tuple[str, ...] | None) -> Client:
+    client = Client(allowed)
+    eventloop.on_exit(client.aclose)
+    return client
 
-    The address is judged as the socket is made, after the name is resolved, so no DNS answer can slip past.
-    """
 
-    def judged(address_info: Any) -> socket.socket:
-        family, kind, protocol, _, (address, *_) = address_info
-        if not (allowed is None or addresses.is_public(address) or addresses.address_is_listed(address, allowed)):
-            raise _Refused(0, "refused")
-        return socket.socket(family, kind, protocol)
+class _AddressRefused(OSError):
+    pass
 
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=1000, socket_factory=judged),
-        cookie_jar=aiohttp.DummyCookieJar(),  # tenants share this session
-        headers={"User-Agent": "Qadra"},
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=30),
-    )
-    eventloop.on_exit(session.close)
-    return session
+
+@contextmanager
+def _explained(url: URL) -> Iterator[None]:
+    try:
+        yield
+    except aiohttp.ClientConnectorError as error:
+        if isinstance(error.os_error, _AddressRefused):
+            raise Forbidden(
+                f"{url.host_port_subcomponent} is a private, loopback or link-local address; "
+                "add a connection for it, or list it in QADRA_HTTP_ALLOW"
+            ) from None
+        raise ConnectFailed(url, error.os_error) from None
+    except aiohttp.ConnectionTimeoutError:
+        raise ConnectFailed(url, "it timed out") from None
+    except (aiohttp.ClientError, ValueError) as error:
+        raise NoReply(url, error) from None
 
 
 def _resolve(text: str, credentials: Credentials | None) -> URL:
@@ -165,27 +211,10 @@ def _same_origin(one: URL, other: URL) -> bool:
     return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
 
 
-def _headers_of(credentials: Credentials) -> dict[str, str]:
-    home = URL(credentials.url)
-    if home.user is None and home.password is None:
-        return credentials.headers
-    basic = base64.b64encode(f"{home.user or ''}:{home.password or ''}".encode()).decode()
-    return {"Authorization": f"Basic {basic}", **credentials.headers}
-
-
 def _without_secrets(reply: Reply, credentials: Credentials) -> Reply:
     """Some services echo a request's credentials, in an error above all. Those must not reach a flow's state."""
-    home = URL(credentials.url)
-    named = [*_headers_of(credentials).items(), *home.query.items()]
-    secrets = {home.password or "", *(value.rpartition(" ")[2] for name, value in named if _SECRET_NAME.search(name))}
-    spellings = {
-        spelling
-        for secret in secrets
-        if len(secret) >= _SHORTEST_SECRET
-        for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
-    }
     body, headers = reply.body, reply.headers
-    for spelling in sorted(spellings, key=len, reverse=True):
+    for spelling in secrets.spellings(credentials):
         body = body.replace(spelling.encode(), b"[redacted]")
         headers = {name: value.replace(spelling, "[redacted]") for name, value in headers.items()}
     return replace(reply, body=body, headers=headers)

@@ -104,6 +104,14 @@ def fetch(model: type[M], key: Any) -> M | None:
     return next(iter(model._default_manager.raw(query, [meta.pk.get_db_prep_value(key, connection)])), None)
 
 
+def delete_batch(rows: models.QuerySet[Any], size: int = 500) -> bool:
+    """Delete some of these rows, in a short transaction that checks them again. Returns whether there were any."""
+    if batch := list(rows.values_list("pk", flat=True)[:size]):
+        with writing():
+            rows.filter(pk__in=batch).delete()
+    return bool(batch)
+
+
 def off_loop(function: Callable[P, T], *, threads: ThreadPoolExecutor | None = None) -> Callable[P, Awaitable[T]]:
     """Make a function that uses the database callable from an event loop, holding no connection afterwards."""
 

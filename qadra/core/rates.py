@@ -1,7 +1,28 @@
-from dataclasses import dataclass
+"""Rate limits, counted by the `limits` library in a window that opens with a caller's first use.
 
+With Redis, processes share one count. While Redis does not answer, each counts alone.
+"""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from qadra.core import redis
+
+if TYPE_CHECKING:
+    from limits.storage import Storage
+
+log = logging.getLogger(__name__)
+
+REDIS_TIMEOUT, REDIS_REST = 0.25, 5.0
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _SECONDS |= {"d": 86_400, "day": 86_400}
+_redis_rests_until = 0.0
 
 
 @dataclass(frozen=True)
@@ -18,3 +39,41 @@ class Rate:
         if unit.strip() not in _SECONDS or int(count) < 1:
             raise ValueError(text)
         return cls(int(count), _SECONDS[unit.strip()])
+
+
+def take(key: str, rate: Rate, amount: int = 1) -> int:
+    """Count one use. Returns 0 if it is within the rate, or else the seconds until the next will be."""
+    global _redis_rests_until
+    if settings.REDIS_URL and time.monotonic() >= _redis_rests_until:
+        try:
+            return _count(_storage(settings.REDIS_URL), key, rate, amount)
+        except _storage(settings.REDIS_URL).base_exceptions as error:
+            _redis_rests_until = time.monotonic() + REDIS_REST
+            log.warning("cannot reach Redis, so this process counts requests alone: %s", error)
+    return _count(_storage(""), key, rate, amount)
+
+
+def give_back(key: str, rate: Rate) -> None:
+    """Uncount a use that turned out not to count, such as a try with the right password."""
+    take(key, rate, -1)
+
+
+def forget() -> None:
+    """Drop the counts that this process holds."""
+    _storage.cache_clear()
+
+
+def _count(storage: "Storage", key: str, rate: Rate, amount: int) -> int:
+    key = f"{rate.seconds}:{key}"
+    if storage.incr(key, rate.seconds, amount) <= rate.count:
+        return 0
+    return max(1, math.ceil(storage.get_expiry(key) - time.time()))
+
+
+@cache
+def _storage(redis_url: str) -> "Storage":
+    from limits.storage import MemoryStorage, RedisStorage  # settings import this module, and limits is slow to import
+
+    if not redis_url:
+        return MemoryStorage()
+    return RedisStorage(redis_url, key_prefix="qadra:rate", **redis.impatient(REDIS_TIMEOUT))

@@ -5,7 +5,7 @@ import socket
 from typing import Any
 
 import daphne.server
-from daphne.http_protocol import WebRequest
+from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 
 from qadra.core import correlation
@@ -56,12 +56,18 @@ class BoundedRequest(WebRequest):
         asyncio.get_running_loop().call_later(LINGER_SECONDS, self.channel.loseConnection)
 
 
+class Factory(HTTPFactory):
+    def buildProtocol(self, addr: Any) -> Any:
+        protocol = super().buildProtocol(addr)
+        protocol.requestFactory = BoundedRequest
+        return protocol
+
+
 class Server(daphne.server.Server):
     def listen_success(self, port: Any) -> None:
         # Accepted sockets inherit this. Without it, a stream's second chunk waits 40 ms for an acknowledgement.
         port.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Daphne listens before it starts the reactor, so its own factory has accepted no connection yet.
+        port.factory = Factory(self)
+        port.factory.doStart()
         super().listen_success(port)
-
-    def run(self) -> None:
-        daphne.http_protocol.WebRequest = BoundedRequest  # its factory has no other way to be told
-        super().run()

@@ -13,6 +13,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, JsonResponse
 
 from knowledge import public as knowledge
+from qadra.core import redis
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -77,9 +78,6 @@ def _needed() -> set[tuple[str, str]]:
 
 def _redis() -> None:
     from redis import Redis
-    from redis.backoff import NoBackoff
-    from redis.retry import Retry
 
-    patience = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
-    with Redis.from_url(settings.REDIS_URL, retry=Retry(NoBackoff(), 0), **patience) as client:
+    with Redis.from_url(settings.REDIS_URL, **redis.impatient(TIMEOUT)) as client:
         client.ping()

@@ -1,11 +1,11 @@
 import pytest
 
-from qadra.core import allowances
+from qadra.core import rates
 from tests.pages.conftest import root  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
 def _fresh_allowances():
-    allowances.forget()
+    rates.forget()
     yield
-    allowances.forget()
+    rates.forget()

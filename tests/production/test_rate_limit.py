@@ -4,7 +4,7 @@ from ipaddress import ip_network
 import pytest
 from django.test import Client
 
-from qadra.core import allowances
+from qadra.core import rates
 from qadra.core.rates import Rate
 from tests.api import Api
 
@@ -12,7 +12,7 @@ from tests.api import Api
 @pytest.fixture(autouse=True)
 def _three_an_hour(settings, monkeypatch):
     settings.QADRA_RATE_LIMIT = Rate.parse("3/hour")
-    monkeypatch.setattr(allowances, "_redis_rests_until", 0)
+    monkeypatch.setattr(rates, "_redis_rests_until", 0)
 
 
 def status(peer="192.0.2.1", forwarded="", path="/api/nowhere"):
@@ -50,11 +50,11 @@ def test_one_ipv6_network_is_one_client():
 
 @pytest.mark.parametrize("count", [3, 1201])
 def test_processes_share_one_count_through_redis(settings, redis, monkeypatch, count):
-    monkeypatch.setattr(allowances, "REDIS_TIMEOUT", 30)
+    monkeypatch.setattr(rates, "REDIS_TIMEOUT", 30)
     settings.REDIS_URL, rate = redis.url(), Rate(count, 3600)
-    assert [allowances.take("caller", rate) for _ in range(2)] == [0, 0]
-    allowances.forget()  # as another process
-    assert sum(not allowances.take("caller", rate) for _ in range(count)) == count - 2
+    assert [rates.take("caller", rate) for _ in range(2)] == [0, 0]
+    rates.forget()  # as another process
+    assert sum(not rates.take("caller", rate) for _ in range(count)) == count - 2
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])

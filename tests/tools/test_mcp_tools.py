@@ -4,7 +4,7 @@ import pytest
 
 from agents.models.custom_agents import Agent
 from agents.models.mcp import McpListing
-from agents.sources.mcp import client
+from agents.sources.mcp import transport
 from agents.tools import rules
 from qadra import connections
 from qadra.core import db
@@ -100,7 +100,7 @@ def test_a_server_that_refuses_floods_or_is_gone_fails_the_call_by_name(operator
         connect(server.url)
         trust(FIND)
         with monkeypatch.context() as lowered:
-            lowered.setattr(client, "MAX_BYTES", 10)
+            lowered.setattr(transport, "MAX_BYTES", 10)
             call(operator, FIND, number=7, expect=502)
         connect(server.url, "a-wrong-token")
         assert "status 401" in call(operator, FIND, number=7, expect=502)["message"]

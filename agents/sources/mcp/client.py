@@ -1,19 +1,19 @@
 """Talking to a connection's MCP server, over Streamable HTTP. Each call has a session of its own."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
-from jsonschema import Draft202012Validator, SchemaError, validators
 from mcp import Client, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 
+from agents.sources.mcp.transport import Transport
 from agents.tools.contract import OutcomeUnknown, ToolError
 from agents.tools.redaction import MASK
 from qadra import connections
-from qadra.core import jsonvalues
+from qadra.core import json_schema, jsonvalues
 from qadra.core.models import Connection
 
 log = logging.getLogger("qadra.mcp")
@@ -21,7 +21,6 @@ log = logging.getLogger("qadra.mcp")
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 MAX_TOOLS = 500
-MAX_BYTES = 16_000_000
 SHORTEST_SECRET = 8
 
 T = TypeVar("T")
@@ -58,22 +57,13 @@ async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]
 
 
 async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, acts: bool) -> T:
-    credentials, statuses, was_sent = connections.credentials(connection), [], False
+    credentials, transport, was_sent = connections.credentials(connection), Transport(), False
+    statuses = transport.statuses
     results: list[T] = []
-
-    async def watch(response: httpx2.Response) -> None:
-        statuses.append(response.status_code)
-        response.stream = _Bounded(response.stream)
-
     try:
         async with (
-            httpx2.AsyncClient(
-                headers={**credentials.headers, "Accept-Encoding": "identity"},
-                timeout=httpx2.Timeout(None, connect=10),
-                event_hooks={"response": [watch]},
-                trust_env=False,
-            ) as http,
-            Client(streamable_http_client(credentials.url, http_client=http)) as client,
+            httpx2.AsyncClient(headers=credentials.headers, transport=transport, trust_env=False) as session,
+            Client(streamable_http_client(credentials.url, http_client=session)) as client,
         ):
             was_sent = acts
             results.append(await use(client))
@@ -83,7 +73,7 @@ async def _with_session(connection: Connection, use: Callable[[Client], Awaitabl
         error: BaseException = raised
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) and not statuses:
+        if isinstance(error, httpx2.ConnectError) and not statuses:
             raise ToolError(f'cannot connect to the MCP server "{connection}" at {connection.address}') from None
         cause = error.message if isinstance(error, MCPError | ToolError) else type(error).__name__
         if not was_sent and statuses and statuses[-1] >= 300:
@@ -95,28 +85,10 @@ async def _with_session(connection: Connection, use: Callable[[Client], Awaitabl
     return results[0]
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        room = MAX_BYTES
-        async for chunk in self._stream:
-            if (room := room - len(chunk)) < 0:
-                raise ToolError(f"its reply is larger than {MAX_BYTES:,} bytes")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
 def _has_a_sound_schema(tool: types.Tool, connection: Connection) -> bool:
-    try:
-        validators.validator_for(tool.input_schema, Draft202012Validator).check_schema(tool.input_schema)
-    except SchemaError as error:
+    if error := json_schema.schema_error(tool.input_schema):
         log.warning("the tool %r of %s is left out, as its schema is faulty: %r", tool.name, connection, error.message)
-        return False
-    return True
+    return error is None
 
 
 def _as_text(block: types.ContentBlock) -> str:

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.models.mcp import McpListing
@@ -20,12 +21,12 @@ from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
 from qadra.core import db, eventloop, periodic
 from qadra.core.errors import QadraError
+from qadra.core.jobs import JobQueue
 from qadra.core.models import Connection, Tenant
 
 log = logging.getLogger("qadra.mcp")
 
 KEPT_FOR = timedelta(minutes=10)
-TRIED_AGAIN_AFTER = timedelta(minutes=1)
 LISTING_SECONDS = 20
 MAX_DESCRIPTION = 4_000
 
@@ -74,15 +75,18 @@ def on_saved(connection: Connection, **_: Any) -> None:
         _try_refresh(connection)
 
 
-def refresh_due() -> None:
-    due = McpListing.objects.filter(due__lte=timezone.now(), connection__kind=Connection.Kind.MCP)
-    for listing in due.select_related("connection").defer("tools"):
-        with db.one_write():
-            mine = McpListing.objects.filter(pk=listing.pk, due=listing.due).update(
-                due=timezone.now() + TRIED_AGAIN_AFTER
-            )
-        if mine and not periodic.stopping.is_set():
-            _try_refresh(listing.connection)
+class ListingQueue(JobQueue[McpListing]):
+    """A listing that fails is tried again when its lease lapses, after a minute."""
+
+    def jobs(self) -> QuerySet[McpListing]:
+        listings = McpListing.objects.filter(connection__kind=Connection.Kind.MCP)
+        return listings.select_related("connection").defer("tools")
+
+    def work(self, job: McpListing) -> None:
+        _try_refresh(job.connection)
+
+
+refresh_due = ListingQueue().run_due
 
 
 def _try_refresh(connection: Connection) -> None:

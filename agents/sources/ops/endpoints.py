@@ -1,22 +1,23 @@
 """The API of a Docker engine or a Kubernetes cluster. There is no default: each is reached only by its connection.
 
-These take a Unix socket, a private authority or a client certificate, which the client for flows has no use for.
 No caller chooses a host or a path here, and no redirect is followed.
 """
 
 import json
 import ssl
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-import aiohttp
+from yarl import URL
 
 from agents.tools.contract import OutcomeUnknown, ToolError
 from qadra import connections
+from qadra.connections import http
+from qadra.core.jsonvalues import TooLarge
 from qadra.core.models import Connection
 
 MAX_BYTES = 16_000_000
@@ -25,8 +26,9 @@ MAX_BYTES = 16_000_000
 @dataclass(frozen=True)
 class Endpoint:
     name: str
-    base: str
-    client: aiohttp.ClientSession
+    base: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    client: http.Client
 
     async def json(self, path: str, **query: str | int) -> Any:
         try:
@@ -34,24 +36,24 @@ class Endpoint:
         except ValueError:
             raise ToolError(f'"{self.name}" did not answer with JSON') from None
 
-    async def send(self, method: str, path: str, **options: Any) -> bytes:
-        body = bytearray()
+    async def send(
+        self, method: str, path: str, *, params: Any = None, headers: Any = None, body: bytes | None = None
+    ) -> bytes:
+        url = URL(self.base + path).with_query(params)
         try:
-            async with self.client.request(method, self.base + path, allow_redirects=False, **options) as response:
-                async for chunk in response.content.iter_chunked(1 << 16):
-                    body += chunk
-                    if len(body) > MAX_BYTES:
-                        raise ToolError(f'the reply from "{self.name}" is larger than {MAX_BYTES:,} bytes')
-        except aiohttp.ClientConnectorError as error:
-            raise ToolError(f'cannot connect to "{self.name}": {error.os_error}') from None
-        except aiohttp.ClientError as error:
+            reply = await self.client.exchange(method, url, self.headers | (headers or {}), body, MAX_BYTES)
+        except TooLarge:
+            raise ToolError(f'the reply from "{self.name}" is larger than {MAX_BYTES:,} bytes') from None
+        except http.ConnectFailed as error:
+            raise ToolError(f'cannot connect to "{self.name}": {error.cause}') from None
+        except http.NoReply as error:
             kind = ToolError if method == "GET" else OutcomeUnknown
-            raise kind(f'"{self.name}" gave no answer: {type(error).__name__}') from None
-        if response.status >= 300:
-            # A gateway that lost patience cannot say what the server behind it went on to do.
-            kind = OutcomeUnknown if method != "GET" and response.status in (502, 504) else ToolError
-            raise kind(f'"{self.name}" answered {response.status}: {_message(bytes(body))}')
-        return bytes(body)
+            raise kind(f'"{self.name}" gave no answer: {error.cause}') from None
+        if reply.status >= 300:
+            # A gateway that timed out cannot say what the server behind it went on to do.
+            kind = OutcomeUnknown if method != "GET" and reply.status in (502, 504) else ToolError
+            raise kind(f'"{self.name}" answered {reply.status}: {_message(reply.body)}')
+        return reply.body
 
 
 @asynccontextmanager
@@ -66,13 +68,10 @@ async def to(connection: Connection | None) -> AsyncIterator[Endpoint]:
         tls = _tls(files) if url.scheme == "https" else True
     except OSError as error:
         raise ToolError(f'the connection "{connection}" names a file that cannot be used: {error}') from None
-    if url.scheme == "unix":
-        base, connector = "http://localhost", aiohttp.UnixConnector(url.path)
-    else:
-        base, connector = f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}", aiohttp.TCPConnector(ssl=tls)  # type: ignore[assignment]
-    timeout = aiohttp.ClientTimeout(total=None, sock_connect=10)
-    async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout) as client:
-        yield Endpoint(connection.name, base, client)
+    socket = url.path if url.scheme == "unix" else ""
+    base = "http://localhost" if socket else f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
+    async with aclosing(http.Client(None, unix_socket=socket, tls=tls, connect_seconds=10)) as client:
+        yield Endpoint(connection.name, base, headers, client)
 
 
 async def optional(part: Awaitable[Any]) -> Any:

@@ -51,7 +51,7 @@ async def restart(target: Target) -> dict[str, Any]:
         if (await cluster.json(_path(target)))["spec"].get("paused"):
             raise ToolError(f"the deployment {target.value} is paused, so it would not restart; resume it first")
         headers = {"Content-Type": "application/strategic-merge-patch+json"}
-        await cluster.send("PATCH", _path(target), data=json.dumps(patch), headers=headers)
+        await cluster.send("PATCH", _path(target), body=json.dumps(patch).encode(), headers=headers)
     return {"restarted": target.value, "at": now}
 
 

@@ -14,7 +14,7 @@ def authenticate(authorization: str) -> Actor:
     if scheme.lower() != "bearer":
         raise Unauthenticated("send `Authorization: Bearer …`")
     actor = _of_jwt(secret.strip()) if settings.QADRA_OIDC_ISSUER and "." in secret else tokens.actor_of(secret.strip())
-    ratelimit.believe(authorization)
+    ratelimit.recognise(authorization)
     return actor
 
 

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from qadra.core import allowances, provisioning
+from qadra.core import provisioning, rates
 from qadra.core.errors import NotFound, QadraError
 from qadra.core.rates import Rate
 from qadra.web import pages
@@ -33,13 +33,13 @@ class LoginView(views.LoginView):
         """A try is counted before it is checked, or many at once would all be let through."""
         taken, wait = [], 0
         for key, rate in _limits(request).items():
-            if wait := allowances.take(key, rate):
+            if wait := rates.take(key, rate):
                 break
-            taken.append(key)
+            taken.append((key, rate))
         response = self._throttled(wait) if wait else super().post(request, *args, **kwargs)
         if response.status_code != 200:
-            for key in taken:
-                allowances.give_back(key)
+            for key, rate in taken:
+                rates.give_back(key, rate)
         return response
 
     def _throttled(self, wait: int) -> HttpResponse:

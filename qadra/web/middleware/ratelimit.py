@@ -1,7 +1,7 @@
 """QADRA_RATE_LIMIT. A bearer token has an allowance of its own, and everything else uses its address's.
 
-A token is believed once it has signed a request in this process. Until then it uses its address's allowance too, or
-a client could make up a new one for each request.
+A token is known once it has signed a request in this process. Until then it uses its address's allowance, or a client
+could make up a new one for each request.
 """
 
 import hashlib
@@ -13,10 +13,11 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from qadra.core import allowances
+from qadra.core import rates
 from qadra.web.middleware import GetResponse, proxies
 
-_believed: set[str] = set()
+MAX_KNOWN_TOKENS = 50_000
+_known_tokens: set[str] = set()
 
 
 def middleware(get_response: GetResponse) -> GetResponse:
@@ -43,19 +44,20 @@ def for_sockets(application: Callable[..., Awaitable[None]]) -> Callable[..., Aw
     return limited
 
 
-def believe(authorization: str) -> None:
-    if len(_believed) > allowances.MOST_KEYS:
-        _believed.clear()
-    _believed.add(_token_key(authorization))
+def recognise(authorization: str) -> None:
+    """Give a token that has been checked its own allowance, of which this request is the first use."""
+    if settings.QADRA_RATE_LIMIT and (token := _token_key(authorization)) not in _known_tokens:
+        if len(_known_tokens) > MAX_KNOWN_TOKENS:
+            _known_tokens.clear()
+        _known_tokens.add(token)
+        rates.take(token, settings.QADRA_RATE_LIMIT)
 
 
 def _wait(address: str, authorization: str) -> int:
     if (rate := settings.QADRA_RATE_LIMIT) is None:
         return 0
-    token = _token_key(authorization) if authorization[:7].lower() == "bearer " else None
-    if token not in _believed and (wait := allowances.take(f"address:{proxies.client_network(address)}", rate)):
-        return wait
-    return allowances.take(token, rate) if token else 0
+    token = _token_key(authorization) if authorization[:7].lower() == "bearer " else ""
+    return rates.take(token if token in _known_tokens else f"address:{proxies.client_network(address)}", rate)
 
 
 def _token_key(authorization: str) -> str:

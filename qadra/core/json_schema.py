@@ -1,0 +1,86 @@
+"""Checking values against JSON Schemas that members or MCP servers wrote. A check fetches nothing.
+
+Patterns run in linear time. One that looks around or refers back cannot, and has PATTERN_SECONDS for each text.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, exceptions, validators
+from pydantic_core import SchemaError as PatternError
+from pydantic_core import SchemaValidator, core_schema
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+PATTERN_SECONDS = 0.25
+
+
+class BrokenReference(Exception):
+    """A `$ref` leads nowhere, or only to itself."""
+
+
+def schema_error(schema: dict[str, Any]) -> SchemaError | None:
+    """What is wrong with the schema itself, in the draft that it names, or else in 2020-12."""
+    try:
+        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        return error
+    return None
+
+
+def value_error(value: Any, schema: dict[str, Any]) -> ValidationError | None:
+    """The most telling way in which the value does not fit the schema, if there is one."""
+    validator = _bounded(validators.validator_for(schema, Draft202012Validator))(schema, registry=Registry())
+    try:
+        return exceptions.best_match(validator.iter_errors(value))
+    except (Unresolvable, RecursionError):
+        raise BrokenReference from None
+    except TimeoutError:
+        return ValidationError(f"a pattern in the schema took longer than {PATTERN_SECONDS} s")
+
+
+@lru_cache(maxsize=256)
+def linear_matcher(pattern: str) -> SchemaValidator | None:
+    with suppress(PatternError):
+        return SchemaValidator(core_schema.str_schema(pattern=pattern))
+    return None
+
+
+def _matches(pattern: str, text: str) -> bool:
+    matcher = linear_matcher(pattern)
+    return matcher.isinstance_python(text) if matcher else bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
+
+
+@cache
+def _bounded(draft: Any) -> Any:
+    """The draft's validator, with `_matches` in place of Python's own patterns."""
+
+    def pattern(validator: Any, expression: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(instance, str) and not _matches(expression, instance):
+            yield ValidationError(f"{instance!r} does not match {expression!r}")
+
+    def pattern_properties(validator: Any, patterns: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+        for expression, inner in patterns.items() if isinstance(instance, dict) else ():
+            for key in (key for key in instance if _matches(expression, key)):
+                yield from validator.descend(instance[key], inner, path=key, schema_path=expression)
+
+    def additional_properties(validator: Any, inner: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(instance, dict):
+            patterns = schema.get("patternProperties", ())
+            rest = {key: value for key, value in instance.items() if not any(_matches(p, key) for p in patterns)}
+            named = {"properties": schema.get("properties", {})}
+            yield from draft.VALIDATORS["additionalProperties"](validator, inner, rest, named)
+
+    def evolve(validator: Any, **changes: Any) -> Any:
+        """A `$schema` below the top would have the library go back to its own validator, and so to its own patterns."""
+        if isinstance(inner := changes.get("schema"), dict) and "$schema" in inner:
+            changes["schema"] = {keyword: part for keyword, part in inner.items() if keyword != "$schema"}
+        return usual_evolve(validator, **changes)
+
+    own = {"pattern": pattern, "patternProperties": pattern_properties, "additionalProperties": additional_properties}
+    bounded = validators.extend(draft, own)
+    usual_evolve, bounded.evolve = bounded.evolve, evolve
+    return bounded

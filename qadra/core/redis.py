@@ -1,0 +1,9 @@
+from typing import Any
+
+
+def impatient(seconds: float) -> dict[str, Any]:
+    """The options of a Redis client that gives up after this long, and never retries."""
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
+    return {"socket_timeout": seconds, "socket_connect_timeout": seconds, "retry": Retry(NoBackoff(), 0)}
