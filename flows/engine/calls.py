@@ -41,7 +41,8 @@ class Calls:
         for node_id in [node_id for node_id, (_, future) in self._in_flight.items() if future.done()]:
             yield self._in_flight.pop(node_id)
 
-    def interrupt(self) -> None:
+    def close(self) -> None:
+        """Interrupt every call that is in flight."""
         while self._in_flight:
             self._in_flight.popitem()[1][1].cancel()
 

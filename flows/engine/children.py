@@ -1,11 +1,10 @@
 """Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
 
-from flows.engine import creation, events, family
+from flows.engine import events
 from flows.engine.creation import Snapshot
 from flows.engine.progress import Visit
 from flows.engine.steps import Steps
@@ -13,9 +12,8 @@ from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import NodeError, Spawn, Step
-from flows.status import AT_REST, ExecutionStatus
+from flows.status import ExecutionStatus
 from qadra.core.errors import QadraError
-from qadra.llm.usage import USAGE_FIELDS
 
 
 class Children:
@@ -47,12 +45,10 @@ class Children:
             flow_version=snapshot.version,
         )
 
-    def look(self) -> None:
+    def refresh(self) -> None:
         """See which children have ended or paused."""
-        unfinished = [child for visit in self._writer.progress.active.values() for child in visit.children]
-        resting = Execution.objects.filter(pk__in=unfinished, status__in=AT_REST)
-        resting = resting.only("status", "output", "error", "error_code", *USAGE_FIELDS)
-        self._at_rest = {child.id: child for child in resting}
+        if unfinished := [child for visit in self._writer.progress.active.values() for child in visit.children]:
+            self._at_rest = {child.id: child for child in self._writer.children_at_rest(unfinished)}
 
     def all_paused(self, visit: Visit) -> bool:
         return all(child in self._at_rest for child in visit.children)
@@ -65,12 +61,14 @@ class Children:
             if (child := self._at_rest.get(child_id)) and child.status != ExecutionStatus.PAUSED:
                 self._finished(wait, index, child)
         made: list[Execution] = []
-        while len(visit.children) < wait.concurrency and (index := _begun(visit)) < len(wait.items):
-            if child := self._make(wait, index):
-                if not made:
-                    self._writer.also(partial(self._save, node_id, made))
-                made.append(child)
-                self._writer.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
+        try:
+            while len(visit.children) < wait.concurrency and (index := _begun(visit)) < len(wait.items):
+                if child := self._make(wait, index):
+                    made.append(child)
+                    self._writer.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
+        finally:
+            if made:
+                self._writer.add_children(node_id, made)
         return len(visit.results) == len(wait.items)
 
     def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
@@ -90,11 +88,6 @@ class Children:
         except QadraError as error:
             self._failed(wait, index, None, f"could not start: {error.message}", error.code)
             return None
-
-    def _save(self, node_id: str, children: list[Execution]) -> None:
-        creation.enqueue(children)
-        if family.add_descendants(self._parent, len(children)) > self._steps.rails.children:
-            self._steps.overrun = self._steps.rails.exceeded("children", f'node "{node_id}": it')
 
     def _finished(self, wait: events.NodeWaiting, index: int, child: Execution) -> None:
         if child.status == ExecutionStatus.COMPLETED:

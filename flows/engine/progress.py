@@ -29,6 +29,10 @@ class Visit:
     """Those unfinished, each with its item's index."""
     results: dict[int, Any] = field(default_factory=dict)
 
+    def alarm(self) -> datetime | None:
+        """The next time at which this visit has something to do."""
+        return min(filter(None, (self.wait.until, self.wait.deadline)), default=None) if self.wait else self.retry_at
+
 
 @dataclass(kw_only=True)
 class OpenLoop:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import ChainMap
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -12,8 +13,8 @@ from django.db import InterfaceError, OperationalError
 
 from flows.engine import events, family, planner
 from flows.engine.loops import Loops
+from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
-from flows.engine.writer import JournalWriter
 from flows.graph.keys import RESERVED
 from flows.graph.rails import RailExceeded
 from flows.graph.spec import ERROR
@@ -31,12 +32,11 @@ MAX_BACKOFF = 3_600
 
 
 class Steps:
-    def __init__(self, writer: JournalWriter, graph: Graph[Node]) -> None:
+    def __init__(self, writer: Writer, graph: Graph[Node], fixed: Mapping[str, Any]) -> None:
         self.writer, self.progress, self.graph = writer, writer.progress, graph
         self.rails = settings.QADRA_RAILS
         self.state_size = StateSize(writer.progress, self.rails)
-        self.overrun: RailExceeded | None = None
-        """A rail of the whole family, which a commit found to be passed."""
+        self._fixed = fixed
         self._loops = Loops(graph, writer.progress, self.state_size)
         own = writer.execution
         self._context = ExecutionContext(
@@ -61,7 +61,7 @@ class Steps:
         )
 
     def step(self, node_id: str) -> Step:
-        about = {**self._about, "now": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
+        about = {**self._about, "now": template_time(datetime.now(UTC)), **self._fixed}
         visit = self.progress.active[node_id]
         return Step(
             run=self._context,
@@ -104,7 +104,7 @@ class Steps:
         """Retry, or else take the error handle, or else fail the execution."""
         error, visit = _explained(cause), self.progress.active[step.node_id]
         if visit.children:
-            self.writer.also(partial(family.cancel_locked, list(visit.children)))
+            self.writer.on_commit(partial(family.cancel_locked, list(visit.children)))
         if step.loop is None:
             self.state_size.release(step.node_id)
         try:
@@ -154,9 +154,9 @@ class Steps:
         }
         asked, wait_id = within_limit(asked, self.rails, "its question"), uuid4()
         wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **asked)
-        self.writer.also(partial(family.open_question, self.writer.execution, wait))
+        self.writer.on_commit(partial(family.open_question, self.writer.execution, wait))
         if ask.on_open:
-            self.writer.also(partial(ask.on_open, wait_id))
+            self.writer.on_commit(partial(ask.on_open, wait_id))
 
     def _finish(self, step: Step, outcome: Finish) -> None:
         output = self.rails.clean(dict(outcome.output), "the output")
@@ -171,17 +171,21 @@ class Steps:
     def _record_end(self, step: Step, kind: type[events.StepEnded], **details: Any) -> None:
         self.writer.record(kind(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
         if step.usage:
-            self.writer.also(partial(self._add_usage, step))
+            self.writer.on_commit(partial(self._add_usage, step))
 
     def _add_usage(self, step: Step) -> None:
         if family.add_usage(self.writer.execution, step.usage) > self.rails.tokens:
-            self.overrun = self.rails.exceeded("tokens", f'node "{step.node_id}": its call')
+            self.writer.overrun = self.rails.exceeded("tokens", f'node "{step.node_id}": its call')
 
     def _follow(self, step: Step, handle: str | None) -> list[events.Arrival]:
         return planner.follow(self.graph, step.node_id, handle, self.progress.active[step.node_id].rounds)
 
     def _node(self, step: Step) -> Node:
         return self.graph.nodes[step.node_id]
+
+
+def template_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _explained(error: Exception) -> QadraError:

@@ -1,21 +1,24 @@
 """A driver's hold on one journal: it records events, commits them behind the lease's fence, and lets go."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
 
-from flows.engine import dispatch, events, family, heads, journal, leases
+from flows.engine import creation, dispatch, events, family, heads, journal, leases
 from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
+from flows.engine.runtime import Writer
 from flows.models import Execution, Head
-from flows.status import ExecutionStatus
+from flows.status import AT_REST, ExecutionStatus
 from qadra.core import db
+from qadra.llm.usage import USAGE_FIELDS
 
 
-class JournalWriter:
+class JournalWriter(Writer):
     """`progress` includes what is recorded and not yet committed. Nothing may act on that outside the process."""
 
     def __init__(self, lease: Lease, head: Head) -> None:
@@ -35,8 +38,7 @@ class JournalWriter:
         self.progress.apply(event)
         self._pending.append(event)
 
-    def also(self, effect: Callable[[], object]) -> None:
-        """Do this in the next commit's transaction, under the family's lock."""
+    def on_commit(self, effect: Callable[[], object]) -> None:
         self._effects.append(effect)
 
     def commit(self) -> None:
@@ -54,6 +56,28 @@ class JournalWriter:
                 return
             family.finish(head, self.progress)
             self._wake_parent()
+
+    def expire(self, event: events.WaitExpired) -> None:
+        self.commit()
+        family.settle(self.execution, event)
+        self.catch_up()
+
+    def resume(self) -> None:
+        with self._locked():
+            family.resume([*self.execution.ancestor_ids, self.execution.id])
+        self.catch_up()
+
+    def add_children(self, node_id: str, children: list[Execution]) -> None:
+        def save() -> None:
+            creation.enqueue(children)
+            if family.add_descendants(self.execution, len(children)) > settings.QADRA_RAILS.children:
+                self.overrun = settings.QADRA_RAILS.exceeded("children", f'node "{node_id}": it')
+
+        self.on_commit(save)
+
+    def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
+        resting = Execution.objects.filter(pk__in=ids, status__in=AT_REST)
+        return resting.only("status", "output", "error", "error_code", *USAGE_FIELDS)
 
     def catch_up(self) -> int:
         """Read what others have appended. Returns the count of wake-ups, which only the driver may mark as seen."""
@@ -123,9 +147,3 @@ class JournalWriter:
     def _wake_parent(self) -> None:
         if self.execution.parent_id:
             dispatch.wake(self.execution.parent_id)
-
-    def resume(self) -> None:
-        """A paused execution has work of its own to do, so it and its ancestors are running again."""
-        with self._locked():
-            family.resume([*self.execution.ancestor_ids, self.execution.id])
-        self.catch_up()

@@ -23,7 +23,7 @@ from qadra.core.actors import OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Forbidden, NotFound, did_you_mean
 from qadra.core.schemas import RequestModel, parse
 
-EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 VERSIONED = ("name", "description", "flow_data")
 
 FlowName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

@@ -4,7 +4,8 @@ from uuid import UUID, uuid4
 
 from django.db.models import F
 
-from flows.engine import dispatch, driver, events, family, journal, leases, waits
+from flows.engine import dispatch, driver, events, family, journal, leases
+from flows.engine.writer import JournalWriter
 from flows.models import Execution, Head
 from qadra.core import db
 from tests.api import at_once
@@ -42,7 +43,7 @@ def test_a_repeated_message_does_no_harm(operator, service, worker):
 
 
 def test_a_childs_end_is_not_missed_when_an_answer_beats_an_expiry(operator, worker, monkeypatch):
-    expire = waits.Waits._expire
+    expire = JournalWriter.expire
 
     def in_another_process(parent, event):
         family.settle(parent, events.InputReceived(node_id="ask", wait_id=event.wait_id, input={}, by=None))
@@ -51,10 +52,10 @@ def test_a_childs_end_is_not_missed_when_an_answer_beats_an_expiry(operator, wor
     def after_both(self, event):
         with monkeypatch.context() as unheard:
             unheard.setattr(leases.Lease, "nudge", lambda lease: None)
-            at_once(lambda: in_another_process(self._writer.execution, event))
+            at_once(lambda: in_another_process(self.execution, event))
             expire(self, event)
 
-    monkeypatch.setattr(waits.Waits, "_expire", after_both)
+    monkeypatch.setattr(JournalWriter, "expire", after_both)
     monkeypatch.setattr(worker, "sweep", lambda: None)
     monkeypatch.setattr(dispatch, "embedded_worker", None)
     flow = graph("start>ask>end start>sub>end", ask=asks(expires_seconds=0.3), sub=node("SubFlow", flow=line()))

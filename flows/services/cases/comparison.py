@@ -55,7 +55,7 @@ def run(snapshot: Snapshot, cases: Sequence[Case]) -> CaseReport:
 def differences(snapshot: Snapshot, case: Case, deadline: float) -> Iterator[Difference]:
     runner, expect = CaseRunner(case, deadline=deadline), case.expect
     try:
-        progress = runner.play(snapshot)
+        progress = runner.run(snapshot)
     except Invalid as error:
         yield Difference(place="input", message=f"the input is refused: {error.message}")
     except Stalled as stall:
@@ -70,7 +70,7 @@ def accept(snapshot: Snapshot, case: Case) -> Case:
     """The case, expecting what the flow now does with it. One that cannot run to an end stays as it is."""
     runner = CaseRunner(case, deadline=time.monotonic() + SECONDS)
     try:
-        progress = runner.play(snapshot)
+        progress = runner.run(snapshot)
     except (Invalid, Stalled):
         return case
     ignored = {"ignore": case.expect.ignore} if case.expect.ignore else {}

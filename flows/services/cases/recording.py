@@ -7,6 +7,7 @@ from uuid import UUID
 
 from flows.engine import events, journal
 from flows.engine.creation import Snapshot
+from flows.engine.steps import template_time
 from flows.graph.keys import RESERVED
 from flows.graph.spec import ERROR
 from flows.graph.structure import Graph
@@ -44,7 +45,7 @@ def record(actor: Actor, execution: Execution, name: str | None) -> Case:
 
 def _about(execution: Execution) -> dict[str, str | None]:
     return {
-        "now": execution.created_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "now": template_time(execution.created_at),
         "user": execution.triggered_by if execution.started_by_id else None,
         "execution_id": str(execution.id),
     }

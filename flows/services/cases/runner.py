@@ -1,27 +1,29 @@
-"""Running a case on the engine's planner, steps and fold, with a journal that stays in memory.
+"""Running a case on the engine's own driver, with a writer and a scheduler that keep to memory.
 
 The case stands in for people, the clock and whatever reaches outside. Where branches run side by side, their steps
 finish in the order of the expected path, so a race goes the way that it went when the case was recorded.
 """
 
+import asyncio
 import inspect
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, cast
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
 from uuid import UUID, uuid4
 
-from flows.engine import events, planner
-from flows.engine.children import Children
+from flows.engine import events
 from flows.engine.creation import Snapshot
-from flows.engine.progress import Progress
-from flows.engine.steps import Steps
-from flows.engine.writer import JournalWriter
-from flows.graph.fields import check_input
-from flows.graph.keys import RESERVED
+from flows.engine.driver import Driver
+from flows.engine.progress import Progress, Visit
+from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
+from flows.engine.waits import Waits
+from flows.graph.fields import Field, check_input
 from flows.models import Execution
-from flows.nodes.contract import Ask, Done, Fatal, Node, NodeError, Sleep, Spawn, Step
+from flows.nodes.contract import Done, Fatal, Node, NodeError, Step
 from flows.services.cases.format import ARROW, Case, RecordedResult, child_prefix, path_entry
+from flows.status import ENDED
 from qadra.core import eventloop
 from qadra.core.errors import Invalid
 
@@ -34,15 +36,24 @@ class Stalled(Exception):
 
 
 class CaseRunner:
+    """One run of a case: the path so far, and the answers and results that are left."""
+
     def __init__(self, case: Case, *, deadline: float) -> None:
         self.case, self.deadline = case, deadline
         self.path: list[str] = []
         self.answers = {name: deque(given) for name, given in case.answers.items()}
         self.results = {name: deque(given) for name, given in case.results.items()}
 
-    def play(self, snapshot: Snapshot) -> Progress:
-        """It raises `Stalled` if the execution cannot end."""
-        return _Player(self, snapshot.execution(self.case.input, tenant_id=uuid4()), prefix="").play()
+    def run(self, snapshot: Snapshot) -> Progress:
+        """Run the flow to its end, or raise `Stalled`."""
+        return self.drive(snapshot.execution(self.case.input, tenant_id=uuid4()), prefix="")
+
+    def drive(self, execution: Execution, *, prefix: str) -> Progress:
+        writer = MemoryWriter(execution, self.path, prefix)
+        Driver(Snapshot.of_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
+        for name in ("status", "output", "error", "error_code"):
+            setattr(execution, name, getattr(writer.progress, name))
+        return writer.progress
 
     def is_next(self, name: str, opening: str) -> bool:
         """Whether the expected path goes on with this node, or with one whose name has this opening."""
@@ -50,136 +61,108 @@ class CaseRunner:
         return any(each.partition(ARROW)[0] == name or each.startswith(opening) for each in coming)
 
 
-class _Player:
-    """One execution of a rehearsal. It is its own writer, which keeps nothing and has no effects."""
+class MemoryWriter(Writer):
+    """Folds events and notes the path. It stores nothing, and drops every effect."""
 
-    def __init__(self, rehearsal: CaseRunner, execution: Execution, *, prefix: str) -> None:
-        self.rehearsal, self.execution, self.prefix, self.progress = rehearsal, execution, prefix, Progress()
-        self.graph = Snapshot.of_execution(execution).graph
-        self.record(events.FlowStarted(input=execution.input, start=self.graph.start, node_ids=self.graph.node_ids))
-        self.steps = _Steps(cast(JournalWriter, self), self.graph)
-        self.steps.fixed = dict(rehearsal.case.qadra)
-        self.children = _Children(self.steps)
+    def __init__(self, execution: Execution, path: list[str], prefix: str) -> None:
+        self.execution, self.progress, self.path, self.prefix = execution, Progress(), path, prefix
+        self.children: dict[UUID, Execution] = {}
 
     def record(self, event: events.Event) -> None:
         self.progress.apply(event)
-        failed = isinstance(event, events.NodeFailed)
         if isinstance(event, events.StepEnded) and not getattr(event, "retry_at", None):
-            self.rehearsal.path.append(path_entry(self.prefix + event.node_id, event.handle, failed=failed))
+            failed = isinstance(event, events.NodeFailed)
+            self.path.append(path_entry(self.prefix + event.node_id, event.handle, failed=failed))
 
-    def also(self, effect: Callable[[], object]) -> None:
-        pass
+    def add_children(self, node_id: str, children: list[Execution]) -> None:
+        self.children |= {child.id: child for child in children}
 
-    def play(self) -> Progress:
-        stalled: dict[str, Stalled] = {}
-        while not self.progress.ended:
-            for node_id in planner.plan(self.graph, self.progress):
-                if not self.progress.ended:
-                    self.steps.start(node_id)
-            if free := [node_id for node_id in self.progress.active if node_id not in stalled]:
-                node_id = self._choose(free)
-                if time.monotonic() > self.rehearsal.deadline:
-                    raise Stalled(self.prefix + node_id, "was not run, because the time for the cases is up")
-                try:
-                    self._attempt(node_id)
-                except Stalled as error:
-                    stalled[node_id] = error  # another branch may yet end the execution
-            elif self.progress.active:
-                raise next(iter(stalled.values()))
-            elif not self.progress.ended:
-                self.steps.conclude()
-        return self.progress
+    def children_at_rest(self, ids: Collection[UUID]) -> list[Execution]:
+        return [child for child in map(self.children.__getitem__, ids) if child.status in ENDED]
 
-    def _choose(self, free: Sequence[str]) -> str:
-        is_next = self.rehearsal.is_next
-        return next((own for own in free if is_next(self.prefix + own, f"{self.prefix}{own}[")), free[0])
 
-    def _attempt(self, node_id: str) -> None:
-        if self.progress.active[node_id].retry_at:
-            self.steps.restart(node_id)
-        node, step = self.graph.nodes[node_id], self.steps.step(node_id)
+class CaseScheduler(Scheduler):
+    """Moves one node at a time. Timers end at once, timeouts never come, and a stalled step stays in flight."""
+
+    def __init__(self, runner: CaseRunner, writer: MemoryWriter) -> None:
+        self._runner, self._writer, self._active, self._prefix = runner, writer, writer.progress.active, writer.prefix
+        self._stalled: dict[str, Stalled] = {}
+
+    def is_in_flight(self, node_id: str) -> bool:
+        return node_id in self._stalled
+
+    def take_news(self) -> bool:
+        return True
+
+    def finished_calls(self) -> tuple[()]:
+        return ()
+
+    def is_leaving(self) -> bool:
+        return False
+
+    def due_alarm(self, visit: Visit) -> datetime | None:
+        return visit.wait.until if visit.wait and visit.wait.kind == "timer" else visit.retry_at
+
+    def choose(self, ready: Collection[str]) -> list[str]:
+        """Choose the node that the expected path has next. If it waits, give it what it waits for instead."""
+        if not (free := [node_id for node_id in self._active if node_id not in self._stalled]):
+            raise next(iter(self._stalled.values()))
+        expected = (own for own in free if self._runner.is_next(self._prefix + own, f"{self._prefix}{own}["))
+        node_id = next(expected, free[0])
+        if time.monotonic() > self._runner.deadline:
+            raise Stalled(self._prefix + node_id, "was not run, because the time for the cases is up")
+        if node_id in ready:
+            return [node_id]
         try:
-            self.steps.settle(step, self._recorded(step) if node.reaches_outside() else self._run(node, step))
-        except Stalled:
-            raise
-        except Exception as error:
-            self.steps.fail(step, error)
+            if (visit := self._active[node_id]).children:
+                self._run_child(self._prefix + node_id, visit)
+            elif visit.wait and visit.wait.wait_id:
+                self._writer.record(self._answer(visit.wait, visit.wait.wait_id))
+        except Stalled as error:
+            self._stalled[node_id] = error  # another branch may yet end the execution
+        return []
 
-    def _recorded(self, step: Step) -> Done:
-        given: RecordedResult = self._next(
-            self.rehearsal.results, step, "reaches outside, and the case has no result for it"
-        )
+    def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
+        try:
+            result = self._recorded(node, step) if node.reaches_outside() else function(step)
+        except Stalled as error:
+            self._stalled[step.node_id] = error
+            return IN_FLIGHT
+        return eventloop.submit(asyncio.wait_for(result, None)).result() if inspect.isawaitable(result) else result
+
+    def wait(self, waits: Waits) -> bool:
+        return True
+
+    def _recorded(self, node: Node, step: Step) -> Done:
+        name = self._prefix + step.node_id
+        given: RecordedResult = _next(self._runner.results, name, "reaches outside, and the case has no result for it")
         if given.error is not None:
             raise (Fatal if given.fatal else NodeError)(given.error)
-        if given.handle not in (handles := self.graph.nodes[step.node_id].handles()):
-            has = ", ".join(f'"{handle}"' if handle else "the ordinary one" for handle in handles)
-            raise Stalled(self.prefix + step.node_id, f"has a result in the case for none of its handles: {has}")
+        if given.handle not in node.handles():
+            has = ", ".join(f'"{handle}"' if handle else "the ordinary one" for handle in node.handles())
+            raise Stalled(name, f"has a result in the case for none of its handles: {has}")
         result = step.done(given.result).writes if "result" in given.model_fields_set else {}
         return Done(writes={**result, **given.writes}, handle=given.handle)
 
-    def _run(self, node: Node, step: Step) -> Any:
-        outcome = _awaited(node.run(step))
-        while isinstance(outcome, Sleep | Ask | Spawn):
-            outcome = _awaited(node.resume(step, self._reply(step, outcome)))
-        return outcome
-
-    def _reply(self, step: Step, wait: Sleep | Ask | Spawn) -> Any:
-        if isinstance(wait, Spawn):
-            return self._play_children(step, wait)
-        if isinstance(wait, Sleep):
-            return None
-        answer = self._next(self.rehearsal.answers, step, "asks a question, and the case has no answer for it")
-        if answer is None and wait.expires_at is None:
-            raise Stalled(self.prefix + step.node_id, "never expires, but does in the case")
+    def _answer(self, wait: events.NodeWaiting, wait_id: UUID) -> events.WaitSettled:
+        name = self._prefix + wait.node_id
+        if (answer := _next(self._runner.answers, name, "asks a question, and the case has no answer for it")) is None:
+            if wait.until is None:
+                raise Stalled(name, "never expires, but does in the case")
+            return events.WaitExpired(node_id=wait.node_id, wait_id=wait_id)
         try:
-            return None if answer is None else check_input(wait.fields, answer)
+            checked = check_input([Field.model_validate(field) for field in wait.fields or ()], answer)
         except Invalid as error:
-            raise Stalled(self.prefix + step.node_id, f"refuses the case's answer: {error.message}") from None
+            raise Stalled(name, f"refuses the case's answer: {error.message}") from None
+        return events.InputReceived(node_id=wait.node_id, wait_id=wait_id, input=checked, by=None)
 
-    def _play_children(self, step: Step, spawn: Spawn) -> list[Any]:
-        self.children.spawn(step, spawn)
-        visit = self.progress.active[step.node_id]
-        while not self.children.tend(step.node_id, visit):
-            begun = {child: child_prefix(self.prefix + step.node_id, index) for child, index in visit.children.items()}
-            chosen = next((child for child in begun if self.rehearsal.is_next("", begun[child])), next(iter(begun)))
-            child = self.children.made.pop(chosen)
-            self.children.ended(child, _Player(self.rehearsal, child, prefix=begun[chosen]).play())
-        return [visit.results[index] for index in range(len(visit.results))]
-
-    def _next(self, script: dict[str, deque[Any]], step: Step, lack: str) -> Any:
-        if not (left := script.get(name := self.prefix + step.node_id)):
-            raise Stalled(name, lack if left is None else f"{lack} this time")
-        return left.popleft()
+    def _run_child(self, name: str, visit: Visit) -> None:
+        prefixes = {child: child_prefix(name, index) for child, index in visit.children.items()}
+        chosen = next((child for child in prefixes if self._runner.is_next("", prefixes[child])), next(iter(prefixes)))
+        self._runner.drive(self._writer.children[chosen], prefix=prefixes[chosen])
 
 
-class _Steps(Steps):
-    fixed: dict[Any, Any]
-    """What templates find under `qadra`."""
-
-    def step(self, node_id: str) -> Step:
-        step = super().step(node_id)
-        step.scope.names[RESERVED].update(self.fixed)
-        return step
-
-
-class _Children(Children):
-    def __init__(self, steps: Steps) -> None:
-        super().__init__(steps)
-        self.made: dict[UUID, Execution] = {}
-
-    def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
-        if child := super()._make(wait, index):
-            self.made[child.id] = child
-        return child
-
-    def ended(self, child: Execution, progress: Progress) -> None:
-        for name in ("status", "output", "error", "error_code"):
-            setattr(child, name, getattr(progress, name))
-        self._at_rest = {child.id: child}
-
-
-def _awaited(outcome: Any) -> Any:
-    async def wait() -> Any:
-        return await outcome
-
-    return eventloop.submit(wait()).result() if inspect.isawaitable(outcome) else outcome
+def _next(script: dict[str, deque[Any]], name: str, lack: str) -> Any:
+    if not (left := script.get(name)):
+        raise Stalled(name, lack if left is None else f"{lack} this time")
+    return left.popleft()

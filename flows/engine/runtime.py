@@ -1,0 +1,75 @@
+"""The seam between the driver and the world: a writer keeps what happens, and a scheduler says when things happen.
+
+A worker gives the driver a `JournalWriter` and a `LeaseScheduler`. A flow test gives it a pair that work in memory.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Protocol
+from uuid import UUID
+
+from flows.engine.events import Event, WaitExpired
+from flows.engine.progress import Progress, Visit
+from flows.graph.rails import RailExceeded
+from flows.models import Execution
+from flows.nodes.contract import Node, Step
+
+if TYPE_CHECKING:
+    from flows.engine.waits import Waits
+
+StepFunction = Callable[[Step], Any]
+IN_FLIGHT = object()
+
+
+class Writer(Protocol):
+    execution: Execution
+    progress: Progress
+    overrun: RailExceeded | None = None
+    """A rail of the whole family, which a commit found to be passed."""
+
+    def record(self, event: Event) -> None:
+        """Apply an event to `progress`, and keep it for the next commit."""
+
+    def on_commit(self, effect: Callable[[], object]) -> None:
+        """Do this in the next commit's transaction, under the family's lock."""
+
+    def commit(self) -> None:
+        """Store what has been recorded."""
+
+    def expire(self, event: WaitExpired) -> None:
+        """Close a question by its expiry, unless an answer comes first."""
+
+    def resume(self) -> None:
+        """Mark a paused execution, and its ancestors, as running again."""
+
+    def add_children(self, node_id: str, children: list[Execution]) -> None:
+        """Have these new executions run after the next commit."""
+
+    def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
+        """Those of these children that have ended or paused."""
+
+
+class Scheduler(Protocol):
+    def is_in_flight(self, node_id: str) -> bool:
+        """Whether `perform` began this node's step, and its result is yet to come."""
+
+    def take_news(self) -> bool:
+        """Take in what others have done. Returns whether a child may have changed."""
+
+    def finished_calls(self) -> Iterable[tuple[Step, StepFunction]]:
+        """The steps whose calls have come back, each with a function that gives its result."""
+
+    def is_leaving(self) -> bool:
+        """Whether the driver should start nothing more."""
+
+    def due_alarm(self, visit: Visit) -> datetime | None:
+        """The visit's retry time, timer, expiry or deadline, if one has come."""
+
+    def choose(self, ready: Collection[str]) -> list[str]:
+        """The ready nodes to run before the next commit."""
+
+    def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
+        """Run a step, and return its result or IN_FLIGHT."""
+
+    def wait(self, waits: "Waits") -> bool:
+        """Wait when no step was chosen. Returns False once the driver should stop."""
