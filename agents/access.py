@@ -11,8 +11,8 @@ from flows.models import Execution
 from flows.services import access as flow_access
 from knowledge import public as knowledge
 from qadra import connections
+from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor
-from qadra.core.errors import NotFound
 from qadra.core.schemas import ResponseModel
 
 
@@ -37,9 +37,7 @@ def runs(actor: Actor) -> QuerySet[Run]:
 
 
 def run(actor: Actor, run_id: UUID) -> Run:
-    if found := runs(actor).filter(pk=run_id).first():
-        return found
-    raise NotFound("there is no such run")
+    return db.one(runs(actor).filter(pk=run_id), "run")
 
 
 def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
@@ -66,6 +64,4 @@ def conversations(actor: Actor) -> QuerySet[Conversation]:
 
 
 def conversation(actor: Actor, conversation_id: UUID) -> Conversation:
-    if found := conversations(actor).filter(pk=conversation_id).first():
-        return found
-    raise NotFound("there is no such conversation")
+    return db.one(conversations(actor).filter(pk=conversation_id), "conversation")

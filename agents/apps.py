@@ -5,7 +5,7 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        from agents import catalog, sources
+        from agents import sources
         from agents.builtin.flow_tool import RUN_FLOW
         from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
         from agents.nodes.agent import Agent
@@ -21,7 +21,6 @@ class AgentsConfig(AppConfig):
 
         sources.register_all()
         registry.register(KNOWLEDGE_SEARCH, RUN_FLOW)
-        registry.add_own_agents(catalog.tools_of)
         register(Tool, Agent)
         requests.submit = direct.request_approval
         access.add_visibility_filter(private_executions.visibility_filter)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from agents import catalog
 from agents.models.runs import Run, RunStatus
@@ -16,7 +16,7 @@ from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Connection
-from qadra.core.schemas import RequestModel
+from qadra.core.schemas import StrictRequestModel
 
 MAX_QUESTION_CHARACTERS = 100_000
 
@@ -30,9 +30,7 @@ def _not_blank(text: str) -> str:
 MessageText = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS), AfterValidator(_not_blank)]
 
 
-class AskRequest(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class AskRequest(StrictRequestModel):
     question: MessageText
     connection: str | None = Field(None, max_length=64, description="The database, if there are several.")
 

@@ -99,10 +99,6 @@ def save(actor: Actor, agent: Agent) -> None:
         raise Conflict(f'there is an agent named "{agent}" already', code="name_taken") from None
 
 
-def tools_of(tenant: Tenant, name: str) -> list[str] | None:
-    return Agent.objects.filter(tenant=tenant, name=name).values_list("tools", flat=True).first()
-
-
 def _all(tenant: Tenant) -> list[AgentDefinition]:
     return [*BUILT_IN, *map(_definition, Agent.objects.filter(tenant=tenant).order_by("name"))]
 

@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 
 from approvals.models import Approval, ApprovalStatus, has_status
 from flows.services import access as flows_access
+from qadra.core import db
 from qadra.core.actors import COMMAND_LINE, OPERATOR, Actor
-from qadra.core.errors import NotFound
 
 
 def approvals(actor: Actor) -> QuerySet[Approval]:
@@ -18,9 +18,7 @@ def approvals(actor: Actor) -> QuerySet[Approval]:
 
 
 def approval(actor: Actor, approval_id: UUID) -> Approval:
-    if found := approvals(actor).filter(pk=approval_id).first():
-        return found
-    raise NotFound("there is no such approval")
+    return db.one(approvals(actor).filter(pk=approval_id), "approval")
 
 
 def queue(actor: Actor) -> QuerySet[Approval]:

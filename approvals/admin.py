@@ -9,7 +9,6 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.html import format_html
 
 from approvals import access, presenters
 from approvals.cards import ApprovalCard
@@ -19,6 +18,7 @@ from qadra.core.errors import QadraError
 from qadra.core.schemas import RequestModel, parse
 from qadra.web import pages
 from qadra.web.admin_site.base import TenantScopedAdmin
+from qadra.web.admin_site.fields import badge
 
 
 class ApprovalParams(RequestModel):
@@ -64,8 +64,8 @@ class ApprovalAdmin(TenantScopedAdmin):
     @admin.display(description="Status")
     def standing(self, row: Approval) -> str:
         if row.outcome in (ActionOutcome.FAILED, ActionOutcome.UNKNOWN):
-            return format_html('<span class="badge danger">outcome {}</span>', row.outcome)
-        return format_html('<span class="badge {0}">{0}</span>', row.status)
+            return badge(f"outcome {row.outcome}", "danger")
+        return badge(row.status)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Approval]:
         return access.approvals(self.actor(request)).defer("arguments", "details", "result")

@@ -10,13 +10,14 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import Field
 
-from approvals import access, signals
+from approvals import access
 from approvals.models import Approval, ApprovalStatus, has_status
 from flows.models import Question
+from flows.notices import outbox
 from flows.services import executions
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.errors import Conflict, Forbidden, NotFound
+from qadra.core.errors import Conflict, Forbidden
 from qadra.core.schemas import RequestModel
 
 
@@ -62,15 +63,17 @@ def create(actor: Actor, action: Action | None, **fields: Any) -> Approval:
             **(asdict(action) if action else {}),
             **fields,
         )
-        signals.approval_requested.send(Approval, approval=approval)
+        if not approval.node_id:  # one that a flow waits for is announced with the flow's question
+            text = f"{approval.effect}\n\n{approval.reason}".strip()
+            about = {name: getattr(approval, name) for name in ("tenant_id", "role", "expires_at")}
+            outbox.announce(approval.id, kind="approval", title=approval.tool, text=text, **about)
     return approval
 
 
 def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | None = None) -> Approval:
     """Approve or reject it, and resume the flow that waits for it. Of two who decide at once, one gets a conflict."""
     own = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
-    if (approval := own.first()) is None:
-        raise NotFound("there is no such approval")
+    approval = db.one(own, "approval")
     actor.require(approval.role, to="decide this approval")
     if access.is_own(actor, approval):
         raise Forbidden("nobody decides their own request; someone else must", code="own_request")

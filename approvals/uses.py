@@ -10,7 +10,7 @@ from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status
 from approvals.requests import Action
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.errors import Conflict, Forbidden, NotFound
+from qadra.core.errors import Conflict, Forbidden
 
 GRACE_SECONDS = 10
 
@@ -18,8 +18,7 @@ GRACE_SECONDS = 10
 def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UUID | None, seconds: float) -> None:
     """Take the one use of an approval, for an action that ends within `seconds`. The caller then owes a `record`."""
     own = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
-    if (approval := own.first()) is None:
-        raise NotFound("there is no such approval")
+    approval = db.one(own, "approval")
     _require_match(approval, action, execution_id)
     now = timezone.now()
     with db.one_write():

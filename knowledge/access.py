@@ -12,7 +12,6 @@ from knowledge.audiences import Rule
 from knowledge.models import Audience, Document, Retrieval, Tombstone, Triple
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.errors import NotFound
 
 
 def audiences_of(actor: Actor) -> list[Audience]:
@@ -26,9 +25,7 @@ def documents(actor: Actor) -> QuerySet[Document]:
 
 
 def document(actor: Actor, document_id: UUID) -> Document:
-    if found := documents(actor).filter(pk=document_id).first():
-        return found
-    raise NotFound("there is no such document")
+    return db.one(documents(actor).filter(pk=document_id), "document")
 
 
 def triples(actor: Actor) -> QuerySet[Triple]:

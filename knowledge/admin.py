@@ -42,14 +42,12 @@ class KnowledgeAdmin(ServiceAdmin):
 class DocumentAdmin(KnowledgeAdmin):
     """Documents are added on the Knowledge page. Here they are shared and deleted."""
 
+    never = ("add",)
     list_display = ("source", "title", "readers", "status", "passages", "updated_at")
     list_filter = ("status",)
     search_fields = ("source", "title")
     readonly_fields = ("source", "title", "status", "message", "passages", "added_by", "updated_at")
     fields = ("source", "title", "roles", "users", "status", "message", "passages", "added_by", "updated_at")
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Document]:
         return access.documents(self.actor(request))
@@ -65,6 +63,7 @@ class DocumentAdmin(KnowledgeAdmin):
 class TripleAdmin(KnowledgeAdmin):
     """An assertion is made or deleted, never edited."""
 
+    never = ("change",)
     list_display = ("subject", "predicate", "object", "asserter", "source", "readers", "created_at")
     search_fields = ("subject", "predicate", "object")
     formfield_overrides = {models.TextField: {"widget": forms.TextInput({"class": "vTextField"})}}
@@ -75,9 +74,6 @@ class TripleAdmin(KnowledgeAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Triple | None = None) -> Any:
         return self.get_fields(request, obj) if obj else ()
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Triple]:
         return access.triples(self.actor(request))

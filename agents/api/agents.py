@@ -10,7 +10,7 @@ from agents.models.runs import RunStatus
 from agents.runs import evals, presenters
 from agents.runs.schemas import Evaluation, RunResponse
 from qadra.core.schemas import ResponseModel
-from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
 
 
 class AgentResponse(ResponseModel):
@@ -24,8 +24,7 @@ class AgentListView(BaseView):
     @extend_schema(responses=page_of(AgentResponse))
     def get(self, request: Request) -> Response:
         """The agents that you may ask."""
-        shown = [AgentResponse.model_validate(definition).as_json() for definition in catalog.agents(self.actor)]
-        return Response({"results": shown, "next": None})
+        return whole_list(AgentResponse.model_validate(definition) for definition in catalog.agents(self.actor))
 
 
 class AskView(BaseView):

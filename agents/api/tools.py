@@ -6,7 +6,7 @@ from rest_framework.response import Response
 from agents.tools import call_log, direct
 from agents.tools.direct import ExecuteToolRequest, ToolCallResponse, ToolResponse, ToolResult
 from qadra.core.schemas import RequestModel
-from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
 
 
 class ToolFilter(RequestModel):
@@ -23,7 +23,7 @@ class ToolListView(BaseView):
     def get(self, request: Request) -> Response:
         """The tools that this member may use, each with its policy. An admin sees them all."""
         found = direct.tools(self.actor, self.query(ToolFilter).agent)
-        return Response({"results": [tool.as_json() for tool in found], "next": None})
+        return whole_list(found)
 
 
 class ExecuteToolView(BaseView):

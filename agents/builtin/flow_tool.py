@@ -42,9 +42,7 @@ def as_tools(actor: Actor) -> list[Flow]:
 
 def inputs(flow: Flow) -> list[fields.Field]:
     """Its Start inputs, but for those that a conversation supplies."""
-    graph = graph_of(flow.flow_data)
-    declared = getattr(graph.nodes.get(graph.start), "inputs", [])
-    return [field for field in declared if field.name not in fields.ALWAYS_LET_IN]
+    return [field for field in graph_of(flow.flow_data).inputs if field.name not in fields.ALWAYS_LET_IN]
 
 
 def schema(flow: Flow) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from flows.services import executions
 from flows.status import ENDED
 from qadra.core import db, eventloop, jsonvalues
 from qadra.core.actors import Actor
-from qadra.core.errors import Conflict, Invalid, NotFound
+from qadra.core.errors import Conflict, Invalid
 from qadra.llm.completion import ChatMessage
 
 REMEMBERED_MESSAGES = 40
@@ -103,8 +103,7 @@ def stop(actor: Actor, message: MessageResponse) -> None:
 
 def _append(conversation: Conversation, said: str, **fields: Any) -> Message:
     """The member's message, and the place for its reply."""
-    if (locked := Conversation.objects.select_for_update().filter(pk=conversation.pk).first()) is None:
-        raise NotFound("there is no such conversation")
+    locked = db.one(Conversation.objects.select_for_update().filter(pk=conversation.pk), "conversation")
     if not locked.title:
         locked.title = textwrap.wrap(" ".join(said[:200].split()), 80, max_lines=1, placeholder="…")[0]
         locked.save(update_fields=["title"])

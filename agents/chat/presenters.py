@@ -14,7 +14,6 @@ from flows.services import presenters as flows
 from flows.status import ExecutionStatus
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.errors import NotFound
 
 LATEST = 100
 
@@ -33,9 +32,8 @@ def latest(actor: Actor, row: Conversation, most: int = LATEST) -> list[MessageR
 
 
 def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageResponse:
-    if found := Message.objects.filter(conversation=row.pk, pk=message_id).select_related("run").first():
-        return messages(actor, [found])[0]
-    raise NotFound("there is no such message")
+    found = Message.objects.filter(conversation=row.pk, pk=message_id).select_related("run")
+    return messages(actor, [db.one(found, "message")])[0]
 
 
 def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:

@@ -4,18 +4,16 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from pydantic import AliasChoices, ConfigDict, Field
+from pydantic import AliasChoices, Field
 
 from agents.asking import MessageText
 from agents.runs.schemas import RunResponse
 from flows.services.schemas import QuestionResponse
 from flows.status import ExecutionStatus
-from qadra.core.schemas import RequestModel, ResponseModel
+from qadra.core.schemas import ResponseModel, StrictRequestModel
 
 
-class NewConversation(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class NewConversation(StrictRequestModel):
     title: str = Field("", max_length=200, description="By default, the start of the first message.")
     flow_id: UUID | None = Field(
         None,
@@ -26,9 +24,7 @@ class NewConversation(RequestModel):
     connection: str | None = Field(None, max_length=64, description="The agent's database.")
 
 
-class NewMessage(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class NewMessage(StrictRequestModel):
     content: MessageText
     input: dict[str, Any] = Field({}, description="For a pinned flow, its other Start inputs.")
 

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from qadra.core import jsonvalues
+
 MARK = "[the question]"
 SHORTEST = 12
 """A shorter question, such as one word, is as likely to be a table's name as a quotation."""
@@ -17,14 +19,7 @@ class Scrubber:
         self._spellings = dict.fromkeys((*quoted, text.replace("'", "''"), text)) if len(text) >= SHORTEST else {}
 
     def __call__(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self(key): self(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [self(inner) for inner in value]
-        if isinstance(value, str):
-            for spelling in self._spellings:
-                value = value.replace(spelling, MARK)
-        return value
+        return jsonvalues.replace_all(value, self._spellings, MARK)
 
     def outcome(self, outcome: dict[str, Any]) -> dict[str, Any]:
         """Passages stay as their documents have them: a mark there would tell their reader what was asked."""

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from pydantic import ConfigDict
-
 from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
-from qadra.core.schemas import RequestModel
+from qadra.core.schemas import StrictRequestModel
 
 
 class ToolError(QadraError):
@@ -27,10 +25,8 @@ class OutcomeUnknown(ToolError):
     code = "outcome_unknown"
 
 
-class Arguments(RequestModel):
+class Arguments(StrictRequestModel):
     """Subclass it with a field for each argument. As it stands, it takes none."""
-
-    model_config = ConfigDict(extra="forbid")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from agents.models.custom_agents import Agent
 from agents.tools import registry, rules
 from agents.tools.contract import Allowlist, Call, Caller, Target, Tool, ToolError
 from approvals.requests import Action
@@ -53,8 +54,11 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
 
 
 def given_to(caller: Caller) -> Collection[str]:
-    is_own = caller.agent and caller.agent not in registry.BUILT_IN_AGENTS
-    return registry.given_to(caller.actor.tenant, caller.agent or "") if is_own else ()
+    """The names of the tools that the caller's agent was given, if it is one of the tenant's own."""
+    if not caller.agent or caller.agent in registry.BUILT_IN_AGENTS:
+        return ()
+    own = Agent.objects.filter(tenant=caller.actor.tenant, name=caller.agent)
+    return own.values_list("tools", flat=True).first() or ()
 
 
 def objection(caller: Caller, effective: rules.EffectiveTool, given: Collection[str]) -> str | None:

@@ -1,6 +1,6 @@
 """Every tool: Qadra's own, those that other packages offer, and those that only one tenant has."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import entry_points
 
@@ -15,11 +15,9 @@ OF_CONNECTION = "__"
 """A tool that a connection offers is named for it: `tracker__close_issue`."""
 
 ToolSource = Callable[[Tenant], Iterable[Tool]]
-OwnAgents = Callable[[Tenant, str], Collection[str] | None]
 
 _registered: list[Tool] = []
 _sources: list[ToolSource] = []
-_own_agents: list[OwnAgents] = []
 
 
 def register(*tools: Tool) -> None:
@@ -31,11 +29,6 @@ def register(*tools: Tool) -> None:
 def add_source(source: ToolSource) -> None:
     """For an app's `ready`: a function that gives one tenant's further tools. It may use the database."""
     _sources.append(source)
-
-
-def add_own_agents(find: OwnAgents) -> None:
-    """For an app's `ready`: a function that names the tools of a tenant's own agent, or gives None if it has none."""
-    _own_agents.append(find)
 
 
 @cache
@@ -50,8 +43,3 @@ def shared() -> dict[str, Tool]:
 def tools(tenant: Tenant) -> dict[str, Tool]:
     """As they are defined, before the tenant's rules. No tenant's tool can take a shared one's name."""
     return shared() | {tool.name: tool for source in _sources for tool in source(tenant) if tool.name not in shared()}
-
-
-def given_to(tenant: Tenant, agent: str) -> Collection[str]:
-    """The names of the tools that a tenant's own agent was given."""
-    return {name for find in _own_agents for name in find(tenant, agent) or ()}

@@ -38,6 +38,7 @@ class FlowAdmin(ServiceAdmin):
     view_roles = (APPROVER,)
     change_roles = (OPERATOR,)
     form = FlowForm
+    never = ("add",)
     list_display = ["name", "is_active", "version", "node_count", "updated_at", "links"]
     list_filter = ["is_active"]
     search_fields = ["name", "description"]
@@ -48,9 +49,6 @@ class FlowAdmin(ServiceAdmin):
     def links(self, flow: Flow) -> str:
         canvas, runs = reverse("flow-editor", args=[flow.pk]), reverse("admin:flows_execution_changelist")
         return format_html('<a href="{}">Canvas</a> · <a href="{}?flow={}">Executions</a>', canvas, runs, flow.pk)
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Flow]:
         return access.flows(self.actor(request)).defer("flow_data", "problems").order_by("name")

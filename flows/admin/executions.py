@@ -22,6 +22,7 @@ from qadra.core.errors import Conflict, Invalid, QadraError
 from qadra.core.schemas import RequestModel, parse
 from qadra.web import pages
 from qadra.web.admin_site.base import TenantScopedAdmin
+from qadra.web.admin_site.fields import badge
 from qadra.web.admin_site.site import actor_of
 
 EVENTS_A_PAGE = 100
@@ -65,7 +66,7 @@ class ExecutionAdmin(TenantScopedAdmin):
 
     @admin.display(description="Status", ordering="status")
     def standing(self, row: Execution) -> str:
-        return format_html('<span class="badge {0}">{0}</span>', row.status)
+        return badge(row.status)
 
     @admin.display(description="Started (UTC)", ordering="created_at")
     def started(self, row: Execution) -> str:

@@ -3,7 +3,7 @@ from typing import Any, Self
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
-from pydantic import ConfigDict, Field
+from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -14,8 +14,8 @@ from flows.services.cases import comparison, recording, store
 from flows.services.cases.format import Case, CaseName
 from qadra.core import db
 from qadra.core.errors import Conflict
-from qadra.core.schemas import RequestModel, ResponseModel
-from qadra.web.api.views import BaseView, page_of, reply
+from qadra.core.schemas import ResponseModel, StrictRequestModel
+from qadra.web.api.views import BaseView, page_of, reply, whole_list
 
 
 class CaseResponse(ResponseModel):
@@ -36,7 +36,7 @@ class CaseListView(BaseView):
     def get(self, request: Request, id: UUID) -> Response:
         """A flow's test cases."""
         rows = store.saved(self.actor, access.flow(self.actor, id)).reverse()
-        return Response({"results": [CaseResponse.of(row).as_json() for row in rows], "next": None})
+        return whole_list(CaseResponse.of(row) for row in rows)
 
     @extend_schema(request=Case, responses={201: CaseResponse})
     def post(self, request: Request, id: UUID) -> Response:
@@ -51,9 +51,7 @@ class CaseDetailView(BaseView):
         return Response(status=204)
 
 
-class RunCasesRequest(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class RunCasesRequest(StrictRequestModel):
     flow_data: dict[str, Any] | None = Field(None, description="A graph to try in place of the saved one.")
 
 
@@ -69,9 +67,7 @@ class RunCasesView(BaseView):
         )
 
 
-class SaveCaseRequest(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class SaveCaseRequest(StrictRequestModel):
     name: CaseName | None = None
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from pydantic import ConfigDict, Field
+from pydantic import Field
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,7 +14,7 @@ from flows.services import access, executions, presenters, streams
 from flows.services.schemas import EventResponse, ExecutionDetail, ExecutionResponse, QuestionResponse, StateAtEvent
 from flows.status import AT_REST, ExecutionStatus
 from qadra.core import db
-from qadra.core.schemas import RequestModel, parse
+from qadra.core.schemas import RequestModel, StrictRequestModel, parse
 from qadra.web.api import sse
 from qadra.web.api.formats import EventStreamRenderer
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
@@ -41,9 +41,7 @@ class BaseExecutionView(BaseView):
         return reply(presenters.execution(self.actor, execution_id), status)
 
 
-class ExecuteRequest(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ExecuteRequest(StrictRequestModel):
     input: dict[str, Any] | None = None
 
 

@@ -14,7 +14,7 @@ from flows.services.catalog import FlowChanges, NewFlow
 from flows.services.schemas import FlowListItem, FlowResponse, FlowVersionResponse
 from qadra.core.actors import OPERATOR
 from qadra.core.schemas import RequestModel, ResponseModel
-from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
 
 
 class FlowFilter(PageParams):
@@ -81,7 +81,7 @@ class ExampleListView(BaseView):
     @extend_schema(responses=page_of(FlowFileResponse))
     def get(self, request: Request) -> Response:
         """The flows that come with Qadra, as files."""
-        return Response({"results": [example.as_json() for example in catalog.examples()], "next": None})
+        return whole_list(catalog.examples())
 
 
 class ValidateRequest(RequestModel):
@@ -115,5 +115,4 @@ class NodeTypeListView(BaseView):
     @extend_schema(responses=page_of(registry.NodeType))
     def get(self, request: Request) -> Response:
         """Every type of node, with the JSON Schema of its config."""
-        described = [registry.describe(kind).as_json() for kind in registry.node_types().values()]
-        return Response({"results": described, "next": None})
+        return whole_list(registry.describe(kind) for kind in registry.node_types().values())

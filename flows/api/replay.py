@@ -2,7 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
-from pydantic import ConfigDict, Field, StrictBool, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -10,13 +10,11 @@ from flows.api.executions import BaseExecutionView, WaitParams
 from flows.engine.journal import MAX_SEQ
 from flows.services import access, replay
 from flows.services.schemas import ExecutionDetail
-from qadra.core.schemas import RequestModel
+from qadra.core.schemas import StrictRequestModel
 from qadra.web.api.views import parameters_of
 
 
-class RetryRequest(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class RetryRequest(StrictRequestModel):
     latest: StrictBool = Field(False, description="Use the flow, and the flows that it runs, as they are saved now.")
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from flows.engine.streaming import publisher
+from flows.engine.streaming.subscribers import TextDelta
 from flows.nodes.contract import Node, NodeError, NodeResult, Step
 from qadra.core import eventloop
 
@@ -30,9 +31,7 @@ class Calls:
     def start(self, node: Node, step: Step, call: Awaitable[NodeResult], *, seq: int) -> None:
         # The driver goes on changing its state meanwhile.
         step.scope = replace(step.scope, names=dict(step.scope.names))
-        step.stream = lambda text: publisher.stream(
-            step.context.execution_id, publisher.TextDelta(step.node_id, text, seq)
-        )
+        step.stream = lambda text: publisher.stream(step.context.execution_id, TextDelta(step.node_id, text, seq))
         future = eventloop.submit(_bounded(node, step, call))
         self._in_flight[step.node_id] = step, future
         future.add_done_callback(lambda _: self._wakeup.set())

@@ -63,7 +63,7 @@ class Snapshot:
 
     def execution(self, given: Any, **fields: Any) -> Execution:
         """An execution with its input checked, yet to be saved."""
-        inputs = getattr(self.graph.nodes[self.graph.start], "inputs", [])
+        inputs = self.graph.inputs
         if isinstance(given, ImplicitInput) and inputs:
             given = {field.name: given[field.name] for field in inputs if field.name in given}
         return self.row(within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input"), **fields)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
+from flows.graph.fields import Field
 from flows.graph.spec import Handle, NodeSpec
 from flows.graph.topology import Edge, Topology
 
@@ -37,6 +38,11 @@ class Graph(Generic[N]):
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def inputs(self) -> list[Field]:
+        """The fields that Start declares."""
+        return getattr(self.nodes.get(self.start), "inputs", [])
 
     def error(self, node_id: str | None, message: str) -> None:
         self.problems.append(Problem(node_id, "error", message))

@@ -4,7 +4,6 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html
 
 from flows.notices import channels, webhooks
 from flows.notices.models import Delivery, DeliveryStatus, Hook
@@ -13,6 +12,7 @@ from qadra.core.actors import ADMIN
 from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
 from qadra.web.admin_site.base import ServiceAdmin, TenantScopedAdmin
+from qadra.web.admin_site.fields import badge
 
 
 class HookForm(forms.ModelForm):
@@ -80,5 +80,4 @@ class DeliveryAdmin(TenantScopedAdmin):
 
     @admin.display(description="Status")
     def standing(self, delivery: Delivery) -> str:
-        tone = "success" if delivery.status == DeliveryStatus.SENT else delivery.status
-        return format_html('<span class="badge {}">{}</span>', tone, delivery.status)
+        return badge(delivery.status, "success" if delivery.status == DeliveryStatus.SENT else delivery.status)

@@ -1,5 +1,4 @@
 from django.apps import AppConfig
-from django.utils.module_loading import autodiscover_modules
 
 
 class NoticesConfig(AppConfig):
@@ -11,7 +10,6 @@ class NoticesConfig(AppConfig):
         from qadra.core import periodic
 
         signals.question_opened.connect(outbox.announce_question)
-        autodiscover_modules("notices")  # where an app above this one announces its own items of the inbox
         periodic.add(outbox.address_new, every=2)
         periodic.add(sending.send_due, every=2)
         periodic.add(outbox.delete_old, every=3600)

@@ -13,7 +13,7 @@ from flows.notices.models import Delivery, Hook
 from flows.notices.schemas import AddedHook, HookChanges, NewHook
 from qadra.core import db, encryption
 from qadra.core.actors import ADMIN, Actor, check_roles
-from qadra.core.errors import Conflict, Invalid, NotFound
+from qadra.core.errors import Conflict, Invalid
 
 MOST_PER_TENANT = 50
 
@@ -24,9 +24,7 @@ def hooks(actor: Actor) -> QuerySet[Hook]:
 
 
 def hook(actor: Actor, hook_id: UUID) -> Hook:
-    if found := hooks(actor).filter(pk=hook_id).first():
-        return found
-    raise NotFound("there is no such webhook")
+    return db.one(hooks(actor).filter(pk=hook_id), "webhook")
 
 
 def deliveries(actor: Actor) -> QuerySet[Delivery]:

@@ -20,7 +20,7 @@ from flows.services.cases.format import Cases
 from qadra import connections
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor, check_roles
-from qadra.core.errors import Conflict, Forbidden, NotFound, did_you_mean
+from qadra.core.errors import Conflict, Forbidden, did_you_mean
 from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -142,9 +142,7 @@ def require_connections(actor: Actor, graph: Graph[Node]) -> None:
 
 
 def _locked(flow: Flow) -> Flow:
-    if current := Flow.objects.select_for_update().filter(pk=flow.pk).first():
-        return current
-    raise NotFound("there is no such flow")
+    return db.one(Flow.objects.select_for_update().filter(pk=flow.pk), "flow")
 
 
 def _read_graph(actor: Actor, flow: Flow) -> None:

@@ -32,7 +32,7 @@ def start(
     if not flow.is_active and (earlier := _started_with(key)):
         return earlier
     snapshot = Snapshot.of(flow)
-    given, attached = attachments.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
+    given, attached = attachments.admit(actor, snapshot.graph.inputs, given, from_disk=from_disk)
     execution = _new(actor, snapshot, given, idempotency_key=key)
     try:
         with db.writing():
@@ -52,7 +52,7 @@ def start_file(actor: Actor, file: FlowFile, given: Any, *, from_disk: bool = Fa
     """Run a flow without saving it."""
     actor.require(OPERATOR, to="run a flow from a file")
     snapshot = Snapshot(name=file.name, flow_data=file.flow_data)
-    given, attached = attachments.admit(actor, _inputs(snapshot), given, from_disk=from_disk)
+    given, attached = attachments.admit(actor, snapshot.graph.inputs, given, from_disk=from_disk)
     execution = _new(actor, snapshot, given)
     with db.writing():
         creation.enqueue([execution])
@@ -100,10 +100,6 @@ def cancel(actor: Actor, execution: Execution) -> None:
     if not family.cancel(execution, by=actor.name):
         execution.refresh_from_db(fields=["status"])
         raise Conflict(f"the execution has ended already: it is {execution.status}", code="already_ended")
-
-
-def _inputs(snapshot: Snapshot) -> list[Field]:
-    return getattr(snapshot.graph.nodes[snapshot.graph.start], "inputs", [])
 
 
 def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Execution:

@@ -12,17 +12,7 @@ from flows.engine import journal
 from flows.engine.progress import Progress
 from flows.models import Entry, Execution, Flow, Question
 from flows.nodes.registry import graph_of
-from flows.services import access
-from flows.services.schemas import (
-    ExecutionDetail,
-    ExecutionResponse,
-    ExecutionSummary,
-    FlowListItem,
-    LastExecution,
-    QuestionResponse,
-    ReplayLink,
-    StateAtEvent,
-)
+from flows.services import access, schemas
 from flows.status import AT_REST
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid
@@ -37,31 +27,31 @@ _OUTLINE = frozenset(
 )
 
 
-def execution(actor: Actor, execution_id: UUID) -> ExecutionDetail:
+def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
     row = access.execution(actor, execution_id)
     [fields] = _in_full(actor, [row])
     derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
-    links = list(derived.values(*ReplayLink.model_fields)[:100]) if derived is not None else []
-    return ExecutionDetail(**fields, flow_snapshot=row.flow_snapshot, derived=links)
+    links = list(derived.values(*schemas.ReplayLink.model_fields)[:100]) if derived is not None else []
+    return schemas.ExecutionDetail(**fields, flow_snapshot=row.flow_snapshot, derived=links)
 
 
-def as_started(row: Execution) -> ExecutionDetail:
+def as_started(row: Execution) -> schemas.ExecutionDetail:
     """For whoever made it a moment ago, with no query. It holds nothing yet but what they gave it."""
     worked_out = {"waiting": [], "withheld": False, "derived": []}
-    own = {name: getattr(row, name) for name in ExecutionDetail.model_fields.keys() - worked_out}
-    return ExecutionDetail(**own, **worked_out)
+    own = {name: getattr(row, name) for name in schemas.ExecutionDetail.model_fields.keys() - worked_out}
+    return schemas.ExecutionDetail(**own, **worked_out)
 
 
-def executions(actor: Actor, rows: Sequence[Execution]) -> list[ExecutionResponse]:
-    return [ExecutionResponse(**fields) for fields in _in_full(actor, rows)]
+def executions(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionResponse]:
+    return [schemas.ExecutionResponse(**fields) for fields in _in_full(actor, rows)]
 
 
-def summaries(actor: Actor, rows: Sequence[Execution]) -> list[ExecutionSummary]:
+def summaries(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionSummary]:
     """It reads none of LARGE_COLUMNS."""
-    return [ExecutionSummary(**fields) for fields in _in_brief(actor, rows)]
+    return [schemas.ExecutionSummary(**fields) for fields in _in_brief(actor, rows)]
 
 
-def state_at(actor: Actor, row: Execution, seq: int) -> StateAtEvent:
+def state_at(actor: Actor, row: Execution, seq: int) -> schemas.StateAtEvent:
     progress, reached = journal.fold(row, through=seq)
     if reached < seq:
         raise Invalid(f"the execution has only {reached} events so far")
@@ -70,7 +60,7 @@ def state_at(actor: Actor, row: Execution, seq: int) -> StateAtEvent:
     started = Entry.objects.filter(execution=row, seq=seq, event="node_started").first()
     node = graph_of(row.flow_snapshot).nodes.get(started.data["node_id"]) if started else None
     read = {key: progress.state[key] for key in sorted(node.reads()) if key in progress.state} if node else None
-    return StateAtEvent(
+    return schemas.StateAtEvent(
         seq=seq, status=progress.status, state=progress.state, node_states=progress.node_states, step_input=read
     )
 
@@ -85,7 +75,7 @@ def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None
     return found
 
 
-def questions(actor: Actor, rows: Sequence[Question]) -> list[QuestionResponse]:
+def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionResponse]:
     """Of these rows, which come from `with_origin`, those that they may answer."""
     hidden = access.withheld(actor, [row.execution for row in rows if not row.role])
     shown = (_question(actor, row, withheld=row.root_id in hidden) for row in rows)
@@ -96,12 +86,14 @@ def with_origin(rows: QuerySet[Question]) -> QuerySet[Question]:
     return rows.select_related("execution").defer(*(f"execution__{column}" for column in LARGE_COLUMNS))
 
 
-def flows(actor: Actor, rows: Sequence[Flow]) -> list[FlowListItem]:
+def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
     latest = access.executions(actor).filter(flow=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
     ids = Flow.objects.filter(pk__in=[row.pk for row in rows]).annotate(last=Subquery(latest)).values("last")
     found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "created_at")
-    last = {row.flow_id: LastExecution.model_validate(row) for row in found}
-    return [FlowListItem.model_validate(row).model_copy(update={"last_execution": last.get(row.id)}) for row in rows]
+    last = {row.flow_id: schemas.LastExecution.model_validate(row) for row in found}
+    return [
+        schemas.FlowListItem.model_validate(row).model_copy(update={"last_execution": last.get(row.id)}) for row in rows
+    ]
 
 
 def _in_full(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
@@ -146,18 +138,19 @@ def _in_brief(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
             "withheld": withheld,
         }
         views.append(
-            {name: getattr(row, name) for name in ExecutionSummary.model_fields.keys() - worked_out} | worked_out
+            {name: getattr(row, name) for name in schemas.ExecutionSummary.model_fields.keys() - worked_out}
+            | worked_out
         )
     return views
 
 
-def _question(actor: Actor, row: Question, *, withheld: bool) -> QuestionResponse | None:
+def _question(actor: Actor, row: Question, *, withheld: bool) -> schemas.QuestionResponse | None:
     """A question for a role is shown to those who hold it, with all that it says, whatever else they may see."""
     can_answer = actor.holds(row.role) if row.role else not withheld
     if withheld and not can_answer:
         return None
     own = ("kind", "execution_id", "root_id", "node_id", "prompt", "fields", "details", "created_at", "expires_at")
-    return QuestionResponse(
+    return schemas.QuestionResponse(
         wait_id=row.id,
         flow_name=row.execution.flow_name,
         triggered_by=row.execution.triggered_by,

@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 
 from flows.services import access
 from flows.triggers.models import Trigger
-from qadra.core import members
+from qadra.core import db, members
 from qadra.core.actors import ADMIN, OPERATOR, Actor
-from qadra.core.errors import Forbidden, NotFound
+from qadra.core.errors import Forbidden
 from qadra.core.models import Member
 
 
@@ -18,9 +18,7 @@ def triggers(actor: Actor) -> QuerySet[Trigger]:
 
 
 def trigger(actor: Actor, trigger_id: UUID) -> Trigger:
-    if found := triggers(actor).filter(pk=trigger_id).first():
-        return found
-    raise NotFound("there is no such trigger")
+    return db.one(triggers(actor).filter(pk=trigger_id), "trigger")
 
 
 def roles_to_lend(actor: Actor, member: Member) -> list[str]:

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -19,6 +17,7 @@ class TriggerAdmin(TenantScopedAdmin):
 
     tenant_path = "flow__tenant"
     change_roles = (OPERATOR,)
+    never = ("add", "change")
     list_display = ["name", "flow", "kind", "cron", "run_as", "is_active", "next_tick"]
     list_select_related = ["flow", "member__user"]
     list_filter = ["kind", "is_active"]
@@ -29,12 +28,6 @@ class TriggerAdmin(TenantScopedAdmin):
 
     def page(self, trigger: Trigger) -> str:
         return format_html('<a href="{}">Edit this trigger</a>', reverse("trigger", args=[trigger.id]))
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
     def delete_model(self, request: HttpRequest, obj: Trigger) -> None:
         editing.delete(self.actor(request), obj)

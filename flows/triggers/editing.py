@@ -118,7 +118,7 @@ def _check_scheduled_input(trigger: Trigger) -> None:
         return
     try:
         if Value(given).is_literal:
-            check_input(getattr(graph.nodes[graph.start], "inputs", []), given)
+            check_input(graph.inputs, given)
     except Invalid as error:
         raise _fault("input", f"the input does not fit the flow: {error.message}") from None
 

@@ -9,8 +9,8 @@ from django.views.decorators.csrf import csrf_exempt
 from flows.triggers import firing
 from flows.triggers.models import FiringOutcome, Trigger
 from flows.triggers.schemas import WebhookReceipt
-from qadra.core import encryption, jsonvalues
-from qadra.core.errors import Conflict, Invalid, NotFound, QadraError, Unauthenticated
+from qadra.core import db, encryption, jsonvalues
+from qadra.core.errors import Conflict, Invalid, QadraError, Unauthenticated
 from qadra.web.api.errors import envelope
 
 MAX_BYTES = 5 * 1024 * 1024
@@ -59,9 +59,7 @@ def _deliver(request: HttpRequest, id: UUID, body: bytes) -> WebhookReceipt:
 
 def _webhook(id: UUID) -> Trigger:
     found = Trigger.objects.filter(pk=id, kind="webhook").select_related("flow", "member__user", "member__tenant")
-    if trigger := found.first():
-        return trigger
-    raise NotFound("there is no such webhook")
+    return db.one(found, "webhook")
 
 
 def _authenticate(trigger: Trigger, request: HttpRequest, body: bytes) -> None:

@@ -3,7 +3,7 @@ from typing import Literal
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
-from pydantic import ConfigDict, Field
+from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -14,7 +14,7 @@ from knowledge.schemas import DocumentResponse
 from qadra.core import db
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Tenant
-from qadra.core.schemas import RequestModel, parse
+from qadra.core.schemas import RequestModel, StrictRequestModel, parse
 from qadra.web.api import uploads
 from qadra.web.api.formats import JSONParser
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
@@ -22,10 +22,8 @@ from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, re
 POLL_SECONDS = 0.1
 
 
-class Readers(RequestModel):
+class Readers(StrictRequestModel):
     """Holders of any of the roles may read it, and so may the users. With both empty, everyone in the tenant."""
-
-    model_config = ConfigDict(extra="forbid")
 
     roles: list[str] | None = Field(None, max_length=100)
     users: list[str] | None = Field(None, max_length=100)

@@ -77,8 +77,7 @@ class Subcommands(Command):
 
     def action(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self._actions.add_parser(name, help=method.__doc__, description=method.__doc__)
-        parser.add_argument("--tenant", default=members.DEFAULT_TENANT, help="default: %(default)s")
-        parser.add_argument("--json", action="store_true", help="write one JSON value to standard output")
+        add_tenant_and_json(parser)
         parser.set_defaults(method=method)
         return parser
 
@@ -88,6 +87,11 @@ class Subcommands(Command):
 
     def actor(self, *, create_tenant: bool = False) -> Actor:
         return Actor.system(members.tenant_named(self.tenant_name, create=create_tenant))
+
+
+def add_tenant_and_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--tenant", default=members.DEFAULT_TENANT, help="default: %(default)s")
+    parser.add_argument("--json", action="store_true", help="write one JSON value to standard output")
 
 
 def add_roles(parser: ArgumentParser, help: str) -> None:

@@ -17,7 +17,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from qadra.core import jsonvalues
-from qadra.core.errors import QadraError
+from qadra.core.errors import NotFound, QadraError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -102,6 +102,13 @@ def fetch(model: type[M], key: Any) -> M | None:
     meta: Any = model._meta
     query = f'SELECT * FROM {meta.db_table} WHERE "{meta.pk.column}" = %s'
     return next(iter(model._default_manager.raw(query, [meta.pk.get_db_prep_value(key, connection)])), None)
+
+
+def one(rows: models.QuerySet[M], noun: str) -> M:
+    """The first of these rows, or `NotFound` with "there is no such NOUN"."""
+    if (row := rows.first()) is None:
+        raise NotFound(f"there is no such {noun}")
+    return row
 
 
 def delete_batch(rows: models.QuerySet[Any], size: int = 500) -> bool:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Collection
 from datetime import date, time
 from typing import Any
 
@@ -77,6 +78,17 @@ def clean(value: Any, *, max_bytes: float = math.inf, max_depth: int = MAX_DEPTH
         return _scalar(item)
 
     return copy(value, 0)
+
+
+def replace_all(value: Any, texts: Collection[str], new: str) -> Any:
+    """A copy of a JSON value, with `new` in place of each of these texts wherever it stands, in keys too."""
+    if isinstance(value, dict):
+        return {replace_all(key, texts, new): replace_all(inner, texts, new) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [replace_all(inner, texts, new) for inner in value]
+    for text in texts if isinstance(value, str) else ():
+        value = value.replace(text, new)
+    return value
 
 
 def kind(value: Any) -> str:

@@ -24,6 +24,12 @@ class RequestModel(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+class StrictRequestModel(RequestModel):
+    """A request in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 def parse(schema: type[RequestT], data: Any) -> RequestT:
     """The checked value. The error's details give each fault under its field's name."""
     try:

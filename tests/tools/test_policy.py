@@ -9,6 +9,7 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
+from agents.models.custom_agents import Agent
 from agents.models.tools import AllowedTarget, ToolCall
 from agents.tools import allowlists, policy, registry, rules
 from agents.tools.contract import Arguments, Caller, Tool
@@ -134,8 +135,8 @@ def test_only_whoever_runs_the_installation_sets_an_allowlist(admin, member, tmp
     assert AllowedTarget.objects.get().value == str(tmp_path)
 
 
-def test_a_tenants_own_agent_has_just_the_tools_that_it_was_given(transactional_db, monkeypatch):
-    monkeypatch.setattr(registry, "_own_agents", [lambda tenant, name: ["read_log"] if name == "watcher" else None])
+def test_a_tenants_own_agent_has_just_the_tools_that_it_was_given(transactional_db):
+    Agent.objects.create(tenant=tenant(), name="watcher", instructions="Watch.", tools=["read_log"])
     caller = Caller(actor=Actor.system(tenant()), agent="watcher")
     assert [offer.tool.name for offer in policy.available(caller)] == ["read_log"]
     assert policy.available(replace(caller, agent="other")) == []

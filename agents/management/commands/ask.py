@@ -21,8 +21,7 @@ class Command(commands.Command):
         parser.add_argument("agent", help="data, knowledge, ops, supervisor, or one of the tenant's own")
         parser.add_argument("question")
         parser.add_argument("--connection", metavar="NAME", help="the database, if there are several")
-        parser.add_argument("--tenant", default=members.DEFAULT_TENANT, help="default: %(default)s")
-        parser.add_argument("--json", action="store_true", help="write the run as JSON to standard output")
+        commands.add_tenant_and_json(parser)
 
     def handle(self, *, agent: str, question: str, connection: str | None, tenant: str, **options: Any) -> None:
         asked = parse(asking.AskRequest, {"question": question, "connection": connection})

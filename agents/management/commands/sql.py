@@ -17,8 +17,7 @@ class Command(commands.Command):
         parser.add_argument("query", metavar="QUERY")
         parser.add_argument("--parameters", metavar="JSON", default="{}", help="an object with a value for each :name")
         parser.add_argument("--limit", metavar="N", type=int, help="the most rows to give")
-        parser.add_argument("--tenant", default=members.DEFAULT_TENANT, help="default: %(default)s")
-        parser.add_argument("--json", action="store_true", help="write one JSON value to standard output")
+        commands.add_tenant_and_json(parser)
 
     def handle(self, *, connection: str, query: str, parameters: str, limit: int | None, tenant: str, **_: Any) -> None:
         actor = members.actor_named(tenant)

@@ -106,14 +106,4 @@ def _without_secrets(value: Any, connection: Connection) -> Any:
     url = urlsplit(credentials.url)
     given = [url.password or "", *dict(parse_qsl(url.query)).values(), *credentials.headers.values()]
     secrets = [secret for each in given if len(secret := each.rpartition(" ")[2]) >= SHORTEST_SECRET]
-
-    def scrubbed(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {scrubbed(key): scrubbed(inner) for key, inner in item.items()}
-        if isinstance(item, list):
-            return [scrubbed(inner) for inner in item]
-        for secret in secrets if isinstance(item, str) else ():
-            item = item.replace(secret, MASK)
-        return item
-
-    return scrubbed(value)
+    return jsonvalues.replace_all(value, secrets, MASK)

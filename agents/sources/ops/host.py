@@ -1,5 +1,6 @@
 """A snapshot of the machine that this process runs on. Command lines are left out, as they can hold secrets."""
 
+import asyncio
 import platform
 import time
 from contextlib import suppress
@@ -7,11 +8,17 @@ from typing import Any
 
 import psutil
 
+from agents.tools.contract import Target
+
 SAMPLE_SECONDS = 0.2
 BUSIEST = 5
 
 
-def snapshot() -> dict[str, Any]:
+async def read(target: Target) -> dict[str, Any]:
+    return await asyncio.to_thread(_snapshot)
+
+
+def _snapshot() -> dict[str, Any]:
     before = {process.pid: sum(process.info["cpu_times"][:2]) for process in _processes()}
     began = time.monotonic()
     cpu_percent = psutil.cpu_percent(SAMPLE_SECONDS)

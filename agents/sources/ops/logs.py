@@ -1,12 +1,13 @@
 """The end of a log, with its secrets taken out and its repeated lines condensed."""
 
+import asyncio
 import os
 import re
 import stat
 from pathlib import Path
 from typing import Any
 
-from agents.tools.contract import ToolError
+from agents.tools.contract import Target, ToolError
 from agents.tools.redaction import redact
 from qadra.core.errors import Invalid
 
@@ -26,7 +27,11 @@ def check_path(value: str) -> None:
         raise Invalid(f'a log needs its full path, such as /var/log/app.log, and "{value}" is not one')
 
 
-def read(path: str, *, lines: int, contains: str) -> dict[str, Any]:
+async def read(target: Target, lines: int, contains: str) -> dict[str, Any]:
+    return await asyncio.to_thread(_read, target.value, lines, contains)
+
+
+def _read(path: str, lines: int, contains: str) -> dict[str, Any]:
     try:
         # Opening a pipe would otherwise wait for a writer.
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:

@@ -1,7 +1,8 @@
 """The Ops tools. A caller picks a target by name and can give no path, query or command of its own."""
 
-import asyncio
 import re
+from collections.abc import Awaitable, Callable
+from importlib import import_module
 from typing import Any
 
 from pydantic import Field
@@ -41,47 +42,9 @@ def _where(call: Call) -> str:
     return f'"{call.target.connection}" ({call.target.connection.address})'
 
 
-# psutil and aiohttp are slow to import, and most commands never call a tool.
-
-
-async def _host_snapshot(call: Call) -> Any:
-    from agents.sources.ops import host
-
-    return await asyncio.to_thread(host.snapshot)
-
-
-async def _read_log(call: Call) -> Any:
-    return await asyncio.to_thread(logs.read, call.target.value, **call.arguments.model_dump())
-
-
-async def _prometheus_query(call: Call) -> Any:
-    from agents.sources.ops import prometheus
-
-    return await prometheus.query(call.target, call.arguments.minutes)
-
-
-async def _docker_read(call: Call) -> Any:
-    from agents.sources.ops import docker
-
-    return await docker.read(call.target, call.arguments.lines)
-
-
-async def _restart_container(call: Call) -> Any:
-    from agents.sources.ops import docker
-
-    return await docker.restart(call.target)
-
-
-async def _kubernetes_read(call: Call) -> Any:
-    from agents.sources.ops import kubernetes
-
-    return await kubernetes.read(call.target, call.arguments.lines)
-
-
-async def _restart_deployment(call: Call) -> Any:
-    from agents.sources.ops import kubernetes
-
-    return await kubernetes.restart(call.target)
+def _runs(module: str, function: str) -> Callable[[Call], Awaitable[Any]]:
+    """The module is imported at the first call: psutil and aiohttp are slow to import, and most commands use no tool."""
+    return lambda call: getattr(import_module(f"{__package__}.{module}"), function)(call.target, **dict(call.arguments))
 
 
 _CONTAINERS = Allowlist(check=_check_container, connection="docker")
@@ -92,13 +55,13 @@ TOOLS = (
     Tool(
         name="host_snapshot",
         description="Gives the load, memory, disks and busiest processes of the machine that Qadra runs on.",
-        run=_host_snapshot,
+        run=_runs("host", "read"),
         **_READING,
     ),
     Tool(
         name="read_log",
         description="Gives the end of a log file, with repeated lines condensed.",
-        run=_read_log,
+        run=_runs("logs", "read"),
         arguments=LogArguments,
         targets=Allowlist(check=logs.check_path),
         **_READING,
@@ -106,7 +69,7 @@ TOOLS = (
     Tool(
         name="prometheus_query",
         description="Runs a named Prometheus query, and gives the first, last, least, mean and most of each series.",
-        run=_prometheus_query,
+        run=_runs("prometheus", "query"),
         arguments=WindowArguments,
         targets=Allowlist(connection="prometheus"),
         **_READING,
@@ -114,7 +77,7 @@ TOOLS = (
     Tool(
         name="docker_read",
         description="Gives a Docker container's state, its use of CPU and memory, and the end of its log.",
-        run=_docker_read,
+        run=_runs("docker", "read"),
         arguments=TailArguments,
         targets=_CONTAINERS,
         **_READING,
@@ -122,7 +85,7 @@ TOOLS = (
     Tool(
         name="kubernetes_read",
         description="Gives a Kubernetes deployment's pods and warnings, and the log of its least healthy pod.",
-        run=_kubernetes_read,
+        run=_runs("kubernetes", "read"),
         arguments=TailArguments,
         targets=_DEPLOYMENTS,
         **_READING,
@@ -130,7 +93,7 @@ TOOLS = (
     Tool(
         name="restart_container",
         description="Restarts a Docker container.",
-        run=_restart_container,
+        run=_runs("docker", "restart"),
         targets=_CONTAINERS,
         agents=("ops",),
         effect=lambda call: f'Stop and start the container "{call.target.value}" on the Docker engine {_where(call)}.',
@@ -138,7 +101,7 @@ TOOLS = (
     Tool(
         name="restart_deployment",
         description="Starts a rolling restart of a Kubernetes deployment.",
-        run=_restart_deployment,
+        run=_runs("kubernetes", "restart"),
         targets=_DEPLOYMENTS,
         agents=("ops",),
         effect=lambda call: f'Replace every pod of the deployment "{call.target.value}" in the cluster {_where(call)}.',

@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 COALESCE_SECONDS = 0.02
 PATIENCE = 2.0
 
-__all__ = ["TextDelta", "announce", "flush_tokens", "stream"]
-
 
 @dataclass
 class _News:

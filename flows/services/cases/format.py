@@ -6,9 +6,9 @@ A node is named by its id. One in a graph in place is named by the way to it, su
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StringConstraints
+from pydantic import AfterValidator, Field, StrictBool, StringConstraints
 
-from qadra.core.schemas import RequestModel
+from qadra.core.schemas import RequestModel, StrictRequestModel
 
 MAX_CASES = 200
 ARROW, FAILED = " -> ", "(failed)"
@@ -16,9 +16,7 @@ ARROW, FAILED = " -> ", "(failed)"
 CaseName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-class CaseModel(RequestModel):
-    model_config = ConfigDict(extra="forbid")
-
+class CaseModel(StrictRequestModel):
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
 

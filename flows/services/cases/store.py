@@ -52,6 +52,5 @@ def delete(actor: Actor, flow: Flow, case_id: UUID) -> None:
 
 
 def _locked(actor: Actor, flow: Flow) -> QuerySet[SavedCase]:
-    if not Flow.objects.select_for_update().filter(pk=flow.pk).only("pk").first():
-        raise NotFound("there is no such flow")
+    db.one(Flow.objects.select_for_update().filter(pk=flow.pk).only("pk"), "flow")
     return saved(actor, flow)

@@ -23,16 +23,11 @@ class TenantAdmin(SuperuserAdmin):
     """Scripts know a tenant by its name, and it holds all of a team's work, so it is neither renamed nor deleted."""
 
     tenant_path = "pk"
+    never = ("change", "delete")
     list_display = ["name", "created_at"]
     search_fields = ["name"]
     ordering = ["name"]
     fields = ["name"]
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
     def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Tenant:
         return members.tenant_named(given["name"], create=True)

@@ -4,14 +4,13 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html
 
 from qadra.core import members, tokens
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.errors import Invalid
 from qadra.core.models import Token
 from qadra.web.admin_site.base import ServiceAdmin
-from qadra.web.admin_site.fields import RolesField
+from qadra.web.admin_site.fields import RolesField, badge
 
 
 class TokenForm(forms.ModelForm):
@@ -27,6 +26,7 @@ class TokenAdmin(ServiceAdmin):
     change_roles = (ADMIN,)
     spans_tenants = True
     form = TokenForm
+    never = ("change", "delete")
     list_display = ["__str__", "name", "member", "limited_to", "expires_at", "standing"]
     list_select_related = ["member__user", "member__tenant"]
     search_fields = ["prefix", "name", "member__user__username"]
@@ -38,14 +38,7 @@ class TokenAdmin(ServiceAdmin):
 
     @admin.display(description="Status")
     def standing(self, token: Token) -> str:
-        tone = "success" if token.standing == "active" else ""
-        return format_html('<span class="badge {}">{}</span>', tone, token.standing)
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+        return badge(token.standing, "success" if token.standing == "active" else "")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return [

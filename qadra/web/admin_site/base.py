@@ -32,6 +32,8 @@ class TenantScopedAdmin(admin.ModelAdmin):
     view_roles: tuple[str, ...] = (ADMIN,)
     change_roles: tuple[str, ...] = ()
     """Who may add, change and delete. With none, the page is read-only."""
+    never: tuple[str, ...] = ()
+    """Which of "add", "change" and "delete" nobody may do here."""
     spans_tenants = False
     """Whether a superuser manages these rows for every tenant, whatever their own roles."""
 
@@ -57,13 +59,13 @@ class TenantScopedAdmin(admin.ModelAdmin):
         return self.holds(request, *self.view_roles, *self.change_roles)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.holds(request, *self.change_roles)
+        return "add" not in self.never and self.holds(request, *self.change_roles)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.holds(request, *self.change_roles)
+        return "change" not in self.never and self.holds(request, *self.change_roles)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.holds(request, *self.change_roles)
+        return "delete" not in self.never and self.holds(request, *self.change_roles)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         rows = super().get_queryset(request)

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.html import format_html
 
 from qadra.core.actors import check_roles
 from qadra.core.errors import Invalid
@@ -21,3 +22,8 @@ class RolesField(forms.CharField):
             return check_roles((value or "").replace(",", " ").split())
         except Invalid as error:
             raise ValidationError(error.message) from None
+
+
+def badge(text: str, tone: str | None = None) -> str:
+    """A status, for a list's column. The stylesheet knows most statuses as tones."""
+    return format_html('<span class="badge {}">{}</span>', text if tone is None else tone, text)

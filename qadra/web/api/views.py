@@ -1,6 +1,6 @@
 """What every API view stands on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -43,6 +43,11 @@ class BaseView(APIView):
 
 def reply(shown: ResponseModel, status: int = 200) -> Response:
     return Response(shown.as_json(), status=status)
+
+
+def whole_list(results: Iterable[Any]) -> Response:
+    """A list that is short enough to need no second page."""
+    return Response({"results": [result.as_json() for result in results], "next": None})
 
 
 class PageParams(RequestModel):
