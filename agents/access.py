@@ -9,7 +9,7 @@ from agents.models.conversations import Conversation
 from agents.models.runs import Run
 from flows.models import Execution
 from flows.services import access as flow_access
-from knowledge import public as knowledge
+from knowledge import access as knowledge_access
 from qadra import connections
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor
@@ -50,11 +50,12 @@ def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
     hidden = flow_access.withheld(actor, executions)
     readable = {execution.id for execution in executions if execution.root_id not in hidden}
     usable = {each.id for each in actor.tenant.connections.all() if connections.may_use(actor, each)}
+    unreadable = knowledge_access.unreadable(actor, {mark for each in drawn.values() for mark in each.knowledge})
 
     def may_see(row: Run) -> bool:
         # A connection or an execution that has been deleted no longer says who could see it, so only the asker may.
         is_open = not row.is_private and tied[row.id] <= readable and usable.issuperset(drawn[row.id].connections)
-        return (actor.is_user(row.asked_by_id) or is_open) and knowledge.may_read(actor, drawn[row.id].knowledge)
+        return (actor.is_user(row.asked_by_id) or is_open) and unreadable.isdisjoint(drawn[row.id].knowledge)
 
     return {row.id for row in rows if not may_see(row)}
 

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -37,9 +37,9 @@ class ApprovalCard:
         return "" if self.approval.result is None else _exactly(self.approval.result)
 
 
-def waiting_for(actor: Actor, only: UUID | None) -> Iterator[inbox.Item]:
+def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
     queue = access.queue(actor).order_by("-created_at")
-    for row in (queue.filter(pk=only) if only else queue).iterator(chunk_size=inbox.MOST_COUNTED):
+    for row in (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MOST_COUNTED):
         card = ApprovalCard(presenters.approval(actor, row))
         yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
 

@@ -37,8 +37,9 @@ def provenance_mark(audience_id: int, document_id: UUID | None = None) -> str:
     return f"{audience_id}/{document_id or ''}"
 
 
-def may_read(actor: Actor, marks: Iterable[str]) -> bool:
-    return all(audiences.admits(audience, actor) for found in _audiences(marks).values() for audience in found)
+def unreadable(actor: Actor, marks: Iterable[str]) -> set[str]:
+    found = _audiences(marks)
+    return {mark for mark in found if not all(audiences.admits(each, actor) for each in found[mark])}
 
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:
@@ -61,8 +62,8 @@ def rule_of_retrievals(execution_id: UUID) -> Rule:
 
 def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> set[UUID]:
     retrieved = list(Retrieval.objects.filter(root__in=root_ids).values_list("root", "mark"))
-    found = _audiences(mark for _, mark in retrieved)
-    return {root for root, mark in retrieved if not all(audiences.admits(each, actor) for each in found[mark])}
+    hidden = unreadable(actor, (mark for _, mark in retrieved))
+    return {root for root, mark in retrieved if mark in hidden}
 
 
 def _audiences(marks: Iterable[str]) -> dict[str, list[Audience]]:

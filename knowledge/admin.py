@@ -32,7 +32,14 @@ class KnowledgeAdmin(ServiceAdmin):
 
     @admin.display(description="Readers")
     def readers(self, row: Document | Triple) -> str:
-        return audiences.in_words(row.audience)
+        return audiences.in_words(row.audience, vars(row).get("usernames"))
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        usernames = audiences.usernames(row.audience for row in changelist.result_list)
+        for row in changelist.result_list:
+            vars(row)["usernames"] = usernames
+        return changelist
 
     def rule(self, request: HttpRequest, given: dict[str, Any]) -> audiences.Rule:
         return audiences.rule_for(self.actor(request).tenant, given["roles"], given["users"].replace(",", " ").split())

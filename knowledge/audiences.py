@@ -67,13 +67,20 @@ def roles_of(audience: Audience) -> list[str]:
     return _named(audience, ROLE)
 
 
-def users_of(audience: Audience) -> list[str]:
-    ids = _named(audience, USER)
-    return sorted(User.objects.filter(pk__in=ids).values_list("username", flat=True)) if ids else []
+def usernames(audiences: Iterable[Audience]) -> dict[str, str]:
+    """The name of each user whom these audiences name, by id. A list asks once, and passes this on for each row."""
+    ids = {user_id for audience in audiences for user_id in _named(audience, USER)}
+    return {str(pk): name for pk, name in User.objects.filter(pk__in=ids).values_list("pk", "username")}
 
 
-def in_words(audience: Audience) -> str:
-    names = {f"{USER}{user.pk}": f"@{user}" for user in User.objects.filter(pk__in=_named(audience, USER))}
+def users_of(audience: Audience, known: dict[str, str] | None = None) -> list[str]:
+    known = usernames([audience]) if known is None else known
+    return sorted(known[user_id] for user_id in _named(audience, USER) if user_id in known)
+
+
+def in_words(audience: Audience, known: dict[str, str] | None = None) -> str:
+    known = usernames([audience]) if known is None else known
+    names = {f"{USER}{user_id}": f"@{name}" for user_id, name in known.items()}
     clauses = (" or ".join(names.get(entry, entry.removeprefix(ROLE)) for entry in clause) for clause in audience.rule)
     return ", and also ".join(clauses) or "everyone"
 

@@ -57,7 +57,8 @@ def knowledge(request: HttpRequest, actor: Actor) -> HttpResponse:
         listed = access.documents(actor).filter(parent=None).order_by("-updated_at")
         shown = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
         is_busy = any(row.status in (Document.Status.PENDING, Document.Status.INDEXING) for row in shown)
-        rows = [(row, audiences.in_words(row.audience)) for row in shown]
+        usernames = audiences.usernames(row.audience for row in shown)
+        rows = [(row, audiences.in_words(row.audience, usernames)) for row in shown]
         context |= {"page": shown, "rows": rows, "is_busy": is_busy}
     return render(request, "knowledge/page.html", context, status=400 if form.errors else 200)
 

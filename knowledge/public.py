@@ -30,7 +30,7 @@ def facts(actor: Actor, query: str, limit: int = 10) -> list[Fact]:
 
 def may_read(actor: Actor, marks: Iterable[str]) -> bool:
     """Whether this member may read every one of the results that had these marks."""
-    return access.may_read(actor, marks)
+    return not access.unreadable(actor, marks)
 
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:

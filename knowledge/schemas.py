@@ -73,14 +73,14 @@ class DocumentResponse(ResponseModel):
     updated_at: datetime
 
     @classmethod
-    def of(cls, document: Document) -> Self:
+    def of(cls, document: Document, usernames: dict[str, str] | None = None) -> Self:
         failed = document.status == Document.Status.FAILED
         same = ("id", "source", "status", "parent_id", "created_at", "updated_at")
         return cls(
             **{name: getattr(document, name) for name in same},
             title=document.title or document.source,
             roles=audiences.roles_of(document.audience),
-            users=audiences.users_of(document.audience),
+            users=audiences.users_of(document.audience, usernames),
             error=document.message if failed else None,
             warning=None if failed else document.message or None,
             chunks=document.passages,

@@ -43,14 +43,14 @@ def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     context = {
         "conversation": conversation,
         "partner": _partner(actor, conversation),
-        "entries": [_entry(actor, message) for message in presenters.latest(actor, conversation)],
+        "entries": _entries(actor, presenters.latest(actor, conversation)),
     }
     return _render(request, actor, context)
 
 
 @page
 def message(request: HttpRequest, actor: Actor, id: UUID, message_id: UUID) -> HttpResponse:
-    entry = _entry(actor, presenters.message(actor, access.conversation(actor, id), message_id))
+    [entry] = _entries(actor, [presenters.message(actor, access.conversation(actor, id), message_id)])
     return render(request, "agents/message.html", {"entry": entry})
 
 
@@ -77,10 +77,17 @@ def _partner(actor: Actor, conversation: Conversation) -> str:
     return "the assistant"
 
 
-def _entry(actor: Actor, message: MessageResponse) -> dict[str, Any]:
+def _entries(actor: Actor, messages: list[MessageResponse]) -> list[dict[str, Any]]:
     """A question that this member can answer is drawn as the inbox draws it."""
+    executions = [execution for message in messages for execution in message.executions]
+    waiting = [each.wait_id for execution in executions for each in execution.waiting[:LISTED]]
+    items = {item.id: item for item in inbox.items(actor, waiting)}
+    return [_entry(message, items) for message in messages]
+
+
+def _entry(message: MessageResponse, items: dict[UUID, inbox.Item]) -> dict[str, Any]:
     started = [
-        (execution, [(each, next(inbox.items(actor, each.wait_id), None)) for each in execution.waiting[:LISTED]])
+        (execution, [(each, items.get(each.wait_id)) for each in execution.waiting[:LISTED]])
         for execution in message.executions
     ]
     is_live = not ENDED.issuperset([message.status, *(each.status for each in message.executions)])

@@ -22,6 +22,10 @@ LARGEST_STATEMENT = 32
 
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
 _MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s RETURNING execution_id"
+_TAILS = (
+    "WITH wanted (place, id, known) AS (VALUES {}) SELECT place, seq, event, data "
+    "FROM wanted JOIN flow_events ON execution_id = id AND seq > known ORDER BY place, seq"
+)
 _COMING_TO_REST = (events.FlowPaused, events.FlowCompleted, events.FlowFailed, events.FlowCancelled)
 
 
@@ -40,6 +44,18 @@ def load(execution: Execution, *, through: int | None = None) -> tuple[Progress,
             progress.apply(event)
             seq += 1
     return progress, seq
+
+
+def load_each(executions: Sequence[Execution]) -> list[tuple[Progress, int]]:
+    """What `load` gives for each execution, with the tails of all their journals read in one query."""
+    folded = [(Progress.from_checkpoint(execution), execution.seq) for execution in executions]
+    if moving := [(place, row.id, row.seq) for place, row in enumerate(executions) if row.status not in AT_REST]:
+        query = _TAILS.format(", ".join(["(%s, %s, %s)"] * len(moving)))
+        for place, seq, name, data in db.sql(query, *(value for wanted in moving for value in wanted)):
+            progress, _ = folded[place]
+            progress.apply(events.read(name, json.loads(data)))
+            folded[place] = progress, seq
+    return folded
 
 
 def fold(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:

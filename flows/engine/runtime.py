@@ -21,7 +21,9 @@ StepFunction = Callable[[Step], Any]
 IN_FLIGHT = object()
 
 
-class Writer(Protocol):
+class Writer:
+    """Keeps an execution's events and children. A method that a subclass leaves alone does nothing."""
+
     execution: Execution
     progress: Progress
     overrun: RailExceeded | None = None
@@ -47,6 +49,7 @@ class Writer(Protocol):
 
     def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
         """Those of these children that have ended or paused."""
+        return ()
 
 
 class Scheduler(Protocol):

@@ -28,4 +28,4 @@ def _members(notice: Notice) -> QuerySet[Member]:
 
 
 def _can_act(member: Member, notice: Notice) -> bool:
-    return next(inbox.items(Actor.of(member), notice.id), None) is not None
+    return next(inbox.items(Actor.of(member), [notice.id]), None) is not None

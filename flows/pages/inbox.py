@@ -36,7 +36,7 @@ def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def item_detail(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    item = next(inbox.items(actor, id), None)
+    item = next(inbox.items(actor, [id]), None)
     if item is None:
         typed = [text for name, text in request.POST.items() if name.startswith(f"{AnswerForm.prefix}-") and text]
         return render(request, "inbox/one.html", {"typed": typed}, status=409 if request.method == "POST" else 404)

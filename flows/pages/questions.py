@@ -1,6 +1,6 @@
 """The questions of HumanInput nodes, as items of the inbox."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
@@ -22,9 +22,9 @@ class QuestionCard:
         return AnswerForm(self.actor, self.question)
 
 
-def waiting(actor: Actor, only: UUID | None) -> Iterator[Item]:
+def waiting(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
     rows = presenters.with_origin(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
-    rows = rows.filter(pk=only) if only else rows
+    rows = rows if only is None else rows.filter(pk__in=only)
     start, size = 0, MOST_COUNTED
     while True:
         batch = list(rows[start : start + size])

@@ -97,7 +97,7 @@ def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
 
 
 def _in_full(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
-    folded = [_current(row) for row in rows]
+    folded = [_current(row, *loaded) for row, loaded in zip(rows, journal.load_each(rows), strict=True)]
     views = _in_brief(actor, rows)
     for view, row, (progress, seq) in zip(views, rows, folded, strict=True):
         shown = _outline(progress) if view["withheld"] else progress
@@ -106,11 +106,10 @@ def _in_full(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
     return views
 
 
-def _current(row: Execution) -> tuple[Progress, int]:
-    progress, seq = journal.load(row)
+def _current(row: Execution, progress: Progress, seq: int) -> tuple[Progress, int]:
     if progress.status != row.status:  # it moved on between the two reads
         row.refresh_from_db()
-        return _current(row) if row.status in AT_REST else journal.load(row, through=seq)
+        return journal.load(row, through=None if row.status in AT_REST else seq)
     return progress, seq
 
 

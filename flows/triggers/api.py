@@ -21,7 +21,8 @@ class TriggerListView(BaseTriggerView):
     def get(self, request: Request, id: UUID) -> Response:
         """A flow's schedules and webhooks."""
         flow = flows_access.flow(self.actor, id)
-        return self.listing([self.shown(each) for each in self.page(access.triggers(self.actor).filter(flow=flow))])
+        rows = self.page(access.triggers(self.actor).filter(flow=flow))
+        return self.listing(TriggerResponse.of_each(rows, origin=request.build_absolute_uri("/")))
 
     @extend_schema(request=NewTrigger, responses={201: TriggerResponse})
     def post(self, request: Request, id: UUID) -> Response:

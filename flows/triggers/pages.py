@@ -50,7 +50,8 @@ class TriggerCard:
 @page
 def of_flow(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     flow = flows_access.flow(actor, id)
-    cards = [_card(request, trigger) for trigger in access.triggers(actor).filter(flow=flow).order_by("name")]
+    rows = list(access.triggers(actor).filter(flow=flow).order_by("name"))
+    cards = list(map(TriggerCard, rows, TriggerResponse.of_each(rows, origin=request.build_absolute_uri("/"))))
     return render(request, "triggers/list.html", {"flow": flow, "cards": cards})
 
 

@@ -1,9 +1,11 @@
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, Self
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import OuterRef, Subquery
 from pydantic import ConfigDict, Field
 
 from flows.triggers import cron
@@ -107,6 +109,15 @@ class TriggerResponse(ResponseModel):
     @classmethod
     def of(cls, trigger: Trigger, *, origin: str = "", secret: str | None = None) -> Self:
         """`origin` is where the request came in, for an installation with no QADRA_URL."""
+        return cls._with(trigger, _last_firings([trigger]).get(trigger.id), origin, secret)
+
+    @classmethod
+    def of_each(cls, triggers: Sequence[Trigger], *, origin: str = "") -> list[Self]:
+        last = _last_firings(triggers)
+        return [cls._with(trigger, last.get(trigger.id), origin, None) for trigger in triggers]
+
+    @classmethod
+    def _with(cls, trigger: Trigger, last: Firing | None, origin: str, secret: str | None) -> Self:
         shared = ("id", "flow_id", "name", "kind", "is_active", "run_as", "input", "condition", "key", "created_at")
         fields = {name: getattr(trigger, name) for name in (*shared, *ONLY_FOR[trigger.kind])} | {"secret": secret}
         if trigger.kind == "webhook":
@@ -116,5 +127,10 @@ class TriggerResponse(ResponseModel):
             fields["next_ticks"] = [first, *islice(later, TICKS_SHOWN - 1)]
         else:
             fields["next_ticks"] = []
-        last = Firing.objects.filter(trigger=trigger).order_by("-created_at").first()
         return cls(**fields, last_firing=FiringResponse.model_validate(last) if last else None)
+
+
+def _last_firings(triggers: Sequence[Trigger]) -> dict[UUID | None, Firing]:
+    latest = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
+    ids = Trigger.objects.filter(pk__in=[each.pk for each in triggers]).annotate(last=Subquery(latest)).values("last")
+    return {firing.trigger_id: firing for firing in Firing.objects.filter(pk__in=ids)}

@@ -58,7 +58,7 @@ class DocumentFilter(PageParams):
     parent: UUID | None = Field(None, description="The records of this JSON Lines file.")
 
 
-class BaseDocumentView(BaseView):
+class BaseDocumentResponse(BaseView):
     def show(self, document: Document, wait: float, status: int = 200) -> Response:
         deadline = time.monotonic() + wait
         while time.monotonic() < deadline and Job.objects.filter(document=document).exists():
@@ -70,7 +70,7 @@ class BaseDocumentView(BaseView):
 _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
 
 
-class DocumentListView(BaseDocumentView):
+class DocumentListView(BaseDocumentResponse):
     parser_classes = [JSONParser, uploads.UploadParser]
 
     @extend_schema(
@@ -81,9 +81,9 @@ class DocumentListView(BaseDocumentView):
     def get(self, request: Request) -> Response:
         """The documents that you may read, and those that you added."""
         wanted = self.query(DocumentFilter).model_dump(include={"status", "source", "parent"}, exclude_none=True)
-        return self.listing(
-            [DocumentResponse.of(row) for row in self.page(access.documents(self.actor).filter(**wanted))]
-        )
+        rows = self.page(access.documents(self.actor).filter(**wanted))
+        usernames = audiences.usernames(row.audience for row in rows)
+        return self.listing([DocumentResponse.of(row, usernames) for row in rows])
 
     @extend_schema(
         request={
@@ -107,7 +107,7 @@ class DocumentListView(BaseDocumentView):
         return self.show(documents.add_file(actor, name, upload.read(), rule, **options), wait, 201)
 
 
-class DocumentDetailView(BaseDocumentView):
+class DocumentDetailView(BaseDocumentResponse):
     @extend_schema(parameters=parameters_of(IndexingWaitParams), responses=DocumentResponse)
     def get(self, request: Request, id: UUID) -> Response:
         return self.show(access.document(self.actor, id), self.query(IndexingWaitParams).wait)

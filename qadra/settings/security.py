@@ -40,7 +40,7 @@ SECRET_KEY_FALLBACKS = env.words("QADRA_OLD_SECRET_KEYS")
 if SECRET_KEY_FALLBACKS[1:]:  # it may as well be one key with spaces or commas in it
     SECRET_KEY_FALLBACKS.append(env.text("QADRA_OLD_SECRET_KEYS"))
 
-QADRA_URL = env.url("QADRA_URL").rstrip("/")
+QADRA_URL: str = env.url("QADRA_URL").rstrip("/")
 _public = urlsplit(QADRA_URL)
 if _public.path or _public.query:
     env.problems.append("QADRA_URL must have no path: Qadra is served at the root of its host")

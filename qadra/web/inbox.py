@@ -1,7 +1,7 @@
 """What waits for a member, gathered from every app that asks people for something."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -23,10 +23,10 @@ class Item:
     subject: Any
 
 
-ItemSource = Callable[[Actor, UUID | None], Iterable[Item]]
-"""What this member can act on now, newest first; or, given an id, that one alone.
+ItemSource = Callable[[Actor, Collection[UUID] | None], Iterable[Item]]
+"""What this member can act on now, newest first; or, given ids, those alone.
 
-The id is the one in /inbox/ID/, which for anything that a flow waits for is its `wait_id`. Every page counts the
+An id is the one in /inbox/ID/, which for anything that a flow waits for is its `wait_id`. Every page counts the
 first items, so yield them lazily.
 """
 
@@ -38,7 +38,7 @@ def add_source(source: ItemSource) -> None:
     _sources.append(source)
 
 
-def items(actor: Actor, only: UUID | None = None) -> Iterator[Item]:
+def items(actor: Actor, only: Collection[UUID] | None = None) -> Iterator[Item]:
     found = (source(actor, only) for source in _sources)
     return iter(heapq.merge(*found, key=lambda item: item.created_at, reverse=True))
 

@@ -43,7 +43,7 @@ def _where(call: Call) -> str:
 
 
 def _runs(module: str, function: str) -> Callable[[Call], Awaitable[Any]]:
-    """The module is imported at the first call: psutil and aiohttp are slow to import, and most commands use no tool."""
+    """The module is imported at the first call, as psutil and aiohttp are slow to import."""
     return lambda call: getattr(import_module(f"{__package__}.{module}"), function)(call.target, **dict(call.arguments))
 
 
