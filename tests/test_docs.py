@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import json
+import os
 import re
 
 import pytest
@@ -22,10 +23,22 @@ def test_the_node_reference_is_current():
     assert write_nodes.PAGE.read_text() == write_nodes.reference(), "run `make docs`"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
 def test_every_link_leads_to_a_file(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     assert [to for to in re.findall(r"\]\((?!https?:)([^)#]+)", prose) if not (page.parent / to).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_every_file_and_folder_that_a_guide_to_the_code_names_exists(page):
+    apps = ("qadra", "flows", "knowledge", "approvals", "agents", "templates", "tests", "benchmarks")
+    paths = []
+    for folder, inner, names in (found for app in apps for found in os.walk(ROOT / app)):
+        inner[:] = set(inner) - {"node_modules"}
+        paths += [f"{folder}/", *(f"{folder}/{name}" for name in names)]
+    named = re.findall(r"`([\w/]+(?:/|\.(?:py|tsx?|html)))`", (ROOT / page).read_text())
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
 
 
 def test_the_flow_in_the_manual_runs(admin):
