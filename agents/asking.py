@@ -39,10 +39,8 @@ def ask(actor: Actor, agent: str, asked: AskRequest, *, on_event: EventHandler =
     """Wait for the run, which may have failed. What is refused before it starts is an error, and makes no run."""
     definition = catalog.for_asking(actor, agent)
     check_connection(actor, definition, asked.connection)
-    context = RunContext(
-        definition.name,
-        RunRequest(actor=actor, question=asked.question, connection=asked.connection, on_event=on_event),
-    )
+    request = RunRequest(actor=actor, question=asked.question, connection=asked.connection, on_event=on_event)
+    context = RunContext(definition.name, request)
     db.release()
     working = eventloop.submit(context.execute(definition.method))
     try:

@@ -23,6 +23,5 @@ def ask(
 ) -> dict[str, Any]:
     """The run, as the API shows it, once it ends. Without `user`, it acts for the system administrator."""
     actor = members.actor_named(tenant, user)
-    return asking.ask(
-        actor, agent, parse(asking.AskRequest, {"question": question, "connection": connection})
-    ).as_json()
+    request = parse(asking.AskRequest, {"question": question, "connection": connection})
+    return asking.ask(actor, agent, request).as_json()

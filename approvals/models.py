@@ -91,9 +91,8 @@ _OPEN = (ApprovalStatus.PENDING, ApprovalStatus.APPROVED)
 def has_status(status: str) -> Q:
     """Those whose `status` is this now."""
     lapsed = Q(recorded_status__in=_OPEN, expires_at__isnull=False, expires_at__lte=timezone.now())
-    return (
-        Q(recorded_status=status) | lapsed if status == ApprovalStatus.EXPIRED else Q(recorded_status=status) & ~lapsed
-    )
+    recorded = Q(recorded_status=status)
+    return recorded | lapsed if status == ApprovalStatus.EXPIRED else recorded & ~lapsed
 
 
 def has_unknown_outcome() -> Q:

@@ -66,15 +66,10 @@ class Approval(Node):
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
     def run(self, step: Step) -> Ask:
-        return ask(
-            step,
-            step.context.actor(),
-            None,
-            reason=self.message.render(step.scope),
-            details=self.details.fill(step),
-            role=self.role,
-            expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
-        )
+        actor = step.context.actor()
+        reason, details = self.message.render(step.scope), self.details.fill(step)
+        expires_at = after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None
+        return ask(step, actor, None, reason=reason, details=details, role=self.role, expires_at=expires_at)
 
     def resume(self, step: Step, reply: Any) -> Done:
         decided = decision(reply)

@@ -60,10 +60,6 @@ def approval(actor: Actor, row: Approval) -> ApprovalResponse:
 
 def _view(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalResponse:
     values = {name: getattr(row, name) for name in ApprovalResponse.model_fields if hasattr(row, name)}
-    unset = {
-        name: None for name, value in values.items() if value == "" and name not in ("reason", "comment", "result")
-    }
+    values |= {name: None for name in values.keys() - {"reason", "comment", "result"} if values[name] == ""}
     can_decide = row.status == ApprovalStatus.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
-    return ApprovalResponse(
-        **values | unset | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld
-    )
+    return ApprovalResponse(**values | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)

@@ -97,9 +97,8 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
 
 def lapse(wait_ids: Collection[UUID], **_: Any) -> None:
     """The questions closed unanswered: they expired, or their execution ended."""
-    Approval.objects.filter(pk__in=wait_ids, recorded_status=ApprovalStatus.PENDING).update(
-        recorded_status=ApprovalStatus.EXPIRED, expires_at=timezone.now()
-    )
+    pending = Approval.objects.filter(pk__in=wait_ids, recorded_status=ApprovalStatus.PENDING)
+    pending.update(recorded_status=ApprovalStatus.EXPIRED, expires_at=timezone.now())
 
 
 def _resume(approval: Approval, reply: dict[str, Any], *, by: str | None) -> None:

@@ -36,9 +36,8 @@ def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UU
 
 def record(approval_id: UUID, outcome: ActionOutcome, *, result: Any = None, error: str = "") -> None:
     """An outcome that is known replaces `unknown`, since a process that was given up on may yet report."""
-    open_ended = Approval.objects.filter(
-        pk=approval_id, recorded_outcome__in=(ActionOutcome.RUNNING, ActionOutcome.UNKNOWN)
-    )
+    unsettled = (ActionOutcome.RUNNING, ActionOutcome.UNKNOWN)
+    open_ended = Approval.objects.filter(pk=approval_id, recorded_outcome__in=unsettled)
     with db.one_write():
         open_ended.update(recorded_outcome=outcome, result=result, error=error)
 
@@ -67,7 +66,5 @@ def _refusal(approval: Approval) -> Conflict | Forbidden:
     if approval.status == ApprovalStatus.CONSUMED:
         message = f"this approval has been used, by {approval.executed_by}; its outcome: {approval.outcome}"
         return Conflict(message, code="approval_used")
-    state = {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "has expired"}.get(
-        approval.status, "is still pending"
-    )
-    return Forbidden(f"this approval {state}", code="not_approved")
+    states = {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "has expired"}
+    return Forbidden(f"this approval {states.get(approval.status, 'is still pending')}", code="not_approved")

@@ -1,5 +1,1 @@
-from agents.admin import (  # noqa: F401
-    custom_agents,
-    runs,
-    tools,
-)
+from agents.admin import custom_agents, runs, tools  # noqa: F401

@@ -55,9 +55,8 @@ class PolicyAdmin(TenantScopedAdmin):
                 return redirect(request.path)
         except QadraError as error:
             return pages.error_page(request, error)
-        return render(
-            request, "admin/agents/tool.html", {**context, "title": name, "tool": effective.tool, "form": form}
-        )
+        context |= {"title": name, "tool": effective.tool, "form": form}
+        return render(request, "admin/agents/tool.html", context)
 
 
 class TargetForm(forms.ModelForm):

@@ -22,8 +22,7 @@ class ToolListView(BaseView):
     @extend_schema(operation_id="tools_list", parameters=parameters_of(ToolFilter), responses=page_of(ToolResponse))
     def get(self, request: Request) -> Response:
         """The tools that this member may use, each with its policy. An admin sees them all."""
-        found = direct.tools(self.actor, self.query(ToolFilter).agent)
-        return whole_list(found)
+        return whole_list(direct.tools(self.actor, self.query(ToolFilter).agent))
 
 
 class ExecuteToolView(BaseView):

@@ -31,15 +31,14 @@ _OPENING = re.compile(r"(?:^|(?<=: ))(?:SELECT|WITH)\b", re.MULTILINE)
 async def answer(context: RunContext) -> None:
     result = context.result
     result.connection = context.request.connection or await db.off_loop(_only_database)(context)
-    schema = await context.use(
-        "read_schema", "sql_schema", result.connection, {"question": context.question}, traced=False
-    )
+    arguments = {"question": context.question}
+    schema = await context.use("read_schema", "sql_schema", result.connection, arguments, traced=False)
     if await _query(context, schema["dialect"], schema["ddl"]):
         shown = result.rows[:ROWS_FOR_SUMMARY]
         count = f"{'more than ' if result.truncated else ''}{len(result.rows)} in all, {len(shown)} shown"
         [table] = fit(["\n".join(jsonvalues.dumps(row, spaced=True) for row in (result.columns, *shown))])
         text = f"Query:\n{result.sql}\n\nColumn names, then rows ({count}):\n{table}\n\nQuestion: {context.question}"
-        result.answer, result.answered = await context.reply("summarise", SUMMARISING, text), True
+        result.answer, result.answered = await context.call_model("summarise", SUMMARISING, text, stream=True), True
 
 
 async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
@@ -47,7 +46,7 @@ async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
     result, attempts = context.result, settings.QADRA_AGENT_MAX_ATTEMPTS
     text, cause = f"Schema:\n{ddl}\n\nQuestion: {context.question}\n\nWrite the SQL query.", ""
     for _ in range(attempts):
-        written = await context.write("write_sql", WRITING.format(dialect=dialect), text)
+        written = await context.call_model("write_sql", WRITING.format(dialect=dialect), text)
         sql = _sql_in(written)
         if refusal := _REFUSAL.match(sql):
             result.sql = None

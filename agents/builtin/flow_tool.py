@@ -29,11 +29,8 @@ class FlowInput(Arguments):
 def runnable(actor: Actor) -> list[Flow]:
     """The flows that this member could start now, without their graphs. The latest edited come first."""
     active: QuerySet[Flow] = access.flows(actor).filter(is_active=True).defer("flow_data").order_by("-updated_at")
-    return [
-        flow
-        for flow in active
-        if access.may_run(actor, flow) and not any(problem["severity"] == "error" for problem in flow.problems)
-    ]
+    allowed = (flow for flow in active if access.may_run(actor, flow))
+    return [flow for flow in allowed if not any(problem["severity"] == "error" for problem in flow.problems)]
 
 
 def as_tools(actor: Actor) -> list[Flow]:

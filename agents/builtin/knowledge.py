@@ -19,14 +19,13 @@ _CITATION = re.compile(r"(?<!\w) ?\[(\d{1,3}(?:, ?\d{1,3})*)\]| \[(\d{1,3}(?:, ?
 
 async def answer(context: RunContext) -> None:
     result = context.result
-    found = (await context.use("search", "knowledge_search", arguments={"query": context.question}, traced=False))[
-        "results"
-    ]
-    if not found:
+    search = await context.use("search", "knowledge_search", arguments={"query": context.question}, traced=False)
+    if not (found := search["results"]):
         result.answer = NOTHING
         return
     passages = "\n\n".join(fit([f"[{each['number']}] {each['title']}\n{each['text']}" for each in found]))
-    written = await context.reply("answer", INSTRUCTIONS, f"Passages:\n{passages}\n\nQuestion: {context.question}")
+    text = f"Passages:\n{passages}\n\nQuestion: {context.question}"
+    written = await context.call_model("answer", INSTRUCTIONS, text, stream=True)
     if _NOT_FOUND.match(written):
         result.answer, result.sources = NOTHING, []
     else:

@@ -32,11 +32,8 @@ def _retrieve(call: Call) -> tuple[list[CitedSource], set[str], str | None]:
     marks = {hit.mark for hit in hits.results} | {fact.mark for fact in facts}
     if call.caller.execution_id:
         knowledge.record(call.caller.execution_id, marks)
-    return (
-        [*(CitedSource(number=0, **hit.model_dump()) for hit in hits.results), *map(_stated, facts)],
-        marks,
-        hits.warning,
-    )
+    passages = [CitedSource(number=0, **hit.model_dump()) for hit in hits.results]
+    return [*passages, *map(_stated, facts)], marks, hits.warning
 
 
 def _stated(fact: knowledge.Fact) -> CitedSource:

@@ -36,7 +36,8 @@ async def answer(context: RunContext) -> None:
         raise QadraError(f"no source could be read; {cause}", code="no_sources")
     evidence = "\n\n".join(fit([text for _, text in observed]))
     text = f"Observations:\n{evidence}\n\nQuestion: {context.question}"
-    context.result.answer, context.result.answered = await context.reply("diagnose", INSTRUCTIONS, text), True
+    context.result.answer = await context.call_model("diagnose", INSTRUCTIONS, text, stream=True)
+    context.result.answered = True
 
 
 def _sources(offers: list[policy.AvailableTool]) -> list[tuple[str, str | None]]:

@@ -25,10 +25,9 @@ async def answer(context: RunContext) -> None:
         causes = "; ".join(f"{finding.agent}: {finding.error}" for finding in result.findings)
         raise QadraError(f"every agent failed. {causes}", code="all_failed")
     reports = "\n\n".join(fit([_report(finding) for finding in result.findings]))
+    text = f"Findings:\n{reports}\n\nQuestion: {context.question}"
     try:
-        conclusion = await context.reply(
-            "conclude", INSTRUCTIONS, f"Findings:\n{reports}\n\nQuestion: {context.question}"
-        )
+        conclusion = await context.call_model("conclude", INSTRUCTIONS, text, stream=True)
     except QadraError:
         conclusion = f"No conclusion could be written. The findings are:\n\n{reports}"
     result.answer, result.answered = conclusion, any(finding.answered for finding in result.findings)

@@ -27,9 +27,8 @@ class ToolLoop:
 
     async def __call__(self, context: RunContext) -> None:
         executor = ToolExecutor(context, await db.off_loop(toolset.of)(context.caller))
-        prompt = Prompt(
-            text=context.question, system=self.instructions, earlier=context.request.earlier, model=self.model
-        )
+        request = context.request
+        prompt = Prompt(text=request.question, system=self.instructions, earlier=request.earlier, model=self.model)
         dialogue = Dialogue(prompt, [entry.offer for entry in executor.entries.values()])
         results: list[tuple[ToolRequest, str]] = []
         for turn in range(1, self.max_turns + 1):
@@ -90,13 +89,11 @@ class ToolExecutor:
     async def _request(self, tool: str, target: str | None, arguments: dict[str, Any]) -> str:
         context, action = self.context, jsonvalues.dumps([tool, target, arguments])
         if action not in self.filed:
-            with context.step(
-                "request_approval", "tool", tool=tool, target=target, input=context.traced(arguments)
-            ) as step:
+            with context.step("request_approval", "tool", tool=tool, target=target) as step:
+                step.input = context.traced(arguments)
                 reason = f'The agent "{context.run.agent}" asks for this, in the run {context.run.id}.'
-                filed = await db.off_loop(policy.request_approval)(
-                    context.caller, tool, target, arguments, reason=reason
-                )
+                request_approval = db.off_loop(policy.request_approval)
+                filed = await request_approval(context.caller, tool, target, arguments, reason=reason)
                 step.output = {"approval_id": str(filed.id)}
             self.filed.add(action)
             context.result.approvals.append(RequestedApproval(id=filed.id, tool=tool, target=target or ""))

@@ -47,15 +47,9 @@ def create(actor: Actor, new: NewConversation) -> Conversation:
     if new.agent:
         asking.check_connection(actor, catalog.for_asking(actor, new.agent), new.connection)
     assert actor.user
+    pinned_to = {"flow_id": new.flow_id, "agent": new.agent or "", "connection": new.connection or ""}
     with db.one_write():
-        return Conversation.objects.create(
-            tenant=actor.tenant,
-            owner=actor.user,
-            title=new.title,
-            flow_id=new.flow_id,
-            agent=new.agent or "",
-            connection=new.connection or "",
-        )
+        return Conversation.objects.create(tenant=actor.tenant, owner=actor.user, title=new.title, **pinned_to)
 
 
 def delete(conversation: Conversation) -> None:
@@ -65,28 +59,24 @@ def delete(conversation: Conversation) -> None:
 
 def send(actor: Actor, conversation: Conversation, new: NewMessage, on_event: EventHandler) -> PendingReply:
     """A message that is refused is not kept."""
+    question = new.content
     earlier = _history(presenters.latest(actor, conversation, REMEMBERED_MESSAGES))
     if conversation.flow_id:
         flow = flow_access.flow(actor, conversation.flow_id)
         with db.writing():
-            reply = _append(conversation, new.content)
-            return PendingReply(reply, private_executions.start(actor, flow, new.input, reply.id, new.content, earlier))
+            reply = _append(conversation, question)
+            return PendingReply(reply, private_executions.start(actor, flow, new.input, reply.id, question, earlier))
     if new.input:
         raise Invalid('"input" is for a conversation that is pinned to a flow')
     definition = catalog.for_asking(actor, conversation.agent) if conversation.agent else catalog.ASSISTANT
     connection, reply_id = conversation.connection or None, uuid4()
     asking.check_connection(actor, definition, connection)
     request = RunRequest(
-        actor=actor,
-        question=new.content,
-        connection=connection,
-        earlier=earlier,
-        message_id=reply_id,
-        on_event=on_event,
+        actor=actor, question=question, connection=connection, earlier=earlier, message_id=reply_id, on_event=on_event
     )
     with db.writing():
         context = RunContext(definition.name, request)
-        reply = _append(conversation, new.content, id=reply_id, run=context.run)
+        reply = _append(conversation, question, id=reply_id, run=context.run)
     return PendingReply(reply, eventloop.submit(context.execute(definition.method, then=_write_reply)))
 
 
@@ -122,10 +112,8 @@ def _history(messages: list[MessageResponse]) -> list[ChatMessage]:
     room = settings.QADRA_AGENT_CONTEXT_CHARACTERS
     for asked, replied in reversed(list(zip(messages[::2], messages[1::2], strict=True))):
         if answer := _remembered(replied):
-            exchange = [
-                ChatMessage("user", clip(asked.content, room // 2)),
-                ChatMessage("assistant", clip(answer, room // 2)),
-            ]
+            question, answer = clip(asked.content, room // 2), clip(answer, room // 2)
+            exchange = [ChatMessage("user", question), ChatMessage("assistant", answer)]
             if turns and sum(len(turn.content) for turn in (*exchange, *turns)) > room:
                 break
             turns[:0] = exchange

@@ -29,23 +29,16 @@ def new(request: HttpRequest, actor: Actor) -> HttpResponse:
     runnable = [flow.pk for flow in flow_tool.runnable(actor)][:LISTED]
     flows = flow_access.flows(actor).filter(pk__in=runnable).order_by("name")
     caller = Caller(actor=actor)
-    context = {
-        "agents": catalog.agents(actor),
-        "flows": [flow for flow in flows if not any(field.required for field in flow_tool.inputs(flow))],
-        "databases": [each.name for each in databases(caller) if caller.reaches(each.connection)],
-    }
-    return _render(request, actor, context)
+    pinnable = [flow for flow in flows if not any(field.required for field in flow_tool.inputs(flow))]
+    reachable = [database.name for database in databases(caller) if caller.reaches(database.connection)]
+    return _render(request, actor, agents=catalog.agents(actor), flows=pinnable, databases=reachable)
 
 
 @page
 def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     conversation = access.conversation(actor, id)
-    context = {
-        "conversation": conversation,
-        "partner": _partner(actor, conversation),
-        "entries": _entries(actor, presenters.latest(actor, conversation)),
-    }
-    return _render(request, actor, context)
+    entries = _entries(actor, presenters.latest(actor, conversation))
+    return _render(request, actor, conversation=conversation, partner=_partner(actor, conversation), entries=entries)
 
 
 @page
@@ -61,7 +54,7 @@ def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return redirect("chat")
 
 
-def _render(request: HttpRequest, actor: Actor, context: dict[str, Any]) -> HttpResponse:
+def _render(request: HttpRequest, actor: Actor, **context: Any) -> HttpResponse:
     recent = access.conversations(actor).exclude(title="").order_by("-created_at")[:LISTED]
     return render(request, "agents/chat.html", {"recent": recent, **context})
 
@@ -71,9 +64,8 @@ def _partner(actor: Actor, conversation: Conversation) -> str:
         flow = flow_access.flows(actor).filter(pk=conversation.flow_id).only("name", "created_by").first()
         return f"the flow {flow}" if flow else "a deleted flow"
     if conversation.agent:
-        return f"the {conversation.agent} agent" + (
-            f", on {conversation.connection}" if conversation.connection else ""
-        )
+        database = f", on {conversation.connection}" if conversation.connection else ""
+        return f"the {conversation.agent} agent{database}"
     return "the assistant"
 
 

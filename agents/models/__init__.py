@@ -1,7 +1,1 @@
-from agents.models import (  # noqa: F401
-    conversations,
-    custom_agents,
-    mcp,
-    runs,
-    tools,
-)
+from agents.models import conversations, custom_agents, mcp, runs, tools  # noqa: F401

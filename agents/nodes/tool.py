@@ -46,11 +46,8 @@ class Tool(Node):
     @model_validator(mode="after")
     def _pastes_nothing_into_sql(self) -> "Tool":
         query = self.arguments.source.get("sql") if isinstance(self.arguments.source, dict) else None
-        if (
-            self.tool == "sql_query"
-            and isinstance(query, str)
-            and not ((text := Text(query)).is_literal or text.is_whole)
-        ):
+        text = Text(query) if self.tool == "sql_query" and isinstance(query, str) else None
+        if text is not None and not (text.is_literal or text.is_whole):
             raise ValueError('a value pasted into SQL can change the query; write :name, and give it in "parameters"')
         return self
 
@@ -68,9 +65,8 @@ class Tool(Node):
         permit = policy.check(caller, self.tool, target, arguments)
         if not permit.tool.risky:
             return _done(step, policy.call(caller, self.tool, target, arguments))
-        expires_at = (
-            after(self.expires_seconds.render(step.scope)) if self.expires_seconds else requests.default_expiry()
-        )
+        seconds = self.expires_seconds
+        expires_at = after(seconds.render(step.scope)) if seconds else requests.default_expiry()
         reason = self.reason.render(step.scope)
         return approval_node.ask(step, caller.actor, permit.action(), reason=reason, expires_at=expires_at)
 

@@ -39,6 +39,8 @@ CHILD_SHARE = 0.7
 AgentFunction = Callable[["RunContext"], Awaitable[None]]
 """What an agent does. It fills in `context.result`, which is kept even if it goes on to fail."""
 
+CloseHandler = Callable[["RunContext"], object]
+
 EventHandler = Callable[[str, dict[str, Any]], None]
 """Is given each event of a run as it happens, with its data."""
 
@@ -138,17 +140,13 @@ class RunContext:
         text = scrubbed if isinstance(scrubbed, str) else jsonvalues.dumps(scrubbed)
         return scrubbed if len(text) <= MAX_TRACED_CHARACTERS else clip(text, MAX_TRACED_CHARACTERS)
 
-    async def write(self, name: str, instructions: str, text: str, *, is_shown: bool = False) -> str:
-        """One call to the model, which needs only to write text."""
+    async def call_model(self, name: str, instructions: str, text: str, *, stream: bool = False) -> str:
+        """Call the model for plain text, as one step of the trace. With `stream`, the asker sees it as it comes."""
         prompt = Prompt(text=text, system=instructions, earlier=self.request.earlier)
         with self.step(name, "model") as step:
-            if written := without_reasoning(await complete(prompt, ModelCallListener(step, self, is_shown))).strip():
+            if written := without_reasoning(await complete(prompt, ModelCallListener(step, self, stream))).strip():
                 return jsonvalues.clean_text(written)
             raise QadraError("the model's reply is empty", code="empty_reply")
-
-    async def reply(self, name: str, instructions: str, text: str) -> str:
-        """A call that writes the answer, which whoever asked sees as it comes."""
-        return await self.write(name, instructions, text, is_shown=True)
 
     async def use(
         self, name: str, tool: str, target: str | None = None, arguments: Any = None, *, traced: bool = True
@@ -173,16 +171,10 @@ class RunContext:
             step.usage = UsageResponse(**child.usage.as_json())
             step.error = None if run.status == RunStatus.COMPLETED else run.error or "it was cancelled"
             found = {name: getattr(child.result, name) for name in AgentAnswer.model_fields}
-            return Finding.model_validate(
-                {"agent": agent, "run_id": run.id, "status": run.status, "error": step.error, **found}
-            )
+            return Finding(agent=agent, run_id=run.id, status=RunStatus(run.status), error=step.error, **found)
 
     async def execute(
-        self,
-        method: AgentFunction,
-        *,
-        seconds: float | None = None,
-        then: Callable[["RunContext"], object] | None = None,
+        self, method: AgentFunction, *, seconds: float | None = None, then: CloseHandler | None = None
     ) -> Run:
         """Run the agent and close its run, however it ends. `then` is called in the transaction that closes it."""
         seconds = seconds or settings.QADRA_AGENT_SECONDS
@@ -209,22 +201,17 @@ class RunContext:
     def _note_connection(self, tool: str, name: str) -> None:
         """Before the call, since even its error may tell of what is behind the connection."""
         targets = rules.targets(self.caller, rules.named(self.request.actor.tenant, tool).tool)
-        self.provenance.connections.update(
-            each.connection.id for each in targets if each.name == name and each.connection
-        )
+        used = (target.connection for target in targets if target.name == name)
+        self.provenance.connections.update(connection.id for connection in used if connection)
 
     def _announce(self, step: TraceStep) -> None:
-        self.request.on_event(
-            "step", step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"})
-        )
+        data = step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"})
+        self.request.on_event("step", data)
 
     def _progress(self) -> dict[str, Any]:
-        trace = [step.as_json() | self.scrub({"error": step.error, "target": step.target}) for step in self._trace]
-        return {
-            "trace": jsonvalues.clean(trace),
-            "usage": self.usage.as_json(),
-            "provenance": self.provenance.as_json(),
-        }
+        steps = [step.as_json() | self.scrub({"error": step.error, "target": step.target}) for step in self._trace]
+        trace = jsonvalues.clean(steps)
+        return {"trace": trace, "usage": self.usage.as_json(), "provenance": self.provenance.as_json()}
 
     async def _keep_saving(self, limit: asyncio.Timeout) -> None:
         """It also hears of a cancel, which any process may write to the row."""
@@ -236,7 +223,7 @@ class RunContext:
         if not limit.expired():
             limit.reschedule(0)
 
-    def _close(self, status: RunStatus, error: str, code: str, then: Callable[["RunContext"], object] | None) -> None:
+    def _close(self, status: RunStatus, error: str, code: str, then: CloseHandler | None) -> None:
         contents = {"outcome": self.scrub.outcome(self.result.as_json()), **self._progress()}
         with db.writing():
             Run.objects.filter(pk=self.run.id).update(**contents)

@@ -20,7 +20,7 @@ _ended = metrics.Counter(
 _seconds = metrics.Histogram("qadra_run_seconds", "How long a run took.", "agent")
 _evals = metrics.Counter("qadra_evals", "Evals of runs that completed or failed.", "agent", "result")
 _tokens = metrics.Counter("qadra_run_tokens", "Model tokens that runs used, outside executions.", "agent", "kind")
-_lost = metrics.Counter("qadra_runs_lost", "Runs whose process stopped.")
+lost_runs = metrics.Counter("qadra_runs_lost", "Runs whose process stopped.")
 
 
 def ended(run: Run) -> None:
@@ -38,7 +38,3 @@ def ended(run: Run) -> None:
         _tokens.add(agent, "output", amount=usage.output_tokens)
     with suppress(Error):
         metrics.flush()
-
-
-def lost(count: int) -> None:
-    _lost.add(amount=count)

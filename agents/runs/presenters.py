@@ -38,17 +38,16 @@ def _view(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunResponse:
     trace = [_outline(step) if withheld else step for step in row.trace]
     if row.completed_at:  # its process may have died in a step
         trace = [step | {"status": "cancelled"} if step["status"] == "running" else step for step in trace]
-    return RunResponse.model_validate(
-        {
-            **{name: getattr(row, name) for name in _OF_THE_ROW},
-            **({} if withheld else outcome),
-            "error": (WITHHELD if withheld else row.error) if row.error else None,
-            "error_code": row.error_code or None,
-            "trace": trace,
-            "usage": Usage.from_json(row.usage).as_json(),
-            "withheld": withheld,
-        }
-    )
+    values = {
+        **{name: getattr(row, name) for name in _OF_THE_ROW},
+        **({} if withheld else outcome),
+        "error": (WITHHELD if withheld else row.error) if row.error else None,
+        "error_code": row.error_code or None,
+        "trace": trace,
+        "usage": Usage.from_json(row.usage).as_json(),
+        "withheld": withheld,
+    }
+    return RunResponse.model_validate(values)
 
 
 def _outline(step: dict[str, Any]) -> dict[str, Any]:

@@ -46,4 +46,5 @@ def close_lost() -> None:
     if silent.exists():
         error = "the process that ran it stopped; ask again"
         with db.one_write():
-            metrics.lost(silent.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now))
+            count = silent.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now)
+            metrics.lost_runs.add(amount=count)

@@ -15,7 +15,13 @@ from qadra.core.models import Connection, Tenant
 def allow(actor: Actor, tool: str, name: str, value: str = "", connection: str | None = None) -> AllowedTarget:
     """Add a target, or redefine the one of this name. The only connection of the right kind need not be named."""
     _require_superuser(actor)
-    fields = checked(actor.tenant, tool, name, value, connection)
+    allowlist = rules.named(actor.tenant, tool).tool.targets
+    if not isinstance(allowlist, Allowlist):
+        raise Invalid(f'"{tool}" has no allowlist; these have: {", ".join(listed_tools())}')
+    if not re.fullmatch(r"[^\s\x00-\x1f](?:[^\x00-\x1f]{0,198}\S)?", name):
+        raise Invalid("a target's name is one line of up to 200 characters, with no space at either end")
+    allowlist.check(value or name)
+    fields = {"value": value or name, "connection": _connection(actor.tenant, tool, allowlist.connection, connection)}
     with db.writing():
         return AllowedTarget.objects.update_or_create(tenant=actor.tenant, tool=tool, name=name, defaults=fields)[0]
 
@@ -26,17 +32,6 @@ def disallow(actor: Actor, tool: str, name: str) -> None:
         removed, _ = AllowedTarget.objects.filter(tenant=actor.tenant, tool=tool, name=name).delete()
     if not removed:
         raise NotFound(f'"{name}" is not a target of "{tool}"')
-
-
-def checked(tenant: Tenant, tool: str, name: str, value: str, connection: str | None) -> dict[str, object]:
-    """The `value` and `connection` that such a target would have."""
-    allowlist = rules.named(tenant, tool).tool.targets
-    if not isinstance(allowlist, Allowlist):
-        raise Invalid(f'"{tool}" has no allowlist; these have: {", ".join(listed_tools())}')
-    if not re.fullmatch(r"[^\s\x00-\x1f](?:[^\x00-\x1f]{0,198}\S)?", name):
-        raise Invalid("a target's name is one line of up to 200 characters, with no space at either end")
-    allowlist.check(value or name)
-    return {"value": value or name, "connection": _connection(tenant, tool, allowlist.connection, connection)}
 
 
 def listed_tools() -> list[str]:

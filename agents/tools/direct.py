@@ -61,20 +61,16 @@ class ToolCallResponse(ResponseModel):
 def tools(actor: Actor, agent: str | None = None) -> list[ToolResponse]:
     """Those that they may use, through this agent if one is named. Otherwise an admin sees them all."""
     caller = Caller(actor=actor, agent=agent)
-    given, sees_all = permits.given_to(caller), actor.holds(ADMIN) and not agent
-    found = rules.of(actor.tenant).values()
-    return [
-        _view(caller, effective) for effective in found if sees_all or not permits.objection(caller, effective, given)
-    ]
+    found = rules.of(actor.tenant).values() if actor.holds(ADMIN) and not agent else permits.usable_tools(caller)
+    return [_view(caller, effective) for effective in found]
 
 
 def execute(actor: Actor, tool: str, use: ExecuteToolRequest) -> ToolResult:
     """Make a member's call and wait for it, holding no database connection meanwhile."""
     db.release()
-    call = policy.call(
-        Caller(actor=actor, agent=use.agent), tool, use.target, use.arguments, approval_id=use.approval_id
-    )
-    return ToolResult(tool=tool, target=use.target, approval_id=use.approval_id, result=eventloop.submit(call).result())
+    caller = Caller(actor=actor, agent=use.agent)
+    future = eventloop.submit(policy.call(caller, tool, use.target, use.arguments, approval_id=use.approval_id))
+    return ToolResult(tool=tool, target=use.target, approval_id=use.approval_id, result=future.result())
 
 
 def request_approval(actor: Actor, new: NewApproval) -> Approval:

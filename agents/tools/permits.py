@@ -53,6 +53,12 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
     return Permit(tool, Call(caller=caller, target=_target(caller, tool, target), arguments=_checked(tool, arguments)))
 
 
+def usable_tools(caller: Caller) -> list[rules.EffectiveTool]:
+    """Return the tenant's tools that the policy lets this caller use."""
+    given = given_to(caller)
+    return [tool for tool in rules.of(caller.actor.tenant).values() if not objection(caller, tool, given)]
+
+
 def given_to(caller: Caller) -> Collection[str]:
     """The names of the tools that the caller's agent was given, if it is one of the tenant's own."""
     if not caller.agent or caller.agent in registry.BUILT_IN_AGENTS:

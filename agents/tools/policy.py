@@ -33,10 +33,7 @@ class AvailableTool:
 
 def available(caller: Caller) -> list[AvailableTool]:
     """What this caller may use. It reads the database."""
-    given = permits.given_to(caller)
-    usable = [
-        each.tool for each in rules.of(caller.actor.tenant).values() if not permits.objection(caller, each, given)
-    ]
+    usable = [effective.tool for effective in permits.usable_tools(caller)]
     return [AvailableTool(tool, rules.targets(caller, tool) if tool.targets else None) for tool in usable]
 
 

@@ -54,12 +54,8 @@ def _parts(run: RunResponse) -> Iterator[str]:
 def _evidence(found: AgentAnswer) -> Iterator[str]:
     yield from filter(None, [found.answer, found.sql])
     if found.columns:
-        yield _table(found)
+        left_out = len(found.rows) - ROWS_SHOWN
+        ending = [f"… and {left_out} more; --json has them"] if left_out > 0 else []
+        yield "\n".join([*table(found.columns, found.rows[:ROWS_SHOWN]), *ending])
     if found.sources:
         yield "\n".join(f"[{each.number}] {each.title} ({each.source})" for each in found.sources)
-
-
-def _table(found: AgentAnswer) -> str:
-    left_out = len(found.rows) - ROWS_SHOWN
-    ending = [f"… and {left_out} more; --json has them"] if left_out > 0 else []
-    return "\n".join([*table(found.columns, found.rows[:ROWS_SHOWN]), *ending])

@@ -24,13 +24,8 @@ class Command(commands.Command):
         if connection != DEMO and (kind := connections.named(actor.tenant.id, connection).kind) != "database":
             raise Invalid(f'the connection "{connection}" is {kind}, not a database')
         arguments = {"sql": query, "parameters": jsonvalues.loads(parameters), "limit": limit}
-        result = direct.execute(
-            actor, "sql_query", direct.ExecuteToolRequest(target=connection, arguments=arguments)
-        ).result
-        self.report(result, _table(result))
-
-
-def _table(result: dict[str, Any]) -> str:
-    count = f"{len(result['rows']):,} row{'' if len(result['rows']) == 1 else 's'}"
-    ending = f"(the first {count}; there are more)" if result["truncated"] else f"({count})"
-    return "\n".join([*table(result["columns"], result["rows"]), ending])
+        request = direct.ExecuteToolRequest(target=connection, arguments=arguments)
+        result = direct.execute(actor, "sql_query", request).result
+        count = f"{len(result['rows']):,} row{'' if len(result['rows']) == 1 else 's'}"
+        ending = f"(the first {count}; there are more)" if result["truncated"] else f"({count})"
+        self.report(result, "\n".join([*table(result["columns"], result["rows"]), ending]))

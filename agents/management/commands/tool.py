@@ -38,13 +38,9 @@ class Command(Subcommands):
     def allow(self, tool: str, target: str, value: str, connection: str | None, **_: Any) -> None:
         """Let a tool act on a target, or redefine the target of this name."""
         saved = allowlists.allow(self.actor(), tool, target, value, connection)
-        shown = {
-            "tool": tool,
-            "target": target,
-            "value": saved.value,
-            "connection": saved.connection and saved.connection.name,
-        }
-        self.report(shown, f"{tool} may act on {target}{f': {value}' if value else '.'}")
+        connection_name = saved.connection and saved.connection.name
+        result = {"tool": tool, "target": target, "value": saved.value, "connection": connection_name}
+        self.report(result, f"{tool} may act on {target}{f': {value}' if value else '.'}")
 
     def disallow(self, tool: str, target: str, **_: Any) -> None:
         """Take a target off a tool's allowlist."""
@@ -54,10 +50,9 @@ class Command(Subcommands):
     def call(self, tool: str, arguments: str, approval: UUID | None, **given: Any) -> None:
         """Call a tool, under the Tool Policy."""
         fields = jsonvalues.clean({"agent": given["agent"], "target": given["target"]})
-        use = parse(
-            direct.ExecuteToolRequest, {**fields, "arguments": jsonvalues.loads(arguments), "approval_id": approval}
-        )
-        done = direct.execute(self.actor(), tool, use)
+        fields |= {"arguments": jsonvalues.loads(arguments), "approval_id": approval}
+        request = parse(direct.ExecuteToolRequest, fields)
+        done = direct.execute(self.actor(), tool, request)
         self.report(done.as_json(), json.dumps(done.result, indent=2, ensure_ascii=False))
 
     def refresh(self, connection: str, **_: Any) -> None:

@@ -38,10 +38,8 @@ async def list_tools(connection: Connection) -> list[dict[str, Any]]:
     found = await _with_session(connection, every_page, acts=False)
     if len(found) > MAX_TOOLS:
         raise ToolError(f'"{connection}" offers more than {MAX_TOOLS} tools')
-    usable = (tool for tool in found if _has_a_sound_schema(tool, connection))
-    listed = [
-        {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema} for tool in usable
-    ]
+    valid = (tool for tool in found if _has_a_sound_schema(tool, connection))
+    listed = [{"name": tool.name, "description": tool.description or "", "schema": tool.input_schema} for tool in valid]
     return jsonvalues.clean(_without_secrets(listed, connection))
 
 
@@ -51,9 +49,8 @@ async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]
     text = "\n".join(map(_as_text, result.content))
     if result.is_error:
         raise ToolError(f'"{connection}" answered: {_without_secrets(text, connection)[:2000]}')
-    return _without_secrets(
-        {"text": text} if result.structured_content is None else result.structured_content, connection
-    )
+    content = {"text": text} if result.structured_content is None else result.structured_content
+    return _without_secrets(content, connection)
 
 
 async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, acts: bool) -> T:
@@ -78,9 +75,8 @@ async def _with_session(connection: Connection, use: Callable[[Client], Awaitabl
         cause = error.message if isinstance(error, MCPError | ToolError) else type(error).__name__
         if not was_sent and statuses and statuses[-1] >= 300:
             cause = f"it answered with the status {statuses[-1]}"
-        kind = (
-            OutcomeUnknown if was_sent and not (isinstance(error, MCPError) and error.code in _NEVER_RAN) else ToolError
-        )
+        never_ran = isinstance(error, MCPError) and error.code in _NEVER_RAN
+        kind = OutcomeUnknown if was_sent and not never_ran else ToolError
         raise kind(f'the MCP server "{connection}" failed: {_without_secrets(cause, connection)[:500]}') from None
     return results[0]
 

@@ -102,9 +102,8 @@ async def _warnings(cluster: Endpoint, core: str, names: set[str]) -> list[str]:
     events = (await cluster.json(f"{core}/events", fieldSelector="type=Warning", limit=500))["items"]
     own = [event for event in events if event["involvedObject"].get("name") in names]
     own.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
-    return [
-        f"{each['involvedObject']['name']}: {each.get('reason')}: {each.get('message')}" for each in own[-MAX_EVENTS:]
-    ]
+    latest = own[-MAX_EVENTS:]
+    return [f"{event['involvedObject']['name']}: {event.get('reason')}: {event.get('message')}" for event in latest]
 
 
 async def _log(cluster: Endpoint, core: str, pod: dict[str, Any], lines: int) -> dict[str, Any]:

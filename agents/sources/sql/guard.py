@@ -72,10 +72,9 @@ def check(
 
 def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
     if dialect == "mysql":
-        gaps = zip(
-            [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)], strict=True
-        )
-        if any(_RUN_BY_MYSQL.search(sql, start, end) for start, end in gaps):
+        gap_starts = [0, *(token.end + 1 for token in tokens)]
+        gap_ends = [*(token.start for token in tokens), len(sql)]
+        if any(_RUN_BY_MYSQL.search(sql, start, end) for start, end in zip(gap_starts, gap_ends, strict=True)):
             raise QueryRefused("MySQL runs what is inside /*! … */, so such a comment is not allowed")
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()

@@ -31,13 +31,9 @@ _COLUMNS = {
 def read(session: Session, question: str, allowed: Collection[str]) -> dict[str, Any]:
     with session.open() as connection:
         inspector = inspect(connection)
-        catalogue = {
-            name: columns
-            for name, columns in sorted(
-                _catalogue(connection, session.dialect).items(), key=lambda each: _full(each[0])
-            )
-            if tables.is_listed(_full(name), allowed, session.dialect)
-        }
+        all_tables = _catalogue(connection, session.dialect)
+        names = [name for name in all_tables if tables.is_listed(_full(name), allowed, session.dialect)]
+        catalogue = {name: all_tables[name] for name in sorted(names, key=_full)}
         chosen = _chosen(inspector, catalogue, question)
         described = [_described(inspector, name, catalogue) for name in catalogue if name in chosen]
     return {
@@ -58,9 +54,8 @@ def _catalogue(connection: Connection, dialect: str) -> dict[Name, list[str]]:
     inspector = inspect(connection)
     for table in (*inspector.get_table_names(), *inspector.get_view_names()):
         with suppress(DBAPIError):  # a view of a table that is gone, or a table of an extension that is not loaded
-            found[None, table] = [
-                *connection.exec_driver_sql("SELECT name FROM pragma_table_info(?)", (table,)).scalars()
-            ]
+            columns = connection.exec_driver_sql("SELECT name FROM pragma_table_info(?)", (table,))
+            found[None, table] = list(columns.scalars())
     return found
 
 

@@ -66,10 +66,9 @@ async def read_schema(call: Call) -> Any:
 async def _in_session(target: Target, work: Callable[["Session", Collection[str]], Any]) -> Any:
     loop = asyncio.get_running_loop()
     session = await loop.run_in_executor(_threads, _session, target)
+    tables = target.connection.tables if target.connection else ()
     try:
-        return await loop.run_in_executor(
-            _threads, work, session, target.connection.tables if target.connection else ()
-        )
+        return await loop.run_in_executor(_threads, work, session, tables)
     except asyncio.CancelledError:
         loop.run_in_executor(None, session.interrupt)
         raise

@@ -18,9 +18,8 @@ class Command(Subcommands):
 
     def add_actions(self) -> None:
         listing = self.action("list", self.list)
-        listing.add_argument(
-            "--status", choices=[*ApprovalStatus.values, "all"], default="pending", help="default: pending"
-        )
+        statuses = [*ApprovalStatus.values, "all"]
+        listing.add_argument("--status", choices=statuses, default="pending", help="default: pending")
         self.action("show", self.show).add_argument("id", metavar="ID", type=UUID)
         asking = _as_member(self.action("request", self.request))
         asking.add_argument("tool", metavar="TOOL")
@@ -45,10 +44,8 @@ class Command(Subcommands):
 
     def request(self, member: str | None, arguments: str, **given: Any) -> None:
         """Ask for one call of a risky tool. Once it is approved, `qadra tool call --approval ID` makes it."""
-        actor, fields = (
-            members.actor_named(self.tenant_name, member),
-            {name: given[name] for name in ("tool", "target", "agent", "reason")},
-        )
+        actor = members.actor_named(self.tenant_name, member)
+        fields = {name: given[name] for name in ("tool", "target", "agent", "reason")}
         new = parse(requests.NewApproval, {**jsonvalues.clean(fields), "arguments": jsonvalues.loads(arguments)})
         self._show(actor, requests.submit(actor, new))
 
@@ -72,10 +69,8 @@ class Command(Subcommands):
     def _show(self, actor: Actor, approval: Approval) -> None:
         shown = presenters.approval(actor, approval).as_json()
         facts = {name: value for name, value in shown.items() if value and not isinstance(value, bool)}
-        lines = [
-            f"{name:<13}{value if isinstance(value, str) else jsonvalues.dumps(value)}" for name, value in facts.items()
-        ]
-        self.report(shown, "\n".join(lines))
+        texts = {name: value if isinstance(value, str) else jsonvalues.dumps(value) for name, value in facts.items()}
+        self.report(shown, "\n".join(f"{name:<13}{text}" for name, text in texts.items()))
 
 
 def _as_member(parser: ArgumentParser) -> ArgumentParser:
