@@ -143,16 +143,14 @@ def _page(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
             for name, value in values.items()
             if value is not None
         },
-        "events": [
-            event
-            | {
-                "at": event["at"][:23].replace("T", " "),
-                "data": _cut(jsonvalues.dumps(event["data"], spaced=True), EVENT_CHARACTERS),
-            }
-            for event in events
-        ],
+        "events": [_event_row(event) for event in events],
         "steps": {name: place for name, place in steps.items() if place != after},
     }
+
+
+def _event_row(event: dict[str, Any]) -> dict[str, Any]:
+    data = _cut(jsonvalues.dumps(event["data"], spaced=True), EVENT_CHARACTERS)
+    return event | {"at": event["at"][:23].replace("T", " "), "data": data}
 
 
 def _cut(text: str, most: int) -> str:

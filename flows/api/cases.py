@@ -62,9 +62,8 @@ class RunCasesView(BaseView):
         flow = access.flow(self.actor, id)
         cases, drawn = store.cases(self.actor, flow), self.body(RunCasesRequest).flow_data
         db.release()
-        return reply(
-            comparison.run(Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn), cases)
-        )
+        snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn)
+        return reply(comparison.run(snapshot, cases))
 
 
 class SaveCaseRequest(StrictRequestModel):

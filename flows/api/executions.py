@@ -86,9 +86,8 @@ class ExecutionListView(BaseView):
     def get(self, request: Request) -> Response:
         """Your executions. An operator's are all the tenant's."""
         wanted = self.query(ExecutionFilter)
-        found = access.executions(self.actor).filter(
-            **{name: value for name in ("flow", "status", "parent") if (value := getattr(wanted, name))}
-        )
+        lookups = wanted.model_dump(include={"flow", "status", "parent"}, exclude_none=True)
+        found = access.executions(self.actor).filter(**lookups)
         if not wanted.children:
             found = found.filter(parent=None)
         if wanted.detail == "brief":
@@ -160,9 +159,8 @@ class QuestionListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(QuestionResponse))
     def get(self, request: Request) -> Response:
         """The questions that wait for you."""
-        return self.listing(
-            presenters.questions(self.actor, self.page(presenters.with_origin(access.questions(self.actor))))
-        )
+        rows = self.page(presenters.with_origin(access.questions(self.actor)))
+        return self.listing(presenters.questions(self.actor, rows))
 
 
 def _resume_point(request: Request) -> int:

@@ -106,9 +106,8 @@ class ValidateView(BaseView):
         flow_data = self.body(ValidateRequest).flow_data
         graph = registry.graph_of(flow_data)
         writes = {node_id: [*node.writes(node_id), *node.round_keys()] for node_id, node in graph.nodes.items()}
-        return reply(
-            ValidateResponse(valid=not graph.errors, problems=catalog.check(self.actor, flow_data), writes=writes)
-        )
+        problems = catalog.check(self.actor, flow_data)
+        return reply(ValidateResponse(valid=not graph.errors, problems=problems, writes=writes))
 
 
 class NodeTypeListView(BaseView):

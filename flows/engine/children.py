@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from typing import Any
-from uuid import UUID, uuid5
+from uuid import UUID
 
 from flows.engine import events
-from flows.engine.creation import Snapshot
+from flows.engine.creation import Snapshot, child_fields
 from flows.engine.progress import Visit
 from flows.engine.steps import Steps
 from flows.graph.keys import RESERVED
@@ -29,9 +29,8 @@ class Children:
             raise rails.exceeded("depth", "it")
         if len(outcome.items) > rails.children:
             raise rails.exceeded("children", "it")
-        snapshot = (
-            Snapshot.named(self._parent.tenant_id, inner) if isinstance(inner, str) else self._in_place(step.node_id)
-        )
+        tenant_id = self._parent.tenant_id
+        snapshot = Snapshot.named(tenant_id, inner) if isinstance(inner, str) else self._in_place(step.node_id)
         snapshot.graph  # noqa: B018 - a flow with errors fails the node, not each item
         self._snapshots[step.node_id] = snapshot
         self._steps.wait(
@@ -72,17 +71,11 @@ class Children:
         return len(visit.results) == len(wait.items)
 
     def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
-        parent, step, snapshot = self._parent, self._steps.step(wait.node_id), self._snapshot(wait)
+        step, snapshot = self._steps.step(wait.node_id), self._snapshot(wait)
         step.scope = replace(step.scope, names={**wait.seen, RESERVED: step.scope.names[RESERVED]})
         try:
-            return snapshot.execution(
-                self._steps.graph.nodes[wait.node_id].child_input(step, wait.items[index], index),
-                parent=parent,
-                root_id=parent.root_id,
-                lineage=[*parent.lineage, [str(parent.id), wait.node_id]],
-                seed=uuid5(step.idempotency_key, str(index)),
-                **{name: getattr(parent, name) for name in INHERITED},
-            )
+            child_input = self._steps.graph.nodes[wait.node_id].child_input(step, wait.items[index], index)
+            return snapshot.execution(child_input, **child_fields(self._parent, wait.node_id, step.visit, index))
         except RailExceeded:
             raise
         except QadraError as error:
@@ -121,9 +114,6 @@ class Children:
     def _in_place(self, node_id: str) -> Snapshot:
         inner = self._steps.graph.nodes[node_id].inner_flow()
         return Snapshot(name=f"{self._parent.flow_name} / {node_id}", flow_data=inner)
-
-
-INHERITED = ("tenant_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
 
 
 def _begun(visit: Visit) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
-from uuid import UUID, uuid4
+from uuid import UUID, uuid4, uuid5
 
 from django.conf import settings
 
@@ -14,9 +14,11 @@ from flows.engine.state_size import within_limit
 from flows.graph.fields import check_input
 from flows.graph.structure import Graph
 from flows.models import Execution, Flow, FlowVersion, Head
-from flows.nodes.contract import ImplicitInput, Node
+from flows.nodes.contract import ImplicitInput, Node, step_key
 from flows.nodes.registry import graph_of
 from qadra.core.errors import Invalid, did_you_mean
+
+_INHERITED = ("tenant_id", "root_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +83,13 @@ class Snapshot:
             node_states=unvisited(self.graph.node_ids),
             **{"root_id": own_id, "seed": own_id, **fields},
         )
+
+
+def child_fields(parent: Execution, node_id: str, visit: int, index: int) -> dict[str, Any]:
+    """Return the columns that tie a child execution to one item of its parent's step."""
+    lineage = [*parent.lineage, [str(parent.id), node_id]]
+    seed = uuid5(step_key(parent.seed, node_id, visit), str(index))
+    return {"parent": parent, "lineage": lineage, "seed": seed, **{name: getattr(parent, name) for name in _INHERITED}}
 
 
 def enqueue(executions: Sequence[Execution]) -> None:

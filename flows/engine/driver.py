@@ -54,17 +54,16 @@ def advance(execution_id: UUID) -> None:
 
 def _runnable(writer: JournalWriter) -> Graph[Node] | None:
     """The execution's graph, or None if it has had to fail instead."""
-    rails, execution = settings.QADRA_RAILS, writer.execution
+    rails = settings.QADRA_RAILS
     try:
         if writer.takeovers > rails.takeovers:
             raise rails.exceeded("takeovers", "the execution")
-        graph = Snapshot(name=execution.flow_name, flow_data=execution.flow_snapshot).graph
+        return Snapshot.of_execution(writer.execution).graph
     except QadraError as error:
         writer.resume()
         writer.record(events.FlowFailed(error=error.message, code=error.code))
         writer.commit()
         return None
-    return graph
 
 
 class Driver:

@@ -24,8 +24,8 @@ def locked(execution: Execution) -> Iterator[Head | None]:
     """A transaction that holds the family's lock and the execution's head, which is None once it has ended."""
     with db.writing():
         if execution.parent_id:
-            _head(execution.root_id)
-        yield _head(execution.id)
+            heads.read(execution.root_id, lock=True)
+        yield heads.read(execution.id, lock=True)
 
 
 def settle(execution: Execution, event: events.WaitSettled) -> bool:
@@ -72,7 +72,7 @@ def resume(execution_ids: list[UUID]) -> None:
 
 def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> None:
     for execution_id in execution_ids:
-        if head := _head(execution_id):
+        if head := heads.read(execution_id, lock=True):
             progress, _ = journal.load(Execution.objects.defer("flow_snapshot", "input").get(pk=execution_id))
             journal.append(head, [cancelled := events.FlowCancelled(by=by)])
             progress.apply(cancelled)
@@ -111,9 +111,8 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
 def add_usage(execution: Execution, usage: Usage) -> int:
     """Count tokens and their cost on an execution and its ancestors. Returns the whole family's tokens."""
     metrics.used(usage)
-    Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(
-        **{name: F(name) + amount for name, amount in vars(usage).items()}
-    )
+    increments = {name: F(name) + amount for name, amount in vars(usage).items()}
+    Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(**increments)
     return sum(Execution.objects.values_list("input_tokens", "output_tokens").get(pk=execution.root_id))
 
 
@@ -131,7 +130,3 @@ def _close(questions: QuerySet[Question], *, by: events.WaitSettled | None) -> b
         if not isinstance(by, events.InputReceived):
             signals.questions_lapsed.send(Question, wait_ids=wait_ids)
     return bool(wait_ids)
-
-
-def _head(execution_id: UUID) -> Head | None:
-    return heads.read(execution_id, lock=True)

@@ -56,9 +56,8 @@ class Steps:
         visit = self.progress.active[node_id]
         recovered = visit.retry_at is None
         attempt = visit.attempt if recovered else visit.attempt + 1
-        self.writer.record(
-            events.NodeStarted(node_id=node_id, visit=visit.number, attempt=attempt, recovered=recovered)
-        )
+        started = events.NodeStarted(node_id=node_id, visit=visit.number, attempt=attempt, recovered=recovered)
+        self.writer.record(started)
 
     def step(self, node_id: str) -> Step:
         about = {**self._about, "now": template_time(datetime.now(UTC)), **self._fixed}
@@ -147,11 +146,8 @@ class Steps:
         return {"handle": ERROR, "writes": writes, "unset": unset, "next": self._follow(step, ERROR)}
 
     def _ask(self, step: Step, ask: Ask) -> None:
-        asked = {
-            "prompt": ask.prompt,
-            "fields": [field.as_json() for field in ask.fields],
-            "details": dict(ask.details),
-        }
+        fields = [field.as_json() for field in ask.fields]
+        asked = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
         asked, wait_id = within_limit(asked, self.rails, "its question"), uuid4()
         wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **asked)
         self.writer.on_commit(partial(family.open_question, self.writer.execution, wait))

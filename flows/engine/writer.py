@@ -25,14 +25,9 @@ class JournalWriter(Writer):
         if (execution := db.fetch(Execution, lease.execution_id)) is None or execution.completed_at:
             raise LeaseLost
         self.lease, self.execution, self.takeovers = lease, execution, head.takeovers
-        self.progress, self._seq = journal.load(execution, through=head.seq)
+        self.progress, self.seq = journal.load(execution, through=head.seq)  # `seq` counts committed events only
         self._pending: list[Event] = []
         self._effects: list[Callable[[], object]] = []
-
-    @property
-    def seq(self) -> int:
-        """Of the last event that is known to be committed."""
-        return self._seq
 
     def record(self, event: Event) -> None:
         self.progress.apply(event)
@@ -45,7 +40,7 @@ class JournalWriter(Writer):
         if not self._pending:
             return
         if self._append_plainly():
-            self._seq += len(self._pending)
+            self.seq += len(self._pending)
             self._pending = []
             return
         with self._locked() as head:
@@ -109,9 +104,9 @@ class JournalWriter(Writer):
         if special or len(self._pending) > journal.LARGEST_STATEMENT:
             return False
         if not isinstance(self._pending[0], events.FlowStarted):
-            return journal.append_as_owner(self.execution.id, self.lease.owner, self._seq, self._pending)
+            return journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending)
         with db.writing():
-            if appended := journal.append_as_owner(self.execution.id, self.lease.owner, self._seq, self._pending):
+            if appended := journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending):
                 self._mark_started()
         return appended
 
@@ -124,16 +119,16 @@ class JournalWriter(Writer):
             yield head
 
     def _read_missed(self, head: Head) -> None:
-        if head.seq > self._seq:
-            for event in journal.read(head.pk, after=self._seq, through=head.seq):
+        if head.seq > self.seq:
+            for event in journal.read(head.pk, after=self.seq, through=head.seq):
                 self.progress.apply(event)
-            self._seq = head.seq
+            self.seq = head.seq
 
     def _append(self, head: Head) -> None:
         batch, effects = self._pending, self._effects
         self._pending, self._effects = [], []
         journal.append(head, batch)
-        self._seq = head.seq
+        self.seq = head.seq
         if isinstance(batch[0], events.FlowStarted):
             self._mark_started()
         if any(isinstance(event, events.NodeCompleted) for event in batch):

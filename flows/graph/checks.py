@@ -34,9 +34,8 @@ def _side_by_side(
     for node_id, node in graph.nodes.items():
         for key in keys_of(node_id, node):
             holders[key] |= topology.bit.get(node_id, 0)
-    sharing = topology.mask(
-        node_id for mask in holders.values() if mask.bit_count() > 1 for node_id in topology.members(mask)
-    )
+    shared = (mask for mask in holders.values() if mask.bit_count() > 1)
+    sharing = topology.mask(node_id for mask in shared for node_id in topology.members(mask))
     reported: set[frozenset[str]] = set()
     for node_id, beside in _parallel(graph, sharing).items():
         for key in keys_of(node_id, graph.nodes[node_id]):

@@ -98,13 +98,8 @@ class NodeSpec(Config):
 def _templates(value: Any) -> Iterator[Template]:
     if isinstance(value, Template):
         yield value
-    elif isinstance(value, BaseModel | dict | list):
-        parts = (
-            vars(value).values()
-            if isinstance(value, BaseModel)
-            else value.values()
-            if isinstance(value, dict)
-            else value
-        )
-        for part in parts:
+    elif isinstance(value, BaseModel):
+        yield from _templates(vars(value))
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
             yield from _templates(part)

@@ -39,9 +39,8 @@ class JsonBody(Value):
             try:
                 source = jsonvalues.loads(source)
             except Invalid as error:
-                raise ValueError(
-                    f'{error.message}. Put each template in quotes: "{{{{ n }}}}" keeps its type'
-                ) from None
+                hint = 'Put each template in quotes: "{{ n }}" keeps its type'
+                raise ValueError(f"{error.message}. {hint}") from None
         super().__init__(source)
 
 
@@ -77,9 +76,8 @@ class Http(Node):
             raise ValueError('it takes "json" or "body", not both')
         if self.url.source.startswith("{{") and not (self.url.is_whole or self.connection):
             raise ValueError("url: a value filled in is escaped, so it cannot begin a URL; write {{ base ~ '/path' }}")
-        if self.url.is_literal and not (
-            self.connection or self.url.source.strip().lower().startswith(("http://", "https://"))
-        ):
+        has_scheme = self.url.source.strip().lower().startswith(("http://", "https://"))
+        if self.url.is_literal and not (self.connection or has_scheme):
             raise ValueError("url: must start with http:// or https://")
         self._body_as_json()
         return self
@@ -93,10 +91,8 @@ class Http(Node):
             raise NodeError(f'the method must be one of {", ".join(METHODS)}, not "{method[:20]}"')
         body, content_type = self._body(scope)
         given = {name: _for_header(value.render(scope)) for name, value in self.headers.items()}
-        implied = {
-            "Content-Type": content_type,
-            "Idempotency-Key": None if method == "GET" else str(step.idempotency_key),
-        }
+        idempotency_key = None if method == "GET" else str(step.idempotency_key)
+        implied = {"Content-Type": content_type, "Idempotency-Key": idempotency_key}
         taken = {name.lower() for name in given}
         request = Request(
             url=self.url.render(scope, str if self.url.is_whole else _for_url),
@@ -113,9 +109,8 @@ class Http(Node):
         return _send(step, request, self._credentials(step))
 
     def _declared_type(self) -> str:
-        return next(
-            (value.source.lower() for name, value in self.headers.items() if name.lower() == "content-type"), ""
-        )
+        declared = (value.source for name, value in self.headers.items() if name.lower() == "content-type")
+        return next(declared, "").lower()
 
     def _body_as_json(self) -> Value | None:
         if self.body and not self.body.is_literal and not self.body.is_whole:
@@ -130,9 +125,8 @@ class Http(Node):
         if self.body is None:
             return None, None
         is_form = "x-www-form-urlencoded" in self._declared_type() and not self.body.is_whole
-        return self.body.render(
-            scope, (lambda text: quote(text, safe="")) if is_form else str
-        ), "text/plain; charset=utf-8"
+        text = self.body.render(scope, (lambda value: quote(value, safe="")) if is_form else str)
+        return text, "text/plain; charset=utf-8"
 
     def _credentials(self, step: Step) -> connections.Credentials | None:
         if self.connection is None:

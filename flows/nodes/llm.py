@@ -141,13 +141,7 @@ class Extract(ModelNode):
 
     def run(self, step: Step) -> Awaitable[Done]:
         wanted = [field_templates.filled(field, step) for field in self.output_variables]
-        properties = {field.name: _schema_of(field) for field in wanted}
-        schema = {
-            "type": "object",
-            "properties": properties,
-            "required": list(properties),
-            "additionalProperties": False,
-        }
+        schema = _object_schema({field.name: _schema_of(field) for field in wanted})
         system = "Extract these values from the user's text. Use null for one that the text does not give."
         text = as_text(self.input_key.evaluate(step.scope))
         return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema), wanted)
@@ -170,9 +164,12 @@ class Extract(ModelNode):
         return self._done(extracted, notes)
 
     def _done(self, values: dict[str, Any], notes: list[str]) -> Done:
-        return Done(
-            writes={**values, self.output_key: values} if self.output_key else values, note="; ".join(notes) or None
-        )
+        writes = {**values, self.output_key: values} if self.output_key else values
+        return Done(writes=writes, note="; ".join(notes) or None)
+
+
+def _object_schema(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _is_typed(field: fields.Field) -> bool:
@@ -228,17 +225,14 @@ class Router(ModelNode):
     def run(self, step: Step) -> Awaitable[Done]:
         lines = [f"- {route.handle}: {route.description.render(step.scope)}" for route in self.routes]
         system = "\n".join(["Choose the one route that fits the user's text.", *lines, f"- {DEFAULT}: none of these"])
-        choice = {"route": {"type": "string", "enum": list(self.handles())}}
-        schema = {"type": "object", "properties": choice, "required": ["route"], "additionalProperties": False}
-        return self._read(
-            step, self.prompt_for(step, text=as_text(self.input_key.evaluate(step.scope)), system=system, schema=schema)
-        )
+        schema = _object_schema({"route": {"type": "string", "enum": list(self.handles())}})
+        text = as_text(self.input_key.evaluate(step.scope))
+        return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema))
 
     async def _read(self, step: Step, prompt: Prompt) -> Done:
         reply = await ask(step, prompt)
-        stated = (
-            value["route"] for value in replies.json_values(reply) if isinstance(value, dict) and "route" in value
-        )
+        values = replies.json_values(reply)
+        stated = (value["route"] for value in values if isinstance(value, dict) and "route" in value)
         said = str(next(stated, replies.without_reasoning(reply))).strip().lower()
         handles = [*(route.handle for route in self.routes), DEFAULT]
         named = [handle for handle in handles if handle.lower() == said] or [

@@ -53,6 +53,5 @@ class DeliveryListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(DeliveryResponse))
     def get(self, request: Request) -> Response:
         """Each email and webhook call of the last week, and what came of it."""
-        return self.listing(
-            [DeliveryResponse.model_validate(each) for each in self.page(webhooks.deliveries(self.actor))]
-        )
+        deliveries = self.page(webhooks.deliveries(self.actor))
+        return self.listing([DeliveryResponse.model_validate(delivery) for delivery in deliveries])

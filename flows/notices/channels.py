@@ -111,9 +111,8 @@ def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
         # The client suggests a connection, which a notice's webhook has no use for.
         raise Undelivered(error.message.replace("add a connection for it, or ", "")) from None
     if 300 <= status < 400:
-        raise PermanentlyUndelivered(
-            f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to"
-        )
+        message = f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to"
+        raise PermanentlyUndelivered(message)
     if not 200 <= status < 300:
         failure = Undelivered if status >= 500 or status in (408, 429) else PermanentlyUndelivered
         raise failure(f"{hook.host} answered {status}")

@@ -1,6 +1,6 @@
 """A notice is one row, written with what it tells of. A worker turns it into deliveries later."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -18,34 +18,15 @@ MOST_FROM_ONE_EXECUTION = 10
 """Emails to one person in an hour. A Map can open thousands of questions at once."""
 
 
-def announce(
-    id: UUID,
-    *,
-    tenant_id: UUID,
-    kind: str,
-    title: str,
-    text: str,
-    role: str,
-    expires_at: datetime | None,
-    starter_id: int | None = None,
-    root_id: UUID | None = None,
-) -> None:
+def announce(id: UUID, *, tenant_id: UUID, kind: str, title: str, text: str, role: str, **fields: Any) -> None:
     """Tell those who can act on the inbox's item with this id. Call it in the transaction that makes the item.
 
-    `title` may go to any of the tenant's webhooks, and `text` only to those who can act.
+    `title` may go to any of the tenant's webhooks, and `text` only to those who can act. `fields` are the notice's
+    optional columns: `expires_at`, `starter_id` and `root_id`.
     """
     if settings.EMAIL_HOST or Hook.objects.filter(tenant=tenant_id).exists():
-        Notice.objects.create(
-            id=id,
-            tenant_id=tenant_id,
-            kind=kind,
-            title=title,
-            text=text if len(text) <= MOST_TEXT else f"{text[:MOST_TEXT]}…",
-            role=role,
-            expires_at=expires_at,
-            starter_id=starter_id,
-            root_id=root_id,
-        )
+        text = text if len(text) <= MOST_TEXT else f"{text[:MOST_TEXT]}…"
+        Notice.objects.create(id=id, tenant_id=tenant_id, kind=kind, title=title, text=text, role=role, **fields)
 
 
 def announce_question(question: Question, **_: Any) -> None:

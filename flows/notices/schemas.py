@@ -4,13 +4,13 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field
 
-from qadra.core.schemas import RequestModel, ResponseModel
+from qadra.core.schemas import ResponseModel, StrictRequestModel
 
 
-class HookChanges(RequestModel):
+class HookChanges(StrictRequestModel):
     """What is left out stays as it is."""
 
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     url: str = Field("", max_length=2000, description="It is stored encrypted, and never shown again.")
     role: str = Field("", max_length=64, description="Only what is put to this role. By default, everything.")

@@ -77,9 +77,8 @@ class TypedField(forms.CharField):
     def clean(self, value: Any) -> Any:
         text = super().clean(value).replace("\r\n", "\n")
         if not text:
-            return (
-                None if self.field.default is None else {"string": "", "array": [], "object": {}}.get(self.field.type)
-            )
+            empty = {"string": "", "array": [], "object": {}}.get(self.field.type)
+            return None if self.field.default is None else empty
         try:
             return self.field.convert(self._read(text))
         except Invalid as error:

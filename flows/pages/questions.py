@@ -11,6 +11,8 @@ from flows.services.schemas import QuestionResponse
 from qadra.core.actors import Actor
 from qadra.web.inbox import MOST_COUNTED, Item
 
+TEMPLATE = "inbox/question.html"
+
 
 @dataclass
 class QuestionCard:
@@ -29,12 +31,8 @@ def waiting(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
     while True:
         batch = list(rows[start : start + size])
         for question in presenters.questions(actor, batch):
-            yield Item(
-                id=question.wait_id,
-                created_at=question.created_at,
-                template="inbox/question.html",
-                subject=QuestionCard(actor, question),
-            )
+            card = QuestionCard(actor, question)
+            yield Item(id=question.wait_id, created_at=question.created_at, template=TEMPLATE, subject=card)
         if len(batch) < size:
             return
         start, size = start + size, size * 2

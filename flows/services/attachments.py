@@ -38,7 +38,8 @@ def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool)
         if field.type == "file" and isinstance(given, dict) and (value := given.get(field.name)) not in (None, ""):
             try:
                 if from_disk and isinstance(value, str) and not is_file_id(value):
-                    found[field.name] = upload(actor, value)
+                    path = Path(value).expanduser()
+                    found[field.name] = storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
                 else:
                     found[field.name] = storage.readable(actor, field.convert(value))
             except (ValueError, Invalid, NotFound) as error:
@@ -46,11 +47,6 @@ def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool)
                 raise Invalid(f'"{field.name}" {fault}', code="invalid_input", details={field.name: fault}) from None
     references = {name: FileReference.model_validate(file).as_json() for name, file in found.items()}
     return given | references if found else given, list(found.values())
-
-
-def upload(actor: Actor, local_path: str) -> StoredFile:
-    path = Path(local_path).expanduser()
-    return storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
 
 
 def attach(given: Iterable[StoredFile], root_id: UUID) -> None:

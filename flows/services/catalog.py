@@ -115,11 +115,10 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
 
 
 def export(flow: Flow, *, cases: bool = True) -> FlowFile:
+    content = {name: getattr(flow, name) for name in VERSIONED}
     options = {name: getattr(flow, name) for name in OPTIONS}
     tests = [row.content for row in flow.cases.order_by("created_at", "name")] if cases else []
-    return FlowFile(
-        name=flow.name, description=flow.description, flow_data=flow.flow_data, options=options, cases=tests
-    )
+    return FlowFile(**content, options=options, cases=tests)
 
 
 def examples() -> list[FlowFile]:

@@ -18,6 +18,7 @@ from flows.services import access, attachments
 from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound
+from qadra.core.storage import StoredFile
 
 
 def start(
@@ -28,16 +29,13 @@ def start(
     Here and below, `from_disk` is for the command line alone: a file field then takes a local path.
     """
     access.require_run(actor, flow)
-    key = _digest(flow.id, actor.name, idempotency_key) if idempotency_key else None
+    key = digest(jsonvalues.dumps([str(flow.id), actor.name, idempotency_key])) if idempotency_key else None
     if not flow.is_active and (earlier := _started_with(key)):
         return earlier
-    snapshot = Snapshot.of(flow)
-    given, attached = attachments.admit(actor, snapshot.graph.inputs, given, from_disk=from_disk)
-    execution = _new(actor, snapshot, given, idempotency_key=key)
+    execution, files = _prepare(actor, Snapshot.of(flow), given, from_disk=from_disk)
+    execution.idempotency_key = key
     try:
-        with db.writing():
-            creation.enqueue([execution])
-            attachments.attach(attached, execution.id)
+        _enqueue(execution, files)
     except IntegrityError:
         earlier = _started_with(key)
         if earlier is None:
@@ -51,12 +49,8 @@ def start(
 def start_file(actor: Actor, file: FlowFile, given: Any, *, from_disk: bool = False) -> Execution:
     """Run a flow without saving it."""
     actor.require(OPERATOR, to="run a flow from a file")
-    snapshot = Snapshot(name=file.name, flow_data=file.flow_data)
-    given, attached = attachments.admit(actor, snapshot.graph.inputs, given, from_disk=from_disk)
-    execution = _new(actor, snapshot, given)
-    with db.writing():
-        creation.enqueue([execution])
-        attachments.attach(attached, execution.id)
+    execution, files = _prepare(actor, Snapshot(name=file.name, flow_data=file.flow_data), given, from_disk=from_disk)
+    _enqueue(execution, files)
     return execution
 
 
@@ -102,24 +96,29 @@ def cancel(actor: Actor, execution: Execution) -> None:
         raise Conflict(f"the execution has ended already: it is {execution.status}", code="already_ended")
 
 
-def _new(actor: Actor, snapshot: Snapshot, given: Any, **fields: Any) -> Execution:
-    return snapshot.execution(
-        given,
-        tenant=actor.tenant,
-        started_by=actor.user,
-        roles=None if actor.is_system else sorted(actor.roles),
-        triggered_by=actor.recorded_name,
-        **vars(correlation.current()),
-        **fields,
-    )
+def digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def starter_fields(actor: Actor) -> dict[str, Any]:
+    """Return the columns of an execution that record who started it, and with which roles."""
+    roles = None if actor.is_system else sorted(actor.roles)
+    return {"started_by": actor.user, "roles": roles, "triggered_by": actor.recorded_name}
+
+
+def _prepare(actor: Actor, snapshot: Snapshot, given: Any, *, from_disk: bool) -> tuple[Execution, list[StoredFile]]:
+    given, files = attachments.admit(actor, snapshot.graph.inputs, given, from_disk=from_disk)
+    return snapshot.execution(given, tenant=actor.tenant, **starter_fields(actor), **vars(correlation.current())), files
+
+
+def _enqueue(execution: Execution, files: list[StoredFile]) -> None:
+    with db.writing():
+        creation.enqueue([execution])
+        attachments.attach(files, execution.id)
 
 
 def _started_with(key: str | None) -> Execution | None:
     return Execution.objects.filter(idempotency_key=key).first() if key else None
-
-
-def _digest(flow_id: UUID, *parts: str | None) -> str:
-    return hashlib.sha256(jsonvalues.dumps([str(flow_id), *parts]).encode(errors="replace")).hexdigest()
 
 
 def _choose(execution: Execution, wait_id: UUID | None, node_id: str | None) -> Question:

@@ -37,9 +37,7 @@ def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
 
 def as_started(row: Execution) -> schemas.ExecutionDetail:
     """For whoever made it a moment ago, with no query. It holds nothing yet but what they gave it."""
-    worked_out = {"waiting": [], "withheld": False, "derived": []}
-    own = {name: getattr(row, name) for name in schemas.ExecutionDetail.model_fields.keys() - worked_out}
-    return schemas.ExecutionDetail(**own, **worked_out)
+    return schemas.ExecutionDetail(**_fields(schemas.ExecutionDetail, row, waiting=[], withheld=False, derived=[]))
 
 
 def executions(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionResponse]:
@@ -91,9 +89,8 @@ def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
     ids = Flow.objects.filter(pk__in=[row.pk for row in rows]).annotate(last=Subquery(latest)).values("last")
     found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "created_at")
     last = {row.flow_id: schemas.LastExecution.model_validate(row) for row in found}
-    return [
-        schemas.FlowListItem.model_validate(row).model_copy(update={"last_execution": last.get(row.id)}) for row in rows
-    ]
+    items = map(schemas.FlowListItem.model_validate, rows)
+    return [item.model_copy(update={"last_execution": last.get(item.id)}) for item in items]
 
 
 def _in_full(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
@@ -131,16 +128,14 @@ def _in_brief(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
     views = []
     for row in rows:
         withheld = row.root_id in hidden
-        worked_out = {
-            "error": WITHHELD if withheld and row.error else row.error,
-            "waiting": list(filter(None, (_question(actor, each, withheld=withheld) for each in under[str(row.id)]))),
-            "withheld": withheld,
-        }
-        views.append(
-            {name: getattr(row, name) for name in schemas.ExecutionSummary.model_fields.keys() - worked_out}
-            | worked_out
-        )
+        error = WITHHELD if withheld and row.error else row.error
+        waiting = list(filter(None, (_question(actor, each, withheld=withheld) for each in under[str(row.id)])))
+        views.append(_fields(schemas.ExecutionSummary, row, error=error, waiting=waiting, withheld=withheld))
     return views
+
+
+def _fields(schema: type[schemas.ExecutionSummary], row: Execution, **computed: Any) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in schema.model_fields.keys() - computed} | computed
 
 
 def _question(actor: Actor, row: Question, *, withheld: bool) -> schemas.QuestionResponse | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
@@ -10,15 +10,17 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import events, journal
+from flows.engine import journal
 from flows.engine.creation import Snapshot
+from flows.engine.events import FlowCompleted, FlowDerived
 from flows.engine.replay import builder
-from flows.engine.replay.history import TimedEvent
+from flows.engine.replay.builder import Replay, ReplayOptions
+from flows.engine.replay.history import History, TimedEvent
 from flows.engine.state_size import within_limit
 from flows.graph.flow_file import FlowFile
 from flows.graph.keys import RESERVED
 from flows.models import LIVE_RETRY, Entry, Execution
-from flows.services import access, catalog
+from flows.services import access, catalog, executions
 from flows.status import ExecutionStatus
 from qadra.core import correlation, db
 from qadra.core.actors import OPERATOR, Actor
@@ -31,9 +33,9 @@ def retry(actor: Actor, origin: Execution, *, latest: bool = False, file: FlowFi
     if origin.status != ExecutionStatus.FAILED:
         message = f"only a failed execution can be retried, and this one is {origin.status}; you can fork it"
         raise Conflict(message, code="not_failed")
-    return _derive(
-        actor, origin, "retry", builder.read_history(origin.id), _snapshot(actor, origin, latest, file), latest
-    )
+    past = builder.read_history(origin.id)
+    derived = FlowDerived(kind="retry", origin_id=origin.id, by=actor.name, seq=len(past))
+    return _derive(actor, origin, derived, past, _snapshot(actor, origin, latest, file), latest)
 
 
 def fork(
@@ -60,9 +62,10 @@ def fork(
     writes = {key: value for key, value in state.items() if not (key in then.state and _same(value, then.state[key]))}
     gone = [key for key in dict.fromkeys(unset) if key in then.state and key not in state]
     past = builder.read_history(origin.id, seq__lte=seq + 1)
-    if len(past) > seq and not isinstance(past[-1].event, events.FlowCompleted):
+    if len(past) > seq and not isinstance(past[-1].event, FlowCompleted):
         past.pop()
-    return _derive(actor, origin, "fork", past, snapshot, latest, seq=seq, writes=writes, unset=gone)
+    derived = FlowDerived(kind="fork", origin_id=origin.id, by=actor.name, seq=seq, writes=writes, unset=gone)
+    return _derive(actor, origin, derived, past, snapshot, latest)
 
 
 def last_start(origin: Execution, node_id: str) -> int:
@@ -75,22 +78,15 @@ def last_start(origin: Execution, node_id: str) -> int:
 
 
 def _derive(
-    actor: Actor,
-    origin: Execution,
-    kind: Literal["retry", "fork"],
-    past: list[TimedEvent],
-    snapshot: Snapshot,
-    latest: bool,
-    **point: Any,
+    actor: Actor, origin: Execution, derived: FlowDerived, past: History, snapshot: Snapshot, latest: bool
 ) -> Execution:
-    derived = events.FlowDerived(kind=kind, origin_id=origin.id, by=actor.name, **{"seq": len(past), **point})
     keys = {*derived.writes, *derived.unset}
-    options = builder.ReplayOptions(
+    options = ReplayOptions(
         latest=latest,
         failed=builder.failed_nodes(origin),
         edited=bool(keys),
         edited_keys=keys,
-        until=past[-1].at if kind == "fork" else None,
+        until=past[-1].at if derived.kind == "fork" else None,
     )
     past = builder.before_its_end(past)
     try:
@@ -114,13 +110,8 @@ def _derive(
 
 
 def _make(
-    actor: Actor,
-    origin: Execution,
-    derived: events.FlowDerived,
-    past: list[TimedEvent],
-    snapshot: Snapshot,
-    options: builder.ReplayOptions,
-) -> builder.Replay:
+    actor: Actor, origin: Execution, derived: FlowDerived, past: History, snapshot: Snapshot, options: ReplayOptions
+) -> Replay:
     """What goes on unchanged from a failure or a sign-off is the same work, so it keeps its starter and its keys.
 
     Anything else is the work of whoever asks for it, and has only their roles.
@@ -130,8 +121,7 @@ def _make(
     if is_same_work:
         starter = {name: getattr(origin, name) for name in ("started_by_id", "roles", "triggered_by")}
     else:
-        roles = None if actor.is_system else sorted(actor.roles)
-        starter = {"started_by": actor.user, "roles": roles, "triggered_by": actor.recorded_name}
+        starter = executions.starter_fields(actor)
     return builder.build(
         origin,
         list(past),

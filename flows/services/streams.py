@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from flows.engine.streaming import subscribers
@@ -28,12 +28,6 @@ POLL_SECONDS = 1.0
 
 # Few, so that a crowd of viewers reads in larger batches, and leaves the process and the pool to requests.
 _READERS = ThreadPoolExecutor(2, thread_name_prefix="qadra-viewers")
-
-
-class _Reading(NamedTuple):
-    status: ExecutionStatus | None
-    """Set if the execution is at rest, and there is nothing more to read."""
-    events: list[Message]
 
 
 async def follow(
@@ -74,11 +68,12 @@ def _standing(execution_id: UUID) -> tuple[ExecutionStatus, int]:
     return ExecutionStatus.CANCELLED, 0
 
 
-def _read(actor: Actor, execution: Execution, after: int) -> _Reading:
+def _read(actor: Actor, execution: Execution, after: int) -> tuple[ExecutionStatus | None, list[Message]]:
+    """Return the next page of events, after a status that is set only if the execution is at rest and all is read."""
     status, last = _standing(execution.id)
     events = presenters.events(actor, execution, after=after, limit=PAGE) if last > after else []
     caught_up = events[-1]["seq"] == last if events else True
-    return _Reading(status if status in AT_REST and caught_up else None, events)
+    return (status if status in AT_REST and caught_up else None), events
 
 
 def _take(waiting: deque[subscribers.TextDelta], *, through: int) -> list[subscribers.TextDelta]:

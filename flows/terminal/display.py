@@ -52,9 +52,8 @@ class Display:
                 return _step("✓", "green", node_id, way, writes[:GLIMPSE], data.get("note", ""))
             case "flow_derived":
                 again = f'; "{data["asks_again"]}" must be signed again' if "asks_again" in data else ""
-                return _step(
-                    "↑", "cyan", data["kind"], f"the steps above were taken over, and did not run again{again}"
-                )
+                detail = f"the steps above were taken over, and did not run again{again}"
+                return _step("↑", "cyan", data["kind"], detail)
             case "node_failed":
                 self._running.pop(node_id, None)
                 return _step("✗", "red", node_id, data["error"], "(will try again)" if "retry_at" in data else "")

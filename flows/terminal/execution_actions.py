@@ -38,9 +38,8 @@ class ExecutionActions(FileActions):
             add_answers(parser)
         self.on_execution("show", self.show)
         self.on_execution("cancel", self.cancel)
-        self.action("executions", self.list_executions).add_argument(
-            "--status", choices=[s.value for s in ExecutionStatus]
-        )
+        statuses = [status.value for status in ExecutionStatus]
+        self.action("executions", self.list_executions).add_argument("--status", choices=statuses)
 
     def on_execution(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self.action(name, method)
@@ -97,10 +96,8 @@ class ExecutionActions(FileActions):
         try:
             view = runner.run(begin, after=after)
         except KeyboardInterrupt:
-            if runner.execution_id:
-                self.stderr.write(
-                    f"\nStopped, and nothing is lost. Go on with: qadra flow resume {runner.execution_id}"
-                )
+            if execution_id := runner.execution_id:
+                self.stderr.write(f"\nStopped, and nothing is lost. Go on with: qadra flow resume {execution_id}")
             sys.exit(INTERRUPTED)
         if runner.unused_answers:
             self.stderr.write(f"qadra: {len(runner.unused_answers)} --answer was not needed")

@@ -67,9 +67,8 @@ class FileActions(Subcommands):
             lines.append(f"{flow.name}: version {flow.version}{', a draft that cannot run yet' if is_draft else ''}")
             lines += [f"  {problem.severity}: {problem}" for problem in flow.problems]
         views = [flow.as_json() for flow in saved]
-        self.report(
-            views[0] if len(paths) == 1 and not examples else {"results": views, "next": None}, "\n".join(lines)
-        )
+        is_single = len(paths) == 1 and not examples
+        self.report(views[0] if is_single else {"results": views, "next": None}, "\n".join(lines))
 
     def export(self, name: str, output: Path | None, **_: Any) -> None:
         """Write a saved flow, or an example, as a file."""
@@ -86,8 +85,7 @@ class FileActions(Subcommands):
 
     def list_flows(self, **_: Any) -> None:
         """List the saved flows."""
-        rows = [
-            FlowResponse.model_validate(flow).as_json() for flow in access.flows(self.actor()).order_by("-created_at")
-        ]
+        flows = access.flows(self.actor()).order_by("-created_at")
+        rows = [FlowResponse.model_validate(flow).as_json() for flow in flows]
         columns = ["id", "name", "version", "node_count", "is_active"]
         self.report_list(rows, columns, empty="No flows yet. Try `qadra flow import --examples`.")

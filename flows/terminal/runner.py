@@ -78,12 +78,10 @@ class TerminalRunner:
         return True
 
     def _give_to_first_that_takes_it(self, execution: Execution, questions: list[QuestionResponse]) -> None:
-        refusals = []
+        answer, refusals = self.unused_answers[0], []
         for question in questions:
             try:
-                executions.answer(
-                    self._actor, execution, self.unused_answers[0], wait_id=question.wait_id, from_disk=True
-                )
+                executions.answer(self._actor, execution, answer, wait_id=question.wait_id, from_disk=True)
             except Invalid as error:
                 refusals.append(error)
             else:

@@ -1,6 +1,5 @@
 """Turning a tick or a delivery into an execution, or into the reason that there is none."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -52,7 +51,7 @@ def fire(
         if is_wanted:
             with _reading("delivery_id"):
                 delivery_id = Text(trigger.delivery_id).render(scope) if trigger.delivery_id else delivery_id
-            digest = _digest(delivery_id) if delivery_id else None
+            digest = executions.digest(delivery_id) if delivery_id else None
             if digest and (earlier := trigger.firings.filter(delivery_digest=digest).first()):
                 return earlier, True
             _start(trigger, scope, firing)
@@ -76,7 +75,7 @@ def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:
     key = ""
     if trigger.key:
         with _reading("key"):
-            key = _digest(Text(trigger.key).render(scope))
+            key = executions.digest(Text(trigger.key).render(scope))
         if holder := Firing.objects.filter(flow=trigger.flow, key_digest=key, execution__head__isnull=False).first():
             firing.outcome, firing.message = FiringOutcome.SKIPPED, "an execution with the same key is unfinished"
             firing.execution_id = holder.execution_id
@@ -95,7 +94,3 @@ def _reading(field: str) -> Iterator[None]:
         yield
     except TemplateError as error:
         raise Invalid(f"the trigger's {field}: {error.message}") from None
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

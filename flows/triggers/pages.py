@@ -105,10 +105,6 @@ def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return _back(request, trigger, "Deleted")
 
 
-def _card(request: HttpRequest, trigger: Trigger, secret: str | None = None) -> TriggerCard:
-    return TriggerCard(trigger, TriggerResponse.of(trigger, origin=request.build_absolute_uri("/"), secret=secret))
-
-
 def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, **more: object) -> HttpResponse:
     context = {"flow": flow, "kind": kind, "form": form, "zones": cron.zones() if kind == "schedule" else (), **more}
     return render(request, "triggers/form.html", context, status=400 if form.errors else 200)
@@ -116,7 +112,8 @@ def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, *
 
 def _reveal(request: HttpRequest, trigger: Trigger, secret: str) -> HttpResponse:
     """The secret is in this reply alone: a message would put it in a cookie."""
-    return render(request, "triggers/secret.html", {"flow": trigger.flow, "card": _card(request, trigger, secret)})
+    card = TriggerCard(trigger, TriggerResponse.of(trigger, origin=request.build_absolute_uri("/"), secret=secret))
+    return render(request, "triggers/secret.html", {"flow": trigger.flow, "card": card})
 
 
 def _back(request: HttpRequest, trigger: Trigger, done: str) -> HttpResponse:

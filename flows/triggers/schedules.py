@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from flows.triggers import cron, firing
-from flows.triggers.models import Firing, FiringOutcome, Trigger
+from flows.triggers.models import FiringOutcome, Trigger
 from qadra.core import correlation
 from qadra.core.jobs import JobQueue
 
@@ -47,9 +47,7 @@ def _take_tick(trigger: Trigger, tick: datetime) -> None:
         makes_up = trigger.missed == "latest" and not is_overtaken
         if first < tick or not makes_up:
             message = f"no worker took the ticks from {_local(trigger, first)} on"
-            Firing.objects.create(
-                trigger=trigger, flow=trigger.flow, outcome=FiringOutcome.MISSED, tick=first, message=message
-            )
+            trigger.firings.create(flow=trigger.flow, outcome=FiringOutcome.MISSED, tick=first, message=message)
         if not makes_up:
             return
     firing.fire(trigger, {"tick": _local(trigger, tick)}, tick=tick)

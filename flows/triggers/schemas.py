@@ -10,15 +10,15 @@ from pydantic import ConfigDict, Field
 
 from flows.triggers import cron
 from flows.triggers.models import Firing, FiringOutcome, Trigger
-from qadra.core.schemas import RequestModel, ResponseModel
+from qadra.core.schemas import ResponseModel, StrictRequestModel
 
 TICKS_SHOWN = 3
 
 
-class TriggerChanges(RequestModel):
+class TriggerChanges(StrictRequestModel):
     """What is left out stays as it is."""
 
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     name: str = Field("", min_length=1, max_length=100)
     is_active: bool = True
@@ -109,11 +109,13 @@ class TriggerResponse(ResponseModel):
     @classmethod
     def of(cls, trigger: Trigger, *, origin: str = "", secret: str | None = None) -> Self:
         """`origin` is where the request came in, for an installation with no QADRA_URL."""
-        return cls._with(trigger, _last_firings([trigger]).get(trigger.id), origin, secret)
+        return cls._with(trigger, trigger.firings.order_by("-created_at").first(), origin, secret)
 
     @classmethod
     def of_each(cls, triggers: Sequence[Trigger], *, origin: str = "") -> list[Self]:
-        last = _last_firings(triggers)
+        latest = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
+        ids = Trigger.objects.filter(pk__in=[row.pk for row in triggers]).annotate(last=Subquery(latest)).values("last")
+        last = {firing.trigger_id: firing for firing in Firing.objects.filter(pk__in=ids)}
         return [cls._with(trigger, last.get(trigger.id), origin, None) for trigger in triggers]
 
     @classmethod
@@ -128,9 +130,3 @@ class TriggerResponse(ResponseModel):
         else:
             fields["next_ticks"] = []
         return cls(**fields, last_firing=FiringResponse.model_validate(last) if last else None)
-
-
-def _last_firings(triggers: Sequence[Trigger]) -> dict[UUID | None, Firing]:
-    latest = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
-    ids = Trigger.objects.filter(pk__in=[each.pk for each in triggers]).annotate(last=Subquery(latest)).values("last")
-    return {firing.trigger_id: firing for firing in Firing.objects.filter(pk__in=ids)}

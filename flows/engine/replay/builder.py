@@ -4,25 +4,23 @@ A step that had not finished is left out, so the driver starts it as the same vi
 children is kept, and each unfinished child then gets an replay of its own.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
-from uuid import UUID, uuid5
+from uuid import UUID
 
 from django.utils import timezone
 
 from flows.engine import creation, events, family
-from flows.engine.children import INHERITED
 from flows.engine.creation import Snapshot
 from flows.engine.progress import Progress
 from flows.engine.replay import history
-from flows.engine.replay.history import LIMITS, GraphDefinition, IncompatibleFlow, TimedEvent
+from flows.engine.replay.history import LIMITS, GraphDefinition, History, IncompatibleFlow, TimedEvent
 from flows.models import Entry, Execution
 from flows.nodes.children import Map
-from flows.nodes.contract import step_key
 from flows.status import ExecutionStatus
 
 
@@ -33,7 +31,7 @@ class FlowEdited(Exception):
 @dataclass(kw_only=True)
 class Replay:
     execution: Execution
-    past: list[TimedEvent] = field(default_factory=list)
+    past: History = field(default_factory=list)
     children: list["Replay"] = field(default_factory=list)
     asks_again: str | None = None
     """The node whose sign-off it was made to start before."""
@@ -57,7 +55,7 @@ class ReplayOptions:
     """The nodes that failed, each with the way to it. A fix to one holds for a Map's other children too."""
 
 
-def read_history(execution_id: UUID, *, until: datetime | None = None, **limits: Any) -> list[TimedEvent]:
+def read_history(execution_id: UUID, *, until: datetime | None = None, **limits: Any) -> History:
     entries = Entry.objects.filter(execution=execution_id, **limits).order_by("seq")
     if until:
         entries = entries.filter(at__lte=until)
@@ -70,11 +68,11 @@ def failed_nodes(root: Execution) -> set[tuple[str, ...]]:
     return {(*(node_id for _, node_id in lineage), last) for lineage, last in found if last}
 
 
-def definition_of(snapshot: Snapshot) -> GraphDefinition:
+def _definition(snapshot: Snapshot) -> GraphDefinition:
     return GraphDefinition(snapshot.graph, snapshot.flow_data)
 
 
-def first_sign_off(past: Sequence[TimedEvent]) -> int | None:
+def first_sign_off(past: History) -> int | None:
     """The place of the first event that brings one in: its own, or the result of a child that had one."""
     own = next(iter(history.sign_offs(past)), None)
     for place, (event, _) in enumerate(past[:own]):
@@ -83,7 +81,7 @@ def first_sign_off(past: Sequence[TimedEvent]) -> int | None:
     return own
 
 
-def any_sign_off(past: Sequence[TimedEvent], *, until: datetime | None) -> bool:
+def any_sign_off(past: History, *, until: datetime | None) -> bool:
     """Whether there is one in these events, or in a child that was under way."""
     if first_sign_off(past) is not None:
         return True
@@ -98,11 +96,9 @@ def _is_signed(execution_id: UUID) -> bool:
     return not past or first_sign_off(past) is not None
 
 
-def build(
-    origin: Execution, past: list[TimedEvent], snapshot: Snapshot, options: ReplayOptions, /, **fields: Any
-) -> Replay:
+def build(origin: Execution, past: History, snapshot: Snapshot, options: ReplayOptions, /, **fields: Any) -> Replay:
     """The replay of `origin`, which runs `snapshot`. `past` is as much of its journal as may be taken over."""
-    old, new = definition_of(Snapshot.of_execution(origin)), definition_of(snapshot)
+    old, new = _definition(Snapshot.of_execution(origin)), _definition(snapshot)
     if (is_redrawn := old.meaning() != new.meaning()) and not options.edited:
         raise FlowEdited
     replay = Replay(execution=snapshot.row(origin.input, **fields))
@@ -122,13 +118,12 @@ def build(
         way = [node_id for _, node_id in replay.execution.lineage]
         mended = {*open_steps, *(node_id for node_id in old.graph.nodes if (*way, node_id) in options.failed)}
         replay.past = history.refit(replay.past, old, new, mended=mended)
-    replay.asks_again = replay.asks_again or next(
-        (c.execution.lineage[-1][1] for c in replay.children if c.asks_again), None
-    )
+    asking_nodes = (child.execution.lineage[-1][1] for child in replay.children if child.asks_again)
+    replay.asks_again = replay.asks_again or next(asking_nodes, None)
     return replay
 
 
-def _last_attempt(past: Sequence[TimedEvent], places: list[int]) -> list[int]:
+def _last_attempt(past: History, places: list[int]) -> list[int]:
     starts = [count for count, place in enumerate(places) if isinstance(past[place].event, events.NodeStarted)]
     return places[starts[-1] :]
 
@@ -143,7 +138,7 @@ class _UnfinishedStep:
     new: GraphDefinition
     options: ReplayOptions
 
-    def keep(self, attempt: list[TimedEvent]) -> list[TimedEvent | None]:
+    def keep(self, attempt: History) -> list[TimedEvent | None]:
         """For each event of its last attempt, what stands in its place. With none, the step starts afresh."""
         if len(attempt) < 2 or not isinstance(wait := attempt[1].event, events.NodeWaiting) or wait.wait_id:
             return []
@@ -176,7 +171,7 @@ class _UnfinishedStep:
             raise history.incompatible(self.node_id, "what it runs or gives its children has been changed")
         return False
 
-    def _children(self, wait: events.NodeWaiting, later: list[TimedEvent]) -> Iterator[TimedEvent | None]:
+    def _children(self, wait: events.NodeWaiting, later: History) -> Iterator[TimedEvent | None]:
         settled = {
             event.index
             for event, following in pairwise([*(each.event for each in later), None])
@@ -199,19 +194,12 @@ class _UnfinishedStep:
         if (origin := Execution.objects.filter(pk=started.child_id).first()) is None:
             raise history.incompatible(self.node_id, "the flow of its children has been deleted")
         past = read_history(origin.id, until=options.until)
-        fields = {
-            "parent": parent,
-            "root_id": parent.root_id,
-            "lineage": [*parent.lineage, [str(parent.id), self.node_id]],
-            "seed": uuid5(step_key(parent.seed, self.node_id, wait.visit), str(started.index)),
-            **{name: getattr(parent, name) for name in INHERITED},
-        }
+        fields = creation.child_fields(parent, self.node_id, wait.visit, started.index)
         try:
             return build(origin, before_its_end(past), self._snapshot(origin), options, **fields)
         except IncompatibleFlow as error:
-            raise IncompatibleFlow(
-                f'in the flow of node "{self.node_id}", {error.message}', details=error.details
-            ) from None
+            message = f'in the flow of node "{self.node_id}", {error.message}'
+            raise IncompatibleFlow(message, details=error.details) from None
 
     def _snapshot(self, child: Execution) -> Snapshot:
         if isinstance(inner := self.new.graph.nodes[self.node_id].inner_flow(), dict):
@@ -225,12 +213,11 @@ class _UnfinishedStep:
         return Snapshot.named(self.replay.execution.tenant_id, str(name)) if is_wanted else None
 
     def _is_redrawn(self, wait: events.NodeWaiting, latest: Snapshot) -> bool:
-        return (
-            definition_of(Snapshot.pinned(wait.flow_id, wait.flow_version)).meaning() != definition_of(latest).meaning()
-        )
+        pinned = Snapshot.pinned(wait.flow_id, wait.flow_version)
+        return _definition(pinned).meaning() != _definition(latest).meaning()
 
 
-def before_its_end(past: list[TimedEvent]) -> list[TimedEvent]:
+def before_its_end(past: History) -> History:
     """A completed journal without the End that completed it, which then runs again: it may stop other branches."""
     if not (past and isinstance(past[-1].event, events.FlowCompleted)):
         return past
@@ -249,12 +236,10 @@ def save(replay: Replay) -> None:
             for name, value in {**progress.checkpoint(), "seq": len(each.past), "started_at": timezone.now()}.items():
                 setattr(each.execution, name, value)
     creation.enqueue([each.execution for each in replays])
-    Entry.objects.bulk_create(
-        (
-            Entry(execution=each.execution, seq=seq, event=event.name, data=event.data(), at=at)
-            for each in replays
-            for seq, (event, at) in enumerate(each.past, 1)
-        ),
-        batch_size=500,
+    rows = (
+        Entry(execution=each.execution, seq=seq, event=event.name, data=event.data(), at=at)
+        for each in replays
+        for seq, (event, at) in enumerate(each.past, 1)
     )
+    Entry.objects.bulk_create(rows, batch_size=500)
     family.add_descendants(replay.execution, len(replays) - 1)

@@ -1,6 +1,6 @@
 """Which events of a journal a retry or a fork takes over, and whether they fit an edited graph. It does no I/O."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -21,11 +21,15 @@ _OF_NODES = (
     *(events.NodeStarted, events.StepEnded, events.NodeWaiting),
     *(events.WaitSettled, events.ChildStarted, events.ChildFinished),
 )
+_WITH_USAGE = (events.StepEnded, events.ChildFinished)
 
 
 class TimedEvent(NamedTuple):
     event: Event
     at: datetime
+
+
+History = list[TimedEvent]
 
 
 class IncompatibleFlow(Conflict):
@@ -57,18 +61,15 @@ class GraphDefinition:
         return {raw["id"]: raw.get("data") or {} for raw in self.flow_data["nodes"]}
 
 
-def sign_offs(past: Sequence[TimedEvent]) -> list[int]:
+def sign_offs(past: History) -> list[int]:
     """The places of the decisions of approvals, and of the answers that only a role could give."""
     asked = (each.event for each in past if isinstance(each.event, events.NodeWaiting))
     bound = {wait.wait_id for wait in asked if wait.role or wait.kind != "input"}
-    return [
-        place
-        for place, (event, _) in enumerate(past)
-        if isinstance(event, events.InputReceived) and event.wait_id in bound
-    ]
+    answers = ((place, event) for place, (event, _) in enumerate(past) if isinstance(event, events.InputReceived))
+    return [place for place, answer in answers if answer.wait_id in bound]
 
 
-def unfinished(past: Sequence[TimedEvent]) -> dict[str, list[int]]:
+def unfinished(past: History) -> dict[str, list[int]]:
     """For each step that did not finish, the places of its events. One that failed its execution did not finish."""
     open_steps: dict[str, list[int]] = {}
     for place, (event, _) in enumerate(past):
@@ -79,20 +80,16 @@ def unfinished(past: Sequence[TimedEvent]) -> dict[str, list[int]]:
     return open_steps
 
 
-def copied(past: Sequence[TimedEvent], *, without: Collection[int]) -> list[TimedEvent]:
+def copied(past: History, *, without: Collection[int]) -> History:
     """The events that say what was done. Usage is left behind, with the execution that paid for it."""
     return [
-        TimedEvent(
-            replace(event, usage=None) if isinstance(event, events.StepEnded | events.ChildFinished) else event, at
-        )
+        TimedEvent(replace(event, usage=None) if isinstance(event, _WITH_USAGE) else event, at)
         for place, (event, at) in enumerate(past)
         if place not in without and isinstance(event, (*_OF_NODES, events.FlowStarted, events.FlowDerived))
     ]
 
 
-def refit(
-    past: Sequence[TimedEvent], old: GraphDefinition, new: GraphDefinition, *, mended: Collection[str]
-) -> list[TimedEvent]:
+def refit(past: History, old: GraphDefinition, new: GraphDefinition, *, mended: Collection[str]) -> History:
     """The same steps, leading on by the new graph's edges. They fit if it would have run them too.
 
     The nodes in `mended` are those that run next. They may differ although they finished in earlier rounds.
@@ -127,7 +124,5 @@ def _changed_key(node_id: str, old: GraphDefinition, new: GraphDefinition, *, is
 
 
 def incompatible(node_id: str, change: str) -> IncompatibleFlow:
-    return IncompatibleFlow(
-        f'node "{node_id}" has run already, and {change}; fork from before it, or start anew',
-        details={"node_id": node_id},
-    )
+    message = f'node "{node_id}" has run already, and {change}; fork from before it, or start anew'
+    return IncompatibleFlow(message, details={"node_id": node_id})

@@ -22,6 +22,7 @@ _ALLOWED = (
 )
 _STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[{}]""", re.DOTALL)
 _BUILT_IN_NAMES = {"loop", "null", "range"}
+_FILTER_FOR_METHOD = {"strip": "trim", "keys": "list", "get": "default(…)"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,9 +107,8 @@ def _respelt(source: str) -> str:
         if "{{" not in (token := found.group()):
             return token
         parts = re.split(r"\{\{([^{}]*)\}\}", token[1:-1])
-        return " ~ ".join(
-            part.strip() if i % 2 else f"{token[0]}{part}{token[0]}" for i, part in enumerate(parts) if part
-        )
+        terms = (part.strip() if i % 2 else f"{token[0]}{part}{token[0]}" for i, part in enumerate(parts) if part)
+        return " ~ ".join(terms)
 
     return _STRING_OR_BRACE.sub(unquoted, source)
 
@@ -122,9 +122,7 @@ def _check(node: nodes.Node, depth: int) -> None:
         case nodes.Test(name=name) if name not in TESTS:
             raise TemplateError(f'there is no test "{name}"{did_you_mean(name, TESTS)}')
         case nodes.Call(node=nodes.Getattr(attr=name)):
-            instead = {"strip": "trim", "keys": "list", "get": "default(…)"}.get(
-                name, name if name in FILTERS else "upper"
-            )
+            instead = _FILTER_FOR_METHOD.get(name, name if name in FILTERS else "upper")
             raise TemplateError(f"a template cannot call .{name}(); use a filter, as in value | {instead}")
         case nodes.Call(node=called, kwargs=keywords) if keywords or getattr(called, "name", "") != "range":
             raise TemplateError("range(…) is the only function; use a filter, as in items | length")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints
 
+from flows.engine import events
 from qadra.core.schemas import RequestModel, StrictRequestModel
 
 MAX_CASES = 200
@@ -64,9 +65,9 @@ class WithCases(RequestModel):
     cases: Cases
 
 
-def path_entry(name: str, handle: str | None, *, failed: bool) -> str:
+def path_entry(name: str, event: events.StepEnded) -> str:
     """A finished step, as a path lists it."""
-    way = handle or (FAILED if failed else None)
+    way = event.handle or (FAILED if isinstance(event, events.NodeFailed) else None)
     return f"{name}{ARROW}{way}" if way else name
 
 

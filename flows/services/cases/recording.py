@@ -83,8 +83,7 @@ class _CaseRecorder:
                 if outside:
                     self.results[name].append(_result(event, graph))
                 if not getattr(event, "retry_at", None):
-                    failed = isinstance(event, events.NodeFailed)
-                    path += [*below.pop(name, []), path_entry(name, event.handle, failed=failed)]
+                    path += [*below.pop(name, []), path_entry(name, event)]
             elif outside:
                 continue
             elif isinstance(event, events.WaitSettled):
@@ -92,9 +91,8 @@ class _CaseRecorder:
             elif event.child_id:
                 if event.node_id not in graph.inner:
                     raise _redrawn(name)
-                below[name] += self.read(
-                    event.child_id, graph.inner[event.node_id], prefix=child_prefix(name, event.index)
-                )
+                inner = graph.inner[event.node_id]
+                below[name] += self.read(event.child_id, inner, prefix=child_prefix(name, event.index))
         return path
 
 
@@ -107,10 +105,8 @@ def _result(event: events.StepEnded, graph: Graph[Node]) -> dict[str, Any]:
     node = graph.nodes[event.node_id]
     if isinstance(event, events.NodeFailed):
         could_go_on = ERROR in graph.connected(event.node_id) or (node.retry and event.attempt == 1)
-        return {
-            "error": event.error,
-            **({"fatal": True} if could_go_on and not (event.handle or event.retry_at) else {}),
-        }
+        is_fatal = could_go_on and not (event.handle or event.retry_at)
+        return {"error": event.error, "fatal": True} if is_fatal else {"error": event.error}
     writes, key = dict(event.writes), node.result_key(event.node_id)
     result = {"result": writes.pop(key)} if key and key in writes else {}
     return result | {name: value for name, value in (("writes", writes), ("handle", event.handle)) if value}

@@ -71,8 +71,7 @@ class MemoryWriter(Writer):
     def record(self, event: events.Event) -> None:
         self.progress.apply(event)
         if isinstance(event, events.StepEnded) and not getattr(event, "retry_at", None):
-            failed = isinstance(event, events.NodeFailed)
-            self.path.append(path_entry(self.prefix + event.node_id, event.handle, failed=failed))
+            self.path.append(path_entry(self.prefix + event.node_id, event))
 
     def add_children(self, node_id: str, children: list[Execution]) -> None:
         self.children |= {child.id: child for child in children}

@@ -24,9 +24,8 @@ class Command(Subcommands):
 
     def add(self, name: str, url: str, role: str, with_text: bool, **_: Any) -> None:
         """Add an outgoing webhook."""
-        added = webhooks.add(
-            self.actor(), parse(NewHook, {"name": name, "url": url, "role": role, "with_text": with_text})
-        )
+        new_hook = parse(NewHook, {"name": name, "url": url, "role": role, "with_text": with_text})
+        added = webhooks.add(self.actor(), new_hook)
         self.report(added.as_json(), f"Added {name}.\nsigning secret: {added.signing_secret}")
 
     def remove(self, name: str, **_: Any) -> None:
