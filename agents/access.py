@@ -32,8 +32,8 @@ class Provenance(ResponseModel):
 
 def runs(actor: Actor) -> QuerySet[Run]:
     """An operator's are all the tenant's, and anyone else's are those that they asked for."""
-    own = Run.objects.filter(tenant=actor.tenant)
-    return own if actor.holds(OPERATOR) else own.filter(asked_by=actor.user)
+    in_tenant = Run.objects.filter(tenant=actor.tenant)
+    return in_tenant if actor.holds(OPERATOR) else in_tenant.filter(asked_by=actor.user)
 
 
 def run(actor: Actor, run_id: UUID) -> Run:
@@ -44,18 +44,18 @@ def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
     """Those whose contents they may not see: of another's conversation, or drawn from what they may not read."""
     if actor.is_system or not rows:
         return set()
-    drawn = {row.id: Provenance.model_validate(row.provenance) for row in rows}
-    tied = {row.id: {*drawn[row.id].executions, *filter(None, [row.execution_id])} for row in rows}
-    executions = list(Execution.objects.filter(pk__in=set().union(*tied.values())).only("root_id", "started_by"))
+    sources = {row.id: Provenance.model_validate(row.provenance) for row in rows}
+    linked = {row.id: {*sources[row.id].executions, *filter(None, [row.execution_id])} for row in rows}
+    executions = list(Execution.objects.filter(pk__in=set().union(*linked.values())).only("root_id", "started_by"))
     hidden = flow_access.withheld(actor, executions)
     readable = {execution.id for execution in executions if execution.root_id not in hidden}
-    usable = {each.id for each in actor.tenant.connections.all() if connections.may_use(actor, each)}
-    unreadable = knowledge_access.unreadable(actor, {mark for each in drawn.values() for mark in each.knowledge})
+    usable = {connection.id for connection in actor.tenant.connections.all() if connections.may_use(actor, connection)}
+    unreadable = knowledge_access.unreadable(actor, {mark for each in sources.values() for mark in each.knowledge})
 
     def may_see(row: Run) -> bool:
         # A connection or an execution that has been deleted no longer says who could see it, so only the asker may.
-        is_open = not row.is_private and tied[row.id] <= readable and usable.issuperset(drawn[row.id].connections)
-        return (actor.is_user(row.asked_by_id) or is_open) and unreadable.isdisjoint(drawn[row.id].knowledge)
+        is_open = not row.is_private and linked[row.id] <= readable and usable.issuperset(sources[row.id].connections)
+        return (actor.is_user(row.asked_by_id) or is_open) and unreadable.isdisjoint(sources[row.id].knowledge)
 
     return {row.id for row in rows if not may_see(row)}
 

@@ -35,20 +35,20 @@ class AskRequest(StrictRequestModel):
     connection: str | None = Field(None, max_length=64, description="The database, if there are several.")
 
 
-def ask(actor: Actor, agent: str, asked: AskRequest, *, on_event: EventHandler = ignore_event) -> RunResponse:
+def ask(actor: Actor, agent: str, request: AskRequest, *, on_event: EventHandler = ignore_event) -> RunResponse:
     """Wait for the run, which may have failed. What is refused before it starts is an error, and makes no run."""
     definition = catalog.for_asking(actor, agent)
-    check_connection(actor, definition, asked.connection)
-    request = RunRequest(actor=actor, question=asked.question, connection=asked.connection, on_event=on_event)
-    context = RunContext(definition.name, request)
+    check_connection(actor, definition, request.connection)
+    run_request = RunRequest(actor=actor, question=request.question, connection=request.connection, on_event=on_event)
+    context = RunContext(definition.name, run_request)
     db.release()
-    working = eventloop.submit(context.execute(definition.method))
+    future = eventloop.submit(context.execute(definition.function))
     try:
-        working.result()
+        future.result()
     except KeyboardInterrupt:
         records.close(context.run.id, RunStatus.CANCELLED)
         raise
-    return presenters.fresh(context)
+    return presenters.for_asker(context)
 
 
 def check_connection(actor: Actor, definition: catalog.AgentDefinition, name: str | None) -> None:

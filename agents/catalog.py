@@ -20,7 +20,7 @@ from qadra.llm.completion import model_name
 class AgentDefinition:
     name: str
     description: str
-    method: AgentFunction
+    function: AgentFunction
     roles: tuple[str, ...] = ()
     """Who may ask it. Empty: everyone in the tenant."""
     is_built_in: bool = True
@@ -31,22 +31,22 @@ BUILT_IN = (
     AgentDefinition(
         name="data",
         description="Answers from a database, with the SQL and the rows.",
-        method=data.answer,
+        function=data.answer,
         takes_connection=True,
     ),
     AgentDefinition(
-        name="knowledge", description="Answers from the knowledge base, with sources.", method=knowledge.answer
+        name="knowledge", description="Answers from the knowledge base, with sources.", function=knowledge.answer
     ),
     AgentDefinition(
         name="ops",
         description="Diagnoses from the host, logs, metrics and containers.",
-        method=ops.answer,
+        function=ops.answer,
         roles=(OPERATOR,),
     ),
     AgentDefinition(
         name="supervisor",
         description="Asks the Data, Knowledge and Ops agents at once, and concludes.",
-        method=supervisor.answer,
+        function=supervisor.answer,
         roles=(OPERATOR,),
         takes_connection=True,
     ),
@@ -55,7 +55,7 @@ BUILT_IN = (
 ASSISTANT = AgentDefinition(
     name="assistant",
     description="Talks, and runs the flows that you may run.",
-    method=ToolLoop(
+    function=ToolLoop(
         instructions="""\
 You are the assistant of Qadra, where a team runs its work as flows. Each of your tools starts one flow. Call one \
 when the person asks for what it does, and ask them for any required input that they have not given: invent none. \
@@ -106,5 +106,5 @@ def _all(tenant: Tenant) -> list[AgentDefinition]:
 def _definition(agent: Agent) -> AgentDefinition:
     loop = ToolLoop(instructions=agent.instructions, model=agent.model or None, max_turns=agent.max_turns)
     return AgentDefinition(
-        name=agent.name, description=agent.description, method=loop, roles=tuple(agent.roles), is_built_in=False
+        name=agent.name, description=agent.description, function=loop, roles=tuple(agent.roles), is_built_in=False
     )

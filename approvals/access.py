@@ -13,8 +13,8 @@ from qadra.core.actors import COMMAND_LINE, OPERATOR, Actor
 
 def approvals(actor: Actor) -> QuerySet[Approval]:
     """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
-    own = Approval.objects.filter(tenant=actor.tenant)
-    return own if actor.holds(OPERATOR) else own.filter(Q(role__in=actor.roles) | Q(requester=actor.user))
+    in_tenant = Approval.objects.filter(tenant=actor.tenant)
+    return in_tenant if actor.holds(OPERATOR) else in_tenant.filter(Q(role__in=actor.roles) | Q(requester=actor.user))
 
 
 def approval(actor: Actor, approval_id: UUID) -> Approval:
@@ -35,11 +35,11 @@ def is_own(actor: Actor, approval: Approval) -> bool:
     return actor.is_user(approval.requester_id)
 
 
-def withheld(actor: Actor, found: Sequence[Approval]) -> set[UUID]:
+def withheld(actor: Actor, rows: Sequence[Approval]) -> set[UUID]:
     """Those whose contents come from an execution that is private to someone else, and are not put to them."""
-    others = [each for each in found if each.node_id and not (actor.holds(each.role) or is_own(actor, each))]
+    others = [row for row in rows if row.node_id and not (actor.holds(row.role) or is_own(actor, row))]
     executions = flows_access.executions(actor).only("root_id", "started_by")
-    readable = list(executions.filter(pk__in=[each.execution_id for each in others if each.execution_id]))
+    readable = list(executions.filter(pk__in=[row.execution_id for row in others if row.execution_id]))
     hidden_roots = flows_access.withheld(actor, readable)
-    shown = {execution.id for execution in readable if execution.root_id not in hidden_roots}
-    return {each.id for each in others if each.execution_id not in shown}
+    visible = {execution.id for execution in readable if execution.root_id not in hidden_roots}
+    return {row.id for row in others if row.execution_id not in visible}

@@ -50,7 +50,7 @@ class ApprovalAdmin(TenantScopedAdmin):
     """Nothing here searches or sorts by a column that can be withheld."""
 
     view_roles = (APPROVER, OPERATOR)
-    list_display = ["request", "standing", "requested_by", "role", "created_at", "decided_by"]
+    list_display = ["request", "status_badge", "requested_by", "role", "created_at", "decided_by"]
     list_filter = [StatusListFilter, "created_at"]
     search_fields = ["tool", "requested_by", "decided_by"]
     search_help_text = "A tool, or who requested or decided."
@@ -62,7 +62,7 @@ class ApprovalAdmin(TenantScopedAdmin):
         return (row.tool or "A sign-off") if vars(row).get("is_withheld") else str(row)
 
     @admin.display(description="Status")
-    def standing(self, row: Approval) -> str:
+    def status_badge(self, row: Approval) -> str:
         if row.outcome in (ActionOutcome.FAILED, ActionOutcome.UNKNOWN):
             return badge(f"outcome {row.outcome}", "danger")
         return badge(row.status)
@@ -86,8 +86,8 @@ class ApprovalAdmin(TenantScopedAdmin):
         except QadraError as error:
             return pages.error_page(request, error)
         card = ApprovalCard(presenters.approval(actor, row))
-        shown = {"opts": self.opts, "title": card.title, "subject": card, "is_own": access.is_own(actor, row)}
-        return render(request, "approvals/admin.html", {**self.admin_site.each_context(request), **shown})
+        context = {"opts": self.opts, "title": card.title, "subject": card, "is_own": access.is_own(actor, row)}
+        return render(request, "approvals/admin.html", {**self.admin_site.each_context(request), **context})
 
     def history_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         """Its history is on its page. Django's own would put withheld words in the title."""

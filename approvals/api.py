@@ -22,11 +22,11 @@ class ApprovalListView(BaseView):
     )
     def get(self, request: Request) -> Response:
         """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
-        wanted, found = self.query(ApprovalFilter), access.approvals(self.actor)
-        if wanted.status:
-            found = found.filter(has_status(wanted.status))
-        if wanted.execution:
-            found = found.filter(execution=wanted.execution)
+        filters, found = self.query(ApprovalFilter), access.approvals(self.actor)
+        if filters.status:
+            found = found.filter(has_status(filters.status))
+        if filters.execution:
+            found = found.filter(execution=filters.execution)
         return self.listing(presenters.approvals(self.actor, self.page(found)))
 
     @extend_schema(request=NewApproval, responses={201: ApprovalResponse})

@@ -12,4 +12,4 @@ class ApprovalsConfig(AppConfig):
 
         registry.register(node.Approval)
         inbox.add_source(cards.waiting_for)
-        signals.questions_lapsed.connect(requests.lapse)
+        signals.questions_lapsed.connect(requests.expire_unanswered)

@@ -25,16 +25,16 @@ class ApprovalCard:
 
     @property
     def arguments(self) -> str:
-        return _exactly(self.approval.arguments) if self.approval.arguments else ""
+        return _exact_json(self.approval.arguments) if self.approval.arguments else ""
 
     @property
     def details(self) -> list[tuple[str, str]]:
         details = self.approval.details.items()
-        return [(name, _visible(value) if isinstance(value, str) else _exactly(value)) for name, value in details]
+        return [(name, _escape(value) if isinstance(value, str) else _exact_json(value)) for name, value in details]
 
     @property
     def result(self) -> str:
-        return "" if self.approval.result is None else _exactly(self.approval.result)
+        return "" if self.approval.result is None else _exact_json(self.approval.result)
 
 
 def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
@@ -44,14 +44,14 @@ def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.I
         yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
 
 
-def _exactly(value: Any) -> str:
-    return _visible(json.dumps(value, indent=2, ensure_ascii=False))
+def _exact_json(value: Any) -> str:
+    return _escape(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def _visible(text: str) -> str:
+def _escape(text: str) -> str:
     """A character that draws nothing, or that reverses its neighbours, could make one thing read as another."""
 
-    def spelt(found: re.Match[str]) -> str:
-        return json.dumps(found[0])[1:-1] if unicodedata.category(found[0]) == "Cf" else found[0]
+    def escaped(match: re.Match[str]) -> str:
+        return json.dumps(match[0])[1:-1] if unicodedata.category(match[0]) == "Cf" else match[0]
 
-    return re.sub(r"[^\x00-\x7f]", spelt, text)
+    return re.sub(r"[^\x00-\x7f]", escaped, text)

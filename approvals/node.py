@@ -33,14 +33,14 @@ def ask(
 
     def file(wait_id: UUID) -> None:
         source = {"id": wait_id, "execution_id": step.context.execution_id, "node_id": step.node_id}
-        words = clean({"reason": reason, "details": dict(details or {})})
-        requests.create(actor, action, **source, **words, role=role, expires_at=expires_at)
+        contents = clean({"reason": reason, "details": dict(details or {})})
+        requests.create(actor, action, **source, **contents, role=role, expires_at=expires_at)
 
-    prompt, shown = reason, details or {}
+    prompt, question_details = reason, details or {}
     if action:
         prompt = f"{action.effect}\n\n{reason}".strip()
-        shown = {name: value for name, value in vars(action).items() if value and name != "effect"}
-    return Ask(kind="approval", prompt=prompt, details=shown, role=role, expires_at=expires_at, on_open=file)
+        question_details = {name: value for name, value in vars(action).items() if value and name != "effect"}
+    return Ask(kind="approval", prompt=prompt, details=question_details, role=role, expires_at=expires_at, on_open=file)
 
 
 def decision(reply: dict[str, Any] | None) -> dict[str, Any]:

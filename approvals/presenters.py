@@ -51,14 +51,14 @@ class ApprovalResponse(ResponseModel):
 
 def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalResponse]:
     hidden = access.withheld(actor, rows)
-    return [_view(actor, row, withheld=row.id in hidden) for row in rows]
+    return [_response(actor, row, withheld=row.id in hidden) for row in rows]
 
 
 def approval(actor: Actor, row: Approval) -> ApprovalResponse:
     return approvals(actor, [row])[0]
 
 
-def _view(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalResponse:
+def _response(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalResponse:
     values = {name: getattr(row, name) for name in ApprovalResponse.model_fields if hasattr(row, name)}
     values |= {name: None for name in values.keys() - {"reason", "comment", "result"} if values[name] == ""}
     can_decide = row.status == ApprovalStatus.PENDING and actor.holds(row.role) and not access.is_own(actor, row)

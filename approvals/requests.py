@@ -65,37 +65,37 @@ def create(actor: Actor, action: Action | None, **fields: Any) -> Approval:
         )
         if not approval.node_id:  # one that a flow waits for is announced with the flow's question
             text = f"{approval.effect}\n\n{approval.reason}".strip()
-            about = {name: getattr(approval, name) for name in ("tenant_id", "role", "expires_at")}
-            outbox.announce(approval.id, kind="approval", title=approval.tool, text=text, **about)
+            extra = {name: getattr(approval, name) for name in ("tenant_id", "role", "expires_at")}
+            outbox.announce(approval.id, kind="approval", title=approval.tool, text=text, **extra)
     return approval
 
 
 def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | None = None) -> Approval:
     """Approve or reject it, and resume the flow that waits for it. Of two who decide at once, one gets a conflict."""
-    own = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
-    approval = db.one(own, "approval")
+    rows = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
+    approval = db.one(rows, "approval")
     actor.require(approval.role, to="decide this approval")
     if access.is_own(actor, approval):
         raise Forbidden("nobody decides their own request; someone else must", code="own_request")
     _require_pending(approval)
     status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
     decision = {"decided_by": actor.recorded_name, "comment": comment or ""}
-    last_use = default_expiry() if approve and approval.tool else None
+    use_by = default_expiry() if approve and approval.tool else None
     try:
         with db.writing():
             # The engine takes the family's lock before this row when a question lapses, so that order holds here.
             if approval.node_id:
                 _resume(approval, {"status": status.value, **decision}, by=actor.name)
-            pending = own.filter(has_status(ApprovalStatus.PENDING))
-            if not pending.update(recorded_status=status, decided_at=timezone.now(), expires_at=last_use, **decision):
+            pending = rows.filter(has_status(ApprovalStatus.PENDING))
+            if not pending.update(recorded_status=status, decided_at=timezone.now(), expires_at=use_by, **decision):
                 raise Conflict("this request no longer waits", code="already_decided")
     except Conflict:
-        _require_pending(own.get())
+        _require_pending(rows.get())
         raise
-    return own.get()
+    return rows.get()
 
 
-def lapse(wait_ids: Collection[UUID], **_: Any) -> None:
+def expire_unanswered(wait_ids: Collection[UUID], **_: Any) -> None:
     """The questions closed unanswered: they expired, or their execution ended."""
     pending = Approval.objects.filter(pk__in=wait_ids, recorded_status=ApprovalStatus.PENDING)
     pending.update(recorded_status=ApprovalStatus.EXPIRED, expires_at=timezone.now())

@@ -17,12 +17,12 @@ GRACE_SECONDS = 10
 
 def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UUID | None, seconds: float) -> None:
     """Take the one use of an approval, for an action that ends within `seconds`. The caller then owes a `record`."""
-    own = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
-    approval = db.one(own, "approval")
+    rows = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
+    approval = db.one(rows, "approval")
     _require_match(approval, action, execution_id)
     now = timezone.now()
     with db.one_write():
-        taken = own.filter(has_status(ApprovalStatus.APPROVED)).update(
+        taken = rows.filter(has_status(ApprovalStatus.APPROVED)).update(
             recorded_status=ApprovalStatus.CONSUMED,
             executed_by=actor.recorded_name,
             executed_at=now,
@@ -31,7 +31,7 @@ def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UU
             outcome_due=now + timedelta(seconds=seconds + GRACE_SECONDS),
         )
     if not taken:
-        raise _refusal(own.get())
+        raise _refusal(rows.get())
 
 
 def record(approval_id: UUID, outcome: ActionOutcome, *, result: Any = None, error: str = "") -> None:

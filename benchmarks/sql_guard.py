@@ -49,7 +49,7 @@ def main(folder: Path, scratch: Path) -> int:
             began = time.process_time()
             query = guard.check(case["query"], "sqlite", allowed_tables=schemas[case["db_id"]]["table_names_original"])
             took.append(time.process_time() - began)
-            rows.fetch(sessions.to(case["db_id"], f"sqlite:///{scratch / case['db_id']}", 5), query, {}, 10)
+            rows.fetch(sessions.session_for(case["db_id"], f"sqlite:///{scratch / case['db_id']}", 5), query, {}, 10)
             ran += 1
         except QadraError as error:
             print(f"{error.message}: {case['query']}")

@@ -28,7 +28,7 @@ class AgentAdmin(TenantScopedAdmin):
         if db_field.name == "roles":
             return RolesField(help_text=db_field.help_text)
         if db_field.name == "tools":
-            tools = [effective.tool for _, effective in sorted(rules.of(self.actor(request).tenant).items())]
+            tools = [entry.tool for _, entry in sorted(rules.effective_tools(self.actor(request).tenant).items())]
             return forms.MultipleChoiceField(
                 choices=[
                     (tool.name, f"{tool.name}{' (needs approval)' if tool.risky else ''}: {tool.description[:200]}")

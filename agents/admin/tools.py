@@ -60,7 +60,7 @@ class PolicyAdmin(TenantScopedAdmin):
 
 
 class TargetForm(forms.ModelForm):
-    tool = forms.ChoiceField(choices=lambda: [(name, name) for name in allowlists.listed_tools()])
+    tool = forms.ChoiceField(choices=lambda: [(name, name) for name in allowlists.tools_with_allowlist()])
 
 
 @admin.register(AllowedTarget)
@@ -75,16 +75,16 @@ class TargetAdmin(SuperuserAdmin):
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field: Any = super().formfield_for_foreignkey(db_field, request, **kwargs)
         if db_field.name == "connection":
-            field.label_from_instance = lambda each: f"{each.name} ({each.kind}, in {each.tenant})"
+            field.label_from_instance = lambda row: f"{row.name} ({row.kind}, in {row.tenant})"
         return field
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: AllowedTarget | None) -> AllowedTarget:
-        actor, connection = Actor.system(given["tenant"]), given["connection"]
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: AllowedTarget | None) -> AllowedTarget:
+        actor, connection = Actor.system(data["tenant"]), data["connection"]
         if connection and connection.tenant != actor.tenant:
             raise Invalid(f'the connection "{connection}" belongs to another tenant')
-        if existing and (existing.tenant, existing.tool, existing.name) != (actor.tenant, given["tool"], given["name"]):
+        if existing and (existing.tenant, existing.tool, existing.name) != (actor.tenant, data["tool"], data["name"]):
             existing.delete()
-        return allowlists.allow(actor, given["tool"], given["name"], given["value"], connection and connection.name)
+        return allowlists.allow(actor, data["tool"], data["name"], data["value"], connection and connection.name)
 
 
 @admin.register(ToolCall)

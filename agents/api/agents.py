@@ -47,8 +47,8 @@ class RunListView(BaseView):
     @extend_schema(operation_id="runs_list", parameters=parameters_of(RunFilter), responses=page_of(RunResponse))
     def get(self, request: Request) -> Response:
         """Your runs. An operator's are all the tenant's."""
-        wanted = self.query(RunFilter).model_dump(exclude=set(PageParams.model_fields), exclude_none=True)
-        return self.listing(presenters.runs(self.actor, self.page(access.runs(self.actor).filter(**wanted))))
+        filters = self.query(RunFilter).model_dump(exclude=set(PageParams.model_fields), exclude_none=True)
+        return self.listing(presenters.runs(self.actor, self.page(access.runs(self.actor).filter(**filters))))
 
 
 class RunDetailView(BaseView):

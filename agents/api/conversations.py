@@ -70,15 +70,15 @@ class MessageListView(BaseView):
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Send a message, and get its reply. With `Accept: text/event-stream` the reply streams."""
         conversation, feed = access.conversation(self.actor, id), Feed()
-        sent = conversations.send(self.actor, conversation, self.body(NewMessage), feed.on_event)
+        pending = conversations.send(self.actor, conversation, self.body(NewMessage), feed.on_event)
         if sse.is_wanted(request):
-            return sse.respond(_stream(self.actor, sent, feed))
+            return sse.respond(_stream(self.actor, pending, feed))
         db.release()
-        if isinstance(sent.writer, Execution):
-            async_to_sync(streams.until_at_rest)(sent.writer.id, settings.QADRA_AGENT_SECONDS)
+        if isinstance(pending.writer, Execution):
+            async_to_sync(streams.until_at_rest)(pending.writer.id, settings.QADRA_AGENT_SECONDS)
         else:
-            sent.writer.result()
-        return reply(presenters.message(self.actor, conversation, sent.message.id), 201)
+            pending.writer.result()
+        return reply(presenters.message(self.actor, conversation, pending.message.id), 201)
 
 
 class MessageDetailView(BaseView):
@@ -99,10 +99,10 @@ class StopMessageView(BaseView):
 async def _stream(actor: Actor, sent: conversations.PendingReply, feed: Feed) -> AsyncGenerator[list[dict[str, Any]]]:
     message, writer = sent.message, sent.writer
     yield [{"event": "message_started", "data": {"id": str(message.id)}}]
-    batches = streams.follow(actor, writer) if isinstance(writer, Execution) else feed.until(writer)
+    batches = streams.follow(actor, writer) if isinstance(writer, Execution) else feed.batches_until(writer)
     async with aclosing(batches):
         async for batch in batches:
             yield private_executions.progress(writer, batch) if isinstance(writer, Execution) else batch
     with suppress(NotFound):  # the conversation was deleted meanwhile
-        shown = await db.off_loop(presenters.message)(actor, message.conversation, message.id)
-        yield [{"event": "done", "data": shown.as_json()}]
+        response = await db.off_loop(presenters.message)(actor, message.conversation, message.id)
+        yield [{"event": "done", "data": response.as_json()}]

@@ -36,6 +36,6 @@ class ToolCallListView(BaseView):
     @extend_schema(parameters=parameters_of(ToolCallFilter), responses=page_of(ToolCallResponse))
     def get(self, request: Request) -> Response:
         """The trace of every call in the tenant, refused ones too."""
-        wanted = self.query(ToolCallFilter).model_dump(include={"tool", "outcome"}, exclude_none=True)
-        found = self.page(call_log.calls(self.actor).filter(**wanted))
+        filters = self.query(ToolCallFilter).model_dump(include={"tool", "outcome"}, exclude_none=True)
+        found = self.page(call_log.calls(self.actor).filter(**filters))
         return self.listing([ToolCallResponse.model_validate(call) for call in found])

@@ -46,19 +46,19 @@ def schema(flow: Flow) -> dict[str, Any]:
     declared = inputs(flow)
     return {
         "type": "object",
-        "properties": {field.name: _schema_of(field) for field in declared},
+        "properties": {field.name: _field_schema(field) for field in declared},
         "required": [field.name for field in declared if field.required],
     }
 
 
-def _schema_of(field: fields.Field) -> dict[str, Any]:
+def _field_schema(field: fields.Field) -> dict[str, Any]:
     if field.type == "file":
         return {"type": "string", "description": f"The id of an uploaded file. {field.description or ''}".strip()}
     options = {"enum": field.options} if field.options else {}
-    described: dict[str, Any] = {"type": field.type, **({"items": options} if field.type == "array" else options)}
-    if about := field.description or field.label:
-        described["description"] = about
-    return described | ({} if field.default is None else {"default": field.default})
+    spec: dict[str, Any] = {"type": field.type, **({"items": options} if field.type == "array" else options)}
+    if description := field.description or field.label:
+        spec["description"] = description
+    return spec | ({} if field.default is None else {"default": field.default})
 
 
 def _targets(caller: Caller) -> list[Target]:
@@ -79,26 +79,26 @@ async def _run(call: Call) -> dict[str, Any]:
             async for batch in batches:
                 for message in private_executions.progress(execution, batch):
                     on_event(message["event"], message["data"])
-    shown = await db.off_loop(presenters.execution)(actor, execution.id)
+    response = await db.off_loop(presenters.execution)(actor, execution.id)
     return {
-        "execution_id": str(shown.id),
-        "status": shown.status.value,
-        "output": shown.output,
-        "error": shown.error,
-        "waits_for_a_person": [question.prompt for question in shown.waiting],
+        "execution_id": str(response.id),
+        "status": response.status.value,
+        "output": response.output,
+        "error": response.error,
+        "waits_for_a_person": [question.prompt for question in response.waiting],
     }
 
 
 def _start(call: Call, context: RunContext | None) -> Execution:
-    actor, given = call.caller.actor, call.arguments.input
+    actor, values = call.caller.actor, call.arguments.input
     flow = access.flow_named(actor, call.target.name)
     with db.writing():
         if context and (request := context.request).message_id:
             execution = private_executions.start(
-                actor, flow, given, request.message_id, request.question, request.earlier
+                actor, flow, values, request.message_id, request.question, request.history
             )
         else:
-            execution = executions.start(actor, flow, given)
+            execution = executions.start(actor, flow, values)
             if context:
                 _restrict_visibility(execution, context)
     if context:
@@ -109,9 +109,9 @@ def _start(call: Call, context: RunContext | None) -> Execution:
 
 def _restrict_visibility(execution: Execution, context: RunContext) -> None:
     """The model may have put into the input whatever its run has read."""
-    drawn = context.provenance
-    knowledge.record(execution.id, drawn.knowledge)
-    if any(connection.roles for connection in Connection.objects.filter(pk__in=drawn.connections)):
+    provenance = context.provenance
+    knowledge.record(execution.id, provenance.knowledge)
+    if any(connection.roles for connection in Connection.objects.filter(pk__in=provenance.connections)):
         PrivateExecution.objects.create(execution=execution, owner=context.request.actor.user)
 
 

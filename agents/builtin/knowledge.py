@@ -5,7 +5,7 @@ import re
 from agents.runs.context import RunContext
 from agents.runs.prompts import fit
 
-NOTHING = "I found nothing about that in the knowledge base."
+NOTHING_FOUND = "I found nothing about that in the knowledge base."
 
 INSTRUCTIONS = """\
 Answer the question from the numbered passages alone, briefly. Cite each passage that you use by its number, as in \
@@ -19,17 +19,17 @@ _CITATION = re.compile(r"(?<!\w) ?\[(\d{1,3}(?:, ?\d{1,3})*)\]| \[(\d{1,3}(?:, ?
 
 async def answer(context: RunContext) -> None:
     result = context.result
-    search = await context.use("search", "knowledge_search", arguments={"query": context.question}, traced=False)
-    if not (found := search["results"]):
-        result.answer = NOTHING
+    search = await context.call_tool("search", "knowledge_search", arguments={"query": context.question}, traced=False)
+    if not (hits := search["results"]):
+        result.answer = NOTHING_FOUND
         return
-    passages = "\n\n".join(fit([f"[{each['number']}] {each['title']}\n{each['text']}" for each in found]))
+    passages = "\n\n".join(fit([f"[{hit['number']}] {hit['title']}\n{hit['text']}" for hit in hits]))
     text = f"Passages:\n{passages}\n\nQuestion: {context.question}"
-    written = await context.call_model("answer", INSTRUCTIONS, text, stream=True)
-    if _NOT_FOUND.match(written):
-        result.answer, result.sources = NOTHING, []
+    reply = await context.call_model("answer", INSTRUCTIONS, text, stream=True)
+    if _NOT_FOUND.match(reply):
+        result.answer, result.sources = NOTHING_FOUND, []
     else:
-        result.answer, result.answered = written, True
+        result.answer, result.answered = reply, True
         keep_cited(context)
 
 
@@ -38,10 +38,10 @@ def keep_cited(context: RunContext) -> None:
     result = context.result
     retrieved, cited = {source.number for source in result.sources}, set()
 
-    def real(citation: re.Match[str]) -> str:
+    def without_unknown(citation: re.Match[str]) -> str:
         numbers = [number for number in map(int, (citation[1] or citation[2]).split(",")) if number in retrieved]
         cited.update(numbers)
         return f"{citation[0].partition('[')[0]}[{', '.join(map(str, numbers))}]" if numbers else ""
 
-    result.answer = _CITATION.sub(real, result.answer or "")
+    result.answer = _CITATION.sub(without_unknown, result.answer or "")
     result.sources = [source for source in result.sources if source.number in (cited or retrieved)]

@@ -22,7 +22,7 @@ async def _run(call: Call) -> dict[str, Any]:
     if isinstance(call.caller, AgentCaller):
         call.caller.context.provenance.knowledge.update(marks)
         numbered = call.caller.context.result.sources
-    return {"results": [_number(source, numbered).as_json() for source in found], "warning": warning}
+    return {"results": [_assign_number(source, numbered).as_json() for source in found], "warning": warning}
 
 
 def _retrieve(call: Call) -> tuple[list[CitedSource], set[str], str | None]:
@@ -33,17 +33,17 @@ def _retrieve(call: Call) -> tuple[list[CitedSource], set[str], str | None]:
     if call.caller.execution_id:
         knowledge.record(call.caller.execution_id, marks)
     passages = [CitedSource(number=0, **hit.model_dump()) for hit in hits.results]
-    return [*passages, *map(_stated, facts)], marks, hits.warning
+    return [*passages, *map(_fact_source, facts)], marks, hits.warning
 
 
-def _stated(fact: knowledge.Fact) -> CitedSource:
+def _fact_source(fact: knowledge.Fact) -> CitedSource:
     text = f"{fact.subject} {fact.predicate} {fact.object}"
     return CitedSource(
         number=0, document_id=None, source=fact.source, title=fact.subject, page=None, text=text, score=None
     )
 
 
-def _number(source: CitedSource, numbered: list[CitedSource]) -> CitedSource:
+def _assign_number(source: CitedSource, numbered: list[CitedSource]) -> CitedSource:
     """A passage keeps its number through all the searches of a run."""
     for earlier in numbered:
         if (earlier.document_id, earlier.text) == (source.document_id, source.text):

@@ -14,7 +14,7 @@ from qadra.llm.completion import Prompt
 from qadra.llm.dialogue import Dialogue, ToolRequest
 from qadra.llm.replies import without_reasoning
 
-MAX_CALLS_A_TURN = 10
+MAX_CALLS_PER_TURN = 10
 
 _MAY_REPEAT_THE_QUESTION = ("knowledge_search", "run_flow", "sql_schema")
 
@@ -26,19 +26,19 @@ class ToolLoop:
     max_turns: int = 8
 
     async def __call__(self, context: RunContext) -> None:
-        executor = ToolExecutor(context, await db.off_loop(toolset.of)(context.caller))
+        executor = ToolExecutor(context, await db.off_loop(toolset.build)(context.caller))
         request = context.request
-        prompt = Prompt(text=request.question, system=self.instructions, earlier=request.earlier, model=self.model)
-        dialogue = Dialogue(prompt, [entry.offer for entry in executor.entries.values()])
+        prompt = Prompt(text=request.question, system=self.instructions, earlier=request.history, model=self.model)
+        dialogue = Dialogue(prompt, [entry.spec for entry in executor.entries.values()])
         results: list[tuple[ToolRequest, str]] = []
         for turn in range(1, self.max_turns + 1):
             with context.step("think", "model") as step:
-                said = await dialogue.turn(ModelCallListener(step, context, is_shown=True), results)
-            if not said.calls:
-                return _conclude(context, jsonvalues.clean_text(without_reasoning(said.text)).strip())
+                reply = await dialogue.turn(ModelCallListener(step, context, is_streamed=True), results)
+            if not reply.calls:
+                return _conclude(context, jsonvalues.clean_text(without_reasoning(reply.text)).strip())
             if turn < self.max_turns:  # or nothing would read the results
-                texts = [await executor.do(call, place) for place, call in enumerate(said.calls)]
-                results = list(zip(said.calls, fit(texts), strict=True))
+                texts = [await executor.execute(call, index) for index, call in enumerate(reply.calls)]
+                results = list(zip(reply.calls, fit(texts), strict=True))
         raise QadraError(f"it still wanted tools after {self.max_turns} turns, which is its limit", code="turn_limit")
 
 
@@ -61,12 +61,12 @@ def _conclude(context: RunContext, text: str) -> None:
 class ToolExecutor:
     context: RunContext
     entries: dict[str, toolset.ToolsetEntry]
-    filed: set[str] = field(default_factory=set)
+    requested: set[str] = field(default_factory=set)
 
-    async def do(self, call: ToolRequest, place: int) -> str:
+    async def execute(self, call: ToolRequest, index: int) -> str:
         """What to tell the model. A refusal or a failure is told too, so that it can try something else."""
-        if place >= MAX_CALLS_A_TURN:
-            return f"Error: at most {MAX_CALLS_A_TURN} calls are made in one turn."
+        if index >= MAX_CALLS_PER_TURN:
+            return f"Error: at most {MAX_CALLS_PER_TURN} calls are made in one turn."
         try:
             return jsonvalues.dumps(await self._result(call))
         except QadraError as error:
@@ -80,21 +80,21 @@ class ToolExecutor:
                 if entry:
                     raise Invalid("the arguments must be a JSON object")
                 raise Forbidden(f'there is no tool "{name}" for you{did_you_mean(name, self.entries)}')
-        target, arguments = entry.read(call.arguments)
+        target, arguments = entry.parse_call(call.arguments)
         if entry.is_risky:
-            return await self._request(entry.tool, target, arguments)
+            return await self._request_approval(entry.tool, target, arguments)
         is_traced = entry.tool not in _MAY_REPEAT_THE_QUESTION
-        return await self.context.use("use_tool", entry.tool, target, arguments, traced=is_traced)
+        return await self.context.call_tool("use_tool", entry.tool, target, arguments, traced=is_traced)
 
-    async def _request(self, tool: str, target: str | None, arguments: dict[str, Any]) -> str:
+    async def _request_approval(self, tool: str, target: str | None, arguments: dict[str, Any]) -> str:
         context, action = self.context, jsonvalues.dumps([tool, target, arguments])
-        if action not in self.filed:
+        if action not in self.requested:
             with context.step("request_approval", "tool", tool=tool, target=target) as step:
-                step.input = context.traced(arguments)
+                step.input = context.for_trace(arguments)
                 reason = f'The agent "{context.run.agent}" asks for this, in the run {context.run.id}.'
                 request_approval = db.off_loop(policy.request_approval)
-                filed = await request_approval(context.caller, tool, target, arguments, reason=reason)
-                step.output = {"approval_id": str(filed.id)}
-            self.filed.add(action)
-            context.result.approvals.append(RequestedApproval(id=filed.id, tool=tool, target=target or ""))
+                approval = await request_approval(context.caller, tool, target, arguments, reason=reason)
+                step.output = {"approval_id": str(approval.id)}
+            self.requested.add(action)
+            context.result.approvals.append(RequestedApproval(id=approval.id, tool=tool, target=target or ""))
         return "Not run. A request for approval has been filed, and a person must decide it. Say so."

@@ -15,13 +15,13 @@ from flows.services import access
 from qadra.core.actors import Actor
 from qadra.llm.dialogue import ToolSpec
 
-MAX_OFFERS = 128
+MAX_TOOLS = 128
 """OpenAI's limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolsetEntry:
-    offer: ToolSpec
+    spec: ToolSpec
     tool: str
     is_risky: bool
     flow: str | None = None
@@ -29,43 +29,43 @@ class ToolsetEntry:
     """The argument in which the model names the target."""
     only_target: str | None = None
 
-    def read(self, given: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    def parse_call(self, values: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
         """The target and the arguments of the call that the model means."""
         if self.flow:
-            return self.flow, {"input": given}
-        target = given.get(self.target_key, self.only_target) if self.target_key else None
-        arguments = {key: value for key, value in given.items() if key != self.target_key}
+            return self.flow, {"input": values}
+        target = values.get(self.target_key, self.only_target) if self.target_key else None
+        arguments = {key: value for key, value in values.items() if key != self.target_key}
         return None if target is None else str(target)[:200], arguments
 
 
-def of(caller: Caller) -> dict[str, ToolsetEntry]:
+def build(caller: Caller) -> dict[str, ToolsetEntry]:
     """By the name that the model calls. Each flow is a tool of its own, with its Start inputs as the schema."""
-    usable = [offer for offer in policy.available(caller) if offer.targets is None or offer.targets]
-    entries = [_tool(offer) for offer in usable if offer.tool.name != flow_tool.RUN_FLOW.name]
-    for offer in usable:
-        if offer.tool.name == flow_tool.RUN_FLOW.name:
-            entries += _flows(caller.actor, offer)
+    usable = [allowed for allowed in policy.available(caller) if allowed.targets is None or allowed.targets]
+    entries = [_tool_entry(allowed) for allowed in usable if allowed.tool.name != flow_tool.RUN_FLOW.name]
+    for allowed in usable:
+        if allowed.tool.name == flow_tool.RUN_FLOW.name:
+            entries += _flow_entries(caller.actor, allowed)
     toolset: dict[str, ToolsetEntry] = {}
-    for entry in entries[:MAX_OFFERS]:
-        name = stem = re.sub(r"[^A-Za-z0-9_-]", "_", entry.offer.name)[:60]
+    for entry in entries[:MAX_TOOLS]:
+        name = stem = re.sub(r"[^A-Za-z0-9_-]", "_", entry.spec.name)[:60]
         numbers = count(2)
         while name in toolset:
             name = f"{stem}_{next(numbers)}"
-        toolset[name] = replace(entry, offer=replace(entry.offer, name=name))
+        toolset[name] = replace(entry, spec=replace(entry.spec, name=name))
     return toolset
 
 
-def _tool(allowed: policy.AvailableTool) -> ToolsetEntry:
+def _tool_entry(allowed: policy.AvailableTool) -> ToolsetEntry:
     tool, schema = allowed.tool, allowed.tool.schema()
     names, key = [target.name for target in allowed.targets or ()], None
     if names:
-        own = schema.get("properties", {})
-        key = "qadra_target" if "target" in own else "target"
-        properties = {key: {"type": "string", "enum": names}, **own}
+        declared = schema.get("properties", {})
+        key = "qadra_target" if "target" in declared else "target"
+        properties = {key: {"type": "string", "enum": names}, **declared}
         schema = schema | {"properties": properties, "required": [key, *schema.get("required", ())]}
     caution = " Calling it only files a request for a person's approval." if tool.risky else ""
     return ToolsetEntry(
-        offer=ToolSpec(name=tool.name, description=tool.description + caution, schema=schema),
+        spec=ToolSpec(name=tool.name, description=tool.description + caution, schema=schema),
         tool=tool.name,
         is_risky=tool.risky,
         target_key=key,
@@ -73,9 +73,9 @@ def _tool(allowed: policy.AvailableTool) -> ToolsetEntry:
     )
 
 
-def _flows(actor: Actor, allowed: policy.AvailableTool) -> Iterator[ToolsetEntry]:
-    names = [target.name for target in allowed.targets or ()][:MAX_OFFERS]
+def _flow_entries(actor: Actor, allowed: policy.AvailableTool) -> Iterator[ToolsetEntry]:
+    names = [target.name for target in allowed.targets or ()][:MAX_TOOLS]
     for flow in access.flows(actor).filter(name__in=names).order_by("created_at"):
         description = f'Runs the flow "{flow.name}". {flow.description[:900]}'.strip()
-        offer = ToolSpec(name=slugify(flow.name) or "flow", description=description, schema=flow_tool.schema(flow))
-        yield ToolsetEntry(offer=offer, tool=allowed.tool.name, is_risky=allowed.tool.risky, flow=flow.name)
+        spec = ToolSpec(name=slugify(flow.name) or "flow", description=description, schema=flow_tool.schema(flow))
+        yield ToolsetEntry(spec=spec, tool=allowed.tool.name, is_risky=allowed.tool.risky, flow=flow.name)

@@ -26,7 +26,7 @@ from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Invalid
 from qadra.llm.completion import ChatMessage
 
-REMEMBERED_MESSAGES = 40
+MAX_HISTORY_MESSAGES = 40
 
 
 @dataclass(frozen=True)
@@ -60,24 +60,24 @@ def delete(conversation: Conversation) -> None:
 def send(actor: Actor, conversation: Conversation, new: NewMessage, on_event: EventHandler) -> PendingReply:
     """A message that is refused is not kept."""
     question = new.content
-    earlier = _history(presenters.latest(actor, conversation, REMEMBERED_MESSAGES))
+    history = _history(presenters.latest(actor, conversation, MAX_HISTORY_MESSAGES))
     if conversation.flow_id:
         flow = flow_access.flow(actor, conversation.flow_id)
         with db.writing():
             reply = _append(conversation, question)
-            return PendingReply(reply, private_executions.start(actor, flow, new.input, reply.id, question, earlier))
+            return PendingReply(reply, private_executions.start(actor, flow, new.input, reply.id, question, history))
     if new.input:
         raise Invalid('"input" is for a conversation that is pinned to a flow')
     definition = catalog.for_asking(actor, conversation.agent) if conversation.agent else catalog.ASSISTANT
     connection, reply_id = conversation.connection or None, uuid4()
     asking.check_connection(actor, definition, connection)
     request = RunRequest(
-        actor=actor, question=question, connection=connection, earlier=earlier, message_id=reply_id, on_event=on_event
+        actor=actor, question=question, connection=connection, history=history, message_id=reply_id, on_event=on_event
     )
     with db.writing():
         context = RunContext(definition.name, request)
         reply = _append(conversation, question, id=reply_id, run=context.run)
-    return PendingReply(reply, eventloop.submit(context.execute(definition.method, then=_write_reply)))
+    return PendingReply(reply, eventloop.submit(context.execute(definition.function, on_close=_write_reply)))
 
 
 def stop(actor: Actor, message: MessageResponse) -> None:
@@ -91,14 +91,14 @@ def stop(actor: Actor, message: MessageResponse) -> None:
         raise Conflict("the reply has ended already", code="already_ended")
 
 
-def _append(conversation: Conversation, said: str, **fields: Any) -> Message:
+def _append(conversation: Conversation, content: str, **fields: Any) -> Message:
     """The member's message, and the place for its reply."""
     locked = db.one(Conversation.objects.select_for_update().filter(pk=conversation.pk), "conversation")
     if not locked.title:
-        locked.title = textwrap.wrap(" ".join(said[:200].split()), 80, max_lines=1, placeholder="…")[0]
+        locked.title = textwrap.wrap(" ".join(content[:200].split()), 80, max_lines=1, placeholder="…")[0]
         locked.save(update_fields=["title"])
     last = locked.messages.aggregate(last=Max("position", default=0))["last"]
-    locked.messages.create(position=last + 1, role=Message.Role.USER, content=said)
+    locked.messages.create(position=last + 1, role=Message.Role.USER, content=content)
     return locked.messages.create(position=last + 2, role=Message.Role.ASSISTANT, **fields)
 
 
@@ -109,18 +109,18 @@ def _write_reply(context: RunContext) -> None:
 def _history(messages: list[MessageResponse]) -> list[ChatMessage]:
     """The latest whole exchanges that fit. One with no reply is left out, since some models insist on taking turns."""
     turns: list[ChatMessage] = []
-    room = settings.QADRA_AGENT_CONTEXT_CHARACTERS
-    for asked, replied in reversed(list(zip(messages[::2], messages[1::2], strict=True))):
-        if answer := _remembered(replied):
-            question, answer = clip(asked.content, room // 2), clip(answer, room // 2)
+    budget = settings.QADRA_AGENT_CONTEXT_CHARACTERS
+    for message, reply in reversed(list(zip(messages[::2], messages[1::2], strict=True))):
+        if answer := _history_text(reply):
+            question, answer = clip(message.content, budget // 2), clip(answer, budget // 2)
             exchange = [ChatMessage("user", question), ChatMessage("assistant", answer)]
-            if turns and sum(len(turn.content) for turn in (*exchange, *turns)) > room:
+            if turns and sum(len(turn.content) for turn in (*exchange, *turns)) > budget:
                 break
             turns[:0] = exchange
     return turns
 
 
-def _remembered(reply: MessageResponse) -> str:
+def _history_text(reply: MessageResponse) -> str:
     """A flow may have ended since the assistant spoke of it, and a follow-up to the Data Agent builds on its query."""
     if reply.run is None:
         return reply.content

@@ -21,12 +21,12 @@ from qadra.core.actors import Actor
 from qadra.web import inbox
 from qadra.web.pages import page
 
-LISTED = 100
+MAX_LISTED = 100
 
 
 @page
 def new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    runnable = [flow.pk for flow in flow_tool.runnable(actor)][:LISTED]
+    runnable = [flow.pk for flow in flow_tool.runnable(actor)][:MAX_LISTED]
     flows = flow_access.flows(actor).filter(pk__in=runnable).order_by("name")
     caller = Caller(actor=actor)
     pinnable = [flow for flow in flows if not any(field.required for field in flow_tool.inputs(flow))]
@@ -35,7 +35,7 @@ def new(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @page
-def one(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+def detail(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     conversation = access.conversation(actor, id)
     entries = _entries(actor, presenters.latest(actor, conversation))
     return _render(request, actor, conversation=conversation, partner=_partner(actor, conversation), entries=entries)
@@ -55,7 +55,7 @@ def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 
 
 def _render(request: HttpRequest, actor: Actor, **context: Any) -> HttpResponse:
-    recent = access.conversations(actor).exclude(title="").order_by("-created_at")[:LISTED]
+    recent = access.conversations(actor).exclude(title="").order_by("-created_at")[:MAX_LISTED]
     return render(request, "agents/chat.html", {"recent": recent, **context})
 
 
@@ -72,23 +72,23 @@ def _partner(actor: Actor, conversation: Conversation) -> str:
 def _entries(actor: Actor, messages: list[MessageResponse]) -> list[dict[str, Any]]:
     """A question that this member can answer is drawn as the inbox draws it."""
     executions = [execution for message in messages for execution in message.executions]
-    waiting = [each.wait_id for execution in executions for each in execution.waiting[:LISTED]]
+    waiting = [question.wait_id for execution in executions for question in execution.waiting[:MAX_LISTED]]
     items = {item.id: item for item in inbox.items(actor, waiting)}
     return [_entry(message, items) for message in messages]
 
 
 def _entry(message: MessageResponse, items: dict[UUID, inbox.Item]) -> dict[str, Any]:
     started = [
-        (execution, [(each, items.get(each.wait_id)) for each in execution.waiting[:LISTED]])
+        (execution, [(question, items.get(question.wait_id)) for question in execution.waiting[:MAX_LISTED]])
         for execution in message.executions
     ]
-    is_live = not ENDED.issuperset([message.status, *(each.status for each in message.executions)])
+    is_live = not ENDED.issuperset([message.status, *(execution.status for execution in message.executions)])
     return {"message": message, "started": started, "is_live": is_live}
 
 
 urlpatterns = [
     path("", new, name="chat"),
-    path("<uuid:id>/", one, name="conversation"),
+    path("<uuid:id>/", detail, name="conversation"),
     path("<uuid:id>/delete/", delete, name="conversation-delete"),
     path("<uuid:id>/messages/<uuid:message_id>/", message),
 ]

@@ -15,20 +15,20 @@ from flows.status import ExecutionStatus
 from qadra.core import db
 from qadra.core.actors import Actor
 
-LATEST = 100
+MAX_MESSAGES = 100
 
 
 def conversation(row: Conversation) -> ConversationResponse:
-    own = {name: getattr(row, name) for name in ("id", "title", "flow_id", "created_at")}
-    return ConversationResponse(**own, agent=row.agent or None, connection=row.connection or None)
+    values = {name: getattr(row, name) for name in ("id", "title", "flow_id", "created_at")}
+    return ConversationResponse(**values, agent=row.agent or None, connection=row.connection or None)
 
 
 def detail(actor: Actor, row: Conversation) -> ConversationDetail:
     return ConversationDetail(**dict(conversation(row)), messages=latest(actor, row))
 
 
-def latest(actor: Actor, row: Conversation, most: int = LATEST) -> list[MessageResponse]:
-    return messages(actor, list(row.messages.select_related("run").order_by("-position")[:most])[::-1])
+def latest(actor: Actor, row: Conversation, limit: int = MAX_MESSAGES) -> list[MessageResponse]:
+    return messages(actor, list(row.messages.select_related("run").order_by("-position")[:limit])[::-1])
 
 
 def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageResponse:
@@ -38,29 +38,29 @@ def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageRespons
 
 def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
     """Read each row with its run in one query, since they are written in one transaction."""
-    shown = {run.id: run for run in runs.runs(actor, [row.run for row in rows if row.run])}
+    runs_by_id = {run.id: run for run in runs.runs(actor, [row.run for row in rows if row.run])}
     reply_of = dict(PrivateExecution.objects.filter(message__in=rows).values_list("execution", "message"))
     found = Execution.objects.filter(pk__in=reply_of).defer("flow_snapshot").order_by("created_at")
     started = defaultdict(list)
     for execution in flows.executions(actor, list(found)):
         started[reply_of[execution.id]].append(StartedExecution.model_validate(execution))
-    return [_view(row, shown[row.run_id] if row.run_id else None, started[row.id]) for row in rows]
+    return [_response(row, runs_by_id[row.run_id] if row.run_id else None, started[row.id]) for row in rows]
 
 
-def _view(row: Message, run: RunResponse | None, started: list[StartedExecution]) -> MessageResponse:
+def _response(row: Message, run: RunResponse | None, started: list[StartedExecution]) -> MessageResponse:
     status, error = ExecutionStatus.COMPLETED, None
     if run:
         status, error = ExecutionStatus(run.status), run.error
     elif started:
         status, error = started[0].status, started[0].error
-        _keep_answer(row, started[0])
+        _store_answer(row, started[0])
     elif row.content is None:
         status, error = ExecutionStatus.FAILED, "the flow has been deleted"
-    own = {"id": row.id, "role": row.role, "content": row.content or "", "created_at": row.created_at}
-    return MessageResponse.model_validate(own | {"status": status, "error": error, "run": run, "executions": started})
+    base = {"id": row.id, "role": row.role, "content": row.content or "", "created_at": row.created_at}
+    return MessageResponse.model_validate(base | {"status": status, "error": error, "run": run, "executions": started})
 
 
-def _keep_answer(row: Message, execution: StartedExecution) -> None:
+def _store_answer(row: Message, execution: StartedExecution) -> None:
     """Copied when it is first read, so that the reply outlives its flow."""
     if row.content is None and execution.output is not None:
         row.content = as_text(execution.output.get("answer"))

@@ -35,13 +35,13 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
         return types.ListToolsResult(tools=await db.off_loop(_tools)(actor))
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        offered = await db.off_loop(_offered)(actor)
-        if params.name not in offered:
+        offered = await db.off_loop(_flows_by_tool_name)(actor)
+        if (flow := offered.get(params.name)) is None:
             name = jsonvalues.clean_text(params.name[:200])
             raise MCPError(types.INVALID_PARAMS, f'there is no tool "{name}"{did_you_mean(name, offered)}')
         try:
-            given = {"input": params.arguments or {}}
-            result = await policy.call(Caller(actor=actor), flow_tool.RUN_FLOW.name, offered[params.name].name, given)
+            arguments = {"input": params.arguments or {}}
+            result = await policy.call(Caller(actor=actor), flow_tool.RUN_FLOW.name, flow.name, arguments)
         except QadraError as error:
             return types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)
         result["link"] = site + reverse("execution", args=[result["execution_id"]])
@@ -60,10 +60,10 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
 
     async def read_resource(context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         try:
-            shown = await db.off_loop(presenters.execution)(actor, UUID(params.uri.removeprefix(EXECUTIONS)))
+            execution = await db.off_loop(presenters.execution)(actor, UUID(params.uri.removeprefix(EXECUTIONS)))
         except (QadraError, ValueError):
             raise MCPError(types.INVALID_PARAMS, "there is no such execution") from None
-        text = shown.model_dump_json(include={"id", "status", "output", "error", "waiting"})
+        text = execution.model_dump_json(include={"id", "status", "output", "error", "waiting"})
         contents = types.TextResourceContents(uri=params.uri, mime_type="application/json", text=text)
         return types.ReadResourceResult(contents=[contents])
 
@@ -79,27 +79,27 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
     )
 
 
-def _offered(actor: Actor) -> dict[str, Flow]:
+def _flows_by_tool_name(actor: Actor) -> dict[str, Flow]:
     """By a name that every client takes. Where that makes two alike, the one that was respelt adds part of its id."""
     flows = sorted(flow_tool.as_tools(actor), key=lambda flow: flow.name)
-    plain = {flow.id: re.sub(r"[^A-Za-z0-9_-]+", "_", flow.name)[:64] for flow in flows}
-    counts = Counter(plain.values())
+    slugs = {flow.id: re.sub(r"[^A-Za-z0-9_-]+", "_", flow.name)[:64] for flow in flows}
+    counts = Counter(slugs.values())
 
     def name(flow: Flow) -> str:
-        own = plain[flow.id]
-        return own if own == flow.name or (counts[own] == 1 and own != "_") else f"{own[:55]}_{flow.id.hex[:8]}"
+        slug = slugs[flow.id]
+        return slug if slug == flow.name or (counts[slug] == 1 and slug != "_") else f"{slug[:55]}_{flow.id.hex[:8]}"
 
     return {name(flow): flow for flow in flows}
 
 
 def _tools(actor: Actor) -> list[types.Tool]:
     """None, if the policy would refuse every call. A client cannot bring an approval."""
-    allowed = (offer.tool for offer in policy.available(Caller(actor=actor)))
+    allowed = (entry.tool for entry in policy.available(Caller(actor=actor)))
     if not any(tool.name == flow_tool.RUN_FLOW.name and not tool.risky for tool in allowed):
         return []
     return [
         types.Tool(name=name, title=flow.name, description=flow.description or flow.name, input_schema=_schema(flow))
-        for name, flow in _offered(actor).items()
+        for name, flow in _flows_by_tool_name(actor).items()
     ]
 
 

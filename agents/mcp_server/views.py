@@ -32,10 +32,10 @@ def serve(request: HttpRequest) -> HttpResponse:
 
     server = server_for(actor, request.build_absolute_uri("/").removesuffix("/"))
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=MAX_BYTES)
-    return eventloop.submit(_through(manager, request, request.read(MAX_BYTES + 1))).result()
+    return eventloop.submit(_handle(manager, request, request.read(MAX_BYTES + 1))).result()
 
 
-async def _through(manager: "StreamableHTTPSessionManager", request: HttpRequest, body: bytes) -> HttpResponse:
+async def _handle(manager: "StreamableHTTPSessionManager", request: HttpRequest, body: bytes) -> HttpResponse:
     """Put one request through the SDK, which speaks ASGI."""
     headers = [(name.lower().encode(), value.encode("latin-1", "replace")) for name, value in request.headers.items()]
     scope = {"type": "http", "method": request.method, "path": request.path, "query_string": b"", "headers": headers}

@@ -50,13 +50,13 @@ class Agent(Node):
             connection=self.connection,
             execution_id=step.context.execution_id,
             on_event=on_event,
-            count=step.count,
+            on_usage=step.count,
         )
         return self._ask(step, definition, request)
 
     async def _ask(self, step: Step, definition: catalog.AgentDefinition, request: RunRequest) -> Done:
         context = await db.off_loop(RunContext)(definition.name, request)
-        run = await context.execute(definition.method)
+        run = await context.execute(definition.function)
         if run.status != RunStatus.COMPLETED:
             raise NodeError(f'the agent "{definition.name}" failed in run {run.id}: {run.error or "it was cancelled"}')
         return step.done({**context.result.as_json(), "run_id": str(run.id)})

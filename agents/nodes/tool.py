@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from agents.sources.sql import tools as sql
 from agents.tools import policy
 from agents.tools.contract import Caller, OutcomeUnknown
-from agents.tools.registry import OF_CONNECTION
+from agents.tools.registry import CONNECTION_SEPARATOR
 from approvals import node as approval_node
 from approvals import requests, uses
 from approvals.models import ActionOutcome, Approval, ApprovalStatus
@@ -55,7 +55,7 @@ class Tool(Node):
         if self.connection:
             return self.connection
         if self.tool not in (tool.name for tool in sql.TOOLS):
-            return self.tool.partition(OF_CONNECTION)[0] if OF_CONNECTION in self.tool else None
+            return self.tool.partition(CONNECTION_SEPARATOR)[0] if CONNECTION_SEPARATOR in self.tool else None
         is_named = self.target and self.target.is_literal and self.target.source != sql.DEMO
         return self.target.source if self.target and is_named else None
 

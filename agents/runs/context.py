@@ -33,7 +33,7 @@ from qadra.llm.usage import Usage
 log = logging.getLogger(__name__)
 
 MAX_TRACED_CHARACTERS = 4_000
-CHILD_SHARE = 0.7
+CHILD_TIME_SHARE = 0.7
 """Of a run's time. A child that hangs must leave its parent enough to conclude."""
 
 AgentFunction = Callable[["RunContext"], Awaitable[None]]
@@ -56,13 +56,13 @@ class RunRequest:
     actor: Actor
     question: str
     connection: str | None = None
-    earlier: Sequence[ChatMessage] = ()
+    history: Sequence[ChatMessage] = ()
     execution_id: UUID | None = None
     """Set when an Agent node asks. The agent then has the flow's authority."""
     message_id: UUID | None = None
     """Set when the answer is a reply in a conversation."""
     on_event: EventHandler = ignore_event
-    count: Callable[[Usage], None] = lambda usage: None
+    on_usage: Callable[[Usage], None] = lambda usage: None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,10 +78,10 @@ class ModelCallListener:
 
     step: TraceStep
     context: "RunContext"
-    is_shown: bool
+    is_streamed: bool
 
     def stream(self, text: str) -> None:
-        if self.is_shown:
+        if self.is_streamed:
             self.context.request.on_event("token", {"text": jsonvalues.clean_text(text)})
 
     def count(self, usage: Usage) -> None:
@@ -114,13 +114,13 @@ class RunContext:
 
     def count(self, usage: Usage) -> None:
         self.usage += usage
-        self.request.count(usage)
+        self.request.on_usage(usage)
 
     @contextmanager
-    def step(self, name: str, kind: Literal["model", "tool", "agent"], **facts: Any) -> Iterator[TraceStep]:
-        step, began = TraceStep(name=name, kind=kind, started_at=timezone.now(), **facts), time.monotonic()
+    def step(self, name: str, kind: Literal["model", "tool", "agent"], **fields: Any) -> Iterator[TraceStep]:
+        step, start = TraceStep(name=name, kind=kind, started_at=timezone.now(), **fields), time.monotonic()
         self._trace.append(step)
-        self._announce(step)
+        self._emit_step(step)
         try:
             yield step
             step.status = RunStatus.FAILED if step.error else RunStatus.COMPLETED
@@ -131,10 +131,10 @@ class RunContext:
         finally:
             if step.status == RunStatus.RUNNING:
                 step.status = RunStatus.CANCELLED
-            step.duration_ms = round((time.monotonic() - began) * 1000)
-            self._announce(step)
+            step.duration_ms = round((time.monotonic() - start) * 1000)
+            self._emit_step(step)
 
-    def traced(self, value: Any) -> Any:
+    def for_trace(self, value: Any) -> Any:
         """A value as a trace keeps it. It is scrubbed first, or clipping could leave half of the question."""
         scrubbed = self.scrub(value)
         text = scrubbed if isinstance(scrubbed, str) else jsonvalues.dumps(scrubbed)
@@ -142,39 +142,39 @@ class RunContext:
 
     async def call_model(self, name: str, instructions: str, text: str, *, stream: bool = False) -> str:
         """Call the model for plain text, as one step of the trace. With `stream`, the asker sees it as it comes."""
-        prompt = Prompt(text=text, system=instructions, earlier=self.request.earlier)
+        prompt = Prompt(text=text, system=instructions, earlier=self.request.history)
         with self.step(name, "model") as step:
-            if written := without_reasoning(await complete(prompt, ModelCallListener(step, self, stream))).strip():
-                return jsonvalues.clean_text(written)
+            if reply := without_reasoning(await complete(prompt, ModelCallListener(step, self, stream))).strip():
+                return jsonvalues.clean_text(reply)
             raise QadraError("the model's reply is empty", code="empty_reply")
 
-    async def use(
+    async def call_tool(
         self, name: str, tool: str, target: str | None = None, arguments: Any = None, *, traced: bool = True
     ) -> Any:
         """Call a tool through the policy. Turn `traced` off where its arguments may repeat the question."""
         with self.step(name, "tool", tool=tool, target=target) as step:
-            step.input = self.traced(arguments) if traced else None
+            step.input = self.for_trace(arguments) if traced else None
             if target:
-                await db.off_loop(self._note_connection)(tool, target)
+                await db.off_loop(self._record_connection)(tool, target)
             result = await policy.call(self.caller, tool, target, arguments)
-            step.output = self.traced(result) if traced else None
+            step.output = self.for_trace(result) if traced else None
             return result
 
-    async def delegate(self, agent: str, method: AgentFunction) -> Finding:
+    async def delegate(self, agent: str, function: AgentFunction) -> Finding:
         """Ask another agent the same question, in a child run. Its failure is a finding like any other."""
         with self.step(agent, "agent") as step:
-            request = replace(self.request, on_event=ignore_event, count=self.count)
+            request = replace(self.request, on_event=ignore_event, on_usage=self.count)
             child = await db.off_loop(RunContext)(agent, request, self)
             step.run_id = child.run.id
-            run = await child.execute(method, seconds=settings.QADRA_AGENT_SECONDS * CHILD_SHARE)
+            run = await child.execute(function, seconds=settings.QADRA_AGENT_SECONDS * CHILD_TIME_SHARE)
             self.provenance.include(child.provenance)
             step.usage = UsageResponse(**child.usage.as_json())
             step.error = None if run.status == RunStatus.COMPLETED else run.error or "it was cancelled"
-            found = {name: getattr(child.result, name) for name in AgentAnswer.model_fields}
-            return Finding(agent=agent, run_id=run.id, status=RunStatus(run.status), error=step.error, **found)
+            answer = {name: getattr(child.result, name) for name in AgentAnswer.model_fields}
+            return Finding(agent=agent, run_id=run.id, status=RunStatus(run.status), error=step.error, **answer)
 
     async def execute(
-        self, method: AgentFunction, *, seconds: float | None = None, then: CloseHandler | None = None
+        self, function: AgentFunction, *, seconds: float | None = None, on_close: CloseHandler | None = None
     ) -> Run:
         """Run the agent and close its run, however it ends. `then` is called in the transaction that closes it."""
         seconds = seconds or settings.QADRA_AGENT_SECONDS
@@ -184,7 +184,7 @@ class RunContext:
         try:
             with correlation.about(run_id=self.run.id):
                 async with limit:
-                    await method(self)
+                    await function(self)
             status = RunStatus.COMPLETED
         except QadraError as failure:
             status, error, code = RunStatus.FAILED, failure.message, failure.code
@@ -195,16 +195,16 @@ class RunContext:
                 error, code = f"it failed with {type(failure).__name__}; the log has the cause", "internal"
         finally:
             saver.cancel()
-            await asyncio.shield(db.off_loop(self._close)(status, error, code, then))
+            await asyncio.shield(db.off_loop(self._close)(status, error, code, on_close))
         return self.run
 
-    def _note_connection(self, tool: str, name: str) -> None:
+    def _record_connection(self, tool: str, name: str) -> None:
         """Before the call, since even its error may tell of what is behind the connection."""
         targets = rules.targets(self.caller, rules.named(self.request.actor.tenant, tool).tool)
         used = (target.connection for target in targets if target.name == name)
         self.provenance.connections.update(connection.id for connection in used if connection)
 
-    def _announce(self, step: TraceStep) -> None:
+    def _emit_step(self, step: TraceStep) -> None:
         data = step.model_dump(mode="json", include={"name", "kind", "status", "tool", "target"})
         self.request.on_event("step", data)
 
@@ -223,14 +223,14 @@ class RunContext:
         if not limit.expired():
             limit.reschedule(0)
 
-    def _close(self, status: RunStatus, error: str, code: str, then: CloseHandler | None) -> None:
+    def _close(self, status: RunStatus, error: str, code: str, on_close: CloseHandler | None) -> None:
         contents = {"outcome": self.scrub.outcome(self.result.as_json()), **self._progress()}
         with db.writing():
             Run.objects.filter(pk=self.run.id).update(**contents)
             records.close(self.run.id, status, error=jsonvalues.clean_text(self.scrub(error)), code=code)
             self.run.refresh_from_db()
-            if then:
-                then(self)
-        metrics.ended(self.run)
+            if on_close:
+                on_close(self)
+        metrics.record_end(self.run)
         with correlation.about(run_id=self.run.id):
             log.info("the run of %s is %s", self.run.agent, self.run.status)

@@ -2,17 +2,17 @@
 
 from agents.runs.schemas import Evaluation, RunResponse, StepError
 
-_CRITICAL = {
+_CRITICAL_STEPS = {
     "data": ("read_schema", "write_sql", "query", "summarise"),
     "knowledge": ("search", "answer"),
     "ops": ("observe", "diagnose"),
     "supervisor": ("data", "knowledge", "ops", "conclude"),
 }
-_OF_A_TOOL_LOOP = ("think",)
+_TOOL_LOOP_STEPS = ("think",)
 
 
 def evaluate(run: RunResponse) -> Evaluation:
-    critical = _CRITICAL.get(run.agent, _OF_A_TOOL_LOOP)
+    critical = _CRITICAL_STEPS.get(run.agent, _TOOL_LOOP_STEPS)
     done = {step.name for step in run.trace if step.status == "completed"}
     missing = [name for name in critical if name not in done]
     errors = [

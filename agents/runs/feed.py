@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-QUIET_SECONDS = 5
+IDLE_SECONDS = 5
 
 
 class Feed:
@@ -15,31 +15,31 @@ class Feed:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._waiting: list[dict[str, Any]] = []
+        self._pending: list[dict[str, Any]] = []
         self._wake: Callable[[], object] = lambda: None
 
     def on_event(self, event: str, data: dict[str, Any]) -> None:
         with self._lock:
-            self._waiting.append({"event": event, "data": data})
+            self._pending.append({"event": event, "data": data})
         self._wake()
 
-    async def until(self, context: Future[Any]) -> AsyncGenerator[list[dict[str, Any]]]:
+    async def batches_until(self, future: Future[Any]) -> AsyncGenerator[list[dict[str, Any]]]:
         """Batches of what was told. An empty one says that all is quiet."""
-        news, loop = asyncio.Event(), asyncio.get_running_loop()
+        wakeup, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def wake() -> None:
             with suppress(RuntimeError):  # the viewer's loop has closed
-                loop.call_soon_threadsafe(news.set)
+                loop.call_soon_threadsafe(wakeup.set)
 
         self._wake = wake
-        context.add_done_callback(lambda _: wake())
+        future.add_done_callback(lambda _: wake())
         while True:
-            news.clear()
-            ended = context.done()
+            wakeup.clear()
+            ended = future.done()
             with self._lock:
-                batch, self._waiting = self._waiting, []
+                batch, self._pending = self._pending, []
             yield batch
             if ended:
                 return
             with suppress(TimeoutError):
-                await asyncio.wait_for(news.wait(), QUIET_SECONDS)
+                await asyncio.wait_for(wakeup.wait(), IDLE_SECONDS)

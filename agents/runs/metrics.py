@@ -12,10 +12,10 @@ from qadra.core import metrics
 from qadra.llm.usage import Usage
 
 AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant", "own")
-_ENDS = (RunStatus.COMPLETED.value, RunStatus.FAILED.value, RunStatus.CANCELLED.value)
+_STATUSES = (RunStatus.COMPLETED.value, RunStatus.FAILED.value, RunStatus.CANCELLED.value)
 
 _ended = metrics.Counter(
-    "qadra_runs", "Runs that ended.", "agent", "status", zeros=[(agent, end) for agent in AGENTS for end in _ENDS]
+    "qadra_runs", "Runs that ended.", "agent", "status", zeros=[(agent, end) for agent in AGENTS for end in _STATUSES]
 )
 _seconds = metrics.Histogram("qadra_run_seconds", "How long a run took.", "agent")
 _evals = metrics.Counter("qadra_evals", "Evals of runs that completed or failed.", "agent", "result")
@@ -23,15 +23,15 @@ _tokens = metrics.Counter("qadra_run_tokens", "Model tokens that runs used, outs
 lost_runs = metrics.Counter("qadra_runs_lost", "Runs whose process stopped.")
 
 
-def ended(run: Run) -> None:
+def record_end(run: Run) -> None:
     """It saves at once, since a run may be in a web process, which does no chores."""
     agent = run.agent if run.agent in AGENTS else "own"
     _ended.add(agent, str(run.status))
     _seconds.observe((run.duration_ms or 0) / 1000, agent)
     if run.status != RunStatus.CANCELLED:
-        judged: dict[str, Any] = {"id": run.id, "agent": run.agent, "status": run.status}
-        view = RunResponse.model_construct(**judged, trace=[TraceStep.model_validate(step) for step in run.trace])
-        _evals.add(agent, "passed" if evaluate(view).passed else "failed")
+        fields: dict[str, Any] = {"id": run.id, "agent": run.agent, "status": run.status}
+        response = RunResponse.model_construct(**fields, trace=[TraceStep.model_validate(step) for step in run.trace])
+        _evals.add(agent, "passed" if evaluate(response).passed else "failed")
     if not (run.parent_id or run.execution_id):  # which count these tokens themselves
         usage = Usage.from_json(run.usage)
         _tokens.add(agent, "input", amount=usage.input_tokens)

@@ -13,8 +13,8 @@ from qadra.llm.usage import Usage
 WITHHELD = "it failed; you may not see why"
 
 # All that a step tells someone who may not see the contents. A key that is added later is withheld until it is here.
-_OUTLINE = ("name", "kind", "status", "started_at", "duration_ms", "run_id", "usage")
-_OF_THE_ROW = (
+_OUTLINE_KEYS = ("name", "kind", "status", "started_at", "duration_ms", "run_id", "usage")
+_ROW_FIELDS = (
     *("id", "agent", "status", "question_length", "parent_id", "execution_id", "triggered_by"),
     *("request_id", "correlation_id", "created_at", "completed_at", "duration_ms"),
 )
@@ -22,24 +22,24 @@ _OF_THE_ROW = (
 
 def runs(actor: Actor, rows: Sequence[Run]) -> list[RunResponse]:
     hidden = access.withheld(actor, rows)
-    return [_view(row, row.outcome, withheld=row.id in hidden) for row in rows]
+    return [_response(row, row.outcome, withheld=row.id in hidden) for row in rows]
 
 
 def run(actor: Actor, row: Run) -> RunResponse:
     return runs(actor, [row])[0]
 
 
-def fresh(context: RunContext) -> RunResponse:
+def for_asker(context: RunContext) -> RunResponse:
     """For whoever asked, as it ends. Unlike the stored one, its answer may quote the question."""
-    return _view(context.run, context.result.as_json(), withheld=False)
+    return _response(context.run, context.result.as_json(), withheld=False)
 
 
-def _view(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunResponse:
+def _response(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunResponse:
     trace = [_outline(step) if withheld else step for step in row.trace]
     if row.completed_at:  # its process may have died in a step
         trace = [step | {"status": "cancelled"} if step["status"] == "running" else step for step in trace]
     values = {
-        **{name: getattr(row, name) for name in _OF_THE_ROW},
+        **{name: getattr(row, name) for name in _ROW_FIELDS},
         **({} if withheld else outcome),
         "error": (WITHHELD if withheld else row.error) if row.error else None,
         "error_code": row.error_code or None,
@@ -51,4 +51,4 @@ def _view(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunResponse:
 
 
 def _outline(step: dict[str, Any]) -> dict[str, Any]:
-    return {key: step[key] for key in _OUTLINE} | {"error": WITHHELD if step["error"] else None}
+    return {key: step[key] for key in _OUTLINE_KEYS} | {"error": WITHHELD if step["error"] else None}

@@ -5,8 +5,8 @@ from typing import Any
 
 from qadra.core import jsonvalues
 
-MARK = "[the question]"
-SHORTEST = 12
+PLACEHOLDER = "[the question]"
+MIN_LENGTH = 12
 """A shorter question, such as one word, is as likely to be a table's name as a quotation."""
 
 
@@ -16,10 +16,10 @@ class Scrubber:
     def __init__(self, question: str) -> None:
         text = question.strip()
         quoted = (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1])
-        self._spellings = dict.fromkeys((*quoted, text.replace("'", "''"), text)) if len(text) >= SHORTEST else {}
+        self._spellings = dict.fromkeys((*quoted, text.replace("'", "''"), text)) if len(text) >= MIN_LENGTH else {}
 
     def __call__(self, value: Any) -> Any:
-        return jsonvalues.replace_all(value, self._spellings, MARK)
+        return jsonvalues.replace_all(value, self._spellings, PLACEHOLDER)
 
     def outcome(self, outcome: dict[str, Any]) -> dict[str, Any]:
         """Passages stay as their documents have them: a mark there would tell their reader what was asked."""

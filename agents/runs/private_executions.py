@@ -13,18 +13,18 @@ from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
 from qadra.llm.completion import ChatMessage
 
-_PROGRESS = ("node_id", "text", "handle", "kind", "wait_id", "prompt", "fields", "role", "error", "output")
+_STREAMED_KEYS = ("node_id", "text", "handle", "kind", "wait_id", "prompt", "fields", "role", "error", "output")
 
 
 def start(
-    actor: Actor, flow: Flow, given: dict[str, Any], reply_id: UUID, said: str, earlier: Sequence[ChatMessage]
+    actor: Actor, flow: Flow, values: dict[str, Any], reply_id: UUID, question: str, history: Sequence[ChatMessage]
 ) -> Execution:
     """One transaction, so that the execution is never there unscreened."""
-    context = {"user_message": said, "history": [asdict(turn) for turn in earlier]}
+    context = {"user_message": question, "history": [asdict(turn) for turn in history]}
     with db.writing():
         if not Message.objects.filter(pk=reply_id).exists():
             raise NotFound("the conversation has been deleted")
-        execution = executions.start(actor, flow, given | context)
+        execution = executions.start(actor, flow, values | context)
         PrivateExecution.objects.create(execution=execution, owner=actor.user, message_id=reply_id)
     return execution
 
@@ -42,8 +42,8 @@ def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
 def progress(execution: Execution, batch: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """An execution's events as a reply's stream carries them: without state, and naming their execution."""
     origin = {"execution_id": str(execution.id), "flow_name": execution.flow_name}
+    events = ((message["event"], message["data"]) for message in batch if message["event"] != "done")
     return [
-        {"event": each["event"], "data": origin | {key: each["data"][key] for key in _PROGRESS if key in each["data"]}}
-        for each in batch
-        if each["event"] != "done"
+        {"event": event, "data": origin | {key: data[key] for key in _STREAMED_KEYS if key in data}}
+        for event, data in events
     ]

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from django.conf import settings
 
 
-def clip(text: str, most: int) -> str:
+def clip(text: str, limit: int) -> str:
     """Its start and its end, since a log's news comes last and a table's heading first."""
-    if len(text) <= most:
+    if len(text) <= limit:
         return text
-    return f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[len(text) - most // 2 :]}"
+    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[len(text) - limit // 2 :]}"
 
 
 def fit(parts: Sequence[str]) -> list[str]:
     """The parts within the prompt's budget. Short ones stay whole, and long ones share what is left equally."""
-    room, fitted = settings.QADRA_AGENT_CONTEXT_CHARACTERS, list(parts)
+    budget, fitted = settings.QADRA_AGENT_CONTEXT_CHARACTERS, list(parts)
     for done, index in enumerate(sorted(range(len(parts)), key=lambda index: len(parts[index]))):
-        share = room // (len(parts) - done)
+        share = budget // (len(parts) - done)
         fitted[index] = clip(parts[index], share)
-        room -= min(share, len(parts[index]))
+        budget -= min(share, len(parts[index]))
     return fitted

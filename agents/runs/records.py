@@ -42,9 +42,9 @@ def close(run_id: UUID, status: RunStatus, *, error: str = "", code: str = "") -
 def close_lost() -> None:
     """A chore. A run cannot be taken up again, since its question was only in its process's memory."""
     now = timezone.now()
-    silent = Run.objects.filter(completed_at=None, alive_at__lt=now - LOST_AFTER)
-    if silent.exists():
+    stale = Run.objects.filter(completed_at=None, alive_at__lt=now - LOST_AFTER)
+    if stale.exists():
         error = "the process that ran it stopped; ask again"
         with db.one_write():
-            count = silent.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now)
+            count = stale.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now)
             metrics.lost_runs.add(amount=count)

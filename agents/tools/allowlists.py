@@ -17,7 +17,7 @@ def allow(actor: Actor, tool: str, name: str, value: str = "", connection: str |
     _require_superuser(actor)
     allowlist = rules.named(actor.tenant, tool).tool.targets
     if not isinstance(allowlist, Allowlist):
-        raise Invalid(f'"{tool}" has no allowlist; these have: {", ".join(listed_tools())}')
+        raise Invalid(f'"{tool}" has no allowlist; these have: {", ".join(tools_with_allowlist())}')
     if not re.fullmatch(r"[^\s\x00-\x1f](?:[^\x00-\x1f]{0,198}\S)?", name):
         raise Invalid("a target's name is one line of up to 200 characters, with no space at either end")
     allowlist.check(value or name)
@@ -34,7 +34,7 @@ def disallow(actor: Actor, tool: str, name: str) -> None:
         raise NotFound(f'"{name}" is not a target of "{tool}"')
 
 
-def listed_tools() -> list[str]:
+def tools_with_allowlist() -> list[str]:
     return [name for name, tool in registry.shared().items() if isinstance(tool.targets, Allowlist)]
 
 
@@ -47,7 +47,7 @@ def _connection(tenant: Tenant, tool: str, kind: str | None, name: str | None) -
     if not found:
         raise Invalid(f'"{tool}" needs a connection; add one with `qadra connection add NAME URL --kind {kind}`')
     if len(found) > 1:
-        raise Invalid(f"name the connection to use: {', '.join(sorted(each.name for each in found))}")
+        raise Invalid(f"name the connection to use: {', '.join(sorted(row.name for row in found))}")
     if found[0].kind != kind:
         raise Invalid(f'"{tool}" needs a connection of the kind {kind}, and "{name}" is {found[0].kind}')
     return found[0]

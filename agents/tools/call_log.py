@@ -32,13 +32,13 @@ class CallRecorder:
     tool: str
     target: str | None
     approval_id: UUID | None = None
-    is_listed: bool = False
+    is_known: bool = False
     """The policy knows the tool and the target, so neither is text of the caller's own."""
     is_private: bool = False
     """Not everyone who reads the approval may read the result."""
-    has_spent: bool = False
+    used_approval: bool = False
     started: bool = False
-    began: float = field(default_factory=time.monotonic)
+    start_time: float = field(default_factory=time.monotonic)
 
     def end(self, *, result: Any = None, error: BaseException | None = None) -> None:
         caller, outcome = self.caller, self._outcome(error)
@@ -51,18 +51,18 @@ class CallRecorder:
             called_by=caller.actor.recorded_name,
             agent=_storable(caller.agent),
             tool=_storable(self.tool),
-            target=_storable(self.target) if self.is_listed or not in_run else "",
+            target=_storable(self.target) if self.is_known or not in_run else "",
             outcome=outcome,
             code=code,
             error="" if in_run or caller.execution_id else jsonvalues.clean_text(message),
-            duration_ms=round((time.monotonic() - self.began) * 1000),
+            duration_ms=round((time.monotonic() - self.start_time) * 1000),
             approval_id=self.approval_id,
             execution_id=caller.execution_id,
             run_id=caller.run_id,
             **vars(correlation.current()),
         )
         with db.writing():
-            if self.has_spent and self.approval_id:
+            if self.used_approval and self.approval_id:
                 ended = _APPROVAL_OUTCOMES.get(outcome, ActionOutcome.FAILED)
                 kept = None if self.is_private else result
                 uses.record(self.approval_id, ended, result=kept, error=jsonvalues.clean_text(message))
@@ -73,7 +73,7 @@ class CallRecorder:
         if error is None:
             return ToolCall.Outcome.OK
         if not isinstance(error, QadraError):
-            return ToolCall.Outcome.UNKNOWN if self.started and self.has_spent else ToolCall.Outcome.FAILED
+            return ToolCall.Outcome.UNKNOWN if self.started and self.used_approval else ToolCall.Outcome.FAILED
         if isinstance(error, OutcomeUnknown):
             return ToolCall.Outcome.UNKNOWN
         was_refused = not self.started or (error.status < 500 and error.code.endswith("_refused"))

@@ -61,16 +61,18 @@ class ToolCallResponse(ResponseModel):
 def tools(actor: Actor, agent: str | None = None) -> list[ToolResponse]:
     """Those that they may use, through this agent if one is named. Otherwise an admin sees them all."""
     caller = Caller(actor=actor, agent=agent)
-    found = rules.of(actor.tenant).values() if actor.holds(ADMIN) and not agent else permits.usable_tools(caller)
-    return [_view(caller, effective) for effective in found]
+    sees_all = actor.holds(ADMIN) and not agent
+    found = rules.effective_tools(actor.tenant).values() if sees_all else permits.usable_tools(caller)
+    return [_response(caller, effective) for effective in found]
 
 
-def execute(actor: Actor, tool: str, use: ExecuteToolRequest) -> ToolResult:
+def execute(actor: Actor, tool: str, request: ExecuteToolRequest) -> ToolResult:
     """Make a member's call and wait for it, holding no database connection meanwhile."""
     db.release()
-    caller = Caller(actor=actor, agent=use.agent)
-    future = eventloop.submit(policy.call(caller, tool, use.target, use.arguments, approval_id=use.approval_id))
-    return ToolResult(tool=tool, target=use.target, approval_id=use.approval_id, result=future.result())
+    caller = Caller(actor=actor, agent=request.agent)
+    call = policy.call(caller, tool, request.target, request.arguments, approval_id=request.approval_id)
+    result = eventloop.submit(call).result()
+    return ToolResult(tool=tool, target=request.target, approval_id=request.approval_id, result=result)
 
 
 def request_approval(actor: Actor, new: NewApproval) -> Approval:
@@ -79,7 +81,7 @@ def request_approval(actor: Actor, new: NewApproval) -> Approval:
     return policy.request_approval(caller, new.tool, new.target, new.arguments, reason=new.reason)
 
 
-def _view(caller: Caller, effective: rules.EffectiveTool) -> ToolResponse:
+def _response(caller: Caller, effective: rules.EffectiveTool) -> ToolResponse:
     tool = effective.tool
     return ToolResponse(
         name=tool.name,

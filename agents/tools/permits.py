@@ -47,43 +47,43 @@ class Permit:
 
 def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, Any] | None) -> Permit:
     effective = rules.named(caller.actor.tenant, name)
-    if reason := objection(caller, effective, given_to(caller)):
+    if reason := refusal(caller, effective, assigned_tools(caller)):
         raise Forbidden(reason, code="tool_refused")
     tool = effective.tool
-    return Permit(tool, Call(caller=caller, target=_target(caller, tool, target), arguments=_checked(tool, arguments)))
+    return Permit(tool, Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments)))
 
 
 def usable_tools(caller: Caller) -> list[rules.EffectiveTool]:
     """Return the tenant's tools that the policy lets this caller use."""
-    given = given_to(caller)
-    return [tool for tool in rules.of(caller.actor.tenant).values() if not objection(caller, tool, given)]
+    assigned = assigned_tools(caller)
+    return [tool for tool in rules.effective_tools(caller.actor.tenant).values() if not refusal(caller, tool, assigned)]
 
 
-def given_to(caller: Caller) -> Collection[str]:
+def assigned_tools(caller: Caller) -> Collection[str]:
     """The names of the tools that the caller's agent was given, if it is one of the tenant's own."""
     if not caller.agent or caller.agent in registry.BUILT_IN_AGENTS:
         return ()
-    own = Agent.objects.filter(tenant=caller.actor.tenant, name=caller.agent)
-    return own.values_list("tools", flat=True).first() or ()
+    agent = Agent.objects.filter(tenant=caller.actor.tenant, name=caller.agent)
+    return agent.values_list("tools", flat=True).first() or ()
 
 
-def objection(caller: Caller, effective: rules.EffectiveTool, given: Collection[str]) -> str | None:
+def refusal(caller: Caller, effective: rules.EffectiveTool, assigned: Collection[str]) -> str | None:
     """Why this caller may not use the tool on any target, if they may not."""
     tool = effective.tool
     if not effective.enabled:
         return f'the tool "{tool.name}" is turned off'
-    if caller.agent and caller.agent not in tool.agents and tool.name not in given:
+    if caller.agent and caller.agent not in tool.agents and tool.name not in assigned:
         return f'the agent "{caller.agent[:200]}" may not use the tool "{tool.name}"'
     if not caller.holds(tool.roles):
         return f'you need the role {" or ".join(tool.roles)} to use the tool "{tool.name}"'
     if tool.connection and not caller.reaches(tool.connection):
-        return _out_of_reach(caller, tool.connection)
+        return _connection_refusal(caller, tool.connection)
     if tool.risky and not caller.holds([OPERATOR]):
         return f'you need the role {OPERATOR} to request or use an approval for "{tool.name}"'
     return None
 
 
-def _out_of_reach(caller: Caller, connection: Connection) -> str:
+def _connection_refusal(caller: Caller, connection: Connection) -> str:
     if caller.execution_id:
         return f'the connection "{connection}" is only for some roles, so the node must name it in "connection"'
     return f'you need the role {" or ".join(connection.roles)} to use the connection "{connection}"'
@@ -97,9 +97,9 @@ def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
     allowed = {target.name: target for target in rules.targets(caller, tool)}
     if name in allowed:
         return allowed[name]
-    for target in rules.every_target(caller, tool) if caller.execution_id else ():
+    for target in rules.all_targets(caller, tool) if caller.execution_id else ():
         if target.name == name and target.connection:
-            raise Forbidden(_out_of_reach(caller, target.connection), code="target_refused")
+            raise Forbidden(_connection_refusal(caller, target.connection), code="target_refused")
     listed = f"; use one of: {', '.join(list(allowed)[:20])}" if allowed else ""
     if not allowed and isinstance(tool.targets, Allowlist):
         listed = "; the system administrator can add one with `qadra tool allow`"
@@ -109,20 +109,20 @@ def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
     raise Forbidden(f'"{name[:200]}" is not an allowed target of "{tool.name}"{hint}', code="target_refused")
 
 
-def _checked(tool: Tool, arguments: dict[str, Any] | None) -> Any:
-    given = jsonvalues.clean(arguments or {}, max_bytes=MAX_ARGUMENT_BYTES)
+def _validate(tool: Tool, arguments: dict[str, Any] | None) -> Any:
+    values = jsonvalues.clean(arguments or {}, max_bytes=MAX_ARGUMENT_BYTES)
     if not isinstance(tool.arguments, dict):
         try:
-            return parse(tool.arguments, given)
+            return parse(tool.arguments, values)
         except Invalid as error:
             raise Invalid(f'the arguments of "{tool.name}": {error.message}', details=error.details) from None
     from qadra.core import json_schema  # jsonschema is slow to import
 
     try:
-        fault = json_schema.value_error(given, tool.arguments)
+        fault = json_schema.value_error(values, tool.arguments)
     except json_schema.BrokenReference:
         raise ToolError(f'the schema of "{tool.name}" has a $ref that leads nowhere') from None
     if fault:
         where = f'"{".".join(map(str, fault.absolute_path))}": ' if fault.absolute_path else ""
         raise Invalid(f'the arguments of "{tool.name}": {where}{fault.message[:300]}')
-    return given
+    return values

@@ -87,13 +87,13 @@ def request_approval(
 def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
     caller = recorder.caller
     permit = permits.permit(caller, recorder.tool, recorder.target, arguments)
-    recorder.is_listed = True
+    recorder.is_known = True
     # A node needs the result after a crash, and its state shows it anyway.
     recorder.is_private = permit.is_private and not caller.execution_id
     if recorder.approval_id:
         action, seconds = permit.action(), _seconds(permit.tool)
         uses.consume(caller.actor, recorder.approval_id, action, execution_id=caller.execution_id, seconds=seconds)
-        recorder.has_spent = True
+        recorder.used_approval = True
     elif permit.tool.risky:
         raise Forbidden(f'"{recorder.tool}" is risky, and needs an approval', code="approval_required")
     return permit

@@ -16,7 +16,7 @@ _NAME = (
 _SECRET_KEY = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _QUOTED = r"""\\"(?:(?!\\").){0,4096}|"(?:[^"\\\n]|\\.){0,4096}|'[^'\n]{0,4096}"""
 
-_AFTER_A_LEAD = [
+_AFTER_PREFIX = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"""((?:authorization|cookie)(?:\\?["'])?[ \t]{0,8}[:=][ \t]{0,8}\[?(?:\\?["'])?)(?!redacted\])[^\n"'\\]+""",
@@ -29,7 +29,7 @@ _NAMED = re.compile(
     rf"""|\b(?:password|identified by)[ \t]{{1,8}}(?='))(?!\[redacted\])({_QUOTED}|[^\s"'&]+)""",
     re.IGNORECASE,
 )
-_SHAPED = re.compile(
+_KNOWN_FORMATS = re.compile(
     r"-----BEGIN [A-Z ]{0,32}PRIVATE KEY[A-Z ]{0,8}-----(?s:.*?)(?:-----END [A-Z ]{0,64}-----|\Z)"
     r"|(?<![\w-])(?:"
     r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # a JSON Web Token
@@ -42,8 +42,8 @@ _SHAPED = re.compile(
 def redact(value: Any) -> Any:
     """A copy of this text or JSON value, with `[redacted]` in place of each secret."""
     if isinstance(value, str):
-        text = _SHAPED.sub(MASK, value)
-        for pattern in _AFTER_A_LEAD:
+        text = _KNOWN_FORMATS.sub(MASK, value)
+        for pattern in _AFTER_PREFIX:
             text = pattern.sub(rf"\1{MASK}", text)
         return _NAMED.sub(_masked, text)
     if isinstance(value, dict):
@@ -56,5 +56,5 @@ def _is_secret(key: str, value: Any) -> bool:
 
 
 def _masked(match: re.Match[str]) -> str:
-    lead, value = match.groups()
-    return lead + next((quote for quote in ('\\"', '"', "'") if value.startswith(quote)), "") + MASK
+    prefix, value = match.groups()
+    return prefix + next((quote for quote in ('\\"', '"', "'") if value.startswith(quote)), "") + MASK

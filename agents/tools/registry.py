@@ -11,7 +11,7 @@ from qadra.core.models import Tenant
 
 ENTRY_POINT_GROUP = "qadra.tools"
 BUILT_IN_AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant")
-OF_CONNECTION = "__"
+CONNECTION_SEPARATOR = "__"
 """A tool that a connection offers is named for it: `tracker__close_issue`."""
 
 ToolSource = Callable[[Tenant], Iterable[Tool]]

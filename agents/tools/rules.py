@@ -19,13 +19,13 @@ class EffectiveTool:
     enabled: bool = True
 
 
-def of(tenant: Tenant) -> dict[str, EffectiveTool]:
+def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
     rules = {rule.tool: rule for rule in ToolRule.objects.filter(tenant=tenant)}
     return {name: _effective(tool, rules.get(name)) for name, tool in registry.tools(tenant).items()}
 
 
 def named(tenant: Tenant, name: str) -> EffectiveTool:
-    known = of(tenant)
+    known = effective_tools(tenant)
     if name not in known:
         raise NotFound(f'there is no tool "{name[:200]}"{did_you_mean(name, known)}', code="unknown_tool")
     return known[name]
@@ -33,10 +33,10 @@ def named(tenant: Tenant, name: str) -> EffectiveTool:
 
 def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
     """Those that this caller may name. A connection's roles hold for whatever is reached through it."""
-    return [target for target in every_target(caller, tool) if caller.reaches(target.connection)]
+    return [target for target in all_targets(caller, tool) if caller.reaches(target.connection)]
 
 
-def every_target(caller: Caller, tool: Tool) -> Sequence[Target]:
+def all_targets(caller: Caller, tool: Tool) -> Sequence[Target]:
     if not isinstance(tool.targets, Allowlist):
         return tool.targets(caller) if tool.targets else []
     rows = AllowedTarget.objects.filter(tenant=caller.actor.tenant, tool=tool.name).select_related("connection")

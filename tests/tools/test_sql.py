@@ -29,7 +29,7 @@ class Database:
 
     @cached_property
     def engine(self):
-        return create_engine(sessions.to("", self.url, 1).url)
+        return create_engine(sessions.session_for("", self.url, 1).url)
 
     def run(self, sql):
         with self.engine.begin() as connection:
@@ -120,7 +120,7 @@ def test_the_guard_refuses_writes_and_the_data_is_unchanged(database, refusal):
 def test_the_session_alone_stops_writes_too(database):
     for sql in writes(database):
         with pytest.raises(QueryFailed):
-            rows.fetch(sessions.to("shop", database.url, 5), guard.Query([sql]), {}, 10)
+            rows.fetch(sessions.session_for("shop", database.url, 5), guard.Query([sql]), {}, 10)
         database.assert_unchanged()
 
 

@@ -11,7 +11,7 @@ from flows.engine.worker import Worker
 from qadra.core import commands, members
 from qadra.core.schemas import parse
 
-ROWS_SHOWN = 20
+MAX_ROWS = 20
 
 
 class Command(commands.Command):
@@ -24,16 +24,16 @@ class Command(commands.Command):
         commands.add_tenant_and_json(parser)
 
     def handle(self, *, agent: str, question: str, connection: str | None, tenant: str, **options: Any) -> None:
-        asked = parse(asking.AskRequest, {"question": question, "connection": connection})
+        request = parse(asking.AskRequest, {"question": question, "connection": connection})
         self._families: set[UUID] = set()
         with Worker(families=self._families):  # for the flows that the agent starts
-            run = asking.ask(members.actor_named(tenant), agent, asked, on_event=self._hear)
-        self.report(run.as_json(), "\n\n".join(_parts(run)))
+            run = asking.ask(members.actor_named(tenant), agent, request, on_event=self._on_event)
+        self.report(run.as_json(), "\n\n".join(_paragraphs(run)))
         if run.status != "completed":
             self.stderr.write(commands.printable(f"qadra: the run {run.status}: {run.error or run.id}"))
             sys.exit(commands.FAILED)
 
-    def _hear(self, event: str, data: dict[str, Any]) -> None:
+    def _on_event(self, event: str, data: dict[str, Any]) -> None:
         if event == "flow_started":
             self._families.add(UUID(data["execution_id"]))
         elif event == "step" and data["status"] != "running":
@@ -41,21 +41,21 @@ class Command(commands.Command):
             self.stderr.write(commands.printable(" ".join(filter(None, words))), style_func=str)
 
 
-def _parts(run: RunResponse) -> Iterator[str]:
+def _paragraphs(run: RunResponse) -> Iterator[str]:
     if run.findings:
         yield from filter(None, [run.answer])
         for finding in run.findings:
-            said = [f"failed: {finding.error}"] if finding.error else _evidence(finding)
-            yield f"── {finding.agent} ──\n" + "\n\n".join(said)
+            lines = [f"failed: {finding.error}"] if finding.error else _evidence(finding)
+            yield f"── {finding.agent} ──\n" + "\n\n".join(lines)
     else:
         yield from _evidence(run)
 
 
-def _evidence(found: AgentAnswer) -> Iterator[str]:
-    yield from filter(None, [found.answer, found.sql])
-    if found.columns:
-        left_out = len(found.rows) - ROWS_SHOWN
+def _evidence(result: AgentAnswer) -> Iterator[str]:
+    yield from filter(None, [result.answer, result.sql])
+    if result.columns:
+        left_out = len(result.rows) - MAX_ROWS
         ending = [f"… and {left_out} more; --json has them"] if left_out > 0 else []
-        yield "\n".join([*table(found.columns, found.rows[:ROWS_SHOWN]), *ending])
-    if found.sources:
-        yield "\n".join(f"[{each.number}] {each.title} ({each.source})" for each in found.sources)
+        yield "\n".join([*table(result.columns, result.rows[:MAX_ROWS]), *ending])
+    if result.sources:
+        yield "\n".join(f"[{cited.number}] {cited.title} ({cited.source})" for cited in result.sources)

@@ -47,18 +47,18 @@ class Command(Subcommands):
         allowlists.disallow(self.actor(), tool, target)
         self.report({"tool": tool, "target": target}, f"{tool} may no longer act on {target}.")
 
-    def call(self, tool: str, arguments: str, approval: UUID | None, **given: Any) -> None:
+    def call(self, tool: str, arguments: str, approval: UUID | None, **options: Any) -> None:
         """Call a tool, under the Tool Policy."""
-        fields = jsonvalues.clean({"agent": given["agent"], "target": given["target"]})
+        fields = jsonvalues.clean({"agent": options["agent"], "target": options["target"]})
         fields |= {"arguments": jsonvalues.loads(arguments), "approval_id": approval}
         request = parse(direct.ExecuteToolRequest, fields)
-        done = direct.execute(self.actor(), tool, request)
-        self.report(done.as_json(), json.dumps(done.result, indent=2, ensure_ascii=False))
+        response = direct.execute(self.actor(), tool, request)
+        self.report(response.as_json(), json.dumps(response.result, indent=2, ensure_ascii=False))
 
     def refresh(self, connection: str, **_: Any) -> None:
         """Ask an MCP connection's server for its tools now."""
-        found = connections.named(self.actor().tenant.id, connection)
-        if found.kind != found.Kind.MCP:
-            raise Invalid(f'the connection "{connection}" is {found.kind}, not mcp')
-        names = mcp.refresh(found)
+        server = connections.named(self.actor().tenant.id, connection)
+        if server.kind != server.Kind.MCP:
+            raise Invalid(f'the connection "{connection}" is {server.kind}, not mcp')
+        names = mcp.refresh(server)
         self.report({"connection": connection, "tools": names}, "\n".join(names) or "It offers no tools.")

@@ -21,7 +21,7 @@ log = logging.getLogger("qadra.mcp")
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 MAX_TOOLS = 500
-SHORTEST_SECRET = 8
+MIN_SECRET_LENGTH = 8
 
 T = TypeVar("T")
 
@@ -35,17 +35,17 @@ async def list_tools(connection: Connection) -> list[dict[str, Any]]:
             found = found + (page := await client.list_tools(cursor=page.next_cursor)).tools
         return found
 
-    found = await _with_session(connection, every_page, acts=False)
+    found = await _with_session(connection, every_page, may_act=False)
     if len(found) > MAX_TOOLS:
         raise ToolError(f'"{connection}" offers more than {MAX_TOOLS} tools')
-    valid = (tool for tool in found if _has_a_sound_schema(tool, connection))
+    valid = (tool for tool in found if _has_valid_schema(tool, connection))
     listed = [{"name": tool.name, "description": tool.description or "", "schema": tool.input_schema} for tool in valid]
     return jsonvalues.clean(_without_secrets(listed, connection))
 
 
 async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]) -> Any:
     """Its structured result if it gives one, and otherwise `{text}`."""
-    result = await _with_session(connection, lambda client: client.call_tool(name, arguments), acts=True)
+    result = await _with_session(connection, lambda client: client.call_tool(name, arguments), may_act=True)
     text = "\n".join(map(_as_text, result.content))
     if result.is_error:
         raise ToolError(f'"{connection}" answered: {_without_secrets(text, connection)[:2000]}')
@@ -53,7 +53,7 @@ async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]
     return _without_secrets(content, connection)
 
 
-async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, acts: bool) -> T:
+async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, may_act: bool) -> T:
     credentials, transport, was_sent = connections.credentials(connection), Transport(), False
     statuses = transport.statuses
     results: list[T] = []
@@ -62,7 +62,7 @@ async def _with_session(connection: Connection, use: Callable[[Client], Awaitabl
             httpx2.AsyncClient(headers=credentials.headers, transport=transport, trust_env=False) as session,
             Client(streamable_http_client(credentials.url, http_client=session)) as client,
         ):
-            was_sent = acts
+            was_sent = may_act
             results.append(await use(client))
     except Exception as raised:
         if results:
@@ -81,7 +81,7 @@ async def _with_session(connection: Connection, use: Callable[[Client], Awaitabl
     return results[0]
 
 
-def _has_a_sound_schema(tool: types.Tool, connection: Connection) -> bool:
+def _has_valid_schema(tool: types.Tool, connection: Connection) -> bool:
     if error := json_schema.schema_error(tool.input_schema):
         log.warning("the tool %r of %s is left out, as its schema is faulty: %r", tool.name, connection, error.message)
     return error is None
@@ -100,6 +100,6 @@ def _without_secrets(value: Any, connection: Connection) -> Any:
     """A server may echo the credentials that it was sent."""
     credentials = connections.credentials(connection)
     url = urlsplit(credentials.url)
-    given = [url.password or "", *dict(parse_qsl(url.query)).values(), *credentials.headers.values()]
-    secrets = [secret for each in given if len(secret := each.rpartition(" ")[2]) >= SHORTEST_SECRET]
+    candidates = [url.password or "", *dict(parse_qsl(url.query)).values(), *credentials.headers.values()]
+    secrets = [secret for text in candidates if len(secret := text.rpartition(" ")[2]) >= MIN_SECRET_LENGTH]
     return jsonvalues.replace_all(value, secrets, MASK)

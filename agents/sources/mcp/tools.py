@@ -26,21 +26,21 @@ from qadra.core.models import Connection, Tenant
 
 log = logging.getLogger("qadra.mcp")
 
-KEPT_FOR = timedelta(minutes=10)
+REFRESH_INTERVAL = timedelta(minutes=10)
 LISTING_SECONDS = 20
 MAX_DESCRIPTION = 4_000
 
 
 def register() -> None:
-    registry.add_source(tools_of)
+    registry.add_source(tenant_tools)
     connections.saved.connect(on_saved)
     periodic.add(refresh_due, every=30)
 
 
-def tools_of(tenant: Tenant) -> Iterator[Tool]:
+def tenant_tools(tenant: Tenant) -> Iterator[Tool]:
     """Each is risky, whatever its server claims, until an admin says otherwise."""
-    own = McpListing.objects.filter(connection__tenant=tenant, connection__kind=Connection.Kind.MCP)
-    for listing in own.select_related("connection").order_by("connection__name"):
+    listings = McpListing.objects.filter(connection__tenant=tenant, connection__kind=Connection.Kind.MCP)
+    for listing in listings.select_related("connection").order_by("connection__name"):
         if listing.address == listing.connection.address:
             yield from (_tool(listing.connection, listed) for listed in listing.tools)
 
@@ -58,7 +58,7 @@ def refresh(connection: Connection) -> list[str]:
         before = McpListing.objects.filter(connection=connection, address=connection.address).first()
         changed = [_name(connection, tool) for tool in tools if not before or tool not in before.tools]
         ToolRule.objects.filter(tenant=connection.tenant_id, tool__in=changed).update(risky=True)
-        values = {"address": connection.address, "tools": tools, "due": timezone.now() + KEPT_FOR}
+        values = {"address": connection.address, "tools": tools, "due": timezone.now() + REFRESH_INTERVAL}
         McpListing.objects.update_or_create(connection=connection, defaults=values)
     return [_name(connection, tool) for tool in tools]
 
@@ -121,4 +121,4 @@ def _name(connection: Connection, listed: dict[str, Any]) -> str:
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", listed["name"])[:120]
     if name != listed["name"]:
         name += f"_{hashlib.sha256(listed['name'].encode()).hexdigest()[:8]}"
-    return f"{connection.name}{registry.OF_CONNECTION}{name}"
+    return f"{connection.name}{registry.CONNECTION_SEPARATOR}{name}"

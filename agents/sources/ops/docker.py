@@ -12,7 +12,7 @@ STOP_SECONDS = 10
 
 async def read(target: Target, lines: int) -> dict[str, Any]:
     """Only these fields are taken from the container's details, which hold its environment too."""
-    async with endpoints.to(target.connection) as engine:
+    async with endpoints.connect(target.connection) as engine:
         container = await _inspect(engine, target.value)
         usage, log = await asyncio.gather(optional(_usage(engine, container)), optional(_log(engine, container, lines)))
     state = container["State"]
@@ -31,7 +31,7 @@ async def read(target: Target, lines: int) -> dict[str, Any]:
 
 
 async def restart(target: Target) -> dict[str, Any]:
-    async with endpoints.to(target.connection) as engine:
+    async with endpoints.connect(target.connection) as engine:
         container = await _inspect(engine, target.value)
         await engine.send("POST", f"/containers/{container['Id']}/restart", params={"t": STOP_SECONDS})
     return {"restarted": target.value, "id": container["Id"][:12]}
@@ -70,9 +70,9 @@ async def _log(engine: Endpoint, container: dict[str, Any], lines: int) -> dict[
 
 def _unframed(stream: bytes) -> bytes:
     """Without a terminal, each chunk has an 8-byte header that ends with its length."""
-    chunks, place = [], 0
-    while place + 8 <= len(stream):
-        end = place + 8 + int.from_bytes(stream[place + 4 : place + 8])
-        chunks.append(stream[place + 8 : end])
-        place = end
+    chunks, offset = [], 0
+    while offset + 8 <= len(stream):
+        end = offset + 8 + int.from_bytes(stream[offset + 4 : offset + 8])
+        chunks.append(stream[offset + 8 : end])
+        offset = end
     return b"".join(chunks)

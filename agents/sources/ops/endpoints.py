@@ -57,7 +57,7 @@ class Endpoint:
 
 
 @asynccontextmanager
-async def to(connection: Connection | None) -> AsyncIterator[Endpoint]:
+async def connect(connection: Connection | None) -> AsyncIterator[Endpoint]:
     assert connection
     credentials = connections.credentials(connection)
     url, headers = urlsplit(credentials.url), dict(credentials.headers)

@@ -11,7 +11,7 @@ import psutil
 from agents.tools.contract import Target
 
 SAMPLE_SECONDS = 0.2
-BUSIEST = 5
+MAX_PROCESSES = 5
 
 
 async def read(target: Target) -> dict[str, Any]:
@@ -20,12 +20,12 @@ async def read(target: Target) -> dict[str, Any]:
 
 def _snapshot() -> dict[str, Any]:
     before = {process.pid: sum(process.info["cpu_times"][:2]) for process in _processes()}
-    began = time.monotonic()
+    start = time.monotonic()
     cpu_percent = psutil.cpu_percent(SAMPLE_SECONDS)
     processes = [
         {
             "name": process.info["name"],
-            "cpu_percent": round(100 * spent / (time.monotonic() - began)),
+            "cpu_percent": round(100 * spent / (time.monotonic() - start)),
             "memory_mb": process.info["memory_info"].rss // 2**20,
         }
         for process in _processes()
@@ -41,7 +41,7 @@ def _snapshot() -> dict[str, Any]:
         "memory": {"total_mb": memory.total // 2**20, "used_percent": memory.percent},
         "swap_used_percent": psutil.swap_memory().percent,
         "disks": _disks(),
-        "processes": sorted(processes, key=lambda each: (each["cpu_percent"], each["memory_mb"]))[::-1][:BUSIEST],
+        "processes": sorted(processes, key=lambda row: (row["cpu_percent"], row["memory_mb"]))[::-1][:MAX_PROCESSES],
     }
 
 
@@ -52,7 +52,7 @@ def _processes() -> list[psutil.Process]:
 
 def _disks() -> list[dict[str, Any]]:
     # A container's root is no physical partition, and a read-only image is always full.
-    writable = {each.device: each.mountpoint for each in psutil.disk_partitions() if "ro" not in each.opts.split(",")}
+    writable = {disk.device: disk.mountpoint for disk in psutil.disk_partitions() if "ro" not in disk.opts.split(",")}
     disks = []
     for mount in sorted({"/", *writable.values()})[:20]:
         with suppress(OSError):

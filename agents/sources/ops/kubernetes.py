@@ -24,7 +24,7 @@ async def read(target: Target, lines: int) -> dict[str, Any]:
     """The deployment, its pods with the least healthy first, their warnings, and the log of that first pod."""
     namespace, name = target.value.split("/")
     core = f"/api/v1/namespaces/{namespace}"
-    async with endpoints.to(target.connection) as cluster:
+    async with endpoints.connect(target.connection) as cluster:
         deployment = await cluster.json(_path(target))
         listed = await cluster.json(f"{core}/pods", labelSelector=_selector(deployment["spec"]["selector"]), limit=500)
         pods = sorted(map(_pod, listed["items"]), key=lambda pod: (pod["ready"], -pod["restarts"]))
@@ -47,7 +47,7 @@ async def restart(target: Target) -> dict[str, Any]:
     """What `kubectl rollout restart` does: a new annotation on the pods' template."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     patch = {"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}}}}
-    async with endpoints.to(target.connection) as cluster:
+    async with endpoints.connect(target.connection) as cluster:
         if (await cluster.json(_path(target)))["spec"].get("paused"):
             raise ToolError(f"the deployment {target.value} is paused, so it would not restart; resume it first")
         headers = {"Content-Type": "application/strategic-merge-patch+json"}
@@ -87,22 +87,22 @@ def _pod(pod: dict[str, Any]) -> dict[str, Any]:
 
 def _container(status: dict[str, Any]) -> dict[str, Any]:
     states: dict[str, Any] = status.get("state") or {"unknown": {}}
-    state, about = next(iter(states.items()))
+    state, details = next(iter(states.items()))
     return {
         "name": status["name"],
         "image": status.get("image"),
         "ready": status.get("ready", False),
         "restarts": status.get("restartCount", 0),
-        "state": about.get("reason") or state,
+        "state": details.get("reason") or state,
         "last_exit": status.get("lastState", {}).get("terminated", {}).get("reason"),
     }
 
 
 async def _warnings(cluster: Endpoint, core: str, names: set[str]) -> list[str]:
     events = (await cluster.json(f"{core}/events", fieldSelector="type=Warning", limit=500))["items"]
-    own = [event for event in events if event["involvedObject"].get("name") in names]
-    own.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
-    latest = own[-MAX_EVENTS:]
+    relevant = [event for event in events if event["involvedObject"].get("name") in names]
+    relevant.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
+    latest = relevant[-MAX_EVENTS:]
     return [f"{event['involvedObject']['name']}: {event.get('reason')}: {event.get('message')}" for event in latest]
 
 

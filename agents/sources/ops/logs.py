@@ -35,12 +35,12 @@ def _read(path: str, lines: int, contains: str) -> dict[str, Any]:
     try:
         # Opening a pipe would otherwise wait for a writer.
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            about = os.fstat(file.fileno())
-            if not stat.S_ISREG(about.st_mode):
+            info = os.fstat(file.fileno())
+            if not stat.S_ISREG(info.st_mode):
                 raise ToolError(f"{path} is not an ordinary file")
             if fault := _NOT_UTF8.get(file.read(2)):
                 raise ToolError(f"{path} {fault}; a log must be UTF-8 text")
-            start = file.seek(max(0, about.st_size - WINDOW_BYTES))
+            start = file.seek(max(0, info.st_size - WINDOW_BYTES))
             content = file.read(WINDOW_BYTES)
     except OSError as error:
         raise ToolError(f"cannot read {path}: {error.strerror}") from None
@@ -61,10 +61,10 @@ def condense(content: bytes, *, lines: int, contains: str = "") -> dict[str, Any
         _, count = kinds.pop(kind := _kind(line[:MAX_LINE]), ("", 0))
         kinds[kind] = line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]}…", count + 1
     kept: list[str] = []
-    room = MAX_CHARACTERS
+    budget = MAX_CHARACTERS
     for line, count in reversed(kinds.values()):
-        room -= len(line)
-        if len(kept) == lines or room < 0:
+        budget -= len(line)
+        if len(kept) == lines or budget < 0:
             break
         kept.append(line if count == 1 else f"{line} [{count} like this]")
     return {"lines": kept[::-1], "lines_read": len(found), "truncated": len(kept) < len(kinds)}

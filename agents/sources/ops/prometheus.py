@@ -26,12 +26,12 @@ async def query(target: Target, minutes: int) -> dict[str, Any]:
         answer = json.loads(reply.body)
         if answer["status"] != "success":
             raise ToolError(f"Prometheus answered: {answer['error']}")
-        series = [_summary(each) for each in answer["data"]["result"]]
+        series = [_summary(item) for item in answer["data"]["result"]]
     except QadraError as error:
         raise ToolError(error.message) from None
     except (ValueError, KeyError, TypeError):
         raise ToolError(f"{target.connection.address} answered {reply.status}, and not as Prometheus does") from None
-    series.sort(key=lambda each: math.inf if each["last"] is None else -each["last"])
+    series.sort(key=lambda item: math.inf if item["last"] is None else -item["last"])
     return {
         "query": target.value,
         "minutes": minutes,

@@ -42,58 +42,58 @@ def _where(call: Call) -> str:
     return f'"{call.target.connection}" ({call.target.connection.address})'
 
 
-def _runs(module: str, function: str) -> Callable[[Call], Awaitable[Any]]:
+def _lazy(module: str, function: str) -> Callable[[Call], Awaitable[Any]]:
     """The module is imported at the first call, as psutil and aiohttp are slow to import."""
     return lambda call: getattr(import_module(f"{__package__}.{module}"), function)(call.target, **dict(call.arguments))
 
 
 _CONTAINERS = Allowlist(check=_check_container, connection="docker")
 _DEPLOYMENTS = Allowlist(check=_check_deployment, connection="kubernetes")
-_READING: dict[str, Any] = {"risky": False, "agents": ("ops",), "seconds": 35}
+_READ_ONLY: dict[str, Any] = {"risky": False, "agents": ("ops",), "seconds": 35}
 
 TOOLS = (
     Tool(
         name="host_snapshot",
         description="Gives the load, memory, disks and busiest processes of the machine that Qadra runs on.",
-        run=_runs("host", "read"),
-        **_READING,
+        run=_lazy("host", "read"),
+        **_READ_ONLY,
     ),
     Tool(
         name="read_log",
         description="Gives the end of a log file, with repeated lines condensed.",
-        run=_runs("logs", "read"),
+        run=_lazy("logs", "read"),
         arguments=LogArguments,
         targets=Allowlist(check=logs.check_path),
-        **_READING,
+        **_READ_ONLY,
     ),
     Tool(
         name="prometheus_query",
         description="Runs a named Prometheus query, and gives the first, last, least, mean and most of each series.",
-        run=_runs("prometheus", "query"),
+        run=_lazy("prometheus", "query"),
         arguments=WindowArguments,
         targets=Allowlist(connection="prometheus"),
-        **_READING,
+        **_READ_ONLY,
     ),
     Tool(
         name="docker_read",
         description="Gives a Docker container's state, its use of CPU and memory, and the end of its log.",
-        run=_runs("docker", "read"),
+        run=_lazy("docker", "read"),
         arguments=TailArguments,
         targets=_CONTAINERS,
-        **_READING,
+        **_READ_ONLY,
     ),
     Tool(
         name="kubernetes_read",
         description="Gives a Kubernetes deployment's pods and warnings, and the log of its least healthy pod.",
-        run=_runs("kubernetes", "read"),
+        run=_lazy("kubernetes", "read"),
         arguments=TailArguments,
         targets=_DEPLOYMENTS,
-        **_READING,
+        **_READ_ONLY,
     ),
     Tool(
         name="restart_container",
         description="Restarts a Docker container.",
-        run=_runs("docker", "restart"),
+        run=_lazy("docker", "restart"),
         targets=_CONTAINERS,
         agents=("ops",),
         effect=lambda call: f'Stop and start the container "{call.target.value}" on the Docker engine {_where(call)}.',
@@ -101,7 +101,7 @@ TOOLS = (
     Tool(
         name="restart_deployment",
         description="Starts a rolling restart of a Kubernetes deployment.",
-        run=_runs("kubernetes", "restart"),
+        run=_lazy("kubernetes", "restart"),
         targets=_DEPLOYMENTS,
         agents=("ops",),
         effect=lambda call: f'Replace every pod of the deployment "{call.target.value}" in the cluster {_where(call)}.',

@@ -6,7 +6,7 @@ from functools import cache
 
 from sqlglot import Dialect, exp
 
-_COMPUTING = """
+_PURE_FUNCTIONS = """
     abbrev acosd adddate addtime age all any area asind atand bin bin_to_uuid binary bit_count bm25 bool bool_and
     bool_or box broadcast btrim cardinality ceiling char char_length character_length charset clock_timestamp
     col_description conv convert convert_from convert_to cosd crc32 date date_bin date_format date_part date_subtract
@@ -28,8 +28,8 @@ _COMPUTING = """
     unaccent unhex unicode unistr unix_timestamp unixepoch unlikely upper_inc upper_inf utc_date uuid_to_bin
     websearch_to_tsquery weekday width_bucket word_similarity xmlagg yearweek zeroblob
 """
-_FAMILIES = re.compile(r"(?:jsonb?|array|regexp|regr)_\w+")
-_REACHING_OUT = ("next_value_for", "read_csv", "read_parquet")
+_PURE_PREFIXES = re.compile(r"(?:jsonb?|array|regexp|regr)_\w+")
+_IMPURE_FUNCTIONS = ("next_value_for", "read_csv", "read_parquet")
 
 # PostgreSQL reads `x.f` as `f(x)` if `x` has no such column. These are its functions that one argument makes harmful.
 _CALLABLE_AS_A_COLUMN = re.compile(
@@ -38,20 +38,20 @@ _CALLABLE_AS_A_COLUMN = re.compile(
 )
 
 
-def unlisted(function: exp.Func, dialect: str, extra: Collection[str]) -> str | None:
+def forbidden_name(function: exp.Func, dialect: str, extra: Collection[str]) -> str | None:
     """The function's name, if it may not be called. One that is not anonymous is syntax, such as CAST or CASE."""
     is_syntax = not isinstance(function, exp.Anonymous | exp.AnonymousAggFunc)
     name = (function.sql_name() if is_syntax else function.name).lower()
     if schema := _schema_of(function):
         return None if f"{schema}.{name}" in extra else f"{schema}.{name}"
-    is_known = is_syntax or name in _known(dialect) or _FAMILIES.fullmatch(name)
-    return None if name in extra or (is_known and name not in _REACHING_OUT) else name
+    is_known = is_syntax or name in _known(dialect) or _PURE_PREFIXES.fullmatch(name)
+    return None if name in extra or (is_known and name not in _IMPURE_FUNCTIONS) else name
 
 
 @cache
 def _known(dialect: str) -> frozenset[str]:
     parser = Dialect.get_or_raise(dialect).parser_class
-    return frozenset(name.lower() for name in (*parser.FUNCTIONS, *parser.FUNCTION_PARSERS, *_COMPUTING.split()))
+    return frozenset(name.lower() for name in (*parser.FUNCTIONS, *parser.FUNCTION_PARSERS, *_PURE_FUNCTIONS.split()))
 
 
 def could_be_a_call(attribute: str) -> bool:

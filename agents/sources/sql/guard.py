@@ -22,13 +22,13 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 MAX_LENGTH = 100_000
 MAX_CTES = 200
 
-_OPENINGS = (TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN)
+_FIRST_TOKENS = (TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN)
 _RUN_BY_MYSQL = re.compile(r"/\*M?!")
-_WITH_SYNTAX_OF_THEIR_OWN = (
+_SPECIAL_SYNTAX_FUNCTIONS = (
     *("CAST", "CONVERT", "EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "POSITION", "OVERLAY", "CHAR", "MATCH"),
     *("GROUP_CONCAT", "JSON_TABLE", "JSON_VALUE"),
 )
-_NOT_READING: dict[Any, str] = {
+_FORBIDDEN_NODES: dict[Any, str] = {
     exp.Into: "SELECT … INTO writes",
     exp.Lock: "a locking clause such as FOR UPDATE blocks writers",
     exp.Hint: "an optimizer hint can change the session's limits",
@@ -61,7 +61,7 @@ def check(
     except TokenError:
         raise QueryRefused("the query is not valid SQL: a quote or a comment is left open") from None
     tree = _parse(tokens, sql, dialect)
-    _require_reading(tree, dialect, {name.lower() for name in extra_functions})
+    _require_read_only(tree, dialect, {name.lower() for name in extra_functions})
     if sum(1 for _ in tree.find_all(exp.CTE)) > MAX_CTES:
         raise QueryRefused(f"the query has more than {MAX_CTES} CTEs")
     for table in dict.fromkeys(tables.read_by(tree, dialect)):
@@ -80,7 +80,7 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
         tokens.pop()
     if not tokens:
         raise QueryRefused("the query is empty")
-    if tokens[0].token_type not in _OPENINGS:
+    if tokens[0].token_type not in _FIRST_TOKENS:
         raise QueryRefused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
     kinds = {
         token.token_type
@@ -99,10 +99,10 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
 @cache
 def _parser_class(dialect: str) -> type[Parser]:
     """One that leaves each call as it was written. sqlglot's own builders drop arguments that they have no use for."""
-    usual = Dialect.get_or_raise(dialect).parser_class
-    kept = ("CAST",) if dialect == "sqlite" else _WITH_SYNTAX_OF_THEIR_OWN
-    special = {name: parse for name, parse in usual.FUNCTION_PARSERS.items() if name in kept}
-    return type("Literal", (usual,), {"FUNCTIONS": {}, "FUNCTION_PARSERS": special})
+    base = Dialect.get_or_raise(dialect).parser_class
+    kept = ("CAST",) if dialect == "sqlite" else _SPECIAL_SYNTAX_FUNCTIONS
+    special = {name: parse for name, parse in base.FUNCTION_PARSERS.items() if name in kept}
+    return type("Literal", (base,), {"FUNCTIONS": {}, "FUNCTION_PARSERS": special})
 
 
 def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
@@ -122,16 +122,16 @@ def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
     return tree
 
 
-def _require_reading(tree: exp.Expr, dialect: str, extra_functions: Collection[str]) -> None:
+def _require_read_only(tree: exp.Expr, dialect: str, extra_functions: Collection[str]) -> None:
     if not isinstance(tree, exp.Query | exp.Values):
         raise QueryRefused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
     for node in tree.walk():
-        for kind, cause in _NOT_READING.items():
+        for kind, cause in _FORBIDDEN_NODES.items():
             if isinstance(node, kind) and not (isinstance(node, exp.PropertyEQ) and dialect != "mysql"):
                 raise QueryRefused(f"only reading is allowed, and {cause}")
         if isinstance(node, exp.In) and node.args.get("field"):  # SQLite would read a table of that name
             raise QueryRefused("IN needs a list or a query in parentheses")
-        if isinstance(node, exp.Func) and (name := functions.unlisted(node, dialect, extra_functions)):
+        if isinstance(node, exp.Func) and (name := functions.forbidden_name(node, dialect, extra_functions)):
             raise QueryRefused(f"the function {name[:80]}() is not allowed")
         is_attribute = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
         if dialect == "postgres" and is_attribute and functions.could_be_a_call(node.name):
@@ -147,10 +147,10 @@ def _parameters(tree: exp.Expr) -> set[str]:
 
 def _pieces(sql: str, tokens: list[Token], parameters: set[str]) -> Iterator[str | Parameter]:
     """What the guard took for a comment never reaches the database, which might have read it otherwise."""
-    place, after_colon = tokens[0].start, False
+    offset, after_colon = tokens[0].start, False
     for before, token, following in zip(tokens[:1] + tokens, tokens, [*tokens[1:], None], strict=False):
-        gap, text = sql[place : token.start], sql[max(place, token.start) : token.end + 1]
-        place = max(place, token.end + 1)
+        gap, text = sql[offset : token.start], sql[max(offset, token.start) : token.end + 1]
+        offset = max(offset, token.end + 1)
         if " " in token.text and Tokenizer.KEYWORDS.get(token.text) == token.token_type:
             text = token.text  # GROUP BY is one token, even with a comment in the middle
         if after_colon:

@@ -11,29 +11,29 @@ from agents.sources.sql.sessions import Session
 from qadra.core import jsonvalues
 
 MAX_BYTES = 4_000_000
-MAX_SHOWN_BINARY = 256
-BATCH = 100
+MAX_BINARY_BYTES = 256
+BATCH_SIZE = 100
 
 
 def fetch(session: Session, query: Query, parameters: dict[str, Any], limit: int) -> dict[str, Any]:
-    statement, values = _bound(query, parameters, session.placeholder)
+    statement, values = _bind(query, parameters, session.placeholder)
     rows: list[list[Any]] = []
-    room = MAX_BYTES
+    budget = MAX_BYTES
     with session.open(), session.query(statement, values) as cursor:
         columns = [column[0] for column in cursor.description or ()]
-        while columns and (batch := cursor.fetchmany(min(BATCH, limit + 1 - len(rows)))):
+        while columns and (batch := cursor.fetchmany(min(BATCH_SIZE, limit + 1 - len(rows)))):
             session.require_time()
             for fetched in batch:
-                row = [_plain(value) for value in fetched]
-                room -= jsonvalues.size(row)
-                if len(rows) == limit or room < 0:
+                row = [_as_json(value) for value in fetched]
+                budget -= jsonvalues.size(row)
+                if len(rows) == limit or budget < 0:
                     return {"columns": columns, "rows": rows, "truncated": True}
                 rows.append(row)
         session.require_time()  # MySQL ends some interrupted queries as if they had finished
     return {"columns": columns, "rows": rows, "truncated": False}
 
 
-def _bound(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[str, list[Any]]:
+def _bind(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[str, list[Any]]:
     """A list stands for its items, as in `IN (:ids)`."""
     if unused := parameters.keys() - {piece.name for piece in query.pieces if isinstance(piece, Parameter)}:
         raise QueryRefused(f"the query has no parameter :{min(unused)}")
@@ -44,7 +44,7 @@ def _bound(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[
             continue
         if piece.name not in parameters:
             raise QueryRefused(f"the parameter :{piece.name} was given no value")
-        items = given if isinstance(given := parameters[piece.name], list) else [given]
+        items = value if isinstance(value := parameters[piece.name], list) else [value]
         if not items or any(isinstance(item, dict | list) for item in items):
             raise QueryRefused(f"the parameter :{piece.name} must be a plain value, or a list of one or more")
         text.append(", ".join([placeholder] * len(items)))
@@ -52,7 +52,7 @@ def _bound(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[
     return "".join(text), values
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     """No digit is lost: a decimal that a float cannot hold becomes text."""
     match value:
         case None | bool() | int():
@@ -66,9 +66,9 @@ def _plain(value: Any) -> Any:
         case date() | time():
             return value.isoformat()
         case bytes() | memoryview():
-            return f"0x{value.hex()}" if len(value) <= MAX_SHOWN_BINARY else f"({len(value):,} bytes)"
+            return f"0x{value.hex()}" if len(value) <= MAX_BINARY_BYTES else f"({len(value):,} bytes)"
         case list() | tuple():
-            return [_plain(inner) for inner in value]
+            return [_as_json(inner) for inner in value]
         case dict():
-            return {key: _plain(inner) for key, inner in value.items()}
+            return {key: _as_json(inner) for key, inner in value.items()}
     return jsonvalues.clean_text(str(value))

@@ -15,7 +15,7 @@ from agents.sources.sql import tables
 from agents.sources.sql.sessions import Session
 
 MAX_TABLES = 20
-BEST_MATCHES = 12
+MAX_MATCHES = 12
 
 Name = tuple[str | None, str]
 """A table's schema, None for the default one, and its name."""
@@ -32,10 +32,10 @@ def read(session: Session, question: str, allowed: Collection[str]) -> dict[str,
     with session.open() as connection:
         inspector = inspect(connection)
         all_tables = _catalogue(connection, session.dialect)
-        names = [name for name in all_tables if tables.is_listed(_full(name), allowed, session.dialect)]
-        catalogue = {name: all_tables[name] for name in sorted(names, key=_full)}
-        chosen = _chosen(inspector, catalogue, question)
-        described = [_described(inspector, name, catalogue) for name in catalogue if name in chosen]
+        names = [name for name in all_tables if tables.is_listed(_full_name(name), allowed, session.dialect)]
+        catalogue = {name: all_tables[name] for name in sorted(names, key=_full_name)}
+        chosen = _choose_tables(inspector, catalogue, question)
+        described = [_describe(inspector, name, catalogue) for name in catalogue if name in chosen]
     return {
         "dialect": session.dialect,
         "tables": [table for table, _ in described],
@@ -59,20 +59,20 @@ def _catalogue(connection: Connection, dialect: str) -> dict[Name, list[str]]:
     return found
 
 
-def _chosen(inspector: Inspector, catalogue: dict[Name, list[str]], question: str) -> set[Name]:
+def _choose_tables(inspector: Inspector, catalogue: dict[Name, list[str]], question: str) -> set[Name]:
     """The best matches, and the tables that those refer to. A word counts for more the fewer tables have it."""
     if len(catalogue) <= MAX_TABLES:
         return set(catalogue)
-    asked = _words(question)
-    shared = {name: asked & _words(" ".join([name[1], *columns])) for name, columns in catalogue.items()}
-    spread = Counter(word for words in shared.values() for word in words)
+    question_words = _words(question)
+    shared = {name: question_words & _words(" ".join([name[1], *columns])) for name, columns in catalogue.items()}
+    frequency = Counter(word for words in shared.values() for word in words)
 
     def score(name: Name) -> float:
-        own = _words(name[1])
-        weights = {word: 1 + 3 / len(own) if word in own else 1 for word in shared[name]}
-        return sum(weight * math.log(len(catalogue) / spread[word]) for word, weight in weights.items())
+        name_words = _words(name[1])
+        weights = {word: 1 + 3 / len(name_words) if word in name_words else 1 for word in shared[name]}
+        return sum(weight * math.log(len(catalogue) / frequency[word]) for word, weight in weights.items())
 
-    best = sorted(filter(score, catalogue), key=score, reverse=True)[:BEST_MATCHES]
+    best = sorted(filter(score, catalogue), key=score, reverse=True)[:MAX_MATCHES]
     referred = [other for name in best for other, _ in _references(inspector, name).values() if other in catalogue]
     return set([*dict.fromkeys([*best, *referred] or catalogue)][:MAX_TABLES])
 
@@ -91,27 +91,27 @@ def _references(inspector: Inspector, name: Name) -> dict[str, tuple[Name, str]]
     }
 
 
-def _described(inspector: Inspector, name: Name, visible: Collection[Name]) -> tuple[dict[str, Any], str]:
+def _describe(inspector: Inspector, name: Name, visible: Collection[Name]) -> tuple[dict[str, Any], str]:
     """The table as JSON, and as a CREATE TABLE whose names are quoted where a query must quote them."""
     quote = inspector.dialect.identifier_preparer.quote
     primary = inspector.get_pk_constraint(name[1], name[0])["constrained_columns"]
-    references = {column: to for column, to in _references(inspector, name).items() if to[0] in visible}
+    references = {column: target for column, target in _references(inspector, name).items() if target[0] in visible}
     columns, lines = [], []
     for column in inspector.get_columns(name[1], name[0]):
-        own, kind = column["name"], column["type"]
-        spelt = "" if isinstance(kind, NullType) else kind.compile(inspector.dialect)
-        line, refers_to = f"{quote(own)} {spelt}".rstrip(), None
-        if own in references:
-            other, key = references[own]
+        field, kind = column["name"], column["type"]
+        type_name = "" if isinstance(kind, NullType) else kind.compile(inspector.dialect)
+        line, refers_to = f"{quote(field)} {type_name}".rstrip(), None
+        if field in references:
+            other, key = references[field]
             line += f" REFERENCES {'.'.join(map(quote, filter(None, other)))}({quote(key)})"
-            refers_to = f"{_full(other)}.{key}"
-        columns.append({"name": own, "type": spelt, "primary_key": own in primary, "references": refers_to})
+            refers_to = f"{_full_name(other)}.{key}"
+        columns.append({"name": field, "type": type_name, "primary_key": field in primary, "references": refers_to})
         lines.append(line)
     if primary:
         lines.append(f"PRIMARY KEY ({', '.join(map(quote, primary))})")
     ddl = f"CREATE TABLE {'.'.join(map(quote, filter(None, name)))} ({', '.join(lines)});"
-    return {"name": _full(name), "columns": columns}, ddl
+    return {"name": _full_name(name), "columns": columns}, ddl
 
 
-def _full(name: Name) -> str:
+def _full_name(name: Name) -> str:
     return ".".join(filter(None, name))

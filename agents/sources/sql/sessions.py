@@ -139,8 +139,8 @@ class MySQL(Session):
     dialect, driver = "mysql", "mysql+pymysql"
 
     def _options(self) -> dict[str, Any]:
-        patience = {"connect_timeout": CONNECT_SECONDS, "read_timeout": self.seconds + CONNECT_SECONDS}
-        return {"connect_args": {**patience, "charset": "utf8mb4", "local_infile": False}}
+        timeouts = {"connect_timeout": CONNECT_SECONDS, "read_timeout": self.seconds + CONNECT_SECONDS}
+        return {"connect_args": {**timeouts, "charset": "utf8mb4", "local_infile": False}}
 
     def _restrict(self) -> None:
         is_mariadb = "mariadb" in self._raw.get_server_info().lower()
@@ -148,7 +148,7 @@ class MySQL(Session):
         limit = f"max_statement_time = {milliseconds / 1000}" if is_mariadb else f"max_execution_time = {milliseconds}"
         with self._raw.cursor() as cursor:
             cursor.execute("SELECT @@sql_mode")
-            kept = [mode for mode in cursor.fetchone()[0].split(",") if mode not in _CHANGING_QUOTES]
+            kept = [mode for mode in cursor.fetchone()[0].split(",") if mode not in _QUOTING_MODES]
             cursor.execute(f"SET SESSION sql_mode = %s, SESSION {limit}", [",".join(kept)])
             cursor.execute("SET SESSION TRANSACTION READ ONLY")  # a statement that commits starts another such
             cursor.execute("START TRANSACTION READ ONLY")
@@ -182,13 +182,13 @@ class MySQL(Session):
 
 
 # The server must cut the text into strings and names as the guard did.
-_CHANGING_QUOTES = ("NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL")
+_QUOTING_MODES = ("NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL")
 
-_KINDS = {"sqlite": SQLite, "postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL}
+_SESSION_CLASSES = {"sqlite": SQLite, "postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL}
 
 
-def to(name: str, url: str | None, seconds: float) -> Session:
+def session_for(name: str, url: str | None, seconds: float) -> Session:
     """A session that is yet to be opened. With no URL, on the demo database."""
     if url is None:
         return Demo(name, "sqlite://", seconds)
-    return _KINDS[make_url(url).get_backend_name()](name, url, seconds)
+    return _SESSION_CLASSES[make_url(url).get_backend_name()](name, url, seconds)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from sqlglot import exp
 
 _DEFAULT_SCHEMAS = {"sqlite": "main", "postgres": "public"}
-_OF_CREDENTIALS = {
+_CREDENTIAL_TABLES = {
     *("pg_authid", "pg_shadow", "pg_user_mapping", "pg_user_mappings", "pg_subscription"),
     *("pg_settings", "pg_file_settings", "pg_hba_file_rules", "pg_stat_activity"),
 }
@@ -26,17 +26,17 @@ def read_by(query: exp.Expr, dialect: str) -> Iterator[str]:
         if isinstance(node, exp.Table) and node.parts and not isinstance(node.this, exp.Func):
             parts = [_folded(part, dialect) for part in node.parts]
             if len(parts) > 1 or parts[0] not in ctes:
-                yield _shortest(".".join(parts), dialect)
+                yield _without_default_schema(".".join(parts), dialect)
 
 
 def is_listed(table: str, allowed: Collection[str], dialect: str) -> bool:
     """With no allowlist, any table but those where the server keeps passwords and settings."""
     if not allowed:
         parts = table.lower().split(".")
-        return parts[-1] not in _OF_CREDENTIALS and not (dialect == "mysql" and parts[:-1] == ["mysql"])
+        return parts[-1] not in _CREDENTIAL_TABLES and not (dialect == "mysql" and parts[:-1] == ["mysql"])
     if dialect == "sqlite":
-        return table.lower() in {_shortest(name.lower(), dialect) for name in allowed}
-    return table in {_shortest(name, dialect) for name in allowed}
+        return table.lower() in {_without_default_schema(name.lower(), dialect) for name in allowed}
+    return table in {_without_default_schema(name, dialect) for name in allowed}
 
 
 def _folded(name: exp.Expr, dialect: str) -> str:
@@ -45,5 +45,5 @@ def _folded(name: exp.Expr, dialect: str) -> str:
     return name.name.encode().lower().decode() if ignores_case else name.name
 
 
-def _shortest(name: str, dialect: str) -> str:
+def _without_default_schema(name: str, dialect: str) -> str:
     return name.removeprefix(f"{_DEFAULT_SCHEMAS[dialect]}.") if dialect in _DEFAULT_SCHEMAS else name

@@ -34,22 +34,22 @@ class SchemaArguments(Arguments):
 
 def databases(caller: Caller) -> list[Target]:
     """The tenant's database connections, and last the demo, unless one has its name."""
-    own = caller.actor.tenant.connections.filter(kind=Connection.Kind.DATABASE).order_by("name")
-    found = {connection.name: Target(name=connection.name, connection=connection) for connection in own}
+    rows = caller.actor.tenant.connections.filter(kind=Connection.Kind.DATABASE).order_by("name")
+    found = {connection.name: Target(name=connection.name, connection=connection) for connection in rows}
     found.setdefault(DEMO, Target(name=DEMO))
     return list(found.values())
 
 
 async def query(call: Call) -> Any:
-    given: QueryArguments = call.arguments
+    arguments: QueryArguments = call.arguments
 
     def work(session: "Session", tables: Collection[str]) -> Any:
         from agents.sources.sql import guard, rows
 
         extra = settings.QADRA_SQL_FUNCTIONS
-        checked = guard.check(given.sql, session.dialect, allowed_tables=tables, extra_functions=extra)
-        most = settings.QADRA_SQL_ROWS
-        return rows.fetch(session, checked, given.parameters, min(given.limit or most, most))
+        checked = guard.check(arguments.sql, session.dialect, allowed_tables=tables, extra_functions=extra)
+        max_rows = settings.QADRA_SQL_ROWS
+        return rows.fetch(session, checked, arguments.parameters, min(arguments.limit or max_rows, max_rows))
 
     return await _in_session(call.target, work)
 
@@ -78,10 +78,10 @@ def _session(target: Target) -> "Session":
     from agents.sources.sql import sessions
 
     url = connections.credentials(target.connection).url if target.connection else None
-    return sessions.to(target.name, url, settings.QADRA_SQL_SECONDS)
+    return sessions.session_for(target.name, url, settings.QADRA_SQL_SECONDS)
 
 
-_READING: dict[str, Any] = {"targets": databases, "risky": False, "agents": ("data",), "roles": (), "redacted": False}
+_READ_ONLY: dict[str, Any] = {"targets": databases, "risky": False, "agents": ("data",), "roles": (), "redacted": False}
 
 TOOLS = (
     Tool(
@@ -89,14 +89,14 @@ TOOLS = (
         description="Lists a database's tables, with their columns and keys.",
         run=read_schema,
         arguments=SchemaArguments,
-        **_READING,
+        **_READ_ONLY,
     ),
     Tool(
         name="sql_query",
         description="Runs one read-only SQL query on a database, and gives its columns and rows.",
         run=query,
         arguments=QueryArguments,
-        **_READING,
+        **_READ_ONLY,
     ),
 )
 

@@ -10,7 +10,7 @@ from qadra.core.commands import Subcommands
 from qadra.core.errors import Forbidden
 from qadra.core.schemas import parse
 
-NEWEST = 200
+MAX_LISTED = 200
 
 
 class Command(Subcommands):
@@ -21,31 +21,31 @@ class Command(Subcommands):
         statuses = [*ApprovalStatus.values, "all"]
         listing.add_argument("--status", choices=statuses, default="pending", help="default: pending")
         self.action("show", self.show).add_argument("id", metavar="ID", type=UUID)
-        asking = _as_member(self.action("request", self.request))
+        asking = _add_member_option(self.action("request", self.request))
         asking.add_argument("tool", metavar="TOOL")
         asking.add_argument("target", metavar="TARGET", nargs="?")
         asking.add_argument("--arguments", metavar="JSON", default="{}")
         asking.add_argument("--agent")
         asking.add_argument("--reason", default="")
         for deciding in (self.action("approve", self.approve), self.action("reject", self.reject)):
-            _as_member(deciding).add_argument("id", metavar="ID", type=UUID)
+            _add_member_option(deciding).add_argument("id", metavar="ID", type=UUID)
             deciding.add_argument("--comment", default="")
 
     def list(self, status: str, **_: Any) -> None:
         """List the newest 200."""
         found = access.approvals(actor := self.actor()).order_by("-created_at")
-        rows = [*(found if status == "all" else found.filter(has_status(status)))[:NEWEST]]
-        shown = [each.as_json() for each in presenters.approvals(actor, rows)]
-        self.report_list(shown, ["id", "status", "tool", "target", "node_id", "requested_by"], empty="There are none.")
+        rows = [*(found if status == "all" else found.filter(has_status(status)))[:MAX_LISTED]]
+        data = [approval.as_json() for approval in presenters.approvals(actor, rows)]
+        self.report_list(data, ["id", "status", "tool", "target", "node_id", "requested_by"], empty="There are none.")
 
     def show(self, id: UUID, **_: Any) -> None:
         """Show one, with what exactly would happen or did."""
         self._show(actor := self.actor(), access.approval(actor, id))
 
-    def request(self, member: str | None, arguments: str, **given: Any) -> None:
+    def request(self, member: str | None, arguments: str, **options: Any) -> None:
         """Ask for one call of a risky tool. Once it is approved, `qadra tool call --approval ID` makes it."""
         actor = members.actor_named(self.tenant_name, member)
-        fields = {name: given[name] for name in ("tool", "target", "agent", "reason")}
+        fields = {name: options[name] for name in ("tool", "target", "agent", "reason")}
         new = parse(requests.NewApproval, {**jsonvalues.clean(fields), "arguments": jsonvalues.loads(arguments)})
         self._show(actor, requests.submit(actor, new))
 
@@ -67,12 +67,12 @@ class Command(Subcommands):
         self._show(actor, decided)
 
     def _show(self, actor: Actor, approval: Approval) -> None:
-        shown = presenters.approval(actor, approval).as_json()
-        facts = {name: value for name, value in shown.items() if value and not isinstance(value, bool)}
+        data = presenters.approval(actor, approval).as_json()
+        facts = {name: value for name, value in data.items() if value and not isinstance(value, bool)}
         texts = {name: value if isinstance(value, str) else jsonvalues.dumps(value) for name, value in facts.items()}
-        self.report(shown, "\n".join(f"{name:<13}{text}" for name, text in texts.items()))
+        self.report(data, "\n".join(f"{name:<13}{text}" for name, text in texts.items()))
 
 
-def _as_member(parser: ArgumentParser) -> ArgumentParser:
+def _add_member_option(parser: ArgumentParser) -> ArgumentParser:
     parser.add_argument("--as", dest="member", metavar="USER", help="act as this member, with their roles")
     return parser
