@@ -79,9 +79,6 @@ class TripleAdmin(KnowledgeAdmin):
         more = ("asserter", "readers", "written_by", "execution_id", "created_at") if obj else ("roles", "users")
         return (*triples.PARTS, "source", *more)
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Triple | None = None) -> Any:
-        return self.get_fields(request, obj) if obj else ()
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Triple]:
         return access.triples(self.actor(request))
 

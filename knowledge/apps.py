@@ -9,9 +9,9 @@ class KnowledgeConfig(AppConfig):
         from flows.nodes.registry import register
         from flows.services.access import add_visibility_filter
         from flows.signals import execution_replayed
-        from knowledge import access, documents, indexing, nodes
+        from knowledge import access, indexing, nodes
         from knowledge.models import Job
-        from qadra.core import periodic
+        from qadra.core import periodic, storage
         from qadra.web import pages
 
         register(*nodes.ALL)
@@ -19,4 +19,4 @@ class KnowledgeConfig(AppConfig):
         execution_replayed.connect(access.copy_to_replay)
         pages.add_link("Knowledge", "knowledge", order=50)
         periodic.add(indexing.queue.run_due, every=1)
-        post_delete.connect(documents.discard_content, sender=Job)
+        post_delete.connect(storage.discard_with_row, sender=Job)

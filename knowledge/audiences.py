@@ -86,6 +86,5 @@ def in_words(audience: Audience, known: dict[str, str] | None = None) -> str:
 
 
 def _named(audience: Audience, prefix: str) -> list[str]:
-    return sorted(
-        {entry.removeprefix(prefix) for clause in audience.rule for entry in clause if entry.startswith(prefix)}
-    )
+    entries = {entry for clause in audience.rule for entry in clause}
+    return sorted(entry.removeprefix(prefix) for entry in entries if entry.startswith(prefix))

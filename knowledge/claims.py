@@ -62,18 +62,6 @@ class Evidence:
     sentences: list[Citation]
     marks: list[str] = field(default_factory=list)
 
-    @classmethod
-    def given(cls, value: Any) -> "Evidence":
-        """From text, or any nesting of texts, passages, triples and other JSON."""
-        if len(jsonvalues.dumps(value)) > MAX_EVIDENCE_CHARACTERS:
-            raise Invalid(f"the evidence is longer than {MAX_EVIDENCE_CHARACTERS:,} characters; add it as a document")
-        return cls(list(_cited(value)))
-
-    @classmethod
-    def looked_up(cls, actor: Actor, claim: str) -> "Evidence":
-        found: list[Retrieved] = [*triples.about(actor, claim, FACTS), *search.search(actor, claim, PASSAGES).results]
-        return cls(list(_cited([each.as_json() for each in found])), [each.mark for each in found])
-
     def nearest(self, claim: str) -> list[Citation]:
         if sum(len(sentence.text) for sentence in self.sentences) <= SHOWN_CHARACTERS:
             return self.sentences
@@ -109,11 +97,18 @@ def claims_of(given: Any) -> list[str]:
     return claims
 
 
-def gather(actor: Actor, claims: Sequence[str], given: Any) -> list[Evidence]:
-    """For each claim, the given evidence, or with None what the knowledge base has on it. It blocks."""
-    if given is not None:
-        return [Evidence.given(given)] * len(claims)
-    return [Evidence.looked_up(actor, claim) for claim in claims]
+def gather(actor: Actor, claims: Sequence[str], supplied: Any) -> list[Evidence]:
+    """Return each claim's evidence: `supplied` (any JSON), or if that is None a blocking knowledge base search."""
+    if supplied is None:
+        return [_look_up(actor, claim) for claim in claims]
+    if len(jsonvalues.dumps(supplied)) > MAX_EVIDENCE_CHARACTERS:
+        raise Invalid(f"the evidence is longer than {MAX_EVIDENCE_CHARACTERS:,} characters; add it as a document")
+    return [Evidence(list(_cited(supplied)))] * len(claims)
+
+
+def _look_up(actor: Actor, claim: str) -> Evidence:
+    found: list[Retrieved] = [*triples.about(actor, claim, FACTS), *search.search(actor, claim, PASSAGES).results]
+    return Evidence(list(_cited([item.as_json() for item in found])), [item.mark for item in found])
 
 
 async def judge(
@@ -162,13 +157,11 @@ def _verdict(claim: str, shown: Sequence[Citation], reply: str) -> ClaimVerdict:
     if label == "NOT_MENTIONED":
         return ClaimVerdict(claim=claim, label=label, evidence=[])
     cited = stated[0].get("evidence")
-    places = [_place_of(each, shown) for each in (cited if isinstance(cited, list) else [cited])]
+    places: list[Any] = [_place_of(each, shown) for each in (cited if isinstance(cited, list) else [cited])]
     if not places or None in places:
         note = f"the model said {label}, but cited {'something that is not in the evidence' if cited else 'nothing'}"
         return ClaimVerdict(claim=claim, label="NOT_MENTIONED", evidence=[], note=note)
-    return ClaimVerdict(
-        claim=claim, label=label, evidence=[each for place, each in enumerate(shown) if place in places]
-    )
+    return ClaimVerdict(claim=claim, label=label, evidence=[shown[index] for index in sorted(set(places))])
 
 
 def _place_of(cited: Any, shown: Sequence[Citation]) -> int | None:
@@ -200,10 +193,9 @@ def _cited(value: Any, path: str = "") -> Iterator[Citation]:
     elif (fact := _as_sentence(value)) or isinstance(value.get("text"), str):
         source, page = value.get("source") or value.get("url") or value.get("asserter"), value.get("page")
         title = [] if value.get("title") in (None, "", source) else _pieces(str(value["title"]))
+        source, page = str(source) if source else None, page if isinstance(page, int) else None
         for text in [fact] if fact else [*title, *_pieces(value["text"])]:
-            yield Citation(
-                text=text, source=str(source) if source else None, page=page if isinstance(page, int) else None
-            )
+            yield Citation(text=text, source=source, page=page)
     else:
         for key, inner in value.items():
             yield from _cited(inner, f"{path}{' '.join(key.split())[:80]}: "[-200:])

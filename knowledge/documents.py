@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
 from uuid import uuid4
 
 from django.core.files.base import ContentFile
@@ -120,10 +119,6 @@ def delete(actor: Actor, document: Document) -> None:
         last = doomed.values_list("id", "audience")
         Tombstone.objects.bulk_create([Tombstone(pk, audience_id) for pk, audience_id in last], store.BATCH)
         doomed.delete()
-
-
-def discard_content(instance: Job, **_: Any) -> None:
-    storage.discard_on_commit(instance.path)
 
 
 def _place(actor: Actor, source: str) -> Document:

@@ -4,7 +4,7 @@ import io
 import logging
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -61,8 +61,7 @@ def kind_of(name: str) -> str:
 def read(name: str, kind: str, content: bytes, encoding: str = "") -> ExtractedText:
     """An error's message starts with the name."""
     try:
-        title, pages = _READERS[kind](content, encoding)
-        return extracted(title, pages)
+        return extracted(*_READERS[kind](content, encoding))
     except UnreadableFile as error:
         raise UnreadableFile(f"{name}: {error.message}") from None
     except Exception as error:  # a damaged file can raise anything inside a parser
@@ -107,9 +106,8 @@ def decode(content: bytes, encoding: str = "") -> str:
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise UnreadableFile(
-            f"it is not {encoding or 'UTF-8'} text; save it as UTF-8, or give its encoding, such as cp1252"
-        )
+        expected = encoding or "UTF-8"
+        raise UnreadableFile(f"it is not {expected} text; save it as UTF-8, or give its encoding, such as cp1252")
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
@@ -197,11 +195,4 @@ def _word(content: bytes, encoding: str) -> Read:
     return document.core_properties.title or "", [(None, "\n".join(lines(document)))]
 
 
-_READERS: dict[str, Callable[[bytes, str], Read]] = {
-    TEXT: _text,
-    JSON_LINES: _text,
-    MARKDOWN: _markdown,
-    HTML: _html,
-    PDF: _pdf,
-    WORD: _word,
-}
+_READERS = {TEXT: _text, JSON_LINES: _text, MARKDOWN: _markdown, HTML: _html, PDF: _pdf, WORD: _word}

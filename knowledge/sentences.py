@@ -3,6 +3,7 @@
 import re
 
 _MARKER = re.compile(r"\s*(?:#{1,6}|[-*•>]|\d{1,3}[.)])\s+")
+_SHORT_HEADING = re.compile(r"#{1,6}( +[^\d\s]+){1,2} *|[^\d\s]+:")
 _END = re.compile(r"[.!?][\"'\u201d\u2019)\]*]{0,3} |[\u3002\uff01\uff1f]")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]|Mrs?|Ms|Dr|Prof|St|No|Fig|vs|approx|al|cf)\. $")
 
@@ -13,9 +14,7 @@ def split(text: str) -> list[str]:
 
 def claims_in(text: str) -> list[str]:
     """Its distinct sentences, without short headings, which state nothing."""
-    kept = (
-        line for line in text.splitlines() if not re.fullmatch(r"#{1,6}( +[^\d\s]+){1,2} *|[^\d\s]+:", line.strip())
-    )
+    kept = (line for line in text.splitlines() if not _SHORT_HEADING.fullmatch(line.strip()))
     return list(dict.fromkeys(split("\n".join(kept))))
 
 

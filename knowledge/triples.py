@@ -9,7 +9,7 @@ from uuid import UUID, uuid5
 
 from django.db.models import Case, Count, F, FloatField, QuerySet, Sum, When
 from django.utils import timezone
-from pydantic import BeforeValidator, ConfigDict, StringConstraints
+from pydantic import BeforeValidator, StringConstraints
 
 from knowledge import access, audiences
 from knowledge.audiences import Rule
@@ -38,8 +38,6 @@ Attribution = Annotated[str, StringConstraints(strip_whitespace=True, max_length
 
 
 class Assertion(RequestModel):
-    model_config = ConfigDict(extra="ignore")
-
     subject: Part
     predicate: Part
     object: Part
@@ -71,10 +69,10 @@ def write(
         for given in assertions:
             parts = {name: getattr(given, name) for name in PARTS}
             origin = {"asserter": given.asserter or asserter, "source": given.source or source}
-            triple = Triple(tenant=actor.tenant, audience=audience, written_by=actor.user, execution_id=execution_id)
-            for name, value in (parts | origin | {f"{name}_key": _key(value) for name, value in parts.items()}).items():
-                setattr(triple, name, value)
+            keys = {f"{name}_key": _key(value) for name, value in parts.items()}
+            triple = Triple(tenant=actor.tenant, audience=audience, written_by=actor.user, **parts, **origin, **keys)
             triple.assertion_key = _key(*parts.values(), *origin.values())
+            triple.execution_id = execution_id
             if audiences.admits(audience, actor):
                 written.append(_once(triple, rule))
             else:
@@ -87,9 +85,8 @@ def write(
 
 def matching(actor: Actor, **parts: str | None) -> QuerySet[Triple]:
     """Those whose given parts are these, whatever the case."""
-    return access.triples(actor).filter(
-        **{f"{name}_key": _key(part) for name, part in parts.items() if part is not None}
-    )
+    keys = {f"{name}_key": _key(part) for name, part in parts.items() if part is not None}
+    return access.triples(actor).filter(**keys)
 
 
 def about(actor: Actor, query: str, limit: int) -> list[Fact]:
@@ -127,9 +124,8 @@ def _once(triple: Triple, rule: Rule) -> Triple:
     weights: dict[str, int] = {}
     for name, weight in PARTS.items():
         weights |= {term: max(weight, weights.get(term, 0)) for term in words.of_text(getattr(triple, name))}
-    TripleTerm.objects.bulk_create(
-        TripleTerm(triple=triple, term=term, weight=weight) for term, weight in weights.items()
-    )
+    terms = [TripleTerm(triple=triple, term=term, weight=weight) for term, weight in weights.items()]
+    TripleTerm.objects.bulk_create(terms)
     return triple
 
 

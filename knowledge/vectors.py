@@ -73,14 +73,13 @@ def _adopt_pgvector() -> None:
     """If the extension has come since the tables were made, copy every tenant's vectors into it."""
     with db.writing():
         if hnsw.install():
-            for index in Index.objects.filter(dimensions__range=(1, hnsw.MAX_DIMENSIONS)):
+            indexes = Index.objects.filter(dimensions__range=(1, hnsw.MAX_DIMENSIONS))
+            for index in indexes:
                 own, after = Vector.objects.filter(audience__tenant=index.tenant_id).order_by("id"), 0
                 while batch := list(own.filter(id__gt=after)[: store.BATCH]):
                     hnsw.add(batch)
                     after = batch[-1].id
-            for dimensions in Index.objects.filter(dimensions__range=(1, hnsw.MAX_DIMENSIONS)).values_list(
-                "dimensions", flat=True
-            ):
+            for dimensions in indexes.values_list("dimensions", flat=True):
                 hnsw.build_graph(dimensions)
 
 

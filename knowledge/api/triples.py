@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
-from pydantic import ConfigDict, Field
+from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -9,18 +9,16 @@ from knowledge import audiences, documents, triples
 from knowledge.api.documents import Readers
 from knowledge.schemas import Fact
 from knowledge.triples import Assertion, Attribution
-from qadra.core.schemas import ResponseModel
+from qadra.core.schemas import ResponseModel, StrictRequestModel
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
 class NewTriple(Assertion, Readers):
-    model_config = ConfigDict(extra="forbid")
+    pass
 
 
-class ListedTriple(Assertion):
+class ListedTriple(Assertion, StrictRequestModel):
     """A misplaced `roles` must not be ignored."""
-
-    model_config = ConfigDict(extra="forbid")
 
 
 class NewTriples(Readers):

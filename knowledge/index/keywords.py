@@ -85,15 +85,10 @@ _TEXT_SEARCH = """
 def add(passages: Sequence[Passage]) -> None:
     """Triggers do the rest: on SQLite they fill the text index, and on both they delete from it."""
     if connection.vendor == "postgresql":
-        columns: list[Any] = [
-            [p.id for p in passages],
-            [p.audience_id for p in passages],
-            [_tsvector(p.terms) for p in passages],
-        ]
+        insert = "INSERT INTO knowledge_words SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::tsvector[])"
+        tsvectors = [_tsvector(passage.terms) for passage in passages]
         with connection.cursor() as cursor:
-            cursor.execute(
-                "INSERT INTO knowledge_words SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::tsvector[])", columns
-            )
+            cursor.execute(insert, [[p.id for p in passages], [p.audience_id for p in passages], tsvectors])
 
 
 def count(audience_id: int, changes: Mapping[str, int]) -> None:

@@ -41,17 +41,13 @@ class ReadDocument(Node):
     def run(self, step: Step) -> Awaitable[Done]:
         encoding = self.encoding.render(step.scope)
         if self.url:
-            return _fetch(step, self.url.render(step.scope, str if self.url.is_whole else _escaped), encoding)
+            escape = str if self.url.is_whole else lambda text: quote(text, safe="")
+            return _fetch(step, self.url.render(step.scope, escape), encoding)
         assert self.file
-        file = storage.readable(
-            step.context.actor(), self.file.evaluate(step.scope), execution_id=step.context.execution_id
-        )
+        actor, reference = step.context.actor(), self.file.evaluate(step.scope)
+        file = storage.readable(actor, reference, execution_id=step.context.execution_id)
         kind = readers.kind_of(file.name)
         return asyncio.to_thread(lambda: _read(step, file.name, kind, file.content(), encoding))
-
-
-def _escaped(text: str) -> str:
-    return quote(text, safe="")
 
 
 async def _fetch(step: Step, url: str, encoding: str) -> Done:

@@ -1,6 +1,7 @@
 """Which network addresses a flow may reach."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 # Translation prefixes, whose last 32 bits are an IPv4 address: IPv4-compatible and NAT64.
@@ -23,11 +24,9 @@ def address_is_listed(text: str, entries: Iterable[str]) -> bool:
     """Whether an entry is this address, or a network that holds it."""
     address = _unwrapped(text)
     for entry in entries:
-        try:
+        with suppress(ValueError):  # the entry is a host name
             if address in ip_network(entry, strict=False):
                 return True
-        except ValueError:
-            continue  # a host name
     return False
 
 

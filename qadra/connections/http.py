@@ -119,9 +119,8 @@ async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncItera
     with _explained(response.url):
         async for chunk in response.content.iter_chunked(1 << 16):
             if (received := received + len(chunk)) > max_bytes:
-                raise TooLarge(
-                    f"the reply from {response.url.host_port_subcomponent} is larger than {max_bytes:,} bytes"
-                )
+                host = response.url.host_port_subcomponent
+                raise TooLarge(f"the reply from {host} is larger than {max_bytes:,} bytes")
             yield chunk
 
 

@@ -8,7 +8,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
@@ -112,7 +112,5 @@ class JobQueue(Generic[M]):
         return True
 
     def _attempt_on_thread(self, job: M) -> bool:
-        try:
+        with closing(connection):
             return self._attempt(job)
-        finally:
-            connection.close()

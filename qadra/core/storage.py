@@ -132,5 +132,6 @@ def discard_on_commit(path: str) -> None:
 
 
 @receiver(post_delete, sender=StoredFile)
-def _discard(instance: StoredFile, **_: Any) -> None:
+def discard_with_row(instance: Any, **_: Any) -> None:
+    """Delete the stored bytes of a deleted row. Connect this to `post_delete` for any model that has a `path`."""
     discard_on_commit(instance.path)

@@ -43,11 +43,10 @@ def _load(name: str) -> Model:
 async def request(model: Model, prompt: Prompt, listener: Listener) -> str:
     with explained(model):
         if prompt.schema and prompt.schema.get("type") == "object" and model.profile.get("supports_json_schema_output"):
-            held = ModelRequestParameters(
-                output_mode="native", output_object=OutputObjectDefinition(prompt.schema, name="reply")
-            )
+            output = OutputObjectDefinition(prompt.schema, name="reply")
+            structured = ModelRequestParameters(output_mode="native", output_object=output)
             try:
-                return (await exchange(model, prompt, listener, held))[0]
+                return (await exchange(model, prompt, listener, structured))[0]
             except ModelHTTPError as error:
                 # A server that only writes text refuses the schema, and has it in the instructions instead.
                 if error.status_code not in (400, 422, 501):
@@ -61,9 +60,8 @@ def explained(model: Model) -> Iterator[None]:
     try:
         yield
     except ModelHTTPError as error:
-        raise QadraError(
-            f"the model {model.model_name} answered {error.status_code}: {str(error.body)[:500]}"
-        ) from None
+        body = str(error.body)[:500]
+        raise QadraError(f"the model {model.model_name} answered {error.status_code}: {body}") from None
     except (AgentRunError, UserError) as error:
         raise QadraError(f"the call to the model {model.model_name} failed: {error}") from None
 

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import closing
 from functools import cache
 
 from django.conf import settings
@@ -13,7 +14,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, JsonResponse
 
 from knowledge import public as knowledge
-from qadra.core import redis
+from qadra.core import db, redis
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -50,10 +51,8 @@ def _started(name: str, check: Callable[[], None]) -> Future[str]:
 
 def _run(name: str, check: Callable[[], None], future: Future[str]) -> None:
     try:
-        try:
+        with closing(connection):
             check()
-        finally:
-            connection.close()
     except Exception as error:
         log.warning("not ready: %s: %s", name, error)
         future.set_result(error.message if isinstance(error, QadraError) else "failed")
@@ -62,8 +61,7 @@ def _run(name: str, check: Callable[[], None], future: Future[str]) -> None:
 
 
 def _database() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
+    db.sql("SELECT 1")
 
 
 def _migrations() -> None:

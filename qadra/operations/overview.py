@@ -36,6 +36,7 @@ def of(actor: Actor) -> dict[str, Any]:
     """Each figure counts only what this member may see."""
     since, executions = timezone.now() - RECENTLY, reverse("admin:flows_execution_changelist")
     roots = flows.executions(actor).filter(parent=None)
+    queued = roots.filter(status=ExecutionStatus.PENDING)
     failed = roots.filter(status=ExecutionStatus.FAILED, completed_at__gte=since)
     everyones = Question.objects.filter(tenant=actor.tenant, closed_at=None)
     questions = (everyones if actor.holds(OPERATOR) else flows.questions(actor)).filter(kind="input")
@@ -43,9 +44,7 @@ def of(actor: Actor) -> dict[str, Any]:
     figures = [
         _waiting("Approvals waiting", pending, reverse("admin:approvals_approval_changelist")),
         _waiting("Questions waiting", questions, f"{executions}?status__exact=paused"),
-        _waiting(
-            "Executions queued", roots.filter(status=ExecutionStatus.PENDING), f"{executions}?status__exact=pending"
-        ),
+        _waiting("Executions queued", queued, f"{executions}?status__exact=pending"),
         _failed("Executions failed", failed, f"{executions}?status__exact=failed"),
     ]
     if actor.holds(OPERATOR):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -65,7 +64,6 @@ class _Installation(Collector):
 
 def _waiting(what: str, rows: QuerySet[Any]) -> Iterator[GaugeMetricFamily]:
     found = rows.aggregate(count=Count("pk"), oldest=Min("created_at"))
-    oldest: datetime | None = found["oldest"]
-    age = (timezone.now() - oldest).total_seconds() if oldest else 0
+    age = (timezone.now() - found["oldest"]).total_seconds() if found["oldest"] else 0
     yield GaugeMetricFamily(f"qadra_{what}_waiting", f"The {what} that wait for a person.", found["count"])
     yield GaugeMetricFamily(f"qadra_{what}_oldest_seconds", f"The age of the oldest of the {what} that wait.", age)

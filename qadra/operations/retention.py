@@ -56,14 +56,10 @@ KINDS: dict[str, Callable[[datetime], QuerySet[Any]]] = {
 
 def prune(days: float) -> Iterator[tuple[str, int]]:
     """Yields after each batch: its kind, and how many went."""
-    before = cutoff(days)
+    before = timezone.now() - timedelta(days=min(days, 365_000))
     for name, old in KINDS.items():
         for count in _delete(old(before)):
             yield name, count
-
-
-def cutoff(days: float) -> datetime:
-    return timezone.now() - timedelta(days=min(days, 365_000))
 
 
 def prune_periodically() -> None:

@@ -15,16 +15,12 @@ LOST_AFTER = timedelta(seconds=3 * BEAT_SECONDS)
 
 
 def beat() -> None:
-    now = timezone.now()
+    now, name = timezone.now(), f"{socket.gethostname()}:{os.getpid()}"
     with db.writing():
-        if not Heartbeat.objects.filter(worker=_name()).update(at=now):
+        if not Heartbeat.objects.filter(worker=name).update(at=now):
             Heartbeat.objects.filter(at__lt=now - LOST_AFTER).delete()
-            Heartbeat.objects.create(worker=_name(), at=now)
+            Heartbeat.objects.create(worker=name, at=now)
 
 
 def alive() -> QuerySet[Heartbeat]:
     return Heartbeat.objects.filter(at__gte=timezone.now() - LOST_AFTER).order_by("worker")
-
-
-def _name() -> str:
-    return f"{socket.gethostname()}:{os.getpid()}"

@@ -2,18 +2,17 @@
 
 import json
 import re
+from contextlib import suppress
 
 from qadra import environment as env
 
 
 def _grants(name: str) -> dict[str, list[str]]:
-    try:
+    with suppress(ValueError, TypeError, AttributeError):
         given = json.loads(env.text(name))
         grants = {group: [roles] if isinstance(roles, str) else list(roles) for group, roles in given.items()}
         if all(re.fullmatch(r"([A-Za-z0-9_-]{1,64}/)?\w[\w.:-]{0,63}", r) for rs in grants.values() for r in rs):
             return grants
-    except (ValueError, TypeError, AttributeError):
-        pass
     example = '{"platform": "admin", "finance": ["approver", "acme/user"], "*": "user"}'
     env.problems.append(f"with QADRA_OIDC_ISSUER, {name} must give the roles of each group in JSON, as in {example}")
     return {}

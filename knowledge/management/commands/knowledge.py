@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from knowledge import access, audiences, documents, indexing, readers, search, vectors
+from knowledge.indexing import IndexingReport
 from knowledge.schemas import DocumentResponse
 from qadra.core import members, storage
 from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable
@@ -37,7 +38,7 @@ class Command(Subcommands):
         """Index files, folders, or JSON Lines of {id, title, text}. Exits with 1 if some could not be read."""
         if everyone and (roles or users):
             raise Invalid("--everyone cannot go with --role or --user")
-        actor, total = self.actor(create_tenant=True), indexing.IndexingReport()
+        actor, total = self.actor(create_tenant=True), IndexingReport()
         rule = audiences.rule_for(actor.tenant, roles, users) if roles or users or everyone else None
         found, added = _sources(paths, total.problems), []
         sizes = [max(path.stat().st_size, 1) if path.is_file() else 1 for path in found.values()]
@@ -48,25 +49,21 @@ class Command(Subcommands):
                     kind, data = readers.kind_of(source), storage.from_disk(path)
                     content = documents.Content(source=source, kind=kind, data=data, encoding=encoding)
                     document, job = documents.submit(actor, content, rule, claimed=True)
-                    report = indexing.IndexingReport(unchanged=1)
+                    report = IndexingReport(unchanged=1)
                     if job:
                         report = indexing.work_on(job, lambda done: show(source, (before + done * size) / whole))  # noqa: B023
                     added.append(DocumentResponse.of(access.document(actor, document.id)))
                 except QadraError as error:
-                    report = indexing.IndexingReport(problems=[error.message])
+                    report = IndexingReport(problems=[error.message])
                 total += report
                 show(source, (before := before + size) / whole)
         self._report_added(total, added, kept_readers=rule is None)
 
-    def _report_added(
-        self, total: indexing.IndexingReport, added: list[DocumentResponse], *, kept_readers: bool
-    ) -> None:
+    def _report_added(self, total: IndexingReport, added: list[DocumentResponse], *, kept_readers: bool) -> None:
         total.problems = list(map(clean_text, total.problems))  # a file's name need not be UTF-8
         notes = [*total.problems, *filter(None, [total.warning])]
         if kept_readers:
-            notes += [
-                f"{each.source} keeps its readers; --everyone opens it" for each in added if each.roles or each.users
-            ]
+            notes += [f"{row.source} keeps its readers; --everyone opens it" for row in added if row.roles or row.users]
         for note in notes:
             self.stderr.write(f"qadra: {printable(note)}")
         self.report(
@@ -83,11 +80,9 @@ class Command(Subcommands):
             self.stderr.write(f"qadra: {printable(found.warning)}")
         lines = []
         for hit in found.results:
-            where = ", ".join(
-                dict.fromkeys(filter(None, [hit.source, f"page {hit.page}" if hit.page else "", hit.title]))
-            )
+            labels = dict.fromkeys(filter(None, [hit.source, f"page {hit.page}" if hit.page else "", hit.title]))
             text = " ".join(hit.text.split())
-            lines += [f"{hit.score:.2f}  {where}", f"      {text[:220]}{'…' if text[220:] else ''}"]
+            lines += [f"{hit.score:.2f}  {', '.join(labels)}", f"      {text[:220]}{'…' if text[220:] else ''}"]
         self.report(found.as_json(), "\n".join(lines) or "Nothing found.")
 
     def list_documents(self, **_: Any) -> None:

@@ -40,9 +40,8 @@ class Command(BaseCommand):
             if not server.abort_start:
                 self.say(f"Qadra is at {url}/")
                 if waiting:
-                    self.say(
-                        f"An expense report waits for your sign-off: {url}{reverse('execution', args=[waiting.id])}"
-                    )
+                    path = reverse("execution", args=[waiting.id])
+                    self.say(f"An expense report waits for your sign-off: {url}{path}")
 
         server: Server = Server(
             application,

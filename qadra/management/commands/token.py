@@ -17,9 +17,8 @@ class Command(Subcommands):
         create.add_argument("--name", default="", help="what the token is for")
         create.add_argument("--days", type=int, help="until it expires (default: it does not)")
         add_roles(create, "granted to the user, and all that this token can use (default: whatever the user holds)")
-        self.action("revoke", self.revoke).add_argument(
-            "which", metavar="TOKEN", help="the token, its prefix or its id"
-        )
+        revoke = self.action("revoke", self.revoke)
+        revoke.add_argument("which", metavar="TOKEN", help="the token, its prefix or its id")
         self.action("list", self.list)
 
     def create(self, username: str, roles: list[str], name: str, days: int | None, **_: Any) -> None:
@@ -30,9 +29,8 @@ class Command(Subcommands):
 
     def revoke(self, which: str, **_: Any) -> None:
         """Stop a token from working."""
-        found = [
-            token for token in self._tokens() if which[: tokens.PREFIX_LENGTH] == token.prefix or which == str(token.id)
-        ]
+        prefix = which[: tokens.PREFIX_LENGTH]
+        found = [token for token in self._tokens() if prefix == token.prefix or which == str(token.id)]
         if len(found) != 1:
             raise NotFound("that names no one token of this tenant; give an id from `qadra token list`")
         tokens.revoke(Token.objects.filter(pk=found[0].pk))

@@ -16,12 +16,8 @@ class Command(BaseCommand):
     help = "Run a Celery worker with the periodic sweep. Any number may run."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--concurrency",
-            type=int,
-            default=settings.QADRA_CONCURRENCY,
-            help="executions that it advances at once (default: %(default)s)",
-        )
+        meaning = "executions that it advances at once (default: %(default)s)"
+        parser.add_argument("--concurrency", type=int, default=settings.QADRA_CONCURRENCY, help=meaning)
 
     def handle(self, *, concurrency: int, **options: Any) -> None:
         if not settings.REDIS_URL:

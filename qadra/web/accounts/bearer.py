@@ -13,7 +13,12 @@ def authenticate(authorization: str) -> Actor:
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthenticated("send `Authorization: Bearer …`")
-    actor = _of_jwt(secret.strip()) if settings.QADRA_OIDC_ISSUER and "." in secret else tokens.actor_of(secret.strip())
+    if settings.QADRA_OIDC_ISSUER and "." in secret:
+        from qadra.web.accounts import oidc
+
+        actor = provisioning.actor_for(oidc.verify(secret.strip()))
+    else:
+        actor = tokens.actor_of(secret.strip())
     ratelimit.recognise(authorization)
     return actor
 
@@ -24,9 +29,3 @@ def actor_for(authorization: str) -> Actor | None:
         return authenticate(authorization)
     except QadraError:
         return None
-
-
-def _of_jwt(secret: str) -> Actor:
-    from qadra.web.accounts import oidc
-
-    return provisioning.actor_for(oidc.verify(secret))

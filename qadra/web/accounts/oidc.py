@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -58,7 +58,7 @@ def verify(token: str) -> dict[str, Any]:
     """The claims of a bearer JWT."""
     try:
         for key in _keys(settings.QADRA_OIDC_ISSUER).named(jwt.get_unverified_header(token).get("kid")):
-            try:
+            with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):  # the last two: another key type
                 return jwt.decode(
                     token,
                     key.key,
@@ -68,8 +68,6 @@ def verify(token: str) -> dict[str, Any]:
                     leeway=CLOCK_SKEW,
                     options={"require": ["exp", "sub"]},
                 )
-            except (jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):  # the last two: a key of another kind
-                continue
     except jwt.PyJWTError as error:
         raise Unauthenticated(f"the bearer token is refused: {str(error)[:200]}") from None
     raise Unauthenticated("the bearer token is not signed by a key of the provider")

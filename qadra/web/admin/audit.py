@@ -21,9 +21,6 @@ class AuditAdmin(TenantScopedAdmin):
     def get_list_display(self, request: HttpRequest) -> Any:
         return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "brief"]
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return self.fields
-
     @admin.display(description="Changes")
     def brief(self, entry: AuditEntry) -> str:
         """A new record's values are on the entry's own page."""

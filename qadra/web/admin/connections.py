@@ -63,12 +63,10 @@ class ConnectionAdmin(SuperuserAdmin):
 
     def save(self, request: HttpRequest, given: dict[str, Any], existing: Connection | None) -> Connection:
         tenant, name = (existing.tenant, existing.name) if existing else (given["tenant"], given["name"])
-        url, headers = given["url"], given["headers"]
+        url, headers, kind, roles = given["url"], given["headers"], given["kind"], given["roles"]
         if existing and not url:
             url = connections.credentials(existing).url
         if existing and not (headers or given["drop_headers"]):
             headers = connections.credentials(existing).headers
         tables = [line.strip() for line in given["only_tables"].splitlines() if line.strip()]
-        return connections.save(
-            tenant, name, url, kind=given["kind"], headers=headers, roles=given["roles"], tables=tables
-        )
+        return connections.save(tenant, name, url, kind=kind, headers=headers, roles=roles, tables=tables)

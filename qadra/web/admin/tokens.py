@@ -41,14 +41,8 @@ class TokenAdmin(ServiceAdmin):
         return badge(token.standing, "success" if token.standing == "active" else "")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [
-            "member",
-            "name",
-            *(["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"]),
-        ]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return self.get_fields(request, obj) if obj else []
+        more = ["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"]
+        return ["member", "name", *more]
 
     def get_field_queryset(self, db: str | None, db_field: Any, request: Any) -> Any:
         everyone = super().get_field_queryset(db, db_field, request)

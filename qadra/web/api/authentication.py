@@ -33,8 +33,3 @@ class MemberSessionAuthentication(SessionAuthentication):
         ours = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
         if request.headers.get("Origin") not in ours:
             super().enforce_csrf(request)
-
-
-def actor_of(request: Request) -> Actor:
-    actor: Any = request.auth
-    return actor

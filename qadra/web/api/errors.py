@@ -1,6 +1,5 @@
 """The envelope that every error under /api comes in."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
@@ -13,14 +12,7 @@ from qadra.core.errors import QadraError
 
 
 def envelope(status: int, code: str, message: str, details: Any = None) -> JsonResponse:
-    ids = correlation.current()
-    error = {
-        "code": code,
-        "message": message,
-        "details": details,
-        "request_id": ids.request_id,
-        "correlation_id": ids.correlation_id,
-    }
+    error = {"code": code, "message": message, "details": details, **vars(correlation.current())}
     return JsonResponse({"error": error}, status=status)
 
 
@@ -36,8 +28,6 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     match error:
         case QadraError():
             return refusal(error)
-        case exceptions.ValidationError():
-            return envelope(400, "invalid", "; ".join(_sentences(error.detail)), error.detail)
         case RequestDataTooBig():
             return envelope(413, "too_large", "the request's body is too large")
         case Http404():
@@ -71,14 +61,3 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 def _is_api(request: HttpRequest) -> bool:
     return f"{request.path_info}/".startswith("/api/")
-
-
-def _sentences(detail: Any, path: str = "") -> Iterator[str]:
-    if isinstance(detail, dict):
-        for name, inner in detail.items():
-            yield from _sentences(inner, path if name == "non_field_errors" else f"{path}{name}: ")
-    elif isinstance(detail, list):
-        for inner in detail:
-            yield from _sentences(inner, path)
-    else:
-        yield f"{path}{detail}"

@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import IO, Any
 
 from django.conf import settings
@@ -12,9 +11,7 @@ from qadra.core.errors import Invalid
 class JSONParser(parsers.JSONParser):
     """Bounds size and nesting, and cleans text that a database would refuse."""
 
-    def parse(
-        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
-    ) -> dict[str, Any]:
+    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> dict[str, Any]:
         body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
         if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             raise RequestDataTooBig

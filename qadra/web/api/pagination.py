@@ -1,10 +1,8 @@
 from datetime import UTC, datetime
-from typing import Any
 
 from rest_framework.exceptions import NotFound
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from qadra.core.errors import Invalid
 
@@ -22,6 +20,3 @@ class NewestFirst(CursorPagination):
         except (NotFound, ValueError, OverflowError):
             raise Invalid('"cursor" must be one from the `next` of an earlier page') from None
         return cursor
-
-    def get_paginated_response(self, data: Any) -> Response:
-        return Response({"results": data, "next": self.get_next_link()})

@@ -22,9 +22,7 @@ def respond(batches: AsyncGenerator[list[dict[str, Any]]], *, status: int = 200)
     """Each message has an `event`, and a `seq` if a client can resume after it."""
     db.release()  # or the request would keep its connection for as long as the stream lasts
     headers = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(
-        _frames(batches), status=status, content_type=EventStreamRenderer.media_type, headers=headers
-    )
+    return StreamingHttpResponse(_frames(batches), EventStreamRenderer.media_type, status=status, headers=headers)
 
 
 async def _frames(batches: AsyncGenerator[list[dict[str, Any]]]) -> AsyncIterator[str]:

@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import IO, Any
 
 from django.core.files.uploadedfile import UploadedFile
@@ -15,10 +14,8 @@ FORM_BYTES = 64 * 1024
 class UploadParser(parsers.MultiPartParser):
     """Refuses too long a body before it copies any of it."""
 
-    def parse(
-        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
-    ) -> Any:
-        length = (parser_context or {})["request"].META.get("CONTENT_LENGTH", "")
+    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
+        length = parser_context["request"].META.get("CONTENT_LENGTH", "")
         storage.check_size("the upload", int(length) - FORM_BYTES if str(length).isdecimal() else 0)
         return super().parse(stream, media_type, parser_context)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.db.models import Model, QuerySet
 from drf_spectacular.utils import OpenApiParameter
@@ -13,7 +13,6 @@ from rest_framework.views import APIView
 from qadra.core.actors import Actor
 from qadra.core.jsonvalues import clean_text
 from qadra.core.schemas import RequestModel, RequestT, ResponseModel, parse
-from qadra.web.api.authentication import actor_of
 from qadra.web.api.pagination import NewestFirst
 
 M = TypeVar("M", bound=Model)
@@ -24,7 +23,7 @@ class BaseView(APIView):
 
     @property
     def actor(self) -> Actor:
-        return actor_of(self.request)
+        return cast(Actor, self.request.auth)
 
     def body(self, schema: type[RequestT]) -> RequestT:
         return parse(schema, dict(self.request.data))
@@ -38,7 +37,7 @@ class BaseView(APIView):
         return self._pages.paginate_queryset(rows, self.request) or []
 
     def listing(self, results: Sequence[ResponseModel]) -> Response:
-        return self._pages.get_paginated_response([result.as_json() for result in results])
+        return Response({"results": [result.as_json() for result in results], "next": self._pages.get_next_link()})
 
 
 def reply(shown: ResponseModel, status: int = 200) -> Response:

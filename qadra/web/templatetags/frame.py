@@ -29,9 +29,5 @@ def topbar(context: template.Context) -> dict[str, Any]:
 
 def _drawn(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:
     url, count = reverse(link.route), link.count(actor) if link.count else 0
-    return {
-        "label": link.label,
-        "url": url,
-        "is_current": path.startswith(url),
-        "count": "99+" if count > 99 else count,
-    }
+    badge = "99+" if count > 99 else count
+    return {"label": link.label, "url": url, "is_current": path.startswith(url), "count": badge}
