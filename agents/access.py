@@ -17,12 +17,12 @@ from qadra.core.schemas import ResponseModel
 
 
 class Provenance(ResponseModel):
-    """What a run's contents were drawn from."""
+    """The data that a run read, which a viewer must be allowed to read too."""
 
     connections: set[UUID] = set()
     executions: set[UUID] = set()
     knowledge: set[str] = set()
-    """The marks of what it retrieved."""
+    """The access marks of the passages and facts that the run retrieved."""
 
     def include(self, other: "Provenance") -> None:
         self.connections |= other.connections
@@ -31,7 +31,7 @@ class Provenance(ResponseModel):
 
 
 def runs(actor: Actor) -> QuerySet[Run]:
-    """An operator's are all the tenant's, and anyone else's are those that they asked for."""
+    """Return the runs that this member may see: all the tenant's for an operator, otherwise their own."""
     in_tenant = Run.objects.filter(tenant=actor.tenant)
     return in_tenant if actor.holds(OPERATOR) else in_tenant.filter(asked_by=actor.user)
 
@@ -41,7 +41,7 @@ def run(actor: Actor, run_id: UUID) -> Run:
 
 
 def withheld(actor: Actor, rows: Sequence[Run]) -> set[UUID]:
-    """Those whose contents they may not see: of another's conversation, or drawn from what they may not read."""
+    """Return the ids of runs whose contents this member may not see: private, or based on data closed to them."""
     if actor.is_system or not rows:
         return set()
     sources = {row.id: Provenance.model_validate(row.provenance) for row in rows}

@@ -36,7 +36,7 @@ class AskRequest(StrictRequestModel):
 
 
 def ask(actor: Actor, agent: str, request: AskRequest, *, on_event: EventHandler = ignore_event) -> RunResponse:
-    """Wait for the run, which may have failed. What is refused before it starts is an error, and makes no run."""
+    """Run an agent and return its run, even a failed one. A request that is refused raises, and makes no run."""
     definition = catalog.for_asking(actor, agent)
     check_connection(actor, definition, request.connection)
     run_request = RunRequest(actor=actor, question=request.question, connection=request.connection, on_event=on_event)
@@ -64,6 +64,6 @@ def check_connection(actor: Actor, definition: catalog.AgentDefinition, name: st
 
 
 def cancel(run: Run) -> None:
-    """For a run from `access.run`. Its process stops when it next saves it."""
+    """Cancel a run that `access.run` returned. Its process notices at its next save, and stops."""
     if not records.close(run.id, RunStatus.CANCELLED):
         raise Conflict("the run has ended already", code="already_ended")

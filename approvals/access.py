@@ -12,7 +12,7 @@ from qadra.core.actors import COMMAND_LINE, OPERATOR, Actor
 
 
 def approvals(actor: Actor) -> QuerySet[Approval]:
-    """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
+    """Return the approvals that this member may see: all for an operator, else their own and their roles'."""
     in_tenant = Approval.objects.filter(tenant=actor.tenant)
     return in_tenant if actor.holds(OPERATOR) else in_tenant.filter(Q(role__in=actor.roles) | Q(requester=actor.user))
 
@@ -22,7 +22,7 @@ def approval(actor: Actor, approval_id: UUID) -> Approval:
 
 
 def queue(actor: Actor) -> QuerySet[Approval]:
-    """Those that wait for a decision that they can make."""
+    """Return the pending approvals that this member can decide."""
     pending = approvals(actor).filter(has_status(ApprovalStatus.PENDING))
     if actor.is_system:
         return pending.exclude(requester=None, requested_by=COMMAND_LINE)
@@ -36,7 +36,7 @@ def is_own(actor: Actor, approval: Approval) -> bool:
 
 
 def withheld(actor: Actor, rows: Sequence[Approval]) -> set[UUID]:
-    """Those whose contents come from an execution that is private to someone else, and are not put to them."""
+    """Return the ids of approvals from someone else's private execution, unless they ask for this member's role."""
     others = [row for row in rows if row.node_id and not (actor.holds(row.role) or is_own(actor, row))]
     executions = flows_access.executions(actor).only("root_id", "started_by")
     readable = list(executions.filter(pk__in=[row.execution_id for row in others if row.execution_id]))

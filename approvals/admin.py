@@ -1,6 +1,5 @@
 """Where approvers work: the queue, and each request with what exactly would happen."""
 
-from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -26,7 +25,7 @@ class ApprovalParams(RequestModel):
 
 
 class StatusListFilter(admin.SimpleListFilter):
-    """The list opens as the queue."""
+    """A filter by status that defaults to pending, so that the list opens as the queue."""
 
     title = parameter_name = "status"
 
@@ -36,8 +35,8 @@ class StatusListFilter(admin.SimpleListFilter):
     def value(self) -> str:
         return super().value() or ApprovalStatus.PENDING
 
-    def choices(self, changelist: Any) -> Iterator[Any]:
-        yield from list(super().choices(changelist))[1:]
+    def choices(self, changelist: Any) -> Any:
+        return list(super().choices(changelist))[1:]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Approval]) -> QuerySet[Approval]:
         if self.value() == ActionOutcome.UNKNOWN:
@@ -47,7 +46,7 @@ class StatusListFilter(admin.SimpleListFilter):
 
 @admin.register(Approval)
 class ApprovalAdmin(TenantScopedAdmin):
-    """Nothing here searches or sorts by a column that can be withheld."""
+    """The admin of approvals. It never searches or sorts by a column that can be withheld."""
 
     view_roles = (APPROVER, OPERATOR)
     list_display = ["request", "status_badge", "requested_by", "role", "created_at", "decided_by"]
@@ -90,5 +89,5 @@ class ApprovalAdmin(TenantScopedAdmin):
         return render(request, "approvals/admin.html", {**self.admin_site.each_context(request), **context})
 
     def history_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        """Its history is on its page. Django's own would put withheld words in the title."""
+        """Show the approval's page, which has its history. Django's own view would put withheld text in the title."""
         return self.change_view(request, object_id)

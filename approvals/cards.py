@@ -1,4 +1,4 @@
-"""An approval as the inbox and the admin draw it."""
+"""An approval as the inbox and the admin show it."""
 
 import json
 import re
@@ -39,7 +39,7 @@ class ApprovalCard:
 
 def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
     queue = access.queue(actor).order_by("-created_at")
-    for row in (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MOST_COUNTED):
+    for row in (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MAX_COUNT):
         card = ApprovalCard(presenters.approval(actor, row))
         yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
 
@@ -49,7 +49,7 @@ def _exact_json(value: Any) -> str:
 
 
 def _escape(text: str) -> str:
-    """A character that draws nothing, or that reverses its neighbours, could make one thing read as another."""
+    """Escape characters that are invisible or reverse their neighbours: they could make one text read as another."""
 
     def escaped(match: re.Match[str]) -> str:
         return json.dumps(match[0])[1:-1] if unicodedata.category(match[0]) == "Cf" else match[0]

@@ -89,13 +89,13 @@ _OPEN = (ApprovalStatus.PENDING, ApprovalStatus.APPROVED)
 
 
 def has_status(status: str) -> Q:
-    """Those whose `status` is this now."""
+    """Return a filter for the approvals that have this `status` now."""
     lapsed = Q(recorded_status__in=_OPEN, expires_at__isnull=False, expires_at__lte=timezone.now())
     recorded = Q(recorded_status=status)
     return recorded | lapsed if status == ApprovalStatus.EXPIRED else recorded & ~lapsed
 
 
 def has_unknown_outcome() -> Q:
-    """Those whose `outcome` is unknown now."""
+    """Return a filter for the approvals whose `outcome` is unknown now."""
     overdue = Q(recorded_outcome=ActionOutcome.RUNNING, outcome_due__lte=timezone.now())
     return Q(recorded_outcome=ActionOutcome.UNKNOWN) | overdue

@@ -29,7 +29,7 @@ def ask(
     role: str = APPROVER,
     details: Mapping[str, Any] | None = None,
 ) -> Ask:
-    """The question and its approval share an id, and are made in one transaction."""
+    """Return a question that files an approval when it opens. The two share an id and a transaction."""
 
     def file(wait_id: UUID) -> None:
         source = {"id": wait_id, "execution_id": step.context.execution_id, "node_id": step.node_id}

@@ -11,13 +11,13 @@ __all__ = ["approve", "get", "reject"]
 
 
 def get(approval_id: UUID, *, tenant: str = members.DEFAULT_TENANT) -> dict[str, Any]:
-    """The approval as the API shows it."""
+    """Return the approval as the API shows it."""
     actor = members.actor_named(tenant)
     return presenters.approval(actor, access.approval(actor, approval_id)).as_json()
 
 
 def approve(approval_id: UUID, *, user: str, comment: str = "", tenant: str = members.DEFAULT_TENANT) -> None:
-    """Decide as this member, who needs the approval's role and must not be who requested it."""
+    """Approve as this member, who needs the approval's role and must not be the one who requested it."""
     requests.decide(_member(tenant, user), approval_id, approve=True, comment=comment)
 
 

@@ -23,14 +23,14 @@ from qadra.core.schemas import RequestModel
 
 @dataclass(frozen=True, kw_only=True)
 class Action:
-    """All that an approval is bound to."""
+    """The exact tool call that an approval is bound to."""
 
     agent: str
     tool: str
     target: str
     arguments: dict[str, Any]
     effect: str
-    """What would happen, with the target resolved. So an allowlist that changes voids what was approved under it."""
+    """What would happen, with the target resolved, so that redefining a target voids the approvals for it."""
 
 
 class NewApproval(RequestModel):
@@ -71,7 +71,7 @@ def create(actor: Actor, action: Action | None, **fields: Any) -> Approval:
 
 
 def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | None = None) -> Approval:
-    """Approve or reject it, and resume the flow that waits for it. Of two who decide at once, one gets a conflict."""
+    """Approve or reject a request, and resume any flow that waits. Of two who decide at once, one gets a conflict."""
     rows = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
     approval = db.one(rows, "approval")
     actor.require(approval.role, to="decide this approval")
@@ -96,7 +96,7 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
 
 
 def expire_unanswered(wait_ids: Collection[UUID], **_: Any) -> None:
-    """The questions closed unanswered: they expired, or their execution ended."""
+    """Expire the approvals whose questions closed unanswered, because they timed out or their execution ended."""
     pending = Approval.objects.filter(pk__in=wait_ids, recorded_status=ApprovalStatus.PENDING)
     pending.update(recorded_status=ApprovalStatus.EXPIRED, expires_at=timezone.now())
 

@@ -1,4 +1,4 @@
-"""Spending an approval. It is marked as used first, so a crash can lose its action but never repeat it."""
+"""Using an approval. It is marked as used first, so a crash can lose its action but never repeat it."""
 
 from datetime import timedelta
 from typing import Any
@@ -35,7 +35,7 @@ def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UU
 
 
 def record(approval_id: UUID, outcome: ActionOutcome, *, result: Any = None, error: str = "") -> None:
-    """An outcome that is known replaces `unknown`, since a process that was given up on may yet report."""
+    """Record an action's outcome. It may replace `unknown`, since a process that was given up on may yet report."""
     unsettled = (ActionOutcome.RUNNING, ActionOutcome.UNKNOWN)
     open_ended = Approval.objects.filter(pk=approval_id, recorded_outcome__in=unsettled)
     with db.one_write():
@@ -56,7 +56,7 @@ def _require_match(approval: Approval, action: Action, execution_id: UUID | None
 
 
 def _exact(value: Any) -> Any:
-    """Equal only to the same JSON value. To Python, `True` is 1."""
+    """Return a form of a JSON value that equals only the same JSON value. To Python, `True` equals 1."""
     if isinstance(value, dict):
         return {key: _exact(inner) for key, inner in value.items()}
     return [_exact(inner) for inner in value] if isinstance(value, list) else (isinstance(value, bool), value)

@@ -14,7 +14,7 @@ from qadra.web.admin_site.base import TenantScopedAdmin
 
 @admin.register(Run)
 class RunAdmin(TenantScopedAdmin):
-    """The model's own fields would show what is withheld, so a run's page is drawn from its `RunView` alone."""
+    """The model's own fields would show what is withheld, so a run's page renders only its `RunResponse`."""
 
     view_roles = (OPERATOR,)
     list_display = ["__str__", "status", "triggered_by", "created_at", "took", "tokens", "parent"]

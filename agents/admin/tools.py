@@ -34,7 +34,7 @@ class RuleForm(forms.Form):
 
 @admin.register(ToolRule)
 class PolicyAdmin(TenantScopedAdmin):
-    """It lists tools and not rows, since a tool has a row only once its defaults are changed."""
+    """The policy page. It lists tools and not rows, since a tool has a row only once its defaults are changed."""
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         if not self.holds(request, ADMIN):

@@ -43,7 +43,7 @@ async def answer(context: RunContext) -> None:
 
 
 async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
-    """Whether there are rows to summarise. There are none if the model says that it cannot answer."""
+    """Write and run a query, retrying on errors. Return False if the model says that it cannot answer."""
     result, attempts = context.result, settings.QADRA_AGENT_MAX_ATTEMPTS
     text, cause = f"Schema:\n{ddl}\n\nQuestion: {context.question}\n\nWrite the SQL query.", ""
     for _ in range(attempts):
@@ -68,7 +68,7 @@ async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
 
 
 def _extract_sql(reply: str) -> str:
-    """Models write it bare, in a code fence, after some words, or as JSON. The guard judges whatever this finds."""
+    """Return the SQL in a reply: bare, in a code fence, after some words, or in JSON. The guard checks it later."""
     text = fenced[1].strip() if (fenced := _FENCED.search(reply)) else reply
     if text.startswith("{") and isinstance(value := next(json_values(text), None), dict) and "sql" in value:
         return str(value["sql"] or "CANNOT_ANSWER")
@@ -77,7 +77,7 @@ def _extract_sql(reply: str) -> str:
 
 
 def _default_database(context: RunContext) -> str:
-    """The demo database stands in only for a tenant that has none of its own."""
+    """Return the name of the only database that the asker may use. The demo counts only if the tenant has none."""
     tools = [entry for entry in policy.available(context.caller) if entry.tool.name == "sql_query"]
     if not tools:
         raise Forbidden('the tool policy does not let the Data Agent use "sql_query" for you', code="tool_refused")

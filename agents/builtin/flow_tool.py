@@ -27,7 +27,7 @@ class FlowInput(Arguments):
 
 
 def runnable(actor: Actor) -> list[Flow]:
-    """The flows that this member could start now, without their graphs. The latest edited come first."""
+    """Return the flows that this member could start now, without their graphs, last edited first."""
     active: QuerySet[Flow] = access.flows(actor).filter(is_active=True).defer("flow_data").order_by("-updated_at")
     allowed = (flow for flow in active if access.may_run(actor, flow))
     return [flow for flow in allowed if not any(problem["severity"] == "error" for problem in flow.problems)]
@@ -38,8 +38,8 @@ def as_tools(actor: Actor) -> list[Flow]:
 
 
 def inputs(flow: Flow) -> list[fields.Field]:
-    """Its Start inputs, but for those that a conversation supplies."""
-    return [field for field in graph_of(flow.flow_data).inputs if field.name not in fields.ALWAYS_LET_IN]
+    """Return the flow's Start inputs, except those that a conversation supplies."""
+    return [field for field in graph_of(flow.flow_data).inputs if field.name not in fields.ALWAYS_ACCEPTED]
 
 
 def schema(flow: Flow) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def _field_schema(field: fields.Field) -> dict[str, Any]:
 
 
 def _targets(caller: Caller) -> list[Target]:
-    """None inside a flow, which has SubFlow for this: a new root execution would escape the rails on depth."""
+    """List the flows to offer: none inside a flow, where a root execution, unlike SubFlow, escapes the depth rails."""
     return [] if caller.execution_id else [Target(name=flow.name) for flow in as_tools(caller.actor)]
 
 
@@ -108,7 +108,7 @@ def _start(call: Call, context: RunContext | None) -> Execution:
 
 
 def _restrict_visibility(execution: Execution, context: RunContext) -> None:
-    """The model may have put into the input whatever its run has read."""
+    """Restrict an execution as its run is restricted, since the model may have put what it read into the input."""
     provenance = context.provenance
     knowledge.record(execution.id, provenance.knowledge)
     if any(connection.roles for connection in Connection.objects.filter(pk__in=provenance.connections)):

@@ -34,7 +34,7 @@ async def answer(context: RunContext) -> None:
 
 
 def keep_cited(context: RunContext) -> None:
-    """Drop citations of what was never retrieved. If any are left, the sources are those; otherwise, all."""
+    """Drop citations of passages that were never retrieved, and keep only the cited sources, if any are cited."""
     result = context.result
     retrieved, cited = {source.number for source in result.sources}, set()
 

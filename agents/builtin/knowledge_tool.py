@@ -44,7 +44,7 @@ def _fact_source(fact: knowledge.Fact) -> CitedSource:
 
 
 def _assign_number(source: CitedSource, numbered: list[CitedSource]) -> CitedSource:
-    """A passage keeps its number through all the searches of a run."""
+    """Give a source its citation number, which it keeps through all the searches of a run."""
     for earlier in numbered:
         if (earlier.document_id, earlier.text) == (source.document_id, source.text):
             return earlier

@@ -41,7 +41,7 @@ async def answer(context: RunContext) -> None:
 
 
 def _sources(tools: list[policy.AvailableTool]) -> list[tuple[str, str | None]]:
-    """Each target of each read-only tool that needs no arguments, so that no model chooses what is run."""
+    """List each target of each read-only tool that needs no arguments, so that no model chooses what is run."""
     return [
         (entry.tool.name, name)
         for entry in tools
@@ -51,7 +51,7 @@ def _sources(tools: list[policy.AvailableTool]) -> list[tuple[str, str | None]]:
 
 
 def _as_lines(result: Any) -> str:
-    """A log's lines are easier for a model to read, and cost fewer tokens, outside JSON."""
+    """Format a tool's result for the prompt. Outside JSON, a log's lines are easier to read and cost fewer tokens."""
     if isinstance(result, dict) and isinstance(result.get("lines"), list):
         rest = {key: value for key, value in result.items() if key != "lines"}
         return "\n".join([jsonvalues.dumps(rest), *map(str, result["lines"])])

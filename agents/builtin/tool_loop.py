@@ -43,7 +43,7 @@ class ToolLoop:
 
 
 def _conclude(context: RunContext, text: str) -> None:
-    """That an action only waits for approval is said here, since a model may claim to have taken it."""
+    """Set the answer, and add a note for each approval request, since a model may claim that the action was taken."""
     result = context.result
     if not (text or result.approvals or result.executions):
         raise QadraError("the model's reply is empty", code="empty_reply")
@@ -64,7 +64,7 @@ class ToolExecutor:
     requested: set[str] = field(default_factory=set)
 
     async def execute(self, call: ToolRequest, index: int) -> str:
-        """What to tell the model. A refusal or a failure is told too, so that it can try something else."""
+        """Make a call and return its result as text. An error is returned too, so the model can try something else."""
         if index >= MAX_CALLS_PER_TURN:
             return f"Error: at most {MAX_CALLS_PER_TURN} calls are made in one turn."
         try:

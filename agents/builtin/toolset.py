@@ -16,7 +16,7 @@ from qadra.core.actors import Actor
 from qadra.llm.dialogue import ToolSpec
 
 MAX_TOOLS = 128
-"""OpenAI's limit."""
+"""The most tools that OpenAI accepts in one request."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class ToolsetEntry:
     only_target: str | None = None
 
     def parse_call(self, values: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
-        """The target and the arguments of the call that the model means."""
+        """Split the values that the model sent into the call's target and its arguments."""
         if self.flow:
             return self.flow, {"input": values}
         target = values.get(self.target_key, self.only_target) if self.target_key else None
@@ -39,7 +39,7 @@ class ToolsetEntry:
 
 
 def build(caller: Caller) -> dict[str, ToolsetEntry]:
-    """By the name that the model calls. Each flow is a tool of its own, with its Start inputs as the schema."""
+    """Return the caller's tools by the name that the model calls. Each flow is a tool that takes its Start inputs."""
     usable = [allowed for allowed in policy.available(caller) if allowed.targets is None or allowed.targets]
     entries = [_tool_entry(allowed) for allowed in usable if allowed.tool.name != flow_tool.RUN_FLOW.name]
     for allowed in usable:

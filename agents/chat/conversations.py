@@ -31,7 +31,7 @@ MAX_HISTORY_MESSAGES = 40
 
 @dataclass(frozen=True)
 class PendingReply:
-    """It is on its way, whether or not anyone waits for it."""
+    """A reply that is being written, whether or not anyone waits for it."""
 
     message: Message
     writer: Future[Run] | Execution
@@ -58,7 +58,7 @@ def delete(conversation: Conversation) -> None:
 
 
 def send(actor: Actor, conversation: Conversation, new: NewMessage, on_event: EventHandler) -> PendingReply:
-    """A message that is refused is not kept."""
+    """Store a member's message and start its reply. A message that is refused is not stored."""
     question = new.content
     history = _history(presenters.latest(actor, conversation, MAX_HISTORY_MESSAGES))
     if conversation.flow_id:
@@ -92,7 +92,7 @@ def stop(actor: Actor, message: MessageResponse) -> None:
 
 
 def _append(conversation: Conversation, content: str, **fields: Any) -> Message:
-    """The member's message, and the place for its reply."""
+    """Store the member's message and an empty reply after it, and return the reply."""
     locked = db.one(Conversation.objects.select_for_update().filter(pk=conversation.pk), "conversation")
     if not locked.title:
         locked.title = textwrap.wrap(" ".join(content[:200].split()), 80, max_lines=1, placeholder="…")[0]
@@ -107,7 +107,7 @@ def _write_reply(context: RunContext) -> None:
 
 
 def _history(messages: list[MessageResponse]) -> list[ChatMessage]:
-    """The latest whole exchanges that fit. One with no reply is left out, since some models insist on taking turns."""
+    """Return the latest exchanges that fit, except unanswered ones: some models insist that the roles alternate."""
     turns: list[ChatMessage] = []
     budget = settings.QADRA_AGENT_CONTEXT_CHARACTERS
     for message, reply in reversed(list(zip(messages[::2], messages[1::2], strict=True))):
@@ -121,7 +121,7 @@ def _history(messages: list[MessageResponse]) -> list[ChatMessage]:
 
 
 def _history_text(reply: MessageResponse) -> str:
-    """A flow may have ended since the assistant spoke of it, and a follow-up to the Data Agent builds on its query."""
+    """Return a reply's text for the model, with its SQL for follow-ups and the results of flows that have ended."""
     if reply.run is None:
         return reply.content
     notes = [

@@ -70,7 +70,7 @@ def _partner(actor: Actor, conversation: Conversation) -> str:
 
 
 def _entries(actor: Actor, messages: list[MessageResponse]) -> list[dict[str, Any]]:
-    """A question that this member can answer is drawn as the inbox draws it."""
+    """Return each message's template context. A question that this member can answer is shown as in the inbox."""
     executions = [execution for message in messages for execution in message.executions]
     waiting = [question.wait_id for execution in executions for question in execution.waiting[:MAX_LISTED]]
     items = {item.id: item for item in inbox.items(actor, waiting)}

@@ -37,7 +37,7 @@ def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageRespons
 
 
 def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
-    """Read each row with its run in one query, since they are written in one transaction."""
+    """Present messages. Fetch them with `select_related("run")`, since a reply and its run are written together."""
     runs_by_id = {run.id: run for run in runs.runs(actor, [row.run for row in rows if row.run])}
     reply_of = dict(PrivateExecution.objects.filter(message__in=rows).values_list("execution", "message"))
     found = Execution.objects.filter(pk__in=reply_of).defer("flow_snapshot").order_by("created_at")
@@ -61,7 +61,7 @@ def _response(row: Message, run: RunResponse | None, started: list[StartedExecut
 
 
 def _store_answer(row: Message, execution: StartedExecution) -> None:
-    """Copied when it is first read, so that the reply outlives its flow."""
+    """Copy a flow's answer into the reply when it is first read, so that the reply outlives the flow."""
     if row.content is None and execution.output is not None:
         row.content = as_text(execution.output.get("answer"))
         with db.one_write():

@@ -1,4 +1,4 @@
-"""A query's rows, for a terminal."""
+"""Formatting a query's rows as a table for the terminal."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -29,7 +29,7 @@ INSTRUCTIONS = (
 
 
 def server_for(actor: Actor, site: str) -> Server[Any]:
-    """`site` is the address that links start with."""
+    """Build the MCP server for one member. `site` is the address that links start with."""
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=await db.off_loop(_tools)(actor))
@@ -80,7 +80,7 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
 
 
 def _flows_by_tool_name(actor: Actor) -> dict[str, Flow]:
-    """By a name that every client takes. Where that makes two alike, the one that was respelt adds part of its id."""
+    """Return the flows by names that every client accepts. If two clash, the altered one gets part of its id."""
     flows = sorted(flow_tool.as_tools(actor), key=lambda flow: flow.name)
     slugs = {flow.id: re.sub(r"[^A-Za-z0-9_-]+", "_", flow.name)[:64] for flow in flows}
     counts = Counter(slugs.values())
@@ -93,7 +93,7 @@ def _flows_by_tool_name(actor: Actor) -> dict[str, Flow]:
 
 
 def _tools(actor: Actor) -> list[types.Tool]:
-    """None, if the policy would refuse every call. A client cannot bring an approval."""
+    """List the flows as tools, or none if `run_flow` is refused or needs an approval, which a client cannot bring."""
     allowed = (entry.tool for entry in policy.available(Caller(actor=actor)))
     if not any(tool.name == flow_tool.RUN_FLOW.name and not tool.risky for tool in allowed):
         return []
@@ -104,7 +104,7 @@ def _tools(actor: Actor) -> list[types.Tool]:
 
 
 def _schema(flow: Flow) -> dict[str, Any]:
-    """A conversation supplies `user_message` to a flow that reads it. Here the client must."""
+    """Return a flow's input schema, with `user_message` if the flow reads it: here no conversation supplies it."""
     schema = flow_tool.schema(flow)
     if any("user_message" in node.reads() for node in graph_of(flow.flow_data).nodes.values()):
         schema["properties"]["user_message"] = {"type": "string", "description": "What the user said."}

@@ -1,4 +1,4 @@
-"""`/mcp`. It is an ordinary view, so the site's middleware applies, and it keeps no session, so any server answers."""
+"""The `/mcp` endpoint: an ordinary view, so the middleware applies, and with no session, so any server answers."""
 
 import asyncio
 from collections.abc import MutableMapping
@@ -36,7 +36,7 @@ def serve(request: HttpRequest) -> HttpResponse:
 
 
 async def _handle(manager: "StreamableHTTPSessionManager", request: HttpRequest, body: bytes) -> HttpResponse:
-    """Put one request through the SDK, which speaks ASGI."""
+    """Pass one Django request to the MCP SDK, which speaks ASGI, and return its response."""
     headers = [(name.lower().encode(), value.encode("latin-1", "replace")) for name, value in request.headers.items()]
     scope = {"type": "http", "method": request.method, "path": request.path, "query_string": b"", "headers": headers}
     incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()

@@ -6,7 +6,7 @@ from qadra.core.models import Record, Tenant
 
 
 class Conversation(Record):
-    """With the assistant, unless it is pinned to a flow or an agent."""
+    """A member's chat with the assistant, or with the flow or the agent that it is pinned to."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="conversations")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)
@@ -25,7 +25,7 @@ class Conversation(Record):
 
 
 class Message(Record):
-    """A reply is written by its run, or else by the one execution that it started."""
+    """One message of a conversation. A reply is written by its run, or else by the one execution that it started."""
 
     class Role(models.TextChoices):
         USER = "user"
@@ -46,9 +46,9 @@ class Message(Record):
 
 
 class PrivateExecution(models.Model):
-    """One that a conversation started, or a run that had read through a connection with roles.
+    """Marks an execution as private: a conversation started it, or a run that had read a connection with roles.
 
-    The row outlives the conversation, to keep its contents private.
+    The row outlives the conversation, to keep the execution's contents private.
     """
 
     execution = models.OneToOneField("flows.Execution", models.CASCADE, primary_key=True, related_name="+")

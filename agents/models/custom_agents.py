@@ -6,7 +6,7 @@ from qadra.core.models import Record, Tenant
 
 
 class Agent(Record):
-    """One of a tenant's own agents."""
+    """A custom agent, which a tenant's admin defines."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="agents", db_index=False)
     name = models.SlugField(

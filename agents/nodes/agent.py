@@ -1,5 +1,3 @@
-"""The Agent node."""
-
 from collections.abc import Awaitable
 from typing import Annotated, Any
 

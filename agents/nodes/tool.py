@@ -1,5 +1,3 @@
-"""The Tool node."""
-
 from collections.abc import Awaitable
 from typing import Annotated, Any
 
@@ -71,14 +69,14 @@ class Tool(Node):
         return approval_node.ask(step, caller.actor, permit.action(), reason=reason, expires_at=expires_at)
 
     def resume(self, step: Step, reply: Any) -> Done | Awaitable[Done]:
-        """After a crash this runs again, and the approval then says how far the call had come."""
+        """Make the approved call. After a crash this runs again, and the approval says how far the call had come."""
         decided = approval_node.decision(reply)
         if decided["status"] != ApprovalStatus.APPROVED:
             return step.done(decided, handle=decided["status"])
         assert step.wait_id
         approval = Approval.objects.get(pk=step.wait_id)
         if approval.status != ApprovalStatus.CONSUMED:
-            # What was approved, since another branch may have changed the state that it was filled from.
+            # Use the approved values, since another branch may have changed the state that they were filled from.
             target, arguments = approval.target, approval.arguments
             return _done(step, policy.call(self._caller(step), self.tool, target, arguments, approval_id=approval.id))
         if approval.outcome == ActionOutcome.SUCCEEDED:

@@ -1,4 +1,4 @@
-"""An agent at work. Whatever it does with a model, a tool or another agent goes through here, and so into its trace."""
+"""The context of a running agent. Each call to a model, a tool or another agent goes through it, and is traced."""
 
 import asyncio
 import logging
@@ -34,15 +34,15 @@ log = logging.getLogger(__name__)
 
 MAX_TRACED_CHARACTERS = 4_000
 CHILD_TIME_SHARE = 0.7
-"""Of a run's time. A child that hangs must leave its parent enough to conclude."""
+"""The share of a run's time limit that a child gets. One that hangs must leave its parent enough to conclude."""
 
 AgentFunction = Callable[["RunContext"], Awaitable[None]]
-"""What an agent does. It fills in `context.result`, which is kept even if it goes on to fail."""
+"""An agent's code. It fills in `context.result`, which is kept even if the agent then fails."""
 
 CloseHandler = Callable[["RunContext"], object]
 
 EventHandler = Callable[[str, dict[str, Any]], None]
-"""Is given each event of a run as it happens, with its data."""
+"""A callback that gets the name and the data of each event of a run as it happens."""
 
 
 def ignore_event(event: str, data: dict[str, Any]) -> None:
@@ -67,14 +67,14 @@ class RunRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class AgentCaller(Caller):
-    """Lets a tool tell the run what it read or started."""
+    """The caller in an agent's run. Through `context`, a tool tells the run what it read or started."""
 
     context: "RunContext"
 
 
 @dataclass
 class ModelCallListener:
-    """Of one call to a model."""
+    """Receives the streamed text and the token usage of one call to a model."""
 
     step: TraceStep
     context: "RunContext"
@@ -91,7 +91,7 @@ class ModelCallListener:
 
 class RunContext:
     def __init__(self, agent: str, request: RunRequest, parent: "RunContext | None" = None) -> None:
-        """It writes the run's row, so make it off the loop."""
+        """Create the run's row. That uses the database, so do not call it on the event loop."""
         self.request, self.question, self.scrub = request, request.question, Scrubber(request.question)
         self.result, self.usage, self.provenance = RunResult(), Usage(), Provenance()
         self._trace: list[TraceStep] = []
@@ -135,7 +135,7 @@ class RunContext:
             self._emit_step(step)
 
     def for_trace(self, value: Any) -> Any:
-        """A value as a trace keeps it. It is scrubbed first, or clipping could leave half of the question."""
+        """Scrub and then clip a value for the trace. Clipping first could leave half of the question in it."""
         scrubbed = self.scrub(value)
         text = scrubbed if isinstance(scrubbed, str) else jsonvalues.dumps(scrubbed)
         return scrubbed if len(text) <= MAX_TRACED_CHARACTERS else clip(text, MAX_TRACED_CHARACTERS)
@@ -176,7 +176,7 @@ class RunContext:
     async def execute(
         self, function: AgentFunction, *, seconds: float | None = None, on_close: CloseHandler | None = None
     ) -> Run:
-        """Run the agent and close its run, however it ends. `then` is called in the transaction that closes it."""
+        """Run the agent and close its run, however it ends. `on_close` runs in the closing transaction."""
         seconds = seconds or settings.QADRA_AGENT_SECONDS
         limit = asyncio.timeout(seconds)
         saver = asyncio.create_task(self._keep_saving(limit))
@@ -199,7 +199,7 @@ class RunContext:
         return self.run
 
     def _record_connection(self, tool: str, name: str) -> None:
-        """Before the call, since even its error may tell of what is behind the connection."""
+        """Add the target's connection to the provenance before the call, since even an error may reveal its data."""
         targets = rules.targets(self.caller, rules.named(self.request.actor.tenant, tool).tool)
         used = (target.connection for target in targets if target.name == name)
         self.provenance.connections.update(connection.id for connection in used if connection)
@@ -214,7 +214,7 @@ class RunContext:
         return {"trace": trace, "usage": self.usage.as_json(), "provenance": self.provenance.as_json()}
 
     async def _keep_saving(self, limit: asyncio.Timeout) -> None:
-        """It also hears of a cancel, which any process may write to the row."""
+        """Save the run's progress periodically, and stop the agent once any process has cancelled the run's row."""
         is_running = True
         while is_running:
             await asyncio.sleep(records.SAVE_SECONDS)

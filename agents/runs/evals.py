@@ -1,4 +1,4 @@
-"""A run's eval. It reads only the run's trace and status, so the same run always gets the same one."""
+"""Evaluating a run. Only its trace and status are read, so the same run always gets the same evaluation."""
 
 from agents.runs.schemas import Evaluation, RunResponse, StepError
 

@@ -1,4 +1,4 @@
-"""Passing what a run says, on the shared loop, to the one stream that waits for it on the server's loop."""
+"""Passing a run's events from the shared event loop to the one stream that waits for them on the server's loop."""
 
 import asyncio
 import threading
@@ -11,7 +11,7 @@ IDLE_SECONDS = 5
 
 
 class Feed:
-    """The run does not depend on it: a viewer who leaves stops nothing."""
+    """A buffer of a run's events. The run does not depend on it, so a viewer who leaves stops nothing."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -24,7 +24,7 @@ class Feed:
         self._wake()
 
     async def batches_until(self, future: Future[Any]) -> AsyncGenerator[list[dict[str, Any]]]:
-        """Batches of what was told. An empty one says that all is quiet."""
+        """Yield batches of events until the future is done. An empty batch means that nothing has happened."""
         wakeup, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def wake() -> None:

@@ -1,4 +1,4 @@
-"""What is counted of runs. A tenant's own agents share one label, as there may be any number of them."""
+"""Metrics of runs. Custom agents share the label "own", as there may be any number of them."""
 
 from contextlib import suppress
 from typing import Any
@@ -24,7 +24,7 @@ lost_runs = metrics.Counter("qadra_runs_lost", "Runs whose process stopped.")
 
 
 def record_end(run: Run) -> None:
-    """It saves at once, since a run may be in a web process, which does no chores."""
+    """Count a run that has ended, and flush at once: it may be in a web process, which runs no periodic tasks."""
     agent = run.agent if run.agent in AGENTS else "own"
     _ended.add(agent, str(run.status))
     _seconds.observe((run.duration_ms or 0) / 1000, agent)
@@ -32,7 +32,7 @@ def record_end(run: Run) -> None:
         fields: dict[str, Any] = {"id": run.id, "agent": run.agent, "status": run.status}
         response = RunResponse.model_construct(**fields, trace=[TraceStep.model_validate(step) for step in run.trace])
         _evals.add(agent, "passed" if evaluate(response).passed else "failed")
-    if not (run.parent_id or run.execution_id):  # which count these tokens themselves
+    if not (run.parent_id or run.execution_id):  # a parent or an execution counts these tokens itself
         usage = Usage.from_json(run.usage)
         _tokens.add(agent, "input", amount=usage.input_tokens)
         _tokens.add(agent, "output", amount=usage.output_tokens)

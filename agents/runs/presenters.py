@@ -12,7 +12,7 @@ from qadra.llm.usage import Usage
 
 WITHHELD = "it failed; you may not see why"
 
-# All that a step tells someone who may not see the contents. A key that is added later is withheld until it is here.
+# The keys of a step that remain when a run's contents are withheld. A new key is withheld until it is listed here.
 _OUTLINE_KEYS = ("name", "kind", "status", "started_at", "duration_ms", "run_id", "usage")
 _ROW_FIELDS = (
     *("id", "agent", "status", "question_length", "parent_id", "execution_id", "triggered_by"),
@@ -30,7 +30,7 @@ def run(actor: Actor, row: Run) -> RunResponse:
 
 
 def for_asker(context: RunContext) -> RunResponse:
-    """For whoever asked, as it ends. Unlike the stored one, its answer may quote the question."""
+    """Present a run that has just ended to its asker. Unlike the stored answer, this one may quote the question."""
     return _response(context.run, context.result.as_json(), withheld=False)
 
 

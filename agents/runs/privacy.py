@@ -1,4 +1,4 @@
-"""What a stored run must not hold, and what decides who may see the rest."""
+"""Keeping the question out of a stored run."""
 
 import json
 from typing import Any
@@ -11,7 +11,7 @@ MIN_LENGTH = 12
 
 
 class Scrubber:
-    """Nothing saves the question on purpose, but a model or an error may quote it."""
+    """Replaces the question with a placeholder. Nothing saves it on purpose, but a model or an error may quote it."""
 
     def __init__(self, question: str) -> None:
         text = question.strip()
@@ -22,7 +22,7 @@ class Scrubber:
         return jsonvalues.replace_all(value, self._spellings, PLACEHOLDER)
 
     def outcome(self, outcome: dict[str, Any]) -> dict[str, Any]:
-        """Passages stay as their documents have them: a mark there would tell their reader what was asked."""
+        """Scrub a run's outcome, except its passages: a placeholder there would tell their reader what was asked."""
         return {key: self._part(key, value) for key, value in outcome.items()}
 
     def _part(self, key: str, value: Any) -> Any:

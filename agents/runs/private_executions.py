@@ -1,4 +1,4 @@
-"""The executions that a conversation starts. Their contents are its owner's alone."""
+"""The executions that a conversation starts. Only the conversation's owner may see their contents."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
@@ -19,7 +19,7 @@ _STREAMED_KEYS = ("node_id", "text", "handle", "kind", "wait_id", "prompt", "fie
 def start(
     actor: Actor, flow: Flow, values: dict[str, Any], reply_id: UUID, question: str, history: Sequence[ChatMessage]
 ) -> Execution:
-    """One transaction, so that the execution is never there unscreened."""
+    """Start a flow for a reply and mark it private in one transaction, so that nobody else can ever see it."""
     context = {"user_message": question, "history": [asdict(turn) for turn in history]}
     with db.writing():
         if not Message.objects.filter(pk=reply_id).exists():
@@ -34,13 +34,13 @@ def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> Iterable[UUID
 
 
 def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
-    """A retry or a fork holds a copy of what was said."""
+    """Make a retry or a fork of a private execution private too, since it holds a copy of the conversation."""
     if private := PrivateExecution.objects.filter(pk=origin.root_id).first():
         PrivateExecution.objects.create(execution=execution, owner_id=private.owner_id)
 
 
 def progress(execution: Execution, batch: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """An execution's events as a reply's stream carries them: without state, and naming their execution."""
+    """Convert an execution's events for a reply's stream: drop the state, and name the execution."""
     origin = {"execution_id": str(execution.id), "flow_name": execution.flow_name}
     events = ((message["event"], message["data"]) for message in batch if message["event"] != "done")
     return [

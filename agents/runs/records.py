@@ -29,18 +29,18 @@ def begin(actor: Actor, agent: str, **fields: Any) -> Run:
 
 
 def save(run_id: UUID, **fields: Any) -> bool:
-    """Whether it is still running. If not, it was cancelled or given up for lost, and its process should stop."""
+    """Update a running run. Return False if it was cancelled or given up for lost: its process should then stop."""
     with db.one_write():
         return bool(Run.objects.filter(pk=run_id, completed_at=None).update(alive_at=timezone.now(), **fields))
 
 
 def close(run_id: UUID, status: RunStatus, *, error: str = "", code: str = "") -> bool:
-    """Whether this is what closed it."""
+    """End a run. Return False if it had ended already."""
     return save(run_id, status=status, error=error, error_code=code, completed_at=timezone.now())
 
 
 def close_lost() -> None:
-    """A chore. A run cannot be taken up again, since its question was only in its process's memory."""
+    """Fail the runs whose process has stopped. None can be resumed, since its question was only in memory."""
     now = timezone.now()
     stale = Run.objects.filter(completed_at=None, alive_at__lt=now - LOST_AFTER)
     if stale.exists():

@@ -12,7 +12,7 @@ register = template.Library()
 
 @cache
 def _parser() -> MarkdownIt:
-    """With no HTML, and no pictures: one would send whatever a model put in its address to another host."""
+    """Return a parser with HTML and images off. An image would send what a model put in its URL to another host."""
     return MarkdownIt("js-default", {"breaks": True}).disable("image")
 
 
@@ -23,11 +23,11 @@ def markdown(text: str | None) -> SafeString:
 
 @register.filter
 def plain(value: Any) -> str:
-    """A JSON value as text."""
+    """Return a JSON value as text."""
     return value if isinstance(value, str) else jsonvalues.dumps(value, spaced=True)
 
 
 @register.filter
 def pairs(value: dict[str, Any]) -> list[tuple[str, Any]]:
-    """In a template, `value.items` would be the data's own key of that name."""
+    """Return a dictionary's items. In a template, `value.items` would find the data's own key of that name."""
     return list(value.items())

@@ -1,4 +1,4 @@
-"""Setting which targets a tool may act on. These name the installation's own files and services, so no tenant does."""
+"""Setting the targets that a tool may act on. They name the installation's files and services, so no tenant may."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What is kept of a call: its trace, and the outcome on the approval that it spent."""
+"""Recording a tool call: its trace, and its outcome on the approval that it used."""
 
 import logging
 import time
@@ -33,9 +33,9 @@ class CallRecorder:
     target: str | None
     approval_id: UUID | None = None
     is_known: bool = False
-    """The policy knows the tool and the target, so neither is text of the caller's own."""
+    """Set once the policy has found the tool and the target, so neither is free text from the caller."""
     is_private: bool = False
-    """Not everyone who reads the approval may read the result."""
+    """Set if some who can read the approval may not read the result."""
     used_approval: bool = False
     started: bool = False
     start_time: float = field(default_factory=time.monotonic)

@@ -26,14 +26,14 @@ class OutcomeUnknown(ToolError):
 
 
 class Arguments(StrictRequestModel):
-    """Subclass it with a field for each argument. As it stands, it takes none."""
+    """The base class of a tool's arguments. Add a field for each argument; with no fields, the tool takes none."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Caller:
     actor: Actor
     agent: str | None = None
-    """The agent that calls, or in whose name a node or the API does."""
+    """The agent that makes the call, or in whose name a node or the API makes it."""
     execution_id: UUID | None = None
     """Set when a flow's node places the call. It then has the flow's authority, and the actor's roles are not asked."""
     granted: str | None = None
@@ -42,11 +42,11 @@ class Caller:
     """Set for a call in an agent's run. The call's trace then keeps no text that could repeat the question."""
 
     def holds(self, roles: Sequence[str]) -> bool:
-        """Whether they may use what is for these roles. No roles means everyone."""
+        """Return whether the caller may use something that is limited to these roles. No roles means everyone."""
         return not roles or self.execution_id is not None or self.actor.holds(*roles)
 
     def reaches(self, connection: Connection | None) -> bool:
-        """Operators read a flow's state, so there the starter's own roles open no connection."""
+        """Check access to a connection. In a flow, whose state operators read, the starter's own roles open none."""
         if connection is None or not connection.roles:
             return True
         return connection.name == self.granted if self.execution_id else connections.may_use(self.actor, connection)
@@ -64,7 +64,7 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Allowlist:
-    """For a tool whose targets are listed by the system administrator, with `qadra tool allow`."""
+    """The `targets` of a tool whose targets the system administrator lists, with `qadra tool allow`."""
 
     check: Callable[[str], object] = lambda value: None
     """Raises `Invalid` for a value that cannot be a target."""
@@ -76,39 +76,39 @@ class Allowlist:
 class Call:
     caller: Caller
     target: Target
-    """For a tool that takes none, its name is empty."""
+    """For a tool that takes no target, this has an empty name."""
     arguments: Any
     """An instance of the tool's `arguments` class, or a dictionary that fits its schema."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
-    """`risky`, `agents` and `roles` are defaults, which a tenant's admin can change."""
+    """The definition of a tool. `risky`, `agents` and `roles` are defaults, which a tenant's admin can change."""
 
     name: str
     description: str
     run: Callable[[Call], Awaitable[Any]]
-    """Runs on the shared event loop, where a timeout or a cancel interrupts it. It gives a JSON value."""
+    """Runs on the shared event loop, where a timeout or a cancel interrupts it. It returns a JSON value."""
     arguments: type[Arguments] | dict[str, Any] = Arguments
-    """A class, or a JSON Schema."""
+    """An `Arguments` subclass, or a JSON Schema."""
     targets: Allowlist | Callable[[Caller], Sequence[Target]] | None = None
-    """A function may use the database. With None, the tool takes no target."""
+    """An allowlist, or a function that lists the targets and may use the database. None: the tool takes no target."""
     risky: bool = True
     """Each call needs an approval."""
     may_be_trusted: bool = False
-    """An admin may declare this risky tool read-only. For a tool of which Qadra cannot know."""
+    """Lets an admin declare this risky tool read-only. Set it where Qadra cannot know what the tool does."""
     agents: Sequence[str] = ()
     """The built-in agents that may use it. A tenant's own agent may use the tools that its admin gave it."""
     roles: Sequence[str] = (OPERATOR,)
-    """Empty: everyone in the tenant."""
+    """The roles that may use the tool. Empty: everyone in the tenant."""
     effect: Callable[[Call], str] | None = None
     """Says exactly what a call would do, for whoever approves it. The same call must give the same words."""
     connection: Connection | None = None
-    """The one that offers it, whose roles then hold for it too."""
+    """The connection that offers the tool. Its roles apply to the tool too."""
     redacted: bool = True
     """Secrets are taken out of its results. Turn it off where a result is data that must stay exact."""
     private: bool = False
-    """What it gives depends on who calls, so an approval, which others read, does not keep its result."""
+    """Set if the result depends on who calls. An approval, which others read, then does not keep the result."""
     seconds: float | None = None
     """The longest that a call may take. By default, `QADRA_TOOL_SECONDS`."""
 

@@ -59,7 +59,7 @@ class ToolCallResponse(ResponseModel):
 
 
 def tools(actor: Actor, agent: str | None = None) -> list[ToolResponse]:
-    """Those that they may use, through this agent if one is named. Otherwise an admin sees them all."""
+    """Return the tools that this member may use, through `agent` if given. Without one, an admin sees them all."""
     caller = Caller(actor=actor, agent=agent)
     sees_all = actor.holds(ADMIN) and not agent
     found = rules.effective_tools(actor.tenant).values() if sees_all else permits.usable_tools(caller)

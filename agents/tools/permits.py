@@ -1,4 +1,4 @@
-"""Whether a call is allowed. What is not listed is refused."""
+"""Deciding whether a tool call is allowed. Whatever is not listed is refused."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ def usable_tools(caller: Caller) -> list[rules.EffectiveTool]:
 
 
 def assigned_tools(caller: Caller) -> Collection[str]:
-    """The names of the tools that the caller's agent was given, if it is one of the tenant's own."""
+    """Return the names of the tools that the caller's agent was given, if it is a custom agent."""
     if not caller.agent or caller.agent in registry.BUILT_IN_AGENTS:
         return ()
     agent = Agent.objects.filter(tenant=caller.actor.tenant, name=caller.agent)
@@ -68,7 +68,7 @@ def assigned_tools(caller: Caller) -> Collection[str]:
 
 
 def refusal(caller: Caller, effective: rules.EffectiveTool, assigned: Collection[str]) -> str | None:
-    """Why this caller may not use the tool on any target, if they may not."""
+    """Return the reason why this caller may not use the tool on any target, or None if they may use it."""
     tool = effective.tool
     if not effective.enabled:
         return f'the tool "{tool.name}" is turned off'

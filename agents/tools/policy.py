@@ -24,15 +24,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AvailableTool:
-    """A tool that a caller may use, as the tenant's rules leave it."""
+    """A tool that a caller may use, with the tenant's rules applied."""
 
     tool: Tool
     targets: Sequence[Target] | None
-    """None if it takes no target. If there are none, it cannot be called yet."""
+    """None if the tool takes no target. Empty if it has none yet, and so cannot be called."""
 
 
 def available(caller: Caller) -> list[AvailableTool]:
-    """What this caller may use. It reads the database."""
+    """Return the tools that this caller may use, with their targets. This reads the database."""
     usable = [effective.tool for effective in permits.usable_tools(caller)]
     return [AvailableTool(tool, rules.targets(caller, tool) if tool.targets else None) for tool in usable]
 
@@ -45,7 +45,7 @@ async def call(
     *,
     approval_id: UUID | None = None,
 ) -> Any:
-    """Call a tool and give its result. Await it on the shared event loop.
+    """Call a tool and return its result. Await it on the shared event loop.
 
     A refusal is `Forbidden`, `NotFound`, `Invalid` or `Conflict`, and a failure is a `ToolError`. A risky tool needs
     `approval_id`, and is otherwise refused with the code `approval_required`.
@@ -66,7 +66,7 @@ async def call(
 
 
 def check(caller: Caller, tool: str, target: str | None = None, arguments: dict[str, Any] | None = None) -> Permit:
-    """What a call would be, without making it. A refusal is traced. It reads the database."""
+    """Return the permit for a call without making the call. A refusal is traced. This reads the database."""
     try:
         return permits.permit(caller, tool, target, arguments)
     except QadraError as error:

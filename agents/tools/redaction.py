@@ -1,6 +1,6 @@
 """Taking secrets out of what a tool read, before a model or a trace sees it.
 
-A secret is known by the name that it stands under, or by the shape that its issuer gives it. Every pattern is
+A secret is known by the name that it is stored under, or by the format that its issuer gives it. Every pattern is
 bounded or starts only once in a word, so the cost is linear in the text.
 """
 
@@ -40,7 +40,7 @@ _KNOWN_FORMATS = re.compile(
 
 
 def redact(value: Any) -> Any:
-    """A copy of this text or JSON value, with `[redacted]` in place of each secret."""
+    """Return a copy of this text or JSON value, with `[redacted]` in place of each secret."""
     if isinstance(value, str):
         text = _KNOWN_FORMATS.sub(MASK, value)
         for pattern in _AFTER_PREFIX:

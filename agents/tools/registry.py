@@ -12,7 +12,7 @@ from qadra.core.models import Tenant
 ENTRY_POINT_GROUP = "qadra.tools"
 BUILT_IN_AGENTS = ("data", "knowledge", "ops", "supervisor", "assistant")
 CONNECTION_SEPARATOR = "__"
-"""A tool that a connection offers is named for it: `tracker__close_issue`."""
+"""Joins a connection's name to the name of a tool that it offers, as in `tracker__close_issue`."""
 
 ToolSource = Callable[[Tenant], Iterable[Tool]]
 
@@ -21,13 +21,13 @@ _sources: list[ToolSource] = []
 
 
 def register(*tools: Tool) -> None:
-    """For an app's `ready`: tools that every tenant has."""
+    """Register tools that every tenant has. Call it from an app's `ready`."""
     _registered.extend(tools)
     shared.cache_clear()
 
 
 def add_source(source: ToolSource) -> None:
-    """For an app's `ready`: a function that gives one tenant's further tools. It may use the database."""
+    """Register, from an app's `ready`, a function that returns a tenant's further tools. It may use the database."""
     _sources.append(source)
 
 
@@ -41,5 +41,5 @@ def shared() -> dict[str, Tool]:
 
 
 def tools(tenant: Tenant) -> dict[str, Tool]:
-    """As they are defined, before the tenant's rules. No tenant's tool can take a shared one's name."""
+    """Return a tenant's tools before its rules are applied. No tenant's tool can take a shared tool's name."""
     return shared() | {tool.name: tool for source in _sources for tool in source(tenant) if tool.name not in shared()}

@@ -1,4 +1,4 @@
-"""A tenant's tools as its rules leave them, and the targets that each may act on."""
+"""A tenant's tools with its rules applied, and the targets that each may act on."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from qadra.core.models import Tenant
 @dataclass(frozen=True)
 class EffectiveTool:
     tool: Tool
-    """With the tenant's `risky`, `agents` and `roles`."""
+    """The tool, with the tenant's `risky`, `agents` and `roles` in place of its defaults."""
     enabled: bool = True
 
 
@@ -32,7 +32,7 @@ def named(tenant: Tenant, name: str) -> EffectiveTool:
 
 
 def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
-    """Those that this caller may name. A connection's roles hold for whatever is reached through it."""
+    """Return the targets that this caller may name. A connection's roles apply to every target reached through it."""
     return [target for target in all_targets(caller, tool) if caller.reaches(target.connection)]
 
 

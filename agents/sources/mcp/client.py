@@ -17,7 +17,7 @@ from qadra.core import json_schema, jsonvalues
 from qadra.core.models import Connection
 
 log = logging.getLogger("qadra.mcp")
-# Its tracebacks can hold a connection's whole URL. Whatever it logs as a failure is also raised.
+# The SDK's tracebacks can hold a connection's whole URL. Whatever it logs as a failure is also raised.
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 MAX_TOOLS = 500
@@ -44,7 +44,7 @@ async def list_tools(connection: Connection) -> list[dict[str, Any]]:
 
 
 async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]) -> Any:
-    """Its structured result if it gives one, and otherwise `{text}`."""
+    """Call a tool, and return its structured result if it has one, and otherwise `{text}`."""
     result = await _with_session(connection, lambda client: client.call_tool(name, arguments), may_act=True)
     text = "\n".join(map(_as_text, result.content))
     if result.is_error:
@@ -97,7 +97,7 @@ def _as_text(block: types.ContentBlock) -> str:
 
 
 def _without_secrets(value: Any, connection: Connection) -> Any:
-    """A server may echo the credentials that it was sent."""
+    """Mask the connection's credentials in a value, since a server may echo what it was sent."""
     credentials = connections.credentials(connection)
     url = urlsplit(credentials.url)
     candidates = [url.password or "", *dict(parse_qsl(url.query)).values(), *credentials.headers.values()]

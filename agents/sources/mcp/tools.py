@@ -38,7 +38,7 @@ def register() -> None:
 
 
 def tenant_tools(tenant: Tenant) -> Iterator[Tool]:
-    """Each is risky, whatever its server claims, until an admin says otherwise."""
+    """Yield a tenant's MCP tools. Each is risky, whatever its server claims, until an admin says otherwise."""
     listings = McpListing.objects.filter(connection__tenant=tenant, connection__kind=Connection.Kind.MCP)
     for listing in listings.select_related("connection").order_by("connection__name"):
         if listing.address == listing.connection.address:
@@ -46,7 +46,7 @@ def tenant_tools(tenant: Tenant) -> Iterator[Tool]:
 
 
 def refresh(connection: Connection) -> list[str]:
-    """List a server's tools now, and give their names. One that is new or has changed is risky again."""
+    """List a server's tools now, and return their names. A tool that is new or has changed becomes risky again."""
     from agents.sources.mcp import client
 
     db.release()
@@ -64,7 +64,7 @@ def refresh(connection: Connection) -> list[str]:
 
 
 def on_saved(connection: Connection, **_: Any) -> None:
-    """Nothing calls out in a transaction, so there a worker is left to do it."""
+    """List a saved connection's tools. Inside a transaction no request may go out, so a worker does it later."""
     if connection.kind != Connection.Kind.MCP:
         return
     with db.writing():
@@ -76,7 +76,7 @@ def on_saved(connection: Connection, **_: Any) -> None:
 
 
 class ListingQueue(JobQueue[McpListing]):
-    """A listing that fails is tried again when its lease lapses, after a minute."""
+    """Refreshes the listings that are due. One that fails is tried again when its lease lapses, after a minute."""
 
     def jobs(self) -> QuerySet[McpListing]:
         listings = McpListing.objects.filter(connection__kind=Connection.Kind.MCP)
@@ -117,7 +117,7 @@ def _tool(connection: Connection, listed: dict[str, Any]) -> Tool:
 
 
 def _name(connection: Connection, listed: dict[str, Any]) -> str:
-    """One that would not fit a URL is respelt, with a digest so that two cannot become one."""
+    """Return the tool's name in Qadra. One that does not fit a URL is altered, with a digest to keep it unique."""
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", listed["name"])[:120]
     if name != listed["name"]:
         name += f"_{hashlib.sha256(listed['name'].encode()).hexdigest()[:8]}"

@@ -11,7 +11,7 @@ STOP_SECONDS = 10
 
 
 async def read(target: Target, lines: int) -> dict[str, Any]:
-    """Only these fields are taken from the container's details, which hold its environment too."""
+    """Return a container's state, usage and log. Only these fields: its details hold its environment too."""
     async with endpoints.connect(target.connection) as engine:
         container = await _inspect(engine, target.value)
         usage, log = await asyncio.gather(optional(_usage(engine, container)), optional(_log(engine, container, lines)))
@@ -38,7 +38,7 @@ async def restart(target: Target) -> dict[str, Any]:
 
 
 async def _inspect(engine: Endpoint, name: str) -> dict[str, Any]:
-    """Docker takes a name that it does not know as the start of an id, so "db" can find some other container."""
+    """Fetch a container by exact name. Docker tries an unknown name as an id prefix, so "db" could find another."""
     container: dict[str, Any] = await engine.json(f"/containers/{name}/json")
     if container.get("Name") != f"/{name}":
         raise ToolError(f'"{engine.name}" has no container named "{name}"')
@@ -69,7 +69,7 @@ async def _log(engine: Endpoint, container: dict[str, Any], lines: int) -> dict[
 
 
 def _unframed(stream: bytes) -> bytes:
-    """Without a terminal, each chunk has an 8-byte header that ends with its length."""
+    """Strip the 8-byte header, ending in the length, that each log chunk has if the container has no terminal."""
     chunks, offset = [], 0
     while offset + 8 <= len(stream):
         end = offset + 8 + int.from_bytes(stream[offset + 4 : offset + 8])

@@ -75,7 +75,7 @@ async def connect(connection: Connection | None) -> AsyncIterator[Endpoint]:
 
 
 async def optional(part: Awaitable[Any]) -> Any:
-    """A part of a reading that may fail without spoiling the rest."""
+    """Await one part of a result. If it fails, return its error in its place, so that the rest is not lost."""
     try:
         return await part
     except ToolError as error:

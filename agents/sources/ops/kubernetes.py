@@ -21,7 +21,7 @@ _OPERATORS = {
 
 
 async def read(target: Target, lines: int) -> dict[str, Any]:
-    """The deployment, its pods with the least healthy first, their warnings, and the log of that first pod."""
+    """Return the deployment, its pods with the least healthy first, their warnings, and that first pod's log."""
     namespace, name = target.value.split("/")
     core = f"/api/v1/namespaces/{namespace}"
     async with endpoints.connect(target.connection) as cluster:
@@ -44,7 +44,7 @@ async def read(target: Target, lines: int) -> dict[str, Any]:
 
 
 async def restart(target: Target) -> dict[str, Any]:
-    """What `kubectl rollout restart` does: a new annotation on the pods' template."""
+    """Restart a deployment as `kubectl rollout restart` does, with a new annotation on the pods' template."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     patch = {"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}}}}
     async with endpoints.connect(target.connection) as cluster:
@@ -72,7 +72,7 @@ def _is_problem(condition: dict[str, Any]) -> bool:
 
 
 def _pod(pod: dict[str, Any]) -> dict[str, Any]:
-    """A pod in a crash loop can be in the phase Running, so its containers say how it is."""
+    """Summarise a pod by its containers, since a pod in a crash loop can still be in the phase Running."""
     status = pod.get("status", {})
     starting = [each for each in status.get("initContainerStatuses", []) if not each.get("ready")]
     containers = [_container(each) for each in (*starting, *status.get("containerStatuses", []))]

@@ -50,9 +50,9 @@ def _read(path: str, lines: int, contains: str) -> dict[str, Any]:
 
 
 def condense(content: bytes, *, lines: int, contains: str = "") -> dict[str, Any]:
-    """Each kind of line once, as it last appeared, with a count. The newest is last.
+    """Return each kind of line once, as it last appeared, with a count. The newest is last.
 
-    Secrets go first, so that `contains` cannot be used to guess at one.
+    Secrets are redacted first, so that `contains` cannot be used to guess at one.
     """
     text = redact(_COLOURS.sub("", content.decode("utf-8-sig", errors="replace")))
     found = [line.rstrip() for line in text.splitlines() if line.strip() and contains.lower() in line.lower()]
@@ -71,5 +71,5 @@ def condense(content: bytes, *, lines: int, contains: str = "") -> dict[str, Any
 
 
 def _kind(line: str) -> str:
-    """Lines differ in kind by their words, an HTTP status, or the order of magnitude of a number."""
+    """Return the key that similar lines share: their words, any HTTP status, and each number's order of magnitude."""
     return _NUMBERS.sub(lambda number: number[1] or "0" * len(number[0]), _IDS.sub("#", line))

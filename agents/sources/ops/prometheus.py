@@ -42,7 +42,7 @@ async def query(target: Target, minutes: int) -> dict[str, Any]:
 
 
 def _summary(series: dict[str, Any]) -> dict[str, Any]:
-    """A sample is text, and may be NaN or infinite, which JSON cannot hold."""
+    """Summarise a series. A sample arrives as text, and may be NaN or infinite, which JSON cannot hold."""
     samples = [float(value) for _, value in series.get("values", [])]
     finite = [sample for sample in samples if math.isfinite(sample)]
     return {

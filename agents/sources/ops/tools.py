@@ -43,7 +43,7 @@ def _where(call: Call) -> str:
 
 
 def _lazy(module: str, function: str) -> Callable[[Call], Awaitable[Any]]:
-    """The module is imported at the first call, as psutil and aiohttp are slow to import."""
+    """Return a tool's `run`, which imports its module at the first call, as psutil and aiohttp are slow to import."""
     return lambda call: getattr(import_module(f"{__package__}.{module}"), function)(call.target, **dict(call.arguments))
 
 

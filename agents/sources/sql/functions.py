@@ -1,4 +1,4 @@
-"""The functions that a query may call: those of sqlglot's that only compute, and these that it does not know."""
+"""The functions that a query may call: the pure ones that sqlglot knows, and the further ones listed here."""
 
 import re
 from collections.abc import Collection
@@ -39,7 +39,7 @@ _CALLABLE_AS_A_COLUMN = re.compile(
 
 
 def forbidden_name(function: exp.Func, dialect: str, extra: Collection[str]) -> str | None:
-    """The function's name, if it may not be called. One that is not anonymous is syntax, such as CAST or CASE."""
+    """Return the function's name if it may not be called. A node that is not anonymous is syntax, such as CAST."""
     is_syntax = not isinstance(function, exp.Anonymous | exp.AnonymousAggFunc)
     name = (function.sql_name() if is_syntax else function.name).lower()
     if schema := _schema_of(function):

@@ -16,7 +16,7 @@ from agents.sources.sql import functions, tables
 from agents.sources.sql.errors import QueryRefused
 from qadra.core.errors import did_you_mean
 
-# It logs the text of a statement that it cannot parse.
+# sqlglot logs the text of a statement that it cannot parse.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 MAX_LENGTH = 100_000
@@ -44,7 +44,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Query:
-    """The text as it was written, without its comments, and cut at each `:name`."""
+    """A query that passed the guard: its text as written, without comments, and split at each `:name`."""
 
     pieces: Sequence[str | Parameter]
 
@@ -52,7 +52,7 @@ class Query:
 def check(
     sql: str, dialect: str, *, allowed_tables: Collection[str] = (), extra_functions: Collection[str] = ()
 ) -> Query:
-    """`dialect` is `sqlite`, `postgres` or `mysql`."""
+    """Return the checked query, or raise `QueryRefused`. `dialect` is `sqlite`, `postgres` or `mysql`."""
     if len(sql) > MAX_LENGTH:
         raise QueryRefused(f"the query is longer than {MAX_LENGTH:,} characters")
     sql = sql.removeprefix("\ufeff")
@@ -98,7 +98,7 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
 
 @cache
 def _parser_class(dialect: str) -> type[Parser]:
-    """One that leaves each call as it was written. sqlglot's own builders drop arguments that they have no use for."""
+    """Return a parser that leaves each call as written. sqlglot's builders drop arguments that they do not use."""
     base = Dialect.get_or_raise(dialect).parser_class
     kept = ("CAST",) if dialect == "sqlite" else _SPECIAL_SYNTAX_FUNCTIONS
     special = {name: parse for name, parse in base.FUNCTION_PARSERS.items() if name in kept}
@@ -116,7 +116,7 @@ def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
             raise QueryRefused("the query is nested too deeply, or has too many JOINs without ON") from None
         near = f' near "{fault["highlight"][:40]}", on line {fault["line"]}' if fault.get("highlight") else ""
         raise QueryRefused(f"the query is not valid SQL{near}") from None
-    except Exception:  # it trips over some malformed input
+    except Exception:  # sqlglot trips over some malformed input
         raise QueryRefused("the query is not valid SQL") from None
     assert tree
     return tree
@@ -146,7 +146,7 @@ def _parameters(tree: exp.Expr) -> set[str]:
 
 
 def _pieces(sql: str, tokens: list[Token], parameters: set[str]) -> Iterator[str | Parameter]:
-    """What the guard took for a comment never reaches the database, which might have read it otherwise."""
+    """Split the query into text and parameters, dropping comments, which the database might parse differently."""
     offset, after_colon = tokens[0].start, False
     for before, token, following in zip(tokens[:1] + tokens, tokens, [*tokens[1:], None], strict=False):
         gap, text = sql[offset : token.start], sql[max(offset, token.start) : token.end + 1]

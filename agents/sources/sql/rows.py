@@ -34,7 +34,7 @@ def fetch(session: Session, query: Query, parameters: dict[str, Any], limit: int
 
 
 def _bind(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[str, list[Any]]:
-    """A list stands for its items, as in `IN (:ids)`."""
+    """Return the statement with placeholders, and its values. A list expands to its items, as in `IN (:ids)`."""
     if unused := parameters.keys() - {piece.name for piece in query.pieces if isinstance(piece, Parameter)}:
         raise QueryRefused(f"the query has no parameter :{min(unused)}")
     text, values = [], []
@@ -53,7 +53,7 @@ def _bind(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[s
 
 
 def _as_json(value: Any) -> Any:
-    """No digit is lost: a decimal that a float cannot hold becomes text."""
+    """Convert a database value to JSON. No digit is lost: a decimal that a float cannot hold becomes text."""
     match value:
         case None | bool() | int():
             return value

@@ -45,7 +45,7 @@ def read(session: Session, question: str, allowed: Collection[str]) -> dict[str,
 
 
 def _catalogue(connection: Connection, dialect: str) -> dict[Name, list[str]]:
-    """Names alone, which are cheap to read for thousands of tables."""
+    """Return the column names of every table. Names alone are cheap to read, even for thousands of tables."""
     found: dict[Name, list[str]] = defaultdict(list)
     if dialect in _COLUMNS:
         for schema, table, column in connection.exec_driver_sql(_COLUMNS[dialect]):
@@ -60,7 +60,7 @@ def _catalogue(connection: Connection, dialect: str) -> dict[Name, list[str]]:
 
 
 def _choose_tables(inspector: Inspector, catalogue: dict[Name, list[str]], question: str) -> set[Name]:
-    """The best matches, and the tables that those refer to. A word counts for more the fewer tables have it."""
+    """Choose the tables that best match the question, and those they refer to. A rarer word counts for more."""
     if len(catalogue) <= MAX_TABLES:
         return set(catalogue)
     question_words = _words(question)
@@ -78,7 +78,7 @@ def _choose_tables(inspector: Inspector, catalogue: dict[Name, list[str]], quest
 
 
 def _words(text: str) -> set[str]:
-    """Names in camel or snake case fall apart, a plural meets its singular, and Chinese goes by the character."""
+    """Split text into stems. Camel and snake case come apart, plurals match singulars, Chinese goes by character."""
     found = re.findall(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
     return {re.sub(r"(?<=\w\w)(?:ies|es|s|e|y)$", "", word) for word in found}
 
@@ -92,7 +92,7 @@ def _references(inspector: Inspector, name: Name) -> dict[str, tuple[Name, str]]
 
 
 def _describe(inspector: Inspector, name: Name, visible: Collection[Name]) -> tuple[dict[str, Any], str]:
-    """The table as JSON, and as a CREATE TABLE whose names are quoted where a query must quote them."""
+    """Return the table as JSON, and as a CREATE TABLE whose names are quoted where a query must quote them."""
     quote = inspector.dialect.identifier_preparer.quote
     primary = inspector.get_pk_constraint(name[1], name[0])["constrained_columns"]
     references = {column: target for column, target in _references(inspector, name).items() if target[0] in visible}

@@ -28,7 +28,7 @@ class Session:
 
     @contextmanager
     def open(self) -> Iterator[Connection]:
-        """Nothing done in it is ever committed."""
+        """Open a read-only connection. Nothing done on it is ever committed."""
         engine = create_engine(self.url, poolclass=NullPool, **self._options())
         try:
             connection = engine.connect()
@@ -53,7 +53,7 @@ class Session:
             yield cursor
 
     def interrupt(self) -> None:
-        """From another thread, stop what it is running."""
+        """Stop the running query. This is called from another thread."""
         self.deadline = 0
 
     def require_time(self) -> None:
@@ -93,14 +93,14 @@ class SQLite(Session):
 
 
 def _authorize(action: int, subject: str | None, *_: str | None) -> int:
-    """`mode=ro` still allows ATTACH, and so VACUUM INTO, and a pragma could lift `query_only`."""
+    """Deny ATTACH (and so VACUUM INTO), which `mode=ro` allows, and any pragma that could lift `query_only`."""
     reading = ("table_info", "table_xinfo", "foreign_key_list", "data_version")
     refused = action == sqlite3.SQLITE_ATTACH or (action == sqlite3.SQLITE_PRAGMA and subject not in reading)
     return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
 
 
 class Demo(SQLite):
-    """Made afresh in memory for each session."""
+    """The demo database, which is built in memory for each session."""
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(":memory:")
@@ -188,7 +188,7 @@ _SESSION_CLASSES = {"sqlite": SQLite, "postgres": Postgres, "postgresql": Postgr
 
 
 def session_for(name: str, url: str | None, seconds: float) -> Session:
-    """A session that is yet to be opened. With no URL, on the demo database."""
+    """Return an unopened session on the database at this URL, or on the demo database if there is no URL."""
     if url is None:
         return Demo(name, "sqlite://", seconds)
     return _SESSION_CLASSES[make_url(url).get_backend_name()](name, url, seconds)

@@ -12,7 +12,7 @@ _CREDENTIAL_TABLES = {
 
 
 def read_by(query: exp.Expr, dialect: str) -> Iterator[str]:
-    """Each table's name as the database will take it, with its schema unless that is the default one."""
+    """Yield each table that a query reads, named as the database resolves it, without the default schema."""
     pending: list[tuple[exp.Expr, frozenset[str]]] = [(query, frozenset())]
     while pending:
         node, ctes = pending.pop()
@@ -30,7 +30,7 @@ def read_by(query: exp.Expr, dialect: str) -> Iterator[str]:
 
 
 def is_listed(table: str, allowed: Collection[str], dialect: str) -> bool:
-    """With no allowlist, any table but those where the server keeps passwords and settings."""
+    """Return whether a table may be read. With no allowlist, all may but those that hold passwords and settings."""
     if not allowed:
         parts = table.lower().split(".")
         return parts[-1] not in _CREDENTIAL_TABLES and not (dialect == "mysql" and parts[:-1] == ["mysql"])

@@ -33,7 +33,7 @@ class SchemaArguments(Arguments):
 
 
 def databases(caller: Caller) -> list[Target]:
-    """The tenant's database connections, and last the demo, unless one has its name."""
+    """Return the tenant's database connections, and then the demo, unless a connection has its name."""
     rows = caller.actor.tenant.connections.filter(kind=Connection.Kind.DATABASE).order_by("name")
     found = {connection.name: Target(name=connection.name, connection=connection) for connection in rows}
     found.setdefault(DEMO, Target(name=DEMO))
