@@ -137,7 +137,7 @@ class Execution(Record):
 
     @property
     def usage(self) -> Usage:
-        """Its children's included."""
+        """The tokens and cost of this execution, including those of its children."""
         return Usage(self.input_tokens, self.output_tokens, dollars(self.known_cost_usd), self.unpriced_calls)
 
     @property
@@ -187,7 +187,7 @@ class Entry(models.Model):
 
 
 class Question(Record):
-    """Something that waits, or waited, for a person. Its id is the `wait_id`. An index of the journal, for inboxes."""
+    """A question that waits, or waited, for a person. Its id is the `wait_id`. It indexes the journal for inboxes."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
     execution = models.ForeignKey(Execution, models.CASCADE, related_name="questions")
@@ -213,5 +213,5 @@ class Question(Record):
         return self.prompt[:80]
 
     def node_in(self, execution_id: UUID) -> str | None:
-        """The node of that execution which waits for it, if it is the question's own or an ancestor."""
+        """Return the node that waits for this question in its own execution or in an ancestor, or else None."""
         return dict(self.lineage).get(str(execution_id))

@@ -41,7 +41,7 @@ def start(
     user: str | None = None,
     idempotency_key: str | None = None,
 ) -> UUID:
-    """Start the saved flow of this name. Without `user`, this and the rest act for the system administrator."""
+    """Start the saved flow of this name. Without `user`, each function here acts as the system administrator."""
     actor = members.actor_named(tenant, user)
     return executions.start(actor, access.flow_named(actor, flow), input or {}, idempotency_key=idempotency_key).id
 
@@ -49,7 +49,7 @@ def start(
 def get(
     execution_id: UUID, *, wait: float = 0, tenant: str = members.DEFAULT_TENANT, user: str | None = None
 ) -> dict[str, Any]:
-    """The execution as the API shows it, after up to `wait` seconds for it to end or pause."""
+    """Return the execution as the API shows it, after waiting up to `wait` seconds for it to end or pause."""
     actor = members.actor_named(tenant, user)
     if wait:
         async_to_sync(streams.until_at_rest)(access.execution(actor, execution_id).id, wait)

@@ -1,13 +1,13 @@
-"""Each is sent inside the transaction that it tells of, under the lock on the execution's family. Do not call out."""
+"""Each signal is sent inside the transaction that makes the change, under the family's lock. Do not use the network."""
 
 from django.dispatch import Signal
 
 question_opened = Signal()
-"""With `question`."""
+"""Sent with `question` when a question opens."""
 
 questions_lapsed = Signal()
-"""With `wait_ids`: they closed unanswered, because they expired or their execution ended."""
+"""Sent with `wait_ids` when questions close unanswered, because they expired or their execution ended."""
 
 execution_replayed = Signal()
-"""With `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
-whatever screens or keeps something for `origin` must now do the same for `execution`."""
+"""Sent with `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
+whatever hides or keeps something for `origin` must now do the same for `execution`."""

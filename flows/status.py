@@ -14,4 +14,4 @@ class ExecutionStatus(StrEnum):
 
 ENDED = frozenset({ExecutionStatus.COMPLETED, ExecutionStatus.FAILED, ExecutionStatus.CANCELLED})
 AT_REST = ENDED | {ExecutionStatus.PAUSED}
-"""Nothing more will happen without a person."""
+"""The statuses in which nothing more happens without a person."""

@@ -33,7 +33,7 @@ class FlowForm(forms.ModelForm):
 
 @admin.register(Flow)
 class FlowAdmin(ServiceAdmin):
-    """A flow's switches. What makes a version is edited on the canvas, which settles conflicts."""
+    """Edits who may start a flow and whether it is active. The graph is edited on the canvas, which merges edits."""
 
     view_roles = (APPROVER,)
     change_roles = (OPERATOR,)
@@ -47,8 +47,8 @@ class FlowAdmin(ServiceAdmin):
 
     @admin.display(description="Open")
     def links(self, flow: Flow) -> str:
-        canvas, runs = reverse("flow-editor", args=[flow.pk]), reverse("admin:flows_execution_changelist")
-        return format_html('<a href="{}">Canvas</a> · <a href="{}?flow={}">Executions</a>', canvas, runs, flow.pk)
+        canvas, executions = reverse("flow-editor", args=[flow.pk]), reverse("admin:flows_execution_changelist")
+        return format_html('<a href="{}">Canvas</a> · <a href="{}?flow={}">Executions</a>', canvas, executions, flow.pk)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Flow]:
         return access.flows(self.actor(request)).defer("flow_data", "problems").order_by("name")
@@ -57,9 +57,9 @@ class FlowAdmin(ServiceAdmin):
         starters = ["starters", "roles"] if self.has_change_permission(request) else ["run_roles"]
         return [*self.readonly_fields, "is_active", "is_tool", *starters]
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Flow) -> Flow:
-        run_roles = None if given["starters"] == "everyone" else given["roles"]
-        changes = {"is_active": given["is_active"], "is_tool": given["is_tool"], "run_roles": run_roles}
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Flow) -> Flow:
+        run_roles = None if data["starters"] == "everyone" else data["roles"]
+        changes = {"is_active": data["is_active"], "is_tool": data["is_tool"], "run_roles": run_roles}
         return catalog.update(self.actor(request), existing, parse(catalog.FlowChanges, changes))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:

@@ -25,9 +25,9 @@ from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import badge
 from qadra.web.admin_site.site import actor_of
 
-EVENTS_A_PAGE = 100
-EVENT_CHARACTERS = 2_000
-VALUE_CHARACTERS = 50_000
+EVENTS_PER_PAGE = 100
+MAX_EVENT_LENGTH = 2_000
+MAX_VALUE_LENGTH = 50_000
 
 
 class EventPageParams(RequestModel):
@@ -50,10 +50,10 @@ class FlowListFilter(admin.SimpleListFilter):
 
 @admin.register(Execution)
 class ExecutionAdmin(TenantScopedAdmin):
-    """The list reads no column that can be withheld. One execution is drawn from `presenters`, not from its row."""
+    """The list page reads no column that can be withheld. The detail page uses `presenters`, which withholds them."""
 
     view_roles = (OPERATOR, APPROVER)
-    list_display = ["execution", "standing", "triggered_by", "started", "canvas"]
+    list_display = ["execution", "status_badge", "triggered_by", "started", "canvas"]
     list_filter = ["status", FlowListFilter, "created_at"]
     search_fields = ["flow_name", "triggered_by", "=request_id", "=correlation_id"]
     search_help_text = "A flow's name, who started it, or a whole request id or correlation id."
@@ -65,7 +65,7 @@ class ExecutionAdmin(TenantScopedAdmin):
         return str(row)
 
     @admin.display(description="Status", ordering="status")
-    def standing(self, row: Execution) -> str:
+    def status_badge(self, row: Execution) -> str:
         return badge(row.status)
 
     @admin.display(description="Started (UTC)", ordering="created_at")
@@ -84,14 +84,14 @@ class ExecutionAdmin(TenantScopedAdmin):
         rows = list(selected[:2])
         if len(rows) != 1:
             raise Invalid("select one execution to answer")
-        [shown] = presenters.summaries(self.actor(request), rows)
-        mine = [question for question in shown.waiting if question.can_answer]
-        if not mine:
+        [summary] = presenters.summaries(self.actor(request), rows)
+        answerable = [question for question in summary.waiting if question.can_answer]
+        if not answerable:
             raise Conflict(f"nothing in {rows[0]} waits for your answer")
-        if len(mine) > 1:
-            return redirect("admin:flows_execution_change", shown.id)
+        if len(answerable) > 1:
+            return redirect("admin:flows_execution_change", summary.id)
         back = urlencode({"next": request.get_full_path()})
-        return redirect(f"{reverse('inbox-question', args=[mine[0].wait_id])}?{back}")
+        return redirect(f"{reverse('inbox-question', args=[answerable[0].wait_id])}?{back}")
 
     @admin.action(description="Cancel the selected executions")
     def cancel(self, request: HttpRequest, selected: QuerySet[Execution]) -> None:
@@ -112,46 +112,43 @@ class ExecutionAdmin(TenantScopedAdmin):
             raise PermissionDenied
         actor = self.actor(request)
         try:
-            place = parse(EventPageParams, {"id": object_id, "after": request.GET.get("after", 0)})
-            row = access.execution(actor, place.id)
+            params = parse(EventPageParams, {"id": object_id, "after": request.GET.get("after", 0)})
+            row = access.execution(actor, params.id)
             if "cancel" in request.POST:
                 self.cancel(request, Execution.objects.filter(pk=row.pk))
                 return redirect(request.path)
-            context = {**self.admin_site.each_context(request), "opts": self.opts, **_page(actor, row, place.after)}
+            detail = _detail_context(actor, row, params.after)
         except QadraError as error:
             return pages.error_page(request, error)
+        context = {**self.admin_site.each_context(request), "opts": self.opts, **detail}
         return render(request, "admin/flows/execution.html", context)
 
 
-def _page(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
-    [shown] = presenters.executions(actor, [row])
-    events = presenters.events(actor, row, after=after, limit=EVENTS_A_PAGE)
-    last = max(shown.seq - 1, 0) // EVENTS_A_PAGE * EVENTS_A_PAGE
-    steps = {
-        "First": 0,
-        "Earlier": max(after - EVENTS_A_PAGE, 0),
-        "Later": min(after + EVENTS_A_PAGE, last),
-        "Last": last,
-    }
-    values = {} if shown.withheld else {"Input": shown.input, "State": shown.state, "Output": shown.output}
+def _detail_context(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
+    [detail] = presenters.executions(actor, [row])
+    events = presenters.events(actor, row, after=after, limit=EVENTS_PER_PAGE)
+    last = max(detail.seq - 1, 0) // EVENTS_PER_PAGE * EVENTS_PER_PAGE
+    earlier, later = max(after - EVENTS_PER_PAGE, 0), min(after + EVENTS_PER_PAGE, last)
+    links = {"First": 0, "Earlier": earlier, "Later": later, "Last": last}
+    values = {} if detail.withheld else {"Input": detail.input, "State": detail.state, "Output": detail.output}
     return {
         "title": str(row),
-        "execution": shown,
-        "may_cancel": shown.status not in ENDED and access.oversees(actor, row),
+        "execution": detail,
+        "may_cancel": detail.status not in ENDED and access.may_manage(actor, row),
         "values": {
-            name: _cut(json.dumps(value, ensure_ascii=False, indent=2), VALUE_CHARACTERS)
+            name: _truncate(json.dumps(value, ensure_ascii=False, indent=2), MAX_VALUE_LENGTH)
             for name, value in values.items()
             if value is not None
         },
         "events": [_event_row(event) for event in events],
-        "steps": {name: place for name, place in steps.items() if place != after},
+        "steps": {name: start for name, start in links.items() if start != after},
     }
 
 
 def _event_row(event: dict[str, Any]) -> dict[str, Any]:
-    data = _cut(jsonvalues.dumps(event["data"], spaced=True), EVENT_CHARACTERS)
+    data = _truncate(jsonvalues.dumps(event["data"], spaced=True), MAX_EVENT_LENGTH)
     return event | {"at": event["at"][:23].replace("T", " "), "data": data}
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters, which the API gives)"
+def _truncate(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[:size]}… ({len(text) - size:,} more characters, which the API gives)"

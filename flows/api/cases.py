@@ -27,7 +27,7 @@ class CaseResponse(ResponseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, row: SavedCase) -> Self:
+    def from_row(cls, row: SavedCase) -> Self:
         return cls.model_validate({**vars(row), "source": Case.model_validate(row.content).source})
 
 
@@ -36,12 +36,12 @@ class CaseListView(BaseView):
     def get(self, request: Request, id: UUID) -> Response:
         """A flow's test cases."""
         rows = store.saved(self.actor, access.flow(self.actor, id)).reverse()
-        return whole_list(CaseResponse.of(row) for row in rows)
+        return whole_list(CaseResponse.from_row(row) for row in rows)
 
     @extend_schema(request=Case, responses={201: CaseResponse})
     def post(self, request: Request, id: UUID) -> Response:
         """Add a case that was written out."""
-        return reply(CaseResponse.of(store.add(self.actor, access.flow(self.actor, id), self.body(Case))), 201)
+        return reply(CaseResponse.from_row(store.add(self.actor, access.flow(self.actor, id), self.body(Case))), 201)
 
 
 class CaseDetailView(BaseView):
@@ -60,9 +60,9 @@ class RunCasesView(BaseView):
     def post(self, request: Request, id: UUID) -> Response:
         """Replay a flow's cases. It calls no model or service, and writes nothing."""
         flow = access.flow(self.actor, id)
-        cases, drawn = store.cases(self.actor, flow), self.body(RunCasesRequest).flow_data
+        cases, draft = store.cases(self.actor, flow), self.body(RunCasesRequest).flow_data
         db.release()
-        snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data if drawn is None else drawn)
+        snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data if draft is None else draft)
         return reply(comparison.run(snapshot, cases))
 
 
@@ -78,4 +78,4 @@ class SaveCaseView(BaseView):
         case = recording.record(self.actor, execution, self.body(SaveCaseRequest).name)
         if execution.flow is None:
             raise Conflict("this execution is of no saved flow; use `qadra flow save-test ID --file FILE`")
-        return reply(CaseResponse.of(store.add(self.actor, execution.flow, case)), 201)
+        return reply(CaseResponse.from_row(store.add(self.actor, execution.flow, case)), 201)

@@ -19,4 +19,4 @@ class CostView(BaseView):
     @extend_schema(parameters=parameters_of(CostParams), responses=FlowCost)
     def get(self, request: Request, id: UUID) -> Response:
         """Tokens and money, in all and by node, of the flow's executions that you may see."""
-        return reply(costs.of_flow(self.actor, access.flow(self.actor, id), days=self.query(CostParams).days))
+        return reply(costs.for_flow(self.actor, access.flow(self.actor, id), days=self.query(CostParams).days))

@@ -34,7 +34,7 @@ class BaseExecutionView(BaseView):
         super().initial(request, *args, **kwargs)
         self.wait = self.query(WaitParams).wait  # before anything changes
 
-    def show(self, execution_id: UUID, status: int = 200) -> Response:
+    def respond(self, execution_id: UUID, status: int = 200) -> Response:
         if self.wait:
             db.release()
             async_to_sync(streams.until_at_rest)(execution_id, self.wait)
@@ -56,13 +56,13 @@ class ExecuteView(BaseExecutionView):
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Start a flow. With `Accept: text/event-stream` the reply streams its events."""
         flow, key = access.flow(self.actor, id), request.headers.get("Idempotency-Key")
-        after = _resume_point(request)
+        after = _last_event_id(request)
         execution = executions.start(self.actor, flow, self.body(ExecuteRequest).input or {}, idempotency_key=key)
         response: HttpResponseBase
         if sse.is_wanted(request):
             response = sse.respond(streams.follow(self.actor, execution, after=after))
         elif self.wait or key:
-            response = self.show(execution.id, 202)
+            response = self.respond(execution.id, 202)
         else:
             response = reply(presenters.as_started(execution), 202)
         response["Location"] = f"/api/flows/executions/{execution.id}"
@@ -85,14 +85,14 @@ class ExecutionListView(BaseView):
     )
     def get(self, request: Request) -> Response:
         """Your executions. An operator's are all the tenant's."""
-        wanted = self.query(ExecutionFilter)
-        lookups = wanted.model_dump(include={"flow", "status", "parent"}, exclude_none=True)
-        found = access.executions(self.actor).filter(**lookups)
-        if not wanted.children:
-            found = found.filter(parent=None)
-        if wanted.detail == "brief":
-            return self.listing(presenters.summaries(self.actor, self.page(found.defer(*presenters.LARGE_COLUMNS))))
-        return self.listing(presenters.executions(self.actor, self.page(found.defer("flow_snapshot"))))
+        params = self.query(ExecutionFilter)
+        lookups = params.model_dump(include={"flow", "status", "parent"}, exclude_none=True)
+        rows = access.executions(self.actor).filter(**lookups)
+        if not params.children:
+            rows = rows.filter(parent=None)
+        if params.detail == "brief":
+            return self.listing(presenters.summaries(self.actor, self.page(rows.defer(*presenters.LARGE_COLUMNS))))
+        return self.listing(presenters.executions(self.actor, self.page(rows.defer("flow_snapshot"))))
 
 
 class ExecutionDetailView(BaseExecutionView):
@@ -100,7 +100,7 @@ class ExecutionDetailView(BaseExecutionView):
     def get(self, request: Request, id: UUID) -> Response:
         if self.wait and access.execution(self.actor, id).status in AT_REST:
             self.wait = 0
-        return self.show(id)
+        return self.respond(id)
 
 
 class AnswerRequest(ExecuteRequest):
@@ -114,7 +114,7 @@ class AnswerView(BaseExecutionView):
         """Answer a question. If several wait, name one."""
         execution, answer = access.execution(self.actor, id), self.body(AnswerRequest)
         executions.answer(self.actor, execution, answer.input or {}, wait_id=answer.wait_id, node_id=answer.node_id)
-        return self.show(id)
+        return self.respond(id)
 
 
 class CancelExecutionView(BaseExecutionView):
@@ -122,7 +122,7 @@ class CancelExecutionView(BaseExecutionView):
     def post(self, request: Request, id: UUID) -> Response:
         """Cancel an execution and its children. 409 if it has ended."""
         executions.cancel(self.actor, access.execution(self.actor, id))
-        return self.show(id)
+        return self.respond(id)
 
 
 class EventParams(RequestModel):
@@ -138,7 +138,7 @@ class EventListView(BaseView):
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """An execution's events, oldest first. With `Accept: text/event-stream` they stream until it is at rest."""
         execution = access.execution(self.actor, id)
-        after = _resume_point(request) or self.query(EventParams).after
+        after = _last_event_id(request) or self.query(EventParams).after
         if sse.is_wanted(request):
             return sse.respond(streams.follow(self.actor, execution, after=after))
         return Response({"results": presenters.events(self.actor, execution, after=after), "next": None})
@@ -159,9 +159,9 @@ class QuestionListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(QuestionResponse))
     def get(self, request: Request) -> Response:
         """The questions that wait for you."""
-        rows = self.page(presenters.with_origin(access.questions(self.actor)))
+        rows = self.page(presenters.with_execution(access.questions(self.actor)))
         return self.listing(presenters.questions(self.actor, rows))
 
 
-def _resume_point(request: Request) -> int:
+def _last_event_id(request: Request) -> int:
     return parse(EventParams, {"after": request.headers.get("Last-Event-ID") or 0}).after

@@ -25,9 +25,9 @@ class FlowListView(BaseView):
     @extend_schema(operation_id="flows_list", parameters=parameters_of(FlowFilter), responses=page_of(FlowListItem))
     def get(self, request: Request) -> Response:
         """The tenant's flows."""
-        words = self.query(FlowFilter).search
-        found = access.flows(self.actor).filter(Q(name__icontains=words) | Q(description__icontains=words))
-        return self.listing(presenters.flows(self.actor, self.page(found)))
+        search = self.query(FlowFilter).search
+        rows = access.flows(self.actor).filter(Q(name__icontains=search) | Q(description__icontains=search))
+        return self.listing(presenters.flows(self.actor, self.page(rows)))
 
     @extend_schema(request=NewFlow, responses={201: FlowResponse})
     def post(self, request: Request) -> Response:
@@ -89,8 +89,8 @@ class ValidateRequest(RequestModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _wrapped(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {"flow_data": given} if "nodes" in given else given
+    def _wrap_bare_graph(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {"flow_data": data} if "nodes" in data else data
 
 
 class ValidateResponse(ResponseModel):
@@ -114,4 +114,4 @@ class NodeTypeListView(BaseView):
     @extend_schema(responses=page_of(registry.NodeType))
     def get(self, request: Request) -> Response:
         """Every type of node, with the JSON Schema of its config."""
-        return whole_list(registry.describe(kind) for kind in registry.node_types().values())
+        return whole_list(registry.describe(node_type) for node_type in registry.node_types().values())

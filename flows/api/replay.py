@@ -28,13 +28,13 @@ class RetryView(BaseExecutionView):
     @extend_schema(request=RetryRequest, parameters=parameters_of(WaitParams), responses={201: ExecutionDetail})
     def post(self, request: Request, id: UUID) -> Response:
         """Make an execution that takes over a failed one's finished steps, and goes on from the failed node."""
-        made = replay.retry(self.actor, access.execution(self.actor, id), latest=self.body(RetryRequest).latest)
-        return self.show(made.id, 201)
+        execution = replay.retry(self.actor, access.execution(self.actor, id), latest=self.body(RetryRequest).latest)
+        return self.respond(execution.id, 201)
 
 
 class ForkView(BaseExecutionView):
     @extend_schema(request=ForkRequest, parameters=parameters_of(WaitParams), responses={201: ExecutionDetail})
     def post(self, request: Request, id: UUID) -> Response:
         """Make an execution that goes on from any event of this one, with edited state."""
-        made = replay.fork(self.actor, access.execution(self.actor, id), **dict(self.body(ForkRequest)))
-        return self.show(made.id, 201)
+        execution = replay.fork(self.actor, access.execution(self.actor, id), **dict(self.body(ForkRequest)))
+        return self.respond(execution.id, 201)

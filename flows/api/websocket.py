@@ -1,4 +1,4 @@
-"""An execution's events over a WebSocket, from `?after=`. It stays open over a pause, and closes at the end."""
+"""Streams an execution's events over a WebSocket, from `?after=`. It stays open over a pause, and closes at the end."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ TRY_AGAIN = 4013
 
 
 class ExecutionConsumer(AsyncWebsocketConsumer):
-    channel_layer_alias = "none"  # `following` listens to the layer itself, and goes on without it
+    channel_layer_alias = "none"  # `streams.follow` listens to the layer itself, and goes on without it
     sending: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:

@@ -32,7 +32,7 @@ class Calls:
         # The driver goes on changing its state meanwhile.
         step.scope = replace(step.scope, names=dict(step.scope.names))
         step.stream = lambda text: publisher.stream(step.context.execution_id, TextDelta(step.node_id, text, seq))
-        future = eventloop.submit(_bounded(node, step, call))
+        future = eventloop.submit(_with_timeout(node, step, call))
         self._in_flight[step.node_id] = step, future
         future.add_done_callback(lambda _: self._wakeup.set())
 
@@ -46,16 +46,16 @@ class Calls:
             self._in_flight.popitem()[1][1].cancel()
 
 
-async def _bounded(node: Node, step: Step, call: Awaitable[NodeResult]) -> NodeResult:
+async def _with_timeout(node: Node, step: Step, call: Awaitable[NodeResult]) -> NodeResult:
     rails, task = step.scope.rails, asyncio.ensure_future(call)
     try:
-        own = node.timeout_seconds.render(step.scope) if node.timeout_seconds else None
-        async with asyncio.timeout(min(own or rails.attempt_seconds, rails.attempt_seconds)) as limit:
+        timeout = node.timeout_seconds.render(step.scope) if node.timeout_seconds else None
+        async with asyncio.timeout(min(timeout or rails.attempt_seconds, rails.attempt_seconds)) as limit:
             return await task
     except TimeoutError:
         if not limit.expired():
             raise
-        if own and own <= rails.attempt_seconds:
+        if timeout and timeout <= rails.attempt_seconds:
             raise timed_out(node, step) from None
         raise rails.exceeded("attempt_seconds", "it") from None
     finally:

@@ -22,55 +22,55 @@ class Children:
         self._snapshots: dict[str, Snapshot] = {}
         self._at_rest: dict[UUID, Execution] = {}
 
-    def spawn(self, step: Step, outcome: Spawn) -> None:
-        """Begin to wait. A named flow is pinned to its version now, so that every item runs the same one."""
+    def spawn(self, step: Step, result: Spawn) -> None:
+        """Start a node's wait for children. A named flow's version is pinned now, so every item runs the same one."""
         rails, inner = self._steps.rails, self._steps.graph.nodes[step.node_id].inner_flow()
-        if outcome.items and len(self._parent.lineage) >= rails.depth:
+        if result.items and len(self._parent.lineage) >= rails.depth:
             raise rails.exceeded("depth", "it")
-        if len(outcome.items) > rails.children:
+        if len(result.items) > rails.children:
             raise rails.exceeded("children", "it")
         tenant_id = self._parent.tenant_id
-        snapshot = Snapshot.named(tenant_id, inner) if isinstance(inner, str) else self._in_place(step.node_id)
+        snapshot = Snapshot.named(tenant_id, inner) if isinstance(inner, str) else self._inline_snapshot(step.node_id)
         snapshot.graph  # noqa: B018 - a flow with errors fails the node, not each item
         self._snapshots[step.node_id] = snapshot
         self._steps.wait(
             step,
             kind="children",
-            items=rails.clean(outcome.items, "its input"),
-            seen={key: value for key, value in self._writer.progress.state.items() if key in outcome.reads},
-            concurrency=outcome.concurrency,
-            tolerate_failure=outcome.tolerate_failure,
+            items=rails.clean(result.items, "its input"),
+            seen={key: value for key, value in self._writer.progress.state.items() if key in result.reads},
+            concurrency=result.concurrency,
+            tolerate_failure=result.tolerate_failure,
             flow_id=snapshot.flow_id,
             flow_version=snapshot.version,
         )
 
     def refresh(self) -> None:
-        """See which children have ended or paused."""
+        """Load the child executions that have ended or paused."""
         if unfinished := [child for visit in self._writer.progress.active.values() for child in visit.children]:
             self._at_rest = {child.id: child for child in self._writer.children_at_rest(unfinished)}
 
     def all_paused(self, visit: Visit) -> bool:
         return all(child in self._at_rest for child in visit.children)
 
-    def tend(self, node_id: str, visit: Visit) -> bool:
-        """Journal the children that have ended, and start more. Returns whether every item has its result."""
+    def advance(self, node_id: str, visit: Visit) -> bool:
+        """Record the children that have ended, and start more. Return whether every item has its result."""
         wait = visit.wait
         assert wait
         for child_id, index in list(visit.children.items()):
             if (child := self._at_rest.get(child_id)) and child.status != ExecutionStatus.PAUSED:
-                self._finished(wait, index, child)
-        made: list[Execution] = []
+                self._record_result(wait, index, child)
+        created: list[Execution] = []
         try:
-            while len(visit.children) < wait.concurrency and (index := _begun(visit)) < len(wait.items):
-                if child := self._make(wait, index):
-                    made.append(child)
+            while len(visit.children) < wait.concurrency and (index := _started_count(visit)) < len(wait.items):
+                if child := self._new_child(wait, index):
+                    created.append(child)
                     self._writer.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
         finally:
-            if made:
-                self._writer.add_children(node_id, made)
+            if created:
+                self._writer.add_children(node_id, created)
         return len(visit.results) == len(wait.items)
 
-    def _make(self, wait: events.NodeWaiting, index: int) -> Execution | None:
+    def _new_child(self, wait: events.NodeWaiting, index: int) -> Execution | None:
         step, snapshot = self._steps.step(wait.node_id), self._snapshot(wait)
         step.scope = replace(step.scope, names={**wait.seen, RESERVED: step.scope.names[RESERVED]})
         try:
@@ -79,18 +79,18 @@ class Children:
         except RailExceeded:
             raise
         except QadraError as error:
-            self._failed(wait, index, None, f"could not start: {error.message}", error.code)
+            self._record_failure(wait, index, None, f"could not start: {error.message}", error.code)
             return None
 
-    def _finished(self, wait: events.NodeWaiting, index: int, child: Execution) -> None:
+    def _record_result(self, wait: events.NodeWaiting, index: int, child: Execution) -> None:
         if child.status == ExecutionStatus.COMPLETED:
             output = self._steps.state_size.gather(wait.node_id, child.output)
             self._record_end(wait, index, child, output=output)
         else:
             cause = f"failed: {child.error}" if child.error else "was cancelled"
-            self._failed(wait, index, child, cause, child.error_code)
+            self._record_failure(wait, index, child, cause, child.error_code)
 
-    def _failed(
+    def _record_failure(
         self, wait: events.NodeWaiting, index: int, child: Execution | None, cause: str, code: str | None
     ) -> None:
         message = f"{f'the child for item {index}' if len(wait.items) > 1 else 'its child'} {cause}"
@@ -100,22 +100,22 @@ class Children:
         if not wait.tolerate_failure:
             raise NodeError(message, code=code)
 
-    def _record_end(self, wait: events.NodeWaiting, index: int, child: Execution | None, **outcome: Any) -> None:
+    def _record_end(self, wait: events.NodeWaiting, index: int, child: Execution | None, **result: Any) -> None:
         child_id, usage = (child.id, child.usage or None) if child else (None, None)
-        ended = events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, usage=usage, **outcome)
+        ended = events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, usage=usage, **result)
         self._writer.record(ended)
 
     def _snapshot(self, wait: events.NodeWaiting) -> Snapshot:
         if wait.node_id not in self._snapshots:
             pinned = Snapshot.pinned(wait.flow_id, wait.flow_version) if wait.flow_id else None
-            self._snapshots[wait.node_id] = pinned or self._in_place(wait.node_id)
+            self._snapshots[wait.node_id] = pinned or self._inline_snapshot(wait.node_id)
         return self._snapshots[wait.node_id]
 
-    def _in_place(self, node_id: str) -> Snapshot:
+    def _inline_snapshot(self, node_id: str) -> Snapshot:
         inner = self._steps.graph.nodes[node_id].inner_flow()
         return Snapshot(name=f"{self._parent.flow_name} / {node_id}", flow_data=inner)
 
 
-def _begun(visit: Visit) -> int:
-    """Items begin in order, so this is also the index of the next."""
+def _started_count(visit: Visit) -> int:
+    """Return how many items have started. They start in order, so this is also the index of the next."""
     return len(visit.children) + len(visit.results)

@@ -1,4 +1,4 @@
-"""Making executions, for a member or for a parent."""
+"""Creating executions, for a member or for a parent execution."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -23,7 +23,7 @@ _INHERITED = ("tenant_id", "root_id", "started_by_id", "roles", "triggered_by", 
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
-    """A flow as an execution runs it. One from a file, or a graph in place, has no id."""
+    """The name and graph that an execution runs. A snapshot of a file, or of an inline graph, has no `flow_id`."""
 
     name: str
     flow_data: Any
@@ -31,7 +31,7 @@ class Snapshot:
     version: int | None = None
 
     @classmethod
-    def of(cls, flow: Flow) -> Self:
+    def from_flow(cls, flow: Flow) -> Self:
         if not flow.is_active:
             raise Invalid(f'the flow "{flow}" is not active', code="inactive_flow")
         return cls(name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version)
@@ -40,7 +40,7 @@ class Snapshot:
     def named(cls, tenant_id: UUID, name: str) -> Self:
         flows = Flow.objects.filter(tenant_id=tenant_id)
         if flow := flows.filter(name=name).first():
-            return cls.of(flow)
+            return cls.from_flow(flow)
         raise Invalid(f'there is no flow "{name}"{did_you_mean(name, flows.values_list("name", flat=True))}')
 
     @classmethod
@@ -51,7 +51,7 @@ class Snapshot:
         return cls(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
 
     @classmethod
-    def of_execution(cls, row: Execution) -> Self:
+    def from_execution(cls, row: Execution) -> Self:
         return cls(name=row.flow_name, flow_data=row.flow_snapshot, flow_id=row.flow_id, version=row.flow_version)
 
     @cached_property
@@ -63,17 +63,17 @@ class Snapshot:
             raise Invalid(f'the flow "{self.name}" has errors: {listed}', code="invalid_flow", details=problems)
         return graph
 
-    def execution(self, given: Any, **fields: Any) -> Execution:
-        """An execution with its input checked, yet to be saved."""
+    def execution(self, input: Any, **fields: Any) -> Execution:
+        """Return an unsaved execution of this snapshot, after checking its input."""
         inputs = self.graph.inputs
-        if isinstance(given, ImplicitInput) and inputs:
-            given = {field.name: given[field.name] for field in inputs if field.name in given}
-        return self.row(within_limit(check_input(inputs, given), settings.QADRA_RAILS, "the input"), **fields)
+        if isinstance(input, ImplicitInput) and inputs:
+            input = {field.name: input[field.name] for field in inputs if field.name in input}
+        return self.build_row(within_limit(check_input(inputs, input), settings.QADRA_RAILS, "the input"), **fields)
 
-    def row(self, checked: dict[str, Any], **fields: Any) -> Execution:
-        own_id = fields.pop("id", None) or uuid4()
+    def build_row(self, checked: dict[str, Any], **fields: Any) -> Execution:
+        execution_id = fields.pop("id", None) or uuid4()
         return Execution(
-            id=own_id,
+            id=execution_id,
             flow_id=self.flow_id,
             flow_name=self.name,
             flow_version=self.version,
@@ -81,7 +81,7 @@ class Snapshot:
             input=checked,
             state=checked,
             node_states=unvisited(self.graph.node_ids),
-            **{"root_id": own_id, "seed": own_id, **fields},
+            **{"root_id": execution_id, "seed": execution_id, **fields},
         )
 
 
@@ -95,6 +95,6 @@ def child_fields(parent: Execution, node_id: str, visit: int, index: int) -> dic
 def enqueue(executions: Sequence[Execution]) -> None:
     """Save new executions, within a transaction, and have them run once it commits."""
     Execution.objects.bulk_create(executions)
-    Head.objects.bulk_create(Head(execution=each, seq=each.seq, due=dispatch.due_soon()) for each in executions)
+    Head.objects.bulk_create(Head(execution=row, seq=row.seq, due=dispatch.due_soon()) for row in executions)
     for execution in executions:
         dispatch.send_on_commit(execution.id)

@@ -28,7 +28,7 @@ def due_soon() -> float:
 
 
 def wake(execution_id: UUID) -> None:
-    """Call this in the transaction that gives the execution something to do."""
+    """Mark an execution as due, and tell a worker. Call this in the transaction that gives it something to do."""
     heads.wake(execution_id, due_soon())
     send_on_commit(execution_id)
 
@@ -54,7 +54,7 @@ def send(execution_id: UUID) -> None:
 
 @cache
 def _outbox() -> SimpleQueue[UUID]:
-    """Messages are published from a thread of their own, so that a broker that is down holds up no request."""
+    """Return the queue of messages to publish. A thread empties it, so that a broker that is down delays no request."""
     outbox: SimpleQueue[UUID] = SimpleQueue()
     threading.Thread(target=_publish, args=(outbox,), name="qadra-wake", daemon=True).start()
     return outbox

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def advance(execution_id: UUID) -> None:
-    """Take an execution as far as it can go for now. It is safe to call at any time, any number of times."""
+    """Run an execution as far as it can go for now. This is safe to call at any time, any number of times."""
     lease = None
     try:
         if claimed := leases.claim(execution_id):
@@ -36,7 +36,7 @@ def advance(execution_id: UUID) -> None:
             metrics.claimed(writer.execution, takeovers=writer.takeovers)
             ids = correlation.RequestIds(writer.execution.request_id, writer.execution.correlation_id)
             with correlation.within(ids), correlation.about(execution_id=execution_id):
-                if graph := _runnable(writer):
+                if graph := _load_graph(writer):
                     with closing((scheduler := LeaseScheduler(writer)).calls):
                         Driver(graph, writer, scheduler).drive()
                 log.info("the execution is %s", writer.progress.status)
@@ -52,13 +52,13 @@ def advance(execution_id: UUID) -> None:
         connection.close()
 
 
-def _runnable(writer: JournalWriter) -> Graph[Node] | None:
-    """The execution's graph, or None if it has had to fail instead."""
+def _load_graph(writer: JournalWriter) -> Graph[Node] | None:
+    """Return the execution's graph. If the execution cannot run, fail it and return None."""
     rails = settings.QADRA_RAILS
     try:
         if writer.takeovers > rails.takeovers:
             raise rails.exceeded("takeovers", "the execution")
-        return Snapshot.of_execution(writer.execution).graph
+        return Snapshot.from_execution(writer.execution).graph
     except QadraError as error:
         writer.resume()
         writer.record(events.FlowFailed(error=error.message, code=error.code))
@@ -82,13 +82,13 @@ class Driver:
 
     def drive(self) -> None:
         if self.progress.status == ExecutionStatus.PENDING:
-            graph, given = self.graph, self.writer.execution.input
-            self.writer.record(events.FlowStarted(input=given, start=graph.start, node_ids=graph.node_ids))
+            graph, input = self.graph, self.writer.execution.input
+            self.writer.record(events.FlowStarted(input=input, start=graph.start, node_ids=graph.node_ids))
         self.children.refresh()
         while True:
-            self._take_in()
-            if not self.scheduler.is_leaving():
-                self._start_what_can()
+            self._collect_results()
+            if not self.scheduler.is_stopping():
+                self._start_ready_nodes()
             self._commit()
             if self.progress.ended:
                 return
@@ -98,8 +98,8 @@ class Driver:
             if not (chosen or self.scheduler.wait(self.waits)):
                 return
 
-    def _take_in(self) -> None:
-        if self.scheduler.take_news():
+    def _collect_results(self) -> None:
+        if self.scheduler.read_updates():
             self.children.refresh()
         for step, result_of in self.scheduler.finished_calls():
             if not self.progress.ended:
@@ -107,8 +107,8 @@ class Driver:
             if step.usage:
                 self._commit()  # which checks the family's tokens, before the execution can complete
 
-    def _start_what_can(self) -> None:
-        self.ready.update(self.waits.over(self.ready))
+    def _start_ready_nodes(self) -> None:
+        self.ready.update(self.waits.resumable(self.ready))
         for node_id in planner.plan(self.graph, self.progress):
             if not self.progress.ended:
                 self.steps.start(node_id)

@@ -1,4 +1,4 @@
-"""What a journal holds. This is a stored format: a field may be added, with a default, and none may be changed."""
+"""The events of a journal. This is a stored format: a field may be added, with a default, and none may be changed."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from qadra.llm.usage import Usage
 
-_KINDS: dict[str, type["Event"]] = {}
+_EVENT_TYPES: dict[str, type["Event"]] = {}
 
 
 class Event:
@@ -19,7 +19,7 @@ class Event:
     def __init_subclass__(cls, name: str = "") -> None:
         if name:
             cls.name = name
-            _KINDS[name] = cls
+            _EVENT_TYPES[name] = cls
 
     def data(self) -> dict[str, Any]:
         return _adapter(self.name).dump_python(self, mode="json", exclude_defaults=True)
@@ -31,12 +31,12 @@ def read(name: str, data: dict[str, Any]) -> Event:
 
 @cache
 def _adapter(name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_KINDS[name])
+    return TypeAdapter(_EVENT_TYPES[name])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Arrival:
-    """An edge has fired, and its target is yet to run."""
+    """A node that is queued to run, because an edge that leads to it was taken."""
 
     node_id: str
     rounds: tuple[str, ...] = ()
@@ -46,11 +46,11 @@ class Arrival:
 
 @dataclass(frozen=True, kw_only=True)
 class NextRound:
-    """A Loop goes on. What it needs for all its rounds comes with the first."""
+    """Marks that a Loop starts another round. Only the first round carries `items` and `saved`."""
 
     items: list[Any] | None = None
     saved: dict[str, Any] = field(default_factory=dict)
-    """What its item and index keys held before it."""
+    """The values that the Loop's item and index keys had before it started."""
     collected: list[Any] = field(default_factory=list)
 
 
@@ -72,7 +72,7 @@ class FlowDerived(Event, name="flow_derived"):
     writes: dict[str, Any] = field(default_factory=dict)
     unset: list[str] = field(default_factory=list)
     asks_again: str | None = None
-    """It starts earlier than was asked, before the sign-off in this node."""
+    """Set if the replay starts earlier than was asked, so that the sign-off in this node is asked for again."""
 
 
 @dataclass(kw_only=True)
@@ -155,7 +155,7 @@ class NodeWaiting(Event, name="node_waiting"):
 
     items: list[Any] = field(default_factory=list)
     seen: dict[str, Any] = field(default_factory=dict)
-    """What the children's input reads of state, as it was when the node started."""
+    """The keys of state that the children's input reads, with their values when the node started."""
     concurrency: int = 1
     tolerate_failure: bool = False
     flow_id: UUID | None = None

@@ -21,7 +21,7 @@ from qadra.llm.usage import Usage
 
 @contextmanager
 def locked(execution: Execution) -> Iterator[Head | None]:
-    """A transaction that holds the family's lock and the execution's head, which is None once it has ended."""
+    """Open a transaction that locks the family and the execution's head. Yield the head, or None if it has ended."""
     with db.writing():
         if execution.parent_id:
             heads.read(execution.root_id, lock=True)
@@ -29,9 +29,9 @@ def locked(execution: Execution) -> Iterator[Head | None]:
 
 
 def settle(execution: Execution, event: events.WaitSettled) -> bool:
-    """Close a question, by its answer or its expiry. Only the first to come does."""
+    """Close a question with its answer or its expiry. Return False if it was closed already: only the first counts."""
     with locked(execution) as head:
-        if not head or not _close(Question.objects.filter(pk=event.wait_id), by=event):
+        if not head or not _close_questions(Question.objects.filter(pk=event.wait_id), by=event):
             return False
         journal.append(head, [event])
         heads.save(head, "seq")
@@ -41,7 +41,7 @@ def settle(execution: Execution, event: events.WaitSettled) -> bool:
 
 
 def cancel(execution: Execution, *, by: str | None) -> bool:
-    """Cancel an execution and all under it, unless it has ended."""
+    """Cancel an execution and its descendants. Return False if it had ended already."""
     with locked(execution) as head:
         if head:
             cancel_locked([execution.id], by=by)
@@ -51,17 +51,17 @@ def cancel(execution: Execution, *, by: str | None) -> bool:
     return head is not None
 
 
-def is_at_work(root_id: UUID) -> bool:
-    """Whether any execution under this root has a driver, or is about to."""
+def is_active(root_id: UUID) -> bool:
+    """Return whether any execution under this root has a driver, or is about to get one."""
     working = Q(owner__isnull=False) | Q(due__lte=dispatch.due_soon())
     return Head.objects.filter(working, execution__root_id=root_id).exists()
 
 
-# The rest need the family's lock.
+# The functions below must be called with the family's lock held.
 
 
 def resume(execution_ids: list[UUID]) -> None:
-    """Make those that are paused run again, so that no reader sees a stale `paused`."""
+    """Mark the paused executions among these as running, so that no reader sees a stale `paused`."""
     # A driver that is about to pause one of them has not seen this yet.
     Head.objects.filter(pk__in=execution_ids).update(wakes=F("wakes") + 1)
     for head in Head.objects.filter(pk__in=execution_ids, execution__status=ExecutionStatus.PAUSED):
@@ -84,7 +84,7 @@ def finish(head: Head, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
     db.update(Execution, head.pk, **progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
     if any(node["status"] == "cancelled" for node in progress.node_states.values()):
-        _close(Question.objects.filter(execution=head.pk), by=None)
+        _close_questions(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     heads.delete(head)
     metrics.ended(progress.status)
@@ -109,7 +109,7 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
 
 
 def add_usage(execution: Execution, usage: Usage) -> int:
-    """Count tokens and their cost on an execution and its ancestors. Returns the whole family's tokens."""
+    """Add tokens and their cost to an execution and its ancestors. Return the whole family's total of tokens."""
     metrics.used(usage)
     increments = {name: F(name) + amount for name, amount in vars(usage).items()}
     Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(**increments)
@@ -117,13 +117,13 @@ def add_usage(execution: Execution, usage: Usage) -> int:
 
 
 def add_descendants(execution: Execution, count: int) -> int:
-    """Returns how many the root now has."""
+    """Add to the root's count of descendants, and return the new count."""
     root = Head.objects.filter(pk=execution.root_id)
     root.update(descendants=F("descendants") + count)
     return root.values_list("descendants", flat=True).get()
 
 
-def _close(questions: QuerySet[Question], *, by: events.WaitSettled | None) -> bool:
+def _close_questions(questions: QuerySet[Question], *, by: events.WaitSettled | None) -> bool:
     wait_ids = list(questions.filter(closed_at=None).values_list("pk", flat=True))
     if wait_ids:
         Question.objects.filter(pk__in=wait_ids).update(closed_at=timezone.now())

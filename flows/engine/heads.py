@@ -1,4 +1,4 @@
-"""Statements on an execution's head. Every execution makes several, and the ORM would cost more than running them."""
+"""Raw SQL on an execution's head. Each execution runs several statements, and the ORM would cost more than they do."""
 
 from uuid import UUID
 
@@ -9,7 +9,7 @@ from qadra.core import db
 
 
 def claim(execution_id: UUID, owner: UUID, *, now: float, until: float) -> Head | None:
-    """Take it if it has work and no live owner."""
+    """Take the lease and return the head, if the execution has work to do and no live owner."""
     with db.one_write():
         claimed = db.sql(
             "UPDATE flow_heads SET takeovers = takeovers + CASE WHEN owner IS NULL THEN 0 ELSE 1 END, "
@@ -23,7 +23,7 @@ def claim(execution_id: UUID, owner: UUID, *, now: float, until: float) -> Head 
 
 
 def read(execution_id: UUID, *, lock: bool = False) -> Head | None:
-    """None once the execution has ended."""
+    """Return the execution's head, or None once the execution has ended."""
     locking = "FOR UPDATE" if lock and connection.vendor == "postgresql" else ""
     columns = "seq, owner, due, wakes, takeovers"
     for seq, owner, due, wakes, takeovers in db.sql(
@@ -43,7 +43,7 @@ def delete(head: Head) -> None:
 
 
 def wake(execution_id: UUID, due: float) -> None:
-    """While there is an owner, `due` is the end of its lease, and `wakes` stops it from letting go unawares."""
+    """Make the execution due. While it has an owner, `due` ends the lease, and `wakes` stops an unaware release."""
     db.sql(
         "UPDATE flow_heads SET wakes = wakes + 1, due = CASE WHEN owner IS NOT NULL OR due < %s THEN due ELSE %s END "
         "WHERE execution_id = %s",

@@ -17,8 +17,7 @@ from flows.status import AT_REST
 from qadra.core import db, jsonvalues
 
 MAX_SEQ = 2**31 - 1
-LARGEST_STATEMENT = 32
-"""In events."""
+MAX_EVENTS_PER_INSERT = 32
 
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
 _MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s RETURNING execution_id"
@@ -36,7 +35,7 @@ def read(execution_id: UUID, *, after: int = 0, through: int | None = None) -> I
 
 
 def load(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:
-    """The checkpoint with the journal's tail folded onto it, and the `seq` that this comes to."""
+    """Return the execution's progress (its checkpoint, with later events applied) and the `seq` of the last event."""
     progress, seq = Progress.from_checkpoint(execution), execution.seq
     # An execution comes to rest in the transaction that writes its checkpoint.
     if (execution.status not in AT_REST) if through is None else through > seq:
@@ -46,20 +45,20 @@ def load(execution: Execution, *, through: int | None = None) -> tuple[Progress,
     return progress, seq
 
 
-def load_each(executions: Sequence[Execution]) -> list[tuple[Progress, int]]:
-    """What `load` gives for each execution, with the tails of all their journals read in one query."""
+def load_many(executions: Sequence[Execution]) -> list[tuple[Progress, int]]:
+    """Return what `load` would for each execution, reading the later events of all of them in one query."""
     folded = [(Progress.from_checkpoint(execution), execution.seq) for execution in executions]
-    if moving := [(place, row.id, row.seq) for place, row in enumerate(executions) if row.status not in AT_REST]:
-        query = _TAILS.format(", ".join(["(%s, %s, %s)"] * len(moving)))
-        for place, seq, name, data in db.sql(query, *(value for wanted in moving for value in wanted)):
-            progress, _ = folded[place]
+    if running := [(index, row.id, row.seq) for index, row in enumerate(executions) if row.status not in AT_REST]:
+        query = _TAILS.format(", ".join(["(%s, %s, %s)"] * len(running)))
+        for index, seq, name, data in db.sql(query, *(value for row in running for value in row)):
+            progress, _ = folded[index]
             progress.apply(events.read(name, json.loads(data)))
-            folded[place] = progress, seq
+            folded[index] = progress, seq
     return folded
 
 
 def fold(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:
-    """Progress as it stood at an event, from the journal alone."""
+    """Return the progress just after event `through`, and its `seq`, from the journal alone and with no checkpoint."""
     progress, seq = Progress(state=dict(execution.input), node_states=unvisited(list(execution.node_states))), 0
     for event in read(execution.id, through=through):
         progress.apply(event)
@@ -68,29 +67,29 @@ def fold(execution: Execution, *, through: int | None = None) -> tuple[Progress,
 
 
 def append(head: Head, batch: Sequence[Event]) -> None:
-    """Append under the head's lock. The caller saves the head, or deletes it."""
+    """Append events while holding the head's lock. The caller then saves the head, or deletes it."""
     execution_id, now = head.pk, timezone.now()
-    for first in range(0, len(batch), LARGEST_STATEMENT):
-        rows = _rows(head.seq + first, batch[first : first + LARGEST_STATEMENT])
+    for first in range(0, len(batch), MAX_EVENTS_PER_INSERT):
+        rows = _rows(head.seq + first, batch[first : first + MAX_EVENTS_PER_INSERT])
         values = ", ".join(["(%s, %s, %s, %s, %s)"] * len(rows))
         db.sql(f"{_INSERT} VALUES {values}", *(value for row in rows for value in (execution_id, *row, now)))
     head.seq += len(batch)
-    rests = isinstance(batch[-1], _COMING_TO_REST)
-    transaction.on_commit(lambda: publisher.announce(execution_id, rests=rests))
+    at_rest = isinstance(batch[-1], _COMING_TO_REST)
+    transaction.on_commit(lambda: publisher.announce(execution_id, at_rest=at_rest))
 
 
 def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[Event]) -> bool:
-    """The hot path. It appends only if `owner` still holds the lease and has seen every event."""
-    own, move = connections[DEFAULT_DB_ALIAS], (seq + len(batch), execution_id, owner, seq)
-    if own.vendor != "postgresql":
+    """Append events, and return True, only if `owner` still holds the lease and has seen every event. A hot path."""
+    database, move = connections[DEFAULT_DB_ALIAS], (seq + len(batch), execution_id, owner, seq)
+    if database.vendor != "postgresql":
         with db.writing():
             if moved := bool(db.sql(_MOVE_HEAD, *move)):
                 append(Head(execution_id=execution_id, seq=seq), batch)
         return moved
     values = (value for row in _rows(seq, batch) for value in row)
     if moved := bool(db.sql(_move_and_insert(len(batch)), *move, timezone.now(), *values)):
-        if own.in_atomic_block:
-            own.on_commit(lambda: publisher.announce(execution_id))
+        if database.in_atomic_block:
+            database.on_commit(lambda: publisher.announce(execution_id))
         else:
             publisher.announce(execution_id)
     return moved
@@ -98,7 +97,7 @@ def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[E
 
 @cache
 def _move_and_insert(count: int) -> str:
-    """One statement, so one round trip and no open transaction."""
+    """Return SQL that moves the head and inserts events in one statement: one round trip, and no open transaction."""
     values = ", ".join(["(%s::integer, %s::text, %s::text)"] * count)
     insert = f"{_INSERT} SELECT execution_id, batch.*, %s FROM moved, (VALUES {values}) AS batch"
     return f"WITH moved AS ({_MOVE_HEAD}) {insert} RETURNING seq"

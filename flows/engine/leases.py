@@ -16,7 +16,7 @@ from qadra.core import db
 
 log = logging.getLogger(__name__)
 
-TICK = 0.1
+POLL_SECONDS = 0.1
 """Seconds within which a driver hears of an answer or a cancel that another process took."""
 
 
@@ -30,13 +30,13 @@ class Lease:
     owner: UUID = field(default_factory=uuid4)
     renewed: float = field(default_factory=time.monotonic)
     wakes: int = 0
-    """How many its driver has seen."""
-    has_news: bool = False
+    """The count of the head's wake-ups that the driver has seen."""
+    has_updates: bool = False
     wakeup: threading.Event = field(default_factory=threading.Event)
-    """What its driver waits on."""
+    """The driver sleeps on this event when it has nothing to run."""
 
     def nudge(self) -> None:
-        self.has_news = True
+        self.has_updates = True
         self.wakeup.set()
 
 
@@ -47,7 +47,7 @@ handing_over = threading.Event()
 
 
 def claim(execution_id: UUID) -> tuple[Lease, Head] | None:
-    """Take an execution that has work and no live owner. Recovery from a crash is this same claim."""
+    """Take the lease of an execution that has work and no live owner. Recovery from a crash is this same claim."""
     if handing_over.is_set():
         return None
     lease, now = Lease(execution_id), time.time()
@@ -58,7 +58,7 @@ def claim(execution_id: UUID) -> tuple[Lease, Head] | None:
     with _any_held:
         nudge(execution_id)  # an earlier driver here has outlived its lease
         _held[execution_id] = lease
-        _keeper()
+        _start_renewer()
         _any_held.notify()
     return lease, head
 
@@ -82,17 +82,17 @@ def held() -> list[Lease]:
 
 
 @cache
-def _keeper() -> None:
-    threading.Thread(target=_keep, name="qadra-leases", daemon=True).start()
+def _start_renewer() -> None:
+    threading.Thread(target=_renew_forever, name="qadra-leases", daemon=True).start()
 
 
-def _keep() -> None:
+def _renew_forever() -> None:
     while True:
         with _any_held:
             _any_held.wait_for(lambda: _held)
-        time.sleep(TICK)
+        time.sleep(POLL_SECONDS)
         try:
-            _bring_news(held())
+            _nudge_changed(held())
             _renew(held())
             db.release()
         except Error as error:
@@ -101,7 +101,7 @@ def _keep() -> None:
             time.sleep(1)
 
 
-def _bring_news(leases: list[Lease]) -> None:
+def _nudge_changed(leases: list[Lease]) -> None:
     heads = Head.objects.filter(pk__in=[lease.execution_id for lease in leases])
     wakes = dict(heads.values_list("owner", "wakes"))
     for lease in leases:
@@ -114,10 +114,10 @@ def _renew(leases: list[Lease]) -> None:
     ageing = {lease.owner: lease for lease in leases if now - lease.renewed > settings.QADRA_LEASE_SECONDS / 4}
     if not ageing:
         return
-    own = Head.objects.filter(pk__in=[lease.execution_id for lease in ageing.values()], owner__in=ageing)
+    owned = Head.objects.filter(pk__in=[lease.execution_id for lease in ageing.values()], owner__in=ageing)
     with db.writing():
         # Waiting for these rows, in no particular order, could deadlock with a cancel. The next tick tries again.
-        free = dict(own.select_for_update(skip_locked=True).values_list("pk", "owner"))
+        free = dict(owned.select_for_update(skip_locked=True).values_list("pk", "owner"))
         Head.objects.filter(pk__in=free).update(due=time.time() + settings.QADRA_LEASE_SECONDS)
     for owner, lease in ageing.items():
         if free.get(lease.execution_id) == owner:

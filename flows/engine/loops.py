@@ -15,7 +15,7 @@ class Loops:
         self._graph, self._progress, self._state_size = graph, progress, state_size
         self._writers: dict[str, dict[str, list[str]]] = {}
 
-    def view(self, node_id: str) -> LoopState | None:
+    def loop_state(self, node_id: str) -> LoopState | None:
         if (loop := self._progress.loops.get(node_id)) is None:
             return None
         completed = self._progress.completed_at
@@ -26,15 +26,15 @@ class Loops:
         )
         return LoopState(items=loop.items, rounds=loop.count, stale=stale, ended=loop.ended)
 
-    def after(self, step: Step, outcome: Round) -> dict[str, Any]:
-        """The fields of the event that completes a Loop's step."""
+    def completion_fields(self, step: Step, outcome: Round) -> dict[str, Any]:
+        """Return the fields of the `node_completed` event for a Loop's step."""
         loop, state = self._progress.loops.get(step.node_id), self._progress.state
         collected = [self._state_size.gather(step.node_id, value) for value in outcome.collected]
         if outcome.writes is not None:
             keys = self._graph.nodes[step.node_id].round_keys()
             saved = {} if loop else {key: state[key] for key in keys if key in state}
-            going_on = NextRound(items=outcome.items, saved=saved, collected=collected)
-            return {"handle": BODY, "writes": self._state_size.write(outcome.writes), "loop": going_on}
+            next_round = NextRound(items=outcome.items, saved=saved, collected=collected)
+            return {"handle": BODY, "writes": self._state_size.write(outcome.writes), "loop": next_round}
         restored, unset = self.close(step.node_id)
         result = step.done([*loop.collected, *collected] if loop else []).writes
         unset = [key for key in unset if key not in result]
@@ -42,17 +42,17 @@ class Loops:
         return {"handle": None if loop and loop.ended else "done", "writes": writes, "unset": unset}
 
     def close(self, node_id: str) -> tuple[dict[str, Any], list[str]]:
-        """The keys to set, and those to unset, so that state is as it was before the Loop."""
+        """Return the keys to set, and those to unset, to put state back as it was before the Loop."""
         if (loop := self._progress.loops.get(node_id)) is None:
             return {}, []
         self._state_size.release(node_id)
         return loop.saved, [key for key in self._graph.nodes[node_id].round_keys() if key not in loop.saved]
 
     def _body_results(self, loop_id: str) -> dict[str, list[str]]:
-        """For each key that the Loop reads and that is a result of its body, the body's nodes that write it."""
+        """Map each result key of the body that the Loop reads to the body's nodes that write it."""
         if loop_id not in self._writers:
             topology, nodes = self._graph.topology, self._graph.nodes
             body = list(topology.members(topology.body[loop_id]))
-            wanted = nodes[loop_id].reads() & {key for node_id in body for key in nodes[node_id].results(node_id)}
-            self._writers[loop_id] = {key: [each for each in body if key in nodes[each].writes(each)] for key in wanted}
+            keys = nodes[loop_id].reads() & {key for node_id in body for key in nodes[node_id].results(node_id)}
+            self._writers[loop_id] = {key: [node for node in body if key in nodes[node].writes(node)] for key in keys}
         return self._writers[loop_id]

@@ -1,4 +1,4 @@
-"""What the engine counts. Each call only adds to numbers in memory."""
+"""The engine's metrics. Each function only adds to numbers in memory."""
 
 import time
 
@@ -19,7 +19,7 @@ _steps = Histogram(
 
 
 def claimed(execution: Execution, *, takeovers: int) -> None:
-    """Letting go resets `takeovers`, so a claim that finds any is itself one."""
+    """Count a claim. Releasing a lease resets `takeovers`, so a claim that finds it above zero is a takeover."""
     if takeovers:
         _takeovers.add()
     elif execution.status == ExecutionStatus.PENDING:

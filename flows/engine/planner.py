@@ -16,14 +16,14 @@ _LOOP, _CYCLE = "loop:", "cycle:"
 
 
 def follow(graph: Graph[NodeSpec], node_id: str, handle: Handle, rounds: tuple[str, ...]) -> list[Arrival]:
-    """The work that a node in these rounds makes by leaving through a handle."""
+    """Return the arrivals to queue when a node, which is in these rounds, leaves through a handle."""
     topology = graph.topology
     if node_id in topology.cycles and _CYCLE + node_id not in rounds:
         rounds += (_CYCLE + node_id,)
     if handle == BODY and node_id in topology.body:
         rounds += (_LOOP + node_id,)
     arrivals = []
-    for edge in graph.leaving(node_id, handle):
+    for edge in graph.edges_from(node_id, handle):
         if edge not in topology.back_edges:
             arrivals.append(Arrival(node_id=edge.target, rounds=rounds))
         elif _LOOP + edge.target not in rounds:  # a Loop comes round by itself
@@ -39,10 +39,10 @@ def open_loops_around(progress: Progress, node_id: str) -> list[str]:
 
 
 def plan(graph: Graph[NodeSpec], progress: Progress) -> list[str]:
-    """The nodes to start now. With nothing active, there are none only if nothing is left to run."""
-    work = _Work(graph.topology, progress)
+    """Return the nodes to start now. If no node is active and this is empty, nothing is left to run."""
+    work = _UnfinishedWork(graph.topology, progress)
     free = [arrival for node_id, arrival in progress.queue.items() if not work.is_busy(node_id)]
-    ready = [arrival.node_id for arrival in free if not work.holds_back(arrival)]
+    ready = [arrival.node_id for arrival in free if not work.must_wait(arrival)]
     ready += [loop for loop in progress.loops if loop not in progress.active and _LOOP + loop not in work.rounds]
     if ready or progress.active:
         return ready
@@ -51,8 +51,8 @@ def plan(graph: Graph[NodeSpec], progress: Progress) -> list[str]:
     return [min(stuck, key=graph.topology.bit.__getitem__)] if stuck else []
 
 
-class _Work:
-    """All that is unfinished: steps, arrivals and Loops with a round to come."""
+class _UnfinishedWork:
+    """An execution's unfinished work: active steps, queued arrivals, and Loops with a round to come."""
 
     def __init__(self, topology: Topology, progress: Progress) -> None:
         self.topology, self.progress = topology, progress
@@ -60,10 +60,10 @@ class _Work:
     def is_busy(self, node_id: str) -> bool:
         return node_id in self.progress.active or node_id in self.progress.loops
 
-    def holds_back(self, arrival: Arrival) -> bool:
+    def must_wait(self, arrival: Arrival) -> bool:
         if arrival.back:
             return _CYCLE + arrival.node_id in self.rounds
-        return self.topology.ways_in[arrival.node_id] > 1 and bool(self._beside(arrival) & self._feeders(arrival))
+        return self.topology.in_degree[arrival.node_id] > 1 and bool(self._other_work(arrival) & self._feeders(arrival))
 
     @cached_property
     def rounds(self) -> set[str]:
@@ -72,7 +72,7 @@ class _Work:
         return {tag for work in tagged for tag in work.rounds}  # type: ignore[attr-defined]
 
     @cached_property
-    def _under_way(self) -> int:
+    def _pending(self) -> int:
         coming = (node_id for node_id, arrival in self.progress.queue.items() if not arrival.back)
         return self.topology.mask(coming) | self.topology.mask(self.progress.active)
 
@@ -81,13 +81,13 @@ class _Work:
         returning = {_CYCLE + node_id: node_id for node_id, arrival in self.progress.queue.items() if arrival.back}
         return returning | {_LOOP + loop: loop for loop in self.progress.loops}
 
-    def _beside(self, join: Arrival) -> int:
-        """Where other work stands. The next of the join's own rounds waits for the join, so it does not count."""
+    def _other_work(self, join: Arrival) -> int:
+        """Return a mask of the nodes with other work. The join's own next rounds wait for it, so they do not count."""
         later = (node_id for tag, node_id in self._next_rounds.items() if tag not in join.rounds)
-        return (self._under_way | self.topology.mask(later)) & ~self.topology.bit[join.node_id]
+        return (self._pending | self.topology.mask(later)) & ~self.topology.bit[join.node_id]
 
     def _feeders(self, join: Arrival) -> int:
-        """The nodes that can lead to a join within its round: by forward edges, or round a cycle that it is not in."""
+        """Return a mask of the nodes that can reach a join in its round: forwards, or round a cycle it is not in."""
         topology = self.topology
         outside = [first for first in topology.cycles if _CYCLE + first not in join.rounds]
         feeders, known = topology.upstream[join.node_id], 0

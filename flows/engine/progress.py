@@ -26,30 +26,30 @@ class Visit:
     answer: events.InputReceived | None = None
     expiry: events.WaitExpired | None = None
     children: dict[UUID, int] = field(default_factory=dict)
-    """Those unfinished, each with its item's index."""
+    """The unfinished child executions, each with the index of its item."""
     results: dict[int, Any] = field(default_factory=dict)
 
     def alarm(self) -> datetime | None:
-        """The next time at which this visit has something to do."""
+        """Return the next time at which this visit has something to do."""
         return min(filter(None, (self.wait.until, self.wait.deadline)), default=None) if self.wait else self.retry_at
 
 
 @dataclass(kw_only=True)
 class OpenLoop:
     rounds: tuple[str, ...]
-    """The rounds around it."""
+    """The rounds of the outer Loops and cycles that this Loop runs in."""
     items: list[Any] | None
     saved: dict[str, Any]
     collected: list[Any] = field(default_factory=list)
     count: int = 0
     began: int = 0
-    """How many steps had started when its latest round did."""
+    """How many steps the execution had started when the Loop's latest round began."""
     ended: bool = False
 
 
 @dataclass(kw_only=True)
 class Bookkeeping:
-    """What only the engine looks at."""
+    """The part of an execution's progress that only the engine reads."""
 
     queue: dict[str, Arrival] = field(default_factory=dict)
     active: dict[str, Visit] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Bookkeeping:
     completed_at: dict[str, int] = field(default_factory=dict)
     """For each node, how many steps had started when it last completed."""
     outputs: dict[str, Any] | None = None
-    """Of the Ends reached so far."""
+    """The merged outputs of the End nodes reached so far."""
     dead_end: tuple[str, str | None] | None = None
     """The last node, and its handle, that led nowhere."""
 
@@ -78,19 +78,19 @@ class Progress(Bookkeeping):
         return self.status in ENDED
 
     def checkpoint(self) -> dict[str, Any]:
-        """As the columns of the execution's row."""
-        kept = Bookkeeping(**{name: getattr(self, name) for name in Bookkeeping.__dataclass_fields__})
-        bookkeeping = _bookkeeping().dump_python(kept, mode="json", exclude_defaults=True)
-        shown = {name: getattr(self, name) for name in _COLUMNS}
-        return {**shown, "status": self.status.value, "execution_queue": list(self.queue), "bookkeeping": bookkeeping}
+        """Return this progress as values for the columns of the execution's row."""
+        internal = Bookkeeping(**{name: getattr(self, name) for name in Bookkeeping.__dataclass_fields__})
+        bookkeeping = _bookkeeping_adapter().dump_python(internal, mode="json", exclude_defaults=True)
+        columns = {name: getattr(self, name) for name in _COLUMNS}
+        return {**columns, "status": self.status.value, "execution_queue": list(self.queue), "bookkeeping": bookkeeping}
 
     @classmethod
     def from_checkpoint(cls, row: Any) -> Self:
-        """The row's status may be ahead of the rest of its checkpoint. Folding the tail ends at the same one."""
-        kept = vars(_bookkeeping().validate_python(row.bookkeeping))
-        shown = {name: getattr(row, name) for name in _COLUMNS}
-        shown |= {"state": dict(row.state), "node_states": {node: dict(at) for node, at in row.node_states.items()}}
-        return cls(**kept, **shown, status=ExecutionStatus(row.status))
+        """Load a row's checkpoint. Its status may be ahead of the rest, but the later events end at that status too."""
+        internal = vars(_bookkeeping_adapter().validate_python(row.bookkeeping))
+        columns = {name: getattr(row, name) for name in _COLUMNS}
+        columns |= {"state": dict(row.state), "node_states": {id: dict(node) for id, node in row.node_states.items()}}
+        return cls(**internal, **columns, status=ExecutionStatus(row.status))
 
     def apply(self, event: Event) -> None:
         # A driver hears of an answer or a resumption only after it has applied events that follow them in the
@@ -106,17 +106,17 @@ class Progress(Bookkeeping):
                 self._fail(event)
             case events.NodeWaiting():
                 self.active[event.node_id].wait = event
-                self._mark(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
+                self._set_status(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
             case events.InputReceived():
                 self.active[event.node_id].answer = event
-                self._mark(event.node_id, "running")
+                self._set_status(event.node_id, "running")
             case events.WaitExpired():
                 self.active[event.node_id].expiry = event
-                self._mark(event.node_id, "running")
+                self._set_status(event.node_id, "running")
             case events.ChildStarted():
                 self.active[event.node_id].children[event.child_id] = event.index
             case events.ChildFinished():
-                self._count(event)
+                self._add_usage(event)
                 if event.child_id:
                     del self.active[event.node_id].children[event.child_id]
                 self.active[event.node_id].results[event.index] = event.output
@@ -151,10 +151,10 @@ class Progress(Bookkeeping):
         self.node_states[node_id].pop("error", None)
 
     def _complete(self, event: events.NodeCompleted) -> None:
-        self._count(event)
+        self._add_usage(event)
         visit = self._leave(event)
         self.completed_at[event.node_id] = self.steps
-        self._mark(event.node_id, "running" if event.loop else "completed")
+        self._set_status(event.node_id, "running" if event.loop else "completed")
         if event.loop:
             opened = OpenLoop(rounds=visit.rounds, items=event.loop.items, saved=event.loop.saved)
             loop = self.loops.setdefault(event.node_id, opened)
@@ -169,7 +169,7 @@ class Progress(Bookkeeping):
             self.loops[loop_id].ended = True
 
     def _fail(self, event: events.NodeFailed) -> None:
-        self._count(event)
+        self._add_usage(event)
         self.node_states[event.node_id].update(status="waiting" if event.retry_at else "failed", error=event.error)
         if event.retry_at:
             rounds = self.active[event.node_id].rounds
@@ -196,18 +196,18 @@ class Progress(Bookkeeping):
             self.dead_end = (event.node_id, event.handle)
         return self.active.pop(event.node_id)
 
-    def _count(self, event: events.StepEnded | events.ChildFinished) -> None:
+    def _add_usage(self, event: events.StepEnded | events.ChildFinished) -> None:
         if event.usage:
             node = self.node_states[event.node_id]
             node["usage"] = (Usage.from_json(node.get("usage", {})) + event.usage).as_json()
 
-    def _mark(self, node_id: str, status: str) -> None:
+    def _set_status(self, node_id: str, status: str) -> None:
         self.node_states[node_id]["status"] = status
 
     def _end(self, status: ExecutionStatus) -> None:
         self.status = status
         for node_id in (*self.active, *self.loops):
-            self._mark(node_id, "cancelled")
+            self._set_status(node_id, "cancelled")
         if status == ExecutionStatus.COMPLETED:
             for node in self.node_states.values():
                 if not node["visits"]:
@@ -223,5 +223,5 @@ _COLUMNS = ("state", "node_states", "current_node_id", "output", "error", "error
 
 
 @cache
-def _bookkeeping() -> TypeAdapter[Bookkeeping]:
+def _bookkeeping_adapter() -> TypeAdapter[Bookkeeping]:
     return TypeAdapter(Bookkeeping)

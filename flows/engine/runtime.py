@@ -27,13 +27,13 @@ class Writer:
     execution: Execution
     progress: Progress
     overrun: RailExceeded | None = None
-    """A rail of the whole family, which a commit found to be passed."""
+    """Set when a commit finds that the family has exceeded a rail that it shares, such as tokens."""
 
     def record(self, event: Event) -> None:
         """Apply an event to `progress`, and keep it for the next commit."""
 
     def on_commit(self, effect: Callable[[], object]) -> None:
-        """Do this in the next commit's transaction, under the family's lock."""
+        """Run `effect` in the next commit's transaction, under the family's lock."""
 
     def commit(self) -> None:
         """Store what has been recorded."""
@@ -48,31 +48,31 @@ class Writer:
         """Have these new executions run after the next commit."""
 
     def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
-        """Those of these children that have ended or paused."""
+        """Return the children among `ids` that have ended or paused."""
         return ()
 
 
 class Scheduler(Protocol):
     def is_in_flight(self, node_id: str) -> bool:
-        """Whether `perform` began this node's step, and its result is yet to come."""
+        """Return whether `perform` began this node's step, and its result is yet to come."""
 
-    def take_news(self) -> bool:
-        """Take in what others have done. Returns whether a child may have changed."""
+    def read_updates(self) -> bool:
+        """Read the events that others have appended. Return whether a child may have changed."""
 
     def finished_calls(self) -> Iterable[tuple[Step, StepFunction]]:
-        """The steps whose calls have come back, each with a function that gives its result."""
+        """Return the steps whose calls have finished, each with a function that gives its result."""
 
-    def is_leaving(self) -> bool:
-        """Whether the driver should start nothing more."""
+    def is_stopping(self) -> bool:
+        """Return whether the driver should start nothing more."""
 
     def due_alarm(self, visit: Visit) -> datetime | None:
-        """The visit's retry time, timer, expiry or deadline, if one has come."""
+        """Return the visit's retry time, timer, expiry or deadline, if one has come."""
 
     def choose(self, ready: Collection[str]) -> list[str]:
-        """The ready nodes to run before the next commit."""
+        """Return the ready nodes to run before the next commit."""
 
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         """Run a step, and return its result or IN_FLIGHT."""
 
     def wait(self, waits: "Waits") -> bool:
-        """Wait when no step was chosen. Returns False once the driver should stop."""
+        """Wait for more work, when no step was chosen. Return False once the driver should stop."""

@@ -19,7 +19,7 @@ from qadra.core import db
 # In seconds.
 TIME_SLICE = 2.0
 LINGER = 0.75
-"""Letting go costs a checkpoint and a reload, so a driver stays this long for a timer or a child."""
+"""Releasing a lease costs a checkpoint and a reload, so a driver waits this long for a timer or a child."""
 GRACE = 3.0
 """How long a worker that is stopping waits for its calls."""
 CONNECTION_SLICE = 0.05
@@ -32,29 +32,29 @@ class LeaseScheduler(Scheduler):
         self._writer, self._lease, self.calls = writer, writer.lease, Calls(writer.lease.wakeup)
         self._call_began: dict[str, float] = {}
         self._began = self._connected = time.monotonic()
-        self._leaving = False
+        self._stopping = False
         self._stop_by: float | None = None
 
     def is_in_flight(self, node_id: str) -> bool:
         return node_id in self.calls
 
-    def take_news(self) -> bool:
+    def read_updates(self) -> bool:
         if self._lease.wakeup.is_set():
             self._lease.wakeup.clear()
-        if has_news := self._lease.has_news:
-            self._lease.has_news = False
+        if has_updates := self._lease.has_updates:
+            self._lease.has_updates = False
             self._lease.wakes = self._writer.catch_up()
-        return has_news
+        return has_updates
 
     def finished_calls(self) -> Iterator[tuple[Step, StepFunction]]:
         for step, future in self.calls.finished():
             yield step, lambda _, future=future: future.result()  # type: ignore[misc]
 
-    def is_leaving(self) -> bool:
+    def is_stopping(self) -> bool:
         if leases.handing_over.is_set():
             self._stop_by = self._stop_by or time.monotonic() + GRACE
-        self._leaving = bool(self._stop_by) or (not self.calls and time.monotonic() - self._began > TIME_SLICE)
-        return self._leaving
+        self._stopping = bool(self._stop_by) or (not self.calls and time.monotonic() - self._began > TIME_SLICE)
+        return self._stopping
 
     def due_alarm(self, visit: Visit) -> datetime | None:
         return alarm if (alarm := visit.alarm()) and alarm <= datetime.now(UTC) else None
@@ -78,25 +78,25 @@ class LeaseScheduler(Scheduler):
                 metrics.stepped(type(node).__name__, time.monotonic() - began)
 
     def wait(self, waits: Waits) -> bool:
-        return self._wait_for_work(waits) or not self._let_go(waits)
+        return self._wait_for_work(waits) or not self._release(waits)
 
     def _wait_for_work(self, waits: Waits) -> bool:
-        """Wait for a call, or briefly for a timer or a child. Returns whether there may be more to do here."""
+        """Wait for a call, or briefly for a timer or a child. Return whether there may be more to do here."""
         db.release()
         wakeup = self._lease.wakeup
-        if self._leaving:
+        if self._stopping:
             return bool(self.calls and self._stop_by and wakeup.wait(self._stop_by - time.monotonic()))
         alarm = waits.next_alarm()
         delay = None if alarm is None else min(alarm - time.time(), 3600)
         if self.calls or (delay is not None and delay <= LINGER):
             wakeup.wait(delay)
             return True
-        return self._lease.has_news or (waits.on_running_children() and wakeup.wait(LINGER))
+        return self._lease.has_updates or (waits.has_running_children() and wakeup.wait(LINGER))
 
-    def _let_go(self, waits: Waits) -> bool:
+    def _release(self, waits: Waits) -> bool:
         self.calls.close()
-        if not self._leaving:
-            return self._writer.let_go(due=waits.next_alarm(), pause=waits.only_on_people())
-        if gone := self._writer.let_go(due=dispatch.due_soon(), pause=False):
+        if not self._stopping:
+            return self._writer.release(due=waits.next_alarm(), pause=waits.is_only_on_people())
+        if released := self._writer.release(due=dispatch.due_soon(), pause=False):
             dispatch.send(self._lease.execution_id)
-        return gone
+        return released

@@ -13,25 +13,25 @@ from qadra.core.jsonvalues import size
 class StateSize:
     def __init__(self, progress: Progress, rails: Rails) -> None:
         self._rails = rails
-        self._sizes = {key: _entry(key, value) for key, value in progress.state.items()}
+        self._sizes = {key: _entry_size(key, value) for key, value in progress.state.items()}
         self._gathered = {node_id: size(loop.collected) for node_id, loop in progress.loops.items()}
         self._gathered |= {node_id: size(visit.results) for node_id, visit in progress.active.items() if visit.results}
         self._total = sum(self._sizes.values()) + sum(self._gathered.values())
 
     def write(self, writes: Mapping[str, Any], unset: Iterable[str] = ()) -> dict[str, Any]:
-        """A storable copy of a step's writes, which are counted from here on."""
+        """Count a step's writes towards the size of state, and return a storable copy of them."""
         if not (writes or unset):
             return {}
         if RESERVED in writes:
             raise NodeError(f'the name "{RESERVED}" is reserved')
         clean = self._rails.clean(dict(writes), "its result")
-        sizes = dict.fromkeys(unset, 0) | {key: _entry(key, value) for key, value in clean.items()}
+        sizes = dict.fromkeys(unset, 0) | {key: _entry_size(key, value) for key, value in clean.items()}
         self._grow(sum(new - self._sizes.get(key, 0) for key, new in sizes.items()))
         self._sizes |= sizes
         return clean
 
     def gather(self, node_id: str, value: Any) -> Any:
-        """A storable copy of an item of the list that a Loop or a Map is yet to write."""
+        """Count an item of the list that a Loop or a Map is yet to write, and return a storable copy of it."""
         clean = self._rails.clean(value, "its result")
         self._grow(added := size(clean) + 1)
         self._gathered[node_id] = self._gathered.get(node_id, 0) + added
@@ -46,12 +46,12 @@ class StateSize:
         self._total += by
 
 
-def _entry(key: str, value: Any) -> int:
+def _entry_size(key: str, value: Any) -> int:
     return len(key) + 4 + size(value)
 
 
 def within_limit(value: Any, rails: Rails, what: str) -> Any:
-    """A storable copy of a value that stands alone, such as an input or an output."""
+    """Return a storable copy of a value outside state, such as an input or an output, if it is not too large."""
     clean = rails.clean(value, what)
     if size(clean) > rails.state_bytes:
         raise rails.exceeded("state_bytes", what)

@@ -1,4 +1,4 @@
-"""From a node's turn to events: what it is given when it starts, and what its outcome or its failure records."""
+"""Turning steps into events: what a node is given when it starts, and what its result or its failure records."""
 
 import logging
 from collections import ChainMap
@@ -26,8 +26,8 @@ from qadra.core.jsonvalues import clean_text
 
 log = logging.getLogger(__name__)
 
-MUST_LEAD_ON = ("expired", "rejected")
-MAX_MESSAGE = 4_000
+MUST_CONNECT = ("expired", "rejected")
+MAX_MESSAGE_LENGTH = 4_000
 MAX_BACKOFF = 3_600
 
 
@@ -38,11 +38,11 @@ class Steps:
         self.state_size = StateSize(writer.progress, self.rails)
         self._fixed = fixed
         self._loops = Loops(graph, writer.progress, self.state_size)
-        own = writer.execution
+        row = writer.execution
         self._context = ExecutionContext(
-            execution_id=own.id, tenant_id=own.tenant_id, user_id=own.started_by_id, roles=own.roles, seed=own.seed
+            execution_id=row.id, tenant_id=row.tenant_id, user_id=row.started_by_id, roles=row.roles, seed=row.seed
         )
-        self._about = {"execution_id": str(own.id), "user": own.triggered_by if own.started_by_id else None}
+        self._qadra_names = {"execution_id": str(row.id), "user": row.triggered_by if row.started_by_id else None}
 
     def start(self, node_id: str) -> None:
         if self.progress.steps >= self.rails.steps:
@@ -52,7 +52,7 @@ class Steps:
             self.writer.record(events.NodeStarted(node_id=node_id, visit=visit, attempt=1))
 
     def restart(self, node_id: str) -> None:
-        """Make the next attempt, or again the one that was in flight when a worker was lost."""
+        """Start a node's next attempt, or repeat the attempt that was in flight when a worker was lost."""
         visit = self.progress.active[node_id]
         recovered = visit.retry_at is None
         attempt = visit.attempt if recovered else visit.attempt + 1
@@ -60,37 +60,37 @@ class Steps:
         self.writer.record(started)
 
     def step(self, node_id: str) -> Step:
-        about = {**self._about, "now": template_time(datetime.now(UTC)), **self._fixed}
+        qadra_names = {**self._qadra_names, "now": template_time(datetime.now(UTC)), **self._fixed}
         visit = self.progress.active[node_id]
         return Step(
             run=self._context,
             node_id=node_id,
             visit=visit.number,
             wait_id=visit.wait.wait_id if visit.wait else None,
-            scope=Scope(ChainMap({RESERVED: about}, self.progress.state), self.rails),
+            scope=Scope(ChainMap({RESERVED: qadra_names}, self.progress.state), self.rails),
             result_key=self.graph.nodes[node_id].result_key(node_id),
             connected=self.graph.connected(node_id),
-            loop=self._loops.view(node_id),
+            loop=self._loops.loop_state(node_id),
         )
 
-    def settle(self, step: Step, outcome: NodeResult) -> None:
-        match outcome:
+    def settle(self, step: Step, result: NodeResult) -> None:
+        match result:
             case Done(handle=handle):
-                if handle in MUST_LEAD_ON and handle in self._node(step).fixed_handles and handle not in step.connected:
+                if handle in MUST_CONNECT and handle in self._node(step).fixed_handles and handle not in step.connected:
                     raise Fatal(f'it took its "{handle}" handle, and no edge leaves that')
                 self.state_size.release(step.node_id)
-                note = _storable(outcome.note) if outcome.note else None
-                self._complete(step, handle, writes=self.state_size.write(outcome.writes), note=note)
+                note = _storable(result.note) if result.note else None
+                self._complete(step, handle, writes=self.state_size.write(result.writes), note=note)
             case Round():
-                self._complete(step, **self._loops.after(step, outcome))
+                self._complete(step, **self._loops.completion_fields(step, result))
             case Finish():
-                self._finish(step, outcome)
+                self._finish(step, result)
             case Sleep():
-                self.wait(step, kind="timer", until=outcome.until)
+                self.wait(step, kind="timer", until=result.until)
             case Ask():
-                self._ask(step, outcome)
+                self._ask(step, result)
             case _:
-                raise TypeError(f"a node must give an outcome, not {type(outcome).__name__}")
+                raise TypeError(f"a node must give an outcome, not {type(result).__name__}")
 
     def wait(self, step: Step, **details: Any) -> events.NodeWaiting:
         timeout = self._node(step).timeout_seconds
@@ -100,19 +100,19 @@ class Steps:
         return wait
 
     def fail(self, step: Step, cause: Exception) -> None:
-        """Retry, or else take the error handle, or else fail the execution."""
-        error, visit = _explained(cause), self.progress.active[step.node_id]
+        """Handle a failed attempt: retry the node, or else take its error handle, or else fail the execution."""
+        error, visit = _as_qadra_error(cause), self.progress.active[step.node_id]
         if visit.children:
             self.writer.on_commit(partial(family.cancel_locked, list(visit.children)))
         if step.loop is None:
             self.state_size.release(step.node_id)
         try:
-            way_on = self._way_on(step, error)
+            recovery = self._recovery(step, error)
         except QadraError as second:
-            error, way_on = Fatal(f"{error.message}; then {second.message}", code=second.code), None
-        failure = {"attempt": visit.attempt, "error": _storable(error.message), "handle": None, **(way_on or {})}
+            error, recovery = Fatal(f"{error.message}; then {second.message}", code=second.code), None
+        failure = {"attempt": visit.attempt, "error": _storable(error.message), "handle": None, **(recovery or {})}
         self._record_end(step, events.NodeFailed, **failure)
-        if way_on is None:
+        if recovery is None:
             self.fail_execution(error, step.node_id)
 
     def fail_execution(self, error: QadraError, node_id: str | None = None) -> None:
@@ -120,7 +120,7 @@ class Steps:
         self.writer.record(events.FlowFailed(error=_storable(message), code=error.code))
 
     def conclude(self) -> None:
-        """Nothing is left to run."""
+        """End an execution that has nothing left to run: complete it if it reached an End, or else fail it."""
         if self.progress.outputs is not None:
             self.writer.record(events.FlowCompleted(output=self.progress.outputs))
             return
@@ -129,7 +129,7 @@ class Steps:
         message = f"the execution stopped here without reaching an End, as no edge leaves {way}"
         self.fail_execution(QadraError(message, code="no_end"), node_id)
 
-    def _way_on(self, step: Step, error: QadraError) -> dict[str, Any] | None:
+    def _recovery(self, step: Step, error: QadraError) -> dict[str, Any] | None:
         if isinstance(error, Fatal | RailExceeded):
             return None
         retry, attempt = self._node(step).retry, self.progress.active[step.node_id].attempt
@@ -147,25 +147,25 @@ class Steps:
 
     def _ask(self, step: Step, ask: Ask) -> None:
         fields = [field.as_json() for field in ask.fields]
-        asked = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
-        asked, wait_id = within_limit(asked, self.rails, "its question"), uuid4()
-        wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **asked)
+        question = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
+        question, wait_id = within_limit(question, self.rails, "its question"), uuid4()
+        wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **question)
         self.writer.on_commit(partial(family.open_question, self.writer.execution, wait))
         if ask.on_open:
             self.writer.on_commit(partial(ask.on_open, wait_id))
 
-    def _finish(self, step: Step, outcome: Finish) -> None:
-        output = self.rails.clean(dict(outcome.output), "the output")
+    def _finish(self, step: Step, result: Finish) -> None:
+        output = self.rails.clean(dict(result.output), "the output")
         within_limit({**(self.progress.outputs or {}), **output}, self.rails, "the output")
         self._complete(step, None, output=output, ends_loops=planner.open_loops_around(self.progress, step.node_id))
-        if outcome.stop:
+        if result.stop:
             self.conclude()
 
     def _complete(self, step: Step, handle: str | None, **details: Any) -> None:
         self._record_end(step, events.NodeCompleted, handle=handle, next=self._follow(step, handle), **details)
 
-    def _record_end(self, step: Step, kind: type[events.StepEnded], **details: Any) -> None:
-        self.writer.record(kind(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
+    def _record_end(self, step: Step, event_type: type[events.StepEnded], **details: Any) -> None:
+        self.writer.record(event_type(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
         if step.usage:
             self.writer.on_commit(partial(self._add_usage, step))
 
@@ -184,7 +184,7 @@ def template_time(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _explained(error: Exception) -> QadraError:
+def _as_qadra_error(error: Exception) -> QadraError:
     if isinstance(error, OperationalError | InterfaceError):
         raise error  # our own database is in trouble, which is no fault of the node's; a later driver runs it again
     if isinstance(error, QadraError):
@@ -194,4 +194,4 @@ def _explained(error: Exception) -> QadraError:
 
 
 def _storable(message: str) -> str:
-    return clean_text(message if len(message) <= MAX_MESSAGE else f"{message[:MAX_MESSAGE]}…")
+    return clean_text(message if len(message) <= MAX_MESSAGE_LENGTH else f"{message[:MAX_MESSAGE_LENGTH]}…")

@@ -19,25 +19,25 @@ class Waits:
         self._scheduler = scheduler
         self._steps, self._children, self._writer, self._progress = steps, children, steps.writer, steps.progress
 
-    def over(self, ready: Container[str]) -> Iterator[tuple[str, StepFunction]]:
-        """Each node that can go on, with what it is to do. A step that is neither busy nor waiting lost its worker."""
+    def resumable(self, ready: Container[str]) -> Iterator[tuple[str, StepFunction]]:
+        """Yield each node that can go on, with what to run. A step that is neither busy nor waiting lost its worker."""
         for node_id, visit in list(self._progress.active.items()):
             is_busy = node_id in ready or self._scheduler.is_in_flight(node_id)
-            if not (is_busy or self._progress.ended) and (function := self._tend(node_id, visit)):
+            if not (is_busy or self._progress.ended) and (function := self._next_function(node_id, visit)):
                 yield node_id, function
 
     def next_alarm(self) -> float | None:
         idle = (visit for node_id, visit in self._progress.active.items() if not self._scheduler.is_in_flight(node_id))
         return min((alarm.timestamp() for visit in idle if (alarm := visit.alarm())), default=None)
 
-    def on_running_children(self) -> bool:
+    def has_running_children(self) -> bool:
         return not all(map(self._children.all_paused, self._progress.active.values()))
 
-    def only_on_people(self) -> bool:
+    def is_only_on_people(self) -> bool:
         waits = [visit.wait for visit in self._progress.active.values()]
-        return all(wait and wait.kind != "timer" for wait in waits) and not self.on_running_children()
+        return all(wait and wait.kind != "timer" for wait in waits) and not self.has_running_children()
 
-    def _tend(self, node_id: str, visit: Visit) -> StepFunction | None:
+    def _next_function(self, node_id: str, visit: Visit) -> StepFunction | None:
         node, wait, alarm = self._steps.graph.nodes[node_id], visit.wait, self._scheduler.due_alarm(visit)
         is_due = alarm is not None
         if wait is None:
@@ -53,12 +53,12 @@ class Waits:
                 return self._time_out if visit.expiry.timed_out else partial(node.resume, reply=None)
             return partial(node.resume, reply=visit.answer.input) if visit.answer else None
         if wait.kind == "children":
-            return self._tend_children(node_id, visit, timed_out=timed_out)
+            return self._advance_children(node_id, visit, timed_out=timed_out)
         return self._time_out if timed_out else partial(node.resume, reply=None) if is_due else None
 
-    def _tend_children(self, node_id: str, visit: Visit, *, timed_out: bool) -> StepFunction | None:
+    def _advance_children(self, node_id: str, visit: Visit, *, timed_out: bool) -> StepFunction | None:
         try:
-            if self._children.tend(node_id, visit):
+            if self._children.advance(node_id, visit):
                 outputs = [visit.results[index] for index in range(len(visit.results))]
                 return partial(self._steps.graph.nodes[node_id].resume, reply=outputs)
         except Exception as error:

@@ -31,15 +31,15 @@ class Worker:
     def __init__(
         self, *, concurrency: int | None = None, embedded: bool = True, families: set[UUID] | None = None
     ) -> None:
-        """With `families`, it sweeps only under the root executions in that set at the time, and does no chores."""
+        """With `families`, sweep only under the root executions then in that set, and run no periodic tasks."""
         self._families = families
         self._concurrency = concurrency or settings.QADRA_CONCURRENCY
         self._embedded = embedded
         self._pool = ThreadPoolExecutor(self._concurrency, thread_name_prefix="qadra-driver")
         self._queued: set[UUID] = set()
         self._lock = threading.Lock()
-        self._chores = ExitStack()
-        self._sweeper = threading.Thread(target=self._sweep_for_ever, name="qadra-sweep", daemon=True)
+        self._periodic_tasks = ExitStack()
+        self._sweeper = threading.Thread(target=self._sweep_forever, name="qadra-sweep", daemon=True)
 
     def __enter__(self) -> Self:
         leases.handing_over.clear()
@@ -47,13 +47,13 @@ class Worker:
             dispatch.embedded_worker = self.submit
         self._sweeper.start()
         if self._families is None:
-            self._chores.enter_context(periodic.running())
+            self._periodic_tasks.enter_context(periodic.running())
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.hand_over()
         dispatch.embedded_worker = None
-        self._chores.close()
+        self._periodic_tasks.close()
         self._sweeper.join()
         self._pool.shutdown(cancel_futures=True)
 
@@ -84,7 +84,7 @@ class Worker:
         self._queued.discard(execution_id)
         advance(execution_id)
 
-    def _sweep_for_ever(self) -> None:
+    def _sweep_forever(self) -> None:
         while not leases.handing_over.is_set():
             try:
                 self.sweep()

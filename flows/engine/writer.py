@@ -1,4 +1,4 @@
-"""A driver's hold on one journal: it records events, commits them behind the lease's fence, and lets go."""
+"""Writing one execution's journal: recording events, committing them while the lease is held, and releasing it."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -19,7 +19,7 @@ from qadra.llm.usage import USAGE_FIELDS
 
 
 class JournalWriter(Writer):
-    """`progress` includes what is recorded and not yet committed. Nothing may act on that outside the process."""
+    """A worker's writer. Its `progress` includes uncommitted events, which nothing outside the process may act on."""
 
     def __init__(self, lease: Lease, head: Head) -> None:
         if (execution := db.fetch(Execution, lease.execution_id)) is None or execution.completed_at:
@@ -39,7 +39,7 @@ class JournalWriter(Writer):
     def commit(self) -> None:
         if not self._pending:
             return
-        if self._append_plainly():
+        if self._try_fast_append():
             self.seq += len(self._pending)
             self._pending = []
             return
@@ -75,14 +75,14 @@ class JournalWriter(Writer):
         return resting.only("status", "output", "error", "error_code", *USAGE_FIELDS)
 
     def catch_up(self) -> int:
-        """Read what others have appended. Returns the count of wake-ups, which only the driver may mark as seen."""
+        """Apply what others appended. Return the count of wake-ups, which only the driver may mark as seen."""
         head = heads.read(self.execution.id)
         if head is None or head.owner != self.lease.owner:
             raise LeaseLost
         self._read_missed(head)
         return head.wakes
 
-    def let_go(self, *, due: float | None, pause: bool) -> bool:
+    def release(self, *, due: float | None, pause: bool) -> bool:
         """Write a checkpoint and give up the lease, unless a wake-up has come that the driver has not seen."""
         with self._locked() as head:
             if head.wakes != self.lease.wakes:
@@ -98,10 +98,10 @@ class JournalWriter(Writer):
             leases.drop(self.lease)  # before a waker can get the lock, or it would nudge a driver that has gone
         return True
 
-    def _append_plainly(self) -> bool:
-        """Most commits touch nothing but the journal."""
+    def _try_fast_append(self) -> bool:
+        """Append without the family's lock if the commit touches only the journal, as most do. Return True if done."""
         special = self._effects or self.takeovers or self.progress.status != ExecutionStatus.RUNNING
-        if special or len(self._pending) > journal.LARGEST_STATEMENT:
+        if special or len(self._pending) > journal.MAX_EVENTS_PER_INSERT:
             return False
         if not isinstance(self._pending[0], events.FlowStarted):
             return journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending)

@@ -13,22 +13,22 @@ def check_topology(graph: Graph[NodeSpec]) -> None:
     for node_id in graph.node_ids:
         if node_id not in topology.bit:
             graph.warn(node_id, "it is unreachable: no path leads here from Start")
-    for node_id, other, key in _side_by_side(graph, lambda _, node: node.round_keys()):
+    for node_id, other, key in _key_clashes(graph, lambda _, node: node.round_keys()):
         graph.error(node_id, f'it runs beside the Loop "{other}", and both use "{key}"; set item_key and index_key')
-    for node_id, other, key in _side_by_side(graph, lambda node_id, node: node.writes(node_id)):
+    for node_id, other, key in _key_clashes(graph, lambda node_id, node: node.writes(node_id)):
         graph.warn(node_id, f'it runs in parallel with "{other}", and both write "{key}"; the later one wins')
     ending = _always_ending(graph)
     for loop in topology.body:
-        if any(edge.target in ending for edge in graph.leaving(loop, BODY)):
+        if any(edge.target in ending for edge in graph.edges_from(loop, BODY)):
             graph.warn(loop, 'its body always leads to End, so it stops after one round; lead "done" to End instead')
     for first, second in _second_entries(topology):
         graph.warn(second, f'the cycle through "{first}" is entered here too; let it begin at one node')
 
 
-def _side_by_side(
+def _key_clashes(
     graph: Graph[NodeSpec], keys_of: Callable[[str, NodeSpec], Iterable[str]]
 ) -> Iterator[tuple[str, str, str]]:
-    """Nodes that can run at the same time as another that has one of their keys: (node, other, key)."""
+    """Yield (node, other, key) for each node that can run at the same time as another that has one of its keys."""
     topology = graph.topology
     holders: dict[str, int] = defaultdict(int)
     for node_id, node in graph.nodes.items():
@@ -46,7 +46,7 @@ def _side_by_side(
 
 
 def _parallel(graph: Graph[NodeSpec], among: int) -> dict[str, int]:
-    """For each of these nodes, the nodes that another arm of some fork can run while it runs."""
+    """Map each node in the mask `among` to a mask of the nodes that another arm of a fork can run beside it."""
     topology = graph.topology
     beside: dict[str, int] = defaultdict(int)
     for (source, _), edges in graph.by_handle.items():
@@ -58,26 +58,27 @@ def _parallel(graph: Graph[NodeSpec], among: int) -> dict[str, int]:
             joined |= reached & arm
             reached |= arm
         for arm in arms:
-            own = arm & ~joined
-            for node_id in topology.members(own & among):
-                beside[node_id] |= reached & ~own & ~topology.downstream[node_id] & ~topology.upstream[node_id]
+            exclusive = arm & ~joined
+            for node_id in topology.members(exclusive & among):
+                beside[node_id] |= reached & ~exclusive & ~topology.downstream[node_id] & ~topology.upstream[node_id]
     return beside
 
 
 def _always_ending(graph: Graph[NodeSpec]) -> set[str]:
-    ending = set(graph.having("end"))
+    ending = set(graph.nodes_with_part("end"))
     for node_id in reversed(graph.topology.order):
         node = graph.nodes.get(node_id)
         # A question that cannot expire never takes that handle, and a Loop goes on by "done".
         handles = [handle for handle in node.handles() if handle not in (BODY, "expired")] if node else []
-        handles += [ERROR] if handles and graph.leaving(node_id, ERROR) else []
-        if handles and all(any(edge.target in ending for edge in graph.leaving(node_id, way)) for way in handles):
+        handles += [ERROR] if handles and graph.edges_from(node_id, ERROR) else []
+        ends = (any(edge.target in ending for edge in graph.edges_from(node_id, handle)) for handle in handles)
+        if handles and all(ends):
             ending.add(node_id)
     return ending
 
 
 def _second_entries(topology: Topology) -> Iterator[tuple[str, str]]:
-    """(where a cycle begins, another of its nodes that an edge from outside leads to)"""
+    """Yield the first node of each cycle that has a second entry, with the node at which an outside edge enters."""
     sources: dict[str, int] = defaultdict(int)
     for edges in topology.forward.values():
         for edge in edges:

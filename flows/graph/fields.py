@@ -13,10 +13,10 @@ from flows.graph.templates.syntax import is_template
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid, did_you_mean
 
-ALWAYS_LET_IN = ("user_message", "history")
+ALWAYS_ACCEPTED = ("user_message", "history")
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][+-]?\d{1,3})?", re.ASCII)
-_WANTED = {
+_TYPE_NAMES = {
     "string": "text",
     "number": "a number",
     "integer": "a whole number",
@@ -38,17 +38,17 @@ class Field(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _from_name(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
+    def _from_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
 
     @pydantic.model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_default_and_options(self) -> Self:
         if self.required is None:
             self.required = "default" not in self.model_fields_set
         if self.is_templated:
             return self  # checked once they are filled in
         if self.options and self.type != "array":  # a list's options are for its items
-            self.options = [self._typed(option) for option in self.options]
+            self.options = [self._coerce(option) for option in self.options]
         if self.default is not None:
             self.default = self.convert(self.default)
         return self
@@ -65,15 +65,15 @@ class Field(pydantic.BaseModel):
         return self.model_dump(exclude_none=True) | ({"default": self.default} if self.has_default else {})
 
     def convert(self, given: Any) -> Any:
-        value = self._typed(given)
+        value = self._coerce(given)
         chosen = value if self.type == "array" else [value]
         if self.options and any(item not in self.options for item in chosen):
             options = ", ".join(map(jsonvalues.dumps, self.options))
             raise ValueError(f"must be one of {options}, not {jsonvalues.describe(given)}")
         return value
 
-    def _typed(self, given: Any) -> Any:
-        value = _from_text(given) if isinstance(given, str) and self.type != "string" else given
+    def _coerce(self, raw: Any) -> Any:
+        value = _from_text(raw) if isinstance(raw, str) and self.type != "string" else raw
         match self.type, value:
             case ("string", str()) | ("boolean", bool()) | ("array", list()) | ("object", dict()):
                 return value
@@ -85,7 +85,7 @@ class Field(pydantic.BaseModel):
                 return value
             case "file", str() if is_file_id(value):
                 return {"id": value}
-        raise ValueError(f"must be {_WANTED[self.type]}, not {jsonvalues.describe(given)}")
+        raise ValueError(f"must be {_TYPE_NAMES[self.type]}, not {jsonvalues.describe(raw)}")
 
 
 def is_file_id(text: str) -> bool:
@@ -102,37 +102,37 @@ def _unique(fields: list[Field]) -> list[Field]:
 Fields = Annotated[list[Field], pydantic.AfterValidator(_unique)]
 
 
-def check_input(fields: Sequence[Field], given: Any) -> dict[str, Any]:
-    """The input, converted and with its defaults. The error's details give each fault under its field's name."""
-    if not isinstance(given, dict):
-        raise Invalid(f"the input must be an object, not {jsonvalues.describe(given)}", code="invalid_input")
+def check_input(fields: Sequence[Field], data: Any) -> dict[str, Any]:
+    """Return the input, converted and with defaults. An error's details give each problem under its field's name."""
+    if not isinstance(data, dict):
+        raise Invalid(f"the input must be an object, not {jsonvalues.describe(data)}", code="invalid_input")
     declared = {field.name for field in fields}
     checked: dict[str, Any] = {}
-    faults = {RESERVED: "is a reserved name"} if RESERVED in given else {}
+    errors = {RESERVED: "is a reserved name"} if RESERVED in data else {}
     for field in fields:
-        value = given.get(field.name)
+        value = data.get(field.name)
         try:
             if value is not None and (value != "" or field.type == "string"):
                 checked[field.name] = field.convert(value)
             elif field.has_default and not (field.required and field.default is None):
                 checked[field.name] = field.default
             elif field.required:
-                faults[field.name] = "is required"
+                errors[field.name] = "is required"
         except ValueError as error:
-            faults[field.name] = str(error)
-    for key, value in given.items():
-        if not fields or (key in ALWAYS_LET_IN and key not in declared):
+            errors[field.name] = str(error)
+    for key, value in data.items():
+        if not fields or (key in ALWAYS_ACCEPTED and key not in declared):
             checked[key] = value
-        elif key not in declared and len(faults) < 20:
-            faults.setdefault(key[:200], f"is not a field here{did_you_mean(key, declared)}")
-    if faults:
-        message = "; ".join(f'"{name}" {fault}' for name, fault in faults.items())
-        raise Invalid(message, code="invalid_input", details=faults)
+        elif key not in declared and len(errors) < 20:
+            errors.setdefault(key[:200], f"is not a field here{did_you_mean(key, declared)}")
+    if errors:
+        message = "; ".join(f'"{name}" {problem}' for name, problem in errors.items())
+        raise Invalid(message, code="invalid_input", details=errors)
     return checked
 
 
 def _from_text(text: str) -> Any:
-    """What the text plainly is, or the text itself."""
+    """Return the boolean, number, list or object that the text spells, or else the text itself."""
     plain = text.strip()
     if plain.lower() in ("true", "false"):
         return plain.lower() == "true"

@@ -19,9 +19,9 @@ class FlowFile:
     flow_data: Any
     description: str = ""
     options: dict[str, Any] = field(default_factory=dict)
-    """Those of OPTIONS that the file sets."""
+    """The settings in OPTIONS that the file gives."""
     cases: Any = field(default_factory=list)
-    """Its tests, unchecked."""
+    """The flow's test cases, not yet validated."""
 
     @classmethod
     def from_json(cls, content: Any, *, default_name: str) -> "FlowFile":

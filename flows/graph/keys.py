@@ -10,7 +10,7 @@ RESERVED = "qadra"
 
 
 def widget(name: str) -> Any:
-    """Says which control a form should show for a config field. docs/extending.md lists them."""
+    """Return an annotation that names the form control for a config field. docs/extending.md lists the controls."""
     return Field(json_schema_extra={"x-widget": name})
 
 

@@ -23,27 +23,27 @@ MAX_ID_LENGTH = 200
 
 def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N]:
     graph: Graph[N] = Graph()
-    if fault := _outline_fault(data, rails):
-        graph.error(None, fault)
+    if message := _structure_error(data, rails):
+        graph.error(None, message)
         return graph
-    kinds: dict[str, type[N] | None] = {}
+    node_types: dict[str, type[N] | None] = {}
     for position, raw in enumerate(data["nodes"], 1):
         node_id = raw.get("id") if isinstance(raw, dict) else None
         if not (isinstance(node_id, str) and 0 < len(node_id) <= MAX_ID_LENGTH):
             graph.error(None, f'node number {position} needs an "id": text of up to {MAX_ID_LENGTH} characters')
-        elif node_id in kinds:
+        elif node_id in node_types:
             graph.error(node_id, "two nodes have this id")
         else:
-            kinds[node_id] = _read_node(graph, node_id, raw, types)
-    graph.node_ids = list(kinds)
+            node_types[node_id] = _read_node(graph, node_id, raw, types)
+    graph.node_ids = list(node_types)
     for position, raw in enumerate(data.get("edges") or [], 1):
-        _read_edge(graph, position, raw, kinds)
+        _read_edge(graph, position, raw, node_types)
     for node_id, node in graph.nodes.items():
-        if isinstance(held := node.inner_flow(), dict):
-            inner = graph.inner[node_id] = read_graph(held, types, rails)
-            graph.problems += [Problem(node_id, found.severity, f"in its flow, {found}") for found in inner.problems]
+        if isinstance(inline := node.inner_flow(), dict):
+            inner = graph.inner[node_id] = read_graph(inline, types, rails)
+            graph.problems += [Problem(node_id, issue.severity, f"in its flow, {issue}") for issue in inner.problems]
 
-    starts = [node_id for node_id, kind in kinds.items() if kind and kind.part == "start"]
+    starts = [node_id for node_id, node_type in node_types.items() if node_type and node_type.part == "start"]
     if not starts:
         graph.error(None, "the flow has no Start node")
         return graph
@@ -54,7 +54,7 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
     return graph
 
 
-def _outline_fault(data: Any, rails: Rails) -> str | None:
+def _structure_error(data: Any, rails: Rails) -> str | None:
     if not (isinstance(data, dict) and isinstance(data.get("nodes"), list)):
         return 'a flow is an object with a list of "nodes" and a list of "edges"'
     if not isinstance(edges := data.get("edges") or [], list):
@@ -74,66 +74,66 @@ def _read_node(graph: Graph[N], node_id: str, raw: dict[str, Any], types: Mappin
     if name not in types:
         graph.error(node_id, f'there is no node type "{name}"{did_you_mean(name, types, cutoff=0.4)}')
         return None
-    kind = types[name]
+    node_type = types[name]
     if not isinstance(config, dict):
         graph.error(node_id, f'"data" must be an object, not {describe(config)}')
-        return kind
-    known = [field.alias or key for key, field in kind.model_fields.items()]
+        return node_type
+    known = [field.alias or key for key, field in node_type.model_fields.items()]
     for key in [key for key in config if key not in known][:20]:
         if hint := did_you_mean(key, known, cutoff=0.8):
             graph.warn(node_id, f'{name} ignores "{key}"{hint}')
     try:
-        node = graph.nodes[node_id] = kind.model_validate(config)
+        node = graph.nodes[node_id] = node_type.model_validate(config)
     except ValidationError as error:
         for detail in error.errors()[:20]:
-            graph.error(node_id, _in_words(detail))
+            graph.error(node_id, _error_message(detail))
     else:
         if node.result_key(node_id) == RESERVED:
             graph.error(node_id, f'the name "{RESERVED}" is reserved; set an output_key')
-    return kind
+    return node_type
 
 
-def _in_words(detail: ErrorDetails) -> str:
+def _error_message(detail: ErrorDetails) -> str:
     parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in detail["loc"] if part != "[key]"]
-    place = "".join(parts).removeprefix(".")
+    path = "".join(parts).removeprefix(".")
     if detail["type"] == "missing":
-        return f'"{place}" is required'
+        return f'"{path}" is required'
     if detail["type"] == "model_type":
-        return f"{place}: must be an object"
+        return f"{path}: must be an object"
     cause = detail["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
     cause = cause.replace("a valid dictionary", "an object").replace("a valid ", "a ")
-    return f"{place}: {cause}" if place else cause
+    return f"{path}: {cause}" if path else cause
 
 
-def _read_edge(graph: Graph[N], position: int, raw: Any, kinds: dict[str, type[N] | None]) -> None:
+def _read_edge(graph: Graph[N], position: int, raw: Any, node_types: dict[str, type[N] | None]) -> None:
     if not (isinstance(raw, dict) and isinstance(raw.get("source"), str) and isinstance(raw.get("target"), str)):
         graph.error(None, f'edge number {position} needs a "source" and a "target", each the id of a node')
         return
     source, target, handle = raw["source"], raw["target"], raw.get("sourceHandle")
     edge = Edge(str(raw.get("id") or f"#{position}"), source, None if handle == "" else handle, target)
-    if nowhere := [end for end in (source, target) if end not in kinds]:
-        near = next((end for end in (source, target) if end in kinds), None)
-        hint = did_you_mean(nowhere[0], kinds) if len(graph.problems) < 50 else ""
-        way = "comes from" if nowhere[0] == source else "leads to"
-        graph.error(near, f'edge "{edge.id}" {way} "{nowhere[0]}", which is not a node{hint}')
+    if unknown := [end for end in (source, target) if end not in node_types]:
+        near = next((end for end in (source, target) if end in node_types), None)
+        hint = did_you_mean(unknown[0], node_types) if len(graph.problems) < 50 else ""
+        way = "comes from" if unknown[0] == source else "leads to"
+        graph.error(near, f'edge "{edge.id}" {way} "{unknown[0]}", which is not a node{hint}')
     elif not isinstance(handle, str | None):
         graph.error(source, f'edge "{edge.id}": "sourceHandle" must be text in quotes, not {describe(handle)}')
     else:
         graph.edges.append(edge)
-        if (kind := kinds[target]) and kind.part == "start":
+        if (node_type := node_types[target]) and node_type.part == "start":
             graph.error(target, f'edge "{edge.id}" leads into Start; lead it to the node after Start')
-        if fault := _handle_fault(edge, graph.nodes.get(source), kinds[source]):
-            graph.error(source, fault)
+        if message := _handle_error(edge, graph.nodes.get(source), node_types[source]):
+            graph.error(source, message)
 
 
-def _handle_fault(edge: Edge, node: NodeSpec | None, kind: type[NodeSpec] | None) -> str | None:
-    if kind is None or (node is None and kind.handles_from):
-        return None  # its handles cannot be known until its config is mended
-    handles = node.handles() if node else kind.fixed_handles
+def _handle_error(edge: Edge, node: NodeSpec | None, node_type: type[NodeSpec] | None) -> str | None:
+    if node_type is None or (node is None and node_type.handles_from):
+        return None  # its handles cannot be known until its config is fixed
+    handles = node.handles() if node else node_type.fixed_handles
     if edge.handle in (*handles, ERROR):
         return None
     if not handles:
-        return f'edge "{edge.id}" leaves it, but nothing comes after {kind.__name__}'
+        return f'edge "{edge.id}" leaves it, but nothing comes after {node_type.__name__}'
     offered = ", ".join("the ordinary one (no sourceHandle)" if handle is None else f'"{handle}"' for handle in handles)
     used = "names no handle" if edge.handle is None else f'uses the handle "{edge.handle}"'
-    return f'edge "{edge.id}" {used}; {kind.__name__} has {offered} and "{ERROR}"'
+    return f'edge "{edge.id}" {used}; {node_type.__name__} has {offered} and "{ERROR}"'

@@ -27,7 +27,7 @@ SHARED_BY_FAMILY = frozenset({"rail_depth", "rail_children", "rail_tokens"})
 
 
 class RailExceeded(Invalid):
-    """Its code is `rail_` and the rail's name."""
+    """An execution went past a safety rail. The error's code is `rail_` followed by the rail's name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class Rails:
         return RailExceeded(message.lstrip(), code=f"rail_{rail}")
 
     def clean(self, value: Any, what: str) -> Any:
-        """A storable copy of a value that is bound for state."""
+        """Return a storable copy of a value for state. Raise `RailExceeded` if it is too large or too deep."""
         try:
             return jsonvalues.clean(value, max_bytes=self.state_bytes, max_depth=self.json_depth)
         except jsonvalues.TooLarge:

@@ -33,8 +33,8 @@ class Config(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+    def _without_nulls(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 class Retry(Config):
@@ -47,14 +47,14 @@ class NodeSpec(Config):
 
     category: ClassVar[str] = "Other"
     keywords: ClassVar[tuple[str, ...]] = ()
-    """Other words by which the palette finds it, in lower case."""
+    """Other words by which the palette's search finds the node type, in lower case."""
     fixed_handles: ClassVar[tuple[Handle, ...]] = (None,)
     handles_from: ClassVar[str | None] = None
-    """A list in the config whose rows each add their `handle`."""
+    """The name of a list in the config. Each of its rows adds its `handle` to the node's handles."""
     headline: ClassVar[tuple[str, ...]] = ()
     """The config keys that say most about a node, best first."""
     result: ClassVar[str | None] = None
-    """What it writes under `output_key`, in words; None if it has no such result."""
+    """A description of what the node writes under `output_key`, or None if it has no such result."""
     part: ClassVar[Literal["start", "end", "loop"] | None] = None
     """Marks the three types that the order of execution has rules for."""
 
@@ -71,27 +71,27 @@ class NodeSpec(Config):
         return (self.output_key or node_id.replace("-", "_")) if self.result else None
 
     def writes(self, node_id: str) -> tuple[str, ...]:
-        """The keys of state that it sets."""
+        """Return the keys of state that the node sets."""
         return (key,) if (key := self.result_key(node_id)) else ()
 
     def results(self, node_id: str) -> tuple[str, ...]:
-        """Those of its keys that belong to one visit, so that a Loop's `collect` never takes them from an earlier."""
+        """Return the written keys that belong to one visit. A Loop never collects these from an earlier round."""
         return self.writes(node_id)
 
     def reads(self) -> frozenset[str]:
-        """The keys of state that it looks at."""
+        """Return the keys of state that the node reads."""
         return frozenset().union(*(template.names for template in _templates(self)))
 
     def round_keys(self) -> tuple[str, ...]:
-        """The keys that it sets only while its rounds last."""
+        """Return the keys that the node sets only while its rounds last, such as a Loop's item and index."""
         return ()
 
     def inner_flow(self) -> str | dict[str, Any] | None:
-        """The flow that it runs: a name, or a graph in place."""
+        """Return the flow that the node runs, if any: a saved flow's name, or an inline graph."""
         return None
 
     def connection_name(self) -> str | None:
-        """The connection that it uses. Whoever saves the flow must be allowed to use it."""
+        """Return the name of the connection that the node uses. Whoever saves the flow must be allowed to use it."""
         return getattr(self, "connection", None)
 
 

@@ -1,4 +1,4 @@
-"""A flow's graph, as it is once read."""
+"""A flow's graph after parsing."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -24,15 +24,15 @@ class Problem:
 
 @dataclass
 class Graph(Generic[N]):
-    """It holds the nodes and edges that could be read. It can run only if `errors` is empty."""
+    """The nodes and edges that could be parsed, and the problems found. The graph can run only if `errors` is empty."""
 
     nodes: dict[str, N] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
     start: str = ""
     node_ids: list[str] = field(default_factory=list)
-    """Every node, those with a bad config too."""
+    """The id of every node, including those that `nodes` lacks because their config is invalid."""
     inner: dict[str, "Graph[N]"] = field(default_factory=dict)
-    """The graphs that nodes hold in place."""
+    """The inline graphs of SubFlow and Map nodes, by node id."""
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -50,20 +50,20 @@ class Graph(Generic[N]):
     def warn(self, node_id: str | None, message: str) -> None:
         self.problems.append(Problem(node_id, "warning", message))
 
-    def leaving(self, node_id: str, handle: Handle) -> list[Edge]:
+    def edges_from(self, node_id: str, handle: Handle) -> list[Edge]:
         return self.by_handle.get((node_id, handle), [])
 
     def connected(self, node_id: str) -> frozenset[Handle]:
-        """The node's handles that an edge leaves."""
+        """Return the node's handles that have an outgoing edge."""
         return self._connected.get(node_id, frozenset())
 
-    def having(self, part: str) -> list[str]:
+    def nodes_with_part(self, part: str) -> list[str]:
         return [node_id for node_id, node in self.nodes.items() if node.part == part]
 
     def every_node(self) -> list[tuple[str, N]]:
-        """Each node, and each within it, beside the id of the outermost."""
-        held = [(node_id, node) for node_id, inner in self.inner.items() for _, node in inner.every_node()]
-        return [*self.nodes.items(), *held]
+        """Return every node with its id. A node of an inline graph has the id of the outermost node around it."""
+        nested = [(node_id, node) for node_id, inner in self.inner.items() for _, node in inner.every_node()]
+        return [*self.nodes.items(), *nested]
 
     @cached_property
     def by_handle(self) -> dict[tuple[str, Handle], list[Edge]]:
@@ -81,4 +81,4 @@ class Graph(Generic[N]):
 
     @cached_property
     def topology(self) -> Topology:
-        return Topology(self.start, self.edges, loops=self.having("loop"))
+        return Topology(self.start, self.edges, loops=self.nodes_with_part("loop"))

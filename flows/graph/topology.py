@@ -1,4 +1,4 @@
-"""What can reach what. Sets of nodes are integers with a bit for each, so a question costs one `&`."""
+"""Which nodes can reach which. A set of nodes is an integer with a bit for each, so a test costs one `&`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -21,13 +21,13 @@ class Topology:
     """The part of a graph that Start can reach, split into back edges and an acyclic rest."""
 
     def __init__(self, start: str, edges: Iterable[Edge], *, loops: Collection[str]) -> None:
-        leaving: dict[str, list[Edge]] = defaultdict(list)
+        outgoing: dict[str, list[Edge]] = defaultdict(list)
         for edge in edges:
-            leaving[edge.source].append(edge)
-        self.order, self.back_edges = _walk(start, leaving)
+            outgoing[edge.source].append(edge)
+        self.order, self.back_edges = _walk(start, outgoing)
         self.bit = {node: 1 << position for position, node in enumerate(self.order)}
-        self.forward = {node: [edge for edge in leaving[node] if edge not in self.back_edges] for node in self.order}
-        self.ways_in = Counter(edge.target for out in self.forward.values() for edge in out)
+        self.forward = {node: [edge for edge in outgoing[node] if edge not in self.back_edges] for node in self.order}
+        self.in_degree = Counter(edge.target for out in self.forward.values() for edge in out)
 
         # By forward edges; each includes the node itself.
         self.downstream, self.upstream = dict(self.bit), dict(self.bit)
@@ -35,16 +35,16 @@ class Topology:
             for edge in self.forward[node]:
                 self.upstream[edge.target] |= self.upstream[node]
         for node in reversed(self.order):
-            self.downstream[node] |= self.after(self.forward[node])
+            self.downstream[node] |= self.reachable_by(self.forward[node])
 
-        self.body = {loop: self.after(self._arm(loop, body=True)) for loop in loops if loop in self.bit}
+        self.body = {loop: self.reachable_by(self._arm(loop, body=True)) for loop in loops if loop in self.bit}
         # For each node that a cycle goes back to, what can get there. A Loop's body going back to it is no cycle.
         self.cycles: dict[str, int] = {}
         for edge in self.back_edges:
             if edge.target not in self.body or self._leaves_loop(edge):
                 self.cycles[edge.target] = self.cycles.get(edge.target, 0) | self.upstream[edge.source]
 
-    def after(self, edges: Iterable[Edge]) -> int:
+    def reachable_by(self, edges: Iterable[Edge]) -> int:
         return reduce(or_, (self.downstream[edge.target] for edge in edges), 0)
 
     def mask(self, nodes: Iterable[str]) -> int:
@@ -62,15 +62,15 @@ class Topology:
     def _leaves_loop(self, edge: Edge) -> bool:
         if edge.source == edge.target:
             return edge.handle != BODY
-        return bool(self.after(self._arm(edge.target, body=False)) & self.bit[edge.source])
+        return bool(self.reachable_by(self._arm(edge.target, body=False)) & self.bit[edge.source])
 
 
-def _walk(start: str, leaving: dict[str, list[Edge]]) -> tuple[list[str], set[Edge]]:
-    """Depth first: the nodes in an order that forward edges respect, and the edges that lead back."""
+def _walk(start: str, outgoing: dict[str, list[Edge]]) -> tuple[list[str], set[Edge]]:
+    """Walk depth first. Return the nodes in topological order by their forward edges, and the back edges."""
     finished: list[str] = []
     back: set[Edge] = set()
     on_path = {start: True}
-    path = [(start, iter(leaving[start]))]
+    path = [(start, iter(outgoing[start]))]
     while path:
         node, edges = path[-1]
         edge = next(edges, None)
@@ -79,7 +79,7 @@ def _walk(start: str, leaving: dict[str, list[Edge]]) -> tuple[list[str], set[Ed
             finished.append(path.pop()[0])
         elif edge.target not in on_path:
             on_path[edge.target] = True
-            path.append((edge.target, iter(leaving[edge.target])))
+            path.append((edge.target, iter(outgoing[edge.target])))
         elif on_path[edge.target]:
             back.add(edge)
     return finished[::-1], back

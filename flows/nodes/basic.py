@@ -22,10 +22,10 @@ class Object(Value):
             raise ValueError(f"must be an object, not {describe(source)}")
 
     def fill(self, step: Step) -> dict[str, Any]:
-        filled = self.render(step.scope)
-        if not isinstance(filled, dict):
-            raise NodeError(f"`{self.source}` gave {describe(filled)}, not an object")
-        return filled
+        rendered = self.render(step.scope)
+        if not isinstance(rendered, dict):
+            raise NodeError(f"`{self.source}` gave {describe(rendered)}, not an object")
+        return rendered
 
 
 class Start(Node):

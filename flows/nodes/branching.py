@@ -10,13 +10,13 @@ from flows.nodes.contract import Done, Node, Step
 DEFAULT = "default"
 
 
-def _free(handle: str) -> str:
+def _unreserved(handle: str) -> str:
     if handle in (DEFAULT, ERROR):
         raise ValueError(f'the node has a handle "{handle}" already; choose another name')
     return handle
 
 
-OwnHandle = Annotated[Name, AfterValidator(_free)]
+CustomHandle = Annotated[Name, AfterValidator(_unreserved)]
 
 
 class Condition(Node):
@@ -35,7 +35,7 @@ class Condition(Node):
 
 
 class Case(Config):
-    handle: OwnHandle
+    handle: CustomHandle
     expression: Expression
 
 

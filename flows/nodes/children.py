@@ -12,12 +12,12 @@ from flows.nodes.basic import Object
 from flows.nodes.contract import Done, ImplicitInput, Node, Spawn, Step
 
 
-def _name_or_graph(given: Any) -> str | dict[str, Any]:
-    if isinstance(given, dict) and isinstance(graph := given.get("flow_data", given), dict):
+def _name_or_graph(value: Any) -> str | dict[str, Any]:
+    if isinstance(value, dict) and isinstance(graph := value.get("flow_data", value), dict):
         return graph
-    if not isinstance(given, str) or not given or is_template(given):
+    if not isinstance(value, str) or not value or is_template(value):
         raise ValueError("must be a flow's name, written out, or a graph in place")
-    return given
+    return value
 
 
 InnerFlow = Annotated[
@@ -86,10 +86,10 @@ class Map(Node):
         )
 
     def child_input(self, step: Step, item: Any, index: int) -> Any:
-        own = {"item": item, "index": index}
+        item_names = {"item": item, "index": index}
         if self.input is None:
-            return ImplicitInput(own)
-        names = ChainMap(own, step.scope.names)  # type: ignore[arg-type]
+            return ImplicitInput(item_names)
+        names = ChainMap(item_names, step.scope.names)  # type: ignore[arg-type]
         return self.input.fill(replace(step, scope=replace(step.scope, names=names)))
 
     def resume(self, step: Step, reply: Any) -> Done:

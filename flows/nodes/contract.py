@@ -35,7 +35,7 @@ class Done:
 
 @dataclass(frozen=True, kw_only=True)
 class Finish:
-    """An End was reached."""
+    """The result of an End node."""
 
     output: Mapping[str, Any]
     stop: bool
@@ -43,11 +43,11 @@ class Finish:
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
-    """A Loop's step. It closes the round before, and starts another if it has `writes` for one."""
+    """The result of a Loop's step. It closes the previous round, and starts another if it has `writes` for one."""
 
     writes: Mapping[str, Any] | None
     items: list[Any] | None = None
-    """On the first step only."""
+    """The Loop's items. Only its first step gives them."""
     collected: Sequence[Any] = ()
 
 
@@ -69,7 +69,7 @@ class Ask:
     details: Mapping[str, Any] = field(default_factory=dict)
     """Values to show beside the prompt."""
     on_open: Callable[[UUID], object] | None = None
-    """Is given the `wait_id`, in the transaction that opens the question."""
+    """A callback that is given the `wait_id`, in the transaction that opens the question."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ class Spawn:
 
 
 class ImplicitInput(dict[str, Any]):
-    """A child's input that nobody wrote out: a child that declares its inputs takes only those of these keys."""
+    """An input that no author wrote out. A flow that declares its inputs takes only the declared keys from it."""
 
 
 NodeResult = Done | Finish | Round | Sleep | Ask | Spawn
@@ -92,14 +92,14 @@ NodeResult = Done | Finish | Round | Sleep | Ask | Spawn
 
 @dataclass(frozen=True, kw_only=True)
 class LoopState:
-    """Where a Loop stands between two rounds."""
+    """The state of a Loop between two rounds."""
 
     items: list[Any] | None
     rounds: int
     stale: frozenset[str]
     """The result keys of body nodes that did not run in the last round."""
     ended: bool
-    """An End was reached in the last round."""
+    """Whether an End was reached in the last round."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,11 +113,11 @@ class ExecutionContext:
     seed: UUID
 
     def actor(self) -> Actor:
-        """Whoever started it, with those of the roles that they started it with that they still hold."""
+        """Return the actor who started the execution, with the roles that they had then and still hold."""
         if self.roles is None:
             return Actor.system(Tenant.objects.get(pk=self.tenant_id))
-        own = Member.objects.filter(tenant=self.tenant_id, user=self.user_id, user__is_active=True)
-        if (member := own.select_related("tenant", "user").first()) is None:
+        members = Member.objects.filter(tenant=self.tenant_id, user=self.user_id, user__is_active=True)
+        if (member := members.select_related("tenant", "user").first()) is None:
             raise NodeError("whoever started the execution is no longer a member of its tenant")
         actor = Actor.of(member)
         return replace(actor, roles=actor.roles.intersection(self.roles))
@@ -135,13 +135,13 @@ class Step:
     """State as templates see it. Read it, and never change it."""
     result_key: str | None
     connected: frozenset[Handle]
-    """The handles that an edge leaves."""
+    """The node's handles that have an outgoing edge."""
     loop: LoopState | None = None
     wait_id: UUID | None = None
     """In `resume` after an `Ask`, the question's id."""
     usage: Usage = Usage()  # noqa: RUF009 - frozen
     stream: Callable[[str], None] = lambda text: None
-    """From a coroutine, shows text to whoever is watching. It is not stored."""
+    """Call this from a coroutine to show text to the execution's viewers. The text is not stored."""
 
     @property
     def context(self) -> ExecutionContext:
@@ -149,11 +149,11 @@ class Step:
 
     @property
     def idempotency_key(self) -> UUID:
-        """The same for every attempt of this visit, across crashes and a retry of the execution too."""
+        """A key that is the same for every attempt of this visit, across crashes and a retry of the execution too."""
         return step_key(self.context.seed, self.node_id, self.visit)
 
     def done(self, result: Any, *, handle: Handle = None, note: str | None = None) -> Done:
-        """Write `result` under the node's output key."""
+        """Return a `Done` that writes `result` under the node's output key."""
         return Done(writes={self.result_key: result} if self.result_key else {}, handle=handle, note=note)
 
     def count(self, usage: Usage) -> None:
@@ -166,8 +166,8 @@ def step_key(seed: UUID, node_id: str, visit: int) -> UUID:
 
 class Node(NodeSpec):
     self_contained: ClassVar[bool] = False
-    """It uses nothing but its config and state: no network, model or database. A flow test runs such a node for real,
-    and gives any other its recorded result. A subclass does not inherit this."""
+    """Whether the node uses only its config and state: no network, model or database. A flow test runs such a node for
+    real, and gives any other its recorded result. A subclass does not inherit this."""
 
     def reaches_outside(self) -> bool:
         return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)
@@ -185,5 +185,5 @@ class Node(NodeSpec):
         return Done()
 
     def child_input(self, step: Step, item: Any, index: int) -> Any:
-        """After a `Spawn`, the input of the child for this item."""
+        """Return the input of the child execution for one item of a `Spawn`."""
         return item

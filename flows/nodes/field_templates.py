@@ -13,7 +13,7 @@ def template(form: list[fields.Field]) -> Value:
     return Value([field.as_json() for field in form])
 
 
-def _sound(form: list[fields.Field]) -> list[fields.Field]:
+def _check_syntax(form: list[fields.Field]) -> list[fields.Field]:
     try:
         template(form)
     except TemplateError as error:
@@ -21,15 +21,15 @@ def _sound(form: list[fields.Field]) -> list[fields.Field]:
     return form
 
 
-Form = Annotated[fields.Fields, AfterValidator(_sound)]
+Form = Annotated[fields.Fields, AfterValidator(_check_syntax)]
 
 
-def filled(field: fields.Field, step: Step) -> fields.Field:
-    def fill(key: str, given: Any) -> Any:
+def render(field: fields.Field, step: Step) -> fields.Field:
+    def fill(key: str, value: Any) -> Any:
         is_text = key in ("label", "description") or (key == "default" and field.type == "string")
-        return (Text(given) if is_text and given is not None else Value(given)).render(step.scope)
+        return (Text(value) if is_text and value is not None else Value(value)).render(step.scope)
 
-    parts = {key: fill(key, given) for key, given in field.model_dump(exclude_unset=True).items()}
+    parts = {key: fill(key, value) for key, value in field.model_dump(exclude_unset=True).items()}
     # One option that gives a list stands for all of its items.
     if field.options and len(field.options) == 1 and isinstance(parts["options"][0], list):
         parts["options"] = parts["options"][0]

@@ -90,14 +90,14 @@ class Http(Node):
         if method not in METHODS:
             raise NodeError(f'the method must be one of {", ".join(METHODS)}, not "{method[:20]}"')
         body, content_type = self._body(scope)
-        given = {name: _for_header(value.render(scope)) for name, value in self.headers.items()}
+        explicit = {name: _escape_for_header(value.render(scope)) for name, value in self.headers.items()}
         idempotency_key = None if method == "GET" else str(step.idempotency_key)
         implied = {"Content-Type": content_type, "Idempotency-Key": idempotency_key}
-        taken = {name.lower() for name in given}
+        taken = {name.lower() for name in explicit}
         request = Request(
-            url=self.url.render(scope, str if self.url.is_whole else _for_url),
+            url=self.url.render(scope, str if self.url.is_whole else _escape_for_url),
             method=method,
-            headers=given | {name: value for name, value in implied.items() if value and name.lower() not in taken},
+            headers=explicit | {name: value for name, value in implied.items() if value and name.lower() not in taken},
             query=[
                 (key, as_text(item))
                 for key, value in self.query.fill(step).items()
@@ -161,11 +161,11 @@ def _read_body(reply: "Reply", step: Step) -> Any:
         raise NodeError(f"the reply says that it is JSON, but is {error.message}") from None
 
 
-def _for_url(text: str) -> str:
+def _escape_for_url(text: str) -> str:
     if text in (".", ".."):
         raise NodeError(f'the value "{text}" would change the path of the URL; if it is a parameter, put it in "query"')
     return quote(text, safe=":" * bool(re.fullmatch(r"[\w.-]+:\d+", text)))  # it may be a host with its port
 
 
-def _for_header(text: str) -> str:
-    return _CONTROL.sub(lambda found: quote(found.group()), text.strip())
+def _escape_for_header(text: str) -> str:
+    return _CONTROL.sub(lambda control: quote(control.group()), text.strip())

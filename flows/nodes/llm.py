@@ -11,7 +11,7 @@ from flows.graph.keys import widget
 from flows.graph.spec import Config
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
 from flows.nodes import field_templates
-from flows.nodes.branching import DEFAULT, OwnHandle
+from flows.nodes.branching import DEFAULT, CustomHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.output_schema import OutputSchema, mismatch
 from qadra.core import storage
@@ -38,7 +38,7 @@ class ModelNode(Node):
 
 
 async def ask(step: Step, prompt: Prompt) -> str:
-    """The model's reply, streamed to the step's viewers and counted on the step."""
+    """Return the model's reply. It is streamed to the step's viewers, and its usage is counted on the step."""
     try:
         return await complete(prompt, step)
     except TooLarge:
@@ -80,32 +80,32 @@ class LLM(ModelNode):
         reply = await ask(step, prompt)
         if not self.output_schema:
             return step.done(reply)
-        faults = []
+        errors = []
         for value in replies.json_values(reply):
-            faults.append(mismatch(value, self.output_schema))
-            if faults[-1] is None:
+            errors.append(mismatch(value, self.output_schema))
+            if errors[-1] is None:
                 return step.done(value)
-        cause = faults[0] if faults else f"it holds no JSON: {describe(reply)}"
+        cause = errors[0] if errors else f"it holds no JSON: {describe(reply)}"
         raise NodeError(f"the model's reply does not fit output_schema: {cause}")
 
 
-def _pictures(step: Step, given: Any) -> list[Picture]:
-    references = [item for item in (given if isinstance(given, list) else [given]) if item not in (None, "")]
+def _pictures(step: Step, value: Any) -> list[Picture]:
+    references = [item for item in (value if isinstance(value, list) else [value]) if item not in (None, "")]
     if not references:
         return []
     if len(references) > MAX_PICTURES:
         raise NodeError(f'"files" has {len(references)} pictures, and the limit is {MAX_PICTURES}')
     actor = step.context.actor()
-    found = [storage.readable(actor, reference, execution_id=step.context.execution_id) for reference in references]
-    if other := next((file for file in found if file.content_type not in PICTURE_TYPES), None):
+    files = [storage.readable(actor, reference, execution_id=step.context.execution_id) for reference in references]
+    if other := next((file for file in files if file.content_type not in PICTURE_TYPES), None):
         raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
-    if sum(file.size for file in found) > MAX_PICTURE_BYTES:
+    if sum(file.size for file in files) > MAX_PICTURE_BYTES:
         raise NodeError(f"the pictures are larger than {MAX_PICTURE_BYTES:,} bytes together")
-    return [Picture(file.content(), file.content_type) for file in found]
+    return [Picture(file.content(), file.content_type) for file in files]
 
 
-def _turns(given: Any) -> list[ChatMessage]:
-    turns = [] if given is None else given
+def _turns(value: Any) -> list[ChatMessage]:
+    turns = [] if value is None else value
     roles = ("user", "assistant", "system")
     if not (isinstance(turns, list) and all(isinstance(turn, dict) and turn.get("role") in roles for turn in turns)):
         raise NodeError('"messages" must be a list of {role, content}, where role is user, assistant or system')
@@ -140,14 +140,14 @@ class Extract(ModelNode):
         return super().reads() | field_templates.template(self.output_variables).names
 
     def run(self, step: Step) -> Awaitable[Done]:
-        wanted = [field_templates.filled(field, step) for field in self.output_variables]
-        schema = _object_schema({field.name: _schema_of(field) for field in wanted})
+        variables = [field_templates.render(field, step) for field in self.output_variables]
+        schema = _object_schema({field.name: _schema_of(field) for field in variables})
         system = "Extract these values from the user's text. Use null for one that the text does not give."
         text = as_text(self.input_key.evaluate(step.scope))
-        return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema), wanted)
+        return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema), variables)
 
-    async def _read(self, step: Step, prompt: Prompt, wanted: list[fields.Field]) -> Done:
-        names = [field.name for field in wanted]
+    async def _read(self, step: Step, prompt: Prompt, variables: list[fields.Field]) -> Done:
+        names = [field.name for field in variables]
         reply = await ask(step, prompt)
         values = [value[0] if isinstance(value, list) and value else value for value in replies.json_values(reply)]
         objects = [value for value in values if isinstance(value, dict)]
@@ -155,7 +155,7 @@ class Extract(ModelNode):
             return self._done(dict.fromkeys(names), ["the reply holds no JSON object, so every variable is null"])
         found = max(objects, key=lambda candidate: sum(name in candidate for name in names))
         extracted, notes = {}, []
-        for field in wanted:
+        for field in variables:
             try:
                 extracted[field.name] = _converted(field, found.get(field.name))
             except ValueError as error:
@@ -178,26 +178,26 @@ def _is_typed(field: fields.Field) -> bool:
 
 def _schema_of(field: fields.Field) -> dict[str, Any]:
     choices = {"enum": field.options} if field.options else {}
-    shapes: list[dict[str, Any]] = [{"type": field.type, **({"items": choices} if field.type == "array" else choices)}]
+    types: list[dict[str, Any]] = [{"type": field.type, **({"items": choices} if field.type == "array" else choices)}]
     if not _is_typed(field):
-        shapes += [{"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
-    about = field.description or field.label
-    return {"anyOf": [*shapes, {"type": "null"}], **({"description": about} if about else {})}
+        types += [{"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
+    description = field.description or field.label
+    return {"anyOf": [*types, {"type": "null"}], **({"description": description} if description else {})}
 
 
-def _converted(field: fields.Field, given: Any) -> Any:
-    if given is None:
+def _converted(field: fields.Field, value: Any) -> Any:
+    if value is None:
         raise ValueError("is not in the reply")
     if not _is_typed(field):
-        return given
-    if field.type == "string" and not isinstance(given, list | dict):
-        text = as_text(given)
-        given = next((option for option in field.options or () if option.lower() == text.strip().lower()), text)
-    return field.convert(given)
+        return value
+    if field.type == "string" and not isinstance(value, list | dict):
+        text = as_text(value)
+        value = next((option for option in field.options or () if option.lower() == text.strip().lower()), text)
+    return field.convert(value)
 
 
 class Route(Config):
-    handle: OwnHandle
+    handle: CustomHandle
     description: Text = Text("")
 
 
@@ -233,11 +233,10 @@ class Router(ModelNode):
         reply = await ask(step, prompt)
         values = replies.json_values(reply)
         stated = (value["route"] for value in values if isinstance(value, dict) and "route" in value)
-        said = str(next(stated, replies.without_reasoning(reply))).strip().lower()
+        choice = str(next(stated, replies.without_reasoning(reply))).strip().lower()
         handles = [*(route.handle for route in self.routes), DEFAULT]
-        named = [handle for handle in handles if handle.lower() == said] or [
-            handle for handle in handles if re.search(rf"(?<![\w-]){re.escape(handle.lower())}(?![\w-])", said)
-        ]
+        mentioned = [name for name in handles if re.search(rf"(?<![\w-]){re.escape(name.lower())}(?![\w-])", choice)]
+        named = [name for name in handles if name.lower() == choice] or mentioned
         if len(named) == 1:
             return step.done(named[0], handle=named[0])
-        return step.done(DEFAULT, handle=DEFAULT, note=f"the reply names no one route: {describe(said)}")
+        return step.done(DEFAULT, handle=DEFAULT, note=f"the reply names no one route: {describe(choice)}")

@@ -70,8 +70,8 @@ class Loop(Node):
         if items is not None and index >= len(items):
             return Round(writes=None, collected=collected)
         writes = {self.index_key: index} if items is None else {self.item_key: items[index], self.index_key: index}
-        coming = ChainMap(writes, step.scope.names)  # type: ignore[arg-type]
-        if self.while_ and not self.while_.holds(replace(step.scope, names=coming)):
+        next_names = ChainMap(writes, step.scope.names)  # type: ignore[arg-type]
+        if self.while_ and not self.while_.holds(replace(step.scope, names=next_names)):
             return Round(writes=None, collected=collected)
         self._check_rounds(step, index + 1)
         return Round(writes=writes, collected=collected)

@@ -27,7 +27,7 @@ OutputSchema = Annotated[dict[str, Any], AfterValidator(_checked), widget("schem
 
 
 def mismatch(value: Any, schema: dict[str, Any]) -> str | None:
-    """Why the value does not fit the schema, if it does not."""
+    """Return why the value does not fit the schema, or None if it does."""
     from qadra.core import json_schema
 
     try:

@@ -29,9 +29,9 @@ _registered: list[type[Node]] = [
 ]
 
 
-def register(*kinds: type[Node]) -> None:
-    """For an app's `ready`."""
-    _registered.extend(kinds)
+def register(*classes: type[Node]) -> None:
+    """Add node types. Call this from an app's `ready`."""
+    _registered.extend(classes)
     node_types.cache_clear()
     _graph.cache_clear()
 
@@ -39,14 +39,14 @@ def register(*kinds: type[Node]) -> None:
 @cache
 def node_types() -> dict[str, type[Node]]:
     types: dict[str, type[Node]] = {}
-    for kind in (*_registered, *(point.load() for point in entry_points(group=ENTRY_POINT_GROUP))):
-        if types.setdefault(kind.__name__, kind) is not kind:
-            raise ImproperlyConfigured(f'{kind.__module__} defines the node type "{kind.__name__}", which is taken')
+    for cls in (*_registered, *(point.load() for point in entry_points(group=ENTRY_POINT_GROUP))):
+        if types.setdefault(cls.__name__, cls) is not cls:
+            raise ImproperlyConfigured(f'{cls.__module__} defines the node type "{cls.__name__}", which is taken')
     return types
 
 
 def graph_of(flow_data: Any) -> Graph[Node]:
-    """The graph with its problems. It is shared between callers, who must not change it."""
+    """Return the parsed graph, with its problems. It is cached and shared between callers, who must not change it."""
     return _graph(jsonvalues.dumps(flow_data), settings.QADRA_RAILS)
 
 
@@ -73,22 +73,22 @@ class NodeType(ResponseModel):
     config_schema: dict[str, Any] = Field(serialization_alias="schema")
 
 
-def describe(kind: type[Node]) -> NodeType:
-    summary, _, more = inspect.cleandoc(kind.__doc__ or "").partition("\n")
-    schema = kind.model_json_schema()
+def describe(cls: type[Node]) -> NodeType:
+    summary, _, more = inspect.cleandoc(cls.__doc__ or "").partition("\n")
+    schema = cls.model_json_schema()
     schema.pop("description", None)
-    if not kind.result:
+    if not cls.result:
         del schema["properties"]["output_key"]
     return NodeType(
-        type=kind.__name__,
-        category=kind.category,
-        keywords=list(kind.keywords),
+        type=cls.__name__,
+        category=cls.category,
+        keywords=list(cls.keywords),
         summary=summary,
         description=more.strip(),
-        handles=[*kind.fixed_handles, ERROR],
-        handles_from=kind.handles_from,
-        headline=list(kind.headline),
-        result=kind.result,
-        accepts_edges=kind.part != "start",
+        handles=[*cls.fixed_handles, ERROR],
+        handles_from=cls.handles_from,
+        headline=list(cls.headline),
+        result=cls.result,
+        accepts_edges=cls.part != "start",
         config_schema=schema,
     )

@@ -34,7 +34,7 @@ class Wait(Node):
         if (self.seconds is None) == (self.until is None):
             raise ValueError('it needs either "seconds" or "until"')
         if self.until and self.until.is_literal:
-            _moment(self.until.source)
+            _parse_time(self.until.source)
         return self
 
     def run(self, step: Step) -> Sleep:
@@ -42,12 +42,12 @@ class Wait(Node):
             return Sleep(until=after(self.seconds.render(step.scope)))
         assert self.until
         try:
-            return Sleep(until=_moment(self.until.render(step.scope)))
+            return Sleep(until=_parse_time(self.until.render(step.scope)))
         except ValueError as error:
             raise NodeError(str(error)) from None
 
 
-def _moment(text: str) -> datetime:
+def _parse_time(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -84,7 +84,7 @@ class HumanInput(Node):
     def run(self, step: Step) -> Ask:
         return Ask(
             prompt=self.prompt.render(step.scope),
-            fields=[field_templates.filled(field, step) for field in self.form],
+            fields=[field_templates.render(field, step) for field in self.form],
             role=self.role,
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
         )

@@ -43,8 +43,8 @@ class HookAdmin(ServiceAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name", "host"] if obj else []
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Hook | None) -> Hook:
-        actor, fields = self.actor(request), dict(given)
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Hook | None) -> Hook:
+        actor, fields = self.actor(request), dict(data)
         if url := fields.pop("address"):
             fields["url"] = url
         if existing:
@@ -69,15 +69,16 @@ class HookAdmin(ServiceAdmin):
 @admin.register(Delivery)
 class DeliveryAdmin(TenantScopedAdmin):
     tenant_path = "notice__tenant"
-    list_display = ["created_at", "about", "channel", "recipient", "standing", "attempts", "error"]
+    list_display = ["created_at", "about", "channel", "recipient", "status_badge", "attempts", "error"]
     list_select_related = ["notice", "hook", "user"]
     list_filter = ["status"]
     ordering = ["-created_at"]
-    fields = readonly_fields = ("created_at", "about", "channel", "recipient", "standing", "attempts", "error", "due")
+    fields = ("created_at", "about", "channel", "recipient", "status_badge", "attempts", "error", "due")
+    readonly_fields = fields
 
     def about(self, delivery: Delivery) -> str:
         return delivery.notice.title
 
     @admin.display(description="Status")
-    def standing(self, delivery: Delivery) -> str:
+    def status_badge(self, delivery: Delivery) -> str:
         return badge(delivery.status, "success" if delivery.status == DeliveryStatus.SENT else delivery.status)

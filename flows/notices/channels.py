@@ -1,4 +1,4 @@
-"""A notice as an email, and as a webhook's request. A failure is a QadraError."""
+"""Sending a notice as an email or as a webhook's request. A failure raises a QadraError."""
 
 import hmac
 import html
@@ -15,7 +15,7 @@ from flows.notices.models import Hook, Notice
 from qadra.core import encryption, eventloop, jsonvalues
 from qadra.core.errors import Invalid, QadraError
 
-SECONDS = 15
+TIMEOUT = 15
 
 
 class Undelivered(QadraError):
@@ -24,7 +24,7 @@ class Undelivered(QadraError):
 
 
 class PermanentlyUndelivered(Undelivered):
-    """Trying again would not help."""
+    """A delivery failed in a way that trying again would not fix."""
 
 
 def email_notice(user: User, notice: Notice, delivery_id: UUID) -> None:
@@ -38,7 +38,7 @@ def email_test(address: str) -> None:
 
 def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
     prompt = notice.text if hook.with_text and hook.role and hook.role == notice.role else None
-    words = "\n".join(filter(None, [_headline(notice), prompt]))
+    text = "\n".join(filter(None, [_headline(notice), prompt]))
     payload = {
         "event": "waiting",
         "wait_id": str(notice.id),
@@ -50,7 +50,7 @@ def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
         "expires_at": notice.expires_at and notice.expires_at.isoformat(),
         "url": _url(notice),
         # Slack shows this key, and would read <…> in it as a link or a mention.
-        "text": f"{html.escape(words, quote=False)}\n{_url(notice)}",
+        "text": f"{html.escape(text, quote=False)}\n{_url(notice)}",
     }
     _post(hook, payload, delivery_id)
 
@@ -92,7 +92,7 @@ def _email(address: str, subject: str, body: str, id: UUID) -> None:
 def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
     from qadra.connections import http
 
-    url, secret = (encryption.decrypt(each, of=f'the webhook "{hook}"') for each in (hook.url, hook.secret))
+    url, secret = (encryption.decrypt(stored, of=f'the webhook "{hook}"') for stored in (hook.url, hook.secret))
     body = jsonvalues.dumps({"id": str(id), **payload}).encode()
     headers = {
         "Content-Type": "application/json",
@@ -103,10 +103,10 @@ def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
     request = http.Request(url=url, method="POST", headers=headers, body=body, follows_redirects=False)
     call = eventloop.submit(http.send(request, max_bytes=1024 * 1024))
     try:
-        status = call.result(SECONDS).status
+        status = call.result(TIMEOUT).status
     except TimeoutError:
         call.cancel()
-        raise Undelivered(f"{hook.host} did not answer within {SECONDS} s") from None
+        raise Undelivered(f"{hook.host} did not answer within {TIMEOUT} s") from None
     except QadraError as error:
         # The client suggests a connection, which a notice's webhook has no use for.
         raise Undelivered(error.message.replace("add a connection for it, or ", "")) from None

@@ -1,4 +1,4 @@
-"""Who is told. The inbox decides who can act, so a notice never reaches further than the form that it links to."""
+"""Who gets a notice. The inbox decides who can act, so a notice never reaches further than the form it links to."""
 
 from django.db.models import QuerySet
 
@@ -8,8 +8,8 @@ from qadra.core.models import Member
 from qadra.web import inbox
 
 
-def of(notice: Notice) -> list[Member]:
-    """A question for no role is its starter's. Operators hear of it only if there is no starter to answer it."""
+def for_notice(notice: Notice) -> list[Member]:
+    """Return the members to notify. A question with no role goes to its starter, or to operators if they cannot act."""
     everyone = list(_members(notice).order_by("user__username"))
     starters = [member for member in everyone if member.user_id == notice.starter_id]
     if not notice.role and starters and _can_act(starters[0], notice):
@@ -19,7 +19,7 @@ def of(notice: Notice) -> list[Member]:
 
 
 def still_waits(notice: Notice, usernames: list[str]) -> bool:
-    """Whether any of these can act on it now."""
+    """Return whether any of these users can still act on the notice."""
     return any(_can_act(member, notice) for member in _members(notice).filter(user__username__in=usernames))
 
 

@@ -21,7 +21,7 @@ class DeliveryQueue(JobQueue[Delivery]):
         return timedelta(minutes=3)
 
     def jobs(self) -> QuerySet[Delivery]:
-        """First attempts go first, so that the retries to a dead receiver do not hold up the rest."""
+        """Return deliveries with first attempts first, so that retries to a dead receiver do not hold up the rest."""
         return Delivery.objects.select_related("notice", "hook", "user").order_by("attempts", "due")
 
     def work(self, job: Delivery) -> None:

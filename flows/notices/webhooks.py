@@ -15,7 +15,7 @@ from qadra.core import db, encryption
 from qadra.core.actors import ADMIN, Actor, check_roles
 from qadra.core.errors import Conflict, Invalid
 
-MOST_PER_TENANT = 50
+MAX_PER_TENANT = 50
 
 
 def hooks(actor: Actor) -> QuerySet[Hook]:
@@ -32,22 +32,22 @@ def deliveries(actor: Actor) -> QuerySet[Delivery]:
     return Delivery.objects.filter(notice__tenant=actor.tenant).select_related("hook", "user")
 
 
-def add(actor: Actor, given: NewHook) -> AddedHook:
-    if hooks(actor).count() >= MOST_PER_TENANT:
-        raise Conflict(f"a tenant may have {MOST_PER_TENANT} outgoing webhooks at most")
+def add(actor: Actor, data: NewHook) -> AddedHook:
+    if hooks(actor).count() >= MAX_PER_TENANT:
+        raise Conflict(f"a tenant may have {MAX_PER_TENANT} outgoing webhooks at most")
     if not settings.QADRA_URL:
         raise Invalid("a notice links to its form, so set QADRA_URL first, to the address at which people open Qadra")
     secret = secrets.token_urlsafe(32)
     new = Hook(tenant=actor.tenant, secret=encryption.encrypt(secret))
     try:
-        _save(new, given.model_dump())
+        _save(new, data.model_dump())
     except IntegrityError:
-        raise Conflict(f'there is a webhook "{given.name}" already') from None
+        raise Conflict(f'there is a webhook "{data.name}" already') from None
     return AddedHook.model_validate(new).model_copy(update={"signing_secret": secret})
 
 
-def update(actor: Actor, hook_id: UUID, given: HookChanges) -> Hook:
-    _save(changed := hook(actor, hook_id), given.model_dump(exclude_unset=True))
+def update(actor: Actor, hook_id: UUID, data: HookChanges) -> Hook:
+    _save(changed := hook(actor, hook_id), data.model_dump(exclude_unset=True))
     return changed
 
 

@@ -13,9 +13,9 @@ from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 
-MOST_BUTTONS = 6
+MAX_RADIO_BUTTONS = 6
 ANY_OBJECT = Field(name="data", type="object", label="Data to add", required=False)
-"""Stands in for the fields of a question that declares none."""
+"""The field to show for a question that declares none."""
 
 
 class AnswerForm(forms.Form):
@@ -24,55 +24,55 @@ class AnswerForm(forms.Form):
     def __init__(self, actor: Actor, question: QuestionResponse, data: Any = None, files: Any = None) -> None:
         super().__init__(data, files, auto_id=f"q{question.wait_id.hex}-%s")
         self.question = question
-        for field in [Field.model_validate(given) for given in question.fields] or [ANY_OBJECT]:
-            self.fields[field.name] = _control(actor, field)
+        for field in [Field.model_validate(spec) for spec in question.fields] or [ANY_OBJECT]:
+            self.fields[field.name] = _form_field(actor, field)
 
     def answer(self) -> dict[str, Any]:
-        given = {name: value for name, value in self.cleaned_data.items() if value is not None}
-        return given if self.question.fields else given.get(ANY_OBJECT.name, {})
+        values = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        return values if self.question.fields else values.get(ANY_OBJECT.name, {})
 
 
 class OptionField(forms.ChoiceField):
-    """Posts an option's place, so that its type survives. Nothing is chosen in advance but the flow's own default."""
+    """A choice that posts an option's index, so that its type survives. Only the flow's own default is preselected."""
 
-    def __init__(self, field: Field, **common: Any) -> None:
+    def __init__(self, field: Field, **kwargs: Any) -> None:
         self.options = field.options or [True, False]
-        choices, few = _numbered(self.options), len(self.options) <= MOST_BUTTONS
-        place = self.options.index(field.default) if field.default in self.options else None
-        if place is None and not (few and field.required):
+        choices, few = _numbered(self.options), len(self.options) <= MAX_RADIO_BUTTONS
+        index = self.options.index(field.default) if field.default in self.options else None
+        if index is None and not (few and field.required):
             choices.insert(0, ("", "Choose…" if field.required else "No answer"))
-        super().__init__(choices=choices, initial=place, widget=forms.RadioSelect if few else forms.Select, **common)
+        super().__init__(choices=choices, initial=index, widget=forms.RadioSelect if few else forms.Select, **kwargs)
 
     def clean(self, value: Any) -> Any:
-        place = super().clean(value)
-        return self.options[int(place)] if place else None
+        index = super().clean(value)
+        return self.options[int(index)] if index else None
 
 
 class MultipleOptionField(forms.MultipleChoiceField):
-    """With nothing ticked, the answer is an empty list."""
+    """Checkboxes for a list field with options. With nothing ticked, the answer is an empty list."""
 
-    def __init__(self, field: Field, **common: Any) -> None:
+    def __init__(self, field: Field, **kwargs: Any) -> None:
         self.options = field.options or []
-        ticked = [place for place, option in enumerate(self.options) if option in (field.default or [])]
-        common |= {"required": False, "widget": forms.CheckboxSelectMultiple}
-        super().__init__(choices=_numbered(self.options), initial=ticked, **common)
+        ticked = [index for index, option in enumerate(self.options) if option in (field.default or [])]
+        kwargs |= {"required": False, "widget": forms.CheckboxSelectMultiple}
+        super().__init__(choices=_numbered(self.options), initial=ticked, **kwargs)
 
     def clean(self, value: Any) -> Any:
-        return [self.options[int(place)] for place in super().clean(value)]
+        return [self.options[int(index)] for index in super().clean(value)]
 
 
 class TypedField(forms.CharField):
     """Text, a number, a list or an object. Clearing a default gives the empty value, where the type has one."""
 
-    def __init__(self, field: Field, *, help_text: str, **common: Any) -> None:
-        self.field, shown = field, _as_text(field.default)
+    def __init__(self, field: Field, *, help_text: str, **kwargs: Any) -> None:
+        self.field, initial = field, _as_text(field.default)
         hint = {"array": "One item on each line, or a JSON list.", "object": 'A JSON object, such as {"key": "value"}.'}
-        rows = min(max(shown.count("\n") + 1, len(shown) // 70 + 1, 2), 14)
+        rows = min(max(initial.count("\n") + 1, len(initial) // 70 + 1, 2), 14)
         widget: forms.Widget = forms.Textarea({"rows": rows, "class": "code" if field.type == "object" else False})
         if field.type in ("number", "integer"):
             widget = forms.NumberInput({"step": "any" if field.type == "number" else "1"})
         help_text = f"{help_text} {hint.get(field.type, '')}".strip()
-        super().__init__(initial=shown, strip=field.type != "string", widget=widget, help_text=help_text, **common)
+        super().__init__(initial=initial, strip=field.type != "string", widget=widget, help_text=help_text, **kwargs)
 
     def clean(self, value: Any) -> Any:
         text = super().clean(value).replace("\r\n", "\n")
@@ -92,27 +92,27 @@ class TypedField(forms.CharField):
         return jsonvalues.loads(text) if self.field.type in ("array", "object") else text
 
 
-def _control(actor: Actor, field: Field) -> forms.Field:
+def _form_field(actor: Actor, field: Field) -> forms.Field:
     label = field.label or field.name[:1].upper() + field.name[1:].replace("_", " ")
-    common: dict[str, Any] = {"label": label, "help_text": field.description or "", "required": field.required}
+    kwargs: dict[str, Any] = {"label": label, "help_text": field.description or "", "required": field.required}
     if field.options and field.type == "array":
-        return MultipleOptionField(field, **common)
+        return MultipleOptionField(field, **kwargs)
     if field.options or field.type == "boolean":
-        return OptionField(field, **common)
-    return UploadField(actor, **common) if field.type == "file" else TypedField(field, **common)
+        return OptionField(field, **kwargs)
+    return UploadField(actor, **kwargs) if field.type == "file" else TypedField(field, **kwargs)
 
 
 def _numbered(options: list[Any]) -> list[tuple[str, str]]:
-    def words(option: Any) -> str:
+    def label(option: Any) -> str:
         if isinstance(option, bool):
             return "Yes" if option else "No"
         return option if isinstance(option, str) else jsonvalues.dumps(option, spaced=True)
 
-    return [(str(place), words(option)) for place, option in enumerate(options)]
+    return [(str(index), label(option)) for index, option in enumerate(options)]
 
 
 def _as_text(value: Any) -> str:
-    """A list is shown as lines only if reading them back gives the same list."""
+    """Return a default as editable text. A list is shown as lines only if reading them back gives the same list."""
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, list) and all(isinstance(item, str) and _is_a_line(item) for item in value):

@@ -1,4 +1,4 @@
-"""The pages that the canvas draws. Each is a shell: the bundle built from flows/canvas fills it from the API."""
+"""The pages of the canvas. Each is an empty shell, which the bundle built from flows/canvas fills from the API."""
 
 import json
 from pathlib import Path

@@ -9,7 +9,7 @@ from flows.pages.answers import AnswerForm
 from flows.services import access, presenters
 from flows.services.schemas import QuestionResponse
 from qadra.core.actors import Actor
-from qadra.web.inbox import MOST_COUNTED, Item
+from qadra.web.inbox import MAX_COUNT, Item
 
 TEMPLATE = "inbox/question.html"
 
@@ -25,9 +25,9 @@ class QuestionCard:
 
 
 def waiting(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
-    rows = presenters.with_origin(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
+    rows = presenters.with_execution(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
     rows = rows if only is None else rows.filter(pk__in=only)
-    start, size = 0, MOST_COUNTED
+    start, size = 0, MAX_COUNT
     while True:
         batch = list(rows[start : start + size])
         for question in presenters.questions(actor, batch):

@@ -13,13 +13,13 @@ from qadra.core.actors import OPERATOR, USER, Actor
 from qadra.core.errors import Forbidden, NotFound, did_you_mean
 
 VisibilityFilter = Callable[[Actor, Collection[UUID]], Iterable[UUID]]
-"""Of these root executions, those whose contents this member must not see."""
+"""A function that is given root execution ids, and returns those whose contents the actor must not see."""
 
 _visibility_filters: list[VisibilityFilter] = []
 
 
 def add_visibility_filter(hidden_by: VisibilityFilter) -> None:
-    """For the `ready` of an app that puts something private into executions."""
+    """Register a filter. Call this from the `ready` of an app that puts something private into executions."""
     _visibility_filters.append(hidden_by)
 
 
@@ -28,14 +28,14 @@ def flows(actor: Actor) -> QuerySet[Flow]:
 
 
 def flow(actor: Actor, flow_id: UUID) -> Flow:
-    if (found := db.fetch(Flow, flow_id)) and found.tenant_id == actor.tenant.id:
-        return found
+    if (row := db.fetch(Flow, flow_id)) and row.tenant_id == actor.tenant.id:
+        return row
     raise NotFound("there is no such flow")
 
 
 def flow_named(actor: Actor, name: str) -> Flow:
-    if found := flows(actor).filter(name=name).first():
-        return found
+    if row := flows(actor).filter(name=name).first():
+        return row
     raise NotFound(f'there is no flow "{name}"{did_you_mean(name, flows(actor).values_list("name", flat=True))}')
 
 
@@ -51,34 +51,34 @@ def require_run(actor: Actor, flow: Flow) -> None:
 
 
 def executions(actor: Actor) -> QuerySet[Execution]:
-    """An operator's are all the tenant's, and anyone else's are those that they started."""
-    own = Execution.objects.filter(tenant=actor.tenant)
-    return own if actor.holds(OPERATOR) else own.filter(started_by=actor.user)
+    """Return the executions that the actor may list: all the tenant's for an operator, or else those they started."""
+    rows = Execution.objects.filter(tenant=actor.tenant)
+    return rows if actor.holds(OPERATOR) else rows.filter(started_by=actor.user)
 
 
 def execution(actor: Actor, execution_id: UUID) -> Execution:
-    """One of their `executions`, or one that has put a question to a role of theirs."""
-    found = db.fetch(Execution, execution_id)
-    if found and found.tenant_id == actor.tenant.id and (oversees(actor, found) or _has_asked(actor, found)):
-        return found
+    """Return an execution that the actor may list, or one that has put a question to a role of theirs."""
+    row = db.fetch(Execution, execution_id)
+    if row and row.tenant_id == actor.tenant.id and (may_manage(actor, row) or _has_asked(actor, row)):
+        return row
     raise NotFound("there is no such execution")
 
 
-def oversees(actor: Actor, execution: Execution) -> bool:
+def may_manage(actor: Actor, execution: Execution) -> bool:
     return actor.holds(OPERATOR) or actor.is_user(execution.started_by_id)
 
 
 def withheld(actor: Actor, executions: Sequence[Execution]) -> set[UUID]:
-    """The roots of those whose input, state, output and errors they may not see.
+    """Return the root ids of the executions whose input, state, output and errors the actor may not see.
 
-    Ask after reading the contents: a screen's record is written before what it screens.
+    Call this after reading the contents: the record that makes data private is written before the data itself.
     """
-    hidden = {execution.root_id for execution in executions if not oversees(actor, execution)}
+    hidden = {execution.root_id for execution in executions if not may_manage(actor, execution)}
     return hidden | _filtered_out(actor, {execution.root_id for execution in executions} - hidden)
 
 
 def is_private(execution: Execution) -> bool:
-    """Whether its contents are withheld from an operator who has no other role, and did not start it."""
+    """Return whether the contents are withheld from an operator who has no other role and did not start it."""
     stranger = Actor(tenant=execution.tenant, user=User(pk=0), roles=frozenset({USER, OPERATOR}))
     return bool(withheld(stranger, [execution]))
 
@@ -90,7 +90,7 @@ def may_answer(actor: Actor, question: Question) -> bool:
 
 
 def questions(actor: Actor) -> QuerySet[Question]:
-    """The open questions that are put to them. Read them through `viewing.questions`, which applies the screens."""
+    """Return the open questions put to the actor. Show them through `presenters.questions`, which filters them."""
     waiting = Question.objects.filter(tenant=actor.tenant, closed_at=None).exclude(expires_at__lte=timezone.now())
     if actor.is_system:
         return waiting

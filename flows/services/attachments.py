@@ -1,4 +1,4 @@
-"""Files that are given to executions: letting them in, who may then read them, and when they go."""
+"""Files in the input of executions: accepting them, who may then read them, and when they are deleted."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -23,40 +23,40 @@ UNUSED_FOR = timedelta(days=1)
 
 
 def install() -> None:
-    storage.add_access_check(_is_shown)
+    storage.add_access_check(_may_read)
     signals.execution_replayed.connect(_copy_to_replay)
     periodic.add(discard_unused, every=3600)
 
 
-def admit(actor: Actor, fields: Sequence[Field], given: Any, *, from_disk: bool) -> tuple[Any, list[StoredFile]]:
-    """The input with a true reference in each file field, and those files.
+def resolve(actor: Actor, fields: Sequence[Field], input: Any, *, from_disk: bool) -> tuple[Any, list[StoredFile]]:
+    """Return the input with a checked reference in each file field, and a list of those files.
 
     Only the command line may say `from_disk`, which takes text that is not an id as a local path.
     """
-    found = {}
+    files = {}
     for field in fields:
-        if field.type == "file" and isinstance(given, dict) and (value := given.get(field.name)) not in (None, ""):
+        if field.type == "file" and isinstance(input, dict) and (value := input.get(field.name)) not in (None, ""):
             try:
                 if from_disk and isinstance(value, str) and not is_file_id(value):
                     path = Path(value).expanduser()
-                    found[field.name] = storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
+                    files[field.name] = storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
                 else:
-                    found[field.name] = storage.readable(actor, field.convert(value))
+                    files[field.name] = storage.readable(actor, field.convert(value))
             except (ValueError, Invalid, NotFound) as error:
-                fault = str(error) if isinstance(error, ValueError) else f"is refused: {error}"
-                raise Invalid(f'"{field.name}" {fault}', code="invalid_input", details={field.name: fault}) from None
-    references = {name: FileReference.model_validate(file).as_json() for name, file in found.items()}
-    return given | references if found else given, list(found.values())
+                cause = str(error) if isinstance(error, ValueError) else f"is refused: {error}"
+                raise Invalid(f'"{field.name}" {cause}', code="invalid_input", details={field.name: cause}) from None
+    references = {name: FileReference.model_validate(file).as_json() for name, file in files.items()}
+    return input | references if files else input, list(files.values())
 
 
-def attach(given: Iterable[StoredFile], root_id: UUID) -> None:
-    FileUse.objects.bulk_create([FileUse(file=file, root_id=root_id) for file in given], ignore_conflicts=True)
+def attach(files: Iterable[StoredFile], root_id: UUID) -> None:
+    FileUse.objects.bulk_create([FileUse(file=file, root_id=root_id) for file in files], ignore_conflicts=True)
 
 
 def discard_unused() -> bool:
-    """Delete files that no execution was given, or whose executions are gone. Returns whether more may be left."""
-    living = FileUse.objects.filter(Exists(Execution.objects.filter(pk=OuterRef("root_id"))), file=OuterRef("pk"))
-    unused = StoredFile.objects.filter(~Exists(living), created_at__lt=timezone.now() - UNUSED_FOR)
+    """Delete files that no execution was given, or whose executions are gone. Return whether more may be left."""
+    live_uses = FileUse.objects.filter(Exists(Execution.objects.filter(pk=OuterRef("root_id"))), file=OuterRef("pk"))
+    unused = StoredFile.objects.filter(~Exists(live_uses), created_at__lt=timezone.now() - UNUSED_FOR)
     return db.delete_batch(unused, 200)
 
 
@@ -64,8 +64,8 @@ def _copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
     attach(StoredFile.objects.filter(uses__root_id=origin.root_id), execution.root_id)
 
 
-def _is_shown(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool:
-    """It was given to this execution, to one whose state they may see, or to one whose question shows it to them."""
+def _may_read(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool:
+    """Return whether the file is in this execution, in one whose state the actor may see, or in a question to them."""
     root_ids = file.uses.values("root_id")
     if execution_id and Execution.objects.filter(pk=execution_id, root_id__in=root_ids).exists():
         return True
@@ -73,5 +73,5 @@ def _is_shown(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool
     if len(access.withheld(actor, roots)) < len(roots):
         return True
     asked = Question.objects.filter(root_id__in=root_ids, role__in=actor.roles)
-    shown = asked.values_list("prompt", "details", "fields")
-    return any(str(file.id) in jsonvalues.dumps(parts) for parts in shown.iterator())
+    contents = asked.values_list("prompt", "details", "fields")
+    return any(str(file.id) in jsonvalues.dumps(parts) for parts in contents.iterator())

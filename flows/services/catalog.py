@@ -43,7 +43,7 @@ class FlowChanges(RequestModel):
     version: StrictInt | None = Field(None, description="The version that was edited. If it is not the latest: 409.")
     cases: Cases = Field([], description="Tests to add. Each replaces the one of its name.")
 
-    def given(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases"}}
 
 
@@ -53,7 +53,7 @@ class NewFlow(FlowChanges):
 
 def create(actor: Actor, fields: NewFlow) -> Flow:
     actor.require(OPERATOR, to="edit flows")
-    flow = Flow(tenant=actor.tenant, created_by=actor.user, **{"flow_data": fields.flow_data, **fields.given()})
+    flow = Flow(tenant=actor.tenant, created_by=actor.user, **{"flow_data": fields.flow_data, **fields.columns()})
     _read_graph(actor, flow)
     with db.writing():
         _save(actor, flow, as_version=True)
@@ -62,24 +62,21 @@ def create(actor: Actor, fields: NewFlow) -> Flow:
 
 
 def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
-    """A change of name, description or graph makes a new version. A change of who may run it does not."""
+    """Save changes to a flow. A new name, description or graph makes a new version, and other changes do not."""
     actor.require(OPERATOR, to="edit flows")
-    given = changes.given()
-    if "flow_data" in given:
-        graph_of(given["flow_data"])  # read it before taking the lock
+    values = changes.columns()
+    if "flow_data" in values:
+        graph_of(values["flow_data"])  # read it before taking the lock
     with db.writing():
         flow = _locked(flow)
         if changes.version not in (None, flow.version):
-            raise Conflict(
-                f'"{flow}" was saved as version {flow.version} after you opened version {changes.version}',
-                code="version_conflict",
-                details={"version": flow.version},
-            )
-        for name, value in given.items():
+            message = f'"{flow}" was saved as version {flow.version} after you opened version {changes.version}'
+            raise Conflict(message, code="version_conflict", details={"version": flow.version})
+        for name, value in values.items():
             setattr(flow, name, value)
-        if "flow_data" in given:
+        if "flow_data" in values:
             _read_graph(actor, flow)
-        if as_version := not given.keys().isdisjoint(VERSIONED):
+        if as_version := not values.keys().isdisjoint(VERSIONED):
             flow.version += 1
         _save(actor, flow, as_version=as_version)
         store.put(actor, flow, changes.cases)
@@ -87,7 +84,7 @@ def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
 
 
 def delete(actor: Actor, flow: Flow) -> None:
-    """Its executions go with it."""
+    """Delete a flow and its executions, unless one of them is unfinished."""
     actor.require(OPERATOR, to="delete flows")
     with db.writing():
         flow = _locked(flow)
@@ -98,8 +95,8 @@ def delete(actor: Actor, flow: Flow) -> None:
 
 
 def check(actor: Actor, flow_data: Any) -> list[Problem]:
-    """The graph's own problems, and a warning for each flow or connection that it names and the tenant lacks."""
-    return [*graph_of(flow_data).problems, *_missing(actor, flow_data)]
+    """Return the graph's problems, and a warning for each flow or connection that it names and the tenant lacks."""
+    return [*graph_of(flow_data).problems, *_missing_references(actor, flow_data)]
 
 
 def import_file(actor: Actor, file: FlowFile) -> Flow:
@@ -108,7 +105,7 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
     flow = access.flows(actor).filter(name=fields.name).first()
     if flow is None:
         return create(actor, fields)
-    if all(getattr(flow, name) == value for name, value in fields.given().items()):
+    if all(getattr(flow, name) == value for name, value in fields.columns().items()):
         store.put(actor, flow, fields.cases)
         return flow
     return update(actor, flow, fields)
@@ -126,13 +123,13 @@ def examples() -> list[FlowFile]:
 
 
 def import_examples(actor: Actor) -> list[Flow]:
-    """Add those whose names are free."""
+    """Import the example flows whose names the tenant does not use yet."""
     taken = set(access.flows(actor).values_list("name", flat=True))
     return [import_file(actor, example) for example in examples() if example.name not in taken]
 
 
 def require_connections(actor: Actor, graph: Graph[Node]) -> None:
-    """A flow's nodes act with its authority, so whoever edits one must be allowed the connections that it uses."""
+    """Require that the actor may use the graph's connections, since a flow's nodes act with the flow's authority."""
     used = {node.connection_name() for _, node in graph.every_node()} - {None}
     for connection in actor.tenant.connections.filter(name__in=used):
         if not connections.may_use(actor, connection):
@@ -163,7 +160,7 @@ def _save(actor: Actor, flow: Flow, *, as_version: bool) -> None:
         flow.versions.create(version=flow.version, created_by=actor.user, **content)
 
 
-def _missing(actor: Actor, flow_data: Any) -> Iterator[Problem]:
+def _missing_references(actor: Actor, flow_data: Any) -> Iterator[Problem]:
     known = {
         "flow": set(access.flows(actor).values_list("name", flat=True)),
         "connection": set(actor.tenant.connections.values_list("name", flat=True)),

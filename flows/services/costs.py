@@ -16,8 +16,8 @@ from qadra.llm.usage import USAGE_FIELDS, Usage
 DEFAULT_DAYS, MAX_DAYS = 30, 3660
 
 
-def of_flow(actor: Actor, flow: Flow, *, days: int) -> FlowCost:
-    """Of those that they may see, made in the last `days`. A step that a retry or a fork took over counts once."""
+def for_flow(actor: Actor, flow: Flow, *, days: int) -> FlowCost:
+    """Total the executions of the last `days` that the actor may see. A step that a replay took over counts once."""
     since = timezone.now() - timedelta(days=days)
     rows = access.executions(actor).filter(flow=flow, created_at__gte=since)
     spent = rows.filter(Q(input_tokens__gt=0) | Q(output_tokens__gt=0) | Q(unpriced_calls__gt=0))
@@ -32,5 +32,5 @@ def of_flow(actor: Actor, flow: Flow, *, days: int) -> FlowCost:
         for node_id, node in (row.node_states if row.completed_at else journal.load(row)[0].node_states).items():
             if "usage" in node:
                 nodes[node_id] += Usage.from_json(node["usage"])
-    dearest = sorted(nodes.items(), key=lambda each: (-each[1].known_cost_usd, -each[1].total_tokens))
-    return FlowCost(flow_id=flow.id, since=since, executions=rows.count(), usage=total, nodes=dict(dearest))
+    by_cost = sorted(nodes.items(), key=lambda item: (-item[1].known_cost_usd, -item[1].total_tokens))
+    return FlowCost(flow_id=flow.id, since=since, executions=rows.count(), usage=total, nodes=dict(by_cost))

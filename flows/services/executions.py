@@ -22,22 +22,22 @@ from qadra.core.storage import StoredFile
 
 
 def start(
-    actor: Actor, flow: Flow, given: Any, *, idempotency_key: str | None = None, from_disk: bool = False
+    actor: Actor, flow: Flow, input: Any, *, idempotency_key: str | None = None, from_disk: bool = False
 ) -> Execution:
-    """With a key that this member has used on this flow before, it gives the execution that was started then.
+    """Start a flow. If the actor has used this idempotency key on it before, return the execution started then.
 
     Here and below, `from_disk` is for the command line alone: a file field then takes a local path.
     """
     access.require_run(actor, flow)
     key = digest(jsonvalues.dumps([str(flow.id), actor.name, idempotency_key])) if idempotency_key else None
-    if not flow.is_active and (earlier := _started_with(key)):
+    if not flow.is_active and (earlier := _find_by_key(key)):
         return earlier
-    execution, files = _prepare(actor, Snapshot.of(flow), given, from_disk=from_disk)
+    execution, files = _prepare(actor, Snapshot.from_flow(flow), input, from_disk=from_disk)
     execution.idempotency_key = key
     try:
         _enqueue(execution, files)
     except IntegrityError:
-        earlier = _started_with(key)
+        earlier = _find_by_key(key)
         if earlier is None:
             raise NotFound(f'the flow "{flow}" has just been deleted') from None
         if earlier.flow_version == flow.version and earlier.input != execution.input:
@@ -46,10 +46,10 @@ def start(
     return execution
 
 
-def start_file(actor: Actor, file: FlowFile, given: Any, *, from_disk: bool = False) -> Execution:
+def start_file(actor: Actor, file: FlowFile, input: Any, *, from_disk: bool = False) -> Execution:
     """Run a flow without saving it."""
     actor.require(OPERATOR, to="run a flow from a file")
-    execution, files = _prepare(actor, Snapshot(name=file.name, flow_data=file.flow_data), given, from_disk=from_disk)
+    execution, files = _prepare(actor, Snapshot(name=file.name, flow_data=file.flow_data), input, from_disk=from_disk)
     _enqueue(execution, files)
     return execution
 
@@ -57,25 +57,25 @@ def start_file(actor: Actor, file: FlowFile, given: Any, *, from_disk: bool = Fa
 def answer(
     actor: Actor,
     execution: Execution,
-    given: Any,
+    input: Any,
     *,
     wait_id: UUID | None = None,
     node_id: str | None = None,
     from_disk: bool = False,
 ) -> None:
-    """Answer a question of this execution or of one under it. If several wait, name one."""
-    question = _choose(execution, wait_id, node_id)
+    """Answer a question of this execution or of a descendant. If several wait, `wait_id` or `node_id` must name one."""
+    question = _find_question(execution, wait_id, node_id)
     if question.kind != "input":
         raise Conflict(f'node "{question.node_id}" waits for an {question.kind}, not for an answer', code="not_waiting")
     if not access.may_answer(actor, question):
         who = f"someone with the role {question.role}" if question.role else "whoever started the execution"
         raise Forbidden(f"this question is for {who}")
     fields = [Field.model_validate(field) for field in question.fields]
-    given, attached = attachments.admit(actor, fields, given, from_disk=from_disk)
-    checked = within_limit(check_input(fields, given), settings.QADRA_RAILS, "the answer")
-    if attached:  # before the answer, which lets the step that reads them run
+    input, files = attachments.resolve(actor, fields, input, from_disk=from_disk)
+    checked = within_limit(check_input(fields, input), settings.QADRA_RAILS, "the answer")
+    if files:  # before the answer, which lets the step that reads them run
         with db.writing():
-            attachments.attach(attached, question.root_id)
+            attachments.attach(files, question.root_id)
     settle(question, checked, by=actor.name)
 
 
@@ -89,7 +89,7 @@ def settle(question: Question, reply: dict[str, Any], *, by: str | None) -> None
 
 
 def cancel(actor: Actor, execution: Execution) -> None:
-    if not access.oversees(actor, execution):
+    if not access.may_manage(actor, execution):
         raise Forbidden("only whoever started an execution, or an operator, may cancel it")
     if not family.cancel(execution, by=actor.name):
         execution.refresh_from_db(fields=["status"])
@@ -106,9 +106,9 @@ def starter_fields(actor: Actor) -> dict[str, Any]:
     return {"started_by": actor.user, "roles": roles, "triggered_by": actor.recorded_name}
 
 
-def _prepare(actor: Actor, snapshot: Snapshot, given: Any, *, from_disk: bool) -> tuple[Execution, list[StoredFile]]:
-    given, files = attachments.admit(actor, snapshot.graph.inputs, given, from_disk=from_disk)
-    return snapshot.execution(given, tenant=actor.tenant, **starter_fields(actor), **vars(correlation.current())), files
+def _prepare(actor: Actor, snapshot: Snapshot, input: Any, *, from_disk: bool) -> tuple[Execution, list[StoredFile]]:
+    input, files = attachments.resolve(actor, snapshot.graph.inputs, input, from_disk=from_disk)
+    return snapshot.execution(input, tenant=actor.tenant, **starter_fields(actor), **vars(correlation.current())), files
 
 
 def _enqueue(execution: Execution, files: list[StoredFile]) -> None:
@@ -117,16 +117,16 @@ def _enqueue(execution: Execution, files: list[StoredFile]) -> None:
         attachments.attach(files, execution.id)
 
 
-def _started_with(key: str | None) -> Execution | None:
+def _find_by_key(key: str | None) -> Execution | None:
     return Execution.objects.filter(idempotency_key=key).first() if key else None
 
 
-def _choose(execution: Execution, wait_id: UUID | None, node_id: str | None) -> Question:
+def _find_question(execution: Execution, wait_id: UUID | None, node_id: str | None) -> Question:
     waiting = Question.objects.filter(root_id=execution.root_id, closed_at=None)
     found = [
         question
         for question in (waiting.filter(pk=wait_id) if wait_id else waiting)
-        if (own := question.node_in(execution.id)) and node_id in (None, own, question.node_id)
+        if (waiting_node := question.node_in(execution.id)) and node_id in (None, waiting_node, question.node_id)
     ]
     if len(found) > 1:
         listed = [{"wait_id": str(question.id), "node_id": question.node_id} for question in found[:100]]

@@ -20,8 +20,8 @@ from qadra.core.errors import Forbidden, Invalid
 WITHHELD = "the execution failed; you may not see why"
 LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bookkeeping")
 
-# All that an event tells someone who may not see the contents. A key that is added later is withheld until it is here.
-_OUTLINE = frozenset(
+# The keys of an event that are shown when the contents are withheld. A new key is withheld until it is listed here.
+_PUBLIC_KEYS = frozenset(
     {"node_id", "node_ids", "start", "visit", "attempt", "recovered", "handle", "next", "usage", "kind", "wait_id"}
     | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out", "origin_id", "seq", "asks_again"}
 )
@@ -29,24 +29,24 @@ _OUTLINE = frozenset(
 
 def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
     row = access.execution(actor, execution_id)
-    [fields] = _in_full(actor, [row])
+    [fields] = _full_fields(actor, [row])
     derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
     links = list(derived.values(*schemas.ReplayLink.model_fields)[:100]) if derived is not None else []
     return schemas.ExecutionDetail(**fields, flow_snapshot=row.flow_snapshot, derived=links)
 
 
 def as_started(row: Execution) -> schemas.ExecutionDetail:
-    """For whoever made it a moment ago, with no query. It holds nothing yet but what they gave it."""
+    """Present a new execution to its starter, with no query. It holds nothing yet but the input that they gave."""
     return schemas.ExecutionDetail(**_fields(schemas.ExecutionDetail, row, waiting=[], withheld=False, derived=[]))
 
 
 def executions(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionResponse]:
-    return [schemas.ExecutionResponse(**fields) for fields in _in_full(actor, rows)]
+    return [schemas.ExecutionResponse(**fields) for fields in _full_fields(actor, rows)]
 
 
 def summaries(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionSummary]:
-    """It reads none of LARGE_COLUMNS."""
-    return [schemas.ExecutionSummary(**fields) for fields in _in_brief(actor, rows)]
+    """Present executions in summary, without reading any of LARGE_COLUMNS."""
+    return [schemas.ExecutionSummary(**fields) for fields in _summary_fields(actor, rows)]
 
 
 def state_at(actor: Actor, row: Execution, seq: int) -> schemas.StateAtEvent:
@@ -64,23 +64,23 @@ def state_at(actor: Actor, row: Execution, seq: int) -> schemas.StateAtEvent:
 
 
 def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None) -> list[dict[str, Any]]:
-    """As `EventView` describes them. They are plain, because streams pass on thousands a second."""
+    """Return events as `EventResponse` describes them, but as plain dicts, because streams send thousands a second."""
     entries = Entry.objects.filter(execution=row, seq__gt=after).order_by("seq").values("event", "data", "seq", "at")
     found: list[dict[str, Any]] = [{**entry, "at": entry["at"].isoformat()} for entry in entries[:limit]]
     if found and access.withheld(actor, [row]):
         for event in found:
-            event["data"] = {key: value for key, value in event["data"].items() if key in _OUTLINE}
+            event["data"] = {key: value for key, value in event["data"].items() if key in _PUBLIC_KEYS}
     return found
 
 
 def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionResponse]:
-    """Of these rows, which come from `with_origin`, those that they may answer."""
+    """Present the questions that the actor may answer. `rows` must come from `with_execution`."""
     hidden = access.withheld(actor, [row.execution for row in rows if not row.role])
-    shown = (_question(actor, row, withheld=row.root_id in hidden) for row in rows)
-    return [question for question in shown if question and question.can_answer]
+    presented = (_question(actor, row, withheld=row.root_id in hidden) for row in rows)
+    return [question for question in presented if question and question.can_answer]
 
 
-def with_origin(rows: QuerySet[Question]) -> QuerySet[Question]:
+def with_execution(rows: QuerySet[Question]) -> QuerySet[Question]:
     return rows.select_related("execution").defer(*(f"execution__{column}" for column in LARGE_COLUMNS))
 
 
@@ -93,12 +93,12 @@ def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
     return [item.model_copy(update={"last_execution": last.get(item.id)}) for item in items]
 
 
-def _in_full(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
-    folded = [_current(row, *loaded) for row, loaded in zip(rows, journal.load_each(rows), strict=True)]
-    views = _in_brief(actor, rows)
+def _full_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
+    folded = [_current(row, *loaded) for row, loaded in zip(rows, journal.load_many(rows), strict=True)]
+    views = _summary_fields(actor, rows)
     for view, row, (progress, seq) in zip(views, rows, folded, strict=True):
-        shown = _outline(progress) if view["withheld"] else progress
-        view |= {name: getattr(shown, name) for name in ("state", "output", "node_states", "current_node_id")}
+        visible = _redacted(progress) if view["withheld"] else progress
+        view |= {name: getattr(visible, name) for name in ("state", "output", "node_states", "current_node_id")}
         view |= {"input": {} if view["withheld"] else row.input, "execution_queue": list(progress.queue), "seq": seq}
     return views
 
@@ -110,7 +110,7 @@ def _current(row: Execution, progress: Progress, seq: int) -> tuple[Progress, in
     return progress, seq
 
 
-def _outline(progress: Progress) -> Progress:
+def _redacted(progress: Progress) -> Progress:
     nodes = {
         node_id: {key: value for key, value in node.items() if key != "error"}
         for node_id, node in progress.node_states.items()
@@ -118,18 +118,18 @@ def _outline(progress: Progress) -> Progress:
     return replace(progress, state={}, output=None, node_states=nodes)
 
 
-def _in_brief(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
+def _summary_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
     asking = Question.objects.filter(root_id__in={row.root_id for row in rows if not row.completed_at}, closed_at=None)
-    under: dict[str, list[Question]] = defaultdict(list)
-    for question in with_origin(asking).order_by(F("execution__created_at"), "created_at"):
+    waiting_in: dict[str, list[Question]] = defaultdict(list)
+    for question in with_execution(asking).order_by(F("execution__created_at"), "created_at"):
         for execution_id, _ in question.lineage:
-            under[execution_id].append(question)
+            waiting_in[execution_id].append(question)
     hidden = access.withheld(actor, rows)
     views = []
     for row in rows:
         withheld = row.root_id in hidden
         error = WITHHELD if withheld and row.error else row.error
-        waiting = list(filter(None, (_question(actor, each, withheld=withheld) for each in under[str(row.id)])))
+        waiting = list(filter(None, (_question(actor, asked, withheld=withheld) for asked in waiting_in[str(row.id)])))
         views.append(_fields(schemas.ExecutionSummary, row, error=error, waiting=waiting, withheld=withheld))
     return views
 
@@ -139,16 +139,16 @@ def _fields(schema: type[schemas.ExecutionSummary], row: Execution, **computed: 
 
 
 def _question(actor: Actor, row: Question, *, withheld: bool) -> schemas.QuestionResponse | None:
-    """A question for a role is shown to those who hold it, with all that it says, whatever else they may see."""
+    """Present a question, or None if it is withheld. Holders of its role see all of it, whatever else they may see."""
     can_answer = actor.holds(row.role) if row.role else not withheld
     if withheld and not can_answer:
         return None
-    own = ("kind", "execution_id", "root_id", "node_id", "prompt", "fields", "details", "created_at", "expires_at")
+    columns = ("kind", "execution_id", "root_id", "node_id", "prompt", "fields", "details", "created_at", "expires_at")
     return schemas.QuestionResponse(
         wait_id=row.id,
         flow_name=row.execution.flow_name,
         triggered_by=row.execution.triggered_by,
         role=row.role or None,
         can_answer=can_answer,
-        **{name: getattr(row, name) for name in own},
+        **{name: getattr(row, name) for name in columns},
     )

@@ -28,14 +28,14 @@ from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound, did_you_me
 
 
 def retry(actor: Actor, origin: Execution, *, latest: bool = False, file: FlowFile | None = None) -> Execution:
-    """Go on from where it failed: on the flow as it ran, or as it is saved now, or as it is in a file."""
-    _require_source(actor, origin, "retry")
+    """Retry a failed execution from its failed node: on the flow as it ran, as it is saved now, or as a file has it."""
+    _require_replayable(actor, origin, "retry")
     if origin.status != ExecutionStatus.FAILED:
         message = f"only a failed execution can be retried, and this one is {origin.status}; you can fork it"
         raise Conflict(message, code="not_failed")
-    past = builder.read_history(origin.id)
-    derived = FlowDerived(kind="retry", origin_id=origin.id, by=actor.name, seq=len(past))
-    return _derive(actor, origin, derived, past, _snapshot(actor, origin, latest, file), latest)
+    entries = builder.read_history(origin.id)
+    derived = FlowDerived(kind="retry", origin_id=origin.id, by=actor.name, seq=len(entries))
+    return _save_replay(actor, origin, derived, entries, _snapshot(actor, origin, latest, file), latest)
 
 
 def fork(
@@ -48,9 +48,9 @@ def fork(
     latest: bool = False,
     file: FlowFile | None = None,
 ) -> Execution:
-    """Go on from just after an event, with these keys of state set, and those unset."""
+    """Fork an execution from just after event `seq`, with the keys in `state` set and those in `unset` removed."""
     actor.require(OPERATOR, to="fork an execution")
-    _require_source(actor, origin, "fork")
+    _require_replayable(actor, origin, "fork")
     snapshot = _snapshot(actor, origin, latest, file)
     catalog.require_connections(actor, snapshot.graph)
     then, reached = journal.fold(origin, through=seq)
@@ -59,17 +59,17 @@ def fork(
     if RESERVED in (state := within_limit(dict(state or {}), settings.QADRA_RAILS, "the state")):
         raise Invalid(f'the name "{RESERVED}" is reserved')
     within_limit(then.state | state, settings.QADRA_RAILS, "the state")
-    writes = {key: value for key, value in state.items() if not (key in then.state and _same(value, then.state[key]))}
-    gone = [key for key in dict.fromkeys(unset) if key in then.state and key not in state]
-    past = builder.read_history(origin.id, seq__lte=seq + 1)
-    if len(past) > seq and not isinstance(past[-1].event, FlowCompleted):
-        past.pop()
-    derived = FlowDerived(kind="fork", origin_id=origin.id, by=actor.name, seq=seq, writes=writes, unset=gone)
-    return _derive(actor, origin, derived, past, snapshot, latest)
+    writes = {key: value for key, value in state.items() if not (key in then.state and _equal(value, then.state[key]))}
+    removed = [key for key in dict.fromkeys(unset) if key in then.state and key not in state]
+    entries = builder.read_history(origin.id, seq__lte=seq + 1)
+    if len(entries) > seq and not isinstance(entries[-1].event, FlowCompleted):
+        entries.pop()
+    derived = FlowDerived(kind="fork", origin_id=origin.id, by=actor.name, seq=seq, writes=writes, unset=removed)
+    return _save_replay(actor, origin, derived, entries, snapshot, latest)
 
 
 def last_start(origin: Execution, node_id: str) -> int:
-    """The `seq` of the event that began a node's last step."""
+    """Return the `seq` of the event that began a node's last step."""
     starts = Entry.objects.filter(execution=origin, event="node_started").order_by("seq")
     latest = {data["node_id"]: seq for seq, data in starts.values_list("seq", "data")}
     if node_id not in latest:
@@ -77,25 +77,21 @@ def last_start(origin: Execution, node_id: str) -> int:
     return latest[node_id]
 
 
-def _derive(
-    actor: Actor, origin: Execution, derived: FlowDerived, past: History, snapshot: Snapshot, latest: bool
+def _save_replay(
+    actor: Actor, origin: Execution, derived: FlowDerived, entries: History, snapshot: Snapshot, latest: bool
 ) -> Execution:
     keys = {*derived.writes, *derived.unset}
-    options = ReplayOptions(
-        latest=latest,
-        failed=builder.failed_nodes(origin),
-        edited=bool(keys),
-        edited_keys=keys,
-        until=past[-1].at if derived.kind == "fork" else None,
-    )
-    past = builder.before_its_end(past)
+    failed = builder.failed_nodes(origin)
+    until = entries[-1].at if derived.kind == "fork" else None
+    options = ReplayOptions(latest=latest, failed=failed, edited=bool(keys), edited_keys=keys, until=until)
+    entries = builder.without_ending(entries)
     try:
-        replay = _make(actor, origin, derived, past, snapshot, options)
+        replay = _build(actor, origin, derived, entries, snapshot, options)
     except builder.FlowEdited:
-        replay = _make(actor, origin, derived, past, snapshot, replace(options, edited=True))
-    if replay.past:
-        replay.past.append(TimedEvent(replace(derived, asks_again=replay.asks_again), timezone.now()))
-    _require_sight(actor, origin)  # again, since a running origin may have read more meanwhile
+        replay = _build(actor, origin, derived, entries, snapshot, replace(options, edited=True))
+    if replay.entries:
+        replay.entries.append(TimedEvent(replace(derived, asks_again=replay.asks_again), timezone.now()))
+    _require_visible(actor, origin)  # again, since a running origin may have read more meanwhile
     try:
         with db.writing():
             builder.save(replay)
@@ -109,26 +105,27 @@ def _derive(
     return replay.execution
 
 
-def _make(
-    actor: Actor, origin: Execution, derived: FlowDerived, past: History, snapshot: Snapshot, options: ReplayOptions
+def _build(
+    actor: Actor, origin: Execution, derived: FlowDerived, entries: History, snapshot: Snapshot, options: ReplayOptions
 ) -> Replay:
-    """What goes on unchanged from a failure or a sign-off is the same work, so it keeps its starter and its keys.
+    """Build a replay, and decide whose it is.
 
-    Anything else is the work of whoever asks for it, and has only their roles.
+    What goes on unchanged from a failure or a sign-off is the same work, so it keeps its starter and its idempotency
+    keys. Anything else is the work of whoever asks for it, and has only their roles.
     """
-    own_id, is_retry = uuid4(), derived.kind == "retry"
-    is_same_work = not options.edited and (is_retry or builder.any_sign_off(past, until=options.until))
+    replay_id, is_retry = uuid4(), derived.kind == "retry"
+    is_same_work = not options.edited and (is_retry or builder.any_sign_off(entries, until=options.until))
     if is_same_work:
         starter = {name: getattr(origin, name) for name in ("started_by_id", "roles", "triggered_by")}
     else:
         starter = executions.starter_fields(actor)
     return builder.build(
         origin,
-        list(past),
+        list(entries),
         snapshot,
         options,
-        id=own_id,
-        seed=origin.seed if is_retry or is_same_work else own_id,
+        id=replay_id,
+        seed=origin.seed if is_retry or is_same_work else replay_id,
         tenant=actor.tenant,
         origin=origin,
         origin_kind=derived.kind,
@@ -138,19 +135,19 @@ def _make(
     )
 
 
-def _require_source(actor: Actor, origin: Execution, verb: str) -> None:
-    _require_sight(actor, origin)
+def _require_replayable(actor: Actor, origin: Execution, verb: str) -> None:
+    _require_visible(actor, origin)
     if origin.parent_id:  # what led to it, a sign-off perhaps, is in its ancestors
         message = f"this is a child execution; {verb} its root, {origin.root_id}"
         raise Conflict(message, code="child_execution", details={"root_id": str(origin.root_id)})
     if origin.flow:
         access.require_run(actor, origin.flow)
-        Snapshot.of(origin.flow)  # it must be active
+        Snapshot.from_flow(origin.flow)  # it must be active
     else:
         actor.require(OPERATOR, to="run a flow from a file")
 
 
-def _require_sight(actor: Actor, origin: Execution) -> None:
+def _require_visible(actor: Actor, origin: Execution) -> None:
     if access.withheld(actor, [origin]):
         raise Forbidden("you may not see this execution's state, so you may not go on from it")
 
@@ -159,13 +156,13 @@ def _snapshot(actor: Actor, origin: Execution, latest: bool, file: FlowFile | No
     if file:
         actor.require(OPERATOR, to="run a flow from a file")
         return Snapshot(name=file.name, flow_data=file.flow_data)
-    return Snapshot.of(origin.flow) if latest and origin.flow else Snapshot.of_execution(origin)
+    return Snapshot.from_flow(origin.flow) if latest and origin.flow else Snapshot.from_execution(origin)
 
 
-def _same(one: Any, other: Any) -> bool:
-    """To Python, `True` is 1. JavaScript writes 1.0 as 1, and reorders keys that look like numbers."""
+def _equal(one: Any, other: Any) -> bool:
+    """Compare JSON values. `True` is not 1, but 1.0 is, and key order is ignored, since JavaScript changes both."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(value, other[key]) for key, value in one.items())
+        return one.keys() == other.keys() and all(_equal(value, other[key]) for key, value in one.items())
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(_equal, one, other))
     return isinstance(one, bool) == isinstance(other, bool) and one == other

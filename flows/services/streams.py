@@ -17,12 +17,12 @@ from qadra.core.actors import Actor
 
 Message = dict[str, Any]
 
-_STANDING = (
+_STATUS_QUERY = (
     "SELECT status, coalesce(head.seq, own.seq) FROM flow_executions AS own "
     "LEFT JOIN flow_heads AS head ON execution_id = id WHERE id = %s"
 )
 
-PAGE = 500
+PAGE_SIZE = 500
 POLL_SECONDS = 1.0
 """How late an event can be when the channel layer says nothing."""
 
@@ -33,8 +33,8 @@ _READERS = ThreadPoolExecutor(2, thread_name_prefix="qadra-viewers")
 async def follow(
     actor: Actor, execution: Execution, *, after: int = 0, over_pauses: bool = False, poll: float = POLL_SECONDS
 ) -> AsyncGenerator[list[Message]]:
-    """Batches of stored events and live tokens, with `done` at each rest. An empty batch says that all is quiet."""
-    said_done_at = None
+    """Yield batches of stored events and live tokens, with `done` at each pause or end. A batch is empty when idle."""
+    done_sent_at = None
     with subscribers.subscribe(execution.id) as subscription:
         while True:
             status, events = await db.off_loop(_read, threads=_READERS)(actor, execution, after)
@@ -43,35 +43,35 @@ async def follow(
             if tokens and await db.off_loop(access.withheld, threads=_READERS)(actor, [execution]):
                 tokens = []
             batch = _interleaved(events, tokens)
-            if status and said_done_at != after:
-                said_done_at = after
+            if status and done_sent_at != after:
+                done_sent_at = after
                 batch.append({"event": "done", "data": {"status": status.value}})
             yield batch
             if status and (status in ENDED or not over_pauses):
                 return
-            if len(events) < PAGE:
+            if len(events) < PAGE_SIZE:
                 await subscription.wait(poll)
 
 
 async def until_at_rest(execution_id: UUID, seconds: float | None) -> None:
     """Return once the execution has ended or paused, or the time is up."""
-    with suppress(TimeoutError), subscribers.subscribe(execution_id, only_rests=True) as subscription:
+    with suppress(TimeoutError), subscribers.subscribe(execution_id, only_at_rest=True) as subscription:
         async with asyncio.timeout(seconds):
-            while (await db.off_loop(_standing, threads=_READERS)(execution_id))[0] not in AT_REST:
+            while (await db.off_loop(_status_and_seq, threads=_READERS)(execution_id))[0] not in AT_REST:
                 await subscription.wait(POLL_SECONDS)
 
 
-def _standing(execution_id: UUID) -> tuple[ExecutionStatus, int]:
-    """Its status and last event. One that has been deleted is taken as cancelled."""
-    for status, seq in db.sql(_STANDING, execution_id):
+def _status_and_seq(execution_id: UUID) -> tuple[ExecutionStatus, int]:
+    """Return an execution's status and last `seq`. One that has been deleted counts as cancelled."""
+    for status, seq in db.sql(_STATUS_QUERY, execution_id):
         return ExecutionStatus(status), seq
     return ExecutionStatus.CANCELLED, 0
 
 
 def _read(actor: Actor, execution: Execution, after: int) -> tuple[ExecutionStatus | None, list[Message]]:
     """Return the next page of events, after a status that is set only if the execution is at rest and all is read."""
-    status, last = _standing(execution.id)
-    events = presenters.events(actor, execution, after=after, limit=PAGE) if last > after else []
+    status, last = _status_and_seq(execution.id)
+    events = presenters.events(actor, execution, after=after, limit=PAGE_SIZE) if last > after else []
     caught_up = events[-1]["seq"] == last if events else True
     return (status if status in AT_REST and caught_up else None), events
 
@@ -84,7 +84,7 @@ def _take(waiting: deque[subscribers.TextDelta], *, through: int) -> list[subscr
 
 
 def _interleaved(events: list[Message], tokens: list[subscribers.TextDelta]) -> list[Message]:
-    """Each token comes straight after the commit that started its node."""
+    """Merge events and tokens, putting each token straight after the commit that started its node."""
     placed = [(event["seq"], event) for event in events]
     for token in tokens:
         placed.append((token.after, {"event": "node_token", "data": {"node_id": token.node_id, "text": token.text}}))

@@ -11,8 +11,8 @@ from flows.services.streams import Message
 from qadra.core import jsonvalues
 from qadra.core.commands import printable
 
-GLIMPSE = 100
-RUNNING_SHOWN = 8
+PREVIEW_LENGTH = 100
+MAX_RUNNING_LINES = 8
 
 
 class Display:
@@ -38,7 +38,7 @@ class Display:
             case "node_started":
                 self._running[node_id] = ""
             case "node_token" if node_id in self._running:
-                self._running[node_id] = (self._running[node_id] + data["text"])[-GLIMPSE:]
+                self._running[node_id] = (self._running[node_id] + data["text"])[-PREVIEW_LENGTH:]
             case "child_finished":
                 self._running[node_id] = f"item {data['index']} finished"
             case "node_waiting" if data["kind"] != "children":
@@ -47,9 +47,9 @@ class Display:
                 return _step("…", "yellow", node_id, f"waits {awaited}")
             case "node_completed":
                 self._running.pop(node_id, None)
-                writes = ", ".join(f"{key} = {_glimpse(value)}" for key, value in data.get("writes", {}).items())
+                writes = ", ".join(f"{key} = {_preview(value)}" for key, value in data.get("writes", {}).items())
                 way = f"→ {data['handle']}" if data["handle"] else ""
-                return _step("✓", "green", node_id, way, writes[:GLIMPSE], data.get("note", ""))
+                return _step("✓", "green", node_id, way, writes[:PREVIEW_LENGTH], data.get("note", ""))
             case "flow_derived":
                 again = f'; "{data["asks_again"]}" must be signed again' if "asks_again" in data else ""
                 detail = f"the steps above were taken over, and did not run again{again}"
@@ -60,16 +60,16 @@ class Display:
         return None
 
     def _footer(self) -> RenderableType:
-        running = list(self._running.items())[:RUNNING_SHOWN]
+        running = list(self._running.items())[:MAX_RUNNING_LINES]
         return Group(*(Spinner("dots", Text(_one_line(f"{node_id}  {text}"))) for node_id, text in running))
 
 
 def _step(mark: str, colour: str, node_id: str, *details: str) -> Text:
-    said = "".join(f"  {_one_line(detail)}" for detail in details if detail)
-    return Text.assemble((mark, colour), " ", (_one_line(node_id), "bold"), (said, "dim"))
+    text = "".join(f"  {_one_line(detail)}" for detail in details if detail)
+    return Text.assemble((mark, colour), " ", (_one_line(node_id), "bold"), (text, "dim"))
 
 
-def _glimpse(value: Any) -> str:
+def _preview(value: Any) -> str:
     text = jsonvalues.dumps(value, spaced=True)
     return text if len(text) <= 60 else f"{text[:59]}…"
 

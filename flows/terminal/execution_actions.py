@@ -29,48 +29,48 @@ class ExecutionActions(FileActions):
         run = self.action("run", self.run)
         run.add_argument("source", metavar="FILE|NAME")
         super().add_actions()
-        answer = self.on_execution("answer", self.answer)
+        answer = self.execution_action("answer", self.answer)
         answer.add_argument("--wait-id", type=UUID, help="which question, if several wait")
         answer.add_argument("--node-id", help="or the node that asks it")
         for parser in (run, answer):
-            parser.add_argument("--input", dest="given", metavar="JSON|@FILE", default="{}")
-        for parser in (run, answer, self.on_execution("resume", self.resume)):
+            parser.add_argument("--input", metavar="JSON|@FILE", default="{}")
+        for parser in (run, answer, self.execution_action("resume", self.resume)):
             add_answers(parser)
-        self.on_execution("show", self.show)
-        self.on_execution("cancel", self.cancel)
+        self.execution_action("show", self.show)
+        self.execution_action("cancel", self.cancel)
         statuses = [status.value for status in ExecutionStatus]
         self.action("executions", self.list_executions).add_argument("--status", choices=statuses)
 
-    def on_execution(self, name: str, method: Callable[..., None]) -> ArgumentParser:
+    def execution_action(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self.action(name, method)
         parser.add_argument("execution_id", metavar="ID", type=UUID)
         return parser
 
-    def run(self, source: str, given: str, answers: list[str], **_: Any) -> None:
+    def run(self, source: str, input: str, answers: list[str], **_: Any) -> None:
         """Run a flow here. Exits with 0 completed, 1 failed or cancelled, 2 bad flow or input, 3 paused."""
-        actor, flow, value = self.actor(), self.find(source), read_argument("--input", given)
+        actor, flow, value = self.actor(), self.find(source), read_argument("--input", input)
         if isinstance(flow, Flow):
-            self.run_onward(lambda: executions.start(actor, flow, value, from_disk=True), answers)
+            self.run_to_rest(lambda: executions.start(actor, flow, value, from_disk=True), answers)
         else:
-            self.run_onward(lambda: executions.start_file(actor, flow, value, from_disk=True), answers)
+            self.run_to_rest(lambda: executions.start_file(actor, flow, value, from_disk=True), answers)
 
     def answer(
-        self, execution_id: UUID, given: str, wait_id: UUID | None, node_id: str | None, answers: list[str], **_: Any
+        self, execution_id: UUID, input: str, wait_id: UUID | None, node_id: str | None, answers: list[str], **_: Any
     ) -> None:
         """Answer an execution's question, and run it onward."""
-        actor, value = self.actor(), read_argument("--input", given)
+        actor, value = self.actor(), read_argument("--input", input)
         execution = access.execution(actor, execution_id)
 
         def begin() -> Execution:
             executions.answer(actor, execution, value, wait_id=wait_id, node_id=node_id, from_disk=True)
             return execution
 
-        self.run_onward(begin, answers, after=execution.seq)
+        self.run_to_rest(begin, answers, after=execution.seq)
 
     def resume(self, execution_id: UUID, answers: list[str], **_: Any) -> None:
         """Run an execution onward here, after a crash or a Ctrl-C."""
         execution = access.execution(self.actor(), execution_id)
-        self.run_onward(lambda: execution, answers, after=presenters.execution(self.actor(), execution_id).seq)
+        self.run_to_rest(lambda: execution, answers, after=presenters.execution(self.actor(), execution_id).seq)
 
     def show(self, execution_id: UUID, **_: Any) -> None:
         """Show where an execution stands."""
@@ -85,14 +85,14 @@ class ExecutionActions(FileActions):
 
     def list_executions(self, status: str | None, **_: Any) -> None:
         """List the latest 50 executions, without their children."""
-        found = access.executions(self.actor()).filter(parent=None, **({"status": status} if status else {}))
-        latest = list(found.defer(*presenters.LARGE_COLUMNS).order_by("-created_at")[:50])
+        roots = access.executions(self.actor()).filter(parent=None, **({"status": status} if status else {}))
+        latest = list(roots.defer(*presenters.LARGE_COLUMNS).order_by("-created_at")[:50])
         rows = [view.as_json() for view in presenters.summaries(self.actor(), latest)]
         self.report_list(rows, ["id", "flow_name", "status", "created_at"], empty="No executions yet.")
 
-    def run_onward(self, begin: Callable[[], Execution], answers: list[str], *, after: int = 0) -> None:
-        given = [read_argument("--answer", answer) for answer in answers]
-        runner = TerminalRunner(self.actor(), sys.stderr if self.as_json else sys.stdout, given)
+    def run_to_rest(self, begin: Callable[[], Execution], answers: list[str], *, after: int = 0) -> None:
+        values = [read_argument("--answer", answer) for answer in answers]
+        runner = TerminalRunner(self.actor(), sys.stderr if self.as_json else sys.stdout, values)
         try:
             view = runner.run(begin, after=after)
         except KeyboardInterrupt:
@@ -107,14 +107,14 @@ class ExecutionActions(FileActions):
 
 
 def add_answers(parser: ArgumentParser) -> None:
-    meaning = "for the next question; repeat it for each"
-    parser.add_argument("--answer", dest="answers", metavar="JSON|@FILE", action="append", default=[], help=meaning)
+    help_text = "for the next question; repeat it for each"
+    parser.add_argument("--answer", dest="answers", metavar="JSON|@FILE", action="append", default=[], help=help_text)
 
 
-def read_argument(flag: str, given: str) -> Any:
-    if given.startswith("@"):
-        return read_json(Path(given[1:]).expanduser(), settings.QADRA_RAILS)
+def read_argument(flag: str, text: str) -> Any:
+    if text.startswith("@"):
+        return read_json(Path(text[1:]).expanduser(), settings.QADRA_RAILS)
     try:
-        return jsonvalues.loads(given, max_depth=settings.QADRA_RAILS.json_depth)
+        return jsonvalues.loads(text, max_depth=settings.QADRA_RAILS.json_depth)
     except Invalid as error:
         raise Invalid(f"{flag}: {error.message}", code=error.code) from None

@@ -29,14 +29,14 @@ class FileActions(Subcommands):
         self.action("list", self.list_flows)
 
     def find(self, source: str) -> Flow | FlowFile:
-        """A file if there is one, or else the saved flow or the example of that name."""
+        """Return the flow in the file `source` if there is one, or else the saved flow or the example of that name."""
         path = Path(source)
         if len(source) < 256 and path.exists() and not path.is_dir():
             return read_flow(path, settings.QADRA_RAILS)
         try:
             return access.flow_named(self.actor(), source)
         except NotFound as error:
-            if example := next((each for each in catalog.examples() if each.name == source), None):
+            if example := next((file for file in catalog.examples() if file.name == source), None):
                 return example
             if path.suffix or len(path.parts) > 1:
                 return read_flow(path, settings.QADRA_RAILS)
@@ -47,7 +47,7 @@ class FileActions(Subcommands):
         problems = catalog.check(self.actor(), self.find(source).flow_data)
         valid = all(problem.severity != "error" for problem in problems)
         text = "\n".join(f"{source}: {problem.severity}: {problem}" for problem in problems)
-        self.report({"valid": valid, "problems": [vars(each) for each in problems]}, text or f"{source}: no problems")
+        self.report({"valid": valid, "problems": [vars(item) for item in problems]}, text or f"{source}: no problems")
         if not valid:
             sys.exit(BAD_INPUT)
 
@@ -72,8 +72,8 @@ class FileActions(Subcommands):
 
     def export(self, name: str, output: Path | None, **_: Any) -> None:
         """Write a saved flow, or an example, as a file."""
-        found = self.find(name)
-        content = (catalog.export(found) if isinstance(found, Flow) else found).as_json()
+        flow = self.find(name)
+        content = (catalog.export(flow) if isinstance(flow, Flow) else flow).as_json()
         if output is None:
             self.stdout.write(json.dumps(content, indent=2))
             return

@@ -34,8 +34,8 @@ def _read(console: Console, actor: Actor, field: Field) -> dict[str, Any]:
         if field.type == "boolean":
             typed = _YES_OR_NO.get(typed.lower(), typed)
         try:
-            given, _ = attachments.admit(actor, [field], {field.name: typed} if typed else {}, from_disk=True)
-            return check_input([field], given)
+            answer, _ = attachments.resolve(actor, [field], {field.name: typed} if typed else {}, from_disk=True)
+            return check_input([field], answer)
         except Invalid as error:
             console.print(Text(f"  {printable(error.message)}", "red"))
 

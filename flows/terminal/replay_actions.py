@@ -23,7 +23,7 @@ from qadra.llm.usage import Usage
 class ReplayActions(ExecutionActions):
     def add_actions(self) -> None:
         super().add_actions()
-        retry, fork = self.on_execution("retry", self.retry), self.on_execution("fork", self.fork)
+        retry, fork = self.execution_action("retry", self.retry), self.execution_action("fork", self.fork)
         point = fork.add_mutually_exclusive_group(required=True)
         point.add_argument("--seq", type=int, help="go on from just after this event")
         point.add_argument("--node", metavar="NODE", help="or from the start of this node's last step")
@@ -38,7 +38,7 @@ class ReplayActions(ExecutionActions):
         test.add_argument("source", metavar="FILE|NAME")
         test.add_argument("--case", dest="only", metavar="NAME", help="run this one alone")
         test.add_argument("--update", action="store_true", help="make failing cases expect what the flow now does")
-        save = self.on_execution("save-test", self.save_test)
+        save = self.execution_action("save-test", self.save_test)
         save.add_argument("--name", help="the case's name")
         save.add_argument("--file", type=Path, help="add it to this flow's file, not to the saved flow")
         cost = self.action("cost", self.cost)
@@ -48,7 +48,7 @@ class ReplayActions(ExecutionActions):
     def retry(self, execution_id: UUID, latest: bool, file: Path | None, answers: list[str], **_: Any) -> None:
         """Go on from a failed execution's failed node, in a new execution. Exits as `run` does."""
         origin = access.execution(self.actor(), execution_id)
-        self.run_onward(lambda: replay.retry(self.actor(), origin, latest=latest, file=_read(file)), answers)
+        self.run_to_rest(lambda: replay.retry(self.actor(), origin, latest=latest, file=_read(file)), answers)
 
     def fork(self, execution_id: UUID, seq: int | None, node: str | None, state: str, **options: Any) -> None:
         """Go on from any step of an execution, with edited state, in a new execution. Exits as `run` does."""
@@ -57,7 +57,7 @@ class ReplayActions(ExecutionActions):
             raise Invalid("--state must be a JSON object")
         point = replay.last_start(origin, node or "") if seq is None else seq
         how = {"state": edits, "unset": options["unset"], "latest": options["latest"], "file": _read(options["file"])}
-        self.run_onward(lambda: replay.fork(self.actor(), origin, point, **how), options["answers"])
+        self.run_to_rest(lambda: replay.fork(self.actor(), origin, point, **how), options["answers"])
 
     def test(self, source: str, only: str | None, update: bool, **_: Any) -> None:
         """Replay a flow's cases, with no model, network or write. Exits with 1 if one fails, and 2 if there is none."""
@@ -68,18 +68,18 @@ class ReplayActions(ExecutionActions):
         if not (chosen := [case for case in cases if only in (None, case.name)]):
             raise NotFound(f'there is no case "{only}"{did_you_mean(only or "", (case.name for case in cases))}')
         snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data)
-        verdict = comparison.run(snapshot, chosen)
-        if update and not verdict.passed:
-            self.say(f"{_in_words(verdict)}\nUpdating:")
-            pairs = zip(chosen, verdict.results, strict=True)
+        report = comparison.run(snapshot, chosen)
+        if update and not report.passed:
+            self.say(f"{_format_report(report)}\nUpdating:")
+            pairs = zip(chosen, report.results, strict=True)
             chosen = [case if result.passed else comparison.accept(snapshot, case) for case, result in pairs]
             if isinstance(flow, Flow):
                 store.put(self.actor(), flow, chosen)
             else:
-                _put(Path(source), chosen)
-            verdict = comparison.run(snapshot, chosen)
-        self.report(verdict.as_json(), _in_words(verdict))
-        if not verdict.passed:
+                _write_cases(Path(source), chosen)
+            report = comparison.run(snapshot, chosen)
+        self.report(report.as_json(), _format_report(report))
+        if not report.passed:
             sys.exit(FAILED)
 
     def save_test(self, execution_id: UUID, name: str | None, file: Path | None, **_: Any) -> None:
@@ -89,7 +89,7 @@ class ReplayActions(ExecutionActions):
         if file:
             if case.name in (other.name for other in _cases_in(read_flow(file, settings.QADRA_RAILS))):
                 raise Conflict(f'{file} has a case named "{case.name}" already', code="name_taken")
-            _put(file, [case])
+            _write_cases(file, [case])
         elif execution.flow:
             store.add(self.actor(), execution.flow, case)
         else:
@@ -101,12 +101,12 @@ class ReplayActions(ExecutionActions):
         """Show the tokens and money that a flow has used, by node."""
         if not 1 <= days <= costs.MAX_DAYS:
             raise Invalid(f"--days must be from 1 to {costs.MAX_DAYS}")
-        found = costs.of_flow(self.actor(), access.flow_named(self.actor(), name), days=days)
-        width = max(map(len, found.nodes), default=0)
-        lines = [f"  {node_id:{width}}  {Usage.from_json(dict(used))}" for node_id, used in found.nodes.items()]
-        period = f"executions since {found.since.date()}: {found.executions:,}"
-        total = f"{name}: {Usage.from_json(dict(found.usage))} ({period})"
-        self.report(found.as_json(), "\n".join([*lines, total]))
+        cost = costs.for_flow(self.actor(), access.flow_named(self.actor(), name), days=days)
+        width = max(map(len, cost.nodes), default=0)
+        lines = [f"  {node_id:{width}}  {Usage.from_json(dict(used))}" for node_id, used in cost.nodes.items()]
+        period = f"executions since {cost.since.date()}: {cost.executions:,}"
+        total = f"{name}: {Usage.from_json(dict(cost.usage))} ({period})"
+        self.report(cost.as_json(), "\n".join([*lines, total]))
 
 
 def _read(file: Path | None) -> FlowFile | None:
@@ -117,16 +117,16 @@ def _cases_in(file: FlowFile) -> list[Case]:
     return parse(WithCases, {"cases": file.cases}).cases
 
 
-def _put(path: Path, given: list[Case]) -> None:
-    by_name = {case.name: case for case in (*_cases_in(read_flow(path, settings.QADRA_RAILS)), *given)}
+def _write_cases(path: Path, new_cases: list[Case]) -> None:
+    by_name = {case.name: case for case in (*_cases_in(read_flow(path, settings.QADRA_RAILS)), *new_cases)}
     cases = parse(WithCases, {"cases": list(by_name.values())}).cases
     write_cases(path, [case.as_json() for case in cases], settings.QADRA_RAILS)
 
 
-def _in_words(verdict: comparison.CaseReport) -> str:
+def _format_report(report: comparison.CaseReport) -> str:
     lines = []
-    for result in verdict.results:
+    for result in report.results:
         lines.append(f"{'✓' if result.passed else '✗'} {result.name} ({result.source.replace('_', ' ')})")
         lines += [f"    {difference.message}" for difference in result.differences]
-    passed = sum(result.passed for result in verdict.results)
-    return "\n".join([*lines, f"{passed} passed, {len(verdict.results) - passed} failed"])
+    passed = sum(result.passed for result in report.results)
+    return "\n".join([*lines, f"{passed} passed, {len(report.results) - passed} failed"])

@@ -32,7 +32,7 @@ class TerminalRunner:
         self._at_terminal = sys.stdin.isatty()
 
     def run(self, begin: Callable[[], Execution], *, after: int = 0) -> ExecutionDetail:
-        """`begin` starts or resumes the execution. It is called once this process can take the wake-up."""
+        """Run an execution and show its steps. `begin` starts or resumes it, once this process can take the wake-up."""
         self._seq, families = after, set[UUID]()
         with Worker(families=families) as worker:
             execution = begin()
@@ -42,9 +42,9 @@ class TerminalRunner:
             while True:
                 with self._display:
                     asyncio.run(self._watch(execution))
-                at_work = family.is_at_work(execution.root_id)
+                is_active = family.is_active(execution.root_id)
                 view = presenters.execution(self._actor, execution.id)
-                if view.status in AT_REST and at_work:  # on its parent, or on a question that has expired
+                if view.status in AT_REST and is_active:  # on its parent, or on a question that has expired
                     time.sleep(POLL_SECONDS / 4)
                     continue
                 questions = [question for question in view.waiting if question.kind == "input"]
@@ -52,20 +52,20 @@ class TerminalRunner:
                     return view
 
     async def _watch(self, execution: Execution) -> None:
-        heard = time.monotonic()
+        last_event_at = time.monotonic()
         async with aclosing(streams.follow(self._actor, execution, after=self._seq, poll=POLL_SECONDS)) as batches:
             async for batch in batches:
                 self._display.show(batch)
                 self._seq = max([self._seq, *(message.get("seq", 0) for message in batch)])
                 if batch:
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > QUIET_SECONDS and (self.unused_answers or self._at_terminal):
+                    last_event_at = time.monotonic()
+                elif time.monotonic() - last_event_at > QUIET_SECONDS and (self.unused_answers or self._at_terminal):
                     return
 
     def _answer_one(self, execution: Execution, questions: list[QuestionResponse]) -> bool:
         try:
             if questions and self.unused_answers:
-                self._give_to_first_that_takes_it(execution, questions)
+                self._use_next_answer(execution, questions)
             elif questions and self._at_terminal:
                 answer = ask(self._display.console, self._actor, questions[0])
                 executions.answer(self._actor, execution, answer, wait_id=questions[0].wait_id)
@@ -77,7 +77,7 @@ class TerminalRunner:
             self._at_terminal = False
         return True
 
-    def _give_to_first_that_takes_it(self, execution: Execution, questions: list[QuestionResponse]) -> None:
+    def _use_next_answer(self, execution: Execution, questions: list[QuestionResponse]) -> None:
         answer, refusals = self.unused_answers[0], []
         for question in questions:
             try:

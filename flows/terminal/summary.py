@@ -7,11 +7,11 @@ from flows.services.schemas import ExecutionResponse, QuestionResponse
 from flows.status import ExecutionStatus
 from qadra.llm.usage import Usage
 
-QUESTIONS_SHOWN = 10
+MAX_QUESTIONS = 10
 
 
 def summary(view: ExecutionResponse) -> str:
-    tokens = _used(dict(view.usage))
+    tokens = _usage_suffix(dict(view.usage))
     lines = [f"{view.flow_name}: {view.status}{tokens} (execution {view.id})"]
     if view.origin_id:
         lines.append(f"A {view.origin_kind} of {view.origin_id}")
@@ -21,9 +21,9 @@ def summary(view: ExecutionResponse) -> str:
         lines.append(f"Go on from there with: qadra flow retry {view.root_id}")
     if view.status == ExecutionStatus.COMPLETED:
         lines.append(json.dumps(view.output, indent=2, ensure_ascii=False))
-    for question in view.waiting[:QUESTIONS_SHOWN]:
+    for question in view.waiting[:MAX_QUESTIONS]:
         lines += [f'node "{question.node_id}" asks: {question.prompt}', *_how_to_answer(view, question)]
-    if more := view.waiting[QUESTIONS_SHOWN:]:
+    if more := view.waiting[MAX_QUESTIONS:]:
         lines.append(f"and {len(more)} more; --json lists them all")
     return "\n".join(lines)
 
@@ -33,12 +33,12 @@ def nodes(view: ExecutionResponse) -> str:
     return "\n".join(
         f"  {node_id:{width}}  {node['status']}"
         + (f", {node['visits']} visits" if node["visits"] > 1 else "")
-        + _used(node.get("usage", {}))
+        + _usage_suffix(node.get("usage", {}))
         for node_id, node in view.node_states.items()
     )
 
 
-def _used(counted: dict[str, Any]) -> str:
+def _usage_suffix(counted: dict[str, Any]) -> str:
     return f", {usage}" if (usage := Usage.from_json(counted)) else ""
 
 

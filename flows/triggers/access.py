@@ -22,9 +22,9 @@ def trigger(actor: Actor, trigger_id: UUID) -> Trigger:
 
 
 def roles_to_lend(actor: Actor, member: Member) -> list[str]:
-    """The roles with which `actor` may have a trigger run as `member`.
+    """Return the roles with which `actor` may have a trigger run as `member`.
 
-    To shape a trigger is to act as its member, so it takes the standing that making them a token would.
+    Editing a trigger amounts to acting as its member, so it needs the same permission as making them a token.
     """
     if member.user == actor.user:
         return sorted(actor.roles)  # a token that is limited to some roles lends only those
@@ -34,8 +34,8 @@ def roles_to_lend(actor: Actor, member: Member) -> list[str]:
     return sorted(Actor.of(member).roles)
 
 
-def runner(trigger: Trigger) -> Actor:
-    """Whom it acts as now, if they may start its flow."""
+def actor_for(trigger: Trigger) -> Actor:
+    """Return the actor that a trigger runs as now. Raise `Forbidden` if they have left, or may not start its flow."""
     member = trigger.member
     if member is None or not member.user.is_active:
         raise Forbidden("the member that this trigger runs as has left; choose another")

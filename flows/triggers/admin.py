@@ -34,13 +34,13 @@ class TriggerAdmin(TenantScopedAdmin):
 
     @admin.action(description="Pause the selected triggers", permissions=["delete"])
     def pause(self, request: HttpRequest, selected: QuerySet[Trigger]) -> None:
-        self._switch(request, selected, is_active=False)
+        self._set_active(request, selected, is_active=False)
 
     @admin.action(description="Resume the selected triggers", permissions=["delete"])
     def resume(self, request: HttpRequest, selected: QuerySet[Trigger]) -> None:
-        self._switch(request, selected, is_active=True)
+        self._set_active(request, selected, is_active=True)
 
-    def _switch(self, request: HttpRequest, selected: QuerySet[Trigger], *, is_active: bool) -> None:
+    def _set_active(self, request: HttpRequest, selected: QuerySet[Trigger], *, is_active: bool) -> None:
         for trigger in selected:
             editing.update(self.actor(request), trigger, TriggerChanges(is_active=is_active))
             self.message_user(request, f"{'Resumed' if is_active else 'Paused'} “{trigger}”.")

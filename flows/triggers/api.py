@@ -12,8 +12,8 @@ from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, re
 
 
 class BaseTriggerView(BaseView):
-    def shown(self, trigger: Trigger, secret: str | None = None) -> TriggerResponse:
-        return TriggerResponse.of(trigger, origin=self.request.build_absolute_uri("/"), secret=secret)
+    def present(self, trigger: Trigger, secret: str | None = None) -> TriggerResponse:
+        return TriggerResponse.from_trigger(trigger, origin=self.request.build_absolute_uri("/"), secret=secret)
 
 
 class TriggerListView(BaseTriggerView):
@@ -22,25 +22,25 @@ class TriggerListView(BaseTriggerView):
         """A flow's schedules and webhooks."""
         flow = flows_access.flow(self.actor, id)
         rows = self.page(access.triggers(self.actor).filter(flow=flow))
-        return self.listing(TriggerResponse.of_each(rows, origin=request.build_absolute_uri("/")))
+        return self.listing(TriggerResponse.from_triggers(rows, origin=request.build_absolute_uri("/")))
 
     @extend_schema(request=NewTrigger, responses={201: TriggerResponse})
     def post(self, request: Request, id: UUID) -> Response:
         """Add a trigger. A webhook's secret is in this reply alone."""
         flow = flows_access.flow(self.actor, id)
-        return reply(self.shown(*editing.create(self.actor, flow, self.body(NewTrigger))), 201)
+        return reply(self.present(*editing.create(self.actor, flow, self.body(NewTrigger))), 201)
 
 
 class TriggerDetailView(BaseTriggerView):
     @extend_schema(responses=TriggerResponse)
     def get(self, request: Request, id: UUID) -> Response:
-        return reply(self.shown(access.trigger(self.actor, id)))
+        return reply(self.present(access.trigger(self.actor, id)))
 
     @extend_schema(request=TriggerChanges, responses=TriggerResponse)
     def patch(self, request: Request, id: UUID) -> Response:
         """Change what is given. `{"is_active": false}` pauses it."""
         trigger = access.trigger(self.actor, id)
-        return reply(self.shown(editing.update(self.actor, trigger, self.body(TriggerChanges))))
+        return reply(self.present(editing.update(self.actor, trigger, self.body(TriggerChanges))))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
@@ -53,7 +53,7 @@ class TriggerSecretView(BaseTriggerView):
     @extend_schema(request=None, responses=TriggerResponse)
     def post(self, request: Request, id: UUID) -> Response:
         """Give a webhook a new secret. The old one stops working at once."""
-        return reply(self.shown(*editing.renew_secret(self.actor, access.trigger(self.actor, id))))
+        return reply(self.present(*editing.renew_secret(self.actor, access.trigger(self.actor, id))))
 
 
 class FiringListView(BaseView):
@@ -61,4 +61,4 @@ class FiringListView(BaseView):
     def get(self, request: Request, id: UUID) -> Response:
         """What came of each tick or delivery of the last week."""
         firings = access.trigger(self.actor, id).firings.all()
-        return self.listing([FiringResponse.model_validate(each) for each in self.page(firings)])
+        return self.listing([FiringResponse.model_validate(firing) for firing in self.page(firings)])

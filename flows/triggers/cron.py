@@ -38,12 +38,12 @@ def ticks(expression: str, zone: str, *, after: datetime) -> Iterator[datetime]:
 
 
 def latest(expression: str, zone: str, *, since: datetime, until: datetime) -> datetime:
-    """The last tick up to `until`, given that `since` is one. It costs the same however long ago that was."""
+    """Return the last tick up to `until`, given that `since` is a tick. The cost does not grow with the gap."""
     back = next(CronSim(expression, until.astimezone(ZoneInfo(zone)), reverse=True), since).astimezone(UTC)
     # Going backwards can step over a tick where the clocks change, so the last stretch is walked forwards.
     known = back if since < back <= until else since
     return max(takewhile(lambda tick: tick <= until, ticks(expression, zone, after=known)), default=known)
 
 
-def in_words(expression: str) -> str:
+def describe(expression: str) -> str:
     return CronSim(expression, datetime.now(UTC)).explain()

@@ -16,30 +16,30 @@ from qadra.core import encryption, members
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid, NotFound
 
-MOST_PER_FLOW = 100
+MAX_PER_FLOW = 100
 
 _TEMPLATES = {"input": Value, "condition": Expression, "key": Text, "delivery_id": Text}
 _READABLE = {"schedule": ("tick",), "webhook": ("body", "headers", "query")}
 
 
-def create(actor: Actor, flow: Flow, given: NewTrigger) -> tuple[Trigger, str | None]:
-    """The trigger, and a webhook's secret."""
+def create(actor: Actor, flow: Flow, data: NewTrigger) -> tuple[Trigger, str | None]:
+    """Create a trigger. Return it with its secret, which only a webhook has."""
     actor.require(OPERATOR, to="manage triggers")
-    secret = (given.secret or new_secret()) if given.kind == "webhook" else None
-    _refuse_other_kind(given.kind, given)
+    secret = (data.secret or new_secret()) if data.kind == "webhook" else None
+    _refuse_other_kind(data.kind, data)
     with firing.locked(flow.id):
-        if flow.triggers.count() >= MOST_PER_FLOW:
-            raise Conflict(f"a flow may have {MOST_PER_FLOW} triggers at most")
+        if flow.triggers.count() >= MAX_PER_FLOW:
+            raise Conflict(f"a flow may have {MAX_PER_FLOW} triggers at most")
         trigger = Trigger(flow=flow)
-        _save(actor, trigger, given.model_dump() | {"secret": secret})
+        _save(actor, trigger, data.model_dump() | {"secret": secret})
     return trigger, secret
 
 
-def update(actor: Actor, trigger: Trigger, given: TriggerChanges) -> Trigger:
-    """Any operator may pause a trigger. Every other change is for those who may act as its member."""
+def update(actor: Actor, trigger: Trigger, data: TriggerChanges) -> Trigger:
+    """Change a trigger. Any operator may pause one, but other changes need permission to act as its member."""
     actor.require(OPERATOR, to="manage triggers")
-    _refuse_other_kind(trigger.kind, given)
-    changes = given.model_dump(exclude_unset=True)
+    _refuse_other_kind(trigger.kind, data)
+    changes = data.model_dump(exclude_unset=True)
     with firing.locked(trigger.flow_id):
         trigger = access.trigger(actor, trigger.id)
         if changes == {"is_active": False}:
@@ -56,7 +56,7 @@ def renew_secret(actor: Actor, trigger: Trigger) -> tuple[Trigger, str]:
 
 
 def delete(actor: Actor, trigger: Trigger) -> None:
-    """Its executions stay."""
+    """Delete a trigger, and keep the executions that it started."""
     with firing.locked(trigger.flow_id):
         access.trigger(actor, trigger.id).delete()
 
@@ -67,13 +67,13 @@ def new_secret() -> str:
 
 def _save(actor: Actor, trigger: Trigger, fields: dict[str, Any]) -> None:
     if not (username := fields.pop("run_as") or actor.name):
-        raise _fault("run_as", "name the member that the trigger runs as")
+        raise _field_error("run_as", "name the member that the trigger runs as")
     try:
         trigger.member = members.named(actor.tenant, username)
     except NotFound as error:
-        raise _fault("run_as", error.message) from None
+        raise _field_error("run_as", error.message) from None
     trigger.roles = access.roles_to_lend(actor, trigger.member)
-    access.runner(trigger)
+    access.actor_for(trigger)
     if secret := fields.pop("secret", None):
         trigger.secret = encryption.encrypt(secret)
     timing = (trigger.cron, trigger.timezone, trigger.is_active)
@@ -92,10 +92,10 @@ def _save(actor: Actor, trigger: Trigger, fields: dict[str, Any]) -> None:
     trigger.save()
 
 
-def _refuse_other_kind(kind: str, given: TriggerChanges) -> None:
+def _refuse_other_kind(kind: str, data: TriggerChanges) -> None:
     for other, names in ONLY_FOR.items():
-        if other != kind and (stray := sorted(given.model_fields_set.intersection(names))):
-            raise _fault(stray[0], f'"{stray[0]}" is for a {other}, and this is a {kind}')
+        if other != kind and (stray := sorted(data.model_fields_set.intersection(names))):
+            raise _field_error(stray[0], f'"{stray[0]}" is for a {other}, and this is a {kind}')
 
 
 def _check_templates(trigger: Trigger) -> None:
@@ -104,24 +104,25 @@ def _check_templates(trigger: Trigger) -> None:
         try:
             names = template(source).names if (source := getattr(trigger, field)) else frozenset()
         except TemplateError as error:
-            raise _fault(field, f'"{field}": {error.message}') from None
+            raise _field_error(field, f'"{field}": {error.message}') from None
         if unknown := sorted(names.difference(readable)):
-            raise _fault(field, f'"{field}" reads "{unknown[0]}", but a {trigger.kind} has only {", ".join(readable)}')
+            message = f'"{field}" reads "{unknown[0]}", but a {trigger.kind} has only {", ".join(readable)}'
+            raise _field_error(field, message)
 
 
 def _check_scheduled_input(trigger: Trigger) -> None:
-    """Better now than at three in the morning. A draft, or an input with templates, is checked only at its tick."""
-    flow, given = trigger.flow, trigger.input or {}
+    """Catch a schedule's bad input early. For a draft, or an input with templates, that must wait for the tick."""
+    flow, input = trigger.flow, trigger.input or {}
     try:
         graph = Snapshot(name=flow.name, flow_data=flow.flow_data).graph
     except Invalid:
         return
     try:
-        if Value(given).is_literal:
-            check_input(graph.inputs, given)
+        if Value(input).is_literal:
+            check_input(graph.inputs, input)
     except Invalid as error:
-        raise _fault("input", f"the input does not fit the flow: {error.message}") from None
+        raise _field_error("input", f"the input does not fit the flow: {error.message}") from None
 
 
-def _fault(field: str, message: str) -> Invalid:
+def _field_error(field: str, message: str) -> Invalid:
     return Invalid(message, details={field: message})

@@ -19,12 +19,12 @@ from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core import db
 from qadra.core.errors import Invalid, NotFound, QadraError
 
-KEPT = timedelta(days=7)
+RETENTION = timedelta(days=7)
 
 
 @contextmanager
 def locked(flow_id: UUID) -> Iterator[None]:
-    """A transaction in which nobody else changes or fires this flow's triggers.
+    """Open a transaction in which nobody else changes or fires this flow's triggers.
 
     The lock is the flow's, since keys are shared by its triggers, and deleting a flow takes that row first too.
     It does not hold up other starts, whose foreign keys need only a weaker one.
@@ -38,7 +38,7 @@ def locked(flow_id: UUID) -> Iterator[None]:
 def fire(
     trigger: Trigger, names: dict[str, Any], *, tick: datetime | None = None, delivery_id: str = ""
 ) -> tuple[Firing, bool]:
-    """Within `locked`. Gives what came of it, and whether that is an earlier firing, for the same delivery.
+    """Fire a trigger, within `locked`. Return the firing, and whether it is an earlier one for the same delivery.
 
     `names` are for its templates. `delivery_id` stands in if the trigger has no template for one.
     """
@@ -46,16 +46,16 @@ def fire(
     scope = Scope(names, settings.QADRA_RAILS)
     try:
         # First, since the other templates may fit only the calls that the condition lets through.
-        with _reading("condition"):
+        with _template_errors("condition"):
             is_wanted = not trigger.condition or Expression(trigger.condition).holds(scope)
         if is_wanted:
-            with _reading("delivery_id"):
+            with _template_errors("delivery_id"):
                 delivery_id = Text(trigger.delivery_id).render(scope) if trigger.delivery_id else delivery_id
             digest = executions.digest(delivery_id) if delivery_id else None
             if digest and (earlier := trigger.firings.filter(delivery_digest=digest).first()):
                 return earlier, True
             _start(trigger, scope, firing)
-            firing.delivery_digest = digest  # a delivery that failed may come again, once the fault is mended
+            firing.delivery_digest = digest  # a delivery that failed may come again, once the cause is fixed
         else:
             firing.outcome, firing.message = FiringOutcome.IGNORED, "the condition is false"
     except QadraError as error:
@@ -65,31 +65,31 @@ def fire(
 
 
 def delete_old() -> bool:
-    """A trigger's last firing stays, and so does one that holds a key."""
+    """Delete a batch of old firings. A trigger's last firing stays, and so does one that holds a key."""
     later = Firing.objects.filter(trigger=OuterRef("trigger"), created_at__gt=OuterRef("created_at"))
-    old = Firing.objects.filter(Q(trigger=None) | Exists(later), created_at__lt=timezone.now() - KEPT)
+    old = Firing.objects.filter(Q(trigger=None) | Exists(later), created_at__lt=timezone.now() - RETENTION)
     return db.delete_batch(old.filter(Q(key_digest="") | Q(execution__head=None)))
 
 
 def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:
     key = ""
     if trigger.key:
-        with _reading("key"):
+        with _template_errors("key"):
             key = executions.digest(Text(trigger.key).render(scope))
         if holder := Firing.objects.filter(flow=trigger.flow, key_digest=key, execution__head__isnull=False).first():
             firing.outcome, firing.message = FiringOutcome.SKIPPED, "an execution with the same key is unfinished"
             firing.execution_id = holder.execution_id
             return
-    with _reading("input"):
-        given = scope.names.get("body", {}) if trigger.input is None else Value(trigger.input).render(scope)
-    if trigger.input is None and isinstance(given, dict):
-        given = ImplicitInput(given)
-    firing.execution = executions.start(access.runner(trigger), trigger.flow, given)
+    with _template_errors("input"):
+        input = scope.names.get("body", {}) if trigger.input is None else Value(trigger.input).render(scope)
+    if trigger.input is None and isinstance(input, dict):
+        input = ImplicitInput(input)
+    firing.execution = executions.start(access.actor_for(trigger), trigger.flow, input)
     firing.outcome, firing.key_digest = FiringOutcome.STARTED, key
 
 
 @contextmanager
-def _reading(field: str) -> Iterator[None]:
+def _template_errors(field: str) -> Iterator[None]:
     try:
         yield
     except TemplateError as error:

@@ -17,7 +17,7 @@ def _code(**attributes: str) -> forms.TextInput:
 
 
 class TriggerForm(forms.Form):
-    """It gathers the fields of one kind of trigger. The service checks them."""
+    """The fields of one kind of trigger. The form only gathers them, and `editing` validates them."""
 
     name = forms.CharField()
     cron = forms.CharField(label="Schedule", widget=_code())
@@ -60,15 +60,15 @@ class TriggerForm(forms.Form):
         except Invalid as error:
             raise ValidationError(capfirst(error.message)) from None
 
-    def given(self) -> dict[str, Any]:
+    def changes(self) -> dict[str, Any]:
         return {name: value for name, value in self.cleaned_data.items() if value or name != "secret"}
 
-    def refuse(self, error: QadraError) -> None:
-        faults = error.details if isinstance(error.details, dict) else {}
-        if not faults or not faults.keys() <= self.fields.keys():
-            faults = {None: error.message}
-        for name, fault in faults.items():
-            self.add_error(name, capfirst(fault))
+    def add_service_error(self, error: QadraError) -> None:
+        errors = error.details if isinstance(error.details, dict) else {}
+        if not errors or not errors.keys() <= self.fields.keys():
+            errors = {None: error.message}
+        for name, message in errors.items():
+            self.add_error(name, capfirst(message))
 
 
 _INPUT_HELP = {

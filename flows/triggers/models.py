@@ -7,7 +7,7 @@ from qadra.core.models import Member, Record
 
 
 class Trigger(Record):
-    """Starts a flow on a schedule, or when a webhook calls. Whoever changes or fires one holds its flow's row."""
+    """Starts a flow on a schedule, or when a webhook calls. Lock its flow's row before changing or firing it."""
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="triggers", db_index=False)
     name = models.CharField(max_length=100)

@@ -32,7 +32,7 @@ class TriggerCard:
 
     @property
     def schedule(self) -> str:
-        return cron.in_words(self.row.cron)
+        return cron.describe(self.row.cron)
 
     @property
     def next_ticks(self) -> list[str]:
@@ -40,7 +40,7 @@ class TriggerCard:
 
     @property
     def header(self) -> str:
-        return webhooks.header_of(self.row)
+        return webhooks.auth_header(self.row)
 
     def _local(self, moment: datetime) -> str:
         local = moment.astimezone(ZoneInfo(self.row.timezone))
@@ -48,10 +48,10 @@ class TriggerCard:
 
 
 @page
-def of_flow(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+def trigger_list(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     flow = flows_access.flow(actor, id)
     rows = list(access.triggers(actor).filter(flow=flow).order_by("name"))
-    cards = list(map(TriggerCard, rows, TriggerResponse.of_each(rows, origin=request.build_absolute_uri("/"))))
+    cards = list(map(TriggerCard, rows, TriggerResponse.from_triggers(rows, origin=request.build_absolute_uri("/"))))
     return render(request, "triggers/list.html", {"flow": flow, "cards": cards})
 
 
@@ -63,11 +63,11 @@ def add(request: HttpRequest, actor: Actor, id: UUID, kind: str) -> HttpResponse
     form = TriggerForm(actor, kind, request.POST or None)
     if form.is_valid():
         try:
-            trigger, secret = editing.create(actor, flow, parse(NewTrigger, form.given() | {"kind": kind}))
+            trigger, secret = editing.create(actor, flow, parse(NewTrigger, form.changes() | {"kind": kind}))
         except QadraError as error:
-            form.refuse(error)
+            form.add_service_error(error)
         else:
-            return _reveal(request, trigger, secret) if secret else _back(request, trigger, "Added")
+            return _secret_page(request, trigger, secret) if secret else _to_list(request, trigger, "Added")
     return _form_page(request, flow, kind, form)
 
 
@@ -77,9 +77,9 @@ def edit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     form = TriggerForm(actor, trigger.kind, request.POST or None, trigger)
     if form.is_valid():
         try:
-            return _back(request, editing.update(actor, trigger, parse(TriggerChanges, form.given())), "Saved")
+            return _to_list(request, editing.update(actor, trigger, parse(TriggerChanges, form.changes())), "Saved")
         except QadraError as error:
-            form.refuse(error)
+            form.add_service_error(error)
     firings = trigger.firings.order_by("-created_at")[:FIRINGS_SHOWN]
     return _form_page(request, trigger.flow, trigger.kind, form, trigger=trigger, firings=firings)
 
@@ -88,21 +88,21 @@ def edit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 @page
 def switch(request: HttpRequest, actor: Actor, id: UUID, is_active: bool) -> HttpResponse:
     trigger = editing.update(actor, access.trigger(actor, id), TriggerChanges(is_active=is_active))
-    return _back(request, trigger, "Resumed" if is_active else "Paused")
+    return _to_list(request, trigger, "Resumed" if is_active else "Paused")
 
 
 @never_cache
 @require_POST
 @page
 def renew_secret(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    return _reveal(request, *editing.renew_secret(actor, access.trigger(actor, id)))
+    return _secret_page(request, *editing.renew_secret(actor, access.trigger(actor, id)))
 
 
 @require_POST
 @page
 def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     editing.delete(actor, trigger := access.trigger(actor, id))
-    return _back(request, trigger, "Deleted")
+    return _to_list(request, trigger, "Deleted")
 
 
 def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, **more: object) -> HttpResponse:
@@ -110,12 +110,12 @@ def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, *
     return render(request, "triggers/form.html", context, status=400 if form.errors else 200)
 
 
-def _reveal(request: HttpRequest, trigger: Trigger, secret: str) -> HttpResponse:
-    """The secret is in this reply alone: a message would put it in a cookie."""
-    card = TriggerCard(trigger, TriggerResponse.of(trigger, origin=request.build_absolute_uri("/"), secret=secret))
-    return render(request, "triggers/secret.html", {"flow": trigger.flow, "card": card})
+def _secret_page(request: HttpRequest, trigger: Trigger, secret: str) -> HttpResponse:
+    """Render a new secret in this response alone, since a Django message would put it in a cookie."""
+    response = TriggerResponse.from_trigger(trigger, origin=request.build_absolute_uri("/"), secret=secret)
+    return render(request, "triggers/secret.html", {"flow": trigger.flow, "card": TriggerCard(trigger, response)})
 
 
-def _back(request: HttpRequest, trigger: Trigger, done: str) -> HttpResponse:
+def _to_list(request: HttpRequest, trigger: Trigger, done: str) -> HttpResponse:
     messages.success(request, f"{done} “{trigger}”.")
     return redirect("flow-triggers", trigger.flow_id)

@@ -1,4 +1,4 @@
-"""Firing the schedules that are due. Every worker does, and a tick is claimed in the transaction that starts it."""
+"""Firing the schedules that are due. Every worker does this, and claims a tick in the transaction that fires it."""
 
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
@@ -26,7 +26,7 @@ class ScheduleQueue(JobQueue[Trigger]):
         return firing.locked(job.flow_id)
 
     def work(self, job: Trigger) -> None:
-        """The trigger is read again under the lock, since it may have been edited."""
+        """Fire a due schedule. The trigger is read again under the lock, since it may have been edited."""
         assert job.next_tick
         trigger = Trigger.objects.select_related("flow", "member__user", "member__tenant").get(pk=job.pk)
         with correlation.within(correlation.RequestIds.new("", str(job.id))):

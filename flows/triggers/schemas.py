@@ -12,7 +12,7 @@ from flows.triggers import cron
 from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 
-TICKS_SHOWN = 3
+UPCOMING_TICKS = 3
 
 
 class TriggerChanges(StrictRequestModel):
@@ -107,26 +107,26 @@ class TriggerResponse(ResponseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, trigger: Trigger, *, origin: str = "", secret: str | None = None) -> Self:
-        """`origin` is where the request came in, for an installation with no QADRA_URL."""
-        return cls._with(trigger, trigger.firings.order_by("-created_at").first(), origin, secret)
+    def from_trigger(cls, trigger: Trigger, *, origin: str = "", secret: str | None = None) -> Self:
+        """Present a trigger. `origin` is the request's base URL, which is used if QADRA_URL is not set."""
+        return cls._build(trigger, trigger.firings.order_by("-created_at").first(), origin, secret)
 
     @classmethod
-    def of_each(cls, triggers: Sequence[Trigger], *, origin: str = "") -> list[Self]:
+    def from_triggers(cls, triggers: Sequence[Trigger], *, origin: str = "") -> list[Self]:
         latest = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
         ids = Trigger.objects.filter(pk__in=[row.pk for row in triggers]).annotate(last=Subquery(latest)).values("last")
         last = {firing.trigger_id: firing for firing in Firing.objects.filter(pk__in=ids)}
-        return [cls._with(trigger, last.get(trigger.id), origin, None) for trigger in triggers]
+        return [cls._build(trigger, last.get(trigger.id), origin, None) for trigger in triggers]
 
     @classmethod
-    def _with(cls, trigger: Trigger, last: Firing | None, origin: str, secret: str | None) -> Self:
+    def _build(cls, trigger: Trigger, last: Firing | None, origin: str, secret: str | None) -> Self:
         shared = ("id", "flow_id", "name", "kind", "is_active", "run_as", "input", "condition", "key", "created_at")
         fields = {name: getattr(trigger, name) for name in (*shared, *ONLY_FOR[trigger.kind])} | {"secret": secret}
         if trigger.kind == "webhook":
             fields["url"] = f"{settings.QADRA_URL or origin.rstrip('/')}/hooks/{trigger.id}"
         elif first := trigger.next_tick:
             later = cron.ticks(trigger.cron, trigger.timezone, after=first)
-            fields["next_ticks"] = [first, *islice(later, TICKS_SHOWN - 1)]
+            fields["next_ticks"] = [first, *islice(later, UPCOMING_TICKS - 1)]
         else:
             fields["next_ticks"] = []
         return cls(**fields, last_firing=FiringResponse.model_validate(last) if last else None)

@@ -9,7 +9,7 @@ urlpatterns = [
     path("api/triggers/<uuid:id>", api.TriggerDetailView.as_view()),
     path("api/triggers/<uuid:id>/secret", api.TriggerSecretView.as_view()),
     path("api/triggers/<uuid:id>/firings", api.FiringListView.as_view()),
-    path("flows/<uuid:id>/triggers/", pages.of_flow, name="flow-triggers"),
+    path("flows/<uuid:id>/triggers/", pages.trigger_list, name="flow-triggers"),
     path("flows/<uuid:id>/triggers/new-schedule/", pages.add, {"kind": "schedule"}, name="trigger-add-schedule"),
     path("flows/<uuid:id>/triggers/new-webhook/", pages.add, {"kind": "webhook"}, name="trigger-add-webhook"),
     path("triggers/<uuid:id>/", pages.edit, name="trigger"),

@@ -19,7 +19,7 @@ _DELIVERY_HEADERS = ("Idempotency-Key", "Webhook-Id", "X-GitHub-Delivery")
 _CREDENTIALS = ("authorization", "proxy-authorization", "cookie")
 
 
-def header_of(trigger: Trigger) -> str:
+def auth_header(trigger: Trigger) -> str:
     return trigger.header or ("X-Hub-Signature-256" if trigger.auth == "hmac" else "Authorization")
 
 
@@ -42,7 +42,7 @@ def receive(request: HttpRequest, id: UUID) -> HttpResponse:
 def _deliver(request: HttpRequest, id: UUID, body: bytes) -> WebhookReceipt:
     trigger = _webhook(id)
     _authenticate(trigger, request, body)
-    hidden = (*_CREDENTIALS, header_of(trigger).lower())
+    hidden = (*_CREDENTIALS, auth_header(trigger).lower())
     headers = {name.lower(): value for name, value in request.headers.items() if name.lower() not in hidden}
     names = jsonvalues.clean({"headers": headers, "query": request.GET.dict()})
     names["body"] = jsonvalues.loads(body) if body else {}
@@ -63,13 +63,13 @@ def _webhook(id: UUID) -> Trigger:
 
 
 def _authenticate(trigger: Trigger, request: HttpRequest, body: bytes) -> None:
-    header, secret = header_of(trigger), encryption.decrypt(trigger.secret, of="the webhook")
-    shown = request.headers.get(header, "").strip()
+    header, secret = auth_header(trigger), encryption.decrypt(trigger.secret, of="the webhook")
+    received = request.headers.get(header, "").strip()
     if trigger.auth == "hmac":
-        wanted, what = hmac.new(secret.encode(), body, "sha256").hexdigest(), "the body's HMAC-SHA256, in hexadecimal"
-        shown = shown.lower().removeprefix("sha256=")
+        expected, what = hmac.new(secret.encode(), body, "sha256").hexdigest(), "the body's HMAC-SHA256, in hexadecimal"
+        received = received.lower().removeprefix("sha256=")
     else:
-        wanted, what = secret, "the webhook's secret"
-        shown = shown[7:].lstrip() if shown.lower().startswith("bearer ") else shown
-    if not hmac.compare_digest(shown.encode(errors="replace"), wanted.encode()):
+        expected, what = secret, "the webhook's secret"
+        received = received[7:].lstrip() if received.lower().startswith("bearer ") else received
+    if not hmac.compare_digest(received.encode(errors="replace"), expected.encode()):
         raise Unauthenticated(f"the header {header} must hold {what}")

@@ -68,7 +68,7 @@ def test_a_passing_refusal_is_retried_and_a_final_one_is_not(mail, admin, quick_
 
 
 def test_one_execution_cannot_flood_a_mailbox(mail, admin, monkeypatch):
-    monkeypatch.setattr(outbox, "MOST_FROM_ONE_EXECUTION", 2)
+    monkeypatch.setattr(outbox, "MAX_EMAILS_PER_EXECUTION", 2)
     admin.run(graph("start>a>end start>b>end start>c>end", a=asks(), b=asks(), c=asks()))
     settled()
     assert sorted(each["status"] for each in deliveries(admin)) == ["dropped", "sent", "sent"]
@@ -83,6 +83,6 @@ def test_old_notices_are_forgotten(mail, admin):
     for _ in range(2):
         waiting = admin.run(line(asks()))["waiting"][0]["wait_id"]
     settled()
-    Notice.objects.exclude(pk=waiting).update(created_at=timezone.now() - outbox.KEPT)
+    Notice.objects.exclude(pk=waiting).update(created_at=timezone.now() - outbox.RETENTION)
     outbox.delete_old()
     assert [each["wait_id"] for each in deliveries(admin)] == [waiting]

@@ -30,7 +30,7 @@ def test_executions_are_filtered_by_status_flow_and_date(operator, approver, out
 
 
 def test_events_come_a_page_at_a_time(operator, monkeypatch):
-    monkeypatch.setattr(execution_pages, "EVENTS_A_PAGE", 4)
+    monkeypatch.setattr(execution_pages, "EVENTS_PER_PAGE", 4)
     execution = operator.run(line(sets(a=1), sets(b=2)))
     browser, query, seen = visit(operator), "", []
     while query is not None:

@@ -1,7 +1,7 @@
 """Making the executions of a retry or a fork. Each begins with a copy of the finished part of another's journal.
 
 A step that had not finished is left out, so the driver starts it as the same visit. Only a wait for a timer or for
-children is kept, and each unfinished child then gets an replay of its own.
+children is kept, and each unfinished child then gets a replay of its own.
 """
 
 from collections.abc import Collection, Iterator
@@ -25,16 +25,16 @@ from flows.status import ExecutionStatus
 
 
 class FlowEdited(Exception):
-    """A child's flow turned out to be edited, so the work must be done over, without sign-offs."""
+    """A child's flow turned out to be edited, so the replay must be built again, without sign-offs."""
 
 
 @dataclass(kw_only=True)
 class Replay:
     execution: Execution
-    past: History = field(default_factory=list)
+    entries: History = field(default_factory=list)
     children: list["Replay"] = field(default_factory=list)
     asks_again: str | None = None
-    """The node whose sign-off it was made to start before."""
+    """The node whose sign-off must be given again, if the replay was cut short to start before it."""
 
     def family(self) -> Iterator["Replay"]:
         yield self
@@ -45,14 +45,14 @@ class Replay:
 @dataclass(frozen=True, kw_only=True)
 class ReplayOptions:
     latest: bool
-    """Children that run a saved flow take it as it is now."""
+    """Whether children that run a saved flow use its current version."""
     edited: bool
-    """Something differs from what was signed, so no sign-off is inherited."""
+    """Whether the flow or the state differs from what was signed off. If so, no sign-off is inherited."""
     until: datetime | None = None
-    """Of a fork: what children did after this is not taken over."""
+    """For a fork, the time of its event. What children did after this time is not taken over."""
     edited_keys: Collection[str] = ()
     failed: Collection[tuple[str, ...]] = ()
-    """The nodes that failed, each with the way to it. A fix to one holds for a Map's other children too."""
+    """The path of node ids to each node that failed in a child. A fix to one holds for a Map's other children too."""
 
 
 def read_history(execution_id: UUID, *, until: datetime | None = None, **limits: Any) -> History:
@@ -64,68 +64,68 @@ def read_history(execution_id: UUID, *, until: datetime | None = None, **limits:
 
 def failed_nodes(root: Execution) -> set[tuple[str, ...]]:
     failed = Execution.objects.filter(root_id=root.id, status=ExecutionStatus.FAILED).exclude(pk=root.id)
-    found = failed.values_list("lineage", "current_node_id")
-    return {(*(node_id for _, node_id in lineage), last) for lineage, last in found if last}
+    rows = failed.values_list("lineage", "current_node_id")
+    return {(*(node_id for _, node_id in lineage), last) for lineage, last in rows if last}
 
 
 def _definition(snapshot: Snapshot) -> GraphDefinition:
     return GraphDefinition(snapshot.graph, snapshot.flow_data)
 
 
-def first_sign_off(past: History) -> int | None:
-    """The place of the first event that brings one in: its own, or the result of a child that had one."""
-    own = next(iter(history.sign_offs(past)), None)
-    for place, (event, _) in enumerate(past[:own]):
+def first_sign_off(entries: History) -> int | None:
+    """Return the index of the first event that is a sign-off, or is the result of a child that had one."""
+    first = next(iter(history.sign_offs(entries)), None)
+    for index, (event, _) in enumerate(entries[:first]):
         if isinstance(event, events.ChildFinished) and event.child_id and _is_signed(event.child_id):
-            return place
-    return own
+            return index
+    return first
 
 
-def any_sign_off(past: History, *, until: datetime | None) -> bool:
-    """Whether there is one in these events, or in a child that was under way."""
-    if first_sign_off(past) is not None:
+def any_sign_off(entries: History, *, until: datetime | None) -> bool:
+    """Return whether there is a sign-off in these events, or in a child that was still running."""
+    if first_sign_off(entries) is not None:
         return True
-    under_way = {event.child_id for event, _ in past if isinstance(event, events.ChildStarted)}
-    under_way -= {event.child_id for event, _ in past if isinstance(event, events.ChildFinished)}
-    return any(any_sign_off(read_history(child, until=until), until=until) for child in under_way)
+    running = {event.child_id for event, _ in entries if isinstance(event, events.ChildStarted)}
+    running -= {event.child_id for event, _ in entries if isinstance(event, events.ChildFinished)}
+    return any(any_sign_off(read_history(child, until=until), until=until) for child in running)
 
 
 def _is_signed(execution_id: UUID) -> bool:
-    """A child that was deleted with its flow has no events, and cannot show that it was not."""
-    past = read_history(execution_id, event__in=("flow_started", "node_waiting", "input_received", "child_finished"))
-    return not past or first_sign_off(past) is not None
+    """Return whether a child had a sign-off. One that was deleted with its flow has no events, so is assumed to."""
+    entries = read_history(execution_id, event__in=("flow_started", "node_waiting", "input_received", "child_finished"))
+    return not entries or first_sign_off(entries) is not None
 
 
-def build(origin: Execution, past: History, snapshot: Snapshot, options: ReplayOptions, /, **fields: Any) -> Replay:
-    """The replay of `origin`, which runs `snapshot`. `past` is as much of its journal as may be taken over."""
-    old, new = _definition(Snapshot.of_execution(origin)), _definition(snapshot)
-    if (is_redrawn := old.meaning() != new.meaning()) and not options.edited:
+def build(origin: Execution, entries: History, snapshot: Snapshot, options: ReplayOptions, /, **fields: Any) -> Replay:
+    """Return the unsaved replay of `origin`, to run `snapshot`. It may take over the events in `entries`."""
+    old, new = _definition(Snapshot.from_execution(origin)), _definition(snapshot)
+    if (is_edited := old.meaning() != new.meaning()) and not options.edited:
         raise FlowEdited
-    replay = Replay(execution=snapshot.row(origin.input, **fields))
-    if options.edited and (place := first_sign_off(past)) is not None:
-        replay.asks_again, past = past[place].event.node_id, past[:place]  # type: ignore[attr-defined]
-    left_out, open_steps = set[int](), history.unfinished(past)
-    for node_id, places in open_steps.items():
-        attempt = _last_attempt(past, places)
-        waiting = _UnfinishedStep(replay, node_id, old, new, options).keep([past[place] for place in attempt])
-        left_out.update(places)
-        for place, timed in zip(attempt, waiting, strict=False):
+    replay = Replay(execution=snapshot.build_row(origin.input, **fields))
+    if options.edited and (index := first_sign_off(entries)) is not None:
+        replay.asks_again, entries = entries[index].event.node_id, entries[:index]  # type: ignore[attr-defined]
+    omitted, open_steps = set[int](), history.unfinished(entries)
+    for node_id, indexes in open_steps.items():
+        attempt = _last_attempt(entries, indexes)
+        waiting = _UnfinishedStep(replay, node_id, old, new, options).keep([entries[index] for index in attempt])
+        omitted.update(indexes)
+        for index, timed in zip(attempt, waiting, strict=False):
             if timed:
-                past[place] = timed
-                left_out.remove(place)
-    replay.past = history.copied(past, without=left_out)
-    if is_redrawn:
-        way = [node_id for _, node_id in replay.execution.lineage]
-        mended = {*open_steps, *(node_id for node_id in old.graph.nodes if (*way, node_id) in options.failed)}
-        replay.past = history.refit(replay.past, old, new, mended=mended)
+                entries[index] = timed
+                omitted.remove(index)
+    replay.entries = history.copied(entries, without=omitted)
+    if is_edited:
+        path = [node_id for _, node_id in replay.execution.lineage]
+        fixed = {*open_steps, *(node_id for node_id in old.graph.nodes if (*path, node_id) in options.failed)}
+        replay.entries = history.refit(replay.entries, old, new, fixed=fixed)
     asking_nodes = (child.execution.lineage[-1][1] for child in replay.children if child.asks_again)
     replay.asks_again = replay.asks_again or next(asking_nodes, None)
     return replay
 
 
-def _last_attempt(past: History, places: list[int]) -> list[int]:
-    starts = [count for count, place in enumerate(places) if isinstance(past[place].event, events.NodeStarted)]
-    return places[starts[-1] :]
+def _last_attempt(entries: History, indexes: list[int]) -> list[int]:
+    starts = [nth for nth, index in enumerate(indexes) if isinstance(entries[index].event, events.NodeStarted)]
+    return indexes[starts[-1] :]
 
 
 @dataclass
@@ -139,27 +139,27 @@ class _UnfinishedStep:
     options: ReplayOptions
 
     def keep(self, attempt: History) -> list[TimedEvent | None]:
-        """For each event of its last attempt, what stands in its place. With none, the step starts afresh."""
+        """Return a replacement, or None, for each event of the last attempt. With none, the step starts afresh."""
         if len(attempt) < 2 or not isinstance(wait := attempt[1].event, events.NodeWaiting) or wait.wait_id:
             return []
-        later = [each.event for each in attempt[2:]]
-        if not self._still_stands(later):
+        later = [entry.event for entry in attempt[2:]]
+        if not self._is_still_valid(later):
             return []
         started = TimedEvent(events.NodeStarted(node_id=self.node_id, visit=wait.visit, attempt=1), attempt[0].at)
         if wait.deadline:
             wait = replace(wait, deadline=timezone.now() + (wait.deadline - attempt[1].at))
         if wait.kind == "timer":
             return [started, TimedEvent(wait, attempt[1].at)]
-        if named := self._latest:
-            if not self.options.edited and self._is_redrawn(wait, named):
+        if latest := self._latest:
+            if not self.options.edited and self._is_edited(wait, latest):
                 raise FlowEdited
-            wait = replace(wait, flow_id=named.flow_id, flow_version=named.version)
+            wait = replace(wait, flow_id=latest.flow_id, flow_version=latest.version)
         if isinstance(node := self.new.graph.nodes[self.node_id], Map):  # the fix may be to go on past failures
             wait = replace(wait, tolerate_failure=node.on_item_error == "continue")
         return [started, TimedEvent(wait, attempt[1].at), *self._children(wait, attempt[2:])]
 
-    def _still_stands(self, later: list[events.Event]) -> bool:
-        """Whether the node would have begun the same wait, on the flow and the state as they are now."""
+    def _is_still_valid(self, later: list[events.Event]) -> bool:
+        """Return whether the node would have begun the same wait, on the flow and the state as they are now."""
         node = self.new.graph.nodes.get(self.node_id)
         if node is None or not node.reads().isdisjoint(self.options.edited_keys):
             return False
@@ -174,7 +174,7 @@ class _UnfinishedStep:
     def _children(self, wait: events.NodeWaiting, later: History) -> Iterator[TimedEvent | None]:
         settled = {
             event.index
-            for event, following in pairwise([*(each.event for each in later), None])
+            for event, following in pairwise([*(entry.event for entry in later), None])
             if isinstance(event, events.ChildFinished)
             and (not event.error or (wait.tolerate_failure and not isinstance(following, events.NodeFailed)))
         }
@@ -193,10 +193,10 @@ class _UnfinishedStep:
         parent, options = self.replay.execution, replace(self.options, edited_keys=())
         if (origin := Execution.objects.filter(pk=started.child_id).first()) is None:
             raise history.incompatible(self.node_id, "the flow of its children has been deleted")
-        past = read_history(origin.id, until=options.until)
+        entries = read_history(origin.id, until=options.until)
         fields = creation.child_fields(parent, self.node_id, wait.visit, started.index)
         try:
-            return build(origin, before_its_end(past), self._snapshot(origin), options, **fields)
+            return build(origin, without_ending(entries), self._snapshot(origin), options, **fields)
         except IncompatibleFlow as error:
             message = f'in the flow of node "{self.node_id}", {error.message}'
             raise IncompatibleFlow(message, details=error.details) from None
@@ -204,7 +204,7 @@ class _UnfinishedStep:
     def _snapshot(self, child: Execution) -> Snapshot:
         if isinstance(inner := self.new.graph.nodes[self.node_id].inner_flow(), dict):
             return Snapshot(name=child.flow_name, flow_data=inner)
-        return self._latest or Snapshot.of_execution(child)
+        return self._latest or Snapshot.from_execution(child)
 
     @cached_property
     def _latest(self) -> Snapshot | None:
@@ -212,34 +212,35 @@ class _UnfinishedStep:
         is_wanted = self.options.latest and isinstance(name, str)
         return Snapshot.named(self.replay.execution.tenant_id, str(name)) if is_wanted else None
 
-    def _is_redrawn(self, wait: events.NodeWaiting, latest: Snapshot) -> bool:
+    def _is_edited(self, wait: events.NodeWaiting, latest: Snapshot) -> bool:
         pinned = Snapshot.pinned(wait.flow_id, wait.flow_version)
         return _definition(pinned).meaning() != _definition(latest).meaning()
 
 
-def before_its_end(past: History) -> History:
-    """A completed journal without the End that completed it, which then runs again: it may stop other branches."""
-    if not (past and isinstance(past[-1].event, events.FlowCompleted)):
-        return past
-    last = past[-2].event
-    return past[:-2] if isinstance(last, events.NodeCompleted) and last.output is not None else past[:-1]
+def without_ending(entries: History) -> History:
+    """Drop the End that completed a journal, so that it runs again: it may stop other branches."""
+    if not (entries and isinstance(entries[-1].event, events.FlowCompleted)):
+        return entries
+    last = entries[-2].event
+    return entries[:-2] if isinstance(last, events.NodeCompleted) and last.output is not None else entries[:-1]
 
 
 def save(replay: Replay) -> None:
-    """Save a root and its children, within a transaction, and have them run once it commits."""
+    """Save a replay and its children, within a transaction, and have them run once it commits."""
     replays = list(replay.family())
     for each in replays:
-        if each.past:
+        if each.entries:
             progress = Progress()
-            for event, _ in each.past:
+            for event, _ in each.entries:
                 progress.apply(event)
-            for name, value in {**progress.checkpoint(), "seq": len(each.past), "started_at": timezone.now()}.items():
+            columns = {**progress.checkpoint(), "seq": len(each.entries), "started_at": timezone.now()}
+            for name, value in columns.items():
                 setattr(each.execution, name, value)
     creation.enqueue([each.execution for each in replays])
     rows = (
         Entry(execution=each.execution, seq=seq, event=event.name, data=event.data(), at=at)
         for each in replays
-        for seq, (event, at) in enumerate(each.past, 1)
+        for seq, (event, at) in enumerate(each.entries, 1)
     )
     Entry.objects.bulk_create(rows, batch_size=500)
     family.add_descendants(replay.execution, len(replays) - 1)

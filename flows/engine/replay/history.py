@@ -15,9 +15,9 @@ from qadra.core import jsonvalues
 from qadra.core.errors import Conflict
 
 LIMITS = ("retry", "timeout_seconds", "expires_seconds", "max_iterations", "concurrency", "on_item_error")
-"""Config that says when a node gives up. A change to it leaves the node's finished steps as true as they were."""
+"""Config keys that say when a node gives up. Changing one does not invalidate the node's finished steps."""
 
-_OF_NODES = (
+_NODE_EVENTS = (
     *(events.NodeStarted, events.StepEnded, events.NodeWaiting),
     *(events.WaitSettled, events.ChildStarted, events.ChildFinished),
 )
@@ -44,14 +44,14 @@ class GraphDefinition:
     flow_data: Any
 
     def meaning(self) -> Any:
-        """Equal for two drawings that differ only in layout, labels and order."""
+        """Return a value that is equal for two graphs which differ only in layout, labels and order."""
         nodes = {node_id: self.config(node_id) for node_id in self.graph.nodes}
         return nodes, {(edge.source, edge.handle, edge.target) for edge in self.graph.edges}
 
     def config(self, node_id: str, without: Collection[str] = ()) -> dict[str, Any]:
-        node, given = self.graph.nodes[node_id], self._data[node_id]
+        node, data = self.graph.nodes[node_id], self._data[node_id]
         known = {field.alias or key for key, field in type(node).model_fields.items()} - {"label", *without}
-        config: dict[str, Any] = {key: jsonvalues.dumps(given[key]) for key in known if given.get(key) is not None}
+        config: dict[str, Any] = {key: jsonvalues.dumps(data[key]) for key in known if data.get(key) is not None}
         if "flow" in config and (inner := self.graph.inner.get(node_id)):
             config["flow"] = GraphDefinition(inner, node.inner_flow()).meaning()
         return {**config, "type": type(node).__name__}
@@ -61,47 +61,47 @@ class GraphDefinition:
         return {raw["id"]: raw.get("data") or {} for raw in self.flow_data["nodes"]}
 
 
-def sign_offs(past: History) -> list[int]:
-    """The places of the decisions of approvals, and of the answers that only a role could give."""
-    asked = (each.event for each in past if isinstance(each.event, events.NodeWaiting))
-    bound = {wait.wait_id for wait in asked if wait.role or wait.kind != "input"}
-    answers = ((place, event) for place, (event, _) in enumerate(past) if isinstance(event, events.InputReceived))
-    return [place for place, answer in answers if answer.wait_id in bound]
+def sign_offs(entries: History) -> list[int]:
+    """Return the indexes of the sign-offs: decisions of approvals, and answers that only a role could give."""
+    asked = (entry.event for entry in entries if isinstance(entry.event, events.NodeWaiting))
+    sign_off_ids = {wait.wait_id for wait in asked if wait.role or wait.kind != "input"}
+    answers = ((index, event) for index, (event, _) in enumerate(entries) if isinstance(event, events.InputReceived))
+    return [index for index, answer in answers if answer.wait_id in sign_off_ids]
 
 
-def unfinished(past: History) -> dict[str, list[int]]:
-    """For each step that did not finish, the places of its events. One that failed its execution did not finish."""
+def unfinished(entries: History) -> dict[str, list[int]]:
+    """Map each unfinished step's node to the indexes of its events. A step that failed its execution is unfinished."""
     open_steps: dict[str, list[int]] = {}
-    for place, (event, _) in enumerate(past):
+    for index, (event, _) in enumerate(entries):
         if isinstance(event, events.NodeCompleted) or (isinstance(event, events.NodeFailed) and event.handle):
             del open_steps[event.node_id]
-        elif isinstance(event, _OF_NODES):
-            open_steps.setdefault(event.node_id, []).append(place)
+        elif isinstance(event, _NODE_EVENTS):
+            open_steps.setdefault(event.node_id, []).append(index)
     return open_steps
 
 
-def copied(past: History, *, without: Collection[int]) -> History:
-    """The events that say what was done. Usage is left behind, with the execution that paid for it."""
+def copied(entries: History, *, without: Collection[int]) -> History:
+    """Return the events that a replay copies. Their usage is dropped: it stays with the execution that paid for it."""
     return [
         TimedEvent(replace(event, usage=None) if isinstance(event, _WITH_USAGE) else event, at)
-        for place, (event, at) in enumerate(past)
-        if place not in without and isinstance(event, (*_OF_NODES, events.FlowStarted, events.FlowDerived))
+        for index, (event, at) in enumerate(entries)
+        if index not in without and isinstance(event, (*_NODE_EVENTS, events.FlowStarted, events.FlowDerived))
     ]
 
 
-def refit(past: History, old: GraphDefinition, new: GraphDefinition, *, mended: Collection[str]) -> History:
-    """The same steps, leading on by the new graph's edges. They fit if it would have run them too.
+def refit(entries: History, old: GraphDefinition, new: GraphDefinition, *, fixed: Collection[str]) -> History:
+    """Return the steps rerouted by the new graph's edges. Raise `IncompatibleFlow` if it would not have run them too.
 
-    The nodes in `mended` are those that run next. They may differ although they finished in earlier rounds.
+    The nodes in `fixed` are those that run next. They may differ although they finished in earlier rounds.
     """
     graph, progress, fitted = new.graph, Progress(), []
-    for event, at in past:
+    for event, at in entries:
         if isinstance(event, events.FlowStarted):
             event = replace(event, start=graph.start, node_ids=graph.node_ids)
         elif isinstance(event, events.NodeStarted) and (node_id := event.node_id) not in progress.active:
             if node_id not in graph.nodes:
                 raise incompatible(node_id, "has been removed")
-            if event.visit == 1 and (key := _changed_key(node_id, old, new, is_mended=node_id in mended)):
+            if event.visit == 1 and (key := _changed_key(node_id, old, new, is_fixed=node_id in fixed)):
                 raise incompatible(node_id, f'its "{key}" has been changed')
             if node_id not in (due := planner.plan(graph, progress)):
                 instead = f': it goes to "{due[0]}" first' if due else ""
@@ -116,10 +116,10 @@ def refit(past: History, old: GraphDefinition, new: GraphDefinition, *, mended: 
     return fitted
 
 
-def _changed_key(node_id: str, old: GraphDefinition, new: GraphDefinition, *, is_mended: bool) -> str | None:
+def _changed_key(node_id: str, old: GraphDefinition, new: GraphDefinition, *, is_fixed: bool) -> str | None:
     before, after = old.config(node_id, LIMITS), new.config(node_id, LIMITS)
     # A Loop reads its items once, and has set its keys in state.
-    keys = ("type", "items", "item_key", "index_key") if is_mended else ("type", *sorted(before | after))
+    keys = ("type", "items", "item_key", "index_key") if is_fixed else ("type", *sorted(before | after))
     return next((key for key in keys if before.get(key) != after.get(key)), None)
 
 

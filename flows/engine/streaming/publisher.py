@@ -19,26 +19,26 @@ from qadra.core import eventloop
 log = logging.getLogger(__name__)
 
 COALESCE_SECONDS = 0.02
-PATIENCE = 2.0
+SEND_TIMEOUT = 2.0
 
 
 @dataclass
-class _News:
+class _Update:
     tokens: list[TextDelta] = field(default_factory=list)
-    rests: bool = False
+    at_rest: bool = False
 
 
-_outbox: dict[UUID, _News] = {}
-_on_its_way: dict[UUID, _News] = {}
+_outbox: dict[UUID, _Update] = {}
+_in_flight: dict[UUID, _Update] = {}
 _outbox_lock = threading.Lock()
 _is_sending = False
-_in_order = asyncio.Lock()
+_send_lock = asyncio.Lock()
 
 
-def announce(execution_id: UUID, *, rests: bool = False) -> None:
-    """`rests`: it has ended or paused."""
-    if rests or execution_id not in _outbox:
-        _post(execution_id, [], rests)
+def announce(execution_id: UUID, *, at_rest: bool = False) -> None:
+    """Tell viewers that an execution has new events. `at_rest` says that it has ended or paused."""
+    if at_rest or execution_id not in _outbox:
+        _post(execution_id, [], at_rest)
 
 
 def stream(execution_id: UUID, token: TextDelta) -> None:
@@ -46,18 +46,18 @@ def stream(execution_id: UUID, token: TextDelta) -> None:
 
 
 async def flush_tokens(execution_id: UUID) -> None:
-    """So that a node's last tokens reach a viewer before the event that completes it does."""
-    if any(news.tokens for box in (_outbox, _on_its_way) if (news := box.get(execution_id))):
+    """Send pending tokens now, so that they reach a viewer before the event that completes their node."""
+    if any(update.tokens for box in (_outbox, _in_flight) if (update := box.get(execution_id))):
         await _send_outbox()
 
 
-def _post(execution_id: UUID, tokens: list[TextDelta], rests: bool) -> None:
+def _post(execution_id: UUID, tokens: list[TextDelta], at_rest: bool) -> None:
     global _is_sending
     if settings.REDIS_URL or subscribers.has_subscribers(execution_id):
         with _outbox_lock:
-            news = _outbox.setdefault(execution_id, _News())
-            news.tokens += tokens
-            news.rests |= rests
+            update = _outbox.setdefault(execution_id, _Update())
+            update.tokens += tokens
+            update.at_rest |= at_rest
             if not _is_sending:
                 _is_sending = True
                 eventloop.submit(_keep_sending())
@@ -75,24 +75,24 @@ async def _keep_sending() -> None:
 
 
 async def _send_outbox() -> None:
-    async with _in_order:
+    async with _send_lock:
         with _outbox_lock:
-            _on_its_way.update(_outbox)
+            _in_flight.update(_outbox)
             _outbox.clear()
         try:
-            async with asyncio.timeout(PATIENCE):
-                for execution_id, news in _on_its_way.items():
-                    await _send(execution_id, news)
+            async with asyncio.timeout(SEND_TIMEOUT):
+                for execution_id, update in _in_flight.items():
+                    await _send(execution_id, update)
         except Exception as error:
             log.debug("cannot reach the channel layer: %r", error)
         finally:
-            _on_its_way.clear()
+            _in_flight.clear()
 
 
-async def _send(execution_id: UUID, news: _News) -> None:
+async def _send(execution_id: UUID, update: _Update) -> None:
     if settings.REDIS_URL:
-        message = {"type": "more", "id": str(execution_id), "tokens": news.tokens, "rests": news.rests}
+        message = {"type": "more", "id": str(execution_id), "tokens": update.tokens, "rests": update.at_rest}
         await get_channel_layer().group_send(subscribers.group(execution_id), message)
     else:
         # Channels' in-memory layer cannot wake a receiver on another loop, so in one process we go straight to it.
-        subscribers.notify(execution_id, news.tokens, rests=news.rests)
+        subscribers.notify(execution_id, update.tokens, at_rest=update.at_rest)

@@ -1,4 +1,4 @@
-"""Those in this process who watch an execution. With Redis, one channel for the whole process hears for them all."""
+"""The viewers of executions in this process. With Redis, one channel receives the messages for all of them."""
 
 import asyncio
 import logging
@@ -24,25 +24,25 @@ class TextDelta(NamedTuple):
     node_id: str
     text: str
     after: int
-    """The `seq` that its node's start was committed by."""
+    """The `seq` of the commit that started the token's node. The token is shown after that event."""
 
 
 class Subscription:
-    def __init__(self, *, only_rests: bool) -> None:
+    def __init__(self, *, only_at_rest: bool) -> None:
         self.tokens: deque[TextDelta] = deque(maxlen=100_000)
-        self.only_rests = only_rests
+        self.only_at_rest = only_at_rest
         self.loop = asyncio.get_running_loop()
-        self._has_news = asyncio.Event()
+        self._has_updates = asyncio.Event()
 
-    def hear(self, tokens: Sequence[TextDelta]) -> None:
+    def deliver(self, tokens: Sequence[TextDelta]) -> None:
         self.tokens.extend(tokens)
-        self._has_news.set()
+        self._has_updates.set()
 
     async def wait(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self._has_news.wait()
-        self._has_news.clear()
+                await self._has_updates.wait()
+        self._has_updates.clear()
 
 
 _subscriptions: dict[UUID, tuple[Subscription, ...]] = {}
@@ -52,33 +52,33 @@ _changed: asyncio.Queue[UUID] = asyncio.Queue()
 
 
 @contextmanager
-def subscribe(execution_id: UUID, *, only_rests: bool = False) -> Iterator[Subscription]:
-    subscription = Subscription(only_rests=only_rests)
+def subscribe(execution_id: UUID, *, only_at_rest: bool = False) -> Iterator[Subscription]:
+    subscription = Subscription(only_at_rest=only_at_rest)
     with _lock:
-        _set(execution_id, (*_subscriptions.get(execution_id, ()), subscription))
+        _store(execution_id, (*_subscriptions.get(execution_id, ()), subscription))
     try:
         yield subscription
     finally:
         with _lock:
-            _set(execution_id, tuple(other for other in _subscriptions[execution_id] if other is not subscription))
+            _store(execution_id, tuple(other for other in _subscriptions[execution_id] if other is not subscription))
 
 
 def has_subscribers(execution_id: UUID) -> bool:
     return execution_id in _subscriptions
 
 
-def notify(execution_id: UUID, tokens: Sequence[TextDelta], *, rests: bool) -> None:
+def notify(execution_id: UUID, tokens: Sequence[TextDelta], *, at_rest: bool) -> None:
     for subscription in _subscriptions.get(execution_id, ()):
-        if rests or not subscription.only_rests:
+        if at_rest or not subscription.only_at_rest:
             with suppress(RuntimeError):  # its loop has just closed
-                subscription.loop.call_soon_threadsafe(subscription.hear, tokens)
+                subscription.loop.call_soon_threadsafe(subscription.deliver, tokens)
 
 
 def group(execution_id: UUID) -> str:
     return f"execution.{execution_id}"
 
 
-def _set(execution_id: UUID, subscriptions: tuple[Subscription, ...]) -> None:
+def _store(execution_id: UUID, subscriptions: tuple[Subscription, ...]) -> None:
     was_watched = _subscriptions.pop(execution_id) if not subscriptions else execution_id in _subscriptions
     if subscriptions:
         _subscriptions[execution_id] = subscriptions
@@ -93,21 +93,21 @@ def _listener() -> object:
 
 
 async def _listen() -> None:
-    """The channel stays open, because a layer with no subscription naps for 100 ms at a time."""
+    """Receive from the channel layer for ever. A layer with no subscription would sleep for 100 ms at a time."""
     layer = get_channel_layer()
     while True:
         try:
             channel = await layer.new_channel()
             break
         except Exception as error:
-            await _unreachable(error)
+            await _back_off(error)
     await asyncio.gather(_receive(channel), _join_and_leave(channel))
 
 
 async def _receive(channel: str) -> None:
     while True:
         message = await get_channel_layer().receive(channel)
-        notify(UUID(message["id"]), [TextDelta(*token) for token in message["tokens"]], rests=message["rests"])
+        notify(UUID(message["id"]), [TextDelta(*token) for token in message["tokens"]], at_rest=message["rests"])
 
 
 async def _join_and_leave(channel: str) -> None:
@@ -118,15 +118,15 @@ async def _join_and_leave(channel: str) -> None:
             if has_subscribers(execution_id):
                 joined.add(execution_id)
                 await layer.group_add(group(execution_id), channel)
-                notify(execution_id, [], rests=True)  # of whatever came before it listened
+                notify(execution_id, [], at_rest=True)  # in case something happened before the group was joined
             elif execution_id in joined:
                 joined.remove(execution_id)
                 await layer.group_discard(group(execution_id), channel)
         except Exception as error:
             _changed.put_nowait(execution_id)
-            await _unreachable(error)
+            await _back_off(error)
 
 
-async def _unreachable(error: Exception) -> None:
+async def _back_off(error: Exception) -> None:
     log.debug("cannot reach the channel layer: %r", error)
     await asyncio.sleep(RETRY_SECONDS)

@@ -12,7 +12,7 @@ import jinja2
 from jinja2 import filters as builtin
 
 from flows.graph.templates.operators import COMPARISONS, is_number
-from flows.graph.templates.values import Budget, Missing, TemplateError, as_text, look_up, present
+from flows.graph.templates.values import Budget, Missing, TemplateError, as_text, look_up, require
 from qadra.core import jsonvalues
 from qadra.core.jsonvalues import describe
 
@@ -30,7 +30,7 @@ class _Environment(jinja2.Environment):
 ENVIRONMENT = _Environment(keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
 _CONTEXT = ENVIRONMENT.from_string("").new_context()
 
-_KEPT_TESTS = (
+_JINJA_TESTS = (
     "boolean defined divisibleby even false float integer iterable mapping none odd sequence string true undefined"
 )
 _COMPARING_TESTS = {
@@ -45,7 +45,7 @@ _COMPARING_TESTS = {
 
 
 def _comparing(name: str) -> Callable[[Any, Any], bool]:
-    return lambda left, right: COMPARISONS[name](present(left), right)
+    return lambda left, right: COMPARISONS[name](require(left), right)
 
 
 def _numeric_test(test: Any) -> Callable[..., bool]:
@@ -54,7 +54,7 @@ def _numeric_test(test: Any) -> Callable[..., bool]:
 
 
 TESTS: dict[str, Any] = {
-    **{name: ENVIRONMENT.tests[name] for name in _KEPT_TESTS.split()},
+    **{name: ENVIRONMENT.tests[name] for name in _JINJA_TESTS.split()},
     **{name: _numeric_test(ENVIRONMENT.tests[name]) for name in ("divisibleby", "even", "odd")},
     **{alias: _comparing(name) for name, aliases in _COMPARING_TESTS.items() for alias in aliases.split()},
     "null": ENVIRONMENT.tests["none"],
@@ -67,13 +67,13 @@ def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -
     budget.tick()
     if name in ("default", "d"):
         return builtin.do_default(value, *args, **kwargs)
-    present(value)
+    require(value)
     try:
-        if name in _OWN:
-            result = _OWN[name](budget, value, *args, **kwargs)
+        if name in _CUSTOM_FILTERS:
+            result = _CUSTOM_FILTERS[name](budget, value, *args, **kwargs)
         else:
-            given = as_text(value) if name in _ON_TEXT else value
-            result = ENVIRONMENT.call_filter(name, given, args, kwargs, context=_CONTEXT)
+            subject = as_text(value) if name in _TEXT_FILTERS else value
+            result = ENVIRONMENT.call_filter(name, subject, args, kwargs, context=_CONTEXT)
         if isinstance(result, Iterator):
             result = [list(item) if isinstance(item, tuple) else item for item in _metered(result, budget)]
     except (TypeError, ValueError, AttributeError, AssertionError, jinja2.TemplateError) as error:
@@ -91,7 +91,7 @@ def _metered(items: Iterator[Any], budget: Budget) -> Iterator[Any]:
 
 
 def _number(value: Any) -> Any:
-    if not is_number(present(value)):
+    if not is_number(require(value)):
         raise TemplateError(f"a number is needed, not {describe(value)}")
     return value
 
@@ -104,7 +104,7 @@ def _list(value: Any) -> list[Any]:
 
 def _column(items: Any, attribute: Any, default: Any = None) -> Iterator[Any]:
     pick = builtin.make_attrgetter(ENVIRONMENT, attribute, default=default)
-    return (present(pick(item)) for item in _list(items))
+    return (require(pick(item)) for item in _list(items))
 
 
 def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -119,14 +119,14 @@ def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
     return converted
 
 
-def _whole(value: Any) -> int:
+def _to_int(value: Any) -> int:
     return int(value if is_number(value) or re.fullmatch(r"[+-]?[\d_]+", str(value).strip()) else float(value))
 
 
 def _format(budget: Budget, pattern: Any, *values: Any) -> str:
     if "%" in _PERCENT_FIELD.sub("", pattern):
         raise ValueError("its fields must be like %s, %5d or %.2f")
-    budget.allow(len(pattern) + sum(budget.weigh(value) + 2000 for value in values))
+    budget.allow(len(pattern) + sum(budget.size_of(value) + 2000 for value in values))
     return str(pattern % tuple(value if is_number(value) else as_text(value) for value in values))
 
 
@@ -144,10 +144,10 @@ def _join(budget: Budget, items: Any, d: Any = "", attribute: Any = None) -> str
 
 def _map(budget: Budget, items: Any, *args: Any, **kwargs: Any) -> list[Any]:
     if not args:
-        return [budget.hold(item) for item in _metered(_column(items, **kwargs), budget)]
+        return [budget.charge(item) for item in _metered(_column(items, **kwargs), budget)]
     if args[0] not in FILTERS:
         raise ValueError(f'there is no filter "{args[0]}"')
-    return [budget.hold(apply(args[0], budget, item, *args[1:], **kwargs)) for item in _list(items)]
+    return [budget.charge(apply(args[0], budget, item, *args[1:], **kwargs)) for item in _list(items)]
 
 
 def _replace(budget: Budget, value: Any, old: Any, new: Any, count: int = -1) -> str:
@@ -168,7 +168,7 @@ def _to_json(budget: Budget, value: Any, indent: int | None = None) -> str:
     if not 0 <= indent <= 8:
         raise ValueError("the indent must be from 0 to 8")
     pieces = json.JSONEncoder(ensure_ascii=False, indent=indent).iterencode(value)
-    return "".join(budget.hold(piece) for piece in _metered(pieces, budget))
+    return "".join(budget.charge(piece) for piece in _metered(pieces, budget))
 
 
 def _trim(budget: Budget, value: Any, chars: str | None = None) -> str:
@@ -177,23 +177,23 @@ def _trim(budget: Budget, value: Any, chars: str | None = None) -> str:
     return as_text(value).strip(chars and "".join(set(chars)))
 
 
-def _end(items: Any, position: int, name: str) -> Any:
+def _item_at(items: Any, position: int, name: str) -> Any:
     whole, empty = (items, "empty text") if isinstance(items, str) else (_list(items), "an empty list")
     return whole[position] if whole else Missing(f"the {name} of {empty}")
 
 
-_OWN: dict[str, Callable[..., Any]] = {
+_CUSTOM_FILTERS: dict[str, Callable[..., Any]] = {
     "batch": lambda budget, items, size: builtin.do_batch(_list(items), size),
     "dictsort": lambda budget, value, *args, **kwargs: iter(builtin.do_dictsort(value, *args, **kwargs)),
-    "first": lambda budget, items: _end(items, 0, "first"),
+    "first": lambda budget, items: _item_at(items, 0, "first"),
     "float": _converted(float),
     "format": _format,
     "fromjson": lambda budget, value: jsonvalues.loads(value),
     "groupby": lambda budget, items, attribute: iter(builtin.sync_do_groupby(ENVIRONMENT, _list(items), attribute)),
     "indent": _indent,
-    "int": _converted(_whole),
+    "int": _converted(_to_int),
     "join": _join,
-    "last": lambda budget, items: _end(items, -1, "last"),
+    "last": lambda budget, items: _item_at(items, -1, "last"),
     "map": _map,
     "replace": _replace,
     "round": _round,
@@ -203,8 +203,8 @@ _OWN: dict[str, Callable[..., Any]] = {
     "tojson": _to_json,
     "trim": _trim,
 }
-_ON_TEXT = frozenset({"capitalize", "e", "escape", "lower", "title", "truncate", "upper", "wordcount"})
-_AS_THEY_ARE = (
+_TEXT_FILTERS = frozenset({"capitalize", "e", "escape", "lower", "title", "truncate", "upper", "wordcount"})
+_JINJA_FILTERS = (
     "abs count d default items length list max min reject rejectattr reverse select selectattr sort unique urlencode"
 )
-FILTERS = frozenset({*_OWN, *_ON_TEXT, *_AS_THEY_ARE.split()})
+FILTERS = frozenset({*_CUSTOM_FILTERS, *_TEXT_FILTERS, *_JINJA_FILTERS.split()})

@@ -9,7 +9,7 @@ from jinja2 import UndefinedError, nodes
 
 from flows.graph.templates import filters, operators
 from flows.graph.templates.syntax import Parsed
-from flows.graph.templates.values import Budget, Missing, Scope, TemplateError, as_text, look_up, present
+from flows.graph.templates.values import Budget, Missing, Scope, TemplateError, as_text, look_up, require
 from qadra.core.jsonvalues import describe
 
 Names = ChainMap[str, Any]
@@ -23,10 +23,10 @@ class Interpreter:
         self.budget = Budget(scope.rails)
 
     def text(self, parsed: Parsed, escape: Callable[[str], str] = str) -> str:
-        """`escape` is applied to each value that is filled in, and not to the template's own text."""
+        """Render a template as text. `escape` is applied to each value filled in, not to the template's own text."""
         pieces = []
         size = 0
-        with _explained():
+        with _as_template_errors():
             for piece, filled in self._run(parsed.body, ChainMap({}, self._state)):
                 pieces.append(escape(piece) if filled else piece)
                 self.budget.allow(size := size + len(pieces[-1]))
@@ -36,7 +36,7 @@ class Interpreter:
     def value(self, parsed: Parsed) -> Any:
         if parsed.whole is None:
             return self.text(parsed)
-        with _explained():
+        with _as_template_errors():
             return self._value(parsed.whole, ChainMap(self._state))
 
     def _run(self, body: list[nodes.Node], names: Names) -> Iterator[tuple[str, bool]]:
@@ -84,10 +84,10 @@ class Interpreter:
             yield from self._run(loop.else_, names.new_child())
 
     def _value(self, node: nodes.Node, names: Names) -> Any:
-        return present(self._maybe(node, names))
+        return require(self._evaluate(node, names))
 
-    def _maybe(self, node: nodes.Node, names: Names) -> Any:
-        """The node's value, or `Missing`."""
+    def _evaluate(self, node: nodes.Node, names: Names) -> Any:
+        """Return an expression's value, or `Missing` if it is not set."""
         match node:
             case nodes.Const():
                 return node.value
@@ -98,14 +98,14 @@ class Interpreter:
             case nodes.Getattr() | nodes.Getitem():
                 return self._look_up(node, names)
             case nodes.And():
-                return _unmistakable(self._value(node.left, names)) and self._value(node.right, names)
+                return _testable(self._value(node.left, names)) and self._value(node.right, names)
             case nodes.Or():
                 return self._value(node.left, names) or self._value(node.right, names)
             case nodes.Not():
-                return not _unmistakable(self._value(node.node, names))
+                return not _testable(self._value(node.node, names))
             case nodes.CondExpr():
-                chosen = node.expr1 if _unmistakable(self._value(node.test, names)) else node.expr2
-                return None if chosen is None else self._maybe(chosen, names)
+                chosen = node.expr1 if _testable(self._value(node.test, names)) else node.expr2
+                return None if chosen is None else self._evaluate(chosen, names)
             case nodes.Compare():
                 return self._compare(node, names)
             case nodes.BinExpr():
@@ -114,12 +114,12 @@ class Interpreter:
             case nodes.UnaryExpr():
                 return operators.calculate(node.operator, 0, self._value(node.node, names), self.budget)
             case nodes.Concat():
-                return "".join(self.budget.hold(as_text(self._value(part, names))) for part in node.nodes)
+                return "".join(self.budget.charge(as_text(self._value(part, names))) for part in node.nodes)
             case nodes.List() | nodes.Tuple():
-                return [self.budget.hold(self._value(item, names)) for item in node.items]
+                return [self.budget.charge(self._value(item, names)) for item in node.items]
             case nodes.Dict():
                 pairs = ((self._value(pair.key, names), self._value(pair.value, names)) for pair in node.items)
-                return {self.budget.hold(as_text(key)): self.budget.hold(value) for key, value in pairs}
+                return {self.budget.charge(as_text(key)): self.budget.charge(value) for key, value in pairs}
             case nodes.Filter() | nodes.Test():
                 return self._apply(node, names)
             case nodes.Call():
@@ -129,7 +129,7 @@ class Interpreter:
         raise AssertionError(f"syntax let {type(node).__name__} through")
 
     def _look_up(self, node: nodes.Getattr | nodes.Getitem, names: Names) -> Any:
-        container = self._maybe(node.node, names)
+        container = self._evaluate(node.node, names)
         key = node.attr if isinstance(node, nodes.Getattr) else self._value(node.arg, names)
         found = look_up(container, key)
         if isinstance(found, Missing) and found is not container:
@@ -156,18 +156,18 @@ class Interpreter:
         return True
 
     def _apply(self, node: Any, names: Names) -> Any:
-        subject = self._maybe(node.node, names)
+        subject = self._evaluate(node.node, names)
         # A fallback may itself be unset, as in `a | default(b) | default(0)`.
-        evaluate = self._maybe if node.name in ("default", "d") else self._value
+        evaluate = self._evaluate if node.name in ("default", "d") else self._value
         args = [evaluate(argument, names) for argument in node.args]
         kwargs = {keyword.key: evaluate(keyword.value, names) for keyword in node.kwargs}
         if isinstance(node, nodes.Filter):
             return filters.apply(node.name, self.budget, subject, *args, **kwargs)
-        return filters.TESTS[node.name](subject if node.name.endswith("defined") else present(subject), *args, **kwargs)
+        return filters.TESTS[node.name](subject if node.name.endswith("defined") else require(subject), *args, **kwargs)
 
 
-def _unmistakable(value: Any) -> Any:
-    """Any text but the empty one counts as true, which for this one is never what was meant."""
+def _testable(value: Any) -> Any:
+    """Return a value to test, refusing the text "false": it would count as true, which is never what was meant."""
     if isinstance(value, str) and len(value) == 5 and value.lower() == "false":
         raise TemplateError(f"{describe(value)} is not a boolean; declare its field as one, or compare it")
     return value
@@ -198,7 +198,7 @@ def _path(node: nodes.Node) -> str:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_template_errors() -> Iterator[None]:
     try:
         yield
     except ZeroDivisionError:

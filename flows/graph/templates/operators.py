@@ -27,11 +27,11 @@ def calculate(symbol: str, left: Any, right: Any, budget: Budget) -> Any:
     if is_number(left) and is_number(right):
         return _numeric(symbol, left, right)
     if symbol == "+" and isinstance(left, str | list) and type(left) is type(right):
-        return budget.hold(left) + budget.hold(right)
+        return budget.charge(left) + budget.charge(right)
     if symbol == "*":
         repeated, times = (right, left) if type(left) is int else (left, right)
         if isinstance(repeated, str | list) and type(times) is int:
-            budget.spend(budget.weigh(repeated) * max(times, 0))
+            budget.spend(budget.size_of(repeated) * max(times, 0))
             return repeated * times
     hint = "; join text with ~" if symbol == "+" and str in (type(left), type(right)) else ""
     raise TemplateError(f"cannot calculate {describe(left)} {symbol} {describe(right)}{hint}")
@@ -59,13 +59,13 @@ def _equal(left: Any, right: Any) -> bool:
     return bool(left == right)
 
 
-def _ordered(holds: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
+def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
     if kind(left) != kind(right) or not (is_number(left) or isinstance(left, str | list)):
         raise _mismatch(left, right)
-    return holds(left, right)
+    return compare(left, right)
 
 
-def _inside(item: Any, container: Any) -> bool:
+def _is_in(item: Any, container: Any) -> bool:
     if isinstance(container, list):
         wanted = kind(item)
         alike = [other for other in container if kind(other) == wanted]
@@ -85,6 +85,6 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "gteq": partial(_ordered, operator.ge),
     "lt": partial(_ordered, operator.lt),
     "lteq": partial(_ordered, operator.le),
-    "in": _inside,
-    "notin": lambda item, container: not _inside(item, container),
+    "in": _is_in,
+    "notin": lambda item, container: not _is_in(item, container),
 }

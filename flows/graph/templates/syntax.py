@@ -31,7 +31,7 @@ class Parsed:
     whole: nodes.Expr | None
     """The expression, when the template is one `{{ … }}` and nothing else."""
     names: frozenset[str]
-    """What it reads from state."""
+    """The keys of state that the template reads."""
 
 
 def is_template(text: str) -> bool:
@@ -54,14 +54,14 @@ def parse(source: str) -> Parsed:
         raise TemplateError("a number in the template has too many digits") from None
     for node in tree.body:
         _check(node, 0)
-    every = list(tree.find_all(nodes.Name))
+    name_nodes = list(tree.find_all(nodes.Name))
     looped = {
         name.name
         for loop in tree.find_all(nodes.For)
         for name in (loop.target, *loop.target.find_all(nodes.Name))
         if isinstance(name, nodes.Name)
     }
-    names = frozenset({name.name for name in every if name.ctx == "load"} - looped - _BUILT_IN_NAMES)
+    names = frozenset({name.name for name in name_nodes if name.ctx == "load"} - looped - _BUILT_IN_NAMES)
     match tree.body:
         case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
             return Parsed(tree.body, only, names)
@@ -82,13 +82,13 @@ def parse_name(name: str) -> Parsed:
 
 
 def _without_braces(source: str) -> str:
-    """In an expression `{{ x }}` only groups, like parentheses. Nothing is pasted in."""
+    """Turn each `{{ x }}` in an expression into `(x)`. The braces only group, and no value is pasted in as source."""
     pieces: list[str] = []
     doubled: list[bool] = []
     position = 0
-    while found := _STRING_OR_BRACE.search(source, position):
-        pieces.append(source[position : found.start()])
-        token, position = found.group(), found.end()
+    while matched := _STRING_OR_BRACE.search(source, position):
+        pieces.append(source[position : matched.start()])
+        token, position = matched.group(), matched.end()
         if token == "{":
             doubled.append(source.startswith("{", position))
             if doubled[-1]:
@@ -97,14 +97,14 @@ def _without_braces(source: str) -> str:
             if doubled and doubled.pop() and source.startswith("}", position):
                 token, position = ")", position + 1
         elif "{{" in token:
-            raise TemplateError(f"braces inside quotes are never filled in; write {_respelt(source)}")
+            raise TemplateError(f"braces inside quotes are never filled in; write {_suggested_source(source)}")
         pieces.append(token)
     return "".join([*pieces, source[position:]])
 
 
-def _respelt(source: str) -> str:
-    def unquoted(found: re.Match[str]) -> str:
-        if "{{" not in (token := found.group()):
+def _suggested_source(source: str) -> str:
+    def unquoted(matched: re.Match[str]) -> str:
+        if "{{" not in (token := matched.group()):
             return token
         parts = re.split(r"\{\{([^{}]*)\}\}", token[1:-1])
         terms = (part.strip() if i % 2 else f"{token[0]}{part}{token[0]}" for i, part in enumerate(parts) if part)

@@ -28,7 +28,7 @@ class Template:
 
     @property
     def names(self) -> frozenset[str]:
-        """The keys of state that it reads."""
+        """The keys of state that the template reads."""
         return frozenset().union(*(parsed.names for parsed in self._parsed.values()))
 
     def _fill(self, scope: Scope) -> Any:
@@ -45,9 +45,9 @@ class Template:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
-        def read(given: Any) -> Template:
+        def read(value: Any) -> Template:
             try:
-                return given if isinstance(given, cls) else cls(given)
+                return value if isinstance(value, cls) else cls(value)
             except TemplateError as error:
                 raise PydanticCustomError("template", "{cause}", {"cause": error.message}) from None
 
@@ -116,7 +116,7 @@ class Expression(Template):
 
 
 class InputKey(Expression):
-    """A key of state, spelt in any way, or a path into one such as `ticket.body`."""
+    """A key of state, even one with spaces or hyphens, or a path into one such as `ticket.body`."""
 
     def __init__(self, source: Any) -> None:
         if not isinstance(source, str):
@@ -143,14 +143,14 @@ class Number(Template):
     def render(self, scope: Scope) -> Any:
         return self._checked(self._fill(scope))
 
-    def _checked(self, given: Any) -> float:
+    def _checked(self, value: Any) -> float:
         try:
-            number = float(given) if isinstance(given, str) or is_number(given) else math.nan
+            number = float(value) if isinstance(value, str) or is_number(value) else math.nan
         except (ValueError, OverflowError):
             number = math.nan
         if not self.least <= number <= self.most or (self.whole and not number.is_integer()):
             wanted = f"a {'whole ' * self.whole}number from {self.least:,.10g} to {self.most:,.10g}"
-            raise TemplateError(f"{wanted} is needed, not {describe(given)}")
+            raise TemplateError(f"{wanted} is needed, not {describe(value)}")
         return int(number) if number.is_integer() else number
 
 

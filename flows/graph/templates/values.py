@@ -36,14 +36,14 @@ class Missing(StrictUndefined):
         return f'"{self.path}" is not set{did_you_mean(self.key, self.beside)}'
 
 
-def present(value: Any) -> Any:
+def require(value: Any) -> Any:
     if isinstance(value, StrictUndefined):
         raise TemplateError(value._undefined_message)
     return value
 
 
 def look_up(container: Any, key: Any) -> Any:
-    """The data's own key or position, never an attribute of the Python object."""
+    """Return the item at a key or an index, or `Missing`. This never reads an attribute of the Python object."""
     if isinstance(container, dict):
         name = key if isinstance(key, str) else jsonvalues.dumps(key)
         return container[name] if name in container else Missing(name, name, container)
@@ -53,7 +53,7 @@ def look_up(container: Any, key: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if present(value) is None else jsonvalues.dumps(value, spaced=True)
+    return value if isinstance(value, str) else "" if require(value) is None else jsonvalues.dumps(value, spaced=True)
 
 
 class Budget:
@@ -82,14 +82,14 @@ class Budget:
         self.allow(size)
         self._room -= size
 
-    def weigh(self, value: Any) -> int:
-        """The size of a value, counting a shared part each time that it appears."""
+    def size_of(self, value: Any) -> int:
+        """Return the size of a value, counting a shared part each time that it appears."""
         if not isinstance(value, dict | list | tuple):
             return len(value) if isinstance(value, str) else 1 + (value.bit_length() >> 2 if type(value) is int else 0)
         self.tick()
         return len(jsonvalues.dumps(value))
 
-    def hold(self, value: Any) -> Any:
-        """Pay for a value that goes into a new list or object."""
-        self.spend(self.weigh(present(value)))
+    def charge(self, value: Any) -> Any:
+        """Charge the budget for a value that goes into a new list or object, and return the value."""
+        self.spend(self.size_of(require(value)))
         return value

@@ -1,6 +1,6 @@
 """A case, as a flow's file and the API hold it.
 
-A node is named by its id. One in a graph in place is named by the way to it, such as `each[2]/lookup`.
+A node is named by its id. One in an inline graph is named by the path to it, such as `each[2]/lookup`.
 """
 
 from collections import Counter
@@ -66,11 +66,11 @@ class WithCases(RequestModel):
 
 
 def path_entry(name: str, event: events.StepEnded) -> str:
-    """A finished step, as a path lists it."""
+    """Return a finished step as a path lists it, such as `check -> true`."""
     way = event.handle or (FAILED if isinstance(event, events.NodeFailed) else None)
     return f"{name}{ARROW}{way}" if way else name
 
 
 def child_prefix(name: str, index: int) -> str:
-    """What the names of a child's nodes begin with."""
+    """Return the prefix of the node names in a child execution, such as `each[2]/`."""
     return f"{name}[{index}]/"

@@ -23,19 +23,20 @@ from qadra.core.schemas import parse
 
 
 def record(actor: Actor, execution: Execution, name: str | None) -> Case:
-    """The case is replayed at once, so one that is given back passes on the flow that it was recorded from."""
+    """Return an execution as a case. It is replayed at once, so it passes on the flow that it was recorded from."""
     actor.require(OPERATOR, to="save a test")
     if execution.status not in (ExecutionStatus.COMPLETED, ExecutionStatus.FAILED):
         raise Conflict(f"only a completed or failed execution can be a test, and this one is {execution.status}")
-    snapshot, recorder = Snapshot.of_execution(execution), _CaseRecorder()
+    snapshot, recorder = Snapshot.from_execution(execution), _CaseRecorder()
     path = recorder.read(execution.id, snapshot.graph, prefix="")
     if access.is_private(execution):
         raise Forbidden("every operator can read a test, and this execution holds what some of them may not see")
+    reads_qadra = any(RESERVED in node.reads() for _, node in snapshot.graph.every_node())
     content = {
         "name": name or f"Execution {str(execution.id)[:8]}",
         "source": "recorded",
         "input": execution.input,
-        "qadra": _about(execution) if any(RESERVED in node.reads() for _, node in snapshot.graph.every_node()) else {},
+        "qadra": _qadra_names(execution) if reads_qadra else {},
         "answers": dict(recorder.answers),
         "results": dict(recorder.results),
         "expect": comparison.expected(journal.load(execution)[0], path),
@@ -43,7 +44,7 @@ def record(actor: Actor, execution: Execution, name: str | None) -> Case:
     return _repeatable(snapshot, parse(Case, {key: value for key, value in content.items() if value}))
 
 
-def _about(execution: Execution) -> dict[str, str | None]:
+def _qadra_names(execution: Execution) -> dict[str, str | None]:
     return {
         "now": template_time(execution.created_at),
         "user": execution.triggered_by if execution.started_by_id else None,
@@ -52,12 +53,12 @@ def _about(execution: Execution) -> dict[str, str | None]:
 
 
 def _repeatable(snapshot: Snapshot, case: Case) -> Case:
-    """What the clock or chance put in the output is ignored. If they chose the path, there can be no case."""
-    found = list(comparison.differences(snapshot, case, time.monotonic() + comparison.SECONDS))
-    if other := next((each for each in found if not each.place.startswith(("output", "error"))), None):
+    """Replay a new case, and have it ignore output that varies by time or chance. Refuse it if its path varies."""
+    differences = list(comparison.differences(snapshot, case, time.monotonic() + comparison.TIMEOUT))
+    if other := next((diff for diff in differences if not diff.place.startswith(("output", "error"))), None):
         raise Conflict(f"this execution does not go the same way twice: {other.message}", code="not_repeatable")
-    if found:
-        case.expect.ignore = [each.place for each in found]
+    if differences:
+        case.expect.ignore = [diff.place for diff in differences]
     return case
 
 
@@ -67,9 +68,9 @@ class _CaseRecorder:
         self.results: dict[str, list[dict[str, Any]]] = defaultdict(list)
 
     def read(self, execution_id: UUID, graph: Graph[Node], *, prefix: str) -> list[str]:
-        """Note what came from outside, and give the path. A child's steps come just before the step that ran it."""
+        """Record answers and outside results, and return the path. A child's steps come before the step that ran it."""
         path: list[str] = []
-        below: dict[str, list[str]] = defaultdict(list)
+        child_paths: dict[str, list[str]] = defaultdict(list)
         for event in journal.read(execution_id):
             if isinstance(event, events.FlowDerived) and (event.writes or event.unset):
                 raise Conflict("its state was edited in a fork, which its input cannot repeat", code="not_repeatable")
@@ -77,27 +78,27 @@ class _CaseRecorder:
                 continue
             name = prefix + event.node_id
             if event.node_id not in graph.nodes:
-                raise _redrawn(name)
+                raise _removed_node_error(name)
             outside = graph.nodes[event.node_id].reaches_outside()
             if isinstance(event, events.StepEnded):
                 if outside:
                     self.results[name].append(_result(event, graph))
                 if not getattr(event, "retry_at", None):
-                    path += [*below.pop(name, []), path_entry(name, event)]
+                    path += [*child_paths.pop(name, []), path_entry(name, event)]
             elif outside:
                 continue
             elif isinstance(event, events.WaitSettled):
                 self.answers[name].append(event.input if isinstance(event, events.InputReceived) else None)
             elif event.child_id:
                 if event.node_id not in graph.inner:
-                    raise _redrawn(name)
+                    raise _removed_node_error(name)
                 inner = graph.inner[event.node_id]
-                below[name] += self.read(event.child_id, inner, prefix=child_prefix(name, event.index))
+                child_paths[name] += self.read(event.child_id, inner, prefix=child_prefix(name, event.index))
         return path
 
 
-def _redrawn(name: str) -> Conflict:
-    """A retry or a fork keeps a Map's finished children, even where their graph has been edited since."""
+def _removed_node_error(name: str) -> Conflict:
+    """Return the error for a removed node. A replay keeps a Map's finished children even if their graph is edited."""
     return Conflict(f'node "{name}" ran before the flow was edited, and is no longer in it', code="not_repeatable")
 
 

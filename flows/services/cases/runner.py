@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from flows.engine import events
@@ -22,14 +22,16 @@ from flows.engine.waits import Waits
 from flows.graph.fields import Field, check_input
 from flows.models import Execution
 from flows.nodes.contract import Done, Fatal, Node, NodeError, Step
-from flows.services.cases.format import ARROW, Case, RecordedResult, child_prefix, path_entry
+from flows.services.cases.format import ARROW, Case, child_prefix, path_entry
 from flows.status import ENDED
 from qadra.core import eventloop
 from qadra.core.errors import Invalid
 
+T = TypeVar("T")
+
 
 class Stalled(Exception):
-    """The case does not say how this step goes on."""
+    """Raised when the case does not say how a step goes on."""
 
     def __init__(self, name: str, why: str) -> None:
         self.name, self.why = name, why
@@ -41,8 +43,8 @@ class CaseRunner:
     def __init__(self, case: Case, *, deadline: float) -> None:
         self.case, self.deadline = case, deadline
         self.path: list[str] = []
-        self.answers = {name: deque(given) for name, given in case.answers.items()}
-        self.results = {name: deque(given) for name, given in case.results.items()}
+        self.answers = {name: deque(values) for name, values in case.answers.items()}
+        self.results = {name: deque(values) for name, values in case.results.items()}
 
     def run(self, snapshot: Snapshot) -> Progress:
         """Run the flow to its end, or raise `Stalled`."""
@@ -50,15 +52,15 @@ class CaseRunner:
 
     def drive(self, execution: Execution, *, prefix: str) -> Progress:
         writer = MemoryWriter(execution, self.path, prefix)
-        Driver(Snapshot.of_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
+        Driver(Snapshot.from_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
         for name in ("status", "output", "error", "error_code"):
             setattr(execution, name, getattr(writer.progress, name))
         return writer.progress
 
-    def is_next(self, name: str, opening: str) -> bool:
-        """Whether the expected path goes on with this node, or with one whose name has this opening."""
+    def is_next(self, name: str, prefix: str) -> bool:
+        """Return whether the expected path goes on with this node, or with one whose name starts with `prefix`."""
         coming = (self.case.expect.path or [])[len(self.path) : len(self.path) + 1]
-        return any(each.partition(ARROW)[0] == name or each.startswith(opening) for each in coming)
+        return any(entry.partition(ARROW)[0] == name or entry.startswith(prefix) for entry in coming)
 
 
 class MemoryWriter(Writer):
@@ -90,13 +92,13 @@ class CaseScheduler(Scheduler):
     def is_in_flight(self, node_id: str) -> bool:
         return node_id in self._stalled
 
-    def take_news(self) -> bool:
+    def read_updates(self) -> bool:
         return True
 
     def finished_calls(self) -> tuple[()]:
         return ()
 
-    def is_leaving(self) -> bool:
+    def is_stopping(self) -> bool:
         return False
 
     def due_alarm(self, visit: Visit) -> datetime | None:
@@ -106,7 +108,7 @@ class CaseScheduler(Scheduler):
         """Choose the node that the expected path has next. If it waits, give it what it waits for instead."""
         if not (free := [node_id for node_id in self._active if node_id not in self._stalled]):
             raise next(iter(self._stalled.values()))
-        expected = (own for own in free if self._runner.is_next(self._prefix + own, f"{self._prefix}{own}["))
+        expected = (node for node in free if self._runner.is_next(self._prefix + node, f"{self._prefix}{node}["))
         node_id = next(expected, free[0])
         if time.monotonic() > self._runner.deadline:
             raise Stalled(self._prefix + node_id, "was not run, because the time for the cases is up")
@@ -134,14 +136,14 @@ class CaseScheduler(Scheduler):
 
     def _recorded(self, node: Node, step: Step) -> Done:
         name = self._prefix + step.node_id
-        given: RecordedResult = _next(self._runner.results, name, "reaches outside, and the case has no result for it")
-        if given.error is not None:
-            raise (Fatal if given.fatal else NodeError)(given.error)
-        if given.handle not in node.handles():
+        recorded = _next(self._runner.results, name, "reaches outside, and the case has no result for it")
+        if recorded.error is not None:
+            raise (Fatal if recorded.fatal else NodeError)(recorded.error)
+        if recorded.handle not in node.handles():
             has = ", ".join(f'"{handle}"' if handle else "the ordinary one" for handle in node.handles())
             raise Stalled(name, f"has a result in the case for none of its handles: {has}")
-        result = step.done(given.result).writes if "result" in given.model_fields_set else {}
-        return Done(writes={**result, **given.writes}, handle=given.handle)
+        result = step.done(recorded.result).writes if "result" in recorded.model_fields_set else {}
+        return Done(writes={**result, **recorded.writes}, handle=recorded.handle)
 
     def _answer(self, wait: events.NodeWaiting, wait_id: UUID) -> events.WaitSettled:
         name = self._prefix + wait.node_id
@@ -161,7 +163,7 @@ class CaseScheduler(Scheduler):
         self._runner.drive(self._writer.children[chosen], prefix=prefixes[chosen])
 
 
-def _next(script: dict[str, deque[Any]], name: str, lack: str) -> Any:
+def _next(script: dict[str, deque[T]], name: str, problem: str) -> T:
     if not (left := script.get(name)):
-        raise Stalled(name, lack if left is None else f"{lack} this time")
+        raise Stalled(name, problem if left is None else f"{problem} this time")
     return left.popleft()

@@ -31,17 +31,17 @@ def add(actor: Actor, flow: Flow, case: Case) -> SavedCase:
         return flow.cases.get(name=case.name)
 
 
-def put(actor: Actor, flow: Flow, given: Sequence[Case]) -> None:
-    """Each replaces the case of its name. Together they must fit in a file that can be imported again."""
-    if not given:
+def put(actor: Actor, flow: Flow, new_cases: Sequence[Case]) -> None:
+    """Save cases, each replacing the case of its name. Together they must fit in a file that can be imported again."""
+    if not new_cases:
         return
     with db.writing():
         contents = dict(_locked(actor, flow).values_list("name", "content"))
-        contents |= {case.name: case.as_json() for case in given}
+        contents |= {case.name: case.as_json() for case in new_cases}
         if len(contents) > MAX_CASES:
             raise Invalid(f"a flow can have {MAX_CASES} cases; delete one first")
         clean = within_limit({"cases": contents}, settings.QADRA_RAILS, "the flow's cases")["cases"]
-        for case in given:
+        for case in new_cases:
             flow.cases.update_or_create(name=case.name, defaults={"content": clean[case.name]})
 
 

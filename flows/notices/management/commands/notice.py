@@ -50,12 +50,12 @@ class Command(Subcommands):
     def log(self, **_: Any) -> None:
         """Show the last 50 deliveries."""
         latest = webhooks.deliveries(self.actor()).order_by("-created_at")[:50]
-        rows = [DeliveryResponse.model_validate(each).as_json() for each in latest]
+        rows = [DeliveryResponse.model_validate(delivery).as_json() for delivery in latest]
         columns = ["created_at", "channel", "recipient", "status", "attempts", "error"]
         self.report_list(rows, columns, empty="Nothing has been sent yet.")
 
     def _find(self, name: str) -> Hook:
-        own = webhooks.hooks(self.actor())
-        if hook := own.filter(name=name).first():
+        hooks = webhooks.hooks(self.actor())
+        if hook := hooks.filter(name=name).first():
             return hook
-        raise NotFound(f'there is no webhook "{name}"{did_you_mean(name, own.values_list("name", flat=True))}')
+        raise NotFound(f'there is no webhook "{name}"{did_you_mean(name, hooks.values_list("name", flat=True))}')

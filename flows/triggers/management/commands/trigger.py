@@ -18,7 +18,7 @@ class Command(Subcommands):
     help = "Start flows on a schedule, or when a webhook calls."
 
     def add_actions(self) -> None:
-        add, change = self._on_one("add", self.add), self._on_one("change", self.change)
+        add, change = self._trigger_action("add", self.add), self._trigger_action("change", self.change)
         kind = add.add_mutually_exclusive_group(required=True)
         kind.add_argument("--webhook", action="store_true", help="a webhook, not a schedule")
         for parser in (add, change):
@@ -30,18 +30,18 @@ class Command(Subcommands):
                 )
             parser.add_argument("--secret-stdin", action="store_true", help="read a secret that the sender issued")
         for method in (self.pause, self.resume, self.secret, self.remove, self.log):
-            self._on_one(method.__name__, method)
+            self._trigger_action(method.__name__, method)
         self.action("list", self.list).add_argument("flow", metavar="FLOW", nargs="?")
 
     def add(self, flow: str, name: str, webhook: bool, **options: Any) -> None:
         """Add a schedule, with --cron, or a webhook."""
-        given = parse(NewTrigger, _given(options) | {"name": name, "kind": "webhook" if webhook else "schedule"})
-        trigger, secret = editing.create(self.actor(), flows_access.flow_named(self.actor(), flow), given)
-        self._report("Added", trigger, None if given.secret else secret)
+        data = parse(NewTrigger, _fields(options) | {"name": name, "kind": "webhook" if webhook else "schedule"})
+        trigger, secret = editing.create(self.actor(), flows_access.flow_named(self.actor(), flow), data)
+        self._report("Added", trigger, None if data.secret else secret)
 
     def change(self, flow: str, name: str, **options: Any) -> None:
         """Change what is given."""
-        changes = parse(TriggerChanges, _given(options))
+        changes = parse(TriggerChanges, _fields(options))
         self._report("Saved", editing.update(self.actor(), self._find(flow, name), changes))
 
     def pause(self, flow: str, name: str, **_: Any) -> None:
@@ -58,50 +58,50 @@ class Command(Subcommands):
 
     def remove(self, flow: str, name: str, **_: Any) -> None:
         """Delete a trigger. Its executions stay."""
-        removed = TriggerResponse.of(trigger := self._find(flow, name))
+        removed = TriggerResponse.from_trigger(trigger := self._find(flow, name))
         editing.delete(self.actor(), trigger)
         self.report(removed.as_json(), f"Removed {name}.")
 
     def log(self, flow: str, name: str, **_: Any) -> None:
         """Show what came of its last 50 ticks or deliveries."""
         firings = self._find(flow, name).firings.order_by("-created_at")[:50]
-        rows = [FiringResponse.model_validate(each).as_json() for each in firings]
+        rows = [FiringResponse.model_validate(firing).as_json() for firing in firings]
         self.report_list(rows, ["created_at", "outcome", "execution_id", "message"], empty="It has not fired yet.")
 
     def list(self, flow: str | None, **_: Any) -> None:
         """List the triggers of a flow, or of all."""
-        found = access.triggers(self.actor()).order_by("flow__name", "name")
+        triggers = access.triggers(self.actor()).order_by("flow__name", "name")
         rows = []
-        for trigger in found.filter(flow=flows_access.flow_named(self.actor(), flow)) if flow else found:
-            row = TriggerResponse.of(trigger).as_json()
+        for trigger in triggers.filter(flow=flows_access.flow_named(self.actor(), flow)) if flow else triggers:
+            row = TriggerResponse.from_trigger(trigger).as_json()
             when = (row["url"] or f"{trigger.cron} ({trigger.timezone})") if trigger.is_active else "paused"
             last = row["last_firing"] and row["last_firing"]["outcome"]
             rows.append(row | {"flow": trigger.flow.name, "when": when, "last": last})
         self.report_list(rows, ["flow", "name", "run_as", "when", "last"], empty="No triggers yet.")
 
-    def _on_one(self, action: str, method: Any) -> ArgumentParser:
+    def _trigger_action(self, action: str, method: Any) -> ArgumentParser:
         parser = self.action(action, method)
         parser.add_argument("flow", metavar="FLOW")
         parser.add_argument("name", metavar="NAME")
         return parser
 
     def _find(self, flow: str, name: str) -> Trigger:
-        own = access.triggers(self.actor()).filter(flow=flows_access.flow_named(self.actor(), flow))
-        if trigger := own.filter(name=name).first():
+        triggers = access.triggers(self.actor()).filter(flow=flows_access.flow_named(self.actor(), flow))
+        if trigger := triggers.filter(name=name).first():
             return trigger
-        raise NotFound(f'"{flow}" has no trigger "{name}"{did_you_mean(name, own.values_list("name", flat=True))}')
+        raise NotFound(f'"{flow}" has no trigger "{name}"{did_you_mean(name, triggers.values_list("name", flat=True))}')
 
     def _report(self, done: str, trigger: Trigger, secret: str | None = None) -> None:
-        shown = TriggerResponse.of(trigger, secret=secret).as_json()
-        facts = {"url": shown["url"], "secret": secret, "next": ", ".join(shown["next_ticks"] or ())}
+        row = TriggerResponse.from_trigger(trigger, secret=secret).as_json()
+        facts = {"url": row["url"], "secret": secret, "next": ", ".join(row["next_ticks"] or ())}
         lines = [f"{label}: {value}" for label, value in facts.items() if value]
-        self.report(shown, "\n".join([f"{done} {trigger}.", *lines]))
+        self.report(row, "\n".join([f"{done} {trigger}.", *lines]))
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    given = {name: options[name] for name in (*_OPTIONS, "run_as") if options.get(name) is not None}
-    if "input" in given:
-        given["input"] = jsonvalues.loads(given["input"])
+def _fields(options: dict[str, Any]) -> dict[str, Any]:
+    data = {name: options[name] for name in (*_OPTIONS, "run_as") if options.get(name) is not None}
+    if "input" in data:
+        data["input"] = jsonvalues.loads(data["input"])
     if options["secret_stdin"]:
-        given["secret"] = sys.stdin.readline()
-    return given
+        data["secret"] = sys.stdin.readline()
+    return data
