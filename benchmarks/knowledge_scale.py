@@ -50,7 +50,7 @@ def fill(actor, count):
         with store.locked(actor.tenant) as index:
             passages = []
             for role, share in SHARES.items():
-                audience = audiences.saved(actor.tenant, audiences.rule_for(actor.tenant, [role]))
+                audience = audiences.get_or_create(actor.tenant, audiences.rule_for(actor.tenant, [role]))
                 document = Document.objects.create(tenant=actor.tenant, source=f"{role}-{start}", audience=audience)
                 texts = (maker.text(WORDS) for _ in range(round(share * min(2000, count - start))))
                 passages += [Passage(document=document, audience=audience, text=text, terms=text) for text in texts]

@@ -1,4 +1,4 @@
-"""Which documents and triples a member may read, and the screen on executions that read them."""
+"""Which documents and triples a member may read, and which executions are hidden for what they retrieved."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -19,9 +19,9 @@ def audiences_of(actor: Actor) -> list[Audience]:
 
 
 def documents(actor: Actor) -> QuerySet[Document]:
-    """Those that they may read or that they added. Adding one shows its name and status, never its text."""
-    own = Document.objects.filter(tenant=actor.tenant).select_related("audience", "added_by")
-    return own if actor.is_system else own.filter(Q(audience__in=audiences_of(actor)) | Q(added_by=actor.user))
+    """Return the documents that the actor may read or added. Adding one shows its name and status, never its text."""
+    rows = Document.objects.filter(tenant=actor.tenant).select_related("audience", "added_by")
+    return rows if actor.is_system else rows.filter(Q(audience__in=audiences_of(actor)) | Q(added_by=actor.user))
 
 
 def document(actor: Actor, document_id: UUID) -> Document:
@@ -33,31 +33,31 @@ def triples(actor: Actor) -> QuerySet[Triple]:
 
 
 def provenance_mark(audience_id: int, document_id: UUID | None = None) -> str:
-    """What is kept of a retrieved thing, in order to say later who may see it."""
+    """Return the mark that is kept for a retrieved passage or fact, to decide later who may see it."""
     return f"{audience_id}/{document_id or ''}"
 
 
 def unreadable(actor: Actor, marks: Iterable[str]) -> set[str]:
-    found = _audiences(marks)
-    return {mark for mark in found if not all(audiences.admits(each, actor) for each in found[mark])}
+    found = _audiences_by_mark(marks)
+    return {mark for mark in found if not all(audiences.admits(audience, actor) for audience in found[mark])}
 
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:
     if distinct := sorted(set(marks)):
         root_id = _root_of(execution_id)
         with db.writing():
-            _save(root_id, distinct)
+            _save_marks(root_id, distinct)
 
 
 def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
-    """A retry or a fork starts with its origin's state, and so with its screen."""
-    _save(execution.root_id, _marks_of(origin.root_id))
+    """Copy the origin's marks to a retry or a fork, which starts with the origin's state and must be hidden too."""
+    _save_marks(execution.root_id, _marks_of(origin.root_id))
 
 
 def rule_of_retrievals(execution_id: UUID) -> Rule:
-    """It admits those who may read all that this execution's family has retrieved."""
-    found = _audiences(_marks_of(_root_of(execution_id)))
-    return audiences.all_of(audiences.rule_of(audience) for each in found.values() for audience in each)
+    """Return the rule that admits only members who may read everything that this execution's family retrieved."""
+    found = _audiences_by_mark(_marks_of(_root_of(execution_id)))
+    return audiences.all_of(audiences.rule_of(audience) for pair in found.values() for audience in pair)
 
 
 def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> set[UUID]:
@@ -66,17 +66,17 @@ def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> set[UUID]:
     return {root for root, mark in retrieved if mark in hidden}
 
 
-def _audiences(marks: Iterable[str]) -> dict[str, list[Audience]]:
-    """A thing's audience when it was read, and its document's now: restricting a document covers past reads too."""
+def _audiences_by_mark(marks: Iterable[str]) -> dict[str, list[Audience]]:
+    """Map each mark to its audience when read and its document's now, so restricting a document covers past reads."""
     parts = {mark: mark.split("/") for mark in marks}
     if not parts:
         return {}
     ids = {UUID(pk) for _, pk in parts.values() if pk}
-    still_there = Document.objects.only("audience").in_bulk(ids)
-    gone = Tombstone.objects.in_bulk(ids - still_there.keys())
-    now = {str(pk): row.audience_id for pk, row in (still_there | gone).items()}
-    rows = Audience.objects.in_bulk({*(int(then) for then, _ in parts.values()), *now.values()})
-    return {mark: [rows[int(then)], rows[now.get(pk, int(then))]] for mark, (then, pk) in parts.items()}
+    existing = Document.objects.only("audience").in_bulk(ids)
+    deleted = Tombstone.objects.in_bulk(ids - existing.keys())
+    current = {str(pk): row.audience_id for pk, row in (existing | deleted).items()}
+    rows = Audience.objects.in_bulk({*(int(original) for original, _ in parts.values()), *current.values()})
+    return {mark: [rows[int(original)], rows[current.get(pk, int(original))]] for mark, (original, pk) in parts.items()}
 
 
 def _root_of(execution_id: UUID) -> UUID:
@@ -87,5 +87,5 @@ def _marks_of(root_id: UUID) -> list[str]:
     return list(Retrieval.objects.filter(root=root_id).values_list("mark", flat=True))
 
 
-def _save(root_id: UUID, marks: Iterable[str]) -> None:
+def _save_marks(root_id: UUID, marks: Iterable[str]) -> None:
     Retrieval.objects.bulk_create([Retrieval(root_id=root_id, mark=mark) for mark in marks], ignore_conflicts=True)

@@ -32,7 +32,7 @@ class KnowledgeAdmin(ServiceAdmin):
 
     @admin.display(description="Readers")
     def readers(self, row: Document | Triple) -> str:
-        return audiences.in_words(row.audience, vars(row).get("usernames"))
+        return audiences.describe(row.audience, vars(row).get("usernames"))
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
@@ -41,13 +41,13 @@ class KnowledgeAdmin(ServiceAdmin):
             vars(row)["usernames"] = usernames
         return changelist
 
-    def rule(self, request: HttpRequest, given: dict[str, Any]) -> audiences.Rule:
-        return audiences.rule_for(self.actor(request).tenant, given["roles"], given["users"].replace(",", " ").split())
+    def rule(self, request: HttpRequest, data: dict[str, Any]) -> audiences.Rule:
+        return audiences.rule_for(self.actor(request).tenant, data["roles"], data["users"].replace(",", " ").split())
 
 
 @admin.register(Document)
 class DocumentAdmin(KnowledgeAdmin):
-    """Documents are added on the Knowledge page. Here they are shared and deleted."""
+    """Lets operators share and delete documents. Documents are added on the Knowledge page."""
 
     never = ("add",)
     list_display = ("source", "title", "readers", "status", "passages", "updated_at")
@@ -59,8 +59,8 @@ class DocumentAdmin(KnowledgeAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Document]:
         return access.documents(self.actor(request))
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Document) -> Document:
-        return documents.share(self.actor(request), existing, self.rule(request, given))
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Document) -> Document:
+        return documents.share(self.actor(request), existing, self.rule(request, data))
 
     def delete_model(self, request: HttpRequest, obj: Document) -> None:
         documents.delete(self.actor(request), obj)
@@ -68,7 +68,7 @@ class DocumentAdmin(KnowledgeAdmin):
 
 @admin.register(Triple)
 class TripleAdmin(KnowledgeAdmin):
-    """An assertion is made or deleted, never edited."""
+    """Lets operators add and delete triples. A triple is never edited."""
 
     never = ("change",)
     list_display = ("subject", "predicate", "object", "asserter", "source", "readers", "created_at")
@@ -82,8 +82,8 @@ class TripleAdmin(KnowledgeAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Triple]:
         return access.triples(self.actor(request))
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: None) -> Triple:
-        [fact] = triples.add(self.actor(request), [parse(triples.Assertion, given)], self.rule(request, given))
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: None) -> Triple:
+        [fact] = triples.add(self.actor(request), [parse(triples.Assertion, data)], self.rule(request, data))
         return Triple.objects.get(pk=fact.id)
 
     def delete_model(self, request: HttpRequest, obj: Triple) -> None:

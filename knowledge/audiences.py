@@ -21,15 +21,15 @@ ROLE, USER = "role:", "user:"
 
 
 def rule_for(tenant: Tenant, roles: Iterable[str] = (), users: Iterable[str] = ()) -> Rule:
-    """Holders of any of these roles, and these members. With neither, everyone in the tenant."""
+    """Return a rule that admits holders of any of these roles and these users, or with neither the whole tenant."""
     clause = {f"{ROLE}{role}" for role in check_roles(roles)}
     clause |= {f"{USER}{members.named(tenant, name).user_id}" for name in users}
     return frozenset([frozenset(clause)]) if clause else EVERYONE
 
 
 def with_users_of(audience: Audience, rule: Rule) -> Rule:
-    """A document's rule, widened to the users that an audience names, also any who have since left."""
-    clause = frozenset(f"{USER}{user_id}" for user_id in _named(audience, USER)).union(*rule)
+    """Return a document's rule plus the users that the audience names, including any who have since left."""
+    clause = frozenset(f"{USER}{user_id}" for user_id in _entries(audience, USER)).union(*rule)
     return frozenset([clause]) if clause else EVERYONE
 
 
@@ -43,8 +43,8 @@ def all_of(rules: Iterable[Rule]) -> Rule:
 
 
 def is_within(narrow: Rule, wide: Rule) -> bool:
-    """Whether whoever `narrow` admits is admitted by `wide`."""
-    return all(any(own <= clause for own in narrow) for clause in wide)
+    """Return whether `wide` admits everyone whom `narrow` admits."""
+    return all(any(narrower <= clause for narrower in narrow) for clause in wide)
 
 
 def admits(audience: Audience, actor: Actor) -> bool:
@@ -52,39 +52,39 @@ def admits(audience: Audience, actor: Actor) -> bool:
         return False
     if actor.is_system:
         return True
-    own = {f"{USER}{actor.user and actor.user.pk}", *(f"{ROLE}{role}" for role in actor.roles)}
-    return not any(own.isdisjoint(clause) for clause in audience.rule)
+    entries = {f"{USER}{actor.user and actor.user.pk}", *(f"{ROLE}{role}" for role in actor.roles)}
+    return not any(entries.isdisjoint(clause) for clause in audience.rule)
 
 
-def saved(tenant: Tenant, rule: Rule) -> Audience:
-    """Call it within a transaction that writes."""
-    listed = sorted(map(sorted, rule))
-    digest = hashlib.sha256(jsonvalues.dumps(listed).encode()).hexdigest()
-    return Audience.objects.get_or_create(tenant=tenant, digest=digest, defaults={"rule": listed})[0]
+def get_or_create(tenant: Tenant, rule: Rule) -> Audience:
+    """Return the Audience row for a rule, creating it if needed. Call this inside a write transaction."""
+    clauses = sorted(map(sorted, rule))
+    digest = hashlib.sha256(jsonvalues.dumps(clauses).encode()).hexdigest()
+    return Audience.objects.get_or_create(tenant=tenant, digest=digest, defaults={"rule": clauses})[0]
 
 
 def roles_of(audience: Audience) -> list[str]:
-    return _named(audience, ROLE)
+    return _entries(audience, ROLE)
 
 
 def usernames(audiences: Iterable[Audience]) -> dict[str, str]:
-    """The name of each user whom these audiences name, by id. A list asks once, and passes this on for each row."""
-    ids = {user_id for audience in audiences for user_id in _named(audience, USER)}
+    """Return the usernames that these audiences name, by user id. A list fetches them once for all its rows."""
+    ids = {user_id for audience in audiences for user_id in _entries(audience, USER)}
     return {str(pk): name for pk, name in User.objects.filter(pk__in=ids).values_list("pk", "username")}
 
 
 def users_of(audience: Audience, known: dict[str, str] | None = None) -> list[str]:
     known = usernames([audience]) if known is None else known
-    return sorted(known[user_id] for user_id in _named(audience, USER) if user_id in known)
+    return sorted(known[user_id] for user_id in _entries(audience, USER) if user_id in known)
 
 
-def in_words(audience: Audience, known: dict[str, str] | None = None) -> str:
+def describe(audience: Audience, known: dict[str, str] | None = None) -> str:
     known = usernames([audience]) if known is None else known
     names = {f"{USER}{user_id}": f"@{name}" for user_id, name in known.items()}
     clauses = (" or ".join(names.get(entry, entry.removeprefix(ROLE)) for entry in clause) for clause in audience.rule)
     return ", and also ".join(clauses) or "everyone"
 
 
-def _named(audience: Audience, prefix: str) -> list[str]:
+def _entries(audience: Audience, prefix: str) -> list[str]:
     entries = {entry for clause in audience.rule for entry in clause}
     return sorted(entry.removeprefix(prefix) for entry in entries if entry.startswith(prefix))

@@ -1,4 +1,4 @@
-"""Adding, sharing and deleting documents. What is added waits as a job, which `indexing` does."""
+"""Adding, sharing and deleting documents. Added content waits as a job, which `indexing` runs."""
 
 import hashlib
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from qadra.core import jsonvalues, periodic, storage
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid
 
-AT_ONCE_BYTES = 50_000
+MAX_INLINE_BYTES = 50_000
 """Text up to this size is indexed within the request that brings it."""
 
 
@@ -42,27 +42,27 @@ def require_editor(actor: Actor) -> None:
 def add_file(
     actor: Actor, name: str, data: bytes, rule: Rule | None, *, title: str = "", source: str = "", encoding: str = ""
 ) -> Document:
-    """Leave a file for a worker. With no `rule`, a source that was added before keeps its readers."""
+    """Queue a file for a worker to index. With no `rule`, a source that was added before keeps its readers."""
     require_editor(actor)
     content = Content(source=source or name, kind=readers.kind_of(name), data=data, title=title, encoding=encoding)
     return submit(actor, content, rule)[0]
 
 
 def add_text(actor: Actor, text: str, rule: Rule | None, *, title: str = "", source: str = "") -> Document:
-    """Without a source its title stands for one, and without that the text's own digest."""
+    """Add a text, and index it now if it is short. Its source defaults to its title, or else to its digest."""
     if not text.strip():
         raise Invalid('"text" is empty', details={"text": "is empty"})
     data = text.encode()
     source = source or title or f"text-{hashlib.sha256(data).hexdigest()[:12]}"
     content = Content(source=source, kind=readers.TEXT, data=data, title=title)
-    document, job = submit(actor, content, rule, claimed=len(data) <= AT_ONCE_BYTES)
+    document, job = submit(actor, content, rule, claimed=len(data) <= MAX_INLINE_BYTES)
     if job and job.claims:
-        indexing.work_on(job)
+        indexing.run_job(job)
     return access.document(actor, document.id)
 
 
 def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool = False) -> tuple[Document, Job | None]:
-    """There is no job if the content is unchanged. The caller works on a `claimed` job; if it dies, a worker does."""
+    """Save a document, and a job if its content changed. The caller runs a `claimed` job, or a worker if it dies."""
     require_editor(actor)
     source = jsonvalues.clean_text(content.source)
     if len(source) > readers.MAX_SOURCE_CHARACTERS:
@@ -75,8 +75,8 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
     job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
     try:
         with store.locked(actor.tenant) as index:
-            document = _place(actor, source)
-            audience = document.audience if rule is None else audiences.saved(actor.tenant, rule)
+            document = _get_or_create(actor, source)
+            audience = document.audience if rule is None else audiences.get_or_create(actor.tenant, rule)
             Job.objects.filter(document=document).delete()
             if document.digest == content.digest:
                 storage.discard_on_commit(job.path)
@@ -102,11 +102,11 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
 
 
 def share(actor: Actor, document: Document, rule: Rule) -> Document:
-    """Say who may read a document, or a JSON Lines file's records."""
+    """Set who may read a document, or a JSON Lines file's records."""
     require_editor(actor)
     with store.locked(actor.tenant) as index:
-        _require_sight(actor, access.document(actor, document.id))
-        document.audience = audiences.saved(actor.tenant, rule)
+        _require_readable(actor, access.document(actor, document.id))
+        document.audience = audiences.get_or_create(actor.tenant, rule)
         _share(index, _with_records(actor, document), document.audience)
     return document
 
@@ -114,25 +114,25 @@ def share(actor: Actor, document: Document, rule: Rule) -> Document:
 def delete(actor: Actor, document: Document) -> None:
     require_editor(actor)
     with store.locked(actor.tenant):
-        doomed = _with_records(actor, document)
-        store.remove(Passage.objects.filter(document__in=doomed))
-        last = doomed.values_list("id", "audience")
-        Tombstone.objects.bulk_create([Tombstone(pk, audience_id) for pk, audience_id in last], store.BATCH)
-        doomed.delete()
+        rows = _with_records(actor, document)
+        store.remove(Passage.objects.filter(document__in=rows))
+        tombstones = [Tombstone(pk, audience_id) for pk, audience_id in rows.values_list("id", "audience")]
+        Tombstone.objects.bulk_create(tombstones, store.BATCH)
+        rows.delete()
 
 
-def _place(actor: Actor, source: str) -> Document:
+def _get_or_create(actor: Actor, source: str) -> Document:
     if document := access.documents(actor).filter(source=source).first():
-        _require_sight(actor, document)
+        _require_readable(actor, document)
         return document
     if Document.objects.filter(tenant=actor.tenant, source=source).exists():
         raise Conflict(f'the source "{source}" is taken by a document that you may not read; give it another name')
-    everyone = audiences.saved(actor.tenant, audiences.EVERYONE)
+    everyone = audiences.get_or_create(actor.tenant, audiences.EVERYONE)
     return Document.objects.create(tenant=actor.tenant, source=source, audience=everyone, added_by=actor.user)
 
 
-def _require_sight(actor: Actor, document: Document) -> None:
-    """After a replacement that waits or has failed, the old text has fewer readers than the document."""
+def _require_readable(actor: Actor, document: Document) -> None:
+    """Refuse an actor who may not read the old text, which stays restricted while its replacement waits or fails."""
     old = Passage.objects.filter(document=document).first()
     if old and not audiences.admits(old.audience, actor) and document.added_by != actor.user:
         raise Conflict(f'"{document}" still holds an earlier version that you may not read')
@@ -148,13 +148,13 @@ def _share(index: Index, documents: QuerySet[Document], audience: Audience) -> N
 
 
 def _narrow(actor: Actor, index: Index, document: Document, audience: Audience) -> None:
-    """Until the new text is indexed, the old is for those who may read both. So are records that the new one lacks."""
-    rule, concerned = audiences.rule_of(audience), _with_records(actor, document)
-    passages = Passage.objects.filter(document__in=concerned)
+    """Until the new text is indexed, limit the old to readers of both versions. Records that it drops stay limited."""
+    rule, affected = audiences.rule_of(audience), _with_records(actor, document)
+    passages = Passage.objects.filter(document__in=affected)
     for old in Audience.objects.filter(pk__in=list(passages.values_list("audience", flat=True).distinct())):
-        both = audiences.saved(actor.tenant, audiences.all_of([audiences.rule_of(old), rule]))
+        both = audiences.get_or_create(actor.tenant, audiences.all_of([audiences.rule_of(old), rule]))
         store.move(index, passages.filter(audience=old), both)
-    wider = [each for each in access.audiences_of(actor) if audiences.is_within(rule, audiences.rule_of(each))]
-    concerned.filter(parent=document, audience__in=wider).update(audience=audience, added_by=actor.user)
+    wider = [other for other in access.audiences_of(actor) if audiences.is_within(rule, audiences.rule_of(other))]
+    affected.filter(parent=document, audience__in=wider).update(audience=audience, added_by=actor.user)
     if not audiences.is_within(rule, audiences.rule_of(document.audience)):
         document.title = document.digest = ""  # the title is part of the old text

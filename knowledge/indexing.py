@@ -1,4 +1,4 @@
-"""Doing jobs: read the content, cut it into passages, embed them, and swap them in."""
+"""Running indexing jobs: read the content, cut it into passages, embed them, and swap them in."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -19,12 +19,12 @@ from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
 
 MAX_CLAIMS = 3
-"""A file that keeps killing its worker is given up."""
-RECORDS_AT_ONCE = 64
+"""A job is given up after this many claims, since its file may be what kills the worker."""
+RECORDS_PER_BATCH = 64
 MAX_PROBLEMS = 20
 
 OnProgress = Callable[[float], None]
-"""Is given the share of the job that is done."""
+"""A callback that takes the fraction of the job that is done."""
 
 
 @dataclass
@@ -60,12 +60,12 @@ class IndexingQueue(JobQueue[Job]):
         return Job.objects.order_by("due")
 
     def work(self, job: Job) -> None:
-        def unless_stopping(done: float) -> None:
+        def raise_if_stopping(done: float) -> None:
             if periodic.stopping.is_set():
                 raise _Stopping
 
         try:
-            work_on(job, unless_stopping)
+            run_job(job, raise_if_stopping)
         except _Stopping:
             self.reschedule(job, timezone.now(), claims=job.claims - 1)
 
@@ -73,12 +73,12 @@ class IndexingQueue(JobQueue[Job]):
 queue = IndexingQueue()
 
 
-def work_on(job: Job, progress: OnProgress = lambda done: None) -> IndexingReport:
-    """Do a job that the caller has claimed."""
+def run_job(job: Job, progress: OnProgress = lambda done: None) -> IndexingReport:
+    """Run a job that the caller has claimed."""
     report = IndexingReport()
     with suppress(_ClaimLost, Document.DoesNotExist), queue.renewing(job):
         try:
-            _Indexer(job, report, progress).do()
+            _Indexer(job, report, progress).run()
         except QadraError as error:
             report.problems.append(error.message)
             with _fenced(job) as (_, document):
@@ -88,7 +88,7 @@ def work_on(job: Job, progress: OnProgress = lambda done: None) -> IndexingRepor
 
 @contextmanager
 def _fenced(job: Job) -> Iterator[tuple[Index, Document]]:
-    """A transaction in which the job is still this caller's, so that a worker that was only slow stores nothing."""
+    """Open a transaction only if the caller still holds the job, so a worker that was merely slow stores nothing."""
     with store.locked(job.document.tenant) as index:
         if not queue.reschedule(job, queue.lease_end()):
             raise _ClaimLost
@@ -110,7 +110,7 @@ class _Indexer:
         self._job, self._report, self._progress = job, report, progress
         self._name, self._tenant = job.document.source, job.document.tenant
 
-    def do(self) -> None:
+    def run(self) -> None:
         job = self._job
         if job.claims > MAX_CLAIMS:
             raise UnreadableFile(f"{self._name}: indexing it was cut short {MAX_CLAIMS} times; see the worker's log")
@@ -120,16 +120,16 @@ class _Indexer:
         db.release()
         content = storage.load(job.path, self._name)
         if job.kind == readers.JSON_LINES:
-            self._do_records(content)
+            self._index_records(content)
             return
-        reading = readers.read(self._name, job.kind, content, job.encoding)
-        draft = _new_passages(self._name, job.title or reading.title, reading, job.digest)
+        extracted = readers.read(self._name, job.kind, content, job.encoding)
+        draft = _new_passages(self._name, job.title or extracted.title, extracted, job.digest)
         values = self._embed([draft], self._progress)
         with _fenced(job) as (index, document):
             self._swap(index, [(document, draft)], values)
             _finish(document, Document.Status.READY, self._report.warning or "")
 
-    def _do_records(self, content: bytes) -> None:
+    def _index_records(self, content: bytes) -> None:
         report = self._report
         found: list[tuple[str, ExtractedText]] = []
         for record in readers.records(self._name, content, self._job.encoding):
@@ -141,9 +141,9 @@ class _Indexer:
                 found.append(record)
         if not found:
             raise UnreadableFile(f"{self._name}: it holds no record with text")
-        for start in range(0, len(found), RECORDS_AT_ONCE):
+        for start in range(0, len(found), RECORDS_PER_BATCH):
             self._progress(start / len(found))
-            self._do_batch(found[start : start + RECORDS_AT_ONCE])
+            self._index_batch(found[start : start + RECORDS_PER_BATCH])
         with _fenced(self._job) as (_, file):
             store.remove(Passage.objects.filter(document=file))
             file.digest = ""  # each record has its own, since another file may replace it
@@ -151,20 +151,20 @@ class _Indexer:
             notes = [*report.problems[:MAX_PROBLEMS], *filter(None, [report.warning])]
             _finish(file, Document.Status.READY, "\n".join(notes))
 
-    def _do_batch(self, records: Sequence[tuple[str, ExtractedText]]) -> None:
+    def _index_batch(self, records: Sequence[tuple[str, ExtractedText]]) -> None:
         known = Document.objects.filter(tenant=self._tenant, source__in=[source for source, _ in records])
         digests = dict(known.values_list("source", "digest"))
         drafts = []
-        for source, reading in records:
-            digest = hashlib.sha256(jsonvalues.dumps([reading.title, reading.text]).encode()).hexdigest()
+        for source, extracted in records:
+            digest = hashlib.sha256(jsonvalues.dumps([extracted.title, extracted.text]).encode()).hexdigest()
             if digests.get(source) != digest:
-                drafts.append(_new_passages(source, reading.title, reading, digest))
+                drafts.append(_new_passages(source, extracted.title, extracted, digest))
         values = self._embed(drafts, lambda done: None)
         with _fenced(self._job) as (index, file):
-            there = {document.source: document for document in known.all()}
-            fresh, own, changed = {draft.source: draft for draft in drafts}, [], []
+            existing = {document.source: document for document in known.all()}
+            fresh, unchanged, changed = {draft.source: draft for draft in drafts}, [], []
             for source, _ in records:
-                record = there.get(source) or _record_of(file, source)
+                record = existing.get(source) or _new_record(file, source)
                 if not self._may_replace(file, record):
                     self._report.problems.append(f'{self._name}: the id "{source}" is taken by another document')
                 elif source in fresh:
@@ -175,13 +175,13 @@ class _Indexer:
                     record.status, record.message = Document.Status.READY, ""
                     changed.append((record, fresh[source]))
                 else:
-                    own.append(record.id)
+                    unchanged.append(record.id)
             Job.objects.filter(document__in=[record.id for record, _ in changed]).delete()
             self._swap(index, changed, values)
             if self._job.sets_readers:
-                store.move(index, Passage.objects.filter(document__in=own), file.audience)
-                Document.objects.filter(pk__in=own).update(audience=file.audience, parent=file)
-        self._report.unchanged += len(own)
+                store.move(index, Passage.objects.filter(document__in=unchanged), file.audience)
+                Document.objects.filter(pk__in=unchanged).update(audience=file.audience, parent=file)
+        self._report.unchanged += len(unchanged)
 
     def _may_replace(self, file: Document, record: Document) -> bool:
         if record == file:
@@ -190,11 +190,11 @@ class _Indexer:
         return allowed is None or record.audience_id in allowed or record.added_by_id == file.added_by_id
 
     def _embed(self, drafts: Sequence[_NewPassages], progress: OnProgress) -> dict[int, bytes]:
-        """Each passage's vector, by the passage's identity. Without a model there are none, and a warning."""
+        """Return each passage's vector, keyed by `id(passage)`. If the model fails, the report gets a warning."""
         pairs = [(draft.title, passage) for draft in drafts for passage in draft.passages]
         if self._report.warning or not pairs:
             return {}
-        values, self._report.warning = vectors.if_possible(self._tenant, pairs, progress)
+        values, self._report.warning = vectors.try_embed(self._tenant, pairs, progress)
         return {id(passage): value for (_, passage), value in zip(pairs, values, strict=False)}
 
     def _swap(self, index: Index, changed: Sequence[tuple[Document, _NewPassages]], values: dict[int, bytes]) -> None:
@@ -207,21 +207,21 @@ class _Indexer:
         passages = [passage for _, draft in changed for passage in draft.passages]
         store.add(passages)
         if embedded := [(passage, values[id(passage)]) for passage in passages if id(passage) in values]:
-            self._report.warning = vectors.keep(index, embedded)
+            self._report.warning = vectors.save(index, embedded)
         self._report.indexed += len(changed)
 
 
-def _new_passages(source: str, title: str, reading: ExtractedText, digest: str) -> _NewPassages:
+def _new_passages(source: str, title: str, extracted: ExtractedText, digest: str) -> _NewPassages:
     heading = words.of_text(title or source)
     passages = [
         Passage(page=number, text=text, terms=" ".join(heading + words.of_text(text)))
-        for number, page in reading.pages
+        for number, page in extracted.pages
         for text in chunking.passages(page)
     ]
     return _NewPassages(source, title, digest, passages)
 
 
-def _record_of(file: Document, source: str) -> Document:
+def _new_record(file: Document, source: str) -> Document:
     return Document(tenant_id=file.tenant_id, source=source, audience=file.audience, added_by_id=file.added_by_id)
 
 

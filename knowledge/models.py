@@ -31,7 +31,7 @@ class Audience(models.Model):
 
 
 class Index(models.Model):
-    """The model that made a tenant's vectors. The row is also the lock of whoever changes the tenant's documents."""
+    """The model that made a tenant's vectors. The row is also locked by whatever changes the tenant's documents."""
 
     tenant = models.OneToOneField(Tenant, models.CASCADE, primary_key=True, related_name="+")
     model = models.TextField(blank=True)
@@ -79,7 +79,7 @@ class Document(Record):
 
 
 class Tombstone(models.Model):
-    """A deleted document's last audience, which goes on screening what was made from it."""
+    """A deleted document's last audience, which still decides who may see what was made from the document."""
 
     document_id = models.UUIDField(primary_key=True)
     audience = models.ForeignKey(Audience, models.CASCADE, related_name="+")
@@ -92,7 +92,7 @@ class Tombstone(models.Model):
 
 
 class Job(Record):
-    """A document's content that waits to be indexed. A newer one replaces it, which fences off whoever has it."""
+    """A document's content that waits to be indexed. A newer job replaces it, which fences off its worker."""
 
     document = models.OneToOneField(Document, models.CASCADE, related_name="job")
     path = models.TextField(help_text="In the storage.")
@@ -141,7 +141,7 @@ class Vector(models.Model):
 
 
 class Term(models.Model):
-    """How many of an audience's passages hold a term. With these, no score depends on a hidden document."""
+    """How many of an audience's passages hold a term. Counting by audience keeps hidden documents out of scores."""
 
     pk = models.CompositePrimaryKey("audience", "term")
     audience = models.ForeignKey(Audience, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
@@ -188,7 +188,7 @@ class Triple(Record):
 
 
 class TripleTerm(models.Model):
-    """A word of a triple, by which a question finds it."""
+    """A word of a triple, by which a query finds the triple."""
 
     triple = models.ForeignKey(Triple, models.CASCADE, related_name="+")
     term = models.TextField()
@@ -203,7 +203,7 @@ class TripleTerm(models.Model):
 
 
 class Retrieval(models.Model):
-    """Something that a family of executions read. Only those who may read it too see the family's contents."""
+    """A passage or fact that a family of executions read. Only members who may read it see the family's contents."""
 
     root = models.ForeignKey(Execution, models.CASCADE, related_name="+", db_index=False)
     mark = models.CharField(max_length=64)

@@ -54,12 +54,12 @@ def knowledge(request: HttpRequest, actor: Actor) -> HttpResponse:
     if query := clean_text(request.GET.get("q", "")).strip():
         context |= {"query": query, "found": search.search(actor, query), "facts": triples.about(actor, query, 5)}
     else:
-        listed = access.documents(actor).filter(parent=None).order_by("-updated_at")
-        shown = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
-        is_busy = any(row.status in (Document.Status.PENDING, Document.Status.INDEXING) for row in shown)
-        usernames = audiences.usernames(row.audience for row in shown)
-        rows = [(row, audiences.in_words(row.audience, usernames)) for row in shown]
-        context |= {"page": shown, "rows": rows, "is_busy": is_busy}
+        roots = access.documents(actor).filter(parent=None).order_by("-updated_at")
+        listing = Paginator(roots, PAGE_SIZE).get_page(request.GET.get("page"))
+        is_busy = any(row.status in (Document.Status.PENDING, Document.Status.INDEXING) for row in listing)
+        usernames = audiences.usernames(row.audience for row in listing)
+        rows = [(row, audiences.describe(row.audience, usernames)) for row in listing]
+        context |= {"page": listing, "rows": rows, "is_busy": is_busy}
     return render(request, "knowledge/page.html", context, status=400 if form.errors else 200)
 
 
@@ -72,16 +72,16 @@ def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 
 
 def _upload(request: HttpRequest, actor: Actor, form: UploadForm) -> bool:
-    given = form.cleaned_data
+    data = form.cleaned_data
     try:
-        rule = audiences.rule_for(actor.tenant, given["roles"], given["users"].replace(",", " ").split()) or None
+        rule = audiences.rule_for(actor.tenant, data["roles"], data["users"].replace(",", " ").split()) or None
     except QadraError as error:
         form.add_error("users", error.message)
         return False
-    for upload in given["uploads"]:
+    for upload in data["uploads"]:
         try:
             storage.check_size(upload.name, upload.size)
-            documents.add_file(actor, upload.name, upload.read(), rule, encoding=given["encoding"])
+            documents.add_file(actor, upload.name, upload.read(), rule, encoding=data["encoding"])
         except QadraError as error:
             messages.error(request, f"Not added. {error.message}")
     return True

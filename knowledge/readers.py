@@ -43,7 +43,7 @@ class UnreadableFile(Invalid):
 class ExtractedText:
     title: str
     pages: list[tuple[int | None, str]]
-    """Only a PDF's are numbered."""
+    """Each page's number and text. Only a PDF's pages are numbered."""
 
     @property
     def text(self) -> str:
@@ -59,16 +59,16 @@ def kind_of(name: str) -> str:
 
 
 def read(name: str, kind: str, content: bytes, encoding: str = "") -> ExtractedText:
-    """An error's message starts with the name."""
+    """Extract the title and text of a file. The message of any `UnreadableFile` starts with the file's name."""
     try:
-        return extracted(*_READERS[kind](content, encoding))
+        return _cleaned(*_READERS[kind](content, encoding))
     except UnreadableFile as error:
         raise UnreadableFile(f"{name}: {error.message}") from None
     except Exception as error:  # a damaged file can raise anything inside a parser
         raise UnreadableFile(f"{name}: it is damaged, or is not a {kind.upper()} file ({str(error)[:200]})") from None
 
 
-def extracted(title: str, pages: Iterable[tuple[int | None, str]]) -> ExtractedText:
+def _cleaned(title: str, pages: Iterable[tuple[int | None, str]]) -> ExtractedText:
     kept, length = [], 0
     for number, text in pages:
         if (length := length + len(text)) > MAX_CHARACTERS:
@@ -81,7 +81,7 @@ def extracted(title: str, pages: Iterable[tuple[int | None, str]]) -> ExtractedT
 
 
 def records(name: str, content: bytes, encoding: str = "") -> Iterator[tuple[str, ExtractedText] | UnreadableFile]:
-    """Each line of a JSON Lines file as its source and its text, or as what is wrong with it."""
+    """Yield each line of a JSON Lines file as its source and text, or as an error that says what is wrong with it."""
     try:
         lines = decode(content, encoding).split("\n")
     except UnreadableFile as error:
@@ -111,32 +111,32 @@ def decode(content: bytes, encoding: str = "") -> str:
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
-def _record(given: Any, default: str) -> tuple[str, ExtractedText]:
-    if not isinstance(given, dict) or not isinstance(given.get("text"), str):
+def _record(data: Any, default: str) -> tuple[str, ExtractedText]:
+    if not isinstance(data, dict) or not isinstance(data.get("text"), str):
         raise UnreadableFile('it must be an object with "text", and may have "id" and "title"')
-    if given.keys() & {"roles", "users"}:
+    if data.keys() & {"roles", "users"}:
         raise UnreadableFile("readers are set for the whole file, not for a record")
-    source = next((given[key] for key in ("id", "_id") if given.get(key) not in (None, "")), default)
+    source = next((data[key] for key in ("id", "_id") if data.get(key) not in (None, "")), default)
     if not isinstance(source, str | int) or len(str(source)) > MAX_SOURCE_CHARACTERS:
         raise UnreadableFile(f'"id" must be a whole number, or text of up to {MAX_SOURCE_CHARACTERS} characters')
-    title = str(given.get("title") or "")
-    return str(source), extracted(title, [(None, given["text"].strip() or title)])
+    title = str(data.get("title") or "")
+    return str(source), _cleaned(title, [(None, data["text"].strip() or title)])
 
 
-Read = tuple[str, Iterable[tuple[int | None, str]]]
+TitleAndPages = tuple[str, Iterable[tuple[int | None, str]]]
 
 
-def _text(content: bytes, encoding: str) -> Read:
+def _text(content: bytes, encoding: str) -> TitleAndPages:
     return "", [(None, decode(content, encoding))]
 
 
-def _markdown(content: bytes, encoding: str) -> Read:
+def _markdown(content: bytes, encoding: str) -> TitleAndPages:
     text = decode(content, encoding)
     heading = re.match(r"(?:---\n.{0,4000}?\n---\n)?\s*# +([^\n]+)", text, re.DOTALL)
     return heading[1] if heading else "", [(None, text)]
 
 
-def _html(content: bytes, encoding: str) -> Read:
+def _html(content: bytes, encoding: str) -> TitleAndPages:
     from bs4 import BeautifulSoup, Tag
     from bs4.element import PreformattedString
 
@@ -144,9 +144,9 @@ def _html(content: bytes, encoding: str) -> Read:
         raise UnreadableFile(f"it is larger than {MAX_HTML_BYTES:,} bytes, the limit for HTML")
     page = BeautifulSoup(decode(content, encoding), "lxml")
     title, blocks, parts = page.title.get_text() if page.title else "", _BLOCKS.split(), []
-    ahead: list[Any] = [page.find("main") or page]
-    while ahead:
-        node = ahead.pop()
+    stack: list[Any] = [page.find("main") or page]
+    while stack:
+        node = stack.pop()
         if not isinstance(node, Tag):
             if not isinstance(node, PreformattedString):  # such as a comment
                 parts.append(node if type(node) is str else re.sub(r"\s+", " ", node))
@@ -156,12 +156,12 @@ def _html(content: bytes, encoding: str) -> Read:
             edge = "\n" if node.name in blocks else ""
             if node.name == "p" and node.parent and node.parent.name in ("td", "th"):
                 edge = " "  # word processors and wikis wrap each cell's text in one, and a row must stay a line
-            ahead += [" | " if node.name in ("td", "th") else edge, *reversed(node.contents), edge]
+            stack += [" | " if node.name in ("td", "th") else edge, *reversed(node.contents), edge]
     lines = (line.strip().removesuffix("|").rstrip() for line in "".join(parts).split("\n"))
     return title, [(None, "\n".join(filter(None, lines)))]
 
 
-def _pdf(content: bytes, encoding: str) -> Read:
+def _pdf(content: bytes, encoding: str) -> TitleAndPages:
     from pypdf import PdfReader
 
     pdf = PdfReader(io.BytesIO(content))
@@ -173,7 +173,7 @@ def _pdf(content: bytes, encoding: str) -> Read:
     return title, ((number, page.extract_text()) for number, page in enumerate(pdf.pages, 1))
 
 
-def _word(content: bytes, encoding: str) -> Read:
+def _word(content: bytes, encoding: str) -> TitleAndPages:
     import docx
     from docx.oxml.ns import qn
     from docx.table import Table

@@ -1,4 +1,4 @@
-"""Web search, through Exa or a SearXNG of one's own. Calls run on `eventloop`."""
+"""Web search, through Exa or a self-hosted SearXNG. Calls run on `eventloop`."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ from qadra.core.errors import Invalid, QadraError
 MAX_TEXT_CHARACTERS = 4000
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 MAX_PAGES = 5
-PAUSES = (0.5, 2.0)
+RETRY_SECONDS = (0.5, 2.0)
 """Seconds before each further try, after a 429 or a 5xx."""
 
 _ADVICE = {
@@ -24,7 +24,7 @@ _ADVICE = {
 
 
 async def search(query: str, limit: int) -> tuple[list[dict[str, str]], str | None]:
-    """Results as `{title, url, text}`, and a note if some engines failed. Exa is used if both are set."""
+    """Return results as `{title, url, text}`, and a note if some engines failed. Exa is used if both are set."""
     if not query.strip():
         raise Invalid("the query is empty")
     if settings.EXA_API_KEY:
@@ -35,9 +35,9 @@ async def search(query: str, limit: int) -> tuple[list[dict[str, str]], str | No
 
 
 async def _exa(query: str, limit: int) -> list[dict[str, str]]:
-    asked = {"query": query, "numResults": limit, "contents": {"text": {"maxCharacters": MAX_TEXT_CHARACTERS}}}
+    payload = {"query": query, "numResults": limit, "contents": {"text": {"maxCharacters": MAX_TEXT_CHARACTERS}}}
     headers = {"Content-Type": "application/json"}
-    request = http.Request(url="search", method="POST", headers=headers, body=jsonvalues.dumps(asked).encode())
+    request = http.Request(url="search", method="POST", headers=headers, body=jsonvalues.dumps(payload).encode())
     credentials = Credentials(url=settings.EXA_BASE_URL, headers={"x-api-key": settings.EXA_API_KEY})
     return list(_by_url(await _call("Exa", request, credentials), "text").values())[:limit]
 
@@ -63,7 +63,7 @@ async def _searxng(query: str, limit: int) -> tuple[list[dict[str, str]], str | 
 
 
 async def _call(service: str, request: http.Request, credentials: Credentials) -> dict[str, Any]:
-    for pause in (*PAUSES, None):
+    for pause in (*RETRY_SECONDS, None):
         reply = await http.send(request, credentials=credentials, max_bytes=MAX_REPLY_BYTES)
         if pause is None or (reply.status != 429 and reply.status < 500):
             break

@@ -1,4 +1,4 @@
-"""What the knowledge base shows, in the API, in commands and in state."""
+"""The response models of the knowledge base, used in the API, in commands and in a flow's state."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -16,7 +16,7 @@ class Retrieved(ResponseModel):
 
     @property
     def mark(self) -> str:
-        """Keep it, to ask later who may see what was made from this."""
+        """The provenance mark. Store it with anything made from this result, to ask later who may see that."""
         return self._mark
 
 
@@ -75,9 +75,9 @@ class DocumentResponse(ResponseModel):
     @classmethod
     def of(cls, document: Document, usernames: dict[str, str] | None = None) -> Self:
         failed = document.status == Document.Status.FAILED
-        same = ("id", "source", "status", "parent_id", "created_at", "updated_at")
+        copied = ("id", "source", "status", "parent_id", "created_at", "updated_at")
         return cls(
-            **{name: getattr(document, name) for name in same},
+            **{name: getattr(document, name) for name in copied},
             title=document.title or document.source,
             roles=audiences.roles_of(document.audience),
             users=audiences.users_of(document.audience, usernames),

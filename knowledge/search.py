@@ -23,13 +23,13 @@ MAX_QUERY_CHARACTERS = 4000
 
 CANDIDATES = 100
 KEYWORD_SHARE = 0.3
-"""Of a score. The rest is the cosine. Chosen on SciFact's training split."""
+"""The weight of keywords in a score. The rest is the cosine. It was chosen on SciFact's training split."""
 
 REINDEX = "run `qadra knowledge reindex`"
 
 
 def search(actor: Actor, query: str, limit: int = DEFAULT_LIMIT) -> Found:
-    """The best passages first. It blocks while the model runs, so call it from a thread, outside any transaction."""
+    """Return the best passages first. This blocks on the model, so call it from a thread, outside any transaction."""
     if not 1 <= limit <= MAX_LIMIT:
         raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
     if not (query := query.strip()[:MAX_QUERY_CHARACTERS]):
@@ -37,8 +37,8 @@ def search(actor: Actor, query: str, limit: int = DEFAULT_LIMIT) -> Found:
     audiences = [audience for audience in access.audiences_of(actor) if audience.passages]
     if not audiences:
         return Found(results=[], mode="hybrid")
-    vector, warning = _embedded(actor, query, audiences)
-    keywords = KeywordQuery.of(query, audiences)
+    vector, warning = _embed_query(actor, query, audiences)
+    keywords = KeywordQuery.build(query, audiences)
     candidates = set(keywords.candidates(CANDIDATES))
     if vector is not None:
         candidates.update(nearest(audiences, vector, CANDIDATES))
@@ -55,31 +55,31 @@ def nearest(audiences: Sequence[Audience], vector: "Matrix", limit: int) -> list
     return (hnsw if hnsw.serves(len(vector)) else scan).nearest(audiences, vector, limit)
 
 
-def _embedded(actor: Actor, query: str, audiences: Sequence[Audience]) -> tuple["Matrix | None", str | None]:
-    """The query's vector, and what is amiss."""
+def _embed_query(actor: Actor, query: str, audiences: Sequence[Audience]) -> tuple["Matrix | None", str | None]:
+    """Return the query's vector if one can be used, and a warning if the search will be incomplete."""
     from knowledge.index import embedding
 
-    model, alone = embedding.model_name(), "only keywords were searched"
+    model, prefix = embedding.model_name(), "only keywords were searched"
     if model == embedding.OFF:
         return None, None
     if not any(audience.vectors for audience in audiences):
-        return None, f"{alone}: the documents were added while the embedding model was unavailable; {REINDEX}"
+        return None, f"{prefix}: the documents were added while the embedding model was unavailable; {REINDEX}"
     index = Index.objects.get(tenant=actor.tenant)
     if index.model != model:
-        return None, f"{alone}: the index was made with {index.model}, and the model is now {model}; {REINDEX}"
+        return None, f"{prefix}: the index was made with {index.model}, and the model is now {model}; {REINDEX}"
     db.release()
     try:
         [vector] = embedding.embed([query], is_query=True)
     except embedding.EmbeddingsUnavailable as error:
-        return None, f"{alone}: {error.message}"
+        return None, f"{prefix}: {error.message}"
     if len(vector) != index.dimensions:
-        return None, f"{alone}: {model} now gives {len(vector)} dimensions, not {index.dimensions}; {REINDEX} --all"
-    lacking = sum(audience.passages - audience.vectors for audience in audiences)
-    return vector, f"{lacking:,} passages have no vector, so only keywords find them; {REINDEX}" if lacking else None
+        return None, f"{prefix}: {model} now gives {len(vector)} dimensions, not {index.dimensions}; {REINDEX} --all"
+    missing = sum(audience.passages - audience.vectors for audience in audiences)
+    return vector, f"{missing:,} passages have no vector, so only keywords find them; {REINDEX}" if missing else None
 
 
 def _scores(passages: QuerySet[Passage], keywords: KeywordQuery, vector: "Matrix | None") -> dict[int, float]:
-    """Each candidate gets both scores, whichever way it was found."""
+    """Return each candidate's score, from both keywords and vectors, whichever of the two found it."""
     import numpy as np
 
     rows = list(passages.values_list("id", "terms", "vector__value"))

@@ -1,4 +1,4 @@
-"""Splitting prose into sentences. No model does it, so none can leave a claim out."""
+"""Splitting prose into sentences. Rules do it and not a model, which could leave a claim out."""
 
 import re
 
@@ -13,13 +13,13 @@ def split(text: str) -> list[str]:
 
 
 def claims_in(text: str) -> list[str]:
-    """Its distinct sentences, without short headings, which state nothing."""
+    """Return a text's distinct sentences, without short headings, which state nothing."""
     kept = (line for line in text.splitlines() if not _SHORT_HEADING.fullmatch(line.strip()))
     return list(dict.fromkeys(split("\n".join(kept))))
 
 
 def _blocks(text: str) -> list[str]:
-    """A line that starts in lower case goes on with the one before, as wrapped text does."""
+    """Split a text into blocks. A line that starts in lower case continues the one before, as wrapped text does."""
     blocks: list[list[str]] = [[]]
     for line in text.splitlines():
         marker = _MARKER.match(line)

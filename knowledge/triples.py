@@ -22,18 +22,18 @@ from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Invalid, NotFound
 from qadra.core.schemas import RequestModel
 
-MAX_AT_ONCE = 1000
+MAX_PER_CALL = 1000
 PARTS = {"subject": 3, "predicate": 1, "object": 2}
-"""With the weight that a word has in each."""
-LEAST_SHARE = 1 / 3
-"""Of the best score. Below it, a triple has little but a common word in common with the query."""
+"""The parts of a triple, each with the weight that its words have in a search."""
+MIN_SCORE_SHARE = 1 / 3
+"""A match needs this share of the best score. Below it, a triple shares little but a common word with the query."""
 
 
-def _spelt(given: Any) -> Any:
-    return jsonvalues.dumps(given) if isinstance(given, int | float) else given
+def _to_str(value: Any) -> Any:
+    return jsonvalues.dumps(value) if isinstance(value, int | float) else value
 
 
-Part = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000), BeforeValidator(_spelt)]
+Part = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000), BeforeValidator(_to_str)]
 Attribution = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 
 
@@ -61,45 +61,45 @@ def write(
     source: str = "",
     execution_id: UUID | None = None,
 ) -> list[Fact]:
-    """Store what the caller has authorised. `asserter` and `source` are for an assertion that has none of its own."""
-    if len(assertions) > MAX_AT_ONCE:
-        raise Invalid(f"at most {MAX_AT_ONCE:,} triples can be written at once, not {len(assertions):,}")
+    """Store triples that the caller has authorised. `asserter` and `source` are defaults for each assertion."""
+    if len(assertions) > MAX_PER_CALL:
+        raise Invalid(f"at most {MAX_PER_CALL:,} triples can be written at once, not {len(assertions):,}")
     with store.locked(actor.tenant):
-        audience, now, written = audiences.saved(actor.tenant, rule), timezone.now(), []
-        for given in assertions:
-            parts = {name: getattr(given, name) for name in PARTS}
-            origin = {"asserter": given.asserter or asserter, "source": given.source or source}
+        audience, now, written = audiences.get_or_create(actor.tenant, rule), timezone.now(), []
+        for assertion in assertions:
+            parts = {name: getattr(assertion, name) for name in PARTS}
+            origin = {"asserter": assertion.asserter or asserter, "source": assertion.source or source}
             keys = {f"{name}_key": _key(value) for name, value in parts.items()}
             triple = Triple(tenant=actor.tenant, audience=audience, written_by=actor.user, **parts, **origin, **keys)
             triple.assertion_key = _key(*parts.values(), *origin.values())
             triple.execution_id = execution_id
             if audiences.admits(audience, actor):
-                written.append(_once(triple, rule))
+                written.append(_save_once(triple, rule))
             else:
-                # They may not read what they write, so the reply is the same whether or not it was there already.
+                # The actor may not read this triple, so the reply is the same whether or not it was there already.
                 triple.id, triple.created_at = uuid5(actor.tenant.id, triple.assertion_key + audience.digest), now
                 written.append(copy(triple))
-                _once(triple, rule)
+                _save_once(triple, rule)
     return [Fact.of(triple) for triple in written]
 
 
 def matching(actor: Actor, **parts: str | None) -> QuerySet[Triple]:
-    """Those whose given parts are these, whatever the case."""
+    """Return the readable triples that have these parts, ignoring case. A part that is None matches anything."""
     keys = {f"{name}_key": _key(part) for name, part in parts.items() if part is not None}
     return access.triples(actor).filter(**keys)
 
 
 def about(actor: Actor, query: str, limit: int) -> list[Fact]:
-    """Those that share the most telling words with a question, best first."""
+    """Return the readable triples that share the rarest words with a query, best first."""
     terms = words.of_query(query[:MAX_QUERY_CHARACTERS])
-    held = TripleTerm.objects.filter(term__in=terms, triple__audience__in=access.audiences_of(actor))
-    counts = held.values_list("term").annotate(count=Count("id"))
+    rows = TripleTerm.objects.filter(term__in=terms, triple__audience__in=access.audiences_of(actor))
+    counts = rows.values_list("term").annotate(count=Count("id"))
     if not (rarities := [When(term=term, then=1 / math.log(count + 3)) for term, count in counts]):
         return []
     score = Sum(F("weight") * Case(*rarities, default=0.0), output_field=FloatField())
-    best = list(held.values_list("triple").annotate(score=score).order_by("-score", "-triple__created_at")[:limit])
+    best = list(rows.values_list("triple").annotate(score=score).order_by("-score", "-triple__created_at")[:limit])
     found = Triple.objects.select_related("audience").in_bulk([pk for pk, _ in best])
-    return [Fact.of(found[pk]) for pk, score in best if score >= best[0][1] * LEAST_SHARE and pk in found]
+    return [Fact.of(found[pk]) for pk, score in best if score >= best[0][1] * MIN_SCORE_SHARE and pk in found]
 
 
 def delete(actor: Actor, triple_id: UUID) -> None:
@@ -109,13 +109,13 @@ def delete(actor: Actor, triple_id: UUID) -> None:
             raise NotFound("there is no such triple")
 
 
-def _once(triple: Triple, rule: Rule) -> Triple:
-    """An assertion that its readers can see already is not stored again. One made for more readers replaces it.
+def _save_once(triple: Triple, rule: Rule) -> Triple:
+    """Save a triple, unless its readers can already see the assertion. It replaces one that has fewer readers.
 
     The earlier row is never opened to them instead, since its time and execution were not theirs to see.
     """
-    same = Triple.objects.filter(tenant=triple.tenant, assertion_key=triple.assertion_key).select_related("audience")
-    for earlier in same:
+    duplicates = Triple.objects.filter(tenant=triple.tenant, assertion_key=triple.assertion_key)
+    for earlier in duplicates.select_related("audience"):
         if audiences.is_within(rule, audiences.rule_of(earlier.audience)):
             return earlier
         if audiences.is_within(audiences.rule_of(earlier.audience), rule):

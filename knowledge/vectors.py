@@ -16,10 +16,10 @@ _KEYWORDS_ONLY = "only keywords will find it"
 _OTHER_MODEL = "the index was made with another embedding model"
 
 
-def if_possible(
+def try_embed(
     tenant: Tenant, titled: Sequence[tuple[str, Passage]], progress: Callable[[float], None]
 ) -> tuple[list[bytes], str | None]:
-    """The vectors of these passages, or of as many of the first as could be made, and why not of all."""
+    """Return these passages' vectors. If embedding fails, return those made so far, and a warning."""
     from knowledge.index import embedding
 
     if embedding.model_name() == embedding.OFF:
@@ -37,13 +37,13 @@ def if_possible(
     return values, None
 
 
-def keep(index: Index, values: Sequence[tuple[Passage, bytes]]) -> str | None:
-    """Store them under the tenant's lock, or say why not."""
+def save(index: Index, values: Sequence[tuple[Passage, bytes]]) -> str | None:
+    """Store vectors, with the tenant's lock held. Return a warning if the index is another model's."""
     return None if store.add_vectors(index, settings.QADRA_EMBEDDING_MODEL, values) else _keywords_only(_OTHER_MODEL)
 
 
 def reindex(tenant: Tenant, *, everything: bool, progress: Callable[[float], None]) -> int:
-    """Embed the passages that lack a vector from the configured model. Stopped, it goes on where it was."""
+    """Embed the passages that lack a vector from the configured model. If interrupted, it resumes on the next run."""
     from knowledge.index import embedding
 
     if embedding.model_name() == embedding.OFF:
@@ -53,14 +53,14 @@ def reindex(tenant: Tenant, *, everything: bool, progress: Callable[[float], Non
     with store.locked(tenant) as index:
         if everything or (index.model, index.dimensions) != (embedding.model_name(), dimensions):
             store.remove_vectors(Vector.objects.filter(audience__in=Audience.objects.filter(tenant=tenant)))
-    lacking = Passage.objects.filter(audience__tenant=tenant, vector__isnull=True).order_by("id")
-    total, done, after = lacking.count(), 0, 0
-    while batch := list(lacking.filter(id__gt=after).select_related("document")[:BATCH]):
+    missing = Passage.objects.filter(audience__tenant=tenant, vector__isnull=True).order_by("id")
+    total, done, after = missing.count(), 0, 0
+    while batch := list(missing.filter(id__gt=after).select_related("document")[:BATCH]):
         values = _embed([(passage.document.title, passage) for passage in batch])
         with store.locked(tenant) as index:
-            still = set(lacking.filter(id__in=[passage.id for passage in batch]).values_list("id", flat=True))
-            wanted = [pair for pair in zip(batch, values, strict=True) if pair[0].id in still]
-            if wanted and keep(index, wanted):
+            still_missing = set(missing.filter(id__in=[passage.id for passage in batch]).values_list("id", flat=True))
+            wanted = [pair for pair in zip(batch, values, strict=True) if pair[0].id in still_missing]
+            if wanted and save(index, wanted):
                 raise Conflict("another process adds vectors from another model; give all one QADRA_EMBEDDING_MODEL")
         done, after = done + len(batch), batch[-1].id
         progress(done / max(total, done))
@@ -70,13 +70,13 @@ def reindex(tenant: Tenant, *, everything: bool, progress: Callable[[float], Non
 
 
 def _adopt_pgvector() -> None:
-    """If the extension has come since the tables were made, copy every tenant's vectors into it."""
+    """Copy every tenant's vectors into pgvector, if the extension was installed after the tables were made."""
     with db.writing():
         if hnsw.install():
             indexes = Index.objects.filter(dimensions__range=(1, hnsw.MAX_DIMENSIONS))
             for index in indexes:
-                own, after = Vector.objects.filter(audience__tenant=index.tenant_id).order_by("id"), 0
-                while batch := list(own.filter(id__gt=after)[: store.BATCH]):
+                rows, after = Vector.objects.filter(audience__tenant=index.tenant_id).order_by("id"), 0
+                while batch := list(rows.filter(id__gt=after)[: store.BATCH]):
                     hnsw.add(batch)
                     after = batch[-1].id
             for dimensions in indexes.values_list("dimensions", flat=True):

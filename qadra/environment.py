@@ -1,4 +1,4 @@
-"""Reading settings from environment variables. Faults are gathered, so that one start reports them all."""
+"""Reading settings from environment variables. Problems are collected, so that one start reports them all."""
 
 import math
 import os
@@ -15,29 +15,29 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-_ABOVE = Path(__file__).resolve().parents[1]
-CHECKOUT = _ABOVE if (_ABOVE / "manage.py").exists() else None
+_PARENT = Path(__file__).resolve().parents[1]
+CHECKOUT = _PARENT if (_PARENT / "manage.py").exists() else None
 
 _ENV_FILE = "QADRA_ENV_FILE"
 _ASSIGNMENT = re.compile(r"(export )?[A-Za-z0-9_]+=")
 _SECRET_NAME = re.compile(r"(KEYS?|SECRET|PASSWORD|TOKEN|WEBHOOK(_URL)?)$")
 _PASSWORD_IN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")
-_OF_A_PROVIDER = re.compile(r"\w+_(API_KEY|AUTH_TOKEN)|HF_TOKEN")
+_PROVIDER_KEY_NAME = re.compile(r"\w+_(API_KEY|AUTH_TOKEN)|HF_TOKEN")
 
 problems: list[str] = []
 known_secrets: set[str] = set()
-"""For the log to blank out."""
+"""The secrets that were read, for the log to redact."""
 
 
 class Secret(str):
-    """Text whose repr tells nothing, so that no dump of the settings shows it."""
+    """A string whose repr is masked, so that no dump of the settings shows it."""
 
     def __repr__(self) -> str:
         return "'********'"
 
 
 def text(name: str, default: str = "") -> str:
-    """The variable, or else the contents of the file that NAME_FILE names."""
+    """Return the variable, or else the contents of the file that NAME_FILE names."""
     # Not `Env.str`, which reads a value that starts with `$` as the name of another variable.
     value = os.environ.get(name, "").strip()
     if (path := os.environ.get(f"{name}_FILE", "").strip()) and f"{name}_FILE" != _ENV_FILE:
@@ -58,21 +58,21 @@ def words(name: str, default: str = "") -> list[str]:
 
 
 def number(name: str, default: float) -> Any:
-    """A positive number of the same type as `default`, which alone may be 0."""
-    if not (given := text(name)):
+    """Return a positive number of the same type as `default`. Only the default may be 0."""
+    if not (raw := text(name)):
         return default
     with suppress(ValueError):
-        if 0 < (value := type(default)(given)) < math.inf:
+        if 0 < (value := type(default)(raw)) < math.inf:
             return value
     kind = "whole number" if isinstance(default, int) else "number"
-    problems.append(f"{name} must be a positive {kind}, not {given!r}")
+    problems.append(f"{name} must be a positive {kind}, not {raw!r}")
     return default
 
 
 def choice(name: str, *options: str, default: str = "") -> str:
-    if (given := text(name, default).lower()) in (*options, default):
-        return given
-    problems.append(f"{name} must be one of {', '.join(options)}; not {given!r}")
+    if (raw := text(name, default).lower()) in (*options, default):
+        return raw
+    problems.append(f"{name} must be one of {', '.join(options)}; not {raw!r}")
     return default
 
 
@@ -83,12 +83,12 @@ def flag(name: str, *, default: bool = False) -> bool:
 
 
 def url(name: str) -> str:
-    given = text(name)
+    raw = text(name)
     with suppress(ValueError):
-        parts = urlsplit(given)
-        if not given or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
-            return given
-    problems.append(f"{name} must look like https://host, not {given!r}")
+        parts = urlsplit(raw)
+        if not raw or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+            return raw
+    problems.append(f"{name} must look like https://host, not {raw!r}")
     return ""
 
 
@@ -119,22 +119,22 @@ def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
         return {**config, "ENGINE": "django.db.backends.sqlite3", "OPTIONS": options}
-    given = config.get("OPTIONS", {})
-    config["PASSWORD"] = Secret(text("DATABASE_PASSWORD") or given.pop("password", "") or config["PASSWORD"])
+    url_options = config.get("OPTIONS", {})
+    config["PASSWORD"] = Secret(text("DATABASE_PASSWORD") or url_options.pop("password", "") or config["PASSWORD"])
     # A frozen process must not keep its row locks for longer than its leases.
-    patience = f"-c idle_in_transaction_session_timeout={int(max(lease_seconds, 5) * 1000)}"
+    idle_timeout = f"-c idle_in_transaction_session_timeout={int(max(lease_seconds, 5) * 1000)}"
     config["OPTIONS"] = {
         "connect_timeout": 10,
         "prepare_threshold": 5,
-        **given,
-        "options": f"{patience} {given.get('options', '')}".strip(),
+        **url_options,
+        "options": f"{idle_timeout} {url_options.get('options', '')}".strip(),
         "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 8)},
     }
     config["CONN_HEALTH_CHECKS"] = True  # or each pooled connection would fail once after a restart of the server
     return config
 
 
-def refuse_problems() -> None:
+def raise_problems() -> None:
     found = list(dict.fromkeys(problems))
     problems.clear()
     if found[1:]:
@@ -144,11 +144,11 @@ def refuse_problems() -> None:
 
 
 def _parsed_database() -> dict[str, Any] | None:
-    if not (given := text("DATABASE_URL")):
+    if not (raw := text("DATABASE_URL")):
         return None
-    with suppress(ValueError):  # whose words could quote the password
-        if given.startswith(("postgres://", "postgresql://", "sqlite://")):
-            return environ.Env.db_url_config(given)
+    with suppress(ValueError):  # its message could quote the password
+        if raw.startswith(("postgres://", "postgresql://", "sqlite://")):
+            return environ.Env.db_url_config(raw)
     problems.append("DATABASE_URL must look like postgresql://user:password@host/name, with the password URL-encoded")
     return None
 
@@ -169,7 +169,7 @@ def _contents(name: str, path: str) -> str:
 
 
 def _read_env_file() -> None:
-    """Not the one in the working folder, which may be another project's, with another DATABASE_URL."""
+    """Load QADRA_ENV_FILE or the checkout's .env, never the working folder's, which may name another database."""
     path = os.environ.get(_ENV_FILE) or (CHECKOUT and (CHECKOUT / ".env").exists() and CHECKOUT / ".env")
     try:
         lines = [line.strip() for line in Path(path).read_text("utf-8-sig").splitlines()] if path else []
@@ -177,16 +177,16 @@ def _read_env_file() -> None:
         problems.append(f"cannot read the settings in {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}")
         return
     # django-environ would skip any other line, and log it with whatever secret it holds.
-    for place, line in enumerate(lines, 1):
+    for line_number, line in enumerate(lines, 1):
         if line and not line.startswith("#") and not _ASSIGNMENT.match(line):
-            problems.append(f"line {place} of {path} must look like NAME=value, with no space before the =")
+            problems.append(f"line {line_number} of {path} must look like NAME=value, with no space before the =")
     environ.Env.read_env(StringIO("\n".join(filter(_ASSIGNMENT.match, lines))))
 
 
 def _export_provider_keys() -> None:
-    """The clients of models read their keys from the environment themselves."""
+    """Put providers' keys from NAME_FILE into the environment, where the model clients read them."""
     for name in {name.removesuffix("_FILE") for name in os.environ}:
-        if _OF_A_PROVIDER.fullmatch(name) and (key := text(name)):
+        if _PROVIDER_KEY_NAME.fullmatch(name) and (key := text(name)):
             os.environ[name] = key
             os.environ.pop(f"{name}_FILE", None)
 

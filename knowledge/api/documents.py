@@ -29,7 +29,7 @@ class Readers(StrictRequestModel):
     users: list[str] | None = Field(None, max_length=100)
 
     def rule(self, tenant: Tenant) -> Rule | None:
-        """None if neither is given."""
+        """Return the rule for these readers, or None if neither list was sent."""
         if self.roles is None and self.users is None:
             return None
         return audiences.rule_for(tenant, self.roles or (), self.users or ())
@@ -58,8 +58,8 @@ class DocumentFilter(PageParams):
     parent: UUID | None = Field(None, description="The records of this JSON Lines file.")
 
 
-class BaseDocumentResponse(BaseView):
-    def show(self, document: Document, wait: float, status: int = 200) -> Response:
+class BaseDocumentView(BaseView):
+    def respond(self, document: Document, wait: float, status: int = 200) -> Response:
         deadline = time.monotonic() + wait
         while time.monotonic() < deadline and Job.objects.filter(document=document).exists():
             db.release()
@@ -70,7 +70,7 @@ class BaseDocumentResponse(BaseView):
 _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
 
 
-class DocumentListView(BaseDocumentResponse):
+class DocumentListView(BaseDocumentView):
     parser_classes = [JSONParser, uploads.UploadParser]
 
     @extend_schema(
@@ -80,8 +80,8 @@ class DocumentListView(BaseDocumentResponse):
     )
     def get(self, request: Request) -> Response:
         """The documents that you may read, and those that you added."""
-        wanted = self.query(DocumentFilter).model_dump(include={"status", "source", "parent"}, exclude_none=True)
-        rows = self.page(access.documents(self.actor).filter(**wanted))
+        filters = self.query(DocumentFilter).model_dump(include={"status", "source", "parent"}, exclude_none=True)
+        rows = self.page(access.documents(self.actor).filter(**filters))
         usernames = audiences.usernames(row.audience for row in rows)
         return self.listing([DocumentResponse.of(row, usernames) for row in rows])
 
@@ -100,28 +100,28 @@ class DocumentListView(BaseDocumentResponse):
         if not request.content_type.startswith("multipart/"):
             new = self.body(NewText)
             document = documents.add_text(actor, new.text, new.rule(actor.tenant), title=new.title, source=new.source)
-            return self.show(document, wait, 201)
-        upload, form = uploads.one_file(request), _form(request)
+            return self.respond(document, wait, 201)
+        upload, form = uploads.one_file(request), _parse_form(request)
         name, rule = upload.name or "file", form.rule(actor.tenant)
         options = {"title": form.title, "source": form.source, "encoding": form.encoding}
-        return self.show(documents.add_file(actor, name, upload.read(), rule, **options), wait, 201)
+        return self.respond(documents.add_file(actor, name, upload.read(), rule, **options), wait, 201)
 
 
-class DocumentDetailView(BaseDocumentResponse):
+class DocumentDetailView(BaseDocumentView):
     @extend_schema(parameters=parameters_of(IndexingWaitParams), responses=DocumentResponse)
     def get(self, request: Request, id: UUID) -> Response:
-        return self.show(access.document(self.actor, id), self.query(IndexingWaitParams).wait)
+        return self.respond(access.document(self.actor, id), self.query(IndexingWaitParams).wait)
 
     @extend_schema(request=Readers, responses=DocumentResponse)
     def patch(self, request: Request, id: UUID) -> Response:
         """Change who may read it. A list that is left out stays as it is."""
-        actor, document, given = self.actor, access.document(self.actor, id), self.body(Readers)
+        actor, document, body = self.actor, access.document(self.actor, id), self.body(Readers)
         documents.require_editor(actor)
-        roles = audiences.roles_of(document.audience) if given.roles is None else given.roles
-        rule = audiences.rule_for(actor.tenant, roles, given.users or ())
-        if given.users is None:
+        roles = audiences.roles_of(document.audience) if body.roles is None else body.roles
+        rule = audiences.rule_for(actor.tenant, roles, body.users or ())
+        if body.users is None:
             rule = audiences.with_users_of(document.audience, rule)
-        return self.show(documents.share(actor, document, rule), 0)
+        return self.respond(documents.share(actor, document, rule), 0)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
@@ -129,11 +129,11 @@ class DocumentDetailView(BaseDocumentResponse):
         return Response(status=204)
 
 
-def _form(request: Request) -> NewFile:
-    """A list is a repeated field, or one with commas."""
-    given = {name: [clean_text(value) for value in values] for name, values in request.POST.lists()}
+def _parse_form(request: Request) -> NewFile:
+    """Parse an upload's form fields. A list may be a repeated field, or one field with commas."""
+    posted = {name: [clean_text(value) for value in values] for name, values in request.POST.lists()}
     fields = {
         name: " ".join(values).replace(",", " ").split() if name in Readers.model_fields else values[-1]
-        for name, values in given.items()
+        for name, values in posted.items()
     }
     return parse(NewFile, fields)

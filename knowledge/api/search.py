@@ -28,8 +28,8 @@ class SearchView(BaseView):
     @extend_schema(request=SearchRequest, responses=Found)
     def post(self, request: Request) -> Response:
         """The passages that best fit a query, among those that you may read."""
-        asked = self.body(SearchRequest)
-        return reply(search.search(self.actor, asked.query, asked.limit))
+        body = self.body(SearchRequest)
+        return reply(search.search(self.actor, body.query, body.limit))
 
 
 class ClaimsRequest(RequestModel):
@@ -41,11 +41,11 @@ class ClaimsView(BaseView):
     @extend_schema(request=ClaimsRequest, responses=claims.ClaimReport)
     def post(self, request: Request) -> Response:
         """Label each claim SUPPORTED, CONTRADICTED or NOT_MENTIONED."""
-        given = self.body(ClaimsRequest)
-        listed = claims.claims_of(given.claims)
-        evidence = claims.gather(self.actor, listed, given.evidence)
+        body = self.body(ClaimsRequest)
+        claim_texts = claims.parse_claims(body.claims)
+        evidence = claims.gather(self.actor, claim_texts, body.evidence)
         db.release()
-        call, seconds = eventloop.submit(claims.judge(listed, evidence)), settings.QADRA_RAILS.attempt_seconds
+        call, seconds = eventloop.submit(claims.judge(claim_texts, evidence)), settings.QADRA_RAILS.attempt_seconds
         try:
             return reply(call.result(seconds))
         except TimeoutError:

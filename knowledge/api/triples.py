@@ -22,7 +22,7 @@ class ListedTriple(Assertion, StrictRequestModel):
 
 
 class NewTriples(Readers):
-    triples: list[ListedTriple] = Field(max_length=triples.MAX_AT_ONCE)
+    triples: list[ListedTriple] = Field(max_length=triples.MAX_PER_CALL)
     asserter: Attribution = ""
     source: Attribution = ""
 
@@ -37,8 +37,8 @@ class TripleFilter(PageParams):
     object: str | None = None
 
 
-def _either(name: str, *shapes: type) -> PolymorphicProxySerializer:
-    return PolymorphicProxySerializer(name, list(shapes), resource_type_field_name=None, many=False)
+def _either(name: str, *schemas: type) -> PolymorphicProxySerializer:
+    return PolymorphicProxySerializer(name, list(schemas), resource_type_field_name=None, many=False)
 
 
 class TripleListView(BaseView):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 Matrix = NDArray[np.float32]
 Embed = Callable[[Sequence[str], bool], Iterable[Any]]
-"""Is given texts, and whether they are queries."""
+"""A function that takes texts, and whether they are queries, and returns a vector for each."""
 
 OFF = "off"
 MINI_LM = "Xenova/all-MiniLM-L6-v2"
@@ -27,7 +27,7 @@ QUERY_SECONDS = 20
 """How long a search waits for the model before it goes on with keywords."""
 
 _loads: dict[tuple[str, ...], tuple[float, Future[Embed]]] = {}
-_starting = threading.Lock()
+_lock = threading.Lock()
 
 
 class EmbeddingsUnavailable(QadraError):
@@ -40,8 +40,8 @@ def model_name() -> str:
 
 
 def embed(texts: Sequence[str], *, is_query: bool = False) -> Matrix:
-    """A row of unit length for each text."""
-    loading = _loading()
+    """Return a matrix with one row of unit length for each text."""
+    loading = _model_future()
     if not wait([loading], QUERY_SECONDS if is_query else None).done:
         raise EmbeddingsUnavailable(f"the embedding model {model_name()} is still loading")
     if error := loading.exception():
@@ -57,10 +57,10 @@ def embed(texts: Sequence[str], *, is_query: bool = False) -> Matrix:
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
 
 
-def _loading() -> Future[Embed]:
-    """A download can take minutes, so it has a thread of its own. A failure is remembered for a while."""
+def _model_future() -> Future[Embed]:
+    """Return the model's future. It loads on a thread, as a download can take minutes. A failure is kept a while."""
     key = (model_name(), settings.QADRA_EMBEDDING_BASE_URL)
-    with _starting:
+    with _lock:
         since, future = _loads.get(key, (0, None))
         if future is None or (future.done() and future.exception() and time.monotonic() - since > RETRY_SECONDS):
             future = Future()
@@ -74,7 +74,7 @@ def _load(model: str, future: Future[Embed]) -> None:
     try:
         if provider not in ("local", "openai") or not name:
             raise ValueError("QADRA_EMBEDDING_MODEL must be local:NAME, openai:NAME or off")
-        future.set_result(_local(name) if provider == "local" else _served(name))
+        future.set_result(_local(name) if provider == "local" else _remote(name))
     except Exception as error:
         future.set_exception(error)
 
@@ -94,7 +94,7 @@ def _fastembed() -> Any:
     return TextEmbedding
 
 
-def _served(name: str) -> Embed:
+def _remote(name: str) -> Embed:
     from openai import OpenAI
 
     # The key of OpenAI itself is never sent to a server that was named for embeddings alone.
@@ -102,8 +102,8 @@ def _served(name: str) -> Embed:
     client = OpenAI(base_url=base_url, api_key=settings.QADRA_EMBEDDING_API_KEY or ("none" if base_url else None))
 
     def call(texts: Sequence[str], is_query: bool) -> list[list[float]]:
-        patient = client.with_options(timeout=QUERY_SECONDS, max_retries=0) if is_query else client
-        reply = patient.embeddings.create(model=name, input=list(texts), encoding_format="float")
+        caller = client.with_options(timeout=QUERY_SECONDS, max_retries=0) if is_query else client
+        reply = caller.embeddings.create(model=name, input=list(texts), encoding_format="float")
         return [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
 
     return call

@@ -1,4 +1,4 @@
-"""Nearest neighbours by pgvector, where PostgreSQL has it. Its table is a copy of the vectors, at half precision."""
+"""Nearest-neighbour search with pgvector, where it is installed. Its table copies the vectors at half precision."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 MAX_DIMENSIONS = 4000
 EXACT_UP_TO = 20_000
-"""A reader of so few passages has them all compared. A graph that is mostly hidden from them would miss some."""
+"""With up to this many readable passages, all are compared. The graph would miss some if most of it is hidden."""
 
 _TABLE = """
     CREATE TABLE knowledge_neighbours (
@@ -36,7 +36,7 @@ def serves(dimensions: int) -> bool:
 
 
 def install() -> bool:
-    """Make the table if it is not there, and pgvector 0.8 or later can be had. The caller then fills it."""
+    """Create the table if it is missing and pgvector 0.8+ is available. Return True if the caller must now fill it."""
     if connection.vendor != "postgresql" or is_installed():
         return False
     with connection.cursor() as cursor:
@@ -51,7 +51,7 @@ def install() -> bool:
 
 
 def build_graph(dimensions: int) -> None:
-    """There is one for each size of vector, as tenants go over to a new model one by one."""
+    """Create the HNSW index for this vector size. Each size has its own, as tenants change models one by one."""
     if not _exists(name := f"knowledge_hnsw_{dimensions:d}"):
         with connection.cursor() as cursor:
             cursor.execute("LOCK TABLE knowledge_neighbours IN SHARE ROW EXCLUSIVE MODE")

@@ -17,10 +17,10 @@ from knowledge.models import Audience, Passage, Term
 SATURATION, LENGTH_EFFECT = 1.2, 0.75
 """BM25's k1 and b."""
 
-POSTINGS = 4000
-"""About how many passages one search has the database rank. Its commonest terms count only in the scoring."""
+MAX_POSTINGS = 4000
+"""About how many passages the database ranks for one search. The commonest terms count only in the scoring."""
 
-_POSITIONS = 8
+_MAX_POSITIONS = 8
 """PostgreSQL's rank barely grows past this many occurrences."""
 
 
@@ -28,16 +28,16 @@ _POSITIONS = 8
 class KeywordQuery:
     audience_ids: list[int]
     counts: dict[str, int]
-    """Of the terms that some readable passage has, rarest first."""
+    """The number of readable passages that hold each query term, rarest first. Terms that none holds are left out."""
     weights: dict[str, float]
     mean_length: float
 
     @classmethod
-    def of(cls, text: str, audiences: Sequence[Audience]) -> "KeywordQuery":
-        """The audiences must have passages."""
+    def build(cls, text: str, audiences: Sequence[Audience]) -> "KeywordQuery":
+        """Build the query for a text. The audiences must have passages."""
         total = sum(audience.passages for audience in audiences)
-        held = Term.objects.filter(audience__in=audiences, term__in=words.of_query(text)).values_list("term")
-        counts = dict(sorted(held.annotate(count=Sum("passages")), key=lambda row: row[::-1]))
+        rows = Term.objects.filter(audience__in=audiences, term__in=words.of_query(text)).values_list("term")
+        counts = dict(sorted(rows.annotate(count=Sum("passages")), key=lambda row: row[::-1]))
         return cls(
             audience_ids=[audience.id for audience in audiences],
             counts=counts,
@@ -46,17 +46,17 @@ class KeywordQuery:
         )
 
     def score(self, terms: str) -> float:
-        held = terms.split()
-        damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * len(held) / self.mean_length)
-        counts = Counter(filter(self.weights.__contains__, held))
+        tokens = terms.split()
+        damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * len(tokens) / self.mean_length)
+        counts = Counter(filter(self.weights.__contains__, tokens))
         return sum(self.weights[term] * count / (count + damping) for term, count in counts.items())
 
     def candidates(self, limit: int) -> list[int]:
-        """The best of the passages that have one of its rarer terms, or all of its terms."""
+        """Return the ids of the best passages that hold one of the query's rarer terms, or all of its terms."""
         if not self.counts:
             return []
         terms = list(self.counts)
-        rare = terms[: max(1, sum(total <= POSTINGS for total in accumulate(self.counts.values())))]
+        rare = terms[: max(1, sum(total <= MAX_POSTINGS for total in accumulate(self.counts.values())))]
         match = self._in_fts5 if connection.vendor == "sqlite" else self._in_text_search
         return match(rare, every=False, limit=limit) + (match(terms, every=True, limit=limit) if terms[1:] else [])
 
@@ -64,14 +64,14 @@ class KeywordQuery:
 
     def _in_fts5(self, terms: list[str], *, every: bool, limit: int) -> list[int]:
         audiences = " OR ".join(f'"{audience_id}"' for audience_id in self.audience_ids)
-        wanted = (" AND " if every else " OR ").join(f'"{term}"' for term in terms)
-        return _ids(_FTS5, [f"terms:({wanted}) AND audience_id:({audiences})", limit])
+        expression = (" AND " if every else " OR ").join(f'"{term}"' for term in terms)
+        return _ids(_FTS5, [f"terms:({expression}) AND audience_id:({audiences})", limit])
 
     def _in_text_search(self, terms: list[str], *, every: bool, limit: int) -> list[int]:
-        wanted = (" & " if every else " | ").join(f"'{term}'" for term in terms)
+        expression = (" & " if every else " | ").join(f"'{term}'" for term in terms)
         rank = " + ".join(["%s * ts_rank(words, %s::tsquery, 1)"] * len(terms))
         weighted = [part for term in terms for part in (self.weights[term], f"'{term}'")]
-        return _ids(_TEXT_SEARCH.format(rank), [self.audience_ids, wanted, POSTINGS, *weighted, limit])
+        return _ids(_TEXT_SEARCH.format(rank), [self.audience_ids, expression, MAX_POSTINGS, *weighted, limit])
 
 
 _FTS5 = "SELECT rowid FROM knowledge_words WHERE knowledge_words MATCH %s ORDER BY bm25(knowledge_words, 1, 0) LIMIT %s"
@@ -83,7 +83,7 @@ _TEXT_SEARCH = """
 
 
 def add(passages: Sequence[Passage]) -> None:
-    """Triggers do the rest: on SQLite they fill the text index, and on both they delete from it."""
+    """Add passages to PostgreSQL's text index. Database triggers fill SQLite's, and delete from both."""
     if connection.vendor == "postgresql":
         insert = "INSERT INTO knowledge_words SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::tsvector[])"
         tsvectors = [_tsvector(passage.terms) for passage in passages]
@@ -114,4 +114,4 @@ def _tsvector(terms: str) -> str:
     positions: dict[str, list[str]] = defaultdict(list)
     for position, term in enumerate(terms.split(), 1):
         positions[term].append(str(position))
-    return " ".join(f"'{term}':{','.join(at[:_POSITIONS])}" for term, at in positions.items())
+    return " ".join(f"'{term}':{','.join(at[:_MAX_POSITIONS])}" for term, at in positions.items())

@@ -1,4 +1,4 @@
-"""The exact scan. Each audience's vectors stay in memory, and a change loads only those that are new."""
+"""Nearest-neighbour search by exact scan. Each audience's vectors stay in memory, and a change loads only new ones."""
 
 import threading
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ MAX_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
-class _Held:
+class _CachedVectors:
     revision: int
     vector_ids: NDArray[np.int64]
     passage_ids: NDArray[np.int64]
     matrix: Matrix
 
 
-_held: dict[tuple[object, int, int], _Held] = {}
-_loading = threading.Lock()
+_cache: dict[tuple[object, int, int], _CachedVectors] = {}
+_lock = threading.Lock()
 
 
 def nearest(audiences: Sequence[Audience], query: Matrix, limit: int) -> list[int]:
@@ -34,33 +34,33 @@ def nearest(audiences: Sequence[Audience], query: Matrix, limit: int) -> list[in
     return np.concatenate([part.passage_ids for part in parts])[best].tolist()
 
 
-def _current(audience: Audience, dimensions: int) -> _Held:
+def _current(audience: Audience, dimensions: int) -> _CachedVectors:
     key = audience.tenant_id, audience.id, dimensions
-    with _loading:
-        held = _held.pop(key, None)
-        if held is None or held.revision < audience.revision:
-            held = _load(audience, dimensions, held)
-            while _held and sum(each.matrix.nbytes for each in (held, *_held.values())) > MAX_BYTES:
-                del _held[next(iter(_held))]
-        _held[key] = held
-        return held
+    with _lock:
+        cached = _cache.pop(key, None)
+        if cached is None or cached.revision < audience.revision:
+            cached = _load(audience, dimensions, cached)
+            while _cache and sum(entry.matrix.nbytes for entry in (cached, *_cache.values())) > MAX_BYTES:
+                del _cache[next(iter(_cache))]
+        _cache[key] = cached
+        return cached
 
 
-def _load(audience: Audience, dimensions: int, old: _Held | None) -> _Held:
-    """Writers take turns and ids only rise, so every vector that `old` lacks has a higher id than all that it has."""
-    own = Vector.objects.filter(audience=audience)
-    now = np.fromiter(own.values_list("id", flat=True).iterator(), np.int64)
-    vector_ids, passage_ids = np.empty(len(now), np.int64), np.empty(len(now), np.int64)
-    matrix, filled, after = np.empty((len(now), dimensions), np.float32), 0, 0
+def _load(audience: Audience, dimensions: int, old: _CachedVectors | None) -> _CachedVectors:
+    """Load the vectors that `old` lacks. Writers take turns and ids only rise, so those all have higher ids."""
+    rows = Vector.objects.filter(audience=audience)
+    current_ids = np.fromiter(rows.values_list("id", flat=True).iterator(), np.int64)
+    vector_ids, passage_ids = np.empty(len(current_ids), np.int64), np.empty(len(current_ids), np.int64)
+    matrix, filled, after = np.empty((len(current_ids), dimensions), np.float32), 0, 0
     if old and len(old.vector_ids):
-        kept = np.flatnonzero(np.isin(old.vector_ids, now))
+        kept = np.flatnonzero(np.isin(old.vector_ids, current_ids))
         filled, after = len(kept), int(old.vector_ids.max())
         vector_ids[:filled], passage_ids[:filled] = old.vector_ids[kept], old.passage_ids[kept]
         np.take(old.matrix, kept, axis=0, out=matrix[:filled], mode="clip")
-    new = own.filter(id__gt=after, id__lte=int(now.max(initial=0))).values_list("id", "passage_id", "value")
+    new = rows.filter(id__gt=after, id__lte=int(current_ids.max(initial=0))).values_list("id", "passage_id", "value")
     for vector_id, passage_id, value in new.iterator():
         if len(value) == 4 * dimensions:  # or a reindex has just changed the model
             vector_ids[filled], passage_ids[filled] = vector_id, passage_id
             matrix[filled] = np.frombuffer(value, np.float32)
             filled += 1
-    return _Held(audience.revision, vector_ids[:filled], passage_ids[:filled], matrix[:filled])
+    return _CachedVectors(audience.revision, vector_ids[:filled], passage_ids[:filled], matrix[:filled])

@@ -16,7 +16,7 @@ BATCH = 500
 
 @contextmanager
 def locked(tenant: Tenant) -> Iterator[Index]:
-    """A transaction in which nobody else changes this tenant's documents."""
+    """Open a transaction in which nobody else can change this tenant's documents."""
     with db.writing():
         yield Index.objects.select_for_update().get_or_create(tenant=tenant)[0]
 
@@ -29,7 +29,7 @@ def add(passages: Sequence[Passage]) -> None:
 
 
 def add_vectors(index: Index, model: str, values: Sequence[tuple[Passage, bytes]]) -> bool:
-    """Stores nothing and returns False if the index holds another model's vectors."""
+    """Store vectors. Return False, and store nothing, if the index holds another model's vectors."""
     dimensions = len(values[0][1]) // 4
     if (index.model, index.dimensions) != (model, dimensions):
         if Audience.objects.filter(tenant=index.tenant_id, vectors__gt=0).exists():
@@ -43,7 +43,7 @@ def add_vectors(index: Index, model: str, values: Sequence[tuple[Passage, bytes]
         for start in range(0, len(vectors), BATCH):
             hnsw.add(vectors[start : start + BATCH])
     for audience_id, count in Counter(vector.audience_id for vector in vectors).items():
-        _change(audience_id, vectors=count)
+        _update_totals(audience_id, vectors=count)
     return True
 
 
@@ -54,12 +54,12 @@ def remove(passages: QuerySet[Passage]) -> None:
 
 def remove_vectors(vectors: QuerySet[Vector]) -> None:
     for audience_id, count in list(vectors.values_list("audience").annotate(count=Count("id"))):
-        _change(audience_id, vectors=-count)
+        _update_totals(audience_id, vectors=-count)
     vectors.delete()
 
 
 def move(index: Index, passages: QuerySet[Passage], audience: Audience) -> None:
-    """Give passages to another audience. Their vectors are kept."""
+    """Move passages to another audience. Their vectors are kept."""
     for batch in _batches(passages.exclude(audience=audience)):
         values = dict(Vector.objects.filter(passage__in=batch).values_list("passage", "value"))
         moved = [
@@ -89,12 +89,12 @@ def _count(passages: Sequence[Passage], sign: int) -> None:
     grouped = defaultdict(list)
     for passage in passages:
         grouped[passage.audience_id].append(passage.terms.split())
-    for audience_id, each in grouped.items():
-        holding = Counter(term for terms in each for term in set(terms))
-        keywords.count(audience_id, {term: sign * count for term, count in holding.items()})
-        _change(audience_id, passages=sign * len(each), length=sign * sum(map(len, each)))
+    for audience_id, term_lists in grouped.items():
+        passage_counts = Counter(term for terms in term_lists for term in set(terms))
+        keywords.count(audience_id, {term: sign * count for term, count in passage_counts.items()})
+        _update_totals(audience_id, passages=sign * len(term_lists), length=sign * sum(map(len, term_lists)))
 
 
-def _change(audience_id: int, **changes: int) -> None:
+def _update_totals(audience_id: int, **changes: int) -> None:
     totals = {name: F(name) + change for name, change in changes.items()}
     Audience.objects.filter(pk=audience_id).update(**totals, revision=F("revision") + 1)

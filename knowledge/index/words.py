@@ -1,4 +1,4 @@
-"""Turning text into the terms that are indexed. Both databases are given these, so that they rank alike."""
+"""Turning text into the terms that are indexed. Both databases index the same terms, so that they rank alike."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ _JOINS = re.compile("[-_.]")
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u064b-\u0652]")
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")  # in a saved log, they would stick to the next word
 _POSSESSIVE = re.compile("['\u2019]s\\b")
-_COMMON = frozenset(
+_STOP_WORDS = frozenset(
     "a about an and are as at be been but by can did do does for from had has have how i if in into is it its me my no "  # noqa: SIM905
     "not of on or our so such than that the their then there these they this to was we were what when where which who "
     "why will with would you your".split()
@@ -29,13 +29,13 @@ def of_text(text: str) -> list[str]:
 
 
 def of_query(query: str) -> list[str]:
-    """Its distinct terms. The commonest English words count only in a query that has no others."""
-    terms = list(_terms(query, is_query=True, without=_COMMON)) or list(_terms(query, is_query=True))
+    """Return a query's distinct terms. The commonest English words count only in a query that has no others."""
+    terms = list(_terms(query, is_query=True, without=_STOP_WORDS)) or list(_terms(query, is_query=True))
     return list(dict.fromkeys(terms))[:MAX_QUERY_TERMS]
 
 
 def fold(text: str) -> str:
-    """The same for two spellings that differ only in case, width or spacing."""
+    """Normalise a text, so that two spellings that differ only in case, width or spacing become equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 

@@ -28,18 +28,18 @@ class ClaimValidation(ModelNode):
     evidence_key: InputKey | None = Field(None, description="By default, each claim is looked up.")
 
     def run(self, step: Step) -> Awaitable[Done]:
-        listed = claims.claims_of(self.input_key.evaluate(step.scope))
-        given = (self.evidence_key.evaluate(step.scope) or []) if self.evidence_key else None
-        return self._check(step, listed, given, self.model.render(step.scope) if self.model else None)
+        texts = claims.parse_claims(self.input_key.evaluate(step.scope))
+        supplied = (self.evidence_key.evaluate(step.scope) or []) if self.evidence_key else None
+        return self._check(step, texts, supplied, self.model.render(step.scope) if self.model else None)
 
-    async def _check(self, step: Step, listed: list[str], given: Any, model: str | None) -> Done:
-        evidence = await db.off_loop(_gather)(step, listed, given)
-        report = await claims.judge(listed, evidence, model=model, count=step.count)
+    async def _check(self, step: Step, texts: list[str], supplied: Any, model: str | None) -> Done:
+        evidence = await db.off_loop(_gather)(step, texts, supplied)
+        report = await claims.judge(texts, evidence, model=model, count=step.count)
         handle = UNSUPPORTED if UNSUPPORTED in step.connected and not report.all_supported else None
-        return step.done(report.as_json(), handle=handle, note=None if listed else "there is no claim to check")
+        return step.done(report.as_json(), handle=handle, note=None if texts else "there is no claim to check")
 
 
-def _gather(step: Step, listed: list[str], given: Any) -> list[claims.Evidence]:
-    evidence = claims.gather(step.context.actor(), listed, given)
-    access.record(step.context.execution_id, [mark for each in evidence for mark in each.marks])
+def _gather(step: Step, texts: list[str], supplied: Any) -> list[claims.Evidence]:
+    evidence = claims.gather(step.context.actor(), texts, supplied)
+    access.record(step.context.execution_id, [mark for item in evidence for mark in item.marks])
     return evidence

@@ -63,8 +63,8 @@ async def _fetch(step: Step, url: str, encoding: str) -> Done:
 
 
 def _read(step: Step, name: str, kind: str, content: bytes, encoding: str) -> Done:
-    reading = readers.read(name, kind, content, encoding)
-    return step.done({"title": reading.title or name, "text": reading.text})
+    extracted = readers.read(name, kind, content, encoding)
+    return step.done({"title": extracted.title or name, "text": extracted.text})
 
 
 class Research(Node):

@@ -22,7 +22,7 @@ class Limit(Integer):
 
 
 class ManyLimit(Integer):
-    most = triples.MAX_AT_ONCE
+    most = triples.MAX_PER_CALL
 
 
 class KnowledgeLookup(Node):
@@ -51,7 +51,7 @@ class KnowledgeLookup(Node):
         facts = [] if self.source == "vector" else triples.about(actor, query, limit)
         found = None if self.source == "spo" else search.search(actor, query, limit)
         hits = found.results if found else []
-        access.record(step.context.execution_id, [each.mark for each in (*facts, *hits)])
+        access.record(step.context.execution_id, [item.mark for item in (*facts, *hits)])
         result = {"triples": [fact.as_json() for fact in facts], "chunks": [hit.as_json() for hit in hits]}
         return step.done(result, note=found.warning if found else None)
 
@@ -73,8 +73,8 @@ class SpoFilter(Node):
     limit: ManyLimit = Field(ManyLimit(100), description="The most to list.")
 
     def run(self, step: Step) -> Done:
-        given: dict[str, Text | None] = {name: getattr(self, name) for name in triples.PARTS}
-        parts = {name: part.render(step.scope) for name, part in given.items() if part and part.source}
+        templates: dict[str, Text | None] = {name: getattr(self, name) for name in triples.PARTS}
+        parts = {name: part.render(step.scope) for name, part in templates.items() if part and part.source}
         limit = self.limit.render(step.scope)
         found = list(triples.matching(step.context.actor(), **parts).order_by("-created_at")[: limit + 1])
         facts = [Fact.of(triple) for triple in found[:limit]]
@@ -116,10 +116,10 @@ class SpoWrite(Node):
 
     def run(self, step: Step) -> Done:
         scope, actor = step.scope, step.context.actor()
-        given = self.input_key.evaluate(scope) if self.input_key else self.written and self.written.render(scope)
+        value = self.input_key.evaluate(scope) if self.input_key else self.written and self.written.render(scope)
         asserter = (self.asserter and self.asserter.render(scope)) or actor.name or "flow"
         # Provenance is the flow's to state. What a model or a caller put in the data must not override it.
-        assertions = parse(_Assertions, {"triples": _listed(given)}).triples
+        assertions = parse(_Assertions, {"triples": _as_list(value)}).triples
         is_written_out = self.written is not None and not isinstance(self.written.source, str)
         for assertion in () if is_written_out else assertions:
             assertion.asserter, assertion.source = None, None if self.source.source else assertion.source
@@ -130,13 +130,13 @@ class SpoWrite(Node):
         return step.done([fact.as_json() for fact in facts])
 
 
-def _listed(given: Any) -> list[Any]:
-    """One triple, a list of them, or `{triples}`. A triple may be a list of its three parts."""
-    if isinstance(given, dict):
-        given = given.get("triples", [given])
-    if not isinstance(given, list):
-        raise NodeError(f"a list of triples is needed, not {describe(given)}")
+def _as_list(value: Any) -> list[Any]:
+    """Return a list of triples from one triple, a list or `{triples}`. A triple may be a list of its three parts."""
+    if isinstance(value, dict):
+        value = value.get("triples", [value])
+    if not isinstance(value, list):
+        raise NodeError(f"a list of triples is needed, not {describe(value)}")
     return [
         dict(zip(triples.PARTS, item, strict=True)) if isinstance(item, list) and len(item) == 3 else item
-        for item in given
+        for item in value
     ]

@@ -15,13 +15,13 @@ def is_public(text: str) -> bool:
 
 
 def host_is_listed(host: str, port: int | None, entries: Iterable[str]) -> bool:
-    """Whether an entry names this host, alone or as `host:port`."""
+    """Return whether an entry names this host, alone or as `host:port`."""
     bracketed = f"[{host}]" if ":" in host else host
     return not {host, bracketed, f"{bracketed}:{port}"}.isdisjoint(entry.lower() for entry in entries)
 
 
 def address_is_listed(text: str, entries: Iterable[str]) -> bool:
-    """Whether an entry is this address, or a network that holds it."""
+    """Return whether an entry is this address, or a network that holds it."""
     address = _unwrapped(text)
     for entry in entries:
         with suppress(ValueError):  # the entry is a host name

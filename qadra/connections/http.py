@@ -37,7 +37,7 @@ class Request:
 class Reply:
     status: int
     headers: dict[str, str]
-    """Names are in lower case."""
+    """The header names are in lower case."""
     content_type: str
     charset: str
     body: bytes
@@ -58,7 +58,7 @@ class ConnectFailed(QadraError):
 
 
 class NoReply(QadraError):
-    """The request may have arrived. aiohttp's own words are left out, as they can hold a URL with a key in it."""
+    """No reply came, but the request may have arrived. aiohttp's message is left out: its URL may hold a key."""
 
     def __init__(self, url: URL, error: Exception) -> None:
         self.cause = type(error).__name__
@@ -80,7 +80,7 @@ class Client:
         connect_seconds: float = 30,
     ) -> None:
         def checked_socket(address_info: Any) -> socket.socket:
-            """The address is checked after the name is resolved, so no DNS answer can slip past."""
+            """Open a socket if the address is allowed. The name is already resolved, so no DNS answer can slip past."""
             family, kind, protocol, _, (address, *_) = address_info
             if not (allowed is None or addresses.is_public(address) or addresses.address_is_listed(address, allowed)):
                 raise _AddressRefused(0, "refused")
@@ -100,7 +100,7 @@ class Client:
 
     async def open(self, method: str, url: URL, headers: Any, body: bytes | None) -> aiohttp.ClientResponse:
         """Send one request, and follow no redirect. Read the response with `chunks`, and then release it."""
-        with _explained(url):
+        with _translate_errors(url):
             return await self._session.request(method, url, headers=headers, data=body, allow_redirects=False)
 
     async def exchange(self, method: str, url: URL, headers: Any, body: bytes | None, max_bytes: int) -> Reply:
@@ -116,7 +116,7 @@ class Client:
 
 async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[bytes]:
     received = 0
-    with _explained(response.url):
+    with _translate_errors(response.url):
         async for chunk in response.content.iter_chunked(1 << 16):
             if (received := received + len(chunk)) > max_bytes:
                 host = response.url.host_port_subcomponent
@@ -144,10 +144,10 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
 async def _exchange(request: Request, url: URL, credentials: Credentials | None, max_bytes: int) -> Reply:
     headers = CIMultiDict(request.headers)
     trusted = addresses.host_is_listed(url.host or "", url.port, settings.QADRA_HTTP_ALLOW)
-    if credentials and _same_origin(url, home := URL(credentials.url)):
+    if credentials and _same_origin(url, base_url := URL(credentials.url)):
         trusted = True
         headers.update(secrets.headers_of(credentials))
-        url = url.with_user(None).update_query(home.query)
+        url = url.with_user(None).update_query(base_url.query)
     client = _shared_client(None if trusted else tuple(settings.QADRA_HTTP_ALLOW))
     return await client.exchange(request.method, url, headers, request.body, max_bytes)
 
@@ -164,7 +164,7 @@ class _AddressRefused(OSError):
 
 
 @contextmanager
-def _explained(url: URL) -> Iterator[None]:
+def _translate_errors(url: URL) -> Iterator[None]:
     try:
         yield
     except aiohttp.ClientConnectorError as error:
@@ -184,13 +184,13 @@ def _resolve(text: str, credentials: Credentials | None) -> URL:
     url = _parse(text)
     if credentials is None:
         return _absolute(url)
-    home = URL(credentials.url)
+    base_url = URL(credentials.url)
     if url.absolute:
-        if not _same_origin(url, home):
-            raise Forbidden(f"the connection is for {home.origin()}, and this URL leads elsewhere")
+        if not _same_origin(url, base_url):
+            raise Forbidden(f"the connection is for {base_url.origin()}, and this URL leads elsewhere")
         return url
-    path = f"{home.raw_path.rstrip('/')}/{url.raw_path.lstrip('/')}" if url.raw_path else home.raw_path
-    return URL(f"{home.origin()}{path}").with_query(url.query)
+    path = f"{base_url.raw_path.rstrip('/')}/{url.raw_path.lstrip('/')}" if url.raw_path else base_url.raw_path
+    return URL(f"{base_url.origin()}{path}").with_query(url.query)
 
 
 def _parse(text: str) -> URL:
@@ -211,9 +211,9 @@ def _same_origin(one: URL, other: URL) -> bool:
 
 
 def _without_secrets(reply: Reply, credentials: Credentials) -> Reply:
-    """Some services echo a request's credentials, in an error above all. Those must not reach a flow's state."""
+    """Redact credentials from a reply. Some services echo them, above all in errors, and state must not hold them."""
     body, headers = reply.body, reply.headers
-    for spelling in secrets.spellings(credentials):
-        body = body.replace(spelling.encode(), b"[redacted]")
-        headers = {name: value.replace(spelling, "[redacted]") for name, value in headers.items()}
+    for variant in secrets.variants(credentials):
+        body = body.replace(variant.encode(), b"[redacted]")
+        headers = {name: value.replace(variant, "[redacted]") for name, value in headers.items()}
     return replace(reply, body=body, headers=headers)

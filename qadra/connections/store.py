@@ -19,7 +19,7 @@ HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _DATABASES = ("sqlite", "postgres", "postgresql", "mysql", "mariadb")
 
 saved = Signal()
-"""With `connection`, once it has been added or replaced."""
+"""The signal that is sent, with `connection`, after a connection is added or replaced."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +41,11 @@ def save(
     """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had."""
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
-    url = _anchored(url)
+    url = _absolute_sqlite_url(url)
     credentials = Credentials(url=url, headers=dict(headers or {}))
     if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in credentials.headers.items()):
         raise Invalid("a header must look like 'Name: value', on one line")
-    kind, address = _read_url(url, kind)
+    kind, address = _parse_url(url, kind)
     secret = encryption.encrypt(json.dumps(asdict(credentials)))
     values = {"kind": kind, "address": address, "secret": secret, "roles": check_roles(roles)}
     if tables is not None:
@@ -58,10 +58,10 @@ def save(
 
 
 def named(tenant_id: UUID, name: str) -> Connection:
-    own = Connection.objects.filter(tenant_id=tenant_id)
-    if connection := own.filter(name=name).first():
+    rows = Connection.objects.filter(tenant_id=tenant_id)
+    if connection := rows.filter(name=name).first():
         return connection
-    hint = did_you_mean(name, own.values_list("name", flat=True)) or "; add it with `qadra connection add`"
+    hint = did_you_mean(name, rows.values_list("name", flat=True)) or "; add it with `qadra connection add`"
     raise NotFound(f'there is no connection "{name}"{hint}')
 
 
@@ -74,8 +74,8 @@ def credentials(connection: Connection) -> Credentials:
     return Credentials(**json.loads(plain))
 
 
-def _anchored(url: str) -> str:
-    """A SQLite file by its full path, since the server and the workers start in other folders."""
+def _absolute_sqlite_url(url: str) -> str:
+    """Make a SQLite URL's path absolute, since the server and the workers start in other folders."""
     if not url.startswith("sqlite"):
         return url
     path = url.partition(":///")[2].partition("?")[0]
@@ -84,8 +84,8 @@ def _anchored(url: str) -> str:
     return f"sqlite:///{Path(path).expanduser().absolute()}"
 
 
-def _read_url(url: str, kind: str | None) -> tuple[str, str]:
-    """The connection's kind, and its URL without user, password or query."""
+def _parse_url(url: str, kind: str | None) -> tuple[str, str]:
+    """Return the connection's kind, and its URL without user, password or query."""
     try:
         parts = urlsplit(url)
         parts.port  # noqa: B018 - parsed on access

@@ -28,7 +28,7 @@ class Actor:
 
     @classmethod
     def system(cls, tenant: Tenant) -> "Actor":
-        """The system administrator, who acts through a command or the Python API and has no account."""
+        """Return the system administrator, who acts through a command or the Python API and has no account."""
         return cls(tenant=tenant, user=None, is_system=True)
 
     @classmethod
@@ -54,7 +54,7 @@ class Actor:
         return self.user is not None and self.user.pk == user_id
 
     def holds(self, *roles: str) -> bool:
-        """Whether they hold any of these roles."""
+        """Return whether the actor holds any of these roles."""
         return self.is_system or not self.roles.isdisjoint(roles)
 
     def require(self, *roles: str, to: str) -> None:
@@ -63,7 +63,7 @@ class Actor:
 
 
 def check_roles(roles: Iterable[str]) -> list[str]:
-    """Role names without repeats, or an error for one that is misspelt."""
+    """Return the role names without repeats. Raise `Invalid` for one that is malformed."""
     unique = list(dict.fromkeys(roles))
     for role in unique:
         if not re.fullmatch(r"\w[\w.:-]{0,63}", role):
@@ -73,9 +73,9 @@ def check_roles(roles: Iterable[str]) -> list[str]:
     return unique
 
 
-def _with_implied(given: Iterable[str]) -> frozenset[str]:
-    """An admin holds every built-in role, and each of those includes `user`. A tenant's own roles imply nothing."""
-    roles = set(given)
+def _with_implied(granted: Iterable[str]) -> frozenset[str]:
+    """Add implied roles: `admin` gives all built-in roles, and each of those gives `user`. Custom roles give none."""
+    roles = set(granted)
     if ADMIN in roles:
         roles.update(BUILT_IN_ROLES)
     if not roles.isdisjoint(BUILT_IN_ROLES):

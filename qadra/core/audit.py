@@ -1,4 +1,4 @@
-"""Who changed what. An entry is written by the save itself, so no way of changing a record can leave it out."""
+"""The audit log. An entry is written by the save itself, so no way of changing a record can leave it out."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from qadra.core import correlation, encryption, jsonvalues
 from qadra.core.actors import COMMAND_LINE
 from qadra.core.models import AuditEntry, Tenant
 
-LONGEST_VALUE = 500
+MAX_VALUE_LENGTH = 500
 
 _acting: ContextVar[str | None] = ContextVar("acting", default=None)
 
@@ -28,13 +28,13 @@ def acting_as(name: str) -> Iterator[None]:
 
 
 def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id") -> None:
-    """Record the making and deleting of these rows, and changes to these fields. `tenant` is the path to its id."""
+    """Audit the creation and deletion of a model's rows, and changes to `fields`. `tenant` is the path to its id."""
 
     def record(row: Model, action: str, changes: dict[str, Any]) -> None:
         ids = correlation.ids()
         AuditEntry.objects.create(
             tenant_id=attrgetter(tenant)(row),
-            who=_who(),
+            who=_actor_name(),
             action=action,
             kind=kind,
             name=str(row),
@@ -43,26 +43,26 @@ def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id"
             request_id=ids.get("request_id", ""),
         )
 
-    def saving(instance: Model, **_: Any) -> None:
+    def before_save(instance: Model, **_: Any) -> None:
         stored = model._base_manager.filter(pk=instance.pk).only(*fields)
         vars(instance)["_audited"] = None if instance._state.adding else stored.first()
 
-    def saved(instance: Model, created: bool, update_fields: Any, **_: Any) -> None:
+    def after_save(instance: Model, created: bool, update_fields: Any, **_: Any) -> None:
         before = vars(instance).pop("_audited")
         written = [name for name in fields if update_fields is None or name in update_fields]
         changes = {name: change for name in written if (change := _change(instance, name, getattr(before, name, None)))}
         if created or changes:
             record(instance, AuditEntry.Action.ADDED if created else AuditEntry.Action.CHANGED, changes)
 
-    def deleting(instance: Model, origin: Any, **_: Any) -> None:
-        if getattr(origin, "model", type(origin)) is not Tenant:  # whose entries go with it
+    def before_delete(instance: Model, origin: Any, **_: Any) -> None:
+        if getattr(origin, "model", type(origin)) is not Tenant:  # a tenant's entries are deleted with it
             record(instance, AuditEntry.Action.DELETED, {})
 
-    for signal, receiver in ((pre_save, saving), (post_save, saved), (pre_delete, deleting)):
+    for signal, receiver in ((pre_save, before_save), (post_save, after_save), (pre_delete, before_delete)):
         signal.connect(receiver, sender=model, weak=False, dispatch_uid=__name__)
 
 
-def _who() -> str:
+def _actor_name() -> str:
     if name := _acting.get():
         return name
     if (request := correlation.request()) is None:
@@ -71,22 +71,22 @@ def _who() -> str:
 
 
 def _change(row: Model, name: str, old: Any) -> list[Any] | None:
-    """The old value and the new. Of a secret, only that it is another."""
+    """Return a field's old and new values, or None if it is unchanged. A secret's values are hidden."""
     new = getattr(row, name)
     if isinstance(row._meta.get_field(name), encryption.Ciphertext):
-        return ["hidden" if old else None, "hidden"] if new and _opened(old) != _opened(new) else None
-    return None if old == new or (old is None and new == "") else [_kept(old), _kept(new)]
+        return ["hidden" if old else None, "hidden"] if new and _decrypted(old) != _decrypted(new) else None
+    return None if old == new or (old is None and new == "") else [_truncated(old), _truncated(new)]
 
 
-def _opened(ciphertext: str | None) -> str | None:
+def _decrypted(ciphertext: str | None) -> str | None:
     try:
         return ciphertext and encryption.decrypt(ciphertext, of="it")
     except encryption.UnreadableSecret:
         return ciphertext
 
 
-def _kept(value: Any) -> Any:
+def _truncated(value: Any) -> Any:
     if value is None or isinstance(value, bool | int):
         return value
     text = jsonvalues.dumps(value) if isinstance(value, list | dict) else str(value)
-    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
+    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}…"

@@ -36,15 +36,15 @@ class Command(BaseCommand):
             db.prepare(upgrade=self.upgrades_database)
             super().execute(*args, **options)
         except OperationalError as error:
-            self._stop(QadraError(f"cannot use the database: {error}", code="database"))
+            self._exit_with(QadraError(f"cannot use the database: {error}", code="database"))
         except QadraError as error:
-            self._stop(error)
+            self._exit_with(error)
         finally:
             with suppress(Error):
                 metrics.flush()
 
     def say(self, text: str) -> None:
-        """Write for people: to standard output, unless `--json` has claimed it."""
+        """Write a message to standard output, or with `--json` to standard error."""
         output = self.stderr if self.as_json else self.stdout
         output.write(printable(text), style_func=str)
         output.flush()
@@ -59,7 +59,7 @@ class Command(BaseCommand):
     def report_list(self, rows: Sequence[dict[str, Any]], columns: Sequence[str], *, empty: str) -> None:
         self.report({"results": rows, "next": None}, _table(rows, columns) if rows else empty)
 
-    def _stop(self, error: QadraError) -> None:
+    def _exit_with(self, error: QadraError) -> None:
         self.report({"error": {"code": error.code, "message": error.message, "details": error.details}}, "")
         self.stderr.write(f"qadra: {printable(error.message)}")
         sys.exit(BAD_INPUT if isinstance(error, Invalid | NotFound) else FAILED)
@@ -73,7 +73,7 @@ class Subcommands(Command):
         self.add_actions()
 
     def add_actions(self) -> None:
-        """Call `action` for each."""
+        """Override this to call `action` for each of the command's actions."""
 
     def action(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self._actions.add_parser(name, help=method.__doc__, description=method.__doc__)

@@ -19,7 +19,7 @@ class RequestIds:
 
     @classmethod
     def new(cls, request_id: str = "", correlation_id: str = "") -> "RequestIds":
-        """An id that would not be safe in a header or a log line is replaced."""
+        """Build the ids from a request's headers. One that is missing, or unsafe in a header or a log, is replaced."""
         request_id = request_id if _USABLE_ID.fullmatch(request_id) else str(uuid4())
         return cls(request_id, correlation_id if _USABLE_ID.fullmatch(correlation_id) else request_id)
 
@@ -53,12 +53,12 @@ def about(**subjects: object) -> Iterator[None]:
         _subjects.reset(token)
 
 
-def ids(of_request: object = None) -> dict[str, str]:
-    """For a log line. Django logs a failed response after the middleware has returned, but names its request."""
-    known = _current.get() or getattr(of_request, "ids", None)
+def ids(logged_request: object = None) -> dict[str, str]:
+    """Return the ids for a log line. Django logs a failed response after the middleware, but passes its request."""
+    known = _current.get() or getattr(logged_request, "ids", None)
     return {**(vars(known) if known else {}), **(_subjects.get() or {})}
 
 
 def request() -> HttpRequest | None:
-    """The one that is being answered."""
+    """Return the request that is being answered, if there is one."""
     return _request.get()

@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL, and the preparing of either for use."""
+"""Database helpers that hide how SQLite and PostgreSQL differ, and that migrate either before use."""
 
 import json
 import threading
@@ -45,7 +45,7 @@ class JSONText(models.JSONField):
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """A transaction that will write.
+    """Open a transaction that will write.
 
     SQLite's writers poll for its one lock, so busy threads would starve the rest. Here they queue instead.
     """
@@ -55,7 +55,7 @@ def writing() -> Iterator[None]:
 
 
 def one_write() -> AbstractContextManager[None]:
-    """Around a single statement that writes. It needs no transaction, only its turn on SQLite."""
+    """Wrap a single statement that writes. It needs no transaction, but must wait its turn on SQLite."""
     return writing() if connection.vendor == "sqlite" else nullcontext()
 
 
@@ -66,18 +66,18 @@ def release() -> None:
 
 
 def sql(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
-    """For hot paths: a plain statement and its rows. PostgreSQL binds the parameters, so it keeps the plan."""
-    own = connections[DEFAULT_DB_ALIAS]
-    if own.vendor == "sqlite":
-        with own.cursor() as cursor:
+    """Run raw SQL and return its rows, for hot paths. PostgreSQL binds the parameters, so it keeps the plan."""
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.vendor == "sqlite":
+        with database.cursor() as cursor:
             cursor.execute(statement, [_for_sqlite(value) for value in parameters])
             return cursor.fetchall()
     import psycopg
 
-    if own.connection is None:
-        own.ensure_connection()
-    with own.wrap_database_errors:
-        result = psycopg.Cursor(own.connection).execute(statement.encode(), parameters)
+    if database.connection is None:
+        database.ensure_connection()
+    with database.wrap_database_errors:
+        result = psycopg.Cursor(database.connection).execute(statement.encode(), parameters)
         return result.fetchall() if result.rownumber is not None else []
 
 
@@ -88,24 +88,24 @@ def _for_sqlite(value: Any) -> Any:
 
 
 def update(model: type[models.Model], key: Any, **values: Any) -> None:
-    """As `filter(pk=key).update(…)`, through `sql`."""
+    """Update one row as `filter(pk=key).update(…)` would, but through `sql`."""
     meta: Any = model._meta
     fields = [meta.get_field(name) for name in values]
-    given = zip(fields, values.values(), strict=True)
-    stored = [jsonvalues.dumps(value) if isinstance(f, JSONText) and value is not None else value for f, value in given]
+    pairs = zip(fields, values.values(), strict=True)
+    stored = [jsonvalues.dumps(value) if isinstance(f, JSONText) and value is not None else value for f, value in pairs]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
     sql(f'UPDATE {meta.db_table} SET {changes} WHERE "{meta.pk.column}" = %s', *stored, key)
 
 
 def fetch(model: type[M], key: Any) -> M | None:
-    """As `filter(pk=key).first()`, without compiling a query."""
+    """Return one row as `filter(pk=key).first()` would, but without compiling a query."""
     meta: Any = model._meta
     query = f'SELECT * FROM {meta.db_table} WHERE "{meta.pk.column}" = %s'
     return next(iter(model._default_manager.raw(query, [meta.pk.get_db_prep_value(key, connection)])), None)
 
 
 def one(rows: models.QuerySet[M], noun: str) -> M:
-    """The first of these rows, or `NotFound` with "there is no such NOUN"."""
+    """Return the first of these rows, or raise `NotFound` with "there is no such NOUN"."""
     if (row := rows.first()) is None:
         raise NotFound(f"there is no such {noun}")
     return row
@@ -148,7 +148,7 @@ def prepare(*, upgrade: bool) -> None:
 
 
 def _check_reachable() -> None:
-    """The pool would retry a wrong password for half a minute, and then report only a timeout."""
+    """Connect once, directly. The pool would retry a wrong password for half a minute, then report only a timeout."""
     import psycopg
 
     with connection.wrap_database_errors:

@@ -33,7 +33,7 @@ def encrypt(secret: str) -> str:
 
 
 def decrypt(ciphertext: str, *, of: str) -> str:
-    """`of` names its owner for the error, as in `the connection "crm"`."""
+    """Return the plain text of a secret. `of` names its owner for the error, as in `the connection "crm"`."""
     from cryptography.fernet import InvalidToken
 
     try:
@@ -46,7 +46,7 @@ def decrypt(ciphertext: str, *, of: str) -> str:
 
 
 def rotate() -> tuple[int, list[str]]:
-    """Encrypt every stored secret under the current key. Gives how many, and names those that no key opens."""
+    """Encrypt every stored secret under the current key. Return how many, and the names of those that no key opens."""
     count, unreadable = 0, []
     for rows, column in _columns():
         for row in list(rows.exclude(**{column: ""})):

@@ -43,7 +43,7 @@ class Conflict(QadraError):
 
 
 def did_you_mean(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
-    """A clause that offers the nearest known name, or nothing."""
+    """Return a "did you mean" clause with the nearest known name, or "" if none is near."""
     spellings = {other.lower(): other for other in islice(known, 2000) if len(other) < 100}
     nearest = get_close_matches(name.lower()[:100], spellings, n=1, cutoff=cutoff)
     return f'; did you mean "{spellings[nearest[0]]}"?' if nearest else ""

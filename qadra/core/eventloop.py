@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _loop: asyncio.AbstractEventLoop | None = None
-_starting = threading.Lock()
+_lock = threading.Lock()
 
 
 def loop() -> asyncio.AbstractEventLoop:
     global _loop
-    with _starting:
+    with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
             threading.Thread(target=_loop.run_forever, name="qadra-loop", daemon=True).start()

@@ -34,7 +34,7 @@ class JobQueue(Generic[M]):
     """How many jobs one turn takes, to run side by side. By default it takes all that are due, one after another."""
 
     def jobs(self) -> QuerySet[M]:
-        """All the jobs, in the order in which they should run."""
+        """Return all the jobs, in the order in which they should run."""
         raise NotImplementedError
 
     def work(self, job: M) -> None:
@@ -63,7 +63,7 @@ class JobQueue(Generic[M]):
     def reschedule(self, job: M, due: datetime | None, **changes: Any) -> bool:
         """Set when a claimed job is next due. Returns False, and changes nothing, if the claim has been lost."""
         with db.one_write():
-            return bool(self._held(job).update(**{self.due_field: due}, **changes))
+            return bool(self._fenced(job).update(**{self.due_field: due}, **changes))
 
     @contextmanager
     def renewing(self, job: M) -> Iterator[None]:
@@ -84,12 +84,12 @@ class JobQueue(Generic[M]):
             done.set()
             renewer.join()
 
-    def _held(self, job: M) -> QuerySet[M]:
+    def _fenced(self, job: M) -> QuerySet[M]:
         fence = {self.attempts_field: getattr(job, self.attempts_field)} if self.attempts_field else {}
         return type(job)._default_manager.filter(pk=job.pk, **fence)
 
     def _claim(self, job: M) -> bool:
-        unclaimed = self._held(job).filter(**{self.due_field: getattr(job, self.due_field)})
+        unclaimed = self._fenced(job).filter(**{self.due_field: getattr(job, self.due_field)})
         counted = {self.attempts_field: getattr(job, self.attempts_field) + 1} if self.attempts_field else {}
         vars(job).update(counted)
         with db.one_write():
@@ -103,11 +103,11 @@ class JobQueue(Generic[M]):
                 if self._claim(job):
                     self.work(job)
         except NotFound:
-            return False  # it went with what it belonged to
+            return False  # the job was deleted along with its owner
         except Error:
             raise
         except Exception:
-            log.exception("the %s %s failed", job._meta.verbose_name, job.pk)  # and must not stop those behind it
+            log.exception("the %s %s failed", job._meta.verbose_name, job.pk)  # the jobs behind it must still run
             return False
         return True
 

@@ -23,7 +23,7 @@ class BrokenReference(Exception):
 
 
 def schema_error(schema: dict[str, Any]) -> SchemaError | None:
-    """What is wrong with the schema itself, in the draft that it names, or else in 2020-12."""
+    """Return what is wrong with the schema itself, under the draft that it names or else 2020-12."""
     try:
         validators.validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:
@@ -32,7 +32,7 @@ def schema_error(schema: dict[str, Any]) -> SchemaError | None:
 
 
 def value_error(value: Any, schema: dict[str, Any]) -> ValidationError | None:
-    """The most telling way in which the value does not fit the schema, if there is one."""
+    """Return the most relevant way in which the value does not fit the schema, or None if it fits."""
     validator = _bounded(validators.validator_for(schema, Draft202012Validator))(schema, registry=Registry())
     try:
         return exceptions.best_match(validator.iter_errors(value))
@@ -56,7 +56,7 @@ def _matches(pattern: str, text: str) -> bool:
 
 @cache
 def _bounded(draft: Any) -> Any:
-    """The draft's validator, with `_matches` in place of Python's own patterns."""
+    """Return the draft's validator, with `_matches` in place of Python's own patterns."""
 
     def pattern(validator: Any, expression: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
         if isinstance(instance, str) and not _matches(expression, instance):
@@ -75,12 +75,12 @@ def _bounded(draft: Any) -> Any:
             yield from draft.VALIDATORS["additionalProperties"](validator, inner, rest, named)
 
     def evolve(validator: Any, **changes: Any) -> Any:
-        """A `$schema` below the top would have the library go back to its own validator, and so to its own patterns."""
+        """Drop a nested `$schema`, which would switch the library back to its own validator and patterns."""
         if isinstance(inner := changes.get("schema"), dict) and "$schema" in inner:
             changes["schema"] = {keyword: part for keyword, part in inner.items() if keyword != "$schema"}
-        return usual_evolve(validator, **changes)
+        return default_evolve(validator, **changes)
 
-    own = {"pattern": pattern, "patternProperties": pattern_properties, "additionalProperties": additional_properties}
-    bounded = validators.extend(draft, own)
-    usual_evolve, bounded.evolve = bounded.evolve, evolve
+    rules = {"pattern": pattern, "patternProperties": pattern_properties, "additionalProperties": additional_properties}
+    bounded = validators.extend(draft, rules)
+    default_evolve, bounded.evolve = bounded.evolve, evolve
     return bounded

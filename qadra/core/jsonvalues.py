@@ -50,22 +50,22 @@ def loads(source: str | bytes, *, max_depth: int = MAX_DEPTH) -> Any:
 
 
 def clean_text(text: str) -> str:
-    """PostgreSQL cannot store a NUL, and UTF-8 cannot hold a lone surrogate."""
+    """Replace NULs, which PostgreSQL cannot store, and lone surrogates, which UTF-8 cannot hold."""
     return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def clean(value: Any, *, max_bytes: float = math.inf, max_depth: int = MAX_DEPTH) -> Any:
-    """A storable copy of `value`.
+    """Return a storable copy of `value`.
 
     It counts a lower bound of the size as it goes, so a value that repeats one part many times is refused
     before it is ever written out.
     """
-    room = max_bytes
+    remaining = max_bytes
 
     def copy(item: Any, depth: int) -> Any:
-        nonlocal room
-        room -= len(item) + 2 if isinstance(item, str) else 2
-        if room < 0:
+        nonlocal remaining
+        remaining -= len(item) + 2 if isinstance(item, str) else 2
+        if remaining < 0:
             raise TooLarge(f"a value is larger than {max_bytes:,} bytes")
         if isinstance(item, str):
             return clean_text(item)
@@ -81,7 +81,7 @@ def clean(value: Any, *, max_bytes: float = math.inf, max_depth: int = MAX_DEPTH
 
 
 def replace_all(value: Any, texts: Collection[str], new: str) -> Any:
-    """A copy of a JSON value, with `new` in place of each of these texts wherever it stands, in keys too."""
+    """Return a copy of a JSON value with each of `texts` replaced by `new`, in keys too."""
     if isinstance(value, dict):
         return {replace_all(key, texts, new): replace_all(inner, texts, new) for key, inner in value.items()}
     if isinstance(value, list):
@@ -92,7 +92,7 @@ def replace_all(value: Any, texts: Collection[str], new: str) -> Any:
 
 
 def kind(value: Any) -> str:
-    """The type of a JSON value, as messages name it."""
+    """Return the type of a JSON value, as messages name it."""
     match value:
         case None:
             return "null"
@@ -109,11 +109,11 @@ def kind(value: Any) -> str:
 
 
 def describe(value: Any) -> str:
-    """A value's type, with a glimpse of it if it is simple: `text ("900")`."""
+    """Return a value's type, with a preview if it is a scalar: `text ("900")`."""
     if value is None or not isinstance(value, str | int | float):
         return kind(value)
-    shown = value[:40] + "…" if isinstance(value, str) and len(value) > 40 else value
-    return f"{kind(value)} ({json.dumps(shown, ensure_ascii=False)})"
+    preview = value[:40] + "…" if isinstance(value, str) and len(value) > 40 else value
+    return f"{kind(value)} ({json.dumps(preview, ensure_ascii=False)})"
 
 
 def _key(key: Any) -> str:

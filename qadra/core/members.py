@@ -39,15 +39,15 @@ def add(tenant: Tenant, username: str, roles: Iterable[str] = ()) -> Member:
         raise Invalid(f'"{username}" cannot name a user: use up to 150 letters, digits and @ . + - _')
     with db.writing():
         user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
-        first = {"roles": roles or [USER]}
-        member, _ = Member.objects.select_for_update().get_or_create(tenant=tenant, user=user, defaults=first)
+        defaults = {"roles": roles or [USER]}
+        member, _ = Member.objects.select_for_update().get_or_create(tenant=tenant, user=user, defaults=defaults)
         member.roles = check_roles([*member.roles, *roles]) or [USER]
         member.save()
     return member
 
 
 def admit(actor: Actor, tenant: Tenant, username: str, roles: Iterable[str]) -> Member:
-    """Add a member on someone's say. Only a superuser may bring in a user who exists, and so may be anyone's."""
+    """Add a member on an admin's behalf. Only a superuser may add an existing user, who may be another tenant's."""
     _require_admin(actor, tenant)
     with db.writing():
         if tenant.members.filter(user__username=username).exists():
@@ -58,7 +58,7 @@ def admit(actor: Actor, tenant: Tenant, username: str, roles: Iterable[str]) -> 
 
 
 def set_roles(actor: Actor, member: Member, roles: Iterable[str]) -> None:
-    _require_over(actor, member)
+    _require_can_manage(actor, member)
     roles = check_roles(roles)
     if not roles:
         raise Invalid("a member needs at least one role")
@@ -71,8 +71,8 @@ def set_roles(actor: Actor, member: Member, roles: Iterable[str]) -> None:
 
 
 def remove(actor: Actor, member: Member) -> None:
-    """Their tokens go with them. A superuser needs no membership, so that standing ends with their last."""
-    _require_over(actor, member)
+    """Remove a member and their tokens. A superuser needs no membership, so the flag is cleared with their last."""
+    _require_can_manage(actor, member)
     if member.user == actor.user:
         raise Conflict("you cannot remove yourself; ask another admin")
     with db.writing():
@@ -81,8 +81,8 @@ def remove(actor: Actor, member: Member) -> None:
 
 
 def require_credential_access(actor: Actor, member: Member) -> None:
-    """Before handing `actor` a password or a token of this member's: it must open nothing beyond their own tenant."""
-    _require_over(actor, member)
+    """Raise unless `actor` may get this member's password or token. It must open nothing beyond the actor's tenant."""
+    _require_can_manage(actor, member)
     if actor.is_superuser or member.user == actor.user:
         return
     if uses_sso(member.user):
@@ -130,16 +130,16 @@ def create_first_admin() -> str | None:
 
 
 def actor_for(user: AbstractBaseUser) -> Actor:
-    """A signed-in user acts in the tenant that they last switched to, or else in the one that they joined first."""
-    own = Member.objects.select_related("tenant", "user").filter(user=user.pk)
-    member = own.order_by(F("chosen_at").desc(nulls_last=True), "created_at").first()
+    """Return a signed-in user's actor, in the tenant that they last switched to or else the first that they joined."""
+    memberships = Member.objects.select_related("tenant", "user").filter(user=user.pk)
+    member = memberships.order_by(F("chosen_at").desc(nulls_last=True), "created_at").first()
     if member is None:
         raise Forbidden("you are not a member of any tenant; ask an admin to add you")
     return Actor.of(member)
 
 
 def actor_named(tenant_name: str, username: str | None = None) -> Actor:
-    """The member with this name, or with no name the system administrator. For commands and the Python API."""
+    """Return the named member's actor, or with no name the system administrator. For commands and the Python API."""
     tenant = tenant_named(tenant_name)
     return Actor.of(named(tenant, username)) if username else Actor.system(tenant)
 
@@ -158,7 +158,7 @@ def switch(actor: Actor, tenant_name: str) -> Member:
 
 
 def uses_sso(user: User) -> bool:
-    """Whether the identity provider vouches for them."""
+    """Return whether the user signs in through the identity provider."""
     return Identity.objects.filter(user=user).exists()
 
 
@@ -182,7 +182,7 @@ def _require_admin(actor: Actor, tenant: Tenant) -> None:
             raise NotFound("there is no such tenant")
 
 
-def _require_over(actor: Actor, member: Member) -> None:
+def _require_can_manage(actor: Actor, member: Member) -> None:
     _require_admin(actor, member.tenant)
     if member.user.is_superuser and not actor.is_superuser:
         raise Forbidden(f'"{member.user}" is a superuser, whom only a superuser may manage')

@@ -31,7 +31,7 @@ Totals = dict[tuple[str, ...], dict[Any, float]]
 
 
 class Counter:
-    """Every label's values must come from a short fixed list. `zeros` are shown from the start, for `increase()`."""
+    """A counter. Label values must come from a short fixed list. `zeros` are shown from the start, for `increase()`."""
 
     def __init__(self, name: str, help: str, *labels: str, zeros: Sequence[tuple[str, ...]] = ()) -> None:
         self.name, self.help, self.labels, self.zeros = name, help, labels, zeros if labels else [()]
@@ -51,7 +51,7 @@ class Counter:
 
 
 class Histogram:
-    """Of seconds."""
+    """A histogram of durations in seconds."""
 
     def __init__(self, name: str, help: str, *labels: str) -> None:
         self.name, self.help, self.labels = name, help, labels
@@ -76,7 +76,7 @@ _BOUNDS = (*(str(float(bound)) for bound in SECONDS), "+Inf")
 
 
 def flush() -> None:
-    """A chore. What it cannot save, it keeps for the next time."""
+    """Add this process's counts to the database's totals. Counts that cannot be saved are kept for the next flush."""
     with _lock:
         batch = dict(_unsaved)
         _unsaved.clear()
@@ -97,7 +97,7 @@ def flush() -> None:
 
 
 def families() -> Iterator[Any]:
-    """The whole installation's, as prometheus_client has them."""
+    """Return the whole installation's metrics, as prometheus_client metric families."""
     totals: dict[str, Totals] = defaultdict(lambda: defaultdict(dict))
     for series, value in MetricTotal.objects.values_list("series", "value"):
         name, labels, part = json.loads(series)

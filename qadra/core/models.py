@@ -60,7 +60,7 @@ class Token(Record):
         return f"{self.prefix}…"
 
     @property
-    def standing(self) -> str:
+    def status(self) -> str:
         if self.revoked_at:
             return "revoked"
         return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
@@ -109,7 +109,7 @@ class Identity(Record):
 
 
 class AuditEntry(Record):
-    """Names are kept as text, so that the entry outlives what it tells of."""
+    """One change in the audit log. Names are kept as text, so that the entry outlives the rows that it is about."""
 
     class Action(models.TextChoices):
         ADDED = "added", "added"

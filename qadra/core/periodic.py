@@ -1,4 +1,4 @@
-"""Periodic work. Every worker runs every chore, so a chore claims what it works on, by a conditional UPDATE."""
+"""Periodic tasks. Every worker runs every task, so a task claims the rows that it works on, by a conditional UPDATE."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from qadra.core import db
 log = logging.getLogger(__name__)
 
 stopping = threading.Event()
-"""A long chore looks at this between its pieces of work."""
+"""Set when the worker is stopping. A long task checks this between its pieces of work."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,15 @@ _tasks: dict[Callable[[], object], _Task] = {}
 
 
 def add(work: Callable[[], object], *, every: float) -> None:
-    """For an app's `ready`. `work` runs as a worker starts, then `every` seconds after it ends, at once if truthy."""
+    """Register a task, from an app's `ready`.
+
+    It runs as a worker starts, and again `every` seconds after it ends, or at once if it returned a true value.
+    """
     _tasks[work] = _Task(work, every)
 
 
 def run_soon(work: Callable[[], object]) -> None:
-    """If this process is a worker, do not wait for the chore's next turn."""
+    """Run a registered task now instead of at its next turn, if this process is a worker."""
     _tasks[work].wakeup.set()
 
 

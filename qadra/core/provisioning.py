@@ -1,4 +1,4 @@
-"""From the provider's claims to a user, their tenants and their roles."""
+"""Turning the identity provider's claims into a user, their tenants and their roles."""
 
 import hashlib
 import re
@@ -22,8 +22,8 @@ Grants = dict[str, list[str]]
 
 
 def sign_in(claims: dict[str, Any]) -> User:
-    """Their memberships follow the claims, even when those now grant nothing."""
-    grants, user = _grants(claims), _known(claims)
+    """Return the user for these claims. Their memberships follow the claims, even when those now grant nothing."""
+    grants, user = _grants(claims), _find_user(claims)
     if grants or user:
         user = _provision(claims, grants)
     if not (grants and user and user.is_active):
@@ -32,23 +32,23 @@ def sign_in(claims: dict[str, Any]) -> User:
 
 
 def actor_for(claims: dict[str, Any]) -> Actor:
-    """A bearer JWT acts with the roles of its own claims. It may carry fewer than a sign-in, so it takes none away."""
+    """Return a bearer JWT's actor, with the JWT's roles. It may carry fewer than a sign-in, so none is revoked."""
     if not (grants := _grants(claims)):
         raise _no_role()
     tenant, roles = next(iter(grants.items()))
     identity = {"user__identity__issuer": settings.QADRA_OIDC_ISSUER, "user__identity__subject": claims["sub"]}
-    own = Member.objects.select_related("tenant", "user").filter(tenant__name=tenant, **identity)
-    if (member := own.first()) is None:
+    memberships = Member.objects.select_related("tenant", "user").filter(tenant__name=tenant, **identity)
+    if (member := memberships.first()) is None:
         _provision(claims, {tenant: roles}, only_add=True)
-        member = own.get()
+        member = memberships.get()
     if not member.user.is_active:
         raise _no_role()
-    member.roles = [*_given_here(member), *roles]
+    member.roles = [*_local_roles(member), *roles]
     return Actor.of(member)
 
 
 def link(user: User, subject: str) -> None:
-    """Have the provider's account with this `sub` sign in as a user who exists."""
+    """Let the provider's account with this `sub` sign in as an existing user."""
     values = {"issuer": settings.QADRA_OIDC_ISSUER, "subject": subject}
     with db.writing():
         if other := Identity.objects.filter(**values).exclude(user=user).first():
@@ -58,30 +58,30 @@ def link(user: User, subject: str) -> None:
 
 def _grants(claims: dict[str, Any]) -> Grants:
     tenant_claim = settings.QADRA_OIDC_TENANT_CLAIM
-    own_tenants = _values(claims, tenant_claim) if tenant_claim else [members.DEFAULT_TENANT]
-    groups, grants = {EVERYONE, *_values(claims, settings.QADRA_OIDC_GROUPS_CLAIM)}, Grants()
+    claimed_tenants = _claim_values(claims, tenant_claim) if tenant_claim else [members.DEFAULT_TENANT]
+    groups, grants = {EVERYONE, *_claim_values(claims, settings.QADRA_OIDC_GROUPS_CLAIM)}, Grants()
     for group, entries in settings.QADRA_OIDC_ROLES.items():
         for entry in entries if group in groups else ():
             named, _, role = entry.rpartition("/")
-            for tenant in [named] if named else own_tenants:
+            for tenant in [named] if named else claimed_tenants:
                 grants[tenant] = check_roles([*grants.get(tenant, ()), role])
     return grants
 
 
-def _values(claims: dict[str, Any], name: str) -> list[str]:
-    """A claim by its whole name, or else by a path such as `realm_access.roles`."""
+def _claim_values(claims: dict[str, Any], name: str) -> list[str]:
+    """Return a claim's values, found by its whole name or else by a path such as `realm_access.roles`."""
     found: Any = claims
     for key in [name] if name in claims else name.split("."):
         found = found.get(key) if isinstance(found, dict) else None
-    return [str(each) for each in (found if isinstance(found, list) else [found]) if isinstance(each, str | int)]
+    return [str(item) for item in (found if isinstance(found, list) else [found]) if isinstance(item, str | int)]
 
 
-def _known(claims: dict[str, Any]) -> User | None:
+def _find_user(claims: dict[str, Any]) -> User | None:
     return User.objects.filter(identity__issuer=settings.QADRA_OIDC_ISSUER, identity__subject=claims["sub"]).first()
 
 
 def _provision(claims: dict[str, Any], grants: Grants, *, only_add: bool = False) -> User:
-    user = _known(claims) or _create(claims)
+    user = _find_user(claims) or _create_user(claims)
     with db.writing(), audit.acting_as(PROVIDER):
         user = User.objects.select_for_update().get(pk=user.pk)
         email = str(claims.get("email") or "")
@@ -91,25 +91,25 @@ def _provision(claims: dict[str, Any], grants: Grants, *, only_add: bool = False
         for name, roles in grants.items():
             tenant = members.tenant_named(name, create=True)
             member = tenant.members.filter(user=user).first() or Member(tenant=tenant, user=user, by_provider=True)
-            by_hand = _given_here(member)
-            member.provided_roles = [role for role in roles if role not in by_hand]
-            member.roles = [*by_hand, *member.provided_roles]
+            local_roles = _local_roles(member)
+            member.provided_roles = [role for role in roles if role not in local_roles]
+            member.roles = [*local_roles, *member.provided_roles]
             member.save()
         for member in () if only_add else user.memberships.exclude(tenant__name__in=grants):
             if member.by_provider:
                 member.delete()
             else:
-                member.roles, member.provided_roles = _given_here(member), []
+                member.roles, member.provided_roles = _local_roles(member), []
                 member.save()
     return user
 
 
-def _given_here(member: Member) -> list[str]:
+def _local_roles(member: Member) -> list[str]:
     return [role for role in member.roles if role not in member.provided_roles]
 
 
-def _create(claims: dict[str, Any]) -> User:
-    """A name or an address proves nothing, so a newcomer never becomes the user who has theirs."""
+def _create_user(claims: dict[str, Any]) -> User:
+    """Create a user for new claims. A name or an email proves nothing, so an existing user is never reused."""
     subject = claims["sub"]
     wanted = re.sub(r"[^\w.@+-]", "-", str(claims.get("preferred_username") or claims.get("email") or subject))[:140]
     is_taken = User.objects.filter(username__iexact=wanted).exists()
@@ -119,8 +119,8 @@ def _create(claims: dict[str, Any]) -> User:
             user = User.objects.create(username=distinct if is_taken else wanted, password=make_password(None))
             Identity.objects.create(user=user, issuer=settings.QADRA_OIDC_ISSUER, subject=subject)
     except IntegrityError:
-        if twin := _known(claims):  # their first two requests came together
-            return twin
+        if existing := _find_user(claims):  # their first two requests came together
+            return existing
         raise Conflict(f'the name "{wanted}" has just been taken; try again') from None
     return user
 

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-REDIS_TIMEOUT, REDIS_REST = 0.25, 5.0
+REDIS_TIMEOUT, REDIS_RETRY_SECONDS = 0.25, 5.0
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _SECONDS |= {"d": 86_400, "day": 86_400}
-_redis_rests_until = 0.0
+_redis_retry_at = 0.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Rate:
 
     @classmethod
     def parse(cls, text: str) -> "Rate | None":
-        """`600/min`, or None for `off`."""
+        """Parse a rate such as `600/min`. Return None for `off`."""
         count, _, unit = text.lower().partition("/")
         if count == "off":
             return None
@@ -43,17 +43,17 @@ class Rate:
 
 def take(key: str, rate: Rate, amount: int = 1) -> int:
     """Count one use. Returns 0 if it is within the rate, or else the seconds until the next will be."""
-    global _redis_rests_until
-    if settings.REDIS_URL and time.monotonic() >= _redis_rests_until:
+    global _redis_retry_at
+    if settings.REDIS_URL and time.monotonic() >= _redis_retry_at:
         try:
             return _count(_storage(settings.REDIS_URL), key, rate, amount)
         except _storage(settings.REDIS_URL).base_exceptions as error:
-            _redis_rests_until = time.monotonic() + REDIS_REST
+            _redis_retry_at = time.monotonic() + REDIS_RETRY_SECONDS
             log.warning("cannot reach Redis, so this process counts requests alone: %s", error)
     return _count(_storage(""), key, rate, amount)
 
 
-def give_back(key: str, rate: Rate) -> None:
+def refund(key: str, rate: Rate) -> None:
     """Uncount a use that turned out not to count, such as a try with the right password."""
     take(key, rate, -1)
 
@@ -76,4 +76,4 @@ def _storage(redis_url: str) -> "Storage":
 
     if not redis_url:
         return MemoryStorage()
-    return RedisStorage(redis_url, key_prefix="qadra:rate", **redis.impatient(REDIS_TIMEOUT))
+    return RedisStorage(redis_url, key_prefix="qadra:rate", **redis.fail_fast_options(REDIS_TIMEOUT))

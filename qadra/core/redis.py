@@ -1,8 +1,8 @@
 from typing import Any
 
 
-def impatient(seconds: float) -> dict[str, Any]:
-    """The options of a Redis client that gives up after this long, and never retries."""
+def fail_fast_options(seconds: float) -> dict[str, Any]:
+    """Return the options of a Redis client that gives up after this long, and never retries."""
     from redis.backoff import NoBackoff
     from redis.retry import Retry
 

@@ -10,7 +10,7 @@ RequestT = TypeVar("RequestT", bound="RequestModel")
 
 
 class ResponseModel(BaseModel):
-    """What Qadra sends. Every key is always there."""
+    """The base of every response. Every key is always present."""
 
     model_config = ConfigDict(defer_build=True, from_attributes=True, json_schema_serialization_defaults_required=True)
 
@@ -19,7 +19,7 @@ class ResponseModel(BaseModel):
 
 
 class RequestModel(BaseModel):
-    """What Qadra takes."""
+    """The base of every request body and query."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -31,22 +31,22 @@ class StrictRequestModel(RequestModel):
 
 
 def parse(schema: type[RequestT], data: Any) -> RequestT:
-    """The checked value. The error's details give each fault under its field's name."""
+    """Validate data against a schema. The details of `Invalid` give each error under its field's name."""
     try:
         return schema.model_validate(data)
     except ValidationError as error:
-        faults = {
-            ".".join(map(str, fault["loc"]))[:200]: _WORDS.get(fault["type"]) or _in_words(fault["msg"])
-            for fault in error.errors()[:20]
+        errors = {
+            ".".join(map(str, problem["loc"]))[:200]: _MESSAGES.get(problem["type"]) or _reword(problem["msg"])
+            for problem in error.errors()[:20]
         }
-        message = "; ".join(f'"{name}" {fault}' if name else fault for name, fault in faults.items())
-        raise Invalid(message, details=faults) from None
+        message = "; ".join(f'"{name}" {problem}' if name else problem for name, problem in errors.items())
+        raise Invalid(message, details=errors) from None
 
 
-_WORDS = {"missing": "is required", "extra_forbidden": "is not a field here", "dict_type": "must be an object"}
+_MESSAGES = {"missing": "is required", "extra_forbidden": "is not a field here", "dict_type": "must be an object"}
 
 
-def _in_words(message: str) -> str:
+def _reword(message: str) -> str:
     for opening in ("Input should", "String should", "List should"):
         message = message.replace(opening, "must")
     return message.removeprefix("Value error, ")

@@ -45,7 +45,7 @@ class StoredFile(Record):
 
 
 class FileUse(models.Model):
-    """The file was given to the family of executions with this root."""
+    """Records that a file was given to the family of executions with this root."""
 
     file = models.ForeignKey(StoredFile, models.CASCADE, related_name="uses", db_index=False)
     root_id = models.UUIDField(db_index=True)
@@ -90,7 +90,7 @@ def store(actor: Actor, name: str, content: File) -> StoredFile:
 
 
 def readable(actor: Actor, reference: Any, *, execution_id: UUID | None = None) -> StoredFile:
-    """The file that a reference or an id names. One that they may not read is the same as none."""
+    """Return the file that a reference or an id names. One that the actor may not read is `NotFound` too."""
     try:
         file_id = UUID(str(reference.get("id") if isinstance(reference, dict) else reference))
     except ValueError:
@@ -103,12 +103,12 @@ def readable(actor: Actor, reference: Any, *, execution_id: UUID | None = None) 
 
 
 def check_size(name: str, size: int) -> None:
-    if size > (most := settings.QADRA_MAX_FILE_BYTES):
-        raise FileTooLarge(f"{name} is larger than {most:,} bytes (QADRA_MAX_FILE_BYTES)")
+    if size > (limit := settings.QADRA_MAX_FILE_BYTES):
+        raise FileTooLarge(f"{name} is larger than {limit:,} bytes (QADRA_MAX_FILE_BYTES)")
 
 
 def from_disk(path: Path) -> bytes:
-    """For the command line alone."""
+    """Read a local file, within the size limit. Only commands may call this."""
     try:
         with path.open("rb") as opened:
             content = opened.read(settings.QADRA_MAX_FILE_BYTES + 1)

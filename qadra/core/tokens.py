@@ -14,13 +14,13 @@ from qadra.core.errors import Invalid, Unauthenticated
 from qadra.core.models import Member, Token
 
 PREFIX_LENGTH = 14
-MOST_DAYS = 36_500
+MAX_DAYS = 36_500
 
 
 def create(member: Member, *, name: str = "", roles: Iterable[str] = (), days: int | None = None) -> tuple[Token, str]:
-    """The stored token, and its secret, which cannot be had again. Without `days` it does not expire."""
-    if days is not None and not 1 <= days <= MOST_DAYS:
-        raise Invalid(f"a token lasts from 1 to {MOST_DAYS:,} days")
+    """Create a token, and return it with its secret, which is not stored. Without `days` it does not expire."""
+    if days is not None and not 1 <= days <= MAX_DAYS:
+        raise Invalid(f"a token lasts from 1 to {MAX_DAYS:,} days")
     secret = f"qadra_{secrets.token_hex(24)}"
     with db.writing():
         token = member.tokens.create(
@@ -33,7 +33,7 @@ def create(member: Member, *, name: str = "", roles: Iterable[str] = (), days: i
     return token, secret
 
 
-def own(actor: Actor) -> QuerySet[Token]:
+def owned_by(actor: Actor) -> QuerySet[Token]:
     return Token.objects.filter(member__tenant=actor.tenant, member__user=actor.user)
 
 
@@ -45,9 +45,9 @@ def revoke(tokens: QuerySet[Token]) -> int:
     return len(usable)
 
 
-def actor_of(secret: str) -> Actor:
+def authenticate(secret: str) -> Actor:
     for token in Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)):
-        if token.standing == "active" and token.member.user.is_active:
+        if token.status == "active" and token.member.user.is_active:
             return Actor.of(token.member, limit_to=token.roles)
     raise Unauthenticated("the bearer token is unknown, expired or revoked")
 

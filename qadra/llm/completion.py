@@ -43,14 +43,14 @@ class Prompt:
 class Listener(Protocol):
     @property
     def stream(self) -> Callable[[str], None]:
-        """Is given each piece of the reply as it arrives."""
+        """The callback that takes each piece of the reply as it arrives."""
 
     def count(self, usage: Usage) -> None:
-        """Tokens were used, whether or not the call went on to succeed."""
+        """Record the tokens that a call used, whether or not it went on to succeed."""
 
 
 async def complete(prompt: Prompt, listener: Listener) -> str:
-    """The text of the model's reply."""
+    """Send a prompt, and return the text of the model's reply."""
     name = model_name(prompt.model)
     # pydantic-ai and a provider's SDK take seconds to import, which must not stall the other calls on the loop.
     providers = await asyncio.to_thread(import_module, "qadra.llm.providers")
@@ -59,7 +59,7 @@ async def complete(prompt: Prompt, listener: Listener) -> str:
 
 
 def model_name(chosen: str | None) -> str:
-    """The chosen model, or else the installation's. It is `Invalid` unless it names a known provider."""
+    """Return the chosen model, or else QADRA_MODEL. Raise `Invalid` unless it names a known provider."""
     name = chosen or settings.QADRA_MODEL
     if not name:
         raise Invalid(

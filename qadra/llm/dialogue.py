@@ -11,8 +11,6 @@ from qadra.llm.completion import Listener, Prompt, model_name
 
 @dataclass(frozen=True, kw_only=True)
 class ToolSpec:
-    """A tool as the model is told of it."""
-
     name: str
     description: str
     schema: dict[str, Any]
@@ -35,12 +33,12 @@ class ModelTurn:
 @dataclass
 class Dialogue:
     prompt: Prompt
-    offers: Sequence[ToolSpec]
-    exchanged: list[Any] = field(default_factory=list)
-    """What followed the prompt, as pydantic-ai's messages: some providers want their own fields sent back."""
+    tools: Sequence[ToolSpec]
+    history: list[Any] = field(default_factory=list)
+    """The pydantic-ai messages that followed the prompt, kept whole since some providers want their fields back."""
 
     async def turn(self, listener: Listener, results: Sequence[tuple[ToolRequest, str]] = ()) -> ModelTurn:
-        """The model's next turn, given the result of each call that it made in its last."""
+        """Return the model's next turn, given the result of each tool call in its last."""
         name = model_name(self.prompt.model)
         calling = await asyncio.to_thread(import_module, "qadra.llm.tool_calling")
         return await calling.turn(name, self, results, listener)

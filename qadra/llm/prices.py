@@ -12,7 +12,7 @@ get_snapshot()  # read the prices now, off the event loop, as this module is imp
 
 
 def usage_of(model: Model, stream: StreamedResponse) -> Usage:
-    """Priced as the model that the server says it used, or else as the one that was asked for.
+    """Return a call's usage, priced as the model that the server says it used, or else as the one asked for.
 
     A call is unpriced if neither is listed, or if its server did not say how many tokens it took.
     """

@@ -1,4 +1,4 @@
-"""The part of a model call that needs pydantic-ai. `chat` imports it on first use."""
+"""The part of a model call that needs pydantic-ai. `completion` imports it on first use."""
 
 import json
 import threading
@@ -21,11 +21,11 @@ from qadra.llm.prices import usage_of
 
 MAX_REPLY_CHARACTERS = 16_000_000
 
-_loading = threading.Lock()
+_lock = threading.Lock()
 
 
 def load(name: str) -> Model:
-    with _loading:
+    with _lock:
         return _load(name)
 
 
@@ -41,7 +41,7 @@ def _load(name: str) -> Model:
 
 
 async def request(model: Model, prompt: Prompt, listener: Listener) -> str:
-    with explained(model):
+    with translate_errors(model):
         if prompt.schema and prompt.schema.get("type") == "object" and model.profile.get("supports_json_schema_output"):
             output = OutputObjectDefinition(prompt.schema, name="reply")
             structured = ModelRequestParameters(output_mode="native", output_object=output)
@@ -55,8 +55,8 @@ async def request(model: Model, prompt: Prompt, listener: Listener) -> str:
 
 
 @contextmanager
-def explained(model: Model) -> Iterator[None]:
-    """A failed call becomes an error that names the model and the cause."""
+def translate_errors(model: Model) -> Iterator[None]:
+    """Turn a failed call into an error that names the model and the cause."""
     try:
         yield
     except ModelHTTPError as error:
@@ -71,9 +71,9 @@ async def exchange(
     prompt: Prompt,
     listener: Listener,
     parameters: ModelRequestParameters,
-    since: Sequence[messages.ModelMessage] = (),
+    history: Sequence[messages.ModelMessage] = (),
 ) -> tuple[str, messages.ModelResponse]:
-    """The text of one streamed reply, and the whole reply. `since` is what followed the prompt."""
+    """Stream one reply, and return its text and the whole response. `history` is what followed the prompt."""
     options = ModelSettings()
     if prompt.temperature is not None:
         options["temperature"] = prompt.temperature
@@ -82,7 +82,7 @@ async def exchange(
     pieces: list[str] = []
     length = 0
     async with model_request_stream(
-        model, [*_messages(prompt), *since], model_settings=options, model_request_parameters=parameters
+        model, [*_messages(prompt), *history], model_settings=options, model_request_parameters=parameters
     ) as stream:
         try:
             async for event in stream:
@@ -119,5 +119,5 @@ def _messages(prompt: Prompt) -> list[messages.ModelMessage]:
         elif turn.role == "assistant":
             history.append(messages.ModelResponse([messages.TextPart(turn.content)]))
     pictures = [messages.BinaryContent(picture.content, media_type=picture.media_type) for picture in prompt.pictures]
-    asked = messages.UserPromptPart([prompt.text, *pictures] if pictures else prompt.text)
-    return [*history, messages.ModelRequest([asked])]
+    question = messages.UserPromptPart([prompt.text, *pictures] if pictures else prompt.text)
+    return [*history, messages.ModelRequest([question])]

@@ -13,7 +13,7 @@ _MAX_TRIES = 200
 
 
 def without_reasoning(reply: str) -> str:
-    """What follows a reasoning block. A block that never closes leaves nothing."""
+    """Return what follows a reply's reasoning block, or nothing if the block never closes."""
     if reply.lstrip().startswith("{"):
         return reply
     answer = _REASONING_END.split(reply, maxsplit=1)[-1]
@@ -21,7 +21,7 @@ def without_reasoning(reply: str) -> str:
 
 
 def json_values(reply: str) -> Iterator[Any]:
-    """Each JSON value in a reply: the whole of it, or else its outermost objects and lists, fenced ones first."""
+    """Yield the whole reply if it is JSON, or else its outermost objects and lists, fenced ones first."""
     answer = without_reasoning(reply)
     try:
         yield _DECODER.decode(answer)

@@ -20,21 +20,21 @@ async def turn(
     model = await asyncio.to_thread(providers.load, name)
     if results:
         returned = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in results]
-        dialogue.exchanged.append(messages.ModelRequest(returned))
+        dialogue.history.append(messages.ModelRequest(returned))
     tools = [
-        ToolDefinition(name=offer.name, description=offer.description, parameters_json_schema=offer.schema)
-        for offer in dialogue.offers
+        ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema)
+        for tool in dialogue.tools
     ]
-    offered = ModelRequestParameters(function_tools=tools)
-    with providers.explained(model):
-        text, response = await providers.exchange(model, dialogue.prompt, listener, offered, dialogue.exchanged)
-    dialogue.exchanged.append(response)
+    parameters = ModelRequestParameters(function_tools=tools)
+    with providers.translate_errors(model):
+        text, response = await providers.exchange(model, dialogue.prompt, listener, parameters, dialogue.history)
+    dialogue.history.append(response)
     return ModelTurn(text=text, calls=[_call(part) for part in response.tool_calls])
 
 
 def _call(part: messages.ToolCallPart) -> ToolRequest:
     try:
-        given = jsonvalues.loads(part.args_as_json_str())
+        value = jsonvalues.loads(part.args_as_json_str())
     except Invalid:
-        given = None
-    return ToolRequest(id=part.tool_call_id, name=part.tool_name, arguments=given if isinstance(given, dict) else None)
+        value = None
+    return ToolRequest(id=part.tool_call_id, name=part.tool_name, arguments=value if isinstance(value, dict) else None)

@@ -9,7 +9,7 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     known_cost_usd: float = 0.0
-    """Of the calls that have a price."""
+    """The cost of the calls that have a price."""
     unpriced_calls: int = 0
 
     @property
@@ -21,8 +21,8 @@ class Usage:
         return None if self.unpriced_calls else self.known_cost_usd
 
     @classmethod
-    def from_json(cls, given: dict[str, Any]) -> "Usage":
-        return cls(**{name: given[name] for name in USAGE_FIELDS if name in given})
+    def from_json(cls, data: dict[str, Any]) -> "Usage":
+        return cls(**{name: data[name] for name in USAGE_FIELDS if name in data})
 
     def as_json(self) -> dict[str, Any]:
         return {**vars(self), "total_tokens": self.total_tokens, "cost_usd": self.cost_usd}
@@ -49,5 +49,5 @@ USAGE_FIELDS = tuple(field.name for field in fields(Usage))
 
 
 def dollars(amount: float) -> float:
-    """Without the noise that adding floats leaves, and finer than the price of any token."""
+    """Round away the noise that adding floats leaves. The result is still finer than the price of any token."""
     return round(amount, 12)

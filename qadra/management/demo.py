@@ -17,7 +17,7 @@ EXAMPLE = "expense-review"
 
 
 def prepare(output: IO[str]) -> Execution | None:
-    """The example's execution that waits for an answer. There is none if somebody has made it their own."""
+    """Load the examples and return the demo's paused execution. None is started if the example has been edited."""
     actor = members.actor_named(members.DEFAULT_TENANT)
     catalog.import_examples(actor)
     flow = access.flow_named(actor, EXAMPLE)

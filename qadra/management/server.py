@@ -1,4 +1,4 @@
-"""Importing Daphne installs Twisted's reactor, so only `serve` imports this."""
+"""Daphne with a limit on request bodies. Importing Daphne installs Twisted's reactor, so only `serve` imports this."""
 
 import asyncio
 import socket
@@ -15,7 +15,7 @@ LINGER_SECONDS = 10
 
 
 class BoundedRequest(WebRequest):
-    """Daphne takes a whole body into memory before Django sees any of it, so its size is checked as it comes."""
+    """A request whose size is checked as it arrives, since Daphne buffers a whole body before Django sees it."""
 
     _received, _is_refused = 0, False
 
@@ -45,10 +45,10 @@ class BoundedRequest(WebRequest):
         return super().process()
 
     def _refuse(self) -> None:
-        """The rest is read and dropped for a while, since most clients look for a reply only once they have sent it."""
+        """Reply 413. The rest of the body is read and dropped for a while, as most clients read only after sending."""
         self._is_refused = True
-        given = (self.requestHeaders.getRawHeaders(name, [b""])[0] for name in (b"x-request-id", b"x-correlation-id"))
-        with correlation.within(ids := correlation.RequestIds.new(*(each.decode("latin-1") for each in given))):
+        raw = (self.requestHeaders.getRawHeaders(name, [b""])[0] for name in (b"x-request-id", b"x-correlation-id"))
+        with correlation.within(ids := correlation.RequestIds.new(*(value.decode("latin-1") for value in raw))):
             reply = envelope(413, "too_large", f"the request's body is larger than {self._limit:,} bytes")
         reply["Content-Length"], reply["Connection"] = len(reply.content), "close"
         reply["X-Request-ID"], reply["X-Correlation-ID"] = ids.request_id, ids.correlation_id

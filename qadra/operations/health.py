@@ -32,7 +32,7 @@ def live(request: HttpRequest) -> JsonResponse:
 def ready(request: HttpRequest) -> JsonResponse:
     checks = {"database": _database, "migrations": _migrations, "knowledge": knowledge.check}
     checks |= {"redis": _redis} if settings.REDIS_URL else {}
-    futures = {name: _started(name, check) for name, check in checks.items()}
+    futures = {name: _start(name, check) for name, check in checks.items()}
     wait(futures.values(), TIMEOUT)
     results = {name: future.result() if future.done() else "timed out" for name, future in futures.items()}
     failed = [name for name, result in results.items() if result != "ok"]
@@ -40,8 +40,8 @@ def ready(request: HttpRequest) -> JsonResponse:
     return JsonResponse(body, status=503 if failed else 200)
 
 
-def _started(name: str, check: Callable[[], None]) -> Future[str]:
-    """Probes share a check that is under way, so one that hangs holds one thread however often it is asked for."""
+def _start(name: str, check: Callable[[], None]) -> Future[str]:
+    """Start a check, or join the one under way, so a check that hangs holds one thread however often it is probed."""
     with _lock:
         if name not in _running or _running[name].done():
             _running[name] = Future()
@@ -65,17 +65,17 @@ def _database() -> None:
 
 
 def _migrations() -> None:
-    if not _needed() <= set(MigrationRecorder.Migration.objects.values_list("app", "name")):
+    if not _leaf_migrations() <= set(MigrationRecorder.Migration.objects.values_list("app", "name")):
         raise QadraError("run `qadra migrate`")
 
 
 @cache
-def _needed() -> set[tuple[str, str]]:
+def _leaf_migrations() -> set[tuple[str, str]]:
     return set(MigrationLoader(None).graph.leaf_nodes())
 
 
 def _redis() -> None:
     from redis import Redis
 
-    with Redis.from_url(settings.REDIS_URL, **redis.impatient(TIMEOUT)) as client:
+    with Redis.from_url(settings.REDIS_URL, **redis.fail_fast_options(TIMEOUT)) as client:
         client.ping()

@@ -18,8 +18,8 @@ from flows.status import ExecutionStatus
 from qadra.core.actors import OPERATOR, Actor
 from qadra.operations import workers
 
-RECENTLY = timedelta(hours=24)
-MOST_LISTED = 5
+RECENT = timedelta(hours=24)
+MAX_FAILURES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +32,14 @@ class Figure:
     is_bad: bool = False
 
 
-def of(actor: Actor) -> dict[str, Any]:
-    """Each figure counts only what this member may see."""
-    since, executions = timezone.now() - RECENTLY, reverse("admin:flows_execution_changelist")
+def context_for(actor: Actor) -> dict[str, Any]:
+    """Return the overview's template context. Each figure counts only what this member may see."""
+    since, executions = timezone.now() - RECENT, reverse("admin:flows_execution_changelist")
     roots = flows.executions(actor).filter(parent=None)
     queued = roots.filter(status=ExecutionStatus.PENDING)
     failed = roots.filter(status=ExecutionStatus.FAILED, completed_at__gte=since)
-    everyones = Question.objects.filter(tenant=actor.tenant, closed_at=None)
-    questions = (everyones if actor.holds(OPERATOR) else flows.questions(actor)).filter(kind="input")
+    all_open = Question.objects.filter(tenant=actor.tenant, closed_at=None)
+    questions = (all_open if actor.holds(OPERATOR) else flows.questions(actor)).filter(kind="input")
     pending = approvals.approvals(actor).filter(has_status(ApprovalStatus.PENDING))
     figures = [
         _waiting("Approvals waiting", pending, reverse("admin:approvals_approval_changelist")),
@@ -52,7 +52,7 @@ def of(actor: Actor) -> dict[str, Any]:
         figures.append(_failed("Runs failed", runs, f"{reverse('admin:agents_run_changelist')}?status__exact=failed"))
     alive = workers.alive().count()
     figures.append(Figure(label="Workers alive", count=alive, is_bad=not alive))
-    latest = failed.only("flow_name", "triggered_by", "completed_at").order_by("-completed_at")[:MOST_LISTED]
+    latest = failed.only("flow_name", "triggered_by", "completed_at").order_by("-completed_at")[:MAX_FAILURES]
     return {"figures": figures, "failures": latest, "has_workers": bool(alive)}
 
 

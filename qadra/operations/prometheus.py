@@ -1,4 +1,4 @@
-"""/metrics. It tells of every tenant, so it is for QADRA_METRICS_TOKEN or a superuser's token."""
+"""The /metrics view. It covers every tenant, so it needs QADRA_METRICS_TOKEN or a superuser's token."""
 
 import time
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from agents.runs import metrics as declares_those_of_runs  # noqa: F401
+from agents.runs import metrics as run_metrics  # noqa: F401 - importing declares them
 from approvals.models import Approval, ApprovalStatus, has_status
-from flows.engine import metrics as declares_the_engines  # noqa: F401
+from flows.engine import metrics as engine_metrics  # noqa: F401 - importing declares them
 from flows.models import Head, Question
 from flows.status import ExecutionStatus
 from qadra.core import metrics
@@ -23,17 +23,17 @@ from qadra.core.actors import ADMIN
 from qadra.core.errors import Forbidden, QadraError
 from qadra.operations import workers
 from qadra.web.accounts import bearer
-from qadra.web.api.errors import refusal
+from qadra.web.api.errors import error_response
 
 
 def scrape(request: HttpRequest) -> HttpResponse:
     try:
         _authorise(request.headers.get("Authorization", ""))
     except QadraError as error:
-        return refusal(error)
+        return error_response(error)
     metrics.flush()
     encode, content_type = choose_encoder("")
-    return HttpResponse(encode(_Installation()), content_type=content_type)
+    return HttpResponse(encode(_InstallationCollector()), content_type=content_type)
 
 
 def _authorise(authorization: str) -> None:
@@ -44,8 +44,8 @@ def _authorise(authorization: str) -> None:
         raise Forbidden("metrics cover every tenant, so they need QADRA_METRICS_TOKEN or a superuser's token")
 
 
-class _Installation(Collector):
-    """The gauges read only what is unfinished, so a scrape costs no more as history grows."""
+class _InstallationCollector(Collector):
+    """Collects every metric. The gauges read only unfinished work, so a scrape costs no more as history grows."""
 
     def collect(self) -> Iterator[Any]:
         yield from metrics.families()

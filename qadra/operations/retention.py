@@ -28,23 +28,23 @@ def conversations(before: datetime) -> QuerySet[Conversation]:
 
 
 def executions(before: datetime) -> QuerySet[Execution]:
-    """Roots. A family goes whole, and not while a conversation shows it."""
+    """Return the root executions to prune. A family goes whole, and not while a conversation shows it."""
     unfinished = Head.objects.filter(execution__root_id=OuterRef("pk"))
-    shown = PrivateExecution.objects.filter(pk=OuterRef("pk"), message__isnull=False)
-    return Execution.objects.filter(~Exists(unfinished), ~Exists(shown), parent=None, completed_at__lt=before)
+    in_chat = PrivateExecution.objects.filter(pk=OuterRef("pk"), message__isnull=False)
+    return Execution.objects.filter(~Exists(unfinished), ~Exists(in_chat), parent=None, completed_at__lt=before)
 
 
 def runs(before: datetime) -> QuerySet[Run]:
-    shown = Message.objects.filter(run=OuterRef("pk"))
-    return Run.objects.filter(~Exists(shown), _is_done_with(), parent=None, completed_at__lt=before)
+    in_chat = Message.objects.filter(run=OuterRef("pk"))
+    return Run.objects.filter(~Exists(in_chat), _not_in_live_family(), parent=None, completed_at__lt=before)
 
 
 def tool_calls(before: datetime) -> QuerySet[ToolCall]:
-    return ToolCall.objects.filter(_is_done_with(), created_at__lt=before)
+    return ToolCall.objects.filter(_not_in_live_family(), created_at__lt=before)
 
 
-def _is_done_with() -> Any:
-    """It belongs to no execution whose family is unfinished."""
+def _not_in_live_family() -> Any:
+    """Return a filter for rows that belong to no execution whose family is unfinished."""
     return ~Exists(Execution.objects.filter(pk=OuterRef("execution_id"), root_id__in=Head.objects.values("pk")))
 
 
@@ -55,7 +55,7 @@ KINDS: dict[str, Callable[[datetime], QuerySet[Any]]] = {
 
 
 def prune(days: float) -> Iterator[tuple[str, int]]:
-    """Yields after each batch: its kind, and how many went."""
+    """Delete what finished over `days` ago. After each batch, yield its kind and how many rows were deleted."""
     before = timezone.now() - timedelta(days=min(days, 365_000))
     for name, old in KINDS.items():
         for count in _delete(old(before)):
@@ -71,7 +71,7 @@ def prune_periodically() -> None:
 
 
 def _delete(rows: QuerySet[Any]) -> Iterator[int]:
-    """The table is searched once, in the order of its key. Each batch is checked again as it goes."""
+    """Delete rows in batches, yielding each count. The table is scanned once by key, and each batch is rechecked."""
     keys = rows.order_by("pk").values_list("pk", flat=True)
     batch = list(keys[:BATCH])
     while batch:

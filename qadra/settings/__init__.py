@@ -9,4 +9,4 @@ from qadra.settings.notices import *  # noqa: F403
 from qadra.settings.operations import *  # noqa: F403
 from qadra.settings.security import *  # noqa: F403
 
-environment.refuse_problems()
+environment.raise_problems()

@@ -1,4 +1,4 @@
-"""Settings of the frame and of flows."""
+"""Settings of Django itself, of the API and of flows."""
 
 import warnings
 from dataclasses import fields

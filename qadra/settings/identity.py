@@ -9,8 +9,8 @@ from qadra import environment as env
 
 def _grants(name: str) -> dict[str, list[str]]:
     with suppress(ValueError, TypeError, AttributeError):
-        given = json.loads(env.text(name))
-        grants = {group: [roles] if isinstance(roles, str) else list(roles) for group, roles in given.items()}
+        parsed = json.loads(env.text(name))
+        grants = {group: [roles] if isinstance(roles, str) else list(roles) for group, roles in parsed.items()}
         if all(re.fullmatch(r"([A-Za-z0-9_-]{1,64}/)?\w[\w.:-]{0,63}", r) for rs in grants.values() for r in rs):
             return grants
     example = '{"platform": "admin", "finance": ["approver", "acme/user"], "*": "user"}'

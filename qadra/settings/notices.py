@@ -1,4 +1,4 @@
-"""Settings of telling people that something waits."""
+"""Settings of the email that tells people when something waits for them."""
 
 from contextlib import suppress
 from typing import Any

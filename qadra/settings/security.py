@@ -61,7 +61,7 @@ SECURE_HSTS_SECONDS = 365 * 86_400 if QADRA_PRODUCTION else 0
 if QADRA_PRODUCTION:
     _NEW_KEY = "make one with `openssl rand -hex 32`"
     _metrics_token = operations.QADRA_METRICS_TOKEN  # guesses at it meet no rate limit
-    _faults = {
+    _problems = {
         "QADRA_DEBUG must be off": DEBUG,
         f"QADRA_SECRET_KEY must be set; {_NEW_KEY}": not _given_key,
         f"QADRA_SECRET_KEY is too weak; {_NEW_KEY}": _given_key and _is_weak(_given_key),
@@ -72,4 +72,4 @@ if QADRA_PRODUCTION:
         "QADRA_TRUSTED_PROXIES must not hold every address": any(not net.prefixlen for net in QADRA_TRUSTED_PROXIES),
         "QADRA_OIDC_ISSUER must start with https://": env.text("QADRA_OIDC_ISSUER").startswith("http://"),
     }
-    env.problems.extend(f"in production, {fault}" for fault, is_so in _faults.items() if is_so)
+    env.problems.extend(f"in production, {problem}" for problem, applies in _problems.items() if applies)

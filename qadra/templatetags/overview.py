@@ -10,4 +10,4 @@ register = template.Library()
 
 @register.inclusion_tag("admin/overview.html", takes_context=True)
 def overview(context: template.Context) -> dict[str, Any]:
-    return figures.of(actor_of(context["request"]))
+    return figures.context_for(actor_of(context["request"]))

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from qadra.core.actors import Actor
 
-MOST_COUNTED = 100
+MAX_COUNT = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class Item:
 
 
 ItemSource = Callable[[Actor, Collection[UUID] | None], Iterable[Item]]
-"""What this member can act on now, newest first; or, given ids, those alone.
+"""A function that returns what a member can act on now, newest first, or only the items with the given ids.
 
 An id is the one in /inbox/ID/, which for anything that a flow waits for is its `wait_id`. Every page counts the
 first items, so yield them lazily.
@@ -34,7 +34,7 @@ _sources: list[ItemSource] = []
 
 
 def add_source(source: ItemSource) -> None:
-    """For an app's `ready`."""
+    """Register a source of inbox items. Call this from an app's `ready`."""
     _sources.append(source)
 
 
@@ -44,5 +44,5 @@ def items(actor: Actor, only: Collection[UUID] | None = None) -> Iterator[Item]:
 
 
 def count(actor: Actor) -> int:
-    """It stops at MOST_COUNTED."""
-    return sum(1 for _ in islice(items(actor), MOST_COUNTED))
+    """Return how many items wait for this member, up to MAX_COUNT."""
+    return sum(1 for _ in islice(items(actor), MAX_COUNT))

@@ -1,4 +1,4 @@
-"""What every page shares: the session login, errors in words, and the navigation."""
+"""What every page shares: the session login, the error page, and the navigation."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,17 +39,17 @@ _links: dict[str, NavLink] = {}
 def add_link(
     label: str, route: str, *, roles: tuple[str, ...] = (), order: int = 50, count: Callable[[Actor], int] | None = None
 ) -> None:
-    """For an app's `ready`: a link to the route of this name, for those with any of `roles`, or else for everyone."""
+    """Add a navigation link to a named route, for holders of any of `roles` or else everyone. Call it in `ready`."""
     _links[route] = NavLink(label=label, route=route, roles=roles, order=order, count=count)
 
 
 def links(actor: Actor) -> list[NavLink]:
-    seen = (link for link in _links.values() if not link.roles or actor.holds(*link.roles))
-    return sorted(seen, key=lambda link: link.order)
+    visible = (link for link in _links.values() if not link.roles or actor.holds(*link.roles))
+    return sorted(visible, key=lambda link: link.order)
 
 
 def actor_of(request: HttpRequest) -> Actor:
-    """The signed-in member, read once for each request."""
+    """Return the signed-in member's actor, which is read once for each request."""
     if "_actor" not in vars(request):
         assert isinstance(request.user, User)
         vars(request)["_actor"] = members.actor_for(request.user)
@@ -57,7 +57,7 @@ def actor_of(request: HttpRequest) -> Actor:
 
 
 def page(view: Callable[Concatenate[HttpRequest, Actor, ...], HttpResponse]) -> Callable[..., HttpResponse]:
-    """Put `view(request, actor, …)` behind the login. A QadraError becomes a page with its words and its status."""
+    """Put `view(request, actor, …)` behind the login. A QadraError becomes a page with its message and its status."""
 
     @login_required
     @wraps(view)

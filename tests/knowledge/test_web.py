@@ -13,7 +13,7 @@ def look_up(api, query="robots", limit=3):
 
 @pytest.fixture
 def exa(settings, monkeypatch):
-    monkeypatch.setattr(research, "PAUSES", (0, 0))
+    monkeypatch.setattr(research, "RETRY_SECONDS", (0, 0))
     with Exa() as running:
         settings.EXA_API_KEY, settings.EXA_BASE_URL = KEY, running.url
         yield running

@@ -76,16 +76,16 @@ def test_the_throttle_outlasts_padded_names_and_floods_of_other_keys(user, monke
     def sign_in(name):
         return Client().post("/login/", {"username": name, "password": "wrong"}).status_code
 
-    monkeypatch.setattr(login, "FOR_A_NAME_FROM_AN_ADDRESS", Rate(1, 900))
+    monkeypatch.setattr(login, "RATE_PER_NAME_AND_ADDRESS", Rate(1, 900))
     assert [sign_in("uma"), sign_in(" " * 1000 + "uma")] == [200, 429]
     for guess in range(10):
         Api(f"guess-{guess}").get("/me", expect=401)
     assert sign_in("uma") == 429
 
-    monkeypatch.setattr(login, "FROM_AN_ADDRESS", Rate(1, 900))
+    monkeypatch.setattr(login, "RATE_PER_ADDRESS", Rate(1, 900))
     for guess in range(10):
         sign_in(f"nobody-{guess}")
-    monkeypatch.setattr(login, "FROM_AN_ADDRESS", Rate(100, 900))
+    monkeypatch.setattr(login, "RATE_PER_ADDRESS", Rate(100, 900))
     assert sign_in("uma") == 429
 
 

@@ -12,7 +12,7 @@ from tests.api import Api
 @pytest.fixture(autouse=True)
 def _three_an_hour(settings, monkeypatch):
     settings.QADRA_RATE_LIMIT = Rate.parse("3/hour")
-    monkeypatch.setattr(rates, "_redis_rests_until", 0)
+    monkeypatch.setattr(rates, "_redis_retry_at", 0)
 
 
 def status(peer="192.0.2.1", forwarded="", path="/api/nowhere"):

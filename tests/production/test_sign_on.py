@@ -155,12 +155,12 @@ def test_a_jwt_that_is_wrong_in_any_way_is_refused_with_the_cause(issuer):
 
 
 def test_keys_rotate_and_made_up_ids_do_not_flood_the_provider(issuer, monkeypatch):
-    monkeypatch.setattr(client_of_provider, "BETWEEN_FETCHES", 600)
+    monkeypatch.setattr(client_of_provider, "MIN_FETCH_INTERVAL", 600)
     (old := issuer.bearer()).get("/me")
     asked, issuer.keys = len(issuer.requests), {"second": ec.generate_private_key(ec.SECP256R1())}
     issuer.bearer("second").get("/me", expect=401)
     assert len(issuer.requests) == asked
-    monkeypatch.setattr(client_of_provider, "BETWEEN_FETCHES", 0)
+    monkeypatch.setattr(client_of_provider, "MIN_FETCH_INTERVAL", 0)
     issuer.bearer("second").get("/me")
     old.get("/me", expect=401)
 

@@ -42,8 +42,8 @@ class Command(Subcommands):
         rule = audiences.rule_for(actor.tenant, roles, users) if roles or users or everyone else None
         found, added = _sources(paths, total.problems), []
         sizes = [max(path.stat().st_size, 1) if path.is_file() else 1 for path in found.values()]
-        with _bar() as show:
-            before, whole = 0, sum(sizes)
+        with _progress_bar() as show:
+            before, all_bytes = 0, sum(sizes)
             for (source, path), size in zip(found.items(), sizes, strict=True):
                 try:
                     kind, data = readers.kind_of(source), storage.from_disk(path)
@@ -51,12 +51,12 @@ class Command(Subcommands):
                     document, job = documents.submit(actor, content, rule, claimed=True)
                     report = IndexingReport(unchanged=1)
                     if job:
-                        report = indexing.work_on(job, lambda done: show(source, (before + done * size) / whole))  # noqa: B023
+                        report = indexing.run_job(job, lambda done: show(source, (before + done * size) / all_bytes))  # noqa: B023
                     added.append(DocumentResponse.of(access.document(actor, document.id)))
                 except QadraError as error:
                     report = IndexingReport(problems=[error.message])
                 total += report
-                show(source, (before := before + size) / whole)
+                show(source, (before := before + size) / all_bytes)
         self._report_added(total, added, kept_readers=rule is None)
 
     def _report_added(self, total: IndexingReport, added: list[DocumentResponse], *, kept_readers: bool) -> None:
@@ -67,7 +67,7 @@ class Command(Subcommands):
         for note in notes:
             self.stderr.write(f"qadra: {printable(note)}")
         self.report(
-            {**vars(total), "results": [each.as_json() for each in added]},
+            {**vars(total), "results": [row.as_json() for row in added]},
             f"{total.indexed:,} indexed, {total.unchanged:,} unchanged, {len(total.problems):,} failed.",
         )
         if total.problems:
@@ -101,21 +101,21 @@ class Command(Subcommands):
 
     def reindex(self, everything: bool, **_: Any) -> None:
         """Embed the passages that have no vector from the configured model."""
-        with _bar() as show:
+        with _progress_bar() as show:
             count = vectors.reindex(self.actor().tenant, everything=everything, progress=lambda done: show("", done))
         self.report({"embedded": count}, f"Embedded {count:,} passages.")
 
 
 def _sources(paths: list[Path], problems: list[str]) -> dict[str, Path]:
-    """A file's source is its name, or its path below the folder that was given. Hidden files are left out."""
+    """Map each source (a file's name, or its path below the given folder) to its file. Hidden files are left out."""
     found: dict[str, Path] = {}
-    for given in map(Path.expanduser, paths):
-        named = {given.name: given}
-        if given.is_dir():
-            below = (path.relative_to(given) for path in sorted(given.rglob("*")) if path.is_file())
-            shown = (path for path in below if not any(part.startswith((".", "~$")) for part in path.parts))
-            if not (named := {path.as_posix(): given / path for path in shown}):
-                problems.append(f"{given}: the folder holds no file")
+    for root in map(Path.expanduser, paths):
+        named = {root.name: root}
+        if root.is_dir():
+            below = (path.relative_to(root) for path in sorted(root.rglob("*")) if path.is_file())
+            visible = (path for path in below if not any(part.startswith((".", "~$")) for part in path.parts))
+            if not (named := {path.as_posix(): root / path for path in visible}):
+                problems.append(f"{root}: the folder holds no file")
         for source, path in named.items():
             if found.setdefault(source, path).resolve() != path.resolve():
                 problems.append(f"{path}: {found[source]} has the same name; add a folder that holds them both")
@@ -123,7 +123,7 @@ def _sources(paths: list[Path], problems: list[str]) -> dict[str, Path]:
 
 
 @contextmanager
-def _bar() -> Iterator[Callable[[str, float], None]]:
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
     from rich import progress
     from rich.console import Console
 

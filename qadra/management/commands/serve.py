@@ -45,7 +45,7 @@ class Command(BaseCommand):
 
         server: Server = Server(
             application,
-            endpoints=[f"{each}:backlog=2048" for each in build_endpoint_description_strings(host=host, port=port)],
+            endpoints=[f"{spec}:backlog=2048" for spec in build_endpoint_description_strings(host=host, port=port)],
             ready_callable=announce,
             server_name="qadra",
         )

@@ -38,8 +38,8 @@ class Command(Subcommands):
         self.report(_row(found[0]), f"Revoked {found[0]}")
 
     def _tokens(self) -> QuerySet[Token]:
-        own = Token.objects.filter(member__tenant=self.actor().tenant)
-        return own.select_related("member__user").order_by("-created_at")
+        rows = Token.objects.filter(member__tenant=self.actor().tenant)
+        return rows.select_related("member__user").order_by("-created_at")
 
     def list(self, **_: Any) -> None:
         """List the tokens, without their secrets."""
@@ -48,5 +48,5 @@ class Command(Subcommands):
 
 
 def _row(token: Token) -> dict[str, Any]:
-    shown = ("id", "prefix", "name", "roles", "created_at", "expires_at", "revoked_at")
-    return {"user": token.member.user.username} | {name: getattr(token, name) for name in shown}
+    fields = ("id", "prefix", "name", "roles", "created_at", "expires_at", "revoked_at")
+    return {"user": token.member.user.username} | {name: getattr(token, name) for name in fields}

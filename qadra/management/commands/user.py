@@ -29,19 +29,19 @@ class Command(Subcommands):
         self, username: str, roles: list[str], password_stdin: bool, email: str | None, superuser: bool, **_: Any
     ) -> None:
         """Add a member who can sign in, or grant one more roles."""
-        given = _read_password() if password_stdin else None
+        typed = _read_password() if password_stdin else None
         with db.writing():
             member = members.add(self.actor(create_tenant=True).tenant, username, roles)
             # Whoever signed on first under this name would get what was meant for a new local account.
-            if given is not None and members.uses_sso(member.user) and not member.user.has_usable_password():
+            if typed is not None and members.uses_sso(member.user) and not member.user.has_usable_password():
                 raise Conflict(f'"{username}" is the name of someone who uses single sign-on; choose another')
             if email is not None:
                 members.set_email(member.user, email)
             if superuser:
                 member.user.is_superuser = True
                 member.user.save(update_fields=["is_superuser"])
-            needs_one = given is not None or not members.can_sign_in(member.user)
-            password = members.set_password(member.user, given) if needs_one else None
+            needs_password = typed is not None or not members.can_sign_in(member.user)
+            password = members.set_password(member.user, typed) if needs_password else None
         self._report(member, None if password_stdin else password)
 
     def password(self, username: str, password_stdin: bool, **_: Any) -> None:

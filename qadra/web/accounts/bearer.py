@@ -9,7 +9,7 @@ from qadra.web.middleware import ratelimit
 
 
 def authenticate(authorization: str) -> Actor:
-    """Whom the value of an `Authorization` header stands for, by a token of Qadra's or a JWT of the provider's."""
+    """Return the actor for an `Authorization` header, which holds a Qadra token or the identity provider's JWT."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthenticated("send `Authorization: Bearer …`")
@@ -18,13 +18,13 @@ def authenticate(authorization: str) -> Actor:
 
         actor = provisioning.actor_for(oidc.verify(secret.strip()))
     else:
-        actor = tokens.actor_of(secret.strip())
+        actor = tokens.authenticate(secret.strip())
     ratelimit.recognise(authorization)
     return actor
 
 
 def actor_for(authorization: str) -> Actor | None:
-    """As `authenticate`, for a caller that gives no cause."""
+    """Return the actor as `authenticate` does, or None instead of raising."""
     try:
         return authenticate(authorization)
     except QadraError:

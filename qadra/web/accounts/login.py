@@ -1,4 +1,4 @@
-"""The sign-in page, and the way to the provider and back."""
+"""The sign-in page, and the redirects to the identity provider and back."""
 
 import hashlib
 import unicodedata
@@ -17,9 +17,9 @@ from qadra.core.rates import Rate
 from qadra.web import pages
 from qadra.web.middleware import proxies
 
-# Wrong passwords. A stranger meets the first limit long before they could lock someone else out.
-FOR_A_NAME_FROM_AN_ADDRESS = Rate(10, 900)
-FROM_AN_ADDRESS = FOR_A_NAME = Rate(100, 900)
+# Limits on wrong passwords. A stranger meets the first limit long before they could lock someone else out.
+RATE_PER_NAME_AND_ADDRESS = Rate(10, 900)
+RATE_PER_ADDRESS = RATE_PER_NAME = Rate(100, 900)
 
 _NEXT = "after_sign_on"
 
@@ -30,7 +30,7 @@ class LoginView(views.LoginView):
         return super().get_context_data(provider=provider, **context)
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """A try is counted before it is checked, or many at once would all be let through."""
+        """Count the attempt before checking it, or many simultaneous attempts would all be let through."""
         taken, wait = [], 0
         for key, rate in _limits(request).items():
             if wait := rates.take(key, rate):
@@ -39,7 +39,7 @@ class LoginView(views.LoginView):
         response = self._throttled(wait) if wait else super().post(request, *args, **kwargs)
         if response.status_code != 200:
             for key, rate in taken:
-                rates.give_back(key, rate)
+                rates.refund(key, rate)
         return response
 
     def _throttled(self, wait: int) -> HttpResponse:
@@ -52,15 +52,15 @@ def _limits(request: HttpRequest) -> dict[str, Rate]:
     name = hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:32]
     address = proxies.client_network(request.META.get("REMOTE_ADDR", ""))
     return {
-        f"login:{address}": FROM_AN_ADDRESS,  # first, so that one client cannot open a count for any number of names
-        f"login:{name}:{address}": FOR_A_NAME_FROM_AN_ADDRESS,
-        f"login:{name}": FOR_A_NAME,
+        f"login:{address}": RATE_PER_ADDRESS,  # first, so one client cannot open a count for any number of names
+        f"login:{name}:{address}": RATE_PER_NAME_AND_ADDRESS,
+        f"login:{name}": RATE_PER_NAME,
     }
 
 
 def sign_on(request: HttpRequest) -> HttpResponse:
-    wanted, path = request.GET.get("next", ""), reverse("sign-on-callback")
-    request.session[_NEXT] = wanted if url_has_allowed_host_and_scheme(wanted, request.get_host()) else "/"
+    next_url, path = request.GET.get("next", ""), reverse("sign-on-callback")
+    request.session[_NEXT] = next_url if url_has_allowed_host_and_scheme(next_url, request.get_host()) else "/"
     try:
         callback = f"{settings.QADRA_URL}{path}" if settings.QADRA_URL else request.build_absolute_uri(path)
         return _provider().begin(request, callback)
@@ -73,9 +73,9 @@ def callback(request: HttpRequest) -> HttpResponse:
         user = provisioning.sign_in(_provider().finish(request))
     except QadraError as error:
         return pages.error_page(request, error)
-    onward = request.session.pop(_NEXT, "/")
+    next_url = request.session.pop(_NEXT, "/")
     auth.login(request, user)
-    return HttpResponseRedirect(onward)
+    return HttpResponseRedirect(next_url)
 
 
 def _provider() -> Any:

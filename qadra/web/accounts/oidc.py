@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 # In seconds.
 TIMEOUT = 5
 CLOCK_SKEW = 30
-KEYS_LAST = 300
-BETWEEN_FETCHES = 5.0
-"""Made-up key ids must not become a flood of requests to the provider."""
+KEYS_TTL = 300
+MIN_FETCH_INTERVAL = 5.0
+"""The least time between fetches, so that made-up key ids cannot become a flood of requests to the provider."""
 
 # No HMAC, whose key would be one that the provider publishes.
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
@@ -37,13 +37,13 @@ class ProviderUnavailable(QadraError):
 
 
 def begin(request: HttpRequest, callback: str) -> HttpResponse:
-    with _calling() as client:
+    with _provider_client() as client:
         return client.authorize_redirect(request, callback)
 
 
 def finish(request: HttpRequest) -> dict[str, Any]:
-    """The claims of whoever has come back. Some providers keep part of them out of the ID token."""
-    with _calling() as client:
+    """Return the claims of the user who came back from the provider. Some providers keep part out of the ID token."""
+    with _provider_client() as client:
         # Given any options, older releases of Authlib leave out their own check of the issuer.
         wanted = {"iss": settings.QADRA_OIDC_ISSUER, "aud": settings.QADRA_OIDC_CLIENT_ID}
         expected = {claim: {"essential": True, "values": [value]} for claim, value in wanted.items()}
@@ -55,7 +55,7 @@ def finish(request: HttpRequest) -> dict[str, Any]:
 
 
 def verify(token: str) -> dict[str, Any]:
-    """The claims of a bearer JWT."""
+    """Verify a bearer JWT, and return its claims."""
     try:
         for key in _keys(settings.QADRA_OIDC_ISSUER).named(jwt.get_unverified_header(token).get("kid")):
             with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):  # the last two: another key type
@@ -78,14 +78,14 @@ class _Keys:
 
     def __init__(self) -> None:
         self._known: list[jwt.PyJWK] = []
-        self._tried = -float("inf")
+        self._last_fetch = -float("inf")
         self._fetching = threading.Lock()
 
     def named(self, key_id: str | None) -> list[jwt.PyJWK]:
         is_known = bool(self._matching(key_id))
         if self._fetching.acquire(blocking=not is_known):
             try:
-                if time.monotonic() - self._tried > (KEYS_LAST if is_known else BETWEEN_FETCHES):
+                if time.monotonic() - self._last_fetch > (KEYS_TTL if is_known else MIN_FETCH_INTERVAL):
                     self._fetch()
             finally:
                 self._fetching.release()
@@ -98,11 +98,11 @@ class _Keys:
 
     def _fetch(self) -> None:
         try:
-            with _calling() as client:
+            with _provider_client() as client:
                 self._known = jwt.PyJWKSet.from_dict(client.fetch_jwk_set(force=True)).keys
         except (QadraError, jwt.PyJWTError) as error:
             log.warning("cannot fetch the identity provider's keys: %s", error)
-        self._tried = time.monotonic()
+        self._last_fetch = time.monotonic()
 
 
 @cache
@@ -111,7 +111,7 @@ def _keys(issuer: str) -> _Keys:
 
 
 @contextmanager
-def _calling() -> Iterator[Any]:
+def _provider_client() -> Iterator[Any]:
     client = _client(issuer := settings.QADRA_OIDC_ISSUER)
     try:
         if (named := client.load_server_metadata().get("issuer")) != issuer:

@@ -5,7 +5,7 @@ from django.contrib.messages.views import SuccessMessageMixin
 
 
 class PasswordView(SuccessMessageMixin, PasswordChangeView):
-    """Where any member replaces the password that they were given."""
+    """The page on which a member changes their own password."""
 
     template_name = "registration/password.html"
     success_url = "/"

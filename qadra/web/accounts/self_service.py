@@ -16,7 +16,7 @@ from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
 from qadra.web.pages import page
 
-USUAL_DAYS = 30
+DEFAULT_DAYS = 30
 
 
 class TokenForm(forms.Form):
@@ -25,28 +25,28 @@ class TokenForm(forms.Form):
     roles = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple, label="Roles that it can use")
 
     def __init__(self, actor: Actor, data: Any) -> None:
-        most = settings.QADRA_TOKEN_DAYS
-        super().__init__(data, initial={"days": min(USUAL_DAYS, most), "roles": sorted(actor.roles)})
-        self.fields["days"] = forms.IntegerField(min_value=1, max_value=most, label="Days until it expires")
+        max_days = settings.QADRA_TOKEN_DAYS
+        super().__init__(data, initial={"days": min(DEFAULT_DAYS, max_days), "roles": sorted(actor.roles)})
+        self.fields["days"] = forms.IntegerField(min_value=1, max_value=max_days, label="Days until it expires")
         self.fields["roles"].choices = [(role, role) for role in sorted(actor.roles)]  # type: ignore[attr-defined]
 
 
 @never_cache
 @page
 def own_tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """Only a session makes tokens, so a token cannot outlive itself by making another."""
+    """List and create the member's tokens. This needs a session, so a token cannot outlive itself by making another."""
     form, secret = TokenForm(actor, request.POST or None), None
     if form.is_valid():
         _, secret = tokens.create(members.named(actor.tenant, actor.name or ""), **form.cleaned_data)
         form = TokenForm(actor, None)
-    context = {"form": form, "secret": secret, "tokens": tokens.own(actor).order_by("-created_at")[:200]}
+    context = {"form": form, "secret": secret, "tokens": tokens.owned_by(actor).order_by("-created_at")[:200]}
     return render(request, "account/tokens.html", context, status=400 if form.errors else 200)
 
 
 @require_POST
 @page
 def revoke_token(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    if not (token := tokens.own(actor).filter(pk=id)).exists():
+    if not (token := tokens.owned_by(actor).filter(pk=id)).exists():
         raise NotFound("there is no such token")
     tokens.revoke(token)
     messages.success(request, "The token is revoked.")

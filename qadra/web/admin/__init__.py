@@ -1,5 +1,5 @@
 from django.contrib import admin
-from django.contrib.auth import admin as registers_users_and_groups  # noqa: F401
+from django.contrib.auth import admin as auth_admin  # noqa: F401 - importing registers User and Group
 from django.contrib.auth.models import Group, User
 
 from qadra.web.admin import audit, connections, members, tenants, tokens  # noqa: F401

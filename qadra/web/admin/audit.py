@@ -16,21 +16,21 @@ class AuditAdmin(TenantScopedAdmin):
     search_fields = ["name", "who", "=object_id", "=request_id"]
     search_help_text = "What was changed, who changed it, or a whole id."
     ordering = ["-created_at"]
-    fields = ["created_at", "who", "action", "kind", "name", "what", "object_id", "request_id"]
+    fields = ["created_at", "who", "action", "kind", "name", "all_changes", "object_id", "request_id"]
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "brief"]
+        return ["created_at", *["tenant"] * self.sees_every_tenant(request), "who", "action", "kind", "name", "summary"]
 
     @admin.display(description="Changes")
-    def brief(self, entry: AuditEntry) -> str:
-        """A new record's values are on the entry's own page."""
-        return "" if entry.action == AuditEntry.Action.ADDED else self.what(entry)
+    def summary(self, entry: AuditEntry) -> str:
+        """Return the changes for the list. A new record's values appear only on the entry's own page."""
+        return "" if entry.action == AuditEntry.Action.ADDED else self.all_changes(entry)
 
     @admin.display(description="Changes")
-    def what(self, entry: AuditEntry) -> str:
-        def told(old: object, new: object) -> str:
-            before, after = ("not set" if each is None else each for each in (old, new))
+    def all_changes(self, entry: AuditEntry) -> str:
+        def describe(old: object, new: object) -> str:
+            before, after = ("not set" if value is None else value for value in (old, new))
             return f"{after}" if entry.action == AuditEntry.Action.ADDED else f"{before} → {after}"
 
-        rows = ((name.replace("_", " "), told(*change)) for name, change in entry.changes.items())
+        rows = ((name.replace("_", " "), describe(*change)) for name, change in entry.changes.items())
         return format_html_join("", "<div>{}: <code>{}</code></div>", rows)

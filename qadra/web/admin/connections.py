@@ -61,12 +61,12 @@ class ConnectionAdmin(SuperuserAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["tenant", "name", "address"] if obj else []
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Connection | None) -> Connection:
-        tenant, name = (existing.tenant, existing.name) if existing else (given["tenant"], given["name"])
-        url, headers, kind, roles = given["url"], given["headers"], given["kind"], given["roles"]
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Connection | None) -> Connection:
+        tenant, name = (existing.tenant, existing.name) if existing else (data["tenant"], data["name"])
+        url, headers, kind, roles = data["url"], data["headers"], data["kind"], data["roles"]
         if existing and not url:
             url = connections.credentials(existing).url
-        if existing and not (headers or given["drop_headers"]):
+        if existing and not (headers or data["drop_headers"]):
             headers = connections.credentials(existing).headers
-        tables = [line.strip() for line in given["only_tables"].splitlines() if line.strip()]
+        tables = [line.strip() for line in data["only_tables"].splitlines() if line.strip()]
         return connections.save(tenant, name, url, kind=kind, headers=headers, roles=roles, tables=tables)

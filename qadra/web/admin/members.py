@@ -30,9 +30,9 @@ class MemberForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["email"] = self.instance.user.email if self.instance.user_id else ""
-        held = self.instance.roles or [USER]
-        self.initial["built_in"] = [role for role in held if role in BUILT_IN_ROLES]
-        self.initial["own"] = [role for role in held if role not in BUILT_IN_ROLES]
+        roles = self.instance.roles or [USER]
+        self.initial["built_in"] = [role for role in roles if role in BUILT_IN_ROLES]
+        self.initial["own"] = [role for role in roles if role not in BUILT_IN_ROLES]
 
 
 class NewMemberForm(MemberForm):
@@ -43,13 +43,13 @@ class NewMemberForm(MemberForm):
 class MemberAdmin(ServiceAdmin):
     change_roles = (ADMIN,)
     spans_tenants = True
-    list_display = ["user", "tenant", "held", "last_signed_in"]
+    list_display = ["user", "tenant", "role_names", "last_signed_in"]
     list_select_related = ["user", "tenant"]
     search_fields = ["user__username"]
     ordering = ["user__username"]
 
     @admin.display(description="Roles")
-    def held(self, member: Member) -> str:
+    def role_names(self, member: Member) -> str:
         return ", ".join(member.roles)
 
     @admin.display(ordering="user__last_login")
@@ -67,15 +67,15 @@ class MemberAdmin(ServiceAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["user", "tenant"] if obj else []
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Member | None) -> Member:
-        actor, roles = self.actor(request), [*given["built_in"], *given["own"]]
-        member = existing or members.admit(actor, given.get("tenant", actor.tenant), given["username"], roles)
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Member | None) -> Member:
+        actor, roles = self.actor(request), [*data["built_in"], *data["own"]]
+        member = existing or members.admit(actor, data.get("tenant", actor.tenant), data["username"], roles)
         if existing:
             members.set_roles(actor, member, roles)
-        if given["email"] != member.user.email and (existing or given["email"]):
+        if data["email"] != member.user.email and (existing or data["email"]):
             members.require_credential_access(actor, member)  # another tenant's notices would go there too
-            members.set_email(member.user, given["email"])
-        if given["new_password"] if existing else not members.can_sign_in(member.user):
+            members.set_email(member.user, data["email"])
+        if data["new_password"] if existing else not members.can_sign_in(member.user):
             members.require_credential_access(actor, member)
             password = members.set_password(member.user)
             if member.user == request.user:

@@ -10,7 +10,7 @@ from qadra.web.admin_site.site import is_superuser
 
 
 class SuperuserAdmin(ServiceAdmin):
-    """For what belongs to the system administrator."""
+    """The base of admin pages that only a superuser may use."""
 
     spans_tenants = True
 
@@ -29,5 +29,5 @@ class TenantAdmin(SuperuserAdmin):
     ordering = ["name"]
     fields = ["name"]
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Tenant:
-        return members.tenant_named(given["name"], create=True)
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Any) -> Tenant:
+        return members.tenant_named(data["name"], create=True)

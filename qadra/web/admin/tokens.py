@@ -27,7 +27,7 @@ class TokenAdmin(ServiceAdmin):
     spans_tenants = True
     form = TokenForm
     never = ("change", "delete")
-    list_display = ["__str__", "name", "member", "limited_to", "expires_at", "standing"]
+    list_display = ["__str__", "name", "member", "limited_to", "expires_at", "status"]
     list_select_related = ["member__user", "member__tenant"]
     search_fields = ["prefix", "name", "member__user__username"]
     ordering = ["-created_at"]
@@ -37,23 +37,23 @@ class TokenAdmin(ServiceAdmin):
         return ", ".join(token.roles) or None
 
     @admin.display(description="Status")
-    def standing(self, token: Token) -> str:
-        return badge(token.standing, "success" if token.standing == "active" else "")
+    def status(self, token: Token) -> str:
+        return badge(token.status, "success" if token.status == "active" else "")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         more = ["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"]
         return ["member", "name", *more]
 
     def get_field_queryset(self, db: str | None, db_field: Any, request: Any) -> Any:
-        everyone = super().get_field_queryset(db, db_field, request)
-        return everyone.select_related("user", "tenant").order_by("user__username")
+        rows = super().get_field_queryset(db, db_field, request)
+        return rows.select_related("user", "tenant").order_by("user__username")
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: None) -> Token:
-        member = given["member"]
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: None) -> Token:
+        member = data["member"]
         members.require_credential_access(self.actor(request), member)
-        if lacked := [role for role in given["roles"] if not Actor.of(member).holds(role)]:
-            raise Invalid(f'the member "{member.user}" does not hold the role {lacked[0]}')
-        token, secret = tokens.create(member, name=given["name"], roles=given["roles"], days=given["days"])
+        if missing := [role for role in data["roles"] if not Actor.of(member).holds(role)]:
+            raise Invalid(f'the member "{member.user}" does not hold the role {missing[0]}')
+        token, secret = tokens.create(member, name=data["name"], roles=data["roles"], days=data["days"])
         self.show_once(request, f"The new token of {member.user}", secret)
         return token
 

@@ -17,7 +17,7 @@ from qadra.core.errors import QadraError
 from qadra.web import pages
 from qadra.web.admin_site.site import actor_of, is_superuser
 
-_REFUSAL, _SECRET = "_refusal", "_secret"
+_SAVE_ERROR, _SECRET = "_save_error", "_secret"
 
 
 class TenantScopedAdmin(admin.ModelAdmin):
@@ -74,7 +74,7 @@ class TenantScopedAdmin(admin.ModelAdmin):
         return rows.filter(**{self.tenant_path: self.actor(request).tenant.pk})
 
     def get_field_queryset(self, db: str | None, db_field: Any, request: Any) -> Any:
-        """The choices of a relation. A model with no known way to a tenant fails here, and so offers nothing."""
+        """Return a relation's choices in this tenant. A model with no known path to a tenant fails, offering none."""
         related = db_field.related_model
         rows = related._default_manager.using(db)
         if self.sees_every_tenant(request):
@@ -83,18 +83,18 @@ class TenantScopedAdmin(admin.ModelAdmin):
         return rows.filter(**{path: self.actor(request).tenant.pk})
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """Only the listed filters, and ids. Django allows any column, so `?state__contains=` would leak one."""
+        """Allow only the listed filters and ids. Django allows any column, so `?state__contains=` would leak one."""
         listed = [item[0] if isinstance(item, tuple | list) else item for item in self.list_filter]
         names = [getattr(item, "parameter_name", item) for item in (*listed, self.date_hierarchy) if item]
         is_listed = any(lookup.startswith(f"{name}__") or lookup == name for name in names)
         return (is_listed or lookup.endswith("__id__exact")) and super().lookup_allowed(lookup, value, request)
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        """Deleting in bulk would go around `delete_model`, and so around the services."""
+        """Remove bulk deletion, which would bypass `delete_model`, and so the services."""
         return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Django would list, and ask a permission for, each row that goes along: too many, and some are withheld."""
+        """List only the chosen rows. Django would list and check each dependent row: too many, and some are hidden."""
         return [str(row) for row in objs], {str(self.opts.verbose_name_plural): len(objs)}, set(), []
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
@@ -104,38 +104,38 @@ class TenantScopedAdmin(admin.ModelAdmin):
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
-        if (refusal := vars(request).get(_REFUSAL)) is None:
+        if (message := vars(request).get(_SAVE_ERROR)) is None:
             return form
 
         def clean(self: forms.BaseForm) -> None:
-            raise ValidationError(capfirst(refusal))
+            raise ValidationError(capfirst(message))
 
         return type(form.__name__, (form,), {"clean": clean})
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            return _in_turn(super().changeform_view, request, *args, **kwargs)
+            return _write_locked(super().changeform_view, request, *args, **kwargs)
         except QadraError as error:
             if request.method != "POST":
                 return pages.error_page(request, error)
-            # The save has been rolled back. Handled again, the form fails with the service's words.
-            vars(request)[_REFUSAL] = error.message
+            # The save has been rolled back. Handled again, the form fails with the service's message.
+            vars(request)[_SAVE_ERROR] = error.message
             return super().changeform_view(request, *args, **kwargs)
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            return _in_turn(super().delete_view, request, *args, **kwargs)
+            return _write_locked(super().delete_view, request, *args, **kwargs)
         except QadraError as error:
-            return self._refused(request, error)
+            return self._show_error(request, error)
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         try:
             title = capfirst(str(self.opts.verbose_name_plural))
             return super().changelist_view(request, {"title": title, **(extra_context or {})})
         except QadraError as error:
-            return self._refused(request, error)
+            return self._show_error(request, error)
 
-    def _refused(self, request: HttpRequest, error: QadraError) -> HttpResponse:
+    def _show_error(self, request: HttpRequest, error: QadraError) -> HttpResponse:
         if request.method != "POST":
             return pages.error_page(request, error)
         self.message_user(request, error.message, messages.ERROR)
@@ -143,9 +143,9 @@ class TenantScopedAdmin(admin.ModelAdmin):
 
 
 class ServiceAdmin(TenantScopedAdmin):
-    """For rows that a service makes and changes. The form only gathers its arguments."""
+    """An admin page for rows that a service creates and changes. The form only gathers the service's arguments."""
 
-    def save(self, request: HttpRequest, given: dict[str, Any], existing: Any) -> Any:
+    def save(self, request: HttpRequest, data: dict[str, Any], existing: Any) -> Any:
         """Call the service, and return the saved row. `existing` is None for a new one."""
         raise NotImplementedError
 
@@ -154,22 +154,22 @@ class ServiceAdmin(TenantScopedAdmin):
         return self.save(request, form.cleaned_data, self.get_queryset(request).get(pk=edited.pk) if change else None)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        """`save` has done it."""
+        """Do nothing, since `save` has already stored the row."""
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         response = super().changeform_view(request, *args, **kwargs)
-        if shown := vars(request).get(_SECRET):
-            context = {**self.admin_site.each_context(request), "opts": self.opts, **shown}
+        if secret := vars(request).get(_SECRET):
+            context = {**self.admin_site.each_context(request), "opts": self.opts, **secret}
             return render(request, "admin/secret.html", context)
         return response
 
     def show_once(self, request: HttpRequest, title: str, secret: str) -> None:
-        """End `save` with this. The secret is in the reply alone: a message would put it in a cookie."""
+        """Show a secret after `save`. It is in the response alone, since a message would put it in a cookie."""
         vars(request)[_SECRET] = {"title": title, "secret": secret}
 
 
-def _in_turn(view: Callable[..., HttpResponse], request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-    """Django opens a transaction for a POST, which must queue with SQLite's other writers."""
+def _write_locked(view: Callable[..., HttpResponse], request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    """Call a view. Django opens a transaction for a POST, which must queue with SQLite's other writers."""
     if request.method != "POST":
         return view(request, *args, **kwargs)
     with db.writing():

@@ -25,5 +25,5 @@ class RolesField(forms.CharField):
 
 
 def badge(text: str, tone: str | None = None) -> str:
-    """A status, for a list's column. The stylesheet knows most statuses as tones."""
+    """Return a status badge for a list's column. The stylesheet knows most statuses as tones."""
     return format_html('<span class="badge {}">{}</span>', text if tone is None else tone, text)

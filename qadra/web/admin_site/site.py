@@ -20,7 +20,7 @@ def is_superuser(request: HttpRequest) -> bool:
 
 
 def actor_of(request: HttpRequest) -> Actor:
-    """The signed-in member. A superuser who is in no tenant acts as an admin of the default one."""
+    """Return the signed-in member's actor. A superuser who is in no tenant acts as an admin of the default one."""
     try:
         return pages.actor_of(request)
     except Forbidden:
@@ -42,7 +42,7 @@ class AdminSite(admin.AdminSite):
             return False
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        """Django sends here whomever it turns away. There is one sign-in page, and it is the site's."""
+        """Handle anyone whom the admin turns away. The admin has no sign-in page of its own, and uses the site's."""
         if not request.user.is_authenticated:
             return redirect_to_login(request.GET.get("next", reverse("admin:index")))
         if self.has_permission(request):

@@ -1,4 +1,4 @@
-"""Both ways of signing a request. Either leaves an `Actor` in `request.auth`."""
+"""Authentication of API requests, by bearer token or by session. Either leaves an `Actor` in `request.auth`."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ class MemberSessionAuthentication(SessionAuthentication):
         return (signed_in[0], members.actor_for(signed_in[0])) if signed_in else None
 
     def enforce_csrf(self, request: Request) -> None:
-        """Scripts cannot read the CSRF cookie, and need not: no other site can send our own Origin."""
-        ours = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
-        if request.headers.get("Origin") not in ours:
+        """Accept our own Origin in place of a CSRF token, which scripts cannot read. No other site can send it."""
+        trusted_origins = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
+        if request.headers.get("Origin") not in trusted_origins:
             super().enforce_csrf(request)

@@ -16,7 +16,7 @@ def envelope(status: int, code: str, message: str, details: Any = None) -> JsonR
     return JsonResponse({"error": error}, status=status)
 
 
-def refusal(error: QadraError) -> JsonResponse:
+def error_response(error: QadraError) -> JsonResponse:
     response = envelope(error.status, error.code, error.message, error.details)
     if error.status == 401:
         response["WWW-Authenticate"] = "Bearer"
@@ -24,10 +24,10 @@ def refusal(error: QadraError) -> JsonResponse:
 
 
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
-    """DRF's exception handler. What it leaves is a fault of ours, and reaches `server_error`."""
+    """Handle an exception for DRF. One that is not handled here is a bug in Qadra, and reaches `server_error`."""
     match error:
         case QadraError():
-            return refusal(error)
+            return error_response(error)
         case RequestDataTooBig():
             return envelope(413, "too_large", "the request's body is too large")
         case Http404():

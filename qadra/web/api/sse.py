@@ -19,7 +19,7 @@ def is_wanted(request: Request) -> bool:
 
 
 def respond(batches: AsyncGenerator[list[dict[str, Any]]], *, status: int = 200) -> StreamingHttpResponse:
-    """Each message has an `event`, and a `seq` if a client can resume after it."""
+    """Return a response that streams these messages. Each has an `event`, and a `seq` if a client can resume there."""
     db.release()  # or the request would keep its connection for as long as the stream lasts
     headers = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(_frames(batches), EventStreamRenderer.media_type, status=status, headers=headers)

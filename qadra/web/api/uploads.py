@@ -28,6 +28,6 @@ def one_file(request: Request) -> UploadedFile:
 
 
 def form_schema(**fields: Any) -> dict[str, Any]:
-    """For the schema: a form with one file."""
+    """Return the OpenAPI schema of a multipart form with one file and these fields."""
     properties = {"file": {"type": "string", "format": "binary"}, **fields}
     return {"multipart/form-data": {"type": "object", "properties": properties, "required": ["file"]}}

@@ -1,4 +1,4 @@
-"""What every API view stands on."""
+"""The base class of every API view, and helpers for responses and the OpenAPI schema."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -32,20 +32,20 @@ class BaseView(APIView):
         return parse(schema, {name: clean_text(value) for name, value in self.request.GET.dict().items() if value})
 
     def page(self, rows: QuerySet[M]) -> list[M]:
-        """The rows that `?cursor=` and `?limit=` ask for. Reply with `listing`."""
-        self._pages = NewestFirst()
-        return self._pages.paginate_queryset(rows, self.request) or []
+        """Return the rows that `?cursor=` and `?limit=` ask for. Reply with `listing`."""
+        self._paginator = NewestFirst()
+        return self._paginator.paginate_queryset(rows, self.request) or []
 
     def listing(self, results: Sequence[ResponseModel]) -> Response:
-        return Response({"results": [result.as_json() for result in results], "next": self._pages.get_next_link()})
+        return Response({"results": [result.as_json() for result in results], "next": self._paginator.get_next_link()})
 
 
-def reply(shown: ResponseModel, status: int = 200) -> Response:
-    return Response(shown.as_json(), status=status)
+def reply(result: ResponseModel, status: int = 200) -> Response:
+    return Response(result.as_json(), status=status)
 
 
 def whole_list(results: Iterable[Any]) -> Response:
-    """A list that is short enough to need no second page."""
+    """Return a list response with no next page, for a list that is always short."""
     return Response({"results": [result.as_json() for result in results], "next": None})
 
 
@@ -56,13 +56,13 @@ class PageParams(RequestModel):
 
 @cache
 def page_of(schema: type[ResponseModel]) -> type[ResponseModel]:
-    """For the schema: a list of these."""
+    """Return the model of one page of these items, for the OpenAPI schema."""
     fields: dict[str, Any] = {"results": list[schema], "next": str | None}  # type: ignore[valid-type]
     return create_model(f"{schema.__name__}Page", __base__=ResponseModel, **fields)
 
 
 def parameters_of(model: type[RequestModel]) -> list[OpenApiParameter]:
-    """For the schema: a query's parameters."""
+    """Return a model's fields as query parameters, for the OpenAPI schema."""
     schema = model.model_json_schema()
     parameters = []
     for name, field in schema["properties"].items():

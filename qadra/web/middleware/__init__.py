@@ -1,4 +1,4 @@
-"""What a request passes before it reaches a view. settings/base.py gives the order."""
+"""Qadra's middleware. settings/base.py gives the order."""
 
 from collections.abc import Callable
 

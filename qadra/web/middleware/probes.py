@@ -7,7 +7,7 @@ PATHS = frozenset({"/health/live", "/health/ready", "/metrics"})
 
 
 def middleware(get_response: GetResponse) -> GetResponse:
-    """Probes and scrapers call a process by its own address, and often. So they skip the host check and the limit."""
+    """Answer probes and scrapes before the host check and the rate limit: they call often, by the process's address."""
 
     def probed(request: HttpRequest) -> HttpResponse:
         return resolve(request.path_info).func(request) if request.path_info in PATHS else get_response(request)

@@ -1,4 +1,4 @@
-"""Whom a request is from. Forwarding headers count only when a proxy in QADRA_TRUSTED_PROXIES sent them."""
+"""Finding a request's client. Forwarding headers count only when a proxy in QADRA_TRUSTED_PROXIES sent them."""
 
 import re
 from functools import lru_cache
@@ -25,7 +25,7 @@ def middleware(get_response: GetResponse) -> GetResponse:
 
 
 def client(peer: str, forwarded_for: str) -> str:
-    """The nearest hop that is not a trusted proxy. Whatever stands to its left, it may have made up."""
+    """Return the nearest hop that is not a trusted proxy. That hop may have made up any that are listed before it."""
     for hop in reversed(forwarded_for.split(",")):
         if not _is_trusted(peer) or (address := _parsed(hop.strip()[:64])) is None:
             break
@@ -34,7 +34,7 @@ def client(peer: str, forwarded_for: str) -> str:
 
 
 def client_network(text: str) -> str:
-    """What one client can send from: an IPv4 address, or a whole IPv6 /64."""
+    """Return the addresses that one client can send from: an IPv4 address, or a whole IPv6 /64."""
     address = _parsed(text)
     return address.packed[:8].hex() if isinstance(address, IPv6Address) else str(address)
 

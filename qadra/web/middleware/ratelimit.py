@@ -1,4 +1,4 @@
-"""QADRA_RATE_LIMIT. A bearer token has an allowance of its own, and everything else uses its address's.
+"""Enforcing QADRA_RATE_LIMIT. A bearer token has its own allowance, and other requests use their address's.
 
 A token is known once it has signed a request in this process. Until then it uses its address's allowance, or a client
 could make up a new one for each request.
@@ -22,21 +22,21 @@ _known_tokens: set[str] = set()
 
 def middleware(get_response: GetResponse) -> GetResponse:
     def limited(request: HttpRequest) -> HttpResponse:
-        wait = _wait(request.META.get("REMOTE_ADDR", ""), request.META.get("HTTP_AUTHORIZATION", ""))
-        return _refusal(request, wait) if wait else get_response(request)
+        wait = _retry_after(request.META.get("REMOTE_ADDR", ""), request.META.get("HTTP_AUTHORIZATION", ""))
+        return _too_many_requests(request, wait) if wait else get_response(request)
 
     return limited
 
 
 def for_sockets(application: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
-    """Opening a WebSocket counts as a request."""
+    """Wrap an ASGI application, so that opening a WebSocket counts as a request."""
 
     async def limited(scope: dict[str, Any], receive: Any, send: Any) -> None:
         def header(name: bytes) -> str:
             return b",".join(value for key, value in scope["headers"] if key == name).decode("latin-1")
 
         address = proxies.client((scope.get("client") or [""])[0], header(b"x-forwarded-for"))
-        if await sync_to_async(_wait, thread_sensitive=False)(address, header(b"authorization")):
+        if await sync_to_async(_retry_after, thread_sensitive=False)(address, header(b"authorization")):
             await send({"type": "websocket.close"})
         else:
             await application(scope, receive, send)
@@ -53,7 +53,7 @@ def recognise(authorization: str) -> None:
         rates.take(token, settings.QADRA_RATE_LIMIT)
 
 
-def _wait(address: str, authorization: str) -> int:
+def _retry_after(address: str, authorization: str) -> int:
     if (rate := settings.QADRA_RATE_LIMIT) is None:
         return 0
     token = _token_key(authorization) if authorization[:7].lower() == "bearer " else ""
@@ -64,7 +64,7 @@ def _token_key(authorization: str) -> str:
     return f"token:{hashlib.sha256(authorization[7:].strip().encode(errors='replace')).hexdigest()[:32]}"
 
 
-def _refusal(request: HttpRequest, wait: int) -> HttpResponse:
+def _too_many_requests(request: HttpRequest, wait: int) -> HttpResponse:
     from qadra.web.api.errors import envelope
 
     cause = f"too many requests; try again in {wait} s"

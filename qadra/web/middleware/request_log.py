@@ -27,8 +27,8 @@ def middleware(get_response: GetResponse) -> GetResponse:
     return logged
 
 
-def _log(request: HttpRequest, status: int, took: int) -> None:
-    """The line leaves out the query, which may hold a search or a sign-on code."""
+def _log(request: HttpRequest, status: int, duration_ms: int) -> None:
+    """Write a request's log line. It leaves out the query, which may hold a search or a sign-on code."""
     path, client = quote(request.path[:300]), request.META.get("REMOTE_ADDR")
-    fields = {"method": request.method, "path": path, "status": status, "duration_ms": took, "client": client}
-    log.info("%s %s %s %s ms", request.method, path, status, took, extra={"fields": fields})
+    fields = {"method": request.method, "path": path, "status": status, "duration_ms": duration_ms, "client": client}
+    log.info("%s %s %s %s ms", request.method, path, status, duration_ms, extra={"fields": fields})

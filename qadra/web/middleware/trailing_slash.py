@@ -4,7 +4,7 @@ from qadra.web.middleware import GetResponse
 
 
 def middleware(get_response: GetResponse) -> GetResponse:
-    """Middleware: API routes are declared without a closing slash, and answer with one too."""
+    """Strip a trailing slash from API paths. Their routes are declared without one, and answer with one too."""
 
     def trimmed(request: HttpRequest) -> HttpResponse:
         if request.path_info.startswith(("/api/", "/health/")):

@@ -14,20 +14,20 @@ register = template.Library()
 
 @register.inclusion_tag("frame/topbar.html", takes_context=True)
 def topbar(context: template.Context) -> dict[str, Any]:
-    """The page for a server error is drawn with no request, and so asks nothing of the database."""
+    """Render the top bar. The server error page is rendered with no request, and so makes no query here."""
     request = context.get("request")
     if request is None or not hasattr(request, "user") or not request.user.is_authenticated:
         return {}
-    shown: dict[str, Any] = {"username": request.user.get_username()}
-    shown["has_password"] = request.user.has_usable_password()
+    values: dict[str, Any] = {"username": request.user.get_username()}
+    values["has_password"] = request.user.has_usable_password()
     with suppress(Forbidden):  # a member of no tenant can still sign out
         actor = pages.actor_of(request)
-        links = [_drawn(link, actor, request.path) for link in pages.links(actor)]
-        shown |= {"actor": actor, "roles": sorted(actor.roles), "links": links, "others": members.other_tenants(actor)}
-    return shown
+        links = [_link_context(link, actor, request.path) for link in pages.links(actor)]
+        values |= {"actor": actor, "roles": sorted(actor.roles), "links": links, "others": members.other_tenants(actor)}
+    return values
 
 
-def _drawn(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:
+def _link_context(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:
     url, count = reverse(link.route), link.count(actor) if link.count else 0
     badge = "99+" if count > 99 else count
     return {"label": link.label, "url": url, "is_current": path.startswith(url), "count": badge}
