@@ -11,7 +11,7 @@ from tests import services
 
 
 def install(*, postgres):
-    """Returns whoever runs it. PostgreSQL is the first on PATH, with its default settings."""
+    """Returns the system actor. PostgreSQL is the first on PATH, with its default settings."""
     os.environ["QADRA_HOME"] = tempfile.mkdtemp(prefix="qadra-bench-")
     atexit.register(shutil.rmtree, os.environ["QADRA_HOME"], ignore_errors=True)
     os.environ["DATABASE_URL"] = services.postgres().new_database() if postgres else ""

@@ -42,7 +42,7 @@ def test_it_retrieves_with_the_askers_roles_and_the_run_is_withheld_from_others(
     assert "41,000" not in str(operator.get("/runs"))
 
 
-def test_what_an_agent_node_retrieves_screens_its_execution(member, operator, user, model):
+def test_what_an_agent_node_retrieves_restricts_who_sees_its_execution(member, operator, user, model):
     treasurer = member("tess", "operator", "finance")
     document(treasurer, "Salaries", "The salary of a keeper is 41,000.", roles=["finance"])
     flow = operator.save(line(node("Agent", agent="knowledge", prompt="salary")))

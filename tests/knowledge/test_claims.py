@@ -80,7 +80,7 @@ def test_the_model_is_shown_the_part_of_long_evidence_that_bears_on_the_claim(us
     assert len(shown) < 20_000
 
 
-def test_looked_up_evidence_is_what_the_starter_may_read_and_screens_the_execution(
+def test_looked_up_evidence_is_what_the_starter_may_read_and_restricts_the_execution(
     finance, operator, model, embeddings
 ):
     add(finance, "Pay", "The salary is 90000.", roles=["finance"])

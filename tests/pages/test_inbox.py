@@ -139,7 +139,7 @@ def test_a_question_is_only_for_those_it_is_put_to(operator, approver, user, out
     assert reply(operator, execution) == {"note": "yes"}
 
 
-def test_a_screened_question_is_neither_listed_nor_counted(operator, monkeypatch):
+def test_a_withheld_question_is_neither_listed_nor_counted(operator, monkeypatch):
     ask(operator, prompt="private")
     assert visit(operator).get("/inbox/").page.select_one(".topbar-count").text == "1"
     monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: roots])

@@ -85,7 +85,7 @@ def test_pruning_takes_what_finished_long_ago_and_nothing_that_waits(operator, m
     assert operator.read(recent)["status"] == operator.answer(paused)["status"] == "completed"
 
 
-def test_the_chore_prunes_once_an_age_is_set(operator, settings):
+def test_workers_prune_once_an_age_is_set(operator, settings):
     operator.run(line())
     age_everything()
     settings.QADRA_KEEP_DAYS = 30
