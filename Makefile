@@ -10,7 +10,7 @@ CANVAS_SOURCE := $(shell find $(CANVAS) \( -name node_modules -o -name generated
 # Without cached bytecode every command takes seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-canvas lint canvas api-types docs lock
+.PHONY: run test test-canvas lint canvas api-types docs pictures lock
 
 run: $(VENV)/.installed canvas
 	@$(BIN)/qadra serve --port $(PORT) --demo
@@ -41,6 +41,10 @@ api-types: $(VENV)/.installed-dev canvas
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/write_nodes.py
+
+# The tutorial's pictures, taken by the test that follows its steps. It needs Chromium.
+pictures: $(VENV)/.installed-dev canvas
+	QADRA_TEST_PICTURES=1 QADRA_TEST_STRICT=1 $(BIN)/python -m pytest -q tests/browser/test_tutorial.py
 
 # The versions that CI tests.
 lock: $(BIN)/uv
