@@ -39,7 +39,7 @@ class UploadForm(forms.Form):
     )
     roles = RolesField(help_text="With no role and no user, a new document is for everyone in the tenant.")
     users = forms.CharField(required=False, help_text="Members who may read it whatever their roles.")
-    encoding = forms.CharField(required=False, max_length=40, help_text="Of text that is not UTF-8, such as cp1252.")
+    encoding = forms.CharField(required=False, max_length=40, help_text="For a file that is not UTF-8, such as cp1252.")
 
 
 @page

@@ -57,7 +57,9 @@ class ToolCall(Record):
     target = models.TextField(blank=True)
     outcome = models.CharField(max_length=16, choices=Outcome)
     code = models.TextField(blank=True)
-    error = models.TextField(blank=True, help_text="Of a call in an agent's run, the run has it.")
+    error = models.TextField(
+        blank=True, help_text="Empty if an agent or a flow made the call: see its run or execution."
+    )
     duration_ms = models.PositiveIntegerField()
     approval_id = models.UUIDField(null=True)
     execution_id = models.UUIDField(null=True)

@@ -86,10 +86,10 @@ class Client:
                 raise _AddressRefused(0, "refused")
             return socket.socket(family, kind, protocol)
 
+        unix = aiohttp.UnixConnector(unix_socket) if unix_socket else None
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.UnixConnector(unix_socket)
-            if unix_socket
-            else aiohttp.TCPConnector(limit=1000, ssl=tls, socket_factory=checked_socket),
+            connector=unix or aiohttp.TCPConnector(limit=1000, ssl=tls, socket_factory=checked_socket),
+            max_field_size=100_000,  # a gateway's cookies can pass the default of 8 KB
             cookie_jar=aiohttp.DummyCookieJar(),  # tenants share a client
             headers={"User-Agent": "Qadra"},
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=connect_seconds),

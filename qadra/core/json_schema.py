@@ -1,10 +1,13 @@
 """Checking values against JSON Schemas that members or MCP servers wrote. A check fetches nothing.
 
-Patterns run in linear time. One that looks around or refers back cannot, and has PATTERN_SECONDS for each text.
+Patterns run in linear time. Those that cannot, such as lookarounds, share PATTERN_SECONDS in each check. The one
+exception is `unevaluatedProperties`, for which the library matches `patternProperties` by itself.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,7 +18,9 @@ from pydantic_core import SchemaValidator, core_schema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-PATTERN_SECONDS = 0.25
+PATTERN_SECONDS = 1.0
+_seconds_left: ContextVar[float] = ContextVar("pattern_seconds_left")
+_MISREAD = regex.compile(r"\\[<>]|&&|~~|--")  # plain characters to JSON Schema, but operators to the linear matcher
 
 
 class BrokenReference(Exception):
@@ -34,12 +39,13 @@ def schema_error(schema: dict[str, Any]) -> SchemaError | None:
 def value_error(value: Any, schema: dict[str, Any]) -> ValidationError | None:
     """Return the most relevant way in which the value does not fit the schema, or None if it fits."""
     validator = _bounded(validators.validator_for(schema, Draft202012Validator))(schema, registry=Registry())
+    _seconds_left.set(PATTERN_SECONDS)
     try:
         return exceptions.best_match(validator.iter_errors(value))
     except (Unresolvable, RecursionError):
         raise BrokenReference from None
     except TimeoutError:
-        return ValidationError(f"a pattern in the schema took longer than {PATTERN_SECONDS} s")
+        return ValidationError(f"the schema's patterns took longer than {PATTERN_SECONDS:g} s")
 
 
 @lru_cache(maxsize=256)
@@ -50,8 +56,12 @@ def linear_matcher(pattern: str) -> SchemaValidator | None:
 
 
 def _matches(pattern: str, text: str) -> bool:
-    matcher = linear_matcher(pattern)
-    return matcher.isinstance_python(text) if matcher else bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
+    if not _MISREAD.search(pattern) and (matcher := linear_matcher(pattern)):
+        return matcher.isinstance_python(text)
+    began = time.thread_time()
+    found = regex.search(pattern, text, timeout=max(_seconds_left.get(), 0))
+    _seconds_left.set(_seconds_left.get() - (time.thread_time() - began))
+    return bool(found)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Periodic tasks. Every worker runs every task, so a task claims the rows that it works on, by a conditional UPDATE."""
 
+import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -55,16 +56,17 @@ def running() -> Iterator[None]:
 
 
 def _repeat(task: _Task) -> None:
+    name = type(task.work.__self__).__name__ if inspect.ismethod(task.work) else task.work.__qualname__
     while not stopping.is_set():
         has_more = False
         try:
             has_more = bool(task.work())
             db.release()
         except Error as error:
-            log.warning("%s cannot use the database: %s", task.work.__qualname__, error)
+            log.warning("%s cannot use the database: %s", name, error)
             connection.close()
         except Exception:
-            log.exception("%s failed", task.work.__qualname__)
+            log.exception("%s failed", name)
             connection.close()
         if not has_more:
             task.wakeup.wait(task.every)

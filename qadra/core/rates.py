@@ -5,17 +5,13 @@ With Redis, processes share one count. While Redis does not answer, each counts 
 
 import logging
 import math
+import threading
 import time
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
 from django.conf import settings
-
-from qadra.core import redis
-
-if TYPE_CHECKING:
-    from limits.storage import Storage
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +19,9 @@ REDIS_TIMEOUT, REDIS_RETRY_SECONDS = 0.25, 5.0
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _SECONDS |= {"d": 86_400, "day": 86_400}
 _redis_retry_at = 0.0
+MAX_KEYS = 50_000
+"""Past this many counts of one kind in memory, that kind starts afresh. So a flood of addresses spares the logins."""
+_memory_lock = threading.Lock()  # the library's MemoryStorage loses counts between threads
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,10 @@ def take(key: str, rate: Rate, amount: int = 1) -> int:
         except _storage(settings.REDIS_URL).base_exceptions as error:
             _redis_retry_at = time.monotonic() + REDIS_RETRY_SECONDS
             log.warning("cannot reach Redis, so this process counts requests alone: %s", error)
-    return _count(_storage(""), key, rate, amount)
+    with _memory_lock:
+        if len((memory := _storage("", key.partition(":")[0])).expirations) > MAX_KEYS:
+            memory.reset()
+        return _count(memory, key, rate, amount)
 
 
 def refund(key: str, rate: Rate) -> None:
@@ -63,7 +65,7 @@ def forget() -> None:
     _storage.cache_clear()
 
 
-def _count(storage: "Storage", key: str, rate: Rate, amount: int) -> int:
+def _count(storage: Any, key: str, rate: Rate, amount: int) -> int:
     key = f"{rate.seconds}:{key}"
     if storage.incr(key, rate.seconds, amount) <= rate.count:
         return 0
@@ -71,9 +73,10 @@ def _count(storage: "Storage", key: str, rate: Rate, amount: int) -> int:
 
 
 @cache
-def _storage(redis_url: str) -> "Storage":
+def _storage(redis_url: str, kind: str = "") -> Any:
     from limits.storage import MemoryStorage, RedisStorage  # settings import this module, and limits is slow to import
 
     if not redis_url:
         return MemoryStorage()
-    return RedisStorage(redis_url, key_prefix="qadra:rate", **redis.fail_fast_options(REDIS_TIMEOUT))
+    timeouts: dict[str, Any] = {"socket_timeout": REDIS_TIMEOUT, "socket_connect_timeout": REDIS_TIMEOUT}
+    return RedisStorage(redis_url, key_prefix="qadra:rate", **timeouts)

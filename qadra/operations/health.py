@@ -14,7 +14,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, JsonResponse
 
 from knowledge import public as knowledge
-from qadra.core import db, redis
+from qadra.core import db
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -77,5 +77,5 @@ def _leaf_migrations() -> set[tuple[str, str]]:
 def _redis() -> None:
     from redis import Redis
 
-    with Redis.from_url(settings.REDIS_URL, **redis.fail_fast_options(TIMEOUT)) as client:
+    with Redis.from_url(settings.REDIS_URL, socket_timeout=TIMEOUT, socket_connect_timeout=TIMEOUT) as client:
         client.ping()

@@ -16,6 +16,8 @@ NAMED = {"properties": {"id": {}}, "patternProperties": {"^x-": {"type": "intege
         ({"pattern": "b+"}, ["abba", 7], ["aa"]),
         ({"pattern": r"^(?!\.)(?!.*\.\.)[\w.]+@\w+$"}, ["a.b@c"], [".a@c", "a..b@c"]),
         ({"pattern": r"^(.)\1$"}, ["aa"], ["ab"]),
+        ({"pattern": r"^\<\w+\>$"}, ["<abc>"], ["abc"]),
+        ({"pattern": r"^a&&[\w&]+$"}, ["a&&a&"], ["a"]),
         (NAMED, [{"id": "", "x-a": 1}, []], [{"x-a": "one"}, {"other": 1}]),
         ({**NAMED, "additionalProperties": {"type": "null"}}, [{"x-a": 1, "b": None}], [{"b": 1}]),
         ({"$schema": DRAFT_7, "items": [{"type": "string"}]}, [["a", 1]], [[1]]),
@@ -36,8 +38,9 @@ def test_a_value_fits_exactly_when_the_library_says_so(schema, fitting, unfittin
         ({"items": {"$schema": DRAFT_7, "pattern": EXPONENTIAL}}, [TRAP]),
         ({"patternProperties": {EXPONENTIAL: {}}, "additionalProperties": False}, {TRAP: 1}),
         ({"pattern": "^(?=a)(a|a)+$"}, TRAP),
+        ({"items": {"not": {"pattern": "^(?=a)(a|a)+$"}}}, ["a" * 16 + "!"] * 100_000),
     ],
-    ids=["a pattern", "under another draft", "of a key", "one that looks ahead"],
+    ids=["a pattern", "under another draft", "of a key", "one that looks ahead", "many that are each quick"],
 )
 def test_a_pattern_that_would_backtrack_for_ever_gives_an_answer(schema, value):
     assert json_schema.value_error(value, schema)

@@ -4,7 +4,7 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from qadra.core import members
+from qadra.core import members, rates
 from qadra.core.models import Token
 from qadra.core.rates import Rate
 from qadra.web.accounts import login
@@ -76,6 +76,7 @@ def test_the_throttle_outlasts_padded_names_and_floods_of_other_keys(user, monke
     def sign_in(name):
         return Client().post("/login/", {"username": name, "password": "wrong"}).status_code
 
+    monkeypatch.setattr(rates, "MAX_KEYS", 6)
     monkeypatch.setattr(login, "RATE_PER_NAME_AND_ADDRESS", Rate(1, 900))
     assert [sign_in("uma"), sign_in(" " * 1000 + "uma")] == [200, 429]
     for guess in range(10):

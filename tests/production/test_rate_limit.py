@@ -1,4 +1,5 @@
 import signal
+import sys
 from ipaddress import ip_network
 
 import pytest
@@ -6,7 +7,7 @@ from django.test import Client
 
 from qadra.core import rates
 from qadra.core.rates import Rate
-from tests.api import Api
+from tests.api import Api, at_once
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +65,22 @@ def test_without_redis_requests_are_answered_and_still_limited(settings, redis, 
     assert [status() for _ in range(4)] == [404, 404, 404, 429]
     assert "counts requests alone" in caplog.text
     redis.stop(signal.SIGKILL)
+
+
+def test_threads_that_count_at_once_get_exactly_the_allowance():
+    def count():
+        return sum(not rates.take(f"caller:{key}", Rate(3, 3600)) for key in range(3000))
+
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        assert sum(at_once(*[count] * 8)) == 3 * 3000
+    finally:
+        sys.setswitchinterval(usual)
+
+
+def test_a_flood_of_one_kind_of_key_is_bounded_and_spares_the_other_kinds(monkeypatch):
+    monkeypatch.setattr(rates, "MAX_KEYS", 5)
+    once = Rate(1, 3600)
+    assert [rates.take(key, once) for key in ("login:uma", *(f"address:{n}" for n in range(10)))] == [0] * 11
+    assert (bool(rates.take("login:uma", once)), rates.take("address:0", once)) == (True, 0)

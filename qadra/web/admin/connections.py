@@ -27,7 +27,7 @@ class ConnectionForm(forms.ModelForm):
     only_tables = forms.CharField(
         required=False,
         widget=forms.Textarea({"class": "vLargeTextField", "rows": 3}),
-        help_text="Of a database, the only tables that may be read, one on each line. Empty: all.",
+        help_text="For a database: the only tables that may be read, one on each line. Empty: all.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
