@@ -67,7 +67,10 @@ class Token(Record):
 
 
 class Connection(Record):
-    """A named outside service. `address` is safe to show; the whole URL and the headers are in `secret`."""
+    """A named outside service. `address` is safe to show; the whole URL and the headers are in `secret`.
+
+    Approvals and MCP listings are bound to `address`, so it changes whenever the host or the path does.
+    """
 
     class Kind(models.TextChoices):
         HTTP = "http", "HTTP"
@@ -82,6 +85,7 @@ class Connection(Record):
     kind = models.CharField(max_length=16, choices=Kind)
     address = models.TextField(editable=False)
     secret = Ciphertext(editable=False)
+    plain = JSONText(null=True, editable=False, help_text="The parts that are not secret. Null: nobody has said yet.")
     roles = JSONText(default=list, blank=True, help_text="Who may use it. Empty: everyone in the tenant.")
     tables = JSONText(default=list, blank=True, help_text="Of a database, the only tables to read. Empty: all.")
 
