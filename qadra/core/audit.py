@@ -1,19 +1,23 @@
 """The audit log. An entry is written by the save itself, so no way of changing a record can leave it out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Model
 from django.db.models.signals import post_save, pre_delete, pre_save
 
 from qadra.core import correlation, encryption, jsonvalues
-from qadra.core.actors import COMMAND_LINE
+from qadra.core.actors import COMMAND_LINE, Actor
 from qadra.core.models import AuditEntry, Tenant
 
 MAX_VALUE_LENGTH = 500
+
+Action = AuditEntry.Action
+TenantIds = Callable[[Any], Iterable[UUID]]
 
 _acting: ContextVar[str | None] = ContextVar("acting", default=None)
 
@@ -27,39 +31,60 @@ def acting_as(name: str) -> Iterator[None]:
         _acting.reset(token)
 
 
-def watch(model: type[Model], kind: str, *fields: str, tenant: str = "tenant_id") -> None:
-    """Audit the creation and deletion of a model's rows, and changes to `fields`. `tenant` is the path to its id."""
+def record(actor: Actor, action: Action, kind: str, row: Model, *, name: str = "", **details: Any) -> None:
+    """Record an act that is not a plain save, such as a decision. Call this in the transaction that carries it out.
 
-    def record(row: Model, action: str, changes: dict[str, Any]) -> None:
-        ids = correlation.ids()
-        AuditEntry.objects.create(
-            tenant_id=attrgetter(tenant)(row),
-            who=_actor_name(),
-            action=action,
-            kind=kind,
-            name=str(row),
-            object_id=str(row.pk),
-            changes=changes,
-            request_id=ids.get("request_id", ""),
-        )
+    The entry shows `details`, such as a comment, to every admin of the tenant, so they must hold no secret.
+    """
+    changes = {key: [None, _truncated(value)] for key, value in details.items() if value not in (None, "")}
+    _write([actor.tenant.pk], actor.recorded_name, action, kind, row, name or str(row), changes)
 
-    def before_save(instance: Model, **_: Any) -> None:
+
+def watch(model: type[Model], kind: str, *fields: str, tenant: str | TenantIds = "tenant_id") -> None:
+    """Audit the creation and deletion of a model's rows, and changes to `fields`.
+
+    `tenant` is the path to the id of a row's tenant, or a function for a row that belongs to several.
+    """
+
+    def write(row: Model, action: Action, changes: dict[str, Any]) -> None:
+        tenant_ids = [attrgetter(tenant)(row)] if isinstance(tenant, str) else tenant(row)
+        _write(tenant_ids, _actor_name(), action, kind, row, str(row), changes)
+
+    def written(update_fields: Any) -> list[str]:
+        return [name for name in fields if update_fields is None or name in update_fields]
+
+    def before_save(instance: Model, update_fields: Any, **_: Any) -> None:
         stored = model._base_manager.filter(pk=instance.pk).only(*fields)
-        vars(instance)["_audited"] = None if instance._state.adding else stored.first()
+        vars(instance)["_audited"] = stored.first() if written(update_fields) and not instance._state.adding else None
 
     def after_save(instance: Model, created: bool, update_fields: Any, **_: Any) -> None:
-        before = vars(instance).pop("_audited")
-        written = [name for name in fields if update_fields is None or name in update_fields]
-        changes = {name: change for name in written if (change := _change(instance, name, getattr(before, name, None)))}
+        before, names = vars(instance).pop("_audited"), written(update_fields)
+        changes = {name: change for name in names if (change := _change(instance, name, getattr(before, name, None)))}
         if created or changes:
-            record(instance, AuditEntry.Action.ADDED if created else AuditEntry.Action.CHANGED, changes)
+            write(instance, Action.ADDED if created else Action.CHANGED, changes)
 
     def before_delete(instance: Model, origin: Any, **_: Any) -> None:
         if getattr(origin, "model", type(origin)) is not Tenant:  # a tenant's entries are deleted with it
-            record(instance, AuditEntry.Action.DELETED, {})
+            write(instance, Action.DELETED, {})
 
     for signal, receiver in ((pre_save, before_save), (post_save, after_save), (pre_delete, before_delete)):
         signal.connect(receiver, sender=model, weak=False, dispatch_uid=__name__)
+
+
+def _write(
+    tenant_ids: Iterable[UUID], who: str, action: Action, kind: str, row: Model, name: str, changes: dict[str, Any]
+) -> None:
+    for tenant_id in tenant_ids:
+        AuditEntry.objects.create(
+            tenant_id=tenant_id,
+            who=who,
+            action=action,
+            kind=kind,
+            name=name,
+            object_id=str(row.pk),
+            changes=changes,
+            request_id=correlation.ids().get("request_id", ""),
+        )
 
 
 def _actor_name() -> str:

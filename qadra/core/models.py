@@ -119,6 +119,8 @@ class AuditEntry(Record):
         ADDED = "added", "added"
         CHANGED = "changed", "changed"
         DELETED = "deleted", "deleted"
+        APPROVED = "approved", "approved"
+        REJECTED = "rejected", "rejected"
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
     who = models.TextField()

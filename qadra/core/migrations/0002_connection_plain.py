@@ -1,5 +1,6 @@
-import qadra.core.db
 from django.db import migrations
+
+import qadra.core.db
 
 
 class Migration(migrations.Migration):

@@ -30,7 +30,7 @@ class AuditAdmin(TenantScopedAdmin):
     def all_changes(self, entry: AuditEntry) -> str:
         def describe(old: object, new: object) -> str:
             before, after = ("not set" if value is None else value for value in (old, new))
-            return f"{after}" if entry.action == AuditEntry.Action.ADDED else f"{before} → {after}"
+            return f"{before} → {after}" if entry.action == AuditEntry.Action.CHANGED else f"{after}"
 
         rows = ((name.replace("_", " "), describe(*change)) for name, change in entry.changes.items())
         return format_html_join("", "<div>{}: <code>{}</code></div>", rows)
