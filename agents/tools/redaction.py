@@ -7,7 +7,7 @@ bounded or starts only once in a word, so the cost is linear in the text.
 import re
 from typing import Any
 
-MASK = "[redacted]"
+from qadra.connections.secrets import MASK
 
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pwd|pass)|secret|token|credentials?|cookie|authorization|signature"

@@ -94,6 +94,10 @@ class NodeSpec(Config):
         """Return the name of the connection that the node uses. Whoever saves the flow must be allowed to use it."""
         return getattr(self, "connection", None)
 
+    def connection_refusal(self, name: str, kind: str) -> str | None:
+        """Return why the node cannot use a connection of this kind, or None if it can."""
+        return None
+
 
 def _templates(value: Any) -> Iterator[Template]:
     if isinstance(value, Template):

@@ -12,6 +12,7 @@ from flows.nodes.contract import Done, Node, NodeError, Step
 from qadra import connections
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
+from qadra.core.models import Connection
 
 if TYPE_CHECKING:
     from qadra.connections.http import Reply, Request
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 
 HeaderName = Annotated[str, StringConstraints(pattern=f"^{connections.HEADER_NAME.pattern}$")]
+_PLAIN_HTTP_KINDS = (Connection.Kind.HTTP, Connection.Kind.PROMETHEUS)
+"""Any other kind offers risky tools, and a request of the flow's own would get round their approval."""
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -59,7 +62,7 @@ class Http(Node):
     url: Text = Field(Text(""), description="With a connection, a path under its URL. Values filled in are escaped.")
     method: Method = Field(Method("GET"), description="GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS.")
     connection: Annotated[Name | None, widget("connection")] = Field(
-        None, description="Adds its URL and credentials, which never reach state."
+        None, description="An `http` or `prometheus` one. It adds its URL and credentials, which never reach state."
     )
     headers: Annotated[dict[HeaderName, Text], widget("values")] = Field(
         {}, description="Keep secrets in a connection."
@@ -108,6 +111,13 @@ class Http(Node):
         )
         return _send(step, request, self._credentials(step))
 
+    def connection_refusal(self, name: str, kind: str) -> str | None:
+        if kind in _PLAIN_HTTP_KINDS:
+            return None
+        if kind == Connection.Kind.DATABASE:
+            return f'the connection "{name}" is a database, not an HTTP service'
+        return f'the connection "{name}" is of the kind {kind}, whose calls must pass the tool policy; use a Tool node'
+
     def _declared_type(self) -> str:
         declared = (value.source for name, value in self.headers.items() if name.lower() == "content-type")
         return next(declared, "").lower()
@@ -132,8 +142,8 @@ class Http(Node):
         if self.connection is None:
             return None
         connection = connections.named(step.context.tenant_id, self.connection)
-        if connection.kind == connection.Kind.DATABASE:
-            raise NodeError(f'the connection "{connection}" is a database, not an HTTP service')
+        if refusal := self.connection_refusal(connection.name, connection.kind):
+            raise NodeError(refusal)
         return connections.credentials(connection)
 
 

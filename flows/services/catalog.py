@@ -95,8 +95,8 @@ def delete(actor: Actor, flow: Flow) -> None:
 
 
 def check(actor: Actor, flow_data: Any) -> list[Problem]:
-    """Return the graph's problems, and a warning for each flow or connection that it names and the tenant lacks."""
-    return [*graph_of(flow_data).problems, *_missing_references(actor, flow_data)]
+    """Return the graph's problems, and a warning for each flow or connection that it names and cannot use."""
+    return [*graph_of(flow_data).problems, *_bad_references(actor, flow_data)]
 
 
 def import_file(actor: Actor, file: FlowFile) -> Flow:
@@ -160,12 +160,12 @@ def _save(actor: Actor, flow: Flow, *, as_version: bool) -> None:
         flow.versions.create(version=flow.version, created_by=actor.user, **content)
 
 
-def _missing_references(actor: Actor, flow_data: Any) -> Iterator[Problem]:
-    known = {
-        "flow": set(access.flows(actor).values_list("name", flat=True)),
-        "connection": set(actor.tenant.connections.values_list("name", flat=True)),
-    }
+def _bad_references(actor: Actor, flow_data: Any) -> Iterator[Problem]:
+    kinds = dict(actor.tenant.connections.values_list("name", "kind"))
+    known = {"flow": set(access.flows(actor).values_list("name", flat=True)), "connection": set(kinds)}
     for node_id, node in graph_of(flow_data).every_node():
+        if (used := node.connection_name() or "") in kinds and (refusal := node.connection_refusal(used, kinds[used])):
+            yield Problem(node_id, "warning", refusal)
         for kind, name in (("flow", node.inner_flow()), ("connection", node.connection_name())):
             if isinstance(name, str) and name not in known[kind]:
                 yield Problem(node_id, "warning", f'there is no {kind} "{name}" yet{did_you_mean(name, known[kind])}')

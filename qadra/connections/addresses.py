@@ -14,6 +14,10 @@ def is_public(text: str) -> bool:
     return address.is_global and not (address.is_multicast or address.is_reserved or site_local)
 
 
+def is_allowed(text: str, entries: Iterable[str]) -> bool:
+    return is_public(text) or address_is_listed(text, entries)
+
+
 def host_is_listed(host: str, port: int | None, entries: Iterable[str]) -> bool:
     """Return whether an entry names this host, alone or as `host:port`."""
     bracketed = f"[{host}]" if ":" in host else host

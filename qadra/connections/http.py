@@ -13,7 +13,7 @@ from django.conf import settings
 from multidict import CIMultiDict
 from yarl import URL
 
-from qadra.connections import Credentials, addresses, secrets
+from qadra.connections import Credentials, Scrubber, addresses, proxy
 from qadra.core import eventloop
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
@@ -48,6 +48,12 @@ class Reply:
         except LookupError:
             raise QadraError(f'the reply is in the unknown character set "{self.charset}"') from None
 
+    def scrubbed(self, scrubber: Scrubber) -> "Reply":
+        """Return the reply without a connection's secrets, which must never reach state."""
+        reply = replace(self, headers=scrubber.value(self.headers))
+        cleaned = scrubber.document(text := self.text())
+        return reply if cleaned == text else replace(reply, body=cleaned.encode(), charset="utf-8")
+
 
 class ConnectFailed(QadraError):
     """No connection could be made, so nothing was sent."""
@@ -69,6 +75,7 @@ class Client:
     """A pool of sockets. It reaches public addresses and those in `allowed`, or any address if that is None.
 
     Use `send`, unless a connection needs a socket file, its own TLS settings or a streamed reply.
+    It goes through QADRA_HTTP_PROXY where that applies.
     """
 
     def __init__(
@@ -82,11 +89,12 @@ class Client:
         def checked_socket(address_info: Any) -> socket.socket:
             """Open a socket if the address is allowed. The name is already resolved, so no DNS answer can slip past."""
             family, kind, protocol, _, (address, *_) = address_info
-            if not (allowed is None or addresses.is_public(address) or addresses.address_is_listed(address, allowed)):
+            if not (allowed is None or addresses.is_allowed(address, allowed)):
                 raise _AddressRefused(0, "refused")
             return socket.socket(family, kind, protocol)
 
         unix = aiohttp.UnixConnector(unix_socket) if unix_socket else None
+        self._allowed, self._is_unix = allowed, bool(unix)
         self._session = aiohttp.ClientSession(
             connector=unix or aiohttp.TCPConnector(limit=1000, ssl=tls, socket_factory=checked_socket),
             max_field_size=100_000,  # a gateway's cookies can pass the default of 8 KB
@@ -100,8 +108,15 @@ class Client:
 
     async def open(self, method: str, url: URL, headers: Any, body: bytes | None) -> aiohttp.ClientResponse:
         """Send one request, and follow no redirect. Read the response with `chunks`, and then release it."""
+        session, through = self._session, None
+        if not self._is_unix and proxy.is_used_for(url):
+            through = settings.QADRA_HTTP_PROXY
+            if self._allowed is not None:
+                if not await proxy.leads_to_allowed(url, self._allowed):
+                    raise _private_address(url)
+                session = _shared_client(None)._session  # the proxy's own address is usually a private one
         with _translate_errors(url):
-            return await self._session.request(method, url, headers=headers, data=body, allow_redirects=False)
+            return await session.request(method, url, headers=headers, data=body, allow_redirects=False, proxy=through)
 
     async def exchange(self, method: str, url: URL, headers: Any, body: bytes | None, max_bytes: int) -> Reply:
         async with await self.open(method, url, headers, body) as response:
@@ -130,7 +145,7 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
     for _ in range(MAX_REDIRECTS + 1):
         reply = await _exchange(request, url, credentials, max_bytes)
         if not request.follows_redirects or reply.status not in _REDIRECTS or "location" not in reply.headers:
-            return _without_secrets(reply, credentials) if credentials else reply
+            return reply.scrubbed(Scrubber(credentials)) if credentials else reply
         target = _absolute(url.join(_parse(reply.headers["location"])))
         if not _same_origin(target, url):
             kept = {name: value for name, value in request.headers.items() if name.lower() in _KEPT_ACROSS_ORIGINS}
@@ -146,7 +161,7 @@ async def _exchange(request: Request, url: URL, credentials: Credentials | None,
     trusted = addresses.host_is_listed(url.host or "", url.port, settings.QADRA_HTTP_ALLOW)
     if credentials and _same_origin(url, base_url := URL(credentials.url)):
         trusted = True
-        headers.update(secrets.headers_of(credentials))
+        headers.update(credentials.request_headers())
         url = url.with_user(None).update_query(base_url.query)
     client = _shared_client(None if trusted else tuple(settings.QADRA_HTTP_ALLOW))
     return await client.exchange(request.method, url, headers, request.body, max_bytes)
@@ -163,16 +178,24 @@ class _AddressRefused(OSError):
     pass
 
 
+def _private_address(url: URL) -> Forbidden:
+    return Forbidden(
+        f"{url.host_port_subcomponent} is a private, loopback or link-local address; "
+        "add a connection for it, or list it in QADRA_HTTP_ALLOW"
+    )
+
+
 @contextmanager
 def _translate_errors(url: URL) -> Iterator[None]:
     try:
         yield
+    except aiohttp.ClientProxyConnectionError as error:
+        raise ConnectFailed(url, f"the proxy cannot be reached: {error.os_error}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise ConnectFailed(url, f"the proxy answered {error.status}") from None
     except aiohttp.ClientConnectorError as error:
         if isinstance(error.os_error, _AddressRefused):
-            raise Forbidden(
-                f"{url.host_port_subcomponent} is a private, loopback or link-local address; "
-                "add a connection for it, or list it in QADRA_HTTP_ALLOW"
-            ) from None
+            raise _private_address(url) from None
         raise ConnectFailed(url, error.os_error) from None
     except aiohttp.ConnectionTimeoutError:
         raise ConnectFailed(url, "it timed out") from None
@@ -208,12 +231,3 @@ def _absolute(url: URL) -> URL:
 
 def _same_origin(one: URL, other: URL) -> bool:
     return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
-
-
-def _without_secrets(reply: Reply, credentials: Credentials) -> Reply:
-    """Redact credentials from a reply. Some services echo them, above all in errors, and state must not hold them."""
-    body, headers = reply.body, reply.headers
-    for variant in secrets.variants(credentials):
-        body = body.replace(variant.encode(), b"[redacted]")
-        headers = {name: value.replace(variant, "[redacted]") for name, value in headers.items()}
-    return replace(reply, body=body, headers=headers)

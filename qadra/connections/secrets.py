@@ -1,36 +1,113 @@
-"""How a connection's credentials go into a request, and how they may come back in a reply."""
+"""A connection's credentials: which parts are secret, and the one scrubber that takes them out of a reply."""
 
 import base64
+import html
 import json
 import re
-from urllib.parse import quote
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from yarl import URL
+from qadra.core import jsonvalues
 
-from qadra.connections.store import Credentials
+MASK = "[redacted]"
+MIN_SECRET_LENGTH = 8
+"""A shorter value would match ordinary text, and where it was replaced would show what it is."""
+PATH = "path"
+"""The name of the URL's path among a connection's parts. The others are named as its headers and parameters are."""
 
-# Other values, such as an API's version or an account's number, may well be in a reply as data.
-_SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig|pass|session|credential|^code$", re.IGNORECASE)
-_MIN_SECRET_LENGTH = 8
-
-
-def headers_of(credentials: Credentials) -> dict[str, str]:
-    url = URL(credentials.url)
-    if url.user is None and url.password is None:
-        return credentials.headers
-    basic = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
-    return {"Authorization": f"Basic {basic}", **credentials.headers}
+_AUTH_SCHEME = re.compile(r"^[A-Za-z-]+ (?=\S+$)")
+_KEY_IN_PATH = re.compile(r"(?=.*[A-Z0-9]).{12,}")
 
 
-def variants(credentials: Credentials) -> list[str]:
-    """Return each form in which a reply may hold one of the secrets (plain, URL-encoded or JSON), longest first."""
-    url = URL(credentials.url)
-    named = [*headers_of(credentials).items(), *url.query.items()]
-    secrets = {url.password or "", *(value.rpartition(" ")[2] for name, value in named if _SECRET_NAME.search(name))}
-    found = {
-        variant
-        for secret in secrets
-        if len(secret) >= _MIN_SECRET_LENGTH
-        for variant in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
-    }
-    return sorted(found, key=len, reverse=True)
+@dataclass(frozen=True, kw_only=True)
+class Credentials:
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    plain: frozenset[str] = frozenset()
+    """The names, in lower case, of the parts that are not secret."""
+
+    def request_headers(self) -> dict[str, str]:
+        """Return the headers to send, with the URL's user and password as `Authorization`."""
+        return {"Authorization": f"Basic {basic}", **self.headers} if (basic := self._basic()) else self.headers
+
+    def part_names(self) -> list[str]:
+        """Return the names of the parts that can be declared plain."""
+        path = [PATH] if urlsplit(self.url).path.strip("/") else []
+        return list(dict.fromkeys([*(name for name, _ in self._named_values()), *path]))
+
+    def too_short(self) -> list[str]:
+        """Return the names of the secret parts that a reply could echo without being redacted."""
+        parts = [("password", self._password()), *self._secret_values()]
+        return [name for name, value in parts if 0 < len(_AUTH_SCHEME.sub("", value)) < MIN_SECRET_LENGTH]
+
+    def secrets(self) -> Iterator[str]:
+        """Yield each text that must not come back, whatever its length."""
+        url = urlsplit(self.url)
+        yield self._basic()
+        yield self._password() or unquote(url.username or "")  # a user with no password is a token
+        for name, value in self._secret_values():
+            token = _AUTH_SCHEME.sub("", value)
+            yield token if len(token) >= MIN_SECRET_LENGTH else value
+            yield value.rpartition(" ")[2]
+            if name.lower() == "cookie":
+                yield from (cookie.partition("=")[2] for cookie in value.split(";"))
+        if PATH not in self.plain:
+            yield from filter(_KEY_IN_PATH.fullmatch, map(unquote, url.path.split("/")))
+
+    def _named_values(self) -> list[tuple[str, str]]:
+        return [*self.headers.items(), *parse_qsl(urlsplit(self.url).query)]
+
+    def _secret_values(self) -> list[tuple[str, str]]:
+        return [(name, value) for name, value in self._named_values() if name.lower() not in self.plain]
+
+    def _password(self) -> str:
+        return unquote(urlsplit(self.url).password or "")
+
+    def _basic(self) -> str:
+        user = urlsplit(self.url).username
+        return "" if user is None else base64.b64encode(f"{unquote(user)}:{self._password()}".encode()).decode()
+
+
+class Scrubber:
+    """Replaces a connection's secrets in what its service sent. Some services echo them, above all in errors."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        secrets = (secret for secret in credentials.secrets() if len(secret) >= MIN_SECRET_LENGTH)
+        self._spellings = sorted({form for secret in secrets for form in _spellings(secret)}, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, MASK)
+        return text
+
+    def value(self, value: Any) -> Any:
+        """Return a copy of a JSON value without the secrets, in keys and numbers too."""
+        if isinstance(value, dict):
+            return {self.text(key): self.value(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.value(inner) for inner in value]
+        return self.text(value) if isinstance(value, str) else MASK if self._holds_secret(str(value)) else value
+
+    def document(self, text: str) -> str:
+        """Return a reply's text without the secrets. JSON stays valid, and its escapes cannot hide one."""
+        if not (self._holds_secret(text) or (self._spellings and ("\\u" in text or "\\/" in text))):
+            return text
+        try:
+            value = json.loads(text.removeprefix("\ufeff"))
+            if self._holds_secret(json.dumps(value, ensure_ascii=False)):
+                return jsonvalues.clean_text(json.dumps(self.value(value), ensure_ascii=False))
+        except (ValueError, RecursionError):
+            pass
+        return self.text(text)
+
+    def _holds_secret(self, text: str) -> bool:
+        return any(spelling in text for spelling in self._spellings)
+
+
+def _spellings(secret: str) -> list[str]:
+    """Return the forms in which a reply may hold a secret: as it is, and escaped for JSON, HTML or a URL."""
+    in_json = [json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)]
+    in_url = [quote(secret, safe=""), quote(secret), quote_plus(secret), quote_plus(secret, safe="/?:@!$'()*,")]
+    return [secret, html.escape(secret), *in_json, *in_url]

@@ -3,29 +3,27 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from urllib.parse import urlsplit
+from contextlib import suppress
+from dataclasses import replace
 from uuid import UUID
 
 from django.dispatch import Signal
 
-from qadra.core import encryption
+from qadra.connections import urls
+from qadra.connections.secrets import MIN_SECRET_LENGTH, PATH, Credentials
+from qadra.core import db, encryption
 from qadra.core.actors import Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
 from qadra.core.models import Connection, Tenant
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_DATABASES = ("sqlite", "postgres", "postgresql", "mysql", "mariadb")
+
+_SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig|pass|session|credential|^code$", re.IGNORECASE)
+_FILE_PARAMETERS = ("ca", "cert", "key", "token_file")
+"""In a Docker or Kubernetes URL these name local files, and are never sent."""
 
 saved = Signal()
 """The signal that is sent, with `connection`, after a connection is added or replaced."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Credentials:
-    url: str = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
 
 
 def save(
@@ -35,26 +33,45 @@ def save(
     *,
     kind: str | None = None,
     headers: Mapping[str, str] | None = None,
+    plain: Iterable[str] | None = (),
     roles: Iterable[str] = (),
     tables: Iterable[str] | None = None,
 ) -> Connection:
-    """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had."""
+    """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had.
+
+    `plain` names the headers and parameters that are not secret, and perhaps the path. None leaves it to be reviewed.
+    """
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
-    url = _absolute_sqlite_url(url)
-    credentials = Credentials(url=url, headers=dict(headers or {}))
-    if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in credentials.headers.items()):
+    url, headers = urls.absolute(url), dict(headers or {})
+    if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in headers.items()):
         raise Invalid("a header must look like 'Name: value', on one line")
-    kind, address = _parse_url(url, kind)
-    secret = encryption.encrypt(json.dumps(asdict(credentials)))
-    values = {"kind": kind, "address": address, "secret": secret, "roles": check_roles(roles)}
+    kind = urls.checked_kind(url, kind)
+    declared = None if plain is None else _checked_plain(plain, Credentials(url=url, headers=headers))
+    values = {
+        "kind": kind,
+        "address": urls.address(url, path_is_plain=PATH in (declared or ()), earlier=_address_of(tenant, name, url)),
+        "secret": encryption.encrypt(json.dumps({"url": url, "headers": headers})),
+        "plain": declared,
+        "roles": check_roles(roles),
+    }
     if tables is not None:
         values["tables"] = list(dict.fromkeys(tables))
         if values["tables"] and kind != Connection.Kind.DATABASE:
             raise Invalid("only a database has tables")
-    connection, _ = Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)
+    with db.writing():
+        connection, _ = Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)
     saved.send(Connection, connection=connection)
     return connection
+
+
+def review(connection: Connection, plain: Iterable[str]) -> Connection:
+    """Declare which parts of a stored connection are plain. Every other part is then secret."""
+    stored = credentials(connection)
+    kind, roles = connection.kind, connection.roles
+    return save(
+        connection.tenant, connection.name, stored.url, kind=kind, headers=stored.headers, plain=plain, roles=roles
+    )
 
 
 def named(tenant_id: UUID, name: str) -> Connection:
@@ -70,37 +87,64 @@ def may_use(actor: Actor, connection: Connection) -> bool:
 
 
 def credentials(connection: Connection) -> Credentials:
-    plain = encryption.decrypt(connection.secret, of=f'the connection "{connection}"')
-    return Credentials(**json.loads(plain))
+    stored = Credentials(**json.loads(encryption.decrypt(connection.secret, of=f'the connection "{connection}"')))
+    plain = [*_plain_by_name(connection, stored), PATH] if connection.plain is None else connection.plain
+    if connection.kind in (Connection.Kind.DOCKER, Connection.Kind.KUBERNETES):
+        plain = [*plain, *_FILE_PARAMETERS]
+    return replace(stored, plain=frozenset(name.lower() for name in plain))
 
 
-def _absolute_sqlite_url(url: str) -> str:
-    """Make a SQLite URL's path absolute, since the server and the workers start in other folders."""
-    if not url.startswith("sqlite"):
-        return url
-    path = url.partition(":///")[2].partition("?")[0]
-    if path in ("", ":memory:"):
-        raise Invalid("name a SQLite file as sqlite:///relative/path or sqlite:////full/path")
-    return f"sqlite:///{Path(path).expanduser().absolute()}"
+def plain_names(connection: Connection) -> list[str]:
+    """Return the parts that are declared plain or, until the connection is reviewed, the names that are taken to be."""
+    return _plain_by_name(connection, credentials(connection)) if connection.plain is None else connection.plain
 
 
-def _parse_url(url: str, kind: str | None) -> tuple[str, str]:
-    """Return the connection's kind, and its URL without user, password or query."""
+def warnings(connection: Connection) -> list[str]:
+    """Return what the system administrator should know about how well a connection's secrets are kept."""
     try:
-        parts = urlsplit(url)
-        parts.port  # noqa: B018 - parsed on access
-    except ValueError:
-        raise Invalid(
-            "the URL's host or port is malformed; percent-encode any special character in a password"
-        ) from None
-    is_database = parts.scheme.partition("+")[0] in _DATABASES
-    kind = kind or (Connection.Kind.DATABASE if is_database else Connection.Kind.HTTP)
-    if kind == Connection.Kind.DATABASE:
-        if not is_database:
-            raise Invalid(f"a database's URL starts with one of: {', '.join(_DATABASES)}")
-    elif kind == Connection.Kind.DOCKER and parts.scheme not in ("http", "https"):
-        if parts.scheme != "unix" or parts.netloc or not parts.path:
-            raise Invalid("a Docker engine's URL is unix:///path/to/socket, or starts with http:// or https://")
-    elif parts.scheme not in ("http", "https") or not parts.hostname:
-        raise Invalid("the URL must start with http:// or https://, and name a host")
-    return kind, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        stored = credentials(connection)
+    except encryption.UnreadableSecret as error:
+        return [error.message]
+    if connection.kind == Connection.Kind.DATABASE:
+        return []
+    found = [
+        f'the value of "{name}" is shorter than {MIN_SECRET_LENGTH} characters, so it cannot be redacted safely from a '
+        f"reply; use a longer one{'' if name == 'password' else ', or declare it plain'}"
+        for name in stored.too_short()
+    ]
+    if connection.plain is None and (unredacted := _unreviewed(stored)):
+        found.append(f"it needs review, as these are not redacted from a reply: {', '.join(unredacted)}")
+    elif connection.plain is None and connection.kind == Connection.Kind.MCP and stored.headers:
+        found.append(f"it needs review, as these are all redacted from a reply: {', '.join(stored.headers)}")
+    return found
+
+
+def _unreviewed(stored: Credentials) -> list[str]:
+    """Return the parts that are plain only because nobody has said otherwise, and that a review could make secret."""
+    named_parts = [name for name in stored.part_names() if name != PATH and name not in _FILE_PARAMETERS]
+    has_key_in_path = set(replace(stored, plain=stored.plain - {PATH}).secrets()) != set(stored.secrets())
+    return [name for name in named_parts if name.lower() in stored.plain] + [PATH] * has_key_in_path
+
+
+def _plain_by_name(connection: Connection, stored: Credentials) -> list[str]:
+    """Guess from their names which parts of an unreviewed connection are plain. For MCP, none is."""
+    if connection.kind == Connection.Kind.MCP:
+        return []
+    return [name for name in stored.part_names() if name != PATH and not _SECRET_NAME.search(name)]
+
+
+def _checked_plain(names: Iterable[str], given: Credentials) -> list[str]:
+    parts = {name.lower(): name for name in given.part_names()}
+    wanted = dict.fromkeys(name.lower() for name in names)
+    if not wanted.keys() <= parts.keys():
+        known = ", ".join(parts.values()) or "none"  # what was given is not quoted, as it may be a whole header
+        raise Invalid(f"a plain part is given by its name alone, and this connection has: {known}")
+    return [parts[name] for name in wanted]
+
+
+def _address_of(tenant: Tenant, name: str, url: str) -> str:
+    """Return the address of the stored connection with this name, if its host and path are those of `url`."""
+    with suppress(Connection.DoesNotExist, encryption.UnreadableSecret):
+        if urls.location(credentials(stored := tenant.connections.get(name=name)).url) == urls.location(url):
+            return stored.address
+    return ""

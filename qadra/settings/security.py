@@ -51,6 +51,8 @@ CSRF_TRUSTED_ORIGINS = [QADRA_URL.lower()] if QADRA_URL else []
 
 QADRA_TRUSTED_PROXIES = _networks("QADRA_TRUSTED_PROXIES")
 SECURE_PROXY_SSL_HEADER = ("qadra.scheme", "https")  # set by `middleware.proxies`; no request's header has such a key
+QADRA_HTTP_PROXY = env.url("QADRA_HTTP_PROXY")
+QADRA_NO_PROXY = env.words("QADRA_NO_PROXY", "localhost 127.0.0.0/8 ::1")
 QADRA_RATE_LIMIT = _rate("QADRA_RATE_LIMIT", "30000/min")
 QADRA_MAX_UPLOAD_BYTES: int = env.number("QADRA_MAX_UPLOAD_BYTES", 2 * knowledge.QADRA_MAX_FILE_BYTES + 65_536)
 

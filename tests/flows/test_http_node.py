@@ -66,7 +66,7 @@ def test_a_connections_credentials_reach_its_origin_and_nothing_else(operator, s
 
 
 def test_what_a_connection_sends_that_is_no_secret_stays_in_a_reply(operator, service):
-    connections.save(operator.tenant, "crm", service.url, headers={"Api-Version": "2030-01-31"})
+    connections.save(operator.tenant, "crm", service.url, headers={"Api-Version": "2030-01-31"}, plain=["api-version"])
     assert call(operator, connection="crm")["output"]["n1"]["body"]["headers"]["Api-Version"] == "2030-01-31"
 
 

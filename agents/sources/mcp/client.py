@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 from mcp import Client, MCPError, types
@@ -11,7 +10,6 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agents.sources.mcp.transport import Transport
 from agents.tools.contract import OutcomeUnknown, ToolError
-from agents.tools.redaction import MASK
 from qadra import connections
 from qadra.core import json_schema, jsonvalues
 from qadra.core.models import Connection
@@ -21,7 +19,6 @@ log = logging.getLogger("qadra.mcp")
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 MAX_TOOLS = 500
-MIN_SECRET_LENGTH = 8
 
 T = TypeVar("T")
 
@@ -39,18 +36,27 @@ async def list_tools(connection: Connection) -> list[dict[str, Any]]:
     if len(found) > MAX_TOOLS:
         raise ToolError(f'"{connection}" offers more than {MAX_TOOLS} tools')
     valid = (tool for tool in found if _has_valid_schema(tool, connection))
-    listed = [{"name": tool.name, "description": tool.description or "", "schema": tool.input_schema} for tool in valid]
-    return jsonvalues.clean(_without_secrets(listed, connection))
+    scrubber = _scrubber(connection)
+    listed = [
+        # A tool is called by its name, so that stays as it is.
+        {
+            "name": tool.name,
+            "description": scrubber.text(tool.description or ""),
+            "schema": scrubber.value(tool.input_schema),
+        }
+        for tool in valid
+    ]
+    return jsonvalues.clean(listed)
 
 
 async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]) -> Any:
     """Call a tool, and return its structured result if it has one, and otherwise `{text}`."""
     result = await _with_session(connection, lambda client: client.call_tool(name, arguments), may_act=True)
-    text = "\n".join(map(_as_text, result.content))
+    scrubber = _scrubber(connection)
+    text = "\n".join(scrubber.document(_as_text(block)) for block in result.content)
     if result.is_error:
-        raise ToolError(f'"{connection}" answered: {_without_secrets(text, connection)[:2000]}')
-    content = {"text": text} if result.structured_content is None else result.structured_content
-    return _without_secrets(content, connection)
+        raise ToolError(f'"{connection}" answered: {text[:2000]}')
+    return {"text": text} if result.structured_content is None else scrubber.value(result.structured_content)
 
 
 async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, may_act: bool) -> T:
@@ -77,8 +83,12 @@ async def _with_session(connection: Connection, use: Callable[[Client], Awaitabl
             cause = f"it answered with the status {statuses[-1]}"
         never_ran = isinstance(error, MCPError) and error.code in _NEVER_RAN
         kind = OutcomeUnknown if was_sent and not never_ran else ToolError
-        raise kind(f'the MCP server "{connection}" failed: {_without_secrets(cause, connection)[:500]}') from None
+        raise kind(f'the MCP server "{connection}" failed: {_scrubber(connection).text(cause)[:500]}') from None
     return results[0]
+
+
+def _scrubber(connection: Connection) -> connections.Scrubber:
+    return connections.Scrubber(connections.credentials(connection))
 
 
 def _has_valid_schema(tool: types.Tool, connection: Connection) -> bool:
@@ -94,12 +104,3 @@ def _as_text(block: types.ContentBlock) -> str:
         case types.ResourceLink():
             return str(block.uri)
     return f"({block.type} content is left out)"
-
-
-def _without_secrets(value: Any, connection: Connection) -> Any:
-    """Mask the connection's credentials in a value, since a server may echo what it was sent."""
-    credentials = connections.credentials(connection)
-    url = urlsplit(credentials.url)
-    candidates = [url.password or "", *dict(parse_qsl(url.query)).values(), *credentials.headers.values()]
-    secrets = [secret for text in candidates if len(secret := text.rpartition(" ")[2]) >= MIN_SECRET_LENGTH]
-    return jsonvalues.replace_all(value, secrets, MASK)

@@ -63,8 +63,8 @@ async def _usage(engine: Endpoint, container: dict[str, Any]) -> dict[str, Any] 
 
 async def _log(engine: Endpoint, container: dict[str, Any], lines: int) -> dict[str, Any]:
     query = {"stdout": "true", "stderr": "true", "tail": logs.TAIL_LINES}
-    stream = await engine.send("GET", f"/containers/{container['Id']}/logs", params=query)
-    content = stream if container["Config"].get("Tty") else _unframed(stream)
+    unpack = bytes if container["Config"].get("Tty") else _unframed
+    content = await engine.send("GET", f"/containers/{container['Id']}/logs", params=query, unpack=unpack)
     return await asyncio.to_thread(logs.condense, content, lines=lines)
 
 

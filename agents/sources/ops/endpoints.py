@@ -3,11 +3,12 @@
 No caller chooses a host or a path here, and no redirect is followed.
 """
 
+import asyncio
 import json
 import ssl
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -29,6 +30,7 @@ class Endpoint:
     base: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     client: http.Client
+    scrubber: connections.Scrubber
 
     async def json(self, path: str, **query: str | int) -> Any:
         try:
@@ -37,8 +39,16 @@ class Endpoint:
             raise ToolError(f'"{self.name}" did not answer with JSON') from None
 
     async def send(
-        self, method: str, path: str, *, params: Any = None, headers: Any = None, body: bytes | None = None
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Any = None,
+        headers: Any = None,
+        body: bytes | None = None,
+        unpack: Callable[[bytes], bytes] = bytes,
     ) -> bytes:
+        """Send a request, and return the reply's body without the connection's secrets. `unpack` strips any framing."""
         url = URL(self.base + path).with_query(params)
         try:
             reply = await self.client.exchange(method, url, self.headers | (headers or {}), body, MAX_BYTES)
@@ -52,8 +62,8 @@ class Endpoint:
         if reply.status >= 300:
             # A gateway that timed out cannot say what the server behind it went on to do.
             kind = OutcomeUnknown if method != "GET" and reply.status in (502, 504) else ToolError
-            raise kind(f'"{self.name}" answered {reply.status}: {_message(reply.body)}')
-        return reply.body
+            raise kind(f'"{self.name}" answered {reply.status}: {_message(reply.scrubbed(self.scrubber).body)}')
+        return await asyncio.to_thread(lambda: replace(reply, body=unpack(reply.body)).scrubbed(self.scrubber).body)
 
 
 @asynccontextmanager
@@ -71,7 +81,9 @@ async def connect(connection: Connection | None) -> AsyncIterator[Endpoint]:
     socket = url.path if url.scheme == "unix" else ""
     base = "http://localhost" if socket else f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
     async with aclosing(http.Client(None, unix_socket=socket, tls=tls, connect_seconds=10)) as client:
-        yield Endpoint(connection.name, base, headers, client)
+        yield Endpoint(
+            connection.name, base, headers, client, connections.Scrubber(replace(credentials, headers=headers))
+        )
 
 
 async def optional(part: Awaitable[Any]) -> Any:

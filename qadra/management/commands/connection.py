@@ -1,7 +1,8 @@
+from argparse import ArgumentParser
 from typing import Any
 
 from qadra import connections
-from qadra.core.commands import Subcommands, add_roles
+from qadra.core.commands import Subcommands, add_roles, printable
 from qadra.core.errors import Invalid
 from qadra.core.models import Connection
 
@@ -15,22 +16,38 @@ class Command(Subcommands):
         add.add_argument("url", metavar="URL")
         add.add_argument("--kind", choices=Connection.Kind.values, help="default: database or http, by the URL")
         add.add_argument("--header", dest="headers", metavar="'NAME: VALUE'", action="append", default=[])
+        _add_plain(add)
         add_roles(add, "who may ask an agent about it, or save a flow that uses it (default: everyone in the tenant)")
         only = "of a database, the only tables that may be read (default: all)"
         add.add_argument("--table", dest="tables", metavar="TABLE", action="extend", nargs="+", default=[], help=only)
+        review = self.action("review", self.review)
+        review.add_argument("name", metavar="NAME")
+        _add_plain(review)
         self.action("remove", self.remove).add_argument("name", metavar="NAME")
         self.action("list", self.list)
 
     def add(
-        self, name: str, url: str, kind: str | None, headers: list[str], roles: list[str], tables: list[str], **_: Any
+        self,
+        name: str,
+        url: str,
+        kind: str | None,
+        headers: list[str],
+        plain: list[str],
+        roles: list[str],
+        tables: list[str],
+        **_: Any,
     ) -> None:
         """Add a connection, or replace the one of this name."""
         if not all(":" in header for header in headers):
             raise Invalid("--header must look like 'Name: value'")
         pairs = {key.strip(): value.strip() for key, _, value in (header.partition(":") for header in headers)}
         tenant = self.actor(create_tenant=True).tenant
-        saved = connections.save(tenant, name, url, kind=kind, headers=pairs, roles=roles, tables=tables)
-        self.report(_row(saved), f"Saved {saved.name}: {saved.address}")
+        saved = connections.save(tenant, name, url, kind=kind, headers=pairs, plain=plain, roles=roles, tables=tables)
+        self._report_saved(saved)
+
+    def review(self, name: str, plain: list[str], **_: Any) -> None:
+        """Say which parts of a stored connection are plain. Every other part is then secret."""
+        self._report_saved(connections.review(connections.named(self.actor().tenant.id, name), plain))
 
     def remove(self, name: str, **_: Any) -> None:
         """Remove a connection."""
@@ -43,7 +60,23 @@ class Command(Subcommands):
         """List the connections, without their credentials."""
         rows = [_row(connection) for connection in self.actor().tenant.connections.order_by("name")]
         self.report_list(rows, ["name", "kind", "address", "roles", "tables"], empty="No connections yet.")
+        self._warn(*rows)
+
+    def _report_saved(self, connection: Connection) -> None:
+        self.report(row := _row(connection), f"Saved {connection.name}: {connection.address}")
+        self._warn(row)
+
+    def _warn(self, *rows: dict[str, Any]) -> None:
+        for row in rows:
+            for warning in row["warnings"]:
+                self.stderr.write(printable(f"Warning: {row['name']}: {warning}."), style_func=str)
+
+
+def _add_plain(parser: ArgumentParser) -> None:
+    meaning = "a header or a query parameter that is no secret, or `path`; it is not redacted from replies"
+    parser.add_argument("--plain", metavar="NAME", action="extend", nargs="+", default=[], help=meaning)
 
 
 def _row(connection: Connection) -> dict[str, Any]:
-    return {name: getattr(connection, name) for name in ("id", "name", "kind", "address", "roles", "tables")}
+    row = {name: getattr(connection, name) for name in ("id", "name", "kind", "address", "roles", "tables", "plain")}
+    return row | {"warnings": connections.warnings(connection)}

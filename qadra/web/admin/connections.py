@@ -1,11 +1,15 @@
+from contextlib import suppress
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
+from django.utils.html import format_html_join
+from django.utils.text import capfirst
 
 from qadra import connections
+from qadra.core.encryption import UnreadableSecret
 from qadra.core.models import Connection
 from qadra.web.admin.tenants import SuperuserAdmin
 from qadra.web.admin_site.fields import RolesField
@@ -23,6 +27,13 @@ class ConnectionForm(forms.ModelForm):
         help_text="One “Name: value” on each line. They are stored encrypted, and never shown again.",
     )
     drop_headers = forms.BooleanField(label="Remove the stored headers", required=False)
+    not_secret = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"class": "vLargeTextField"}),
+        help_text="Names of headers and query parameters that hold no secret, with commas between, and “path” if the "
+        "URL's path holds none. Everything else is redacted from replies.",
+    )
+    reviewed = forms.BooleanField(label="I have checked that these hold no secret", required=False)
     roles = RolesField(help_text="Who may use it, with commas between. Empty: everyone in the tenant.")
     only_tables = forms.CharField(
         required=False,
@@ -37,6 +48,13 @@ class ConnectionForm(forms.ModelForm):
             self.fields["url"].required = False
             for name in ("url", "headers"):
                 self.fields[name].help_text += " Leave this empty to keep what is stored."
+            with suppress(UnreadableSecret):
+                self.initial["not_secret"] = ", ".join(connections.plain_names(self.instance))
+
+    def clean_not_secret(self) -> list[str] | None:
+        """Return the names given, or None if they are as the form offered them."""
+        is_changed = "not_secret" in self.data and "not_secret" in self.changed_data
+        return self.cleaned_data["not_secret"].replace(",", " ").split() if is_changed else None
 
     def clean_headers(self) -> dict[str, str]:
         lines = [line.partition(":") for line in self.cleaned_data["headers"].splitlines() if line.strip()]
@@ -48,18 +66,24 @@ class ConnectionForm(forms.ModelForm):
 @admin.register(Connection)
 class ConnectionAdmin(SuperuserAdmin):
     form = ConnectionForm
-    list_display = ["name", "tenant", "kind", "address"]
+    list_display = ["name", "tenant", "kind", "address", "warnings"]
     list_filter = ["tenant", "kind"]
     search_fields = ["name"]
     ordering = ["name"]
 
+    @admin.display()
+    def warnings(self, connection: Connection) -> str:
+        return format_html_join("", "<div>{}.</div>", ([capfirst(text)] for text in connections.warnings(connection)))
+
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj is None:
-            return ["tenant", "name", "kind", "url", "headers", "roles", "only_tables"]
-        return ["tenant", "name", "address", "kind", "url", "headers", "drop_headers", "roles", "only_tables"]
+            return ["tenant", "name", "kind", "url", "headers", "not_secret", "roles", "only_tables"]
+        secrecy = ["not_secret", *["reviewed"] * (obj.plain is None)]
+        shown = ["tenant", "name", "address", *["warnings"] * bool(connections.warnings(obj))]
+        return [*shown, "kind", "url", "headers", "drop_headers", *secrecy, "roles", "only_tables"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["tenant", "name", "address"] if obj else []
+        return ["tenant", "name", "address", "warnings"] if obj else []
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Connection | None) -> Connection:
         tenant, name = (existing.tenant, existing.name) if existing else (data["tenant"], data["name"])
@@ -68,5 +92,20 @@ class ConnectionAdmin(SuperuserAdmin):
             url = connections.credentials(existing).url
         if existing and not (headers or data["drop_headers"]):
             headers = connections.credentials(existing).headers
+        plain = _plain(data, existing, connections.Credentials(url=url, headers=headers))
         tables = [line.strip() for line in data["only_tables"].splitlines() if line.strip()]
-        return connections.save(tenant, name, url, kind=kind, headers=headers, roles=roles, tables=tables)
+        saved = connections.save(tenant, name, url, kind=kind, headers=headers, plain=plain, roles=roles, tables=tables)
+        for warning in connections.warnings(saved):
+            self.message_user(request, f"{capfirst(warning)}.", messages.WARNING)
+        return saved
+
+
+def _plain(data: dict[str, Any], existing: Connection | None, given: connections.Credentials) -> list[str] | None:
+    """Return the parts to declare plain. Changing only the roles or tables of a connection is no review of it."""
+    if data["not_secret"] is not None or existing is None:
+        return data["not_secret"] or []
+    if existing.plain is None and not (data["reviewed"] or data["url"] or data["headers"]):
+        return None
+    # Names that were only guessed to be plain do not carry over to new credentials unless someone has checked them.
+    offered = connections.plain_names(existing) if existing.plain is not None or data["reviewed"] else []
+    return [name for name in offered if name.lower() in map(str.lower, given.part_names())]
