@@ -75,7 +75,9 @@ class Children:
         step.scope = replace(step.scope, names={**wait.seen, RESERVED: step.scope.names[RESERVED]})
         try:
             child_input = self._steps.graph.nodes[wait.node_id].child_input(step, wait.items[index], index)
-            return snapshot.execution(child_input, **child_fields(self._parent, wait.node_id, step.visit, index))
+            earlier_waits = self._writer.progress.active[wait.node_id].earlier_waits
+            fields = child_fields(self._parent, wait.node_id, step.visit, index, earlier_waits)
+            return snapshot.execution(child_input, **fields)
         except RailExceeded:
             raise
         except QadraError as error:

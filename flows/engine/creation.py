@@ -85,10 +85,10 @@ class Snapshot:
         )
 
 
-def child_fields(parent: Execution, node_id: str, visit: int, index: int) -> dict[str, Any]:
+def child_fields(parent: Execution, node_id: str, visit: int, index: int, earlier_waits: int = 0) -> dict[str, Any]:
     """Return the columns that tie a child execution to one item of its parent's step."""
     lineage = [*parent.lineage, [str(parent.id), node_id]]
-    seed = uuid5(step_key(parent.seed, node_id, visit), str(index))
+    seed = uuid5(step_key(parent.seed, node_id, visit), f"{earlier_waits}/{index}" if earlier_waits else str(index))
     return {"parent": parent, "lineage": lineage, "seed": seed, **{name: getattr(parent, name) for name in _INHERITED}}
 
 

@@ -28,6 +28,16 @@ class Visit:
     children: dict[UUID, int] = field(default_factory=dict)
     """The unfinished child executions, each with the index of its item."""
     results: dict[int, Any] = field(default_factory=dict)
+    earlier_waits: int = 0
+    """How many times this attempt had waited before `wait`."""
+
+    def __post_init__(self) -> None:
+        # A checkpoint of format 1 can hold an earlier question's reply beside a later question.
+        self.answer = self.answer if self.answer and self.is_settled_by(self.answer) else None
+        self.expiry = self.expiry if self.expiry and self.is_settled_by(self.expiry) else None
+
+    def is_settled_by(self, event: events.WaitSettled) -> bool:
+        return self.wait is not None and self.wait.wait_id == event.wait_id
 
     def alarm(self) -> datetime | None:
         """Return the next time at which this visit has something to do."""
@@ -105,14 +115,9 @@ class Progress(Bookkeeping):
             case events.NodeFailed():
                 self._fail(event)
             case events.NodeWaiting():
-                self.active[event.node_id].wait = event
-                self._set_status(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
-            case events.InputReceived():
-                self.active[event.node_id].answer = event
-                self._set_status(event.node_id, "running")
-            case events.WaitExpired():
-                self.active[event.node_id].expiry = event
-                self._set_status(event.node_id, "running")
+                self._wait(event)
+            case events.WaitSettled():
+                self._settle(event)
             case events.ChildStarted():
                 self.active[event.node_id].children[event.child_id] = event.index
             case events.ChildFinished():
@@ -149,6 +154,24 @@ class Progress(Bookkeeping):
         self.active[node_id] = Visit(number=event.visit, attempt=event.attempt, rounds=rounds)
         self.node_states[node_id].update(status="running", visits=event.visit)
         self.node_states[node_id].pop("error", None)
+
+    def _wait(self, event: events.NodeWaiting) -> None:
+        """Begin a wait. A node that waits again keeps nothing of its last wait, and that counts as another step."""
+        visit = self.active[event.node_id]
+        if visit.wait:
+            visit.answer, visit.expiry, visit.results = None, None, {}
+            visit.earlier_waits += 1
+            self.steps += 1
+        visit.wait = event
+        self._set_status(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
+
+    def _settle(self, event: events.WaitSettled) -> None:
+        if (visit := self.active.get(event.node_id)) and visit.is_settled_by(event):
+            if isinstance(event, events.InputReceived):
+                visit.answer = event
+            elif isinstance(event, events.WaitExpired):
+                visit.expiry = event
+            self._set_status(event.node_id, "running")
 
     def _complete(self, event: events.NodeCompleted) -> None:
         self._add_usage(event)

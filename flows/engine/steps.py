@@ -93,8 +93,14 @@ class Steps:
                 raise TypeError(f"a node must give an outcome, not {type(result).__name__}")
 
     def wait(self, step: Step, **details: Any) -> events.NodeWaiting:
-        timeout = self._node(step).timeout_seconds
-        deadline = datetime.now(UTC) + timedelta(seconds=timeout.render(step.scope)) if timeout else None
+        """Record that a step waits. All the waits of one attempt share its timeout."""
+        timeout, earlier = self._node(step).timeout_seconds, self.progress.active[step.node_id].wait
+        if earlier and self.progress.steps >= self.rails.steps:
+            raise self.rails.exceeded("steps", "by waiting again, it")
+        if earlier:
+            deadline = earlier.deadline
+        else:
+            deadline = datetime.now(UTC) + timedelta(seconds=timeout.render(step.scope)) if timeout else None
         wait = events.NodeWaiting(node_id=step.node_id, visit=step.visit, deadline=deadline, **details)
         self.writer.record(wait)
         return wait

@@ -181,7 +181,7 @@ class Node(NodeSpec):
         raise NotImplementedError
 
     def resume(self, step: Step, reply: Any) -> NodeResult | Awaitable[NodeResult]:
-        """Go on after a `Sleep`, an `Ask` or a `Spawn`."""
+        """Go on after a `Sleep`, an `Ask` or a `Spawn`. If it returns another, it is called again after that one."""
         return Done()
 
     def child_input(self, step: Step, item: Any, index: int) -> Any:

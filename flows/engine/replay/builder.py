@@ -124,8 +124,11 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
 
 
 def _last_attempt(entries: History, indexes: list[int]) -> list[int]:
+    """Return the indexes of a step's last attempt, up to any second wait: the node goes on from its first again."""
     starts = [nth for nth, index in enumerate(indexes) if isinstance(entries[index].event, events.NodeStarted)]
-    return indexes[starts[-1] :]
+    attempt = indexes[starts[-1] :]
+    waits = [nth for nth, index in enumerate(attempt) if isinstance(entries[index].event, events.NodeWaiting)]
+    return attempt[: waits[1]] if waits[1:] else attempt
 
 
 @dataclass

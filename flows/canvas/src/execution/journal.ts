@@ -72,6 +72,7 @@ export class Journal {
       case "node_waiting": {
         const status = data.wait_id ? "waiting_for_input" : "waiting";
         attempt.waiting = event;
+        attempt.answer = undefined; // it was to an earlier question
         this.steps.push({ event, status });
         return update({ status });
       }
