@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import IntegerField, Q, QuerySet, TextField, Value
+from django.db.models.functions import Cast, StrIndex
 
 from approvals.models import Approval, ApprovalStatus, has_status
 from flows.services import access as flows_access
-from qadra.core import db
-from qadra.core.actors import COMMAND_LINE, OPERATOR, Actor
+from qadra.core import db, jsonvalues
+from qadra.core.actors import OPERATOR, Actor
 
 
 def approvals(actor: Actor) -> QuerySet[Approval]:
@@ -24,20 +25,21 @@ def approval(actor: Actor, approval_id: UUID) -> Approval:
 def queue(actor: Actor) -> QuerySet[Approval]:
     """Return the pending approvals that this member can decide."""
     pending = approvals(actor).filter(has_status(ApprovalStatus.PENDING))
-    if actor.is_system:
-        return pending.exclude(requester=None, requested_by=COMMAND_LINE)
-    return pending.filter(role__in=actor.roles).exclude(requester=actor.user)
+    name = actor.recorded_name
+    # Not `contains`, which ignores case on SQLite.
+    place = StrIndex(Cast("also_requested_by", TextField()), Value(jsonvalues.dumps(name)), output_field=IntegerField())
+    of_others = pending.exclude(requested_by=name).alias(place=place).filter(place=0)
+    return of_others if actor.is_system else of_others.filter(role__in=actor.roles).exclude(requester=actor.user)
 
 
 def is_own(actor: Actor, approval: Approval) -> bool:
-    if actor.is_system:
-        return approval.requester_id is None and approval.requested_by == COMMAND_LINE
-    return actor.is_user(approval.requester_id)
+    """Return whether the actor is one of those who requested this, and so may not decide it."""
+    return actor.recorded_name in approval.requesters or actor.is_user(approval.requester_id)
 
 
 def withheld(actor: Actor, rows: Sequence[Approval]) -> set[UUID]:
     """Return the ids of approvals from someone else's private execution, unless they ask for this member's role."""
-    others = [row for row in rows if row.node_id and not (actor.holds(row.role) or is_own(actor, row))]
+    others = [row for row in rows if row.node_id and not (actor.holds(row.role) or actor.is_user(row.requester_id))]
     executions = flows_access.executions(actor).only("root_id", "started_by")
     readable = list(executions.filter(pk__in=[row.execution_id for row in others if row.execution_id]))
     hidden_roots = flows_access.withheld(actor, readable)

@@ -49,7 +49,7 @@ class ApprovalAdmin(TenantScopedAdmin):
     """The admin of approvals. It never searches or sorts by a column that can be withheld."""
 
     view_roles = (APPROVER, OPERATOR)
-    list_display = ["request", "status_badge", "requested_by", "role", "created_at", "decided_by"]
+    list_display = ["request", "status_badge", "requesters", "role", "created_at", "decided_by"]
     list_filter = [StatusListFilter, "created_at"]
     search_fields = ["tool", "requested_by", "decided_by"]
     search_help_text = "A tool, or who requested or decided."
@@ -59,6 +59,10 @@ class ApprovalAdmin(TenantScopedAdmin):
     @admin.display()
     def request(self, row: Approval) -> str:
         return (row.tool or "A sign-off") if vars(row).get("is_withheld") else str(row)
+
+    @admin.display(description="Requested by", ordering="requested_by")
+    def requesters(self, row: Approval) -> str:
+        return ", ".join(row.requesters)
 
     @admin.display(description="Status")
     def status_badge(self, row: Approval) -> str:

@@ -50,6 +50,7 @@ class Approval(Record):
     # Names are kept as text, so that the record outlives the people in it.
     requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     requested_by = models.TextField()
+    also_requested_by = JSONText(default=list, help_text="The others who started, retried, forked or edited the work.")
     decided_by = models.TextField(blank=True)
     decided_at = models.DateTimeField(null=True)
     comment = models.TextField(blank=True)
@@ -72,6 +73,10 @@ class Approval(Record):
         if not self.tool:
             return self.reason[:120] or "A sign-off"
         return f"{self.tool} on {self.target}" if self.target else self.tool
+
+    @property
+    def requesters(self) -> list[str]:
+        return [self.requested_by, *self.also_requested_by]
 
     @property
     def status(self) -> ApprovalStatus:

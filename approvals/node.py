@@ -32,9 +32,10 @@ def ask(
     """Return a question that files an approval when it opens. The two share an id and a transaction."""
 
     def file(wait_id: UUID) -> None:
-        source = {"id": wait_id, "execution_id": step.context.execution_id, "node_id": step.node_id}
+        execution_id = step.context.execution_id
+        source = {"id": wait_id, "execution_id": execution_id, "node_id": step.node_id}
         contents = clean({"reason": reason, "details": dict(details or {})})
-        requests.create(actor, action, **source, **contents, role=role, expires_at=expires_at)
+        requests.create(actor, action, asked_in=execution_id, **source, **contents, role=role, expires_at=expires_at)
 
     prompt, question_details = reason, details or {}
     if action:
@@ -48,7 +49,7 @@ def decision(reply: dict[str, Any] | None) -> dict[str, Any]:
 
 
 class Approval(Node):
-    """Waits for a sign-off by someone other than who started the execution.
+    """Waits for a sign-off by someone who did not start, retry or fork the execution.
 
     It is decided in the admin, the inbox or the API. If it is rejected or expires and no edge leaves that handle, the
     execution fails.

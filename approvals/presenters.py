@@ -34,7 +34,8 @@ class ApprovalResponse(ResponseModel):
     details: dict[str, Any]
     execution_id: UUID | None
     node_id: str | None
-    requested_by: str
+    requested_by: str = Field(description="Who asked, or started the execution, or last retried or forked it.")
+    requesters: list[str] = Field(description="Everyone who brought it about. None of them may decide it.")
     created_at: datetime
     expires_at: datetime | None = Field(description="The last moment to decide it and, once approved, to use it.")
     decided_by: str | None

@@ -14,8 +14,8 @@ from approvals import access
 from approvals.models import Approval, ApprovalStatus, has_status
 from flows.models import Question
 from flows.notices import outbox
-from flows.services import executions
-from qadra.core import db
+from flows.services import executions, requesters
+from qadra.core import audit, db
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden
 from qadra.core.schemas import RequestModel
@@ -53,13 +53,18 @@ def default_expiry() -> datetime:
     return timezone.now() + timedelta(seconds=settings.QADRA_APPROVAL_SECONDS)
 
 
-def create(actor: Actor, action: Action | None, **fields: Any) -> Approval:
-    """Record a request that the caller has authorised. With no action, it is a flow's sign-off."""
+def create(actor: Actor, action: Action | None, *, asked_in: UUID | None, **fields: Any) -> Approval:
+    """Record a request that the caller has authorised. With no action, it is a flow's sign-off.
+
+    `asked_in` is the execution whose node or agent asks, if any. Its requesters are the request's.
+    """
+    behind = requesters.of(asked_in) if asked_in else None
     with db.writing():
         approval = Approval.objects.create(
             tenant=actor.tenant,
             requester=actor.user,
-            requested_by=actor.recorded_name,
+            requested_by=behind.latest if behind else actor.recorded_name,
+            also_requested_by=behind.others if behind else [],
             **(asdict(action) if action else {}),
             **fields,
         )
@@ -76,7 +81,8 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
     approval = db.one(rows, "approval")
     actor.require(approval.role, to="decide this approval")
     if access.is_own(actor, approval):
-        raise Forbidden("nobody decides their own request; someone else must", code="own_request")
+        how = " (starting, retrying, forking or editing an execution all count)" * bool(approval.also_requested_by)
+        raise Forbidden(f"nobody decides their own request{how}; someone else must", code="own_request")
     _require_pending(approval)
     status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
     decision = {"decided_by": actor.recorded_name, "comment": comment or ""}
@@ -89,6 +95,7 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
             pending = rows.filter(has_status(ApprovalStatus.PENDING))
             if not pending.update(recorded_status=status, decided_at=timezone.now(), expires_at=use_by, **decision):
                 raise Conflict("this request no longer waits", code="already_decided")
+            _audit(actor, approval, approve=approve)
     except Conflict:
         _require_pending(rows.get())
         raise
@@ -99,6 +106,13 @@ def expire_unanswered(wait_ids: Collection[UUID], **_: Any) -> None:
     """Expire the approvals whose questions closed unanswered, because they timed out or their execution ended."""
     pending = Approval.objects.filter(pk__in=wait_ids, recorded_status=ApprovalStatus.PENDING)
     pending.update(recorded_status=ApprovalStatus.EXPIRED, expires_at=timezone.now())
+
+
+def _audit(actor: Actor, approval: Approval, *, approve: bool) -> None:
+    """Record a decision in the audit log. The reason and the comment are left out, as they may quote a document."""
+    action = audit.Action.APPROVED if approve else audit.Action.REJECTED
+    name = str(approval) if approval.tool else f"The sign-off {approval.node_id}"
+    audit.record(actor, action, "approval", approval, name=name, requested_by=", ".join(approval.requesters))
 
 
 def _resume(approval: Approval, reply: dict[str, Any], *, by: str | None) -> None:

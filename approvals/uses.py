@@ -24,7 +24,7 @@ def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UU
     with db.one_write():
         taken = rows.filter(has_status(ApprovalStatus.APPROVED)).update(
             recorded_status=ApprovalStatus.CONSUMED,
-            executed_by=actor.recorded_name,
+            executed_by=approval.requested_by if approval.node_id else actor.recorded_name,
             executed_at=now,
             expires_at=None,
             recorded_outcome=ActionOutcome.RUNNING,

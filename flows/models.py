@@ -145,6 +145,21 @@ class Execution(Record):
         return [UUID(ancestor) for ancestor, _ in self.lineage]
 
 
+class ReplayRequest(models.Model):
+    """Who asked for a retry or a fork, and who was behind its origin. Names are text, so that they outlive both."""
+
+    execution = models.OneToOneField(Execution, models.CASCADE, primary_key=True, related_name="+")
+    by = models.TextField()
+    earlier = JSONText(default=list, help_text="The requesters of its origin.")
+    began_at = models.DateTimeField(help_text="When the first execution was started, of those that it goes on from.")
+
+    class Meta:
+        db_table = "flow_replay_requests"
+
+    def __str__(self) -> str:
+        return self.by
+
+
 class Head(models.Model):
     """The lock, lease and alarm of an unfinished execution.
 

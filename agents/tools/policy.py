@@ -81,7 +81,8 @@ def request_approval(
     permit = check(caller, tool, target, arguments)
     if not permit.tool.risky:
         raise Invalid(f'"{tool}" is read-only, and needs no approval')
-    return requests.create(caller.actor, permit.action(), reason=reason, expires_at=requests.default_expiry())
+    action, expires_at = permit.action(), requests.default_expiry()
+    return requests.create(caller.actor, action, asked_in=caller.execution_id, reason=reason, expires_at=expires_at)
 
 
 def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:

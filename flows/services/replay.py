@@ -20,7 +20,7 @@ from flows.engine.state_size import within_limit
 from flows.graph.flow_file import FlowFile
 from flows.graph.keys import RESERVED
 from flows.models import LIVE_RETRY, Entry, Execution
-from flows.services import access, catalog, executions
+from flows.services import access, catalog, executions, requesters
 from flows.status import ExecutionStatus
 from qadra.core import correlation, db
 from qadra.core.actors import OPERATOR, Actor
@@ -95,7 +95,9 @@ def _save_replay(
     try:
         with db.writing():
             builder.save(replay)
-            Execution.objects.filter(pk=origin.pk).update(is_origin=True)
+            if not Execution.objects.filter(pk=origin.pk).update(is_origin=True):
+                raise NotFound("there is no such execution")
+            requesters.record_replay(actor, origin, replay.execution)
             signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution)
     except IntegrityError:
         if earlier := Execution.objects.filter(LIVE_RETRY, seed=replay.execution.seed).first():

@@ -47,7 +47,7 @@ def test_a_flows_approval_is_announced_once_and_never_to_its_requester(mail, adm
 
 def test_an_approval_that_no_flow_waits_for_is_announced_too(mail, admin, approver, operator):
     action = requests.Action(agent="ops", tool="docker.restart", target="web", arguments={}, effect="Restart web")
-    requests.create(members.actor_for(admin.user), action, reason="It hangs")
+    requests.create(members.actor_for(admin.user), action, asked_in=None, reason="It hangs")
     settled()
     assert mail.recipients == ["april"]
     assert mail.messages[0]["Subject"] == "An approval waits: docker.restart"

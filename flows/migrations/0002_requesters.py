@@ -1,0 +1,39 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+import qadra.core.db
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("flows", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="ReplayRequest",
+            fields=[
+                (
+                    "execution",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="flows.execution",
+                    ),
+                ),
+                ("by", models.TextField()),
+                ("earlier", qadra.core.db.JSONText(default=list, help_text="The requesters of its origin.")),
+                (
+                    "began_at",
+                    models.DateTimeField(
+                        help_text="When the first execution was started, of those that it goes on from."
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "flow_replay_requests",
+            },
+        ),
+    ]

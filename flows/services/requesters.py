@@ -1,0 +1,64 @@
+"""Who brought an execution to where it is. None of them may approve what it asks for."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+
+from flows.engine.replay.history import GraphDefinition
+from flows.models import Execution, FlowVersion, ReplayRequest
+from flows.nodes.registry import graph_of
+from qadra.core.actors import Actor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requesters:
+    latest: str
+    """Who started the execution or, if it is a retry or a fork, asked for that."""
+    others: list[str]
+    began_at: datetime
+    """When the first execution was started, of those that this one goes on from."""
+
+
+def of(execution_id: UUID) -> Requesters:
+    """Return who started, retried or forked this work, and who has changed a flow that it runs since it began.
+
+    A flow's earlier authors are left out: whoever starts a flow asks for it as it stands.
+    """
+    root_id = Execution.objects.values_list("root_id", flat=True).get(pk=execution_id)
+    root = Execution.objects.only("tenant_id", "triggered_by", "created_at").get(pk=root_id)
+    replay = ReplayRequest.objects.filter(pk=root_id).first()
+    latest, earlier = (replay.by, replay.earlier) if replay else (root.triggered_by, [])
+    began_at = replay.began_at if replay else root.created_at
+    others = [name for name in dict.fromkeys([*earlier, *_editors(root, since=began_at)]) if name != latest]
+    return Requesters(latest=latest, others=others, began_at=began_at)
+
+
+def record_replay(actor: Actor, origin: Execution, replay: Execution) -> None:
+    """Note who asked for a retry or a fork, and its origin's requesters, which must outlast the origin."""
+    before = of(origin.id)
+    earlier = [*before.others, before.latest]
+    ReplayRequest.objects.create(execution=replay, by=actor.recorded_name, earlier=earlier, began_at=before.began_at)
+
+
+def _editors(root: Execution, *, since: datetime) -> list[str]:
+    runs_it = Execution.objects.filter(root_id=root.id, flow=OuterRef("flow"), flow_version__gte=OuterRef("version"))
+    saved = FlowVersion.objects.filter(Exists(runs_it), flow__tenant=root.tenant_id, created_at__gt=since)
+    rows = saved.exclude(created_by=None).order_by("created_at").values_list("flow", "version", "created_by__username")
+    return [name for flow_id, version, name in rows if _changes_meaning(flow_id, version)]
+
+
+@lru_cache(maxsize=4096)
+def _changes_meaning(flow_id: UUID, version: int) -> bool:
+    """Return whether a version does more than move or relabel nodes. Versions never change, so the answer is kept."""
+    pair = FlowVersion.objects.filter(flow=flow_id, version__in=(version - 1, version))
+    meanings = [_meaning(flow_data) for flow_data in pair.values_list("flow_data", flat=True)]
+    return len(meanings) < 2 or None in meanings or meanings[0] != meanings[1]
+
+
+def _meaning(flow_data: Any) -> Any:
+    graph = graph_of(flow_data)
+    return None if graph.errors else GraphDefinition(graph, flow_data).meaning()
