@@ -9,7 +9,7 @@ from io import StringIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import environ
 import platformdirs
@@ -113,7 +113,7 @@ def generated_key(folder: Path) -> str:
     return _secret(path.read_text().strip())
 
 
-def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
+def database(folder: Path) -> dict[str, Any]:
     config = _parsed_database() or {"NAME": folder / "qadra.sqlite3"}
     if "postgresql" not in config.get("ENGINE", ""):
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
@@ -121,17 +121,34 @@ def database(folder: Path, lease_seconds: float) -> dict[str, Any]:
         return {**config, "ENGINE": "django.db.backends.sqlite3", "OPTIONS": options}
     url_options = config.get("OPTIONS", {})
     config["PASSWORD"] = Secret(text("DATABASE_PASSWORD") or url_options.pop("password", "") or config["PASSWORD"])
-    # A frozen process must not keep its row locks for longer than its leases.
-    idle_timeout = f"-c idle_in_transaction_session_timeout={int(max(lease_seconds, 5) * 1000)}"
+    config["ENGINE"] = "qadra.core.postgresql"
     config["OPTIONS"] = {
         "connect_timeout": 10,
-        "prepare_threshold": 5,
         **url_options,
-        "options": f"{idle_timeout} {url_options.get('options', '')}".strip(),
         "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 8)},
     }
     config["CONN_HEALTH_CHECKS"] = True  # or each pooled connection would fail once after a restart of the server
     return config
+
+
+def redis_url() -> str:
+    """Return REDIS_URL. With TLS, its query spells out the checks, since Celery makes none unless it is told to."""
+    raw = text("REDIS_URL")
+    if raw and not raw.startswith(("redis://", "rediss://")):
+        problems.append("REDIS_URL must look like redis://host:6379/0")
+    if not raw.startswith("rediss://"):
+        return raw
+    address, _, query = raw.partition("?")
+    options = dict(parse_qsl(query))
+    # Celery also takes CERT_REQUIRED, which redis-py refuses. It takes a word that it does not know to mean "none".
+    demand = options["ssl_cert_reqs"] = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if demand not in ("required", "optional", "none"):
+        problems.append("REDIS_URL: ssl_cert_reqs must be one of required, optional, none")
+    options.setdefault("ssl_check_hostname", "false" if demand == "none" else "true")
+    for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+        if name in options and not os.access(options[name], os.R_OK):
+            problems.append(f"REDIS_URL: cannot read {options[name]}, which {name} names")
+    return type(raw)(f"{address}?{urlencode(options)}")
 
 
 def raise_problems() -> None:

@@ -1,4 +1,6 @@
-"""The whole suite: every test on SQLite, then those that use the database again on PostgreSQL."""
+"""The whole suite: every test on SQLite, then those that use the database again on PostgreSQL, then the
+engine's through PgBouncer.
+"""
 
 import os
 import subprocess
@@ -7,6 +9,11 @@ import sys
 from tests import services
 
 PROCESSES = min((os.cpu_count() or 1) + 1, 4)  # more than the cores, as tests often wait for a server
+THROUGH_PGBOUNCER = [
+    *(f"tests/flows/test_{name}.py" for name in ("children", "cost", "failures", "leases", "questions")),
+    "tests/core/test_jobs.py",
+    "tests/knowledge/test_search.py::test_reindex_goes_over_to_another_model",
+]
 
 
 def pytest(*arguments, **env):
@@ -14,15 +21,22 @@ def pytest(*arguments, **env):
     return subprocess.run([*command, *arguments, *sys.argv[1:]], env=os.environ | env).returncode
 
 
-def on_postgres():
+def on(database, title, programs, *arguments):
     try:
-        services.program("initdb")
-    except services.Missing:
-        print("SKIPPED: the run on PostgreSQL, which is not installed.")
+        for name in programs:
+            services.program(name)
+    except services.Missing as missing:
+        print(f"SKIPPED: the run on {title}, as {missing}.")
         return int("QADRA_TEST_STRICT" in os.environ)
-    print("On PostgreSQL:", flush=True)
-    return pytest("-m", "database", QADRA_TEST_DATABASE="postgres")
+    print(f"On {title}:", flush=True)
+    return pytest("-m", "database", *arguments, QADRA_TEST_DATABASE=database)
 
 
 print("On SQLite:", flush=True)
-sys.exit(max(pytest(), on_postgres()))
+sys.exit(
+    max(
+        pytest(),
+        on("postgres", "PostgreSQL", ["initdb"]),
+        on("pgbouncer", "PostgreSQL behind PgBouncer", ["initdb", "pgbouncer"], *THROUGH_PGBOUNCER),
+    )
+)

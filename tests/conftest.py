@@ -31,6 +31,12 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_keepdb):
+    """PgBouncer stays connected to the test database, which therefore cannot be dropped. It goes with its server."""
+    return django_db_keepdb or os.environ.get("QADRA_TEST_DATABASE") == "pgbouncer"
+
+
 @pytest.fixture
 def worker(transactional_db):
     with Worker() as running:

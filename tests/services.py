@@ -115,6 +115,34 @@ class Postgres(Server):
         return self.url(name)
 
 
+class PgBouncer(Server):
+    """In transaction mode, before the shared PostgreSQL.
+
+    Unless it `keeps_sessions`, it resets a server's session after each transaction. Whatever relies on a session then
+    fails every time, and not only under load.
+    """
+
+    user = Postgres.user
+
+    def __init__(self, *, keeps_sessions=False, pool_size=20):
+        self.program = program("pgbouncer")
+        super().__init__()
+        (self.folder / "users").write_text('"qadra" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres().port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+            f"server_reset_query_always = {int(not keeps_sessions)}\n"
+        )
+
+    def command(self):
+        return [self.program, "pgbouncer.ini"]
+
+    def before(self, url):
+        """The address, through this pooler, of a database of the shared PostgreSQL."""
+        return url.replace(f":{postgres().port}/", f":{self.port}/")
+
+
 class Redis(Server):
     def command(self):
         return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
@@ -123,7 +151,31 @@ class Redis(Server):
         return f"redis://127.0.0.1:{self.port}/0"
 
 
+class TlsRedis(Redis):
+    """It speaks only TLS. Its `certificate` is self-signed, for `name`."""
+
+    def __init__(self, name="IP:127.0.0.1"):
+        super().__init__()
+        self.certificate = self.folder / "certificate.pem"
+        request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=redis -keyout key.pem"
+        command = [program("openssl"), *request.split(), "-addext", f"subjectAltName={name}", "-out", self.certificate]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+
+    def command(self):
+        tls = f"--port 0 --tls-port {self.port} --tls-auth-clients no --tls-key-file key.pem"
+        return [*super().command(), *tls.split(), "--tls-cert-file", self.certificate]
+
+    def url(self):
+        return f"rediss://127.0.0.1:{self.port}/0"
+
+
 @cache
 def postgres():
     """The one that this process's tests share."""
     return Postgres().start()
+
+
+@cache
+def pgbouncer():
+    """The one that this process's tests share."""
+    return PgBouncer().start()

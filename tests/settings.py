@@ -1,4 +1,7 @@
-"""Qadra's own settings, on a throwaway home. QADRA_TEST_DATABASE=postgres puts them on a throwaway PostgreSQL."""
+"""Qadra's own settings, on a throwaway home.
+
+QADRA_TEST_DATABASE=postgres puts them on a throwaway PostgreSQL, and `pgbouncer` puts a PgBouncer before that.
+"""
 
 import atexit
 import os
@@ -16,6 +19,8 @@ os.environ["QADRA_HOME"] = tempfile.mkdtemp(prefix="qadra-test-")
 atexit.register(shutil.rmtree, os.environ["QADRA_HOME"], ignore_errors=True)
 if os.environ.get("QADRA_TEST_DATABASE") == "postgres":
     os.environ["DATABASE_URL"] = services.postgres().new_database()
+elif os.environ.get("QADRA_TEST_DATABASE") == "pgbouncer":
+    os.environ["DATABASE_URL"] = services.pgbouncer().before(services.postgres().new_database())
 
 from qadra.settings import *  # noqa: E402, F403
 from qadra.settings import DATABASES, QADRA_HOME  # noqa: E402

@@ -1,5 +1,6 @@
 """Nearest-neighbour search with pgvector, where it is installed. Its table copies the vectors at half precision."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -42,10 +43,8 @@ def install() -> bool:
     with connection.cursor() as cursor:
         with suppress(DatabaseError), transaction.atomic():  # the server lacks it, or this user may not create it
             cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
-        cursor.execute(
-            "SELECT FROM pg_extension WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] >= '{0,8}'"
-        )
-        if available := bool(cursor.rowcount):
+        cursor.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+        if available := any(_release(version) >= (0, 8) for (version,) in cursor.fetchall()):
             cursor.execute(_TABLE)
     return available
 
@@ -88,6 +87,11 @@ def nearest(audiences: Sequence["Audience"], query: "Matrix", limit: int) -> lis
             [[audience.id for audience in audiences], _literal(query.tolist()), limit],
         )
         return [passage_id for (passage_id,) in cursor.fetchall()]
+
+
+def _release(version: str) -> tuple[int, ...]:
+    """Return a version's first two numbers. A vendor may add to it, as in `0.8.0.google-3`."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def _literal(numbers: Sequence[float]) -> str:

@@ -1,12 +1,15 @@
 """Database helpers that hide how SQLite and PostgreSQL differ, and that migrate either before use."""
 
 import json
+import logging
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import datetime
-from typing import Any, ParamSpec, TypeVar
+from itertools import count
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
@@ -18,6 +21,11 @@ from filelock import FileLock
 
 from qadra.core import jsonvalues
 from qadra.core.errors import NotFound, QadraError
+
+if TYPE_CHECKING:
+    import psycopg
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -147,12 +155,19 @@ def prepare(*, upgrade: bool) -> None:
         call_command("migrate", verbosity=0, skip_checks=True)
 
 
-def _check_reachable() -> None:
-    """Connect once, directly. The pool would retry a wrong password for half a minute, then report only a timeout."""
+@contextmanager
+def _own_connection() -> Iterator["psycopg.Connection"]:
+    """Connect to PostgreSQL outside this process's pool."""
     import psycopg
 
-    with connection.wrap_database_errors:
-        psycopg.connect(**connection.get_connection_params()).close()
+    with connection.wrap_database_errors, closing(psycopg.connect(**connection.get_connection_params())) as own:
+        yield own
+
+
+def _check_reachable() -> None:
+    """Connect once. The pool would retry a wrong password for half a minute, then report only a timeout."""
+    with _own_connection():
+        pass
 
 
 @contextmanager
@@ -161,9 +176,16 @@ def _migration_lock() -> Iterator[None]:
         with FileLock(settings.QADRA_HOME / "migrate.lock"):
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+    # The lock is a transaction's, because a pooler would hand a session's on to its other clients. A process that
+    # waits for it keeps no transaction open, or those that wait could take all of the pooler's connections.
+    with _own_connection() as own:
+        for attempt in count():
+            if own.execute("SELECT pg_try_advisory_xact_lock(%s)", [_MIGRATION_LOCK]).fetchall()[0][0]:
+                break
+            own.rollback()
+            if not attempt:
+                log.warning("another process is migrating the database, so this one waits")
+            time.sleep(0.2)
+        own.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield
+        own.rollback()

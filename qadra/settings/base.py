@@ -17,16 +17,14 @@ QADRA_RAILS = Rails(
 )
 QADRA_CELERY_APP = "qadra.celery.app"
 
-DATABASES = {"default": env.database(QADRA_HOME, QADRA_LEASE_SECONDS)}
+DATABASES = {"default": env.database(QADRA_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-REDIS_URL = env.text("REDIS_URL")
+REDIS_URL = env.redis_url()
 CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 if REDIS_URL:
-    if not REDIS_URL.startswith(("redis://", "rediss://")):
-        env.problems.append("REDIS_URL must look like redis://host:6379/0")
     # The list-based Redis layer drops messages silently past its capacity; pub/sub does not.
     CHANNEL_LAYERS["default"] = {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",

@@ -1,0 +1,48 @@
+"""Django's PostgreSQL backend, made to work both directly and through a pooler such as PgBouncer.
+
+A pooler may give each transaction another session on the server. So a connection that finds one keeps nothing in its
+session: no setting, prepared statement or cursor.
+"""
+
+from typing import Any
+from weakref import WeakSet
+
+from django.conf import settings
+from django.db.backends.postgresql import base
+from psycopg import Connection
+
+PREPARE_THRESHOLD = 5
+
+_through_pooler: WeakSet[Connection] = WeakSet()
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def chunked_cursor(self) -> Any:
+        self.ensure_connection()
+        return self.cursor() if self.connection in _through_pooler else super().chunked_cursor()
+
+    def _configure_connection(self, connection: Connection) -> bool:
+        super()._configure_connection(connection)  # type: ignore[misc]
+        [(server_pid, timeout_source)] = connection.execute(
+            "SELECT pg_backend_pid(), source FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout'"
+        )
+        # A pooler makes up the process id that it greets a client with, since no one process will serve that client.
+        if server_pid != connection.info.backend_pid:
+            _through_pooler.add(connection)
+            return True
+        if timeout_source != "client":  # which is the `options` of DATABASE_URL
+            connection.execute(f"SET {_idle_timeout()}")
+        if "prepare_threshold" not in self.settings_dict["OPTIONS"]:
+            connection.prepare_threshold = PREPARE_THRESHOLD
+        return True
+
+    def _set_autocommit(self, autocommit: bool) -> None:
+        super()._set_autocommit(autocommit)  # type: ignore[misc]
+        if not autocommit and self.connection in _through_pooler:
+            with self.wrap_database_errors:
+                self.connection.execute(f"SET LOCAL {_idle_timeout()}")
+
+
+def _idle_timeout() -> str:
+    """Return the setting that stops a frozen process from keeping its row locks for longer than its leases."""
+    return f"idle_in_transaction_session_timeout = {int(max(settings.QADRA_LEASE_SECONDS, 5) * 1000)}"
