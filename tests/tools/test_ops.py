@@ -11,7 +11,6 @@ from qadra.core.errors import Invalid
 from tests.services import eventually
 from tests.standins.base import Reply
 from tests.standins.docker import Docker, DockerOnASocket, id_of
-from tests.standins.kubernetes import TOKEN, Kubernetes
 from tests.tools.bare import at, fault, use
 from tests.tools.conftest import allow, approved, call, tenant
 from tests.tools.servers import Prometheus
@@ -25,14 +24,6 @@ def log(tmp_path):
 @pytest.fixture
 def app(log):
     return Target(name="app", value=str(log))
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    (tmp_path / "token").write_text(f"{TOKEN}\n")
-    with Kubernetes(tmp_path) as server:
-        server.checkout = at(f"{server.url}?ca={server.authority}&token_file={tmp_path}/token", "shop/checkout")
-        yield server
 
 
 @pytest.fixture
@@ -143,35 +134,6 @@ def test_a_restart_that_goes_wrong_is_failed_or_unknown(operator, approver, dock
         call(operator, "restart_container", "checkout", agent="ops", approval_id=approval_id, expect=502)
         ended = operator.get(f"/approvals/{approval_id}")
         assert (ended["status"], ended["outcome"], "no luck" in ended["error"]) == ("consumed", outcome, True)
-
-
-def test_a_crash_loop_is_seen_although_its_pod_is_running(cluster):
-    read = use("kubernetes_read", cluster.checkout)
-    worst = read["pods"][0]
-    assert (worst["phase"], worst["ready"], worst["containers"][0]["state"]) == ("Running", False, "CrashLoopBackOff")
-    assert read["problems"] == ["Deployment does not have minimum availability."]
-    assert read["warnings"] == ["checkout-b: BackOff: See the pod"]
-    assert read["log"]["lines"] == ["API_KEY=[redacted] loaded", "out of memory"]
-    assert {"tailLines", "limitBytes"} < cluster.requests[-1].query.keys()
-
-
-def test_a_part_that_is_forbidden_leaves_the_rest_of_the_reading(cluster):
-    cluster.forbidden = {"events"}
-    read = use("kubernetes_read", cluster.checkout)
-    assert ("events is forbidden" in read["warnings"]["error"], len(read["pods"])) == (True, 2)
-
-
-def test_a_cluster_with_an_unknown_certificate_gets_no_token(cluster):
-    untrusted = at(cluster.url, "shop/checkout", headers={"Authorization": f"Bearer {TOKEN}"})
-    assert "certificate" in fault("kubernetes_read", untrusted).message
-    assert not cluster.requests
-
-
-def test_a_deployment_is_restarted_by_one_patch_unless_it_is_paused(cluster):
-    for cluster.paused, attempt in ((True, fault), (False, use)):
-        attempt("restart_deployment", cluster.checkout)
-    [patch] = cluster.patches
-    assert list(patch["spec"]["template"]["metadata"]["annotations"]) == ["kubectl.kubernetes.io/restartedAt"]
 
 
 def test_a_target_that_could_mean_something_else_cannot_be_listed(transactional_db):

@@ -11,6 +11,7 @@ from agents.tools.contract import Target, ToolError
 
 MAX_PODS = 10
 MAX_EVENTS = 10
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 _OPERATORS = {
     "In": "{key} in ({values})",
@@ -29,7 +30,10 @@ async def read(target: Target, lines: int) -> dict[str, Any]:
         listed = await cluster.json(f"{core}/pods", labelSelector=_selector(deployment["spec"]["selector"]), limit=500)
         pods = sorted(map(_pod, listed["items"]), key=lambda pod: (pod["ready"], -pod["restarts"]))
         warnings = await optional(_warnings(cluster, core, {name, *(pod["name"] for pod in pods)}))
-        log = await optional(_log(cluster, core, pods[0], lines)) if pods and pods[0]["containers"] else None
+        read_logs = {
+            key: await optional(_log(cluster, core, pods[0]["name"], container, lines))
+            for key, container in (_containers_to_read(pods[0]) if pods else {}).items()
+        }
     status = deployment.get("status", {})
     return {
         "deployment": target.value,
@@ -39,7 +43,8 @@ async def read(target: Target, lines: int) -> dict[str, Any]:
         "problems": [each.get("message") for each in status.get("conditions", []) if _is_problem(each)],
         "pods": pods[:MAX_PODS],
         "warnings": warnings,
-        "log": log,
+        "log": None,
+        **read_logs,
     }
 
 
@@ -75,14 +80,28 @@ def _pod(pod: dict[str, Any]) -> dict[str, Any]:
     """Summarise a pod by its containers, since a pod in a crash loop can still be in the phase Running."""
     status = pod.get("status", {})
     starting = [each for each in status.get("initContainerStatuses", []) if not each.get("ready")]
-    containers = [_container(each) for each in (*starting, *status.get("containerStatuses", []))]
+    declared = [container["name"] for container in pod["spec"]["containers"]]
+    started = {each["name"]: each for each in status.get("containerStatuses", [])}  # listed by name, not as declared
+    containers = [_container(each) for each in (*starting, *(started[name] for name in declared if name in started))]
     return {
         "name": pod["metadata"]["name"],
         "phase": status.get("phase"),
         "ready": bool(containers) and all(each["ready"] for each in containers),
         "restarts": sum(each["restarts"] for each in containers),
         "containers": sorted(containers, key=lambda each: (each["ready"], -each["restarts"])),
+        "default_container": pod["metadata"].get("annotations", {}).get(DEFAULT_CONTAINER),
     }
+
+
+def _containers_to_read(pod: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Choose the container for `log`, and one for `unready_log` if that choice would hide one that is failing."""
+    if not pod["containers"]:
+        return {}
+    worst = pod["containers"][0]
+    default = next((each for each in pod["containers"] if each["name"] == pod["default_container"]), worst)
+    if default is worst or default["state"] == "PodInitializing":  # it has no log until the init containers end
+        return {"log": worst}
+    return {"log": default} if worst["ready"] else {"log": default, "unready_log": worst}
 
 
 def _container(status: dict[str, Any]) -> dict[str, Any]:
@@ -106,10 +125,9 @@ async def _warnings(cluster: Endpoint, core: str, names: set[str]) -> list[str]:
     return [f"{event['involvedObject']['name']}: {event.get('reason')}: {event.get('message')}" for event in latest]
 
 
-async def _log(cluster: Endpoint, core: str, pod: dict[str, Any], lines: int) -> dict[str, Any]:
-    container = pod["containers"][0]
+async def _log(cluster: Endpoint, core: str, pod: str, container: dict[str, Any], lines: int) -> dict[str, Any]:
     query = {"container": container["name"], "tailLines": logs.TAIL_LINES, "limitBytes": 4 * logs.WINDOW_BYTES}
     if container["state"] == "CrashLoopBackOff":
         query["previous"] = "true"
-    content = await cluster.send("GET", f"{core}/pods/{pod['name']}/log", params=query)
-    return {"pod": pod["name"], **await asyncio.to_thread(logs.condense, content, lines=lines)}
+    content = await cluster.send("GET", f"{core}/pods/{pod}/log", params=query)
+    return {"pod": pod, "container": container["name"], **await asyncio.to_thread(logs.condense, content, lines=lines)}
