@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from knowledge import access, audiences, documents, triples
+from knowledge.index import store
 from knowledge.models import Document, Triple
 from qadra.core.actors import OPERATOR
 from qadra.core.schemas import parse
@@ -58,6 +59,10 @@ class DocumentAdmin(KnowledgeAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Document]:
         return access.documents(self.actor(request))
+
+    def lock(self, request: HttpRequest, row: Document) -> None:
+        with store.locked(row.tenant):  # the lock outlasts this block, since the form's transaction is open
+            pass
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Document) -> Document:
         return documents.share(self.actor(request), existing, self.rule(request, data))

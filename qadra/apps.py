@@ -7,8 +7,10 @@ class QadraConfig(AppConfig):
     def ready(self) -> None:
         from qadra.core import metrics, periodic
         from qadra.operations import audited_models, retention, workers
+        from qadra.web import submissions
 
         audited_models.watch_all()
         periodic.add(metrics.flush, every=metrics.FLUSH_SECONDS)
         periodic.add(workers.beat, every=workers.BEAT_SECONDS)
         periodic.add(retention.prune_periodically, every=3600)
+        periodic.add(submissions.forget_old, every=60)

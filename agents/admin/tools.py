@@ -12,13 +12,16 @@ from agents.models.tools import AllowedTarget, ToolCall, ToolRule
 from agents.tools import allowlists, direct, registry, rules
 from qadra.core.actors import ADMIN, OPERATOR, Actor
 from qadra.core.errors import Invalid, QadraError
+from qadra.core.jsonvalues import clean_text
 from qadra.web import pages
 from qadra.web.admin.tenants import SuperuserAdmin
 from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import RolesField
+from qadra.web.stale_forms import VersionedForm
+from qadra.web.submissions import once
 
 
-class RuleForm(forms.Form):
+class RuleForm(VersionedForm, forms.Form):
     enabled = forms.BooleanField(required=False)
     risky = forms.BooleanField(
         label="Needs approval", required=False, help_text="Each call waits for a second person to approve it."
@@ -39,23 +42,28 @@ class PolicyAdmin(TenantScopedAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         if not self.holds(request, ADMIN):
             raise PermissionDenied
-        actor = self.actor(request)
         context = {**self.admin_site.each_context(request), "opts": self.opts, "title": "Tool policy"}
         if (name := request.GET.get("tool")) is None:
-            return render(request, "admin/agents/tools.html", {**context, "tools": direct.tools(actor)})
+            return render(request, "admin/agents/tools.html", {**context, "tools": direct.tools(self.actor(request))})
         try:
-            effective = rules.named(actor.tenant, name)
-            initial = {**vars(effective.tool), "enabled": effective.enabled, "roles": list(effective.tool.roles)}
-            form = RuleForm(request.POST or None, initial=initial)
-            if rules.is_always_risky(registry.tools(actor.tenant)[name]):
-                form.fields["risky"].disabled = True
-            if form.is_valid():
-                rules.set_rule(actor, name, **form.cleaned_data)
-                self.message_user(request, f"The policy of {name} was saved.")
-                return redirect(request.path)
+            return once(self._tool_page)(request, name, context)
         except QadraError as error:
             return pages.error_page(request, error)
-        context |= {"title": name, "tool": effective.tool, "form": form}
+
+    def _tool_page(self, request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+        actor = self.actor(request)
+        stored = self.get_queryset(request).filter(tool=clean_text(name))
+        rule = (stored.select_for_update() if request.method == "POST" else stored).first()
+        effective = rules.named(actor.tenant, name)
+        initial = {**vars(effective.tool), "enabled": effective.enabled, "roles": list(effective.tool.roles)}
+        form = RuleForm(request.POST or None, initial=initial)
+        if rules.is_always_risky(registry.tools(actor.tenant)[name]):
+            form.fields["risky"].disabled = True
+        if form.is_valid():
+            rules.set_rule(actor, name, **form.cleaned_data)
+            self.message_user(request, f"The policy of {name} was saved.")
+            return redirect(request.path)
+        context |= {"title": name, "tool": effective.tool, "rule": rule, "form": form}
         return render(request, "admin/agents/tool.html", context)
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -48,6 +49,12 @@ def update(actor: Actor, trigger: Trigger, data: TriggerChanges) -> Trigger:
         else:
             _save(actor, trigger, {"run_as": trigger.run_as} | changes)
     return trigger
+
+
+def lock(actor: Actor, trigger_id: UUID) -> Trigger:
+    """Return a trigger, which nobody else can change until the caller's transaction ends."""
+    with firing.locked(access.trigger(actor, trigger_id).flow_id):
+        return access.trigger(actor, trigger_id)
 
 
 def renew_secret(actor: Actor, trigger: Trigger) -> tuple[Trigger, str]:

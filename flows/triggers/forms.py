@@ -10,13 +10,14 @@ from flows.triggers.schemas import ONLY_FOR, TriggerChanges
 from qadra.core import jsonvalues
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.errors import Invalid, QadraError
+from qadra.web.stale_forms import VersionedForm
 
 
 def _code(**attributes: str) -> forms.TextInput:
     return forms.TextInput({"class": "code", "spellcheck": "false", "autocomplete": "off", **attributes})
 
 
-class TriggerForm(forms.Form):
+class TriggerForm(VersionedForm, forms.Form):
     """The fields of one kind of trigger. The form only gathers them, and `editing` validates them."""
 
     name = forms.CharField()
@@ -47,6 +48,7 @@ class TriggerForm(forms.Form):
             names.update(actor.tenant.members.values_list("user__username", flat=True))
         self.fields["run_as"].choices = [(name, name) for name in sorted(filter(None, names))]  # type: ignore[attr-defined]
         if trigger:
+            self.instance = trigger
             self.initial = {name: getattr(trigger, name) for name in self.fields.keys() - {"secret"}}
             self.initial["run_as"] = trigger.run_as or actor.name
             if trigger.input is not None:

@@ -21,6 +21,7 @@ from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
 from qadra.web.pages import page
+from qadra.web.submissions import SecretPage, once
 
 FIRINGS_SHOWN = 20
 
@@ -47,6 +48,7 @@ class TriggerCard:
         return f"{local:%a %d %b %Y, %H:%M}{f':{local:%S}' if local.second else ''} {local:%Z}"
 
 
+@never_cache
 @page
 def trigger_list(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     flow = flows_access.flow(actor, id)
@@ -57,6 +59,7 @@ def trigger_list(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 
 @never_cache
 @page
+@once
 def add(request: HttpRequest, actor: Actor, id: UUID, kind: str) -> HttpResponse:
     flow = flows_access.flow(actor, id)
     actor.require(OPERATOR, to="manage triggers")
@@ -71,9 +74,11 @@ def add(request: HttpRequest, actor: Actor, id: UUID, kind: str) -> HttpResponse
     return _form_page(request, flow, kind, form)
 
 
+@never_cache
 @page
+@once
 def edit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    trigger = access.trigger(actor, id)
+    trigger = editing.lock(actor, id) if request.method == "POST" else access.trigger(actor, id)
     form = TriggerForm(actor, trigger.kind, request.POST or None, trigger)
     if form.is_valid():
         try:
@@ -91,9 +96,9 @@ def switch(request: HttpRequest, actor: Actor, id: UUID, is_active: bool) -> Htt
     return _to_list(request, trigger, "Resumed" if is_active else "Paused")
 
 
-@never_cache
 @require_POST
 @page
+@once
 def renew_secret(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return _secret_page(request, *editing.renew_secret(actor, access.trigger(actor, id)))
 
@@ -111,9 +116,8 @@ def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, *
 
 
 def _secret_page(request: HttpRequest, trigger: Trigger, secret: str) -> HttpResponse:
-    """Render a new secret in this response alone, since a Django message would put it in a cookie."""
     response = TriggerResponse.from_trigger(trigger, origin=request.build_absolute_uri("/"), secret=secret)
-    return render(request, "triggers/secret.html", {"flow": trigger.flow, "card": TriggerCard(trigger, response)})
+    return SecretPage(request, "triggers/secret.html", {"flow": trigger.flow, "card": TriggerCard(trigger, response)})
 
 
 def _to_list(request: HttpRequest, trigger: Trigger, done: str) -> HttpResponse:

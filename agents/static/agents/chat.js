@@ -112,7 +112,6 @@ async function answer(form, submitter) {
 
 addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.matches("[data-delete]") && !confirm("Delete this conversation?")) event.preventDefault();
   if (form !== composer && !form.closest("[data-question]")) return;
   event.preventDefault();
   const button = event.submitter ?? form.querySelector("button");

@@ -1,8 +1,3 @@
-addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
 // Only the list is replaced, so that what is typed elsewhere on the page stays.
 async function follow() {
   while (document.querySelector("#documents[data-busy]")) {

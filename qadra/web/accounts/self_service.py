@@ -15,6 +15,7 @@ from qadra.core import members, tokens
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
 from qadra.web.pages import page
+from qadra.web.submissions import SecretPage, once
 
 DEFAULT_DAYS = 30
 
@@ -33,6 +34,7 @@ class TokenForm(forms.Form):
 
 @never_cache
 @page
+@once
 def own_tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
     """List and create the member's tokens. This needs a session, so a token cannot outlive itself by making another."""
     form, secret = TokenForm(actor, request.POST or None), None
@@ -40,6 +42,8 @@ def own_tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
         _, secret = tokens.create(members.named(actor.tenant, actor.name or ""), **form.cleaned_data)
         form = TokenForm(actor, None)
     context = {"form": form, "secret": secret, "tokens": tokens.owned_by(actor).order_by("-created_at")[:200]}
+    if secret:
+        return SecretPage(request, "account/tokens.html", context)
     return render(request, "account/tokens.html", context, status=400 if form.errors else 200)
 
 

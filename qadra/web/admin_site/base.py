@@ -1,6 +1,5 @@
 """The base of every page of the admin."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -8,16 +7,16 @@ from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import render
 from django.utils.text import capfirst
 
-from qadra.core import db
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.errors import QadraError
 from qadra.web import pages
 from qadra.web.admin_site.site import actor_of, is_superuser
+from qadra.web.stale_forms import VersionedForm
+from qadra.web.submissions import SecretPage, once
 
-_SAVE_ERROR, _SECRET = "_save_error", "_secret"
+_IS_SAVING, _SAVE_ERROR, _SECRET = "_is_saving", "_save_error", "_secret"
 
 
 class TenantScopedAdmin(admin.ModelAdmin):
@@ -102,8 +101,22 @@ class TenantScopedAdmin(admin.ModelAdmin):
             obj.tenant = self.actor(request).tenant
         super().save_model(request, obj, form, change)
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        """Return a row. One that is being saved is locked first, so that it stays as the form's version finds it."""
+        row = super().get_object(request, object_id, from_field)
+        if row is None or not vars(request).get(_IS_SAVING):
+            return row
+        self.lock(request, row)
+        return super().get_object(request, object_id, from_field)
+
+    def lock(self, request: HttpRequest, row: Any) -> None:
+        """Keep others from changing a row. Override this if the row's service takes another lock first."""
+        list(self.model._base_manager.select_for_update(no_key=True).filter(pk=row.pk).values_list("pk"))
+
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
+        if obj is not None:
+            form = type(form.__name__, (form, VersionedForm), {})
         if (message := vars(request).get(_SAVE_ERROR)) is None:
             return form
 
@@ -113,18 +126,26 @@ class TenantScopedAdmin(admin.ModelAdmin):
         return type(form.__name__, (form,), {"clean": clean})
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        vars(request)[_IS_SAVING] = request.method == "POST"
         try:
-            return _write_locked(super().changeform_view, request, *args, **kwargs)
+            return once(self._handle_form)(request, *args, **kwargs)
         except QadraError as error:
             if request.method != "POST":
                 return pages.error_page(request, error)
             # The save has been rolled back. Handled again, the form fails with the service's message.
-            vars(request)[_SAVE_ERROR] = error.message
-            return super().changeform_view(request, *args, **kwargs)
+            vars(request).update({_SAVE_ERROR: error.message, _SECRET: None})
+            return once(self._handle_form)(request, *args, **kwargs)
+
+    def _handle_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = super().changeform_view(request, *args, **kwargs)
+        if secret := vars(request).pop(_SECRET, None):
+            context = {**self.admin_site.each_context(request), "opts": self.opts, **secret}
+            return SecretPage(request, "admin/secret.html", context)
+        return response
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            return _write_locked(super().delete_view, request, *args, **kwargs)
+            return once(super().delete_view)(request, *args, **kwargs)
         except QadraError as error:
             return self._show_error(request, error)
 
@@ -156,21 +177,6 @@ class ServiceAdmin(TenantScopedAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         """Do nothing, since `save` has already stored the row."""
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        response = super().changeform_view(request, *args, **kwargs)
-        if secret := vars(request).get(_SECRET):
-            context = {**self.admin_site.each_context(request), "opts": self.opts, **secret}
-            return render(request, "admin/secret.html", context)
-        return response
-
     def show_once(self, request: HttpRequest, title: str, secret: str) -> None:
-        """Show a secret after `save`. It is in the response alone, since a message would put it in a cookie."""
+        """Show a secret on a page of its own, after `save`."""
         vars(request)[_SECRET] = {"title": title, "secret": secret}
-
-
-def _write_locked(view: Callable[..., HttpResponse], request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-    """Call a view. Django opens a transaction for a POST, which must queue with SQLite's other writers."""
-    if request.method != "POST":
-        return view(request, *args, **kwargs)
-    with db.writing():
-        return view(request, *args, **kwargs)

@@ -1,13 +1,15 @@
+import secrets
 from contextlib import suppress
 from typing import Any
 
 from django import template
 from django.urls import reverse
+from django.utils.html import format_html
 
 from qadra.core import members
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden
-from qadra.web import pages
+from qadra.web import pages, submissions
 
 register = template.Library()
 
@@ -25,6 +27,12 @@ def topbar(context: template.Context) -> dict[str, Any]:
         links = [_link_context(link, actor, request.path) for link in pages.links(actor)]
         values |= {"actor": actor, "roles": sorted(actor.roles), "links": links, "others": members.other_tenants(actor)}
     return values
+
+
+@register.simple_tag
+def submission_key() -> str:
+    """Render the hidden field by which `submissions.once` knows one copy of a form from another."""
+    return format_html('<input type="hidden" name="{}" value="{}">', submissions.KEY_FIELD, secrets.token_urlsafe(32))
 
 
 def _link_context(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:

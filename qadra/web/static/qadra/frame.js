@@ -23,3 +23,21 @@
     if (key === "Escape") document.querySelector(".account[open]")?.removeAttribute("open");
   });
 })();
+
+// A form asks its `data-confirm` question first. While it is being sent, a second press of its button does nothing.
+(() => {
+  // The page is not told when someone stops a request, so the form is given back after this long.
+  const PATIENCE_MS = 15_000;
+  const release = (form) => form.removeAttribute("aria-busy");
+
+  addEventListener("submit", (event) => {
+    const form = event.target;
+    if (form.getAttribute("method") !== "post") return;
+    const question = form.dataset.confirm;
+    if (form.hasAttribute("aria-busy") || (question && !confirm(question))) return event.preventDefault();
+    form.setAttribute("aria-busy", "true");
+    // A later listener may send the form by itself, and stay on the page.
+    setTimeout(() => setTimeout(release, event.defaultPrevented ? 0 : PATIENCE_MS, form));
+  });
+  addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach(release));
+})();
