@@ -13,7 +13,7 @@ def watch_all() -> None:
     watch(Flow, "flow", "name", "version", "is_active", "run_roles", "is_tool")
     watch(Member, "member", "roles")
     watch(Token, "token", "name", "member", "roles", "expires_at", "revoked_at", tenant="member.tenant_id")
-    watch(Connection, "connection", "kind", "address", "secret", "roles", "tables")
+    watch(Connection, "connection", "kind", "address", "secret", "plain", "roles", "tables")
     watch(ToolRule, "tool policy", "enabled", "risky", "agents", "roles")
     watch(AllowedTarget, "allowlist", "value", "connection")
     watch(Agent, "agent", "name", "instructions", "model", "tools", "roles", "max_turns")

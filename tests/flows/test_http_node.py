@@ -84,3 +84,13 @@ def test_only_those_with_a_connections_role_may_save_a_flow_that_uses_it(operato
     nested = line(node("SubFlow", flow=line(node("Http", connection="bank"))))
     assert "finance" in operator.post("/flows", {"name": "pay", "flow_data": nested}, expect=403)["message"]
     assert operator.run(member("fay", "operator", "finance").save(nested))["status"] == "completed"
+
+
+@pytest.mark.parametrize("kind", ["mcp", "docker", "kubernetes"])
+def test_a_connection_that_offers_risky_tools_is_refused(operator, service, kind):
+    connections.save(operator.tenant, "shop", service.url, kind=kind)
+    flow = line(node("Http", connection="shop", method="POST", url="/refund", json={"method": "tools/call"}))
+    [warning] = operator.post("/flows/validate", {"flow_data": flow})["problems"]
+    assert "use a Tool node" in warning["message"]
+    assert "use a Tool node" in operator.run(flow)["error"]
+    assert not service.calls("/refund")

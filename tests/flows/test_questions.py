@@ -115,3 +115,10 @@ def test_a_fields_options_can_come_from_state(operator):
     paused = operator.run(line(asks({"name": "pick", "options": ["{{ choices }}"]})), {"choices": ["a", "b"]})
     assert '"a", "b"' in operator.answer(paused, {"pick": "c"}, expect=400)["message"]
     assert operator.answer(paused, {"pick": "b"})["output"]["pick"] == "b"
+
+
+def test_the_expense_example_shows_its_approver_every_line_of_a_claim_that_is_merely_large(operator):
+    [example] = [each for each in operator.get("/flows/examples")["results"] if each["name"] == "expense-review"]
+    lines = [{"what": f"Night {night}", "category": "lodging", "amount": 240} for night in range(1, 7)]
+    [question] = operator.run(example["flow_data"], {"employee": "Sam", "lines": lines})["waiting"]
+    assert question["prompt"].splitlines()[1:] == [f"- Night {night}: 240" for night in range(1, 7)]

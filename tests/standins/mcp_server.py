@@ -15,10 +15,10 @@ TOKEN = "token-of-the-tracker"
 
 
 class Tracker:
-    def __init__(self):
+    def __init__(self, path="/mcp"):
         self.closed, self.server = [], MCPServer("tracker", log_level="WARNING")
-        self._socket = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
+        self._socket, self._path = socket.create_server(("127.0.0.1", 0)), path
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{path}"
 
         @self.server.tool(annotations=ToolAnnotations(read_only_hint=True))
         def find_issue(number: int) -> dict[str, str]:
@@ -34,7 +34,7 @@ class Tracker:
             return f"Closed {number}"
 
     def __enter__(self):
-        app = self.server.streamable_http_app()
+        app = self.server.streamable_http_app(streamable_http_path=self._path)
 
         async def guarded(scope, receive, send):
             is_known = scope["type"] != "http" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]
