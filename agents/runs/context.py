@@ -5,13 +5,12 @@ import logging
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 from uuid import UUID
 
 from django.conf import settings
-from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from agents.access import Provenance
@@ -218,8 +217,10 @@ class RunContext:
         is_running = True
         while is_running:
             await asyncio.sleep(records.SAVE_SECONDS)
-            with suppress(DatabaseError):
+            try:
                 is_running = await db.off_loop(records.save)(self.run.id, **self._progress())
+            except Exception:
+                log.exception("saving the run %s failed, and will be tried again", self.run.id)
         if not limit.expired():
             limit.reschedule(0)
 

@@ -61,11 +61,10 @@ def _outbox() -> SimpleQueue[UUID]:
 
 
 def _publish(outbox: SimpleQueue[UUID]) -> None:
-    app = import_string(settings.QADRA_CELERY_APP)
     while True:
         execution_id = outbox.get()
         try:
-            app.send_task(TASK, args=[str(execution_id)], ignore_result=True)
+            import_string(settings.QADRA_CELERY_APP).send_task(TASK, args=[str(execution_id)], ignore_result=True)
         except Exception as error:
             log.warning("cannot reach Redis, so the sweep will find waiting executions: %s", error)
             while not outbox.empty():

@@ -1,6 +1,5 @@
 """Claiming an execution, and keeping the claim for as long as its driver is at work."""
 
-import logging
 import threading
 import time
 from dataclasses import dataclass, field
@@ -8,16 +7,14 @@ from functools import cache
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db import Error, connection
 
 from flows.engine import heads
 from flows.models import Head
-from qadra.core import db
-
-log = logging.getLogger(__name__)
+from qadra.core import db, periodic
 
 POLL_SECONDS = 0.1
 """Seconds within which a driver hears of an answer or a cancel that another process took."""
+RETRY_SECONDS = 1.0
 
 
 class LeaseLost(Exception):
@@ -87,18 +84,16 @@ def _start_renewer() -> None:
 
 
 def _renew_forever() -> None:
+    pause = POLL_SECONDS
     while True:
         with _any_held:
             _any_held.wait_for(lambda: _held)
-        time.sleep(POLL_SECONDS)
-        try:
-            _nudge_changed(held())
+        time.sleep(pause)
+        pause = RETRY_SECONDS
+        with periodic.surviving("the lease keeper"):
             _renew(held())
-            db.release()
-        except Error as error:
-            log.warning("cannot renew leases: %s", error)
-            connection.close()
-            time.sleep(1)
+            _nudge_changed(held())
+            pause = POLL_SECONDS
 
 
 def _nudge_changed(leases: list[Lease]) -> None:

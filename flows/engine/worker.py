@@ -1,6 +1,5 @@
 """What makes a process a worker: threads that advance executions, and the sweep that finds those which are due."""
 
-import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,15 +8,13 @@ from typing import Self
 from uuid import UUID
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import connection
 from django.db.models import Q
 
 from flows.engine import dispatch, leases
 from flows.engine.driver import advance
 from flows.models import Head
-from qadra.core import db, periodic
-
-log = logging.getLogger(__name__)
+from qadra.core import periodic
 
 SWEEP_SECONDS = 0.5
 
@@ -86,11 +83,7 @@ class Worker:
 
     def _sweep_forever(self) -> None:
         while not leases.handing_over.is_set():
-            try:
+            with periodic.surviving("the sweep"):
                 self.sweep()
-                db.release()
-            except Error as error:
-                log.warning("cannot sweep: %s", error)
-                connection.close()
             leases.handing_over.wait(SWEEP_SECONDS)
         connection.close()

@@ -1,6 +1,7 @@
 """`POST /hooks/:id`, where other systems start flows. A caller who lacks the secret causes no write."""
 
 import hmac
+import logging
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -12,6 +13,8 @@ from flows.triggers.schemas import WebhookReceipt
 from qadra.core import db, encryption, jsonvalues
 from qadra.core.errors import Conflict, Invalid, QadraError, Unauthenticated
 from qadra.web.api.errors import envelope
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 5 * 1024 * 1024
 
@@ -33,6 +36,12 @@ def receive(request: HttpRequest, id: UUID) -> HttpResponse:
         return envelope(413, "too_large", f"the request's body is larger than {MAX_BYTES:,} bytes")
     try:
         receipt = _deliver(request, id, body)
+    except encryption.UnreadableSecret as error:  # the caller is unknown, and can do nothing but try again
+        log.error("a call to the webhook %s was turned away: %s", id, error.message)
+        message = "Qadra cannot read this webhook's secret, since its own secret key has changed; try again later"
+        refusal = envelope(error.status, error.code, message)
+        refusal["Retry-After"] = "60"
+        return refusal
     except QadraError as error:
         return envelope(error.status, error.code, error.message, error.details)
     is_new = receipt.outcome == FiringOutcome.STARTED and not receipt.is_redelivery

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from django.apps import apps
@@ -26,6 +27,7 @@ class Ciphertext(models.TextField):
 
 class UnreadableSecret(QadraError):
     code = "unreadable_secret"
+    status = 503
 
 
 def encrypt(secret: str) -> str:
@@ -45,27 +47,40 @@ def decrypt(ciphertext: str, *, of: str) -> str:
         ) from None
 
 
+def unreadable() -> list[str]:
+    """Return the names of the rows, of every tenant, that hold a secret which no key opens."""
+    from cryptography.fernet import InvalidToken
+
+    cipher, names = _cipher(), []
+    for rows, column in _columns():
+        for row in rows:
+            try:
+                cipher.decrypt(getattr(row, column))
+            except InvalidToken:
+                names.append(_name(row))
+    return list(dict.fromkeys(names))
+
+
 def rotate() -> tuple[int, list[str]]:
     """Encrypt every stored secret under the current key. Return how many, and the names of those that no key opens."""
-    count, unreadable = 0, []
+    count = 0
     for rows, column in _columns():
-        for row in list(rows.exclude(**{column: ""})):
-            old, name = getattr(row, column), f'the {row._meta.verbose_name} "{row}" ({row.pk})'
-            try:
-                new = encrypt(decrypt(old, of=name))
-            except UnreadableSecret:
-                unreadable.append(name)
-                continue
-            with db.one_write():  # a secret that was replaced meanwhile stays as it was saved
-                count += rows.filter(pk=row.pk, **{column: old}).update(**{column: new})
-    return count, unreadable
+        for row in list(rows):
+            old = getattr(row, column)
+            with suppress(UnreadableSecret), db.one_write():  # one that was replaced meanwhile stays as it was saved
+                count += rows.filter(pk=row.pk, **{column: old}).update(**{column: encrypt(decrypt(old, of="it"))})
+    return count, unreadable()
+
+
+def _name(row: models.Model) -> str:
+    return f'the {row._meta.verbose_name} "{row}" ({row.pk})'
 
 
 def _columns() -> Iterator[tuple[models.QuerySet[Any], str]]:
     for model in apps.get_models():
         for field in model._meta.local_fields:
             if isinstance(field, Ciphertext):
-                yield model._base_manager.all(), field.name
+                yield model._base_manager.exclude(**{field.name: ""}), field.name
 
 
 def _cipher() -> "MultiFernet":

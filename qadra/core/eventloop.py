@@ -2,10 +2,13 @@
 
 import asyncio
 import atexit
+import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -18,8 +21,16 @@ def loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="qadra-loop", daemon=True).start()
+            threading.Thread(target=_run, args=(_loop,), name="qadra-loop", daemon=True).start()
         return _loop
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        try:
+            return loop.run_forever()
+        except (SystemExit, KeyboardInterrupt):  # asyncio lets these two out of a task, and keeps every other
+            log.exception("a call tried to stop the event loop, which goes on")
 
 
 def submit(call: Coroutine[Any, Any, T]) -> Future[T]:

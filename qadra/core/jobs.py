@@ -8,7 +8,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
@@ -72,9 +72,9 @@ class JobQueue(Generic[M]):
 
         def renew() -> None:
             while not done.wait(self.lease().total_seconds() / 4):
-                with suppress(Error):
+                with periodic.surviving(f"the lease keeper of {type(self).__name__}"):
                     self.reschedule(job, self.lease_end())
-                connection.close()
+            connection.close()
 
         renewer = threading.Thread(target=renew, daemon=True)
         renewer.start()

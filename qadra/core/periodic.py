@@ -4,7 +4,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from django.db import Error, connection
@@ -55,19 +55,27 @@ def running() -> Iterator[None]:
             thread.join(timeout=10)
 
 
+@contextmanager
+def surviving(name: str) -> Iterator[None]:
+    """Wrap one turn of a thread that must last. An error is logged under `name`, and goes no further."""
+    try:
+        yield
+        db.release()
+        return
+    except Error as error:
+        log.warning("%s cannot use the database: %s", name, error)
+    except Exception:
+        log.exception("%s failed, and will try again", name)
+    with suppress(Error):
+        connection.close()
+
+
 def _repeat(task: _Task) -> None:
     name = type(task.work.__self__).__name__ if inspect.ismethod(task.work) else task.work.__qualname__
     while not stopping.is_set():
         has_more = False
-        try:
+        with surviving(name):
             has_more = bool(task.work())
-            db.release()
-        except Error as error:
-            log.warning("%s cannot use the database: %s", name, error)
-            connection.close()
-        except Exception:
-            log.exception("%s failed", name)
-            connection.close()
         if not has_more:
             task.wakeup.wait(task.every)
         task.wakeup.clear()

@@ -16,6 +16,7 @@ from django.http import HttpRequest, JsonResponse
 from knowledge import public as knowledge
 from qadra.core import db
 from qadra.core.errors import QadraError
+from qadra.operations import secret_key
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,14 @@ def live(request: HttpRequest) -> JsonResponse:
 def ready(request: HttpRequest) -> JsonResponse:
     checks = {"database": _database, "migrations": _migrations, "knowledge": knowledge.check}
     checks |= {"redis": _redis} if settings.REDIS_URL else {}
+    checks |= {"secret_key": secret_key.check}
     futures = {name: _start(name, check) for name, check in checks.items()}
     wait(futures.values(), TIMEOUT)
     results = {name: future.result() if future.done() else "timed out" for name, future in futures.items()}
+    # Every process would fail this one alike, and most of Qadra works without it. So it takes none out of service.
+    warnings = {} if (key := results.pop("secret_key")) in ("ok", "failed", "timed out") else {"secret_key": key}
     failed = [name for name, result in results.items() if result != "ok"]
-    body = {"status": "failed" if failed else "ok", "checks": results, "failed": failed}
+    body = {"status": "failed" if failed else "ok", "checks": results, "failed": failed, "warnings": warnings}
     return JsonResponse(body, status=503 if failed else 200)
 
 
@@ -54,7 +58,7 @@ def _run(name: str, check: Callable[[], None], future: Future[str]) -> None:
         with closing(connection):
             check()
     except Exception as error:
-        log.warning("not ready: %s: %s", name, error)
+        log.warning("the readiness check of %s: %s", name, error)
         future.set_result(error.message if isinstance(error, QadraError) else "failed")
     else:
         future.set_result("ok")

@@ -1,5 +1,6 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from threading import Event
 
 from django.db import connection
@@ -84,7 +85,10 @@ def test_runs_are_browsed_in_the_admin(operator, approver, outsider, model):
     assert "Fine" not in visit(outsider).get(path, follow=True).words
 
 
-def test_a_running_run_shows_its_steps_and_can_be_cancelled(operator, model):
+def test_a_running_run_shows_its_steps_and_can_be_cancelled_even_after_a_save_failed(operator, model, monkeypatch):
+    saves = chain([lambda *_, **__: 1 / 0], repeat(records.save))
+    monkeypatch.setattr(records, "save", lambda *given, **named: next(saves)(*given, **named))
+    monkeypatch.setattr(records, "SAVE_SECONDS", 0.2)
     over = Event()
     model.default = lambda asked: over.wait(60) and "Too late."
     with ThreadPoolExecutor(1) as pool:

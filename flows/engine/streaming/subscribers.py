@@ -106,8 +106,13 @@ async def _listen() -> None:
 
 async def _receive(channel: str) -> None:
     while True:
-        message = await get_channel_layer().receive(channel)
-        notify(UUID(message["id"]), [TextDelta(*token) for token in message["tokens"]], at_rest=message["rests"])
+        try:
+            message = await get_channel_layer().receive(channel)
+            tokens = [TextDelta(*token) for token in message["tokens"]]
+            notify(UUID(message["id"]), tokens, at_rest=message["rests"])
+        except Exception:
+            log.exception("the channel layer's receiver failed, and will try again")
+            await asyncio.sleep(RETRY_SECONDS)
 
 
 async def _join_and_leave(channel: str) -> None:

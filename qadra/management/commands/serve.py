@@ -7,11 +7,12 @@ from django.conf import settings
 from django.urls import get_resolver, reverse
 
 from flows.engine.worker import Worker
-from qadra.core import members
+from qadra.core import db, members
 from qadra.core.commands import Command as BaseCommand
 from qadra.core.errors import QadraError
 from qadra.management import process
 from qadra.management.demo import prepare as prepare_demo
+from qadra.operations import secret_key
 
 
 class Command(BaseCommand):
@@ -50,6 +51,8 @@ class Command(BaseCommand):
             server_name="qadra",
         )
         get_resolver().url_patterns  # noqa: B018 - imports the views now, and not during the first request
+        secret_key.warn_if_changed()
+        db.release()
         process.prepare()
         with nullcontext() if settings.REDIS_URL else Worker():
             server.run()

@@ -7,9 +7,11 @@ from typing import Any
 from django.conf import settings
 
 from flows.engine.worker import Worker
+from qadra.core import db
 from qadra.core.commands import Command as BaseCommand
 from qadra.core.errors import Invalid
 from qadra.management import process
+from qadra.operations import secret_key
 
 
 class Command(BaseCommand):
@@ -28,6 +30,8 @@ class Command(BaseCommand):
 
         from qadra.celery import app
 
+        secret_key.warn_if_changed()
+        db.release()
         process.prepare()
         with Worker(concurrency=concurrency, embedded=False) as worker:
             signals.worker_ready.connect(lambda **_: self.say("Qadra's worker is ready."), weak=False)
