@@ -26,4 +26,4 @@ def reject(approval_id: UUID, *, user: str, comment: str = "", tenant: str = mem
 
 
 def _member(tenant: str, user: str) -> Actor:
-    return Actor.of(members.named(members.tenant_named(tenant), user))
+    return members.member_actor(members.tenant_named(tenant), user)

@@ -72,12 +72,12 @@ class MessageListView(BaseView):
         conversation, feed = access.conversation(self.actor, id), Feed()
         pending = conversations.send(self.actor, conversation, self.body(NewMessage), feed.on_event)
         if sse.is_wanted(request):
-            return sse.respond(_stream(self.actor, pending, feed))
+            return sse.respond(self.recheck, _stream(self.actor, pending, feed))
         db.release()
         if isinstance(pending.writer, Execution):
-            async_to_sync(streams.until_at_rest)(pending.writer.id, settings.QADRA_AGENT_SECONDS)
+            async_to_sync(self.recheck.during)(streams.until_at_rest(pending.writer.id, settings.QADRA_AGENT_SECONDS))
         else:
-            pending.writer.result()
+            self.recheck.wait_for(pending.writer)
         return reply(presenters.message(self.actor, conversation, pending.message.id), 201)
 
 

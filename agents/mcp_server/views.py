@@ -8,8 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from qadra.core import db, eventloop
+from qadra.core.errors import QadraError, Unauthenticated
 from qadra.web.accounts import bearer
-from qadra.web.api.errors import envelope
+from qadra.web.accounts.recheck import Recheck
+from qadra.web.api.errors import error_response
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -19,11 +21,13 @@ MAX_BYTES = 4_000_000
 
 @csrf_exempt  # it takes no cookie, so no other site can act through a browser
 def serve(request: HttpRequest) -> HttpResponse:
-    actor = bearer.actor_for(request.headers.get("Authorization", ""))
-    if actor is None:
-        response = envelope(401, "unauthenticated", "send `Authorization: Bearer …`, from `qadra token create`")
-        response["WWW-Authenticate"] = "Bearer"
-        return response
+    authorization = request.headers.get("Authorization", "")
+    try:
+        actor = bearer.authenticate(authorization)
+    except QadraError as error:
+        return error_response(Unauthenticated(error.message))
+    assert actor.user
+    request.user, recheck = actor.user, Recheck.of_bearer(actor, authorization)
     db.release()
 
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -32,7 +36,12 @@ def serve(request: HttpRequest) -> HttpResponse:
 
     server = server_for(actor, request.build_absolute_uri("/").removesuffix("/"))
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=MAX_BYTES)
-    return eventloop.submit(_handle(manager, request, request.read(MAX_BYTES + 1))).result()
+    handling = eventloop.submit(_handle(manager, request, request.read(MAX_BYTES + 1)))
+    recheck.wait_for(handling)
+    if refusal := recheck.check():
+        handling.cancel()
+        return error_response(refusal)
+    return handling.result()
 
 
 async def _handle(manager: "StreamableHTTPSessionManager", request: HttpRequest, body: bytes) -> HttpResponse:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-IDLE_SECONDS = 5
+IDLE_SECONDS = 1
 
 
 class Feed:

@@ -37,7 +37,7 @@ class BaseExecutionView(BaseView):
     def respond(self, execution_id: UUID, status: int = 200) -> Response:
         if self.wait:
             db.release()
-            async_to_sync(streams.until_at_rest)(execution_id, self.wait)
+            async_to_sync(self.recheck.during)(streams.until_at_rest(execution_id, self.wait))
         return reply(presenters.execution(self.actor, execution_id), status)
 
 
@@ -60,7 +60,7 @@ class ExecuteView(BaseExecutionView):
         execution = executions.start(self.actor, flow, self.body(ExecuteRequest).input or {}, idempotency_key=key)
         response: HttpResponseBase
         if sse.is_wanted(request):
-            response = sse.respond(streams.follow(self.actor, execution, after=after))
+            response = sse.respond(self.recheck, streams.follow(self.actor, execution, after=after))
         elif self.wait or key:
             response = self.respond(execution.id, 202)
         else:
@@ -140,7 +140,7 @@ class EventListView(BaseView):
         execution = access.execution(self.actor, id)
         after = _last_event_id(request) or self.query(EventParams).after
         if sse.is_wanted(request):
-            return sse.respond(streams.follow(self.actor, execution, after=after))
+            return sse.respond(self.recheck, streams.follow(self.actor, execution, after=after))
         return Response({"results": presenters.events(self.actor, execution, after=after), "next": None})
 
 

@@ -12,15 +12,15 @@ from django.urls import path, re_path
 from flows.api.executions import EventParams
 from flows.models import Execution
 from flows.services import access, streams
-from qadra.core import db, jsonvalues, members
-from qadra.core.actors import Actor
+from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, QadraError
 from qadra.core.schemas import parse
-from qadra.web.accounts import bearer
+from qadra.web.accounts import bearer, sessions
+from qadra.web.accounts.recheck import Recheck
 
 log = logging.getLogger(__name__)
 
-TRY_AGAIN = 4013
+ACCESS_ENDED, TRY_AGAIN = 4003, 4013
 
 
 class ExecutionConsumer(AsyncWebsocketConsumer):
@@ -30,24 +30,25 @@ class ExecutionConsumer(AsyncWebsocketConsumer):
     async def connect(self) -> None:
         try:
             after = parse(EventParams, dict(parse_qsl(self.scope["query_string"].decode("latin-1")))).after
-            actor, execution = await db.off_loop(self._authorise)()
+            recheck, execution = await db.off_loop(self._authorise)()
         except QadraError:
             await self.close()
             return
         await self.accept()
-        self.sending = asyncio.create_task(self._send_events(actor, execution, after))
+        self.sending = asyncio.create_task(self._send_events(recheck, execution, after))
 
     async def disconnect(self, code: int) -> None:
         if self.sending:
             self.sending.cancel()
 
-    def _authorise(self) -> tuple[Actor, Execution]:
-        actor = _actor(self.scope)
-        return actor, access.execution(actor, self.scope["url_route"]["kwargs"]["id"])
+    def _authorise(self) -> tuple[Recheck, Execution]:
+        recheck = _authenticate(self.scope)
+        return recheck, access.execution(recheck.actor, self.scope["url_route"]["kwargs"]["id"])
 
-    async def _send_events(self, actor: Actor, execution: Execution, after: int) -> None:
+    async def _send_events(self, recheck: Recheck, execution: Execution, after: int) -> None:
         try:
-            async with aclosing(streams.follow(actor, execution, after=after, over_pauses=True)) as batches:
+            followed = streams.follow(recheck.actor, execution, after=after, over_pauses=True)
+            async with aclosing(recheck.stream(followed)) as batches:
                 async for batch in batches:
                     for message in batch:
                         await self.send(jsonvalues.dumps(message))
@@ -55,7 +56,7 @@ class ExecutionConsumer(AsyncWebsocketConsumer):
             log.warning("closing a WebSocket on execution %s: %r", execution.id, error)
             await self.close(TRY_AGAIN)
         else:
-            await self.close()
+            await self.close(ACCESS_ENDED if recheck.refusal else None)
 
 
 class RefusingConsumer(AsyncWebsocketConsumer):
@@ -65,14 +66,14 @@ class RefusingConsumer(AsyncWebsocketConsumer):
         await self.close()
 
 
-def _actor(scope: dict[str, Any]) -> Actor:
+def _authenticate(scope: dict[str, Any]) -> Recheck:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     if actor := bearer.actor_for(headers.get("authorization", "")):
-        return actor
+        return Recheck.of_bearer(actor, headers["authorization"])
     # A browser sends the session's cookie whichever site opens the socket, so the page must be our own.
     if not scope["user"].is_authenticated or urlsplit(headers.get("origin", "")).netloc != headers.get("host"):
         raise Forbidden("sign in, or send a bearer token")
-    return members.actor_for(scope["user"])
+    return Recheck.of_session(sessions.actor_for(scope["user"], scope["session"]), scope["session"].session_key)
 
 
 routes = [

@@ -7,6 +7,8 @@ from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
+from django.contrib.auth.hashers import is_password_usable
+from django.contrib.auth.models import User
 from django.db.models import Model
 from django.db.models.signals import post_save, pre_delete, pre_save
 
@@ -98,9 +100,17 @@ def _actor_name() -> str:
 def _change(row: Model, name: str, old: Any) -> list[Any] | None:
     """Return a field's old and new values, or None if it is unchanged. A secret's values are hidden."""
     new = getattr(row, name)
+    if isinstance(row, User) and name == "password":
+        return _password_change(row, old)
     if isinstance(row._meta.get_field(name), encryption.Ciphertext):
         return ["hidden" if old else None, "hidden"] if new and _decrypted(old) != _decrypted(new) else None
     return None if old == new or (old is None and new == "") else [_truncated(old), _truncated(new)]
+
+
+def _password_change(user: User, old: str | None) -> list[str | None] | None:
+    before, after = ("hidden" if value and is_password_usable(value) else None for value in (old, user.password))
+    # Django holds a new password in `_password` until it is saved. A hash that is upgraded at sign-in has none.
+    return [before, after] if before != after or getattr(user, "_password", None) is not None else None
 
 
 def _decrypted(ciphertext: str | None) -> str | None:

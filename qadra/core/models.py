@@ -42,6 +42,20 @@ class Member(Record):
         return f"{self.user} in {self.tenant}"
 
 
+class Removal(Record):
+    """The end of a membership. A session or a JWT from before it never acts in that tenant again."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="removals")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "removals"
+
+    def __str__(self) -> str:
+        return f"{self.user} from {self.tenant}"
+
+
 class Token(Record):
     """A bearer token. Only its hash is kept, and its first characters so that people can tell which it is."""
 

@@ -8,11 +8,12 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.db import IntegrityError
+from django.db.models import Max, QuerySet
 
 from qadra.core import audit, db, members
 from qadra.core.actors import Actor, check_roles
-from qadra.core.errors import Conflict, Forbidden
-from qadra.core.models import Identity, Member
+from qadra.core.errors import Conflict, Forbidden, Unauthenticated
+from qadra.core.models import Identity, Member, Removal
 
 EVERYONE = "*"
 PROVIDER = "identity provider"
@@ -38,7 +39,10 @@ def actor_for(claims: dict[str, Any]) -> Actor:
     tenant, roles = next(iter(grants.items()))
     identity = {"user__identity__issuer": settings.QADRA_OIDC_ISSUER, "user__identity__subject": claims["sub"]}
     memberships = Member.objects.select_related("tenant", "user").filter(tenant__name=tenant, **identity)
-    if (member := memberships.first()) is None:
+    member = memberships.first()
+    # After the member is read, so a removal that comes between the two is seen, and is not undone below.
+    _require_issued_after(Removal.objects.filter(tenant__name=tenant, **identity), claims)
+    if member is None:
         _provision(claims, {tenant: roles}, only_add=True)
         member = memberships.get()
     if not member.user.is_active:
@@ -56,7 +60,39 @@ def link(user: User, subject: str) -> None:
         Identity.objects.update_or_create(user=user, defaults=values)
 
 
+def missing_claims(claims: dict[str, Any]) -> list[str]:
+    """Return the names of the claims that QADRA_OIDC_ROLES depends on, and that these lack."""
+    roles = settings.QADRA_OIDC_ROLES
+    needed = {
+        settings.QADRA_OIDC_GROUPS_CLAIM: any(group != EVERYONE for group in roles),
+        settings.QADRA_OIDC_TENANT_CLAIM: any("/" not in entry for entries in roles.values() for entry in entries),
+    }
+    return [name for name, is_needed in needed.items() if name and is_needed and _claim(claims, name) is None]
+
+
+def require_no_overage(claims: dict[str, Any]) -> None:
+    """Raise if the provider says that it left out a claim that is needed. Read as empty, it would take roles away."""
+    for name in missing_claims(claims):
+        if name in (claims.get("_claim_names") or ()) or (name == "groups" and claims.get("hasgroups")):
+            raise Forbidden(
+                f'the identity provider left the claim "{name}" out of your token, as Entra ID does for someone in '
+                "over 200 groups, so your roles are unknown. Nothing was changed. Ask the system administrator to "
+                "have it send only the groups that are assigned to Qadra, or app roles",
+                code="claims_overage",
+            )
+
+
+def _require_issued_after(removals: QuerySet[Removal], claims: dict[str, Any]) -> None:
+    if (removed_at := removals.aggregate(last=Max("at"))["last"]) is None:
+        return
+    if not isinstance(issued_at := claims.get("iat"), int | float):
+        raise Unauthenticated('you were once removed from the tenant, so your JWT needs an "iat" to show its age')
+    if issued_at <= removed_at.timestamp():
+        raise Unauthenticated("the bearer token was issued before you were removed from the tenant")
+
+
 def _grants(claims: dict[str, Any]) -> Grants:
+    require_no_overage(claims)
     tenant_claim = settings.QADRA_OIDC_TENANT_CLAIM
     claimed_tenants = _claim_values(claims, tenant_claim) if tenant_claim else [members.DEFAULT_TENANT]
     groups, grants = {EVERYONE, *_claim_values(claims, settings.QADRA_OIDC_GROUPS_CLAIM)}, Grants()
@@ -68,11 +104,16 @@ def _grants(claims: dict[str, Any]) -> Grants:
     return grants
 
 
-def _claim_values(claims: dict[str, Any], name: str) -> list[str]:
-    """Return a claim's values, found by its whole name or else by a path such as `realm_access.roles`."""
+def _claim(claims: dict[str, Any], name: str) -> Any:
+    """Return a claim, found by its whole name or else by a path such as `realm_access.roles`."""
     found: Any = claims
     for key in [name] if name in claims else name.split("."):
         found = found.get(key) if isinstance(found, dict) else None
+    return found
+
+
+def _claim_values(claims: dict[str, Any], name: str) -> list[str]:
+    found = _claim(claims, name)
     return [str(item) for item in (found if isinstance(found, list) else [found]) if isinstance(item, str | int)]
 
 
@@ -84,20 +125,24 @@ def _provision(claims: dict[str, Any], grants: Grants, *, only_add: bool = False
     user = _find_user(claims) or _create_user(claims)
     with db.writing(), audit.acting_as(PROVIDER):
         user = User.objects.select_for_update().get(pk=user.pk)
-        email = str(claims.get("email") or "")
-        is_unverified = claims.get("email_verified") in (False, "false")  # some providers send it as text
-        if not is_unverified and re.fullmatch(r"[!-~]{1,64}@[!-~]{1,180}", email):
-            User.objects.filter(pk=user.pk).update(email=email)
         for name, roles in grants.items():
             tenant = members.tenant_named(name, create=True)
             member = tenant.members.filter(user=user).first() or Member(tenant=tenant, user=user, by_provider=True)
             local_roles = _local_roles(member)
             member.provided_roles = [role for role in roles if role not in local_roles]
             member.roles = [*local_roles, *member.provided_roles]
+            is_new = member._state.adding
             member.save()
+            if is_new:
+                members.void_old_password(member)
+        email = str(claims.get("email") or "")
+        is_unverified = claims.get("email_verified") in (False, "false")  # some providers send it as text
+        if not is_unverified and email != user.email and re.fullmatch(r"[!-~]{1,64}@[!-~]{1,180}", email):
+            user.email = email
+            user.save(update_fields=["email"])
         for member in () if only_add else user.memberships.exclude(tenant__name__in=grants):
             if member.by_provider:
-                member.delete()
+                members.end(member)
             else:
                 member.roles, member.provided_roles = _local_roles(member), []
                 member.save()

@@ -1,17 +1,24 @@
 """What the audit log records."""
 
+from uuid import UUID
+
+from django.contrib.auth.models import User
+
 from agents.models.custom_agents import Agent
 from agents.models.tools import AllowedTarget, ToolRule
 from flows.models import Flow
 from flows.notices.models import Hook
 from flows.triggers.models import Trigger
+from qadra.core import members
 from qadra.core.audit import watch
-from qadra.core.models import Connection, Member, Token
+from qadra.core.models import Connection, Identity, Member, Token
 
 
 def watch_all() -> None:
     watch(Flow, "flow", "name", "version", "is_active", "run_roles", "is_tool")
     watch(Member, "member", "roles")
+    watch(User, "user", "username", "password", "email", "is_superuser", "is_active", tenant=_tenants_of)
+    watch(Identity, "identity", "user", "issuer", "subject", tenant=lambda identity: _tenants_of(identity.user))
     watch(Token, "token", "name", "member", "roles", "expires_at", "revoked_at", tenant="member.tenant_id")
     watch(Connection, "connection", "kind", "address", "secret", "plain", "roles", "tables")
     watch(ToolRule, "tool policy", "enabled", "risky", "agents", "roles")
@@ -19,3 +26,9 @@ def watch_all() -> None:
     watch(Agent, "agent", "name", "instructions", "model", "tools", "roles", "max_turns")
     watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text")
     watch(Trigger, "trigger", "flow", "name", "is_active", "member", "cron", "auth", "secret", tenant="flow.tenant_id")
+
+
+def _tenants_of(user: User) -> list[UUID]:
+    """Return the ids of the tenants whose logs show a change to a user. A superuser in none acts in the default one."""
+    own = list(user.memberships.values_list("tenant", flat=True))
+    return own or ([members.tenant_named(members.DEFAULT_TENANT).pk] if user.is_superuser else [])

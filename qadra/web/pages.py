@@ -10,9 +10,9 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from qadra.core import members
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
+from qadra.web.accounts import sessions
 
 _HEADINGS = {
     400: "That cannot be done",
@@ -52,7 +52,7 @@ def actor_of(request: HttpRequest) -> Actor:
     """Return the signed-in member's actor, which is read once for each request."""
     if "_actor" not in vars(request):
         assert isinstance(request.user, User)
-        vars(request)["_actor"] = members.actor_for(request.user)
+        vars(request)["_actor"] = sessions.actor_for(request.user, request.session)
     return vars(request)["_actor"]
 
 

@@ -65,9 +65,24 @@ def test_only_a_superuser_brings_in_a_user_who_exists(admin, outsider, root):
     refused = visit(admin).post("/admin/core/member/add/", given)
     assert 'The name "otto" is taken' in refused.words
     assert refused.page.select_one("[name=username]")["value"] == "otto"
-    assert not secret(visit(root).submit("/admin/core/member/add/", given))
+    assert "ask a superuser" in visit(admin).post("/admin/core/member/add/", given | {"exists": "on"}).words
+    assert not secret(visit(root).submit("/admin/core/member/add/", given | {"exists": "on"}))
     assert members.named(admin.tenant, "otto")
     assert Client().login(username="otto", password=password)
+
+
+def test_a_superuser_is_told_whose_name_it_is_and_a_stranger_gains_and_loses_nothing(root, outsider):
+    members.set_email(outsider.user, "otto@elsewhere.test")
+    given = {"username": "otto", "email": "otto@here.test", "built_in": "admin", "tenant": root.tenant.pk}
+    for more, refusal in [
+        ({}, 'taken by "otto" (otto@elsewhere.test), a member of elsewhere'),
+        ({"username": "Otto", "exists": "on"}, 'spell it "otto"'),
+        ({"username": "otot", "exists": "on"}, 'no user "otot"'),
+        ({"exists": "on"}, 'email of "otto" is otto@elsewhere.test'),
+    ]:
+        assert refusal in visit(root).post("/admin/core/member/add/", given | more).words
+    others = Member.objects.exclude(user=root.user).values_list("tenant__name", "user__email")
+    assert list(others) == [("elsewhere", "otto@elsewhere.test")]
 
 
 def test_an_admin_gets_no_credentials_of_a_superuser_or_of_a_user_shared_with_another_tenant(

@@ -1,6 +1,10 @@
+import io
+import json
 from datetime import timedelta
 
-from django.core.management import call_command
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import CommandError, call_command
 from django.test import Client
 from django.utils import timezone
 
@@ -97,3 +101,47 @@ def test_a_superuser_who_is_removed_from_their_last_tenant_is_locked_out(root):
     assert browser.get("/admin/core/tenant/").status_code == 200
     call_command("user", "remove", "root", "--tenant", "north")
     assert browser.get("/admin/core/tenant/", follow=True).status_code == 403
+
+
+def test_a_command_says_when_a_name_is_someone_elses_and_what_it_replaced(outsider, capsys, monkeypatch):
+    members.set_email(outsider.user, "otto@elsewhere.test")
+    members.set_password(outsider.user)
+    monkeypatch.setattr("sys.stdin", io.StringIO("a long new phrase\n"))
+    call_command("user", "add", "otto", "--email", "otto@here.test", "--password-stdin", "--json")
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == {"user": "otto", "tenant": "default", "roles": ["user"], "password": None}
+    assert 'added the existing user "otto" (otto@elsewhere.test), a member of elsewhere' in printed.err
+    assert "replaced their email, which was otto@elsewhere.test" in printed.err
+    assert "replaced their password" in printed.err
+
+    call_command("token", "create", "otto", "--tenant", "north")
+    printed = capsys.readouterr()
+    assert Api(printed.out.strip()).get("/me")["tenant"] == "north"
+    assert "a member of default, elsewhere" in printed.err
+
+    call_command("user", "add", "Otto")
+    assert 'made the new user "Otto", who is not "otto"' in capsys.readouterr().err
+    for name in ("otto", "nina"):
+        call_command("user", "add", name, "--role", "operator")
+        assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("weak", "cause"),
+    [("password", "too common"), ("k3#x", "too short"), ("73920184655", "numeric"), ("marguerite1", "too similar")],
+)
+def test_every_way_to_set_a_password_refuses_a_weak_one(member, weak, cause, capsys, monkeypatch):
+    owner = member("marguerite", "admin")
+    old = members.set_password(owner.user)
+    for page in ("/password/", "/admin/password_change/"):
+        given = {"old_password": old, "new_password1": weak, "new_password2": weak}
+        assert cause in visit(owner).post(page, given).page.select_one(".errorlist, .error").text
+    for action, name in (("password", "marguerite"), ("add", "marguerite"), ("add", "marguerite2")):
+        monkeypatch.setattr("sys.stdin", io.StringIO(f"{weak}\n"))
+        with pytest.raises(SystemExit):
+            call_command("user", action, name, "--password-stdin")
+        assert cause in capsys.readouterr().err
+    monkeypatch.setenv("DJANGO_SUPERUSER_PASSWORD", weak)
+    with pytest.raises(CommandError, match=cause):
+        call_command("createsuperuser", "--noinput", "--username", "marguerite3", "--email", "m@acme.test")
+    assert User.objects.get().check_password(old)

@@ -4,7 +4,9 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import User
 from django.core.management import call_command
+from django.test import Client
 from django.utils import timezone
 
 from agents.models.conversations import Conversation, Message
@@ -49,6 +51,42 @@ def test_a_policy_and_a_connection_are_recorded_and_a_secret_is_not(admin):
     assert history("connection")[1:] == [("command line", "changed", {"secret": ["hidden", "hidden"]})]
     assert history("tool policy")[0][2]["enabled"] == [None, False]
     assert "hunter" not in str(list(AuditEntry.objects.values()))
+
+
+def test_passwords_emails_and_superusers_are_recorded_in_each_of_the_users_tenants(admin, user, member):
+    page = f"/admin/core/member/{members.named(user.tenant, 'uma').pk}/change/"
+    reset = visit(admin).post(page, {"built_in": "user", "email": "uma@acme.test", "new_password": "on"})
+    old, new = reset.page.select_one(".secret").text, "a long new phrase"
+    user.user.refresh_from_db()
+    visit(user).post("/password/", {"old_password": old, "new_password1": new, "new_password2": new})
+    call_command("user", "add", "uma", "--superuser")
+    call_command("user", "remove", "uma")
+    assert history("user") == [
+        ("ada", "changed", {"email": ["", "uma@acme.test"]}),
+        ("ada", "changed", {"password": [None, "hidden"]}),
+        ("uma", "changed", {"password": ["hidden", "hidden"]}),
+        ("command line", "changed", {"is_superuser": [False, True]}),
+        ("command line", "changed", {"is_superuser": [True, False]}),
+    ]
+
+    member("ada", tenant="north")
+    call_command("user", "password", "ada")
+    shown_in = AuditEntry.objects.filter(kind="user", name="ada").values_list("tenant__name", flat=True)
+    assert sorted(shown_in) == ["default", "north"]
+
+
+def test_a_hash_that_is_renewed_at_sign_in_is_not_recorded_as_a_new_password(user, settings):
+    password = members.set_password(user.user)
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.ScryptPasswordHasher", *settings.PASSWORD_HASHERS]
+    assert Client().login(username="uma", password=password)
+    assert (User.objects.get().password.startswith("scrypt"), len(history("user"))) == (True, 1)
+
+
+def test_a_superuser_who_is_made_outside_any_tenant_is_recorded_in_the_default_one(admin, monkeypatch):
+    monkeypatch.setenv("DJANGO_SUPERUSER_PASSWORD", "a long new phrase")
+    call_command("createsuperuser", "--noinput", "--username", "boss", "--email", "boss@acme.test")
+    assert "command line added user boss" in visit(admin).get("/admin/core/auditentry/").words
+    assert history("user")[0][2]["is_superuser"] == [None, True]
 
 
 def age_everything():

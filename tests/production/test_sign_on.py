@@ -1,3 +1,4 @@
+import html
 import io
 import json
 import time
@@ -104,21 +105,27 @@ class Issuer(StandIn):
     def __init__(self):
         super().__init__()
         self.keys = {"first": ec.generate_private_key(ec.SECP256R1())}
+        self.userinfo = None
 
     def respond(self, request):
         public = {kid: jwt.algorithms.ECAlgorithm.to_jwk(key.public_key(), True) for kid, key in self.keys.items()}
         keys = [{**key, "kid": kid} for kid, key in public.items()]
         if request.path == "/token":
             return Reply({"access_token": "opaque", "token_type": "Bearer", "id_token": self.id_token})
+        if request.path == "/userinfo":
+            return self.userinfo
         routes = {"authorization_endpoint": f"{self.url}/authorize", "token_endpoint": f"{self.url}/token"}
         routes |= {"jwks_uri": f"{self.url}/keys", "id_token_signing_alg_values_supported": ["ES256", "none"]}
+        routes |= {"userinfo_endpoint": f"{self.url}/userinfo"} if self.userinfo else {}
         return Reply({"issuer": self.url, "keys": keys, **routes})
 
     def sign_on(self, **claims):
         """The status that a browser ends with, when its ID token has these claims."""
         asked = parse_qs(urlsplit((browser := Client()).get("/login/sso/")["Location"]).query)
         self.id_token = self.bearer(**{"nonce": asked["nonce"][0], "iat": int(time.time())} | claims).token
-        return browser.get("/login/sso/callback/", {"code": "any", "state": asked["state"][0]}).status_code
+        response = browser.get("/login/sso/callback/", {"code": "any", "state": asked["state"][0]})
+        self.last_page = html.unescape(response.text)
+        return response.status_code
 
     def bearer(self, kid="first", key=None, algorithm="ES256", **claims):
         usual = {"iss": self.url, "aud": "qadra", "sub": "robot", "exp": time.time() + 60, "groups": ["builders"]}
@@ -182,3 +189,73 @@ def test_a_new_local_account_does_not_go_to_whoever_signed_on_with_its_name(issu
     assert ("admin" in early.get("/me")["roles"], User.objects.get().is_superuser) == (False, False)
     call_command("user", "add", "root", "--role", "finance")
     assert "(single sign-on)" in capsys.readouterr().out
+
+
+OVERAGE = {"groups": None, "_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "unused"}}}
+
+
+def stored():
+    return [list(model.objects.values()) for model in (Member, User, AuditEntry)]
+
+
+@pytest.mark.parametrize("userinfo", [Reply({"sub": "robot"}), Reply({}, status=401)], ids=["200", "401"])
+def test_groups_that_the_provider_left_out_are_named_and_change_nothing(issuer, userinfo):
+    issuer.userinfo = userinfo
+    assert issuer.sign_on() == 302
+    before = stored()
+    for claims in (OVERAGE, {"groups": None, "hasgroups": True}, OVERAGE | {"sub": "newcomer"}):
+        assert issuer.sign_on(**claims, email="new@acme.test") == 403
+        assert "over 200 groups" in issuer.last_page
+        assert issuer.bearer(**claims).get("/me", expect=403)["code"] == "claims_overage"
+    assert stored() == before
+
+
+def test_groups_that_are_left_out_do_not_matter_if_roles_come_from_another_claim(issuer, settings):
+    settings.QADRA_OIDC_GROUPS_CLAIM = "roles"
+    assert issuer.sign_on(**OVERAGE, roles=["builders"]) == 302
+
+
+@pytest.mark.parametrize(
+    ("userinfo", "cause"),
+    [
+        (Reply({}, status=401), "answered 401"),
+        (Reply(b"<html>"), "cannot be read"),
+        (Reply({"sub": "another", "groups": ["platform"]}), "cannot be used"),
+    ],
+)
+def test_without_userinfo_the_id_token_is_enough_if_it_has_the_claims(issuer, userinfo, cause):
+    issuer.userinfo = userinfo
+    assert issuer.sign_on() == 302
+    assert Member.objects.get().roles == ["operator"]
+    before = stored()
+    assert issuer.sign_on(groups=None) == 503
+    assert cause in issuer.last_page
+    assert 'the ID token lacks the claim "groups"' in issuer.last_page
+    assert stored() == before
+
+
+def test_a_jwt_from_before_a_removal_neither_works_nor_brings_the_member_back(issuer):
+    old, undated = issuer.bearer(iat=time.time()), issuer.bearer()
+    old.get("/me")
+    call_command("user", "remove", "robot")
+    assert "issued before you were removed" in old.get("/me", expect=401)["message"]
+    assert not Member.objects.exists()
+
+    issuer.bearer(iat=time.time()).get("/me")
+    old.get("/me", expect=401)
+    assert '"iat"' in undated.get("/me", expect=401)["message"]
+
+
+def test_when_the_provider_ends_a_membership_its_sessions_stay_ended(sign_on):
+    old = sign_on("8", groups=["builders"])
+    sign_on("8", groups=[])
+    assert me(sign_on("8", groups=["builders"]))["user"] == "8"
+    assert old.get("/api/me").status_code == 401
+
+
+def test_a_link_and_an_email_from_the_provider_are_recorded(issuer, user):
+    call_command("user", "link", "uma", "robot")
+    issuer.sign_on(email="uma@acme.test")
+    assert AuditEntry.objects.get(kind="identity").changes["user"] == [None, "uma"]
+    entry = AuditEntry.objects.get(kind="user")
+    assert (entry.who, entry.changes) == ("identity provider", {"email": ["", "uma@acme.test"]})

@@ -2,10 +2,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from qadra.core import members, tokens
-from qadra.core.commands import Subcommands, add_roles
+from qadra.core import tokens
+from qadra.core.commands import Subcommands, add_roles, printable
 from qadra.core.errors import NotFound
 from qadra.core.models import Token
+from qadra.management.adding import add_member
 
 
 class Command(Subcommands):
@@ -23,7 +24,9 @@ class Command(Subcommands):
 
     def create(self, username: str, roles: list[str], name: str, days: int | None, **_: Any) -> None:
         """Print a new token. The user and the tenant are made if they are new."""
-        member = members.add(self.actor(create_tenant=True).tenant, username, roles)
+        member, notes = add_member(self.actor(create_tenant=True).tenant, username, roles)
+        for note in notes:
+            self.stderr.write(f"qadra: {printable(note)}")
         token, secret = tokens.create(member, name=name, roles=roles, days=days)
         self.report({**_row(token), "token": secret}, secret)
 

@@ -4,9 +4,10 @@ from typing import Any
 from django.conf import settings
 
 from qadra.core import db, members, provisioning
-from qadra.core.commands import Subcommands, add_roles
+from qadra.core.commands import Subcommands, add_roles, printable
 from qadra.core.errors import Conflict, Invalid
 from qadra.core.models import Member
+from qadra.management.adding import add_member
 
 
 class Command(Subcommands):
@@ -31,17 +32,23 @@ class Command(Subcommands):
         """Add a member who can sign in, or grant one more roles."""
         typed = _read_password() if password_stdin else None
         with db.writing():
-            member = members.add(self.actor(create_tenant=True).tenant, username, roles)
+            member, notes = add_member(self.actor(create_tenant=True).tenant, username, roles)
             # Whoever signed on first under this name would get what was meant for a new local account.
             if typed is not None and members.uses_sso(member.user) and not member.user.has_usable_password():
                 raise Conflict(f'"{username}" is the name of someone who uses single sign-on; choose another')
             if email is not None:
+                if member.user.email not in ("", email):
+                    notes.append(f"replaced their email, which was {member.user.email}")
                 members.set_email(member.user, email)
             if superuser:
                 member.user.is_superuser = True
                 member.user.save(update_fields=["is_superuser"])
+            if typed is not None and member.user.has_usable_password():
+                notes.append("replaced their password")
             needs_password = typed is not None or not members.can_sign_in(member.user)
             password = members.set_password(member.user, typed) if needs_password else None
+        for note in notes:
+            self.stderr.write(f"qadra: {printable(note)}")
         self._report(member, None if password_stdin else password)
 
     def password(self, username: str, password_stdin: bool, **_: Any) -> None:
@@ -59,7 +66,7 @@ class Command(Subcommands):
         self.report(_row(member), f"Linked {username}.")
 
     def remove(self, username: str, **_: Any) -> None:
-        """Take a member out of the tenant. Their tokens stop working."""
+        """Take a member out of the tenant. Their tokens, sessions and open streams stop working there."""
         member = members.named(self.actor().tenant, username)
         removed = _row(member)
         members.remove(self.actor(), member)

@@ -12,7 +12,7 @@ def authenticate(authorization: str) -> Actor:
     """Return the actor for an `Authorization` header, which holds a Qadra token or the identity provider's JWT."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer":
-        raise Unauthenticated("send `Authorization: Bearer …`")
+        raise Unauthenticated("send `Authorization: Bearer …`, from `qadra token create`")
     if settings.QADRA_OIDC_ISSUER and "." in secret:
         from qadra.web.accounts import oidc
 

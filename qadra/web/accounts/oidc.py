@@ -14,8 +14,9 @@ from authlib.integrations.django_client import OAuth
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from joserfc.errors import JoseError
-from requests import RequestException
+from requests import HTTPError, JSONDecodeError, RequestException
 
+from qadra.core import provisioning
 from qadra.core.errors import QadraError, Unauthenticated
 
 log = logging.getLogger(__name__)
@@ -50,8 +51,36 @@ def finish(request: HttpRequest) -> dict[str, Any]:
         token = client.authorize_access_token(request, claims_options=expected)
         if not (signed := token.get("userinfo")):
             raise Unauthenticated("the provider sent no ID token; QADRA_OIDC_SCOPES must include openid")
-        more = client.userinfo(token=token) if client.server_metadata.get("userinfo_endpoint") else {}
-    return {**(more if more.get("sub") == signed["sub"] else {}), **signed}
+        return {**_userinfo(client, token), **signed}
+
+
+def _userinfo(client: Any, token: dict[str, Any]) -> dict[str, Any]:
+    """Return the userinfo endpoint's claims. If it gives none, the ID token must have all that decide the roles."""
+    if not client.server_metadata.get("userinfo_endpoint"):
+        return {}
+    try:
+        if (more := client.userinfo(token=token)).get("sub") == token["userinfo"]["sub"]:
+            return more
+        fault = "gave an answer that cannot be used (another subject)"  # newer releases of Authlib raise instead
+    except RequestException as error:
+        fault = _fault(error)
+    except (AuthlibBaseError, JoseError) as error:
+        fault = f"gave an answer that cannot be used ({error.error})"
+    log.warning("the identity provider's userinfo endpoint %s", fault)
+    provisioning.require_no_overage(token["userinfo"])
+    if missing := provisioning.missing_claims(token["userinfo"]):
+        raise ProviderUnavailable(
+            f'the identity provider\'s userinfo endpoint {fault}, and the ID token lacks the claim "{missing[0]}", so '
+            "your roles are unknown. Nothing was changed. If this lasts, ask the system administrator to have the "
+            "provider put that claim in the ID token"
+        )
+    return {}
+
+
+def _fault(error: RequestException) -> str:
+    if isinstance(error, HTTPError):
+        return f"answered {error.response.status_code}"
+    return "gave an answer that cannot be read" if isinstance(error, JSONDecodeError) else "cannot be reached"
 
 
 def verify(token: str) -> dict[str, Any]:
@@ -118,8 +147,8 @@ def _provider_client() -> Iterator[Any]:
             raise ProviderUnavailable(f"QADRA_OIDC_ISSUER must be spelt as the provider spells it: {named}")
         yield client
     except RequestException as error:
-        log.warning("cannot reach the identity provider: %s", error)
-        raise ProviderUnavailable("the identity provider cannot be reached; try again soon") from None
+        log.warning("the identity provider %s: %s", _fault(error), error)
+        raise ProviderUnavailable(f"the identity provider {_fault(error)}; try again soon") from None
     except (AuthlibBaseError, JoseError) as error:
         # Only the code: anyone can put a description in a link to the callback.
         code = error.error if str(error.error).isidentifier() and len(str(error.error)) < 40 else "error"

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from qadra.core import members, tokens
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
+from qadra.web.accounts import sessions
 from qadra.web.pages import page
 from qadra.web.submissions import SecretPage, once
 
@@ -60,6 +61,6 @@ def revoke_token(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 @require_POST
 @page
 def switch_tenant(request: HttpRequest, actor: Actor) -> HttpResponse:
-    member = members.switch(actor, request.POST.get("tenant", ""))
+    member = members.switch(actor, request.POST.get("tenant", ""), signed_in_at=sessions.signed_in_at(request.session))
     messages.success(request, f"You are now in {member.tenant}.")
     return redirect("/")

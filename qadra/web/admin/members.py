@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from qadra.core import members
 from qadra.core.actors import ADMIN, APPROVER, BUILT_IN_ROLES, OPERATOR, USER
+from qadra.core.errors import Conflict
 from qadra.core.models import Member
 from qadra.web.admin_site.base import ServiceAdmin
 from qadra.web.admin_site.fields import RolesField
@@ -37,6 +38,11 @@ class MemberForm(forms.ModelForm):
 
 class NewMemberForm(MemberForm):
     username = forms.CharField(max_length=150, help_text="A password is made for them, and shown once.")
+    exists = forms.BooleanField(
+        label="Existing user",
+        required=False,
+        help_text="I mean the person who has this name already, in another tenant or before they were removed.",
+    )
 
 
 @admin.register(Member)
@@ -62,16 +68,24 @@ class MemberAdmin(ServiceAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj:
             return ["user", "tenant", "email", "built_in", "own", "new_password"]
-        return ["username", *(["tenant"] if self.sees_every_tenant(request) else []), "email", "built_in", "own"]
+        for_superusers = ["exists", "tenant"] if self.sees_every_tenant(request) else []
+        return ["username", *for_superusers, "email", "built_in", "own"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["user", "tenant"] if obj else []
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Member | None) -> Member:
         actor, roles = self.actor(request), [*data["built_in"], *data["own"]]
-        member = existing or members.admit(actor, data.get("tenant", actor.tenant), data["username"], roles)
-        if existing:
+        if member := existing:
             members.set_roles(actor, member, roles)
+        else:
+            tenant = data.get("tenant", actor.tenant)
+            member = members.admit(actor, tenant, data["username"], roles, exists=data["exists"])
+            if member.user.email and data["email"] not in ("", member.user.email):
+                raise Conflict(
+                    f'the email of "{member.user}" is {member.user.email}. If this is the same person, leave Email '
+                    "empty, and change it afterwards on their page"
+                )
         if data["email"] != member.user.email and (existing or data["email"]):
             members.require_credential_access(actor, member)  # another tenant's notices would go there too
             members.set_email(member.user, data["email"])

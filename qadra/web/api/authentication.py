@@ -6,9 +6,9 @@ from django.conf import settings
 from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.request import Request
 
-from qadra.core import members
 from qadra.core.actors import Actor
-from qadra.web.accounts import bearer
+from qadra.web.accounts import bearer, sessions
+from qadra.web.accounts.recheck import Recheck
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -26,10 +26,16 @@ class BearerAuthentication(BaseAuthentication):
 class MemberSessionAuthentication(SessionAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, Actor] | None:
         signed_in = super().authenticate(request)
-        return (signed_in[0], members.actor_for(signed_in[0])) if signed_in else None
+        return (signed_in[0], sessions.actor_for(signed_in[0], request.session)) if signed_in else None
 
     def enforce_csrf(self, request: Request) -> None:
         """Accept our own Origin in place of a CSRF token, which scripts cannot read. No other site can send it."""
         trusted_origins = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
         if request.headers.get("Origin") not in trusted_origins:
             super().enforce_csrf(request)
+
+
+def recheck_for(request: Request, actor: Actor) -> Recheck:
+    if isinstance(request.successful_authenticator, BearerAuthentication):
+        return Recheck.of_bearer(actor, request.headers["Authorization"])
+    return Recheck.of_session(actor, request.session.session_key)

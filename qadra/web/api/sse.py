@@ -1,7 +1,7 @@
 """Server-sent events."""
 
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
@@ -9,6 +9,7 @@ from django.http import StreamingHttpResponse
 from rest_framework.request import Request
 
 from qadra.core import db, jsonvalues
+from qadra.web.accounts.recheck import Batches, Recheck
 from qadra.web.api.formats import EventStreamRenderer
 
 KEEP_ALIVE_SECONDS = 15
@@ -18,14 +19,14 @@ def is_wanted(request: Request) -> bool:
     return EventStreamRenderer.media_type in request.headers.get("Accept", "")
 
 
-def respond(batches: AsyncGenerator[list[dict[str, Any]]], *, status: int = 200) -> StreamingHttpResponse:
+def respond(recheck: Recheck, batches: Batches) -> StreamingHttpResponse:
     """Return a response that streams these messages. Each has an `event`, and a `seq` if a client can resume there."""
     db.release()  # or the request would keep its connection for as long as the stream lasts
     headers = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(_frames(batches), EventStreamRenderer.media_type, status=status, headers=headers)
+    return StreamingHttpResponse(_frames(recheck.stream(batches)), EventStreamRenderer.media_type, headers=headers)
 
 
-async def _frames(batches: AsyncGenerator[list[dict[str, Any]]]) -> AsyncIterator[str]:
+async def _frames(batches: Batches) -> AsyncIterator[str]:
     sent = -float("inf")  # the headers wait for the first chunk
     async with aclosing(batches):
         async for batch in batches:

@@ -7,12 +7,16 @@ from typing import Any, TypeVar, cast
 from django.db.models import Model, QuerySet
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import create_model
+from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from qadra.core.actors import Actor
 from qadra.core.jsonvalues import clean_text
 from qadra.core.schemas import RequestModel, RequestT, ResponseModel, parse
+from qadra.web.accounts.recheck import Recheck
+from qadra.web.api.authentication import recheck_for
+from qadra.web.api.errors import error_response
 from qadra.web.api.pagination import NewestFirst
 
 M = TypeVar("M", bound=Model)
@@ -20,6 +24,21 @@ M = TypeVar("M", bound=Model)
 
 class BaseView(APIView):
     """A view parses its request into a `RequestModel`, calls one service, and replies with a `ResponseModel`."""
+
+    recheck: Recheck
+    """A view that streams or waits does so through this, and so stops when the caller's access ends."""
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.recheck = recheck_for(request, self.actor)
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Response:
+        """Withhold the reply of a slow request from a caller who has lost access meanwhile."""
+        if hasattr(self, "recheck") and (refusal := self.recheck.check()):
+            location, response = response.get("Location"), error_response(refusal)
+            if location:
+                response["Location"] = location  # what the request started goes on
+        return super().finalize_response(request, response, *args, **kwargs)
 
     @property
     def actor(self) -> Actor:
