@@ -104,7 +104,9 @@ def model(settings, monkeypatch):
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         yield running
-    if providers := sys.modules.get("qadra.llm.providers"):
+    if "qadra.llm.providers" in sys.modules:
+        from qadra.llm import providers  # which waits, if another thread is still importing it
+
         providers._load.cache_clear()  # its clients hold this server's address
 
 
