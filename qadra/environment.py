@@ -88,7 +88,8 @@ def url(name: str) -> str:
         parts = urlsplit(raw)
         if not raw or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
             return raw
-    problems.append(f"{name} must look like https://host, not {raw!r}")
+    quoted = "" if "@" in raw else f", not {raw!r}"  # it may hold a password
+    problems.append(f"{name} must look like https://host{quoted}")
     return ""
 
 

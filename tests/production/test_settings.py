@@ -36,6 +36,7 @@ def test_production_lists_every_problem_at_once(tmp_path):
 def test_a_weak_key_and_mistyped_values_are_named(tmp_path):
     faults = {"QADRA_SECRET_KEY": "hunter22" * 8, "QADRA_DEBUG": "flase", "EXA_API_KEY_FILE": "/no/such/file"}
     faults["DATABASE_URL"] = "postgresql://me:hunter22/x@127.0.0.1:port/name"
+    faults["QADRA_HTTP_PROXY"] = "me:hunter22@127.0.0.1:3128"
     said = Installation(tmp_path, **PRODUCTION | faults).run("serve", expect=2).stderr
     assert [name for name in faults if name not in said] == []
     assert "hunter22" not in said
