@@ -12,8 +12,10 @@ import pytest
 # The API shows the engine's fold of each node, but not its open visits or its queue. Only those are read from here.
 from flows.engine.events import read as read_event
 from flows.engine.progress import Progress
+from flows.nodes import registry
 from tests import services
 from tests.flows.test_planner import Program
+from tests.flows.test_waiting_again import UntilYes
 from tests.graphs import asks, graph, line, node, sets, when
 from tests.standins.base import Reply
 
@@ -168,6 +170,14 @@ def test_the_folds_agree_on_questions_in_a_loop_and_an_approval(operator, approv
     [approval] = operator.answer(execution, {"x": "second"})["waiting"]
     approver.post(f"/approvals/{approval['wait_id']}/approve")
     assert {"flow_paused", "input_received", "flow_resumed"} <= compare(ended(operator, execution, "completed"))
+
+
+def test_the_folds_agree_on_a_step_that_asks_twice(operator, compare, monkeypatch):
+    monkeypatch.setitem(registry.node_types(), "UntilYes", UntilYes)
+    execution = operator.run(line(node("UntilYes")))
+    for yes in (False, True):
+        operator.answer(execution, {"yes": yes})
+    compare(ended(operator, execution, "completed"))
 
 
 def test_the_folds_agree_on_a_models_tokens_over_several_visits(operator, compare, model):
