@@ -19,7 +19,7 @@ class ConnectionForm(forms.ModelForm):
     url = forms.CharField(
         label="URL",
         widget=forms.TextInput({"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}),
-        help_text="With its user and password, if any. It is stored encrypted, and never shown again.",
+        help_text="With its user and password, if any. It is stored encrypted. Lists show its host, and hide any key.",
     )
     headers = forms.CharField(
         required=False,
