@@ -174,6 +174,9 @@ class Head(models.Model):
     wakes = models.PositiveIntegerField(default=0, help_text="A driver lets go only if it has seen every one.")
     takeovers = models.PositiveIntegerField(default=0, help_text="Leases that lapsed since a step last completed.")
     descendants = models.PositiveIntegerField(default=0, help_text="On a root: the executions made under it.")
+    missing_types = models.TextField(
+        blank=True, default="", help_text="Node types, between spaces, for want of which a worker left it."
+    )
 
     class Meta:
         db_table = "flow_heads"

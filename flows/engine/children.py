@@ -31,6 +31,8 @@ class Children:
             raise rails.exceeded("children", "it")
         tenant_id = self._parent.tenant_id
         snapshot = Snapshot.named(tenant_id, inner) if isinstance(inner, str) else self._inline_snapshot(step.node_id)
+        if self._writer.leaves_for(snapshot.missing_types):
+            return  # the next worker finds the step started and not waiting, and runs it again
         snapshot.graph  # noqa: B018 - a flow with errors fails the node, not each item
         self._snapshots[step.node_id] = snapshot
         self._steps.wait(
@@ -62,6 +64,8 @@ class Children:
         created: list[Execution] = []
         try:
             while len(visit.children) < wait.concurrency and (index := _started_count(visit)) < len(wait.items):
+                if self._writer.leaves_for(self._snapshot(wait).missing_types):
+                    break
                 if child := self._new_child(wait, index):
                     created.append(child)
                     self._writer.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))

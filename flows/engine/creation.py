@@ -29,12 +29,16 @@ class Snapshot:
     flow_data: Any
     flow_id: UUID | None = None
     version: int | None = None
+    saved_with_errors: bool = False
 
     @classmethod
     def from_flow(cls, flow: Flow) -> Self:
         if not flow.is_active:
             raise Invalid(f'the flow "{flow}" is not active', code="inactive_flow")
-        return cls(name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version)
+        errors = any(problem["severity"] == "error" for problem in flow.problems)
+        return cls(
+            name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version, saved_with_errors=errors
+        )
 
     @classmethod
     def named(cls, tenant_id: UUID, name: str) -> Self:
@@ -54,9 +58,18 @@ class Snapshot:
     def from_execution(cls, row: Execution) -> Self:
         return cls(name=row.flow_name, flow_data=row.flow_snapshot, flow_id=row.flow_id, version=row.flow_version)
 
+    @property
+    def missing_types(self) -> set[str]:
+        """The node types that this process lacks, although the process that saved or started the flow had them."""
+        return set() if self.saved_with_errors else self._parsed.missing_types
+
+    @cached_property
+    def _parsed(self) -> Graph[Node]:
+        return graph_of(self.flow_data)
+
     @cached_property
     def graph(self) -> Graph[Node]:
-        graph = graph_of(self.flow_data)
+        graph = self._parsed
         if errors := graph.errors:
             listed = "; ".join(map(str, errors[:10])) + (f"; and {len(errors) - 10} more" if errors[10:] else "")
             problems = [asdict(problem) for problem in graph.problems]

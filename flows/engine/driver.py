@@ -33,7 +33,6 @@ def advance(execution_id: UUID) -> None:
         if claimed := leases.claim(execution_id):
             lease, head = claimed
             writer = JournalWriter(lease, head)
-            metrics.claimed(writer.execution, takeovers=writer.takeovers)
             ids = correlation.RequestIds(writer.execution.request_id, writer.execution.correlation_id)
             with correlation.within(ids), correlation.about(execution_id=execution_id):
                 if graph := _load_graph(writer):
@@ -53,12 +52,16 @@ def advance(execution_id: UUID) -> None:
 
 
 def _load_graph(writer: JournalWriter) -> Graph[Node] | None:
-    """Return the execution's graph. If the execution cannot run, fail it and return None."""
-    rails = settings.QADRA_RAILS
+    """Return the execution's graph. If the execution cannot run here, leave it or fail it, and return None."""
+    rails, snapshot = settings.QADRA_RAILS, Snapshot.from_execution(writer.execution)
+    if not writer.accept(snapshot.missing_types):
+        writer.leave()
+        return None
+    metrics.claimed(writer.execution, takeovers=writer.takeovers)
     try:
         if writer.takeovers > rails.takeovers:
             raise rails.exceeded("takeovers", "the execution")
-        return Snapshot.from_execution(writer.execution).graph
+        return snapshot.graph
     except QadraError as error:
         writer.resume()
         writer.record(events.FlowFailed(error=error.message, code=error.code))

@@ -14,11 +14,19 @@ def claim(execution_id: UUID, owner: UUID, *, now: float, until: float) -> Head 
         claimed = db.sql(
             "UPDATE flow_heads SET takeovers = takeovers + CASE WHEN owner IS NULL THEN 0 ELSE 1 END, "
             "owner = %s, due = %s WHERE execution_id = %s AND (owner IS NULL AND due IS NOT NULL OR due <= %s) "
-            "RETURNING seq, wakes, takeovers",
+            "RETURNING seq, wakes, takeovers, missing_types",
             *(owner, until, execution_id, now),
         )
-    for seq, wakes, takeovers in claimed:
-        return Head(execution_id=execution_id, seq=seq, owner=owner, due=until, wakes=wakes, takeovers=takeovers)
+    for seq, wakes, takeovers, types in claimed:
+        return Head(
+            execution_id=execution_id,
+            seq=seq,
+            owner=owner,
+            due=until,
+            wakes=wakes,
+            takeovers=takeovers,
+            missing_types=types,
+        )
     return None
 
 

@@ -3,7 +3,7 @@
 A worker gives the driver a `JournalWriter` and a `LeaseScheduler`. A flow test gives it a pair that work in memory.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Set
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
@@ -46,6 +46,10 @@ class Writer:
 
     def add_children(self, node_id: str, children: list[Execution]) -> None:
         """Have these new executions run after the next commit."""
+
+    def leaves_for(self, missing_types: Set[str]) -> bool:
+        """Return whether the execution will be left for a worker that has these node types. If so, start nothing."""
+        return False
 
     def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
         """Return the children among `ids` that have ended or paused."""

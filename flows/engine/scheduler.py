@@ -54,7 +54,7 @@ class LeaseScheduler(Scheduler):
         if leases.handing_over.is_set():
             self._stop_by = self._stop_by or time.monotonic() + GRACE
         self._stopping = bool(self._stop_by) or (not self.calls and time.monotonic() - self._began > TIME_SLICE)
-        return self._stopping
+        return self._stopping or self._writer.is_leaving
 
     def due_alarm(self, visit: Visit) -> datetime | None:
         return alarm if (alarm := visit.alarm()) and alarm <= datetime.now(UTC) else None
@@ -84,6 +84,8 @@ class LeaseScheduler(Scheduler):
         """Wait for a call, or briefly for a timer or a child. Return whether there may be more to do here."""
         db.release()
         wakeup = self._lease.wakeup
+        if self._writer.is_leaving and not self._stop_by:  # its calls end first, or the next worker would repeat them
+            return bool(self.calls) and wakeup.wait()
         if self._stopping:
             return bool(self.calls and self._stop_by and wakeup.wait(self._stop_by - time.monotonic()))
         alarm = waits.next_alarm()
@@ -95,6 +97,9 @@ class LeaseScheduler(Scheduler):
 
     def _release(self, waits: Waits) -> bool:
         self.calls.close()
+        if self._writer.is_leaving:
+            self._writer.leave()
+            return True
         if not self._stopping:
             return self._writer.release(due=waits.next_alarm(), pause=waits.is_only_on_people())
         if released := self._writer.release(due=dispatch.due_soon(), pause=False):

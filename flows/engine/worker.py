@@ -14,6 +14,7 @@ from django.db.models import Q
 from flows.engine import dispatch, leases
 from flows.engine.driver import advance
 from flows.models import Head
+from flows.nodes.registry import node_types
 from qadra.core import periodic
 
 SWEEP_SECONDS = 0.5
@@ -34,6 +35,8 @@ class Worker:
         self._embedded = embedded
         self._pool = ThreadPoolExecutor(self._concurrency, thread_name_prefix="qadra-driver")
         self._queued: set[UUID] = set()
+        self._unserved: set[str] = set()
+        """Values of a head's `missing_types` that name a type which this worker lacks too."""
         self._lock = threading.Lock()
         self._periodic_tasks = ExitStack()
         self._sweeper = threading.Thread(target=self._sweep_forever, name="qadra-sweep", daemon=True)
@@ -74,8 +77,12 @@ class Worker:
         if self._families is not None:
             due = due.filter(execution__root_id__in=list(self._families))
         room = self._concurrency - len(leases.held()) - len(self._queued)
-        for execution_id in due.order_by("due").values_list("pk", flat=True)[: max(room, 0)]:
-            self.submit(execution_id)
+        due = due.exclude(missing_types__in=list(self._unserved)).order_by("due")
+        for execution_id, missing_types in due.values_list("pk", "missing_types")[: max(room, 0)]:
+            if set(missing_types.split()) <= node_types().keys():
+                self.submit(execution_id)
+            else:
+                self._unserved.add(missing_types)
 
     def _advance(self, execution_id: UUID) -> None:
         self._queued.discard(execution_id)

@@ -1,7 +1,8 @@
 """Writing one execution's journal: recording events, committing them while the lease is held, and releasing it."""
 
+import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import contextmanager
 from uuid import UUID
 
@@ -13,9 +14,12 @@ from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
 from flows.engine.runtime import Writer
 from flows.models import Execution, Head
+from flows.nodes.registry import node_types
 from flows.status import AT_REST, ExecutionStatus
 from qadra.core import db
 from qadra.llm.usage import USAGE_FIELDS
+
+log = logging.getLogger(__name__)
 
 
 class JournalWriter(Writer):
@@ -28,6 +32,8 @@ class JournalWriter(Writer):
         self.progress, self.seq = journal.load(execution, through=head.seq)  # `seq` counts committed events only
         self._pending: list[Event] = []
         self._effects: list[Callable[[], object]] = []
+        self.is_leaving = False
+        self._missing_types = set(head.missing_types.split())
 
     def record(self, event: Event) -> None:
         self.progress.apply(event)
@@ -69,6 +75,33 @@ class JournalWriter(Writer):
                 self.overrun = settings.QADRA_RAILS.exceeded("children", f'node "{node_id}": it')
 
         self.on_commit(save)
+
+    def leaves_for(self, missing_types: Set[str]) -> bool:
+        if unreported := missing_types - self._missing_types:
+            log.warning(
+                "this worker lacks the node type %s, so it leaves the execution for one that has it",
+                ", ".join(sorted(unreported)),
+            )
+            self._missing_types |= unreported
+        self.is_leaving |= bool(missing_types)
+        return bool(missing_types)
+
+    def accept(self, missing_types: Set[str]) -> bool:
+        """Return whether this worker can run the execution, given the types that its own graph lacks here."""
+        if self.leaves_for(missing_types | (self._missing_types - node_types().keys())):
+            return False
+        if self._missing_types:
+            self._missing_types = set()
+            with self._locked() as head:
+                db.update(Head, head.pk, missing_types="")
+        return True
+
+    def leave(self) -> None:
+        """Give up the lease to a worker that has the missing types. That is no takeover, and forgives none."""
+        with self._locked() as head:
+            db.update(Execution, head.pk, **self.progress.checkpoint(), seq=head.seq)
+            db.update(Head, head.pk, owner=None, due=time.time(), missing_types=" ".join(sorted(self._missing_types)))
+            leases.drop(self.lease)
 
     def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
         resting = Execution.objects.filter(pk__in=ids, status__in=AT_REST)

@@ -42,6 +42,7 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
         if isinstance(inline := node.inner_flow(), dict):
             inner = graph.inner[node_id] = read_graph(inline, types, rails)
             graph.problems += [Problem(node_id, issue.severity, f"in its flow, {issue}") for issue in inner.problems]
+            graph.missing_types |= inner.missing_types
 
     starts = [node_id for node_id, node_type in node_types.items() if node_type and node_type.part == "start"]
     if not starts:
@@ -72,6 +73,7 @@ def _read_node(graph: Graph[N], node_id: str, raw: dict[str, Any], types: Mappin
         graph.error(node_id, 'it needs a "type", such as "Condition"')
         return None
     if name not in types:
+        graph.missing_types.add(name)
         graph.error(node_id, f'there is no node type "{name}"{did_you_mean(name, types, cutoff=0.4)}')
         return None
     node_type = types[name]

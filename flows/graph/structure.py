@@ -34,6 +34,8 @@ class Graph(Generic[N]):
     inner: dict[str, "Graph[N]"] = field(default_factory=dict)
     """The inline graphs of SubFlow and Map nodes, by node id."""
     problems: list[Problem] = field(default_factory=list)
+    missing_types: set[str] = field(default_factory=set)
+    """The node types that it or an inline graph names, and that this process lacks. Each is an error too."""
 
     @property
     def errors(self) -> list[Problem]:

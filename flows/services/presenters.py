@@ -10,7 +10,7 @@ from django.db.models import F, OuterRef, QuerySet, Subquery
 
 from flows.engine import journal
 from flows.engine.progress import Progress
-from flows.models import Entry, Execution, Flow, Question
+from flows.models import Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
 from flows.services import access, schemas
 from flows.status import AT_REST
@@ -37,7 +37,8 @@ def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
 
 def as_started(row: Execution) -> schemas.ExecutionDetail:
     """Present a new execution to its starter, with no query. It holds nothing yet but the input that they gave."""
-    return schemas.ExecutionDetail(**_fields(schemas.ExecutionDetail, row, waiting=[], withheld=False, derived=[]))
+    fields = _fields(schemas.ExecutionDetail, row, waiting=[], withheld=False, derived=[], missing_node_types=[])
+    return schemas.ExecutionDetail(**fields)
 
 
 def executions(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionResponse]:
@@ -95,12 +96,22 @@ def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
 
 def _full_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
     folded = [_current(row, *loaded) for row, loaded in zip(rows, journal.load_many(rows), strict=True)]
-    views = _summary_fields(actor, rows)
+    views, missing = _summary_fields(actor, rows), _missing_node_types(rows)
     for view, row, (progress, seq) in zip(views, rows, folded, strict=True):
         visible = _redacted(progress) if view["withheld"] else progress
         view |= {name: getattr(visible, name) for name in ("state", "output", "node_states", "current_node_id")}
         view |= {"input": {} if view["withheld"] else row.input, "execution_queue": list(progress.queue), "seq": seq}
+        view["missing_node_types"] = [] if row.completed_at else sorted(missing[row.root_id])
     return views
+
+
+def _missing_node_types(rows: Sequence[Execution]) -> defaultdict[UUID, set[str]]:
+    """Return, by root execution, the node types for want of which workers have left any of its family."""
+    left = Head.objects.filter(execution__root_id__in={row.root_id for row in rows if not row.completed_at})
+    missing = defaultdict(set)
+    for root_id, types in left.exclude(missing_types="").values_list("execution__root_id", "missing_types").distinct():
+        missing[root_id].update(types.split())
+    return missing
 
 
 def _current(row: Execution, progress: Progress, seq: int) -> tuple[Progress, int]:

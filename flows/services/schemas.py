@@ -123,6 +123,7 @@ class ExecutionResponse(ExecutionSummary):
     node_states: dict[str, dict[str, Any]]
     execution_queue: list[str]
     current_node_id: str | None
+    missing_node_types: list[str] = Field(description="It, or another of its family, waits for a worker with these.")
 
 
 class ExecutionDetail(ExecutionResponse):

@@ -15,6 +15,8 @@ def summary(view: ExecutionResponse) -> str:
     lines = [f"{view.flow_name}: {view.status}{tokens} (execution {view.id})"]
     if view.origin_id:
         lines.append(f"A {view.origin_kind} of {view.origin_id}")
+    if view.missing_node_types:
+        lines.append(f"It waits for a worker that has the node type {', '.join(view.missing_node_types)}.")
     if view.error:
         lines.append(view.error)
     if view.status == ExecutionStatus.FAILED:

@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from flows.engine.creation import Snapshot
+from flows.models import Flow
 from flows.triggers import cron, firing
 from flows.triggers.models import FiringOutcome, Trigger
 from qadra.core import correlation
@@ -21,6 +23,12 @@ class ScheduleQueue(JobQueue[Trigger]):
 
     def jobs(self) -> QuerySet[Trigger]:
         return Trigger.objects.order_by("next_tick").only("flow", "next_tick")
+
+    def leaves(self, job: Trigger) -> bool:
+        """Leave a tick to a worker that has the flow's node types. If none comes in time, fail it with the reason."""
+        assert job.next_tick
+        flow = Flow.objects.filter(pk=job.flow_id, is_active=True).first()
+        return bool(flow and Snapshot.from_flow(flow).missing_types) and timezone.now() - job.next_tick < GRACE / 2
 
     def transaction(self, job: Trigger) -> AbstractContextManager[object]:
         return firing.locked(job.flow_id)

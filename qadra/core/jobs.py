@@ -41,6 +41,10 @@ class JobQueue(Generic[M]):
         """Do a claimed job, and then delete or `reschedule` it."""
         raise NotImplementedError
 
+    def leaves(self, job: M) -> bool:
+        """Override this to leave a due job, unclaimed, for another worker."""
+        return False
+
     def lease(self) -> timedelta:
         return timedelta(minutes=1)
 
@@ -99,6 +103,8 @@ class JobQueue(Generic[M]):
         if periodic.stopping.is_set():
             return False
         try:
+            if self.leaves(job):
+                return False
             with self.transaction(job):
                 if self._claim(job):
                     self.work(job)

@@ -53,6 +53,12 @@ function SummaryTab() {
       {waiting.length > QUESTIONS_AT_ONCE && (
         <p className="q-hint">{waiting.length - QUESTIONS_AT_ONCE} more wait behind these.</p>
       )}
+      {execution.missing_node_types.length > 0 && (
+        <Alert>
+          This execution waits for a worker that has the node type {execution.missing_node_types.join(", ")}. Ask your
+          system administrator to install it on a worker, or cancel the execution.
+        </Alert>
+      )}
       {error && <Alert tone="error">{error}</Alert>}
       {withheld && <Alert>You may see how this execution goes, but not its data.</Alert>}
       {output && (

@@ -22,7 +22,7 @@ type ExecutionState = {
 
 const BATCH_MS = 60;
 const RETRY_MS = [500, 1000, 2000, 5000];
-const CHILD_POLL_MS = 3000;
+const POLL_MS = 3000;
 /** These events may change the execution's status, questions or usage, so it is read again after them. */
 const REFRESH_EVENTS = /^(flow_|node_waiting|input_received|wait_expired|done)/;
 
@@ -70,11 +70,15 @@ export async function openExecution(execution: Execution) {
   set({ execution, journal, graph: readAndLayOut(execution.flow_snapshot), batches: 0 });
   if (journal.seq > execution.seq) void refresh();
   if (!journal.endedBy) subscribe(execution.id, journal, 0);
-  // A child's question makes no event in its parent while the parent's other branches run.
+  // A child's question makes no event in its parent while the parent's other branches run. Nor does a worker
+  // that leaves the execution for want of a node type.
+  let seenSeq = journal.seq;
   setInterval(() => {
     const waitsForChild = [...journal.nodeStates.values()].some((nodeState) => nodeState.status === "waiting");
-    if (get().syncError || (waitsForChild && !document.hidden)) void refresh();
-  }, CHILD_POLL_MS);
+    const isQuiet = !journal.endedBy && journal.seq === seenSeq;
+    seenSeq = journal.seq;
+    if (get().syncError || ((waitsForChild || isQuiet) && !document.hidden)) void refresh();
+  }, POLL_MS);
 }
 
 function subscribe(id: string, journal: Journal, failures: number) {
