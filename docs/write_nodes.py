@@ -64,4 +64,4 @@ if __name__ == "__main__":
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "qadra.settings"
     django.setup()
-    PAGE.write_text(reference())
+    PAGE.write_text(reference(), encoding="utf-8")

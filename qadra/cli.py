@@ -1,5 +1,8 @@
 """The `qadra` command: Django's management utility, pointed at Qadra's settings."""
 
+import codecs
+import io
+import json
 import logging
 import os
 import sys
@@ -11,6 +14,7 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    _escape_what_cannot_be_written()
     if sys.argv[1:] in (["--version"], ["version"]):
         print(version("qadra"))
         return
@@ -23,3 +27,16 @@ def main() -> None:
     if sys.argv[1:2] not in (["serve"], ["worker"]) and "QADRA_LOG_LEVEL" not in os.environ:
         logging.disable(logging.INFO)  # other commands say what they do themselves
     execute_from_command_line(["qadra", *sys.argv[1:]])
+
+
+def _escape_what_cannot_be_written() -> None:
+    """Write a character that the output's encoding lacks as its JSON escape, so that printed JSON keeps its value."""
+
+    def escape(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+    codecs.register_error("jsonescape", escape)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="jsonescape")

@@ -106,11 +106,13 @@ def generated_key(folder: Path) -> str:
     path = folder / "secret.key"
     if not path.exists():
         # Linking a finished file means that processes which start together agree on one whole key.
-        with NamedTemporaryFile("w", dir=folder) as draft:
+        # It is closed first, as Windows lets no other process read a temporary file that is open.
+        with NamedTemporaryFile("w", dir=folder, delete=False) as draft:
             draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            with suppress(FileExistsError):
-                path.hardlink_to(draft.name)
+        with suppress(FileExistsError):
+            path.hardlink_to(draft.name)
+        with suppress(PermissionError):  # on Windows, while another process reads the key
+            Path(draft.name).unlink()
     return _secret(path.read_text().strip())
 
 

@@ -49,7 +49,8 @@ class Installation:
 
     def run(self, *arguments, expect=0, stdin=""):
         command = [*self.program, *map(str, arguments)]
-        done = subprocess.run(command, env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True)
+        pipes = {"input": stdin, "capture_output": True, "encoding": self.env.get("PYTHONIOENCODING", "utf-8")}
+        done = subprocess.run(command, env=self.env, cwd=self.folder, **pipes)
         assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done

@@ -89,5 +89,11 @@ def _sandboxes() -> asyncio.Future[Any]:
     from pydantic_monty import AsyncMonty
 
     pool = AsyncMonty(max_processes=max(8, 2 * (os.cpu_count() or 1)))
-    eventloop.on_exit(lambda: pool.__aexit__(None, None, None))
-    return asyncio.ensure_future(pool.__aenter__())
+    opening = asyncio.ensure_future(pool.__aenter__())
+
+    async def close() -> None:
+        await opening  # a cancelled step leaves it running
+        await pool.__aexit__(None, None, None)
+
+    eventloop.on_exit(close)
+    return opening

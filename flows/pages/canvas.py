@@ -40,7 +40,7 @@ def _shell(request: HttpRequest, name: str, title: str, id: UUID | None = None) 
     if not MANIFEST.exists():
         return render(request, "canvas/unbuilt.html", status=503)
     get_token(request)  # sets the cookie that the bundle's requests echo
-    bundle = json.loads(MANIFEST.read_text())["src/main.tsx"]
+    bundle = json.loads(MANIFEST.read_text(encoding="utf-8"))["src/main.tsx"]
     return render(request, "canvas/page.html", {"page": name, "title": title, "id": id, "bundle": bundle})
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from flows.services.streams import Message
 from qadra.core import jsonvalues
-from qadra.core.commands import printable
+from qadra.core.commands import printable, symbol
 
 PREVIEW_LENGTH = 100
 MAX_RUNNING_LINES = 8
@@ -48,7 +48,7 @@ class Display:
             case "node_completed":
                 self._running.pop(node_id, None)
                 writes = ", ".join(f"{key} = {_preview(value)}" for key, value in data.get("writes", {}).items())
-                way = f"→ {data['handle']}" if data["handle"] else ""
+                way = f"{symbol('→')} {data['handle']}" if data["handle"] else ""
                 return _step("✓", "green", node_id, way, writes[:PREVIEW_LENGTH], data.get("note", ""))
             case "flow_derived":
                 again = f'; "{data["asks_again"]}" must be signed again' if "asks_again" in data else ""
@@ -61,17 +61,18 @@ class Display:
 
     def _footer(self) -> RenderableType:
         running = list(self._running.items())[:MAX_RUNNING_LINES]
-        return Group(*(Spinner("dots", Text(_one_line(f"{node_id}  {text}"))) for node_id, text in running))
+        spinner = "line" if self.console.options.ascii_only else "dots"
+        return Group(*(Spinner(spinner, Text(_one_line(f"{node_id}  {text}"))) for node_id, text in running))
 
 
 def _step(mark: str, colour: str, node_id: str, *details: str) -> Text:
     text = "".join(f"  {_one_line(detail)}" for detail in details if detail)
-    return Text.assemble((mark, colour), " ", (_one_line(node_id), "bold"), (text, "dim"))
+    return Text.assemble((symbol(mark), colour), " ", (_one_line(node_id), "bold"), (text, "dim"))
 
 
 def _preview(value: Any) -> str:
     text = jsonvalues.dumps(value, spaced=True)
-    return text if len(text) <= 60 else f"{text[:59]}…"
+    return text if len(text) <= 60 else text[:59] + symbol("…")
 
 
 def _one_line(text: str) -> str:

@@ -14,7 +14,7 @@ from flows.services import access, costs, replay
 from flows.services.cases import comparison, recording, store
 from flows.services.cases.format import Case, WithCases
 from flows.terminal.execution_actions import ExecutionActions, add_answers, read_argument
-from qadra.core.commands import FAILED
+from qadra.core.commands import FAILED, symbol
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
 from qadra.core.schemas import parse
 from qadra.llm.usage import Usage
@@ -126,7 +126,7 @@ def _write_cases(path: Path, new_cases: list[Case]) -> None:
 def _format_report(report: comparison.CaseReport) -> str:
     lines = []
     for result in report.results:
-        lines.append(f"{'✓' if result.passed else '✗'} {result.name} ({result.source.replace('_', ' ')})")
+        lines.append(f"{symbol('✓' if result.passed else '✗')} {result.name} ({result.source.replace('_', ' ')})")
         lines += [f"    {difference.message}" for difference in result.differences]
     passed = sum(result.passed for result in report.results)
     return "\n".join([*lines, f"{passed} passed, {len(report.results) - passed} failed"])

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,11 @@ def _load(model: str, future: Future[Embed]) -> None:
 
 
 def _local(name: str) -> Embed:
+    if not find_spec("fastembed"):
+        raise ValueError(
+            "fastembed is not installed (on an Intel Mac it needs Python 3.13 or earlier); "
+            "install it, or set QADRA_EMBEDDING_MODEL to openai:NAME or off"
+        )
     model = _fastembed()(name, cache_dir=settings.QADRA_EMBEDDING_FOLDER, enable_cpu_mem_arena=False)
     # On a CPU, padding a batch to its longest text costs more than batching saves.
     return lambda texts, is_query: model.query_embed(texts) if is_query else model.passage_embed(texts, batch_size=1)

@@ -21,6 +21,14 @@ FAILED, BAD_INPUT = 1, 2
 _CONTROLS = {code: "\ufffd" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"} | {0x0D: ""}
 
 
+_ASCII_SYMBOLS = {"✓": "+", "✗": "x", "↑": "^", "→": "->", "…": "...", "─": "-"}
+
+
+def symbol(mark: str) -> str:
+    """Return a mark such as ✓, or its ASCII stand-in if the output's encoding is not Unicode."""
+    return mark if (sys.stdout.encoding or "utf").lower().startswith("utf") else _ASCII_SYMBOLS[mark]
+
+
 def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 

@@ -40,6 +40,13 @@ def test_a_wheel_runs_a_flow_and_serves_its_pages_and_the_canvas(tmp_path):
         assert served.content == script.read_bytes()
 
 
+@pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "x86_64-apple-darwin"])
+def test_every_pinned_dependency_has_a_wheel_for_windows_and_an_intel_mac(platform, tmp_path):
+    options = ["--python-platform", platform, "--only-binary", ":all:", "--constraint", ROOT / "constraints.txt"]
+    uv("pip", "compile", ROOT / "pyproject.toml", *options, "--output-file", tmp_path / "chosen.txt")
+    assert "daphne==" in (tmp_path / "chosen.txt").read_text()
+
+
 def test_a_git_url_installs_and_runs_a_flow_without_node(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")

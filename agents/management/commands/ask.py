@@ -37,7 +37,8 @@ class Command(commands.Command):
         if event == "flow_started":
             self._families.add(UUID(data["execution_id"]))
         elif event == "step" and data["status"] != "running":
-            words = ("✓" if data["status"] == "completed" else "✗", data["name"], data["tool"], data["target"])
+            mark = commands.symbol("✓" if data["status"] == "completed" else "✗")
+            words = (mark, data["name"], data["tool"], data["target"])
             self.stderr.write(commands.printable(" ".join(filter(None, words))), style_func=str)
 
 
@@ -46,7 +47,8 @@ def _paragraphs(run: RunResponse) -> Iterator[str]:
         yield from filter(None, [run.answer])
         for finding in run.findings:
             lines = [f"failed: {finding.error}"] if finding.error else _evidence(finding)
-            yield f"── {finding.agent} ──\n" + "\n\n".join(lines)
+            rule = commands.symbol("─") * 2
+            yield f"{rule} {finding.agent} {rule}\n" + "\n\n".join(lines)
     else:
         yield from _evidence(run)
 
@@ -55,7 +57,7 @@ def _evidence(result: AgentAnswer) -> Iterator[str]:
     yield from filter(None, [result.answer, result.sql])
     if result.columns:
         left_out = len(result.rows) - MAX_ROWS
-        ending = [f"… and {left_out} more; --json has them"] if left_out > 0 else []
+        ending = [f"{commands.symbol('…')} and {left_out} more; --json has them"] if left_out > 0 else []
         yield "\n".join([*table(result.columns, result.rows[:MAX_ROWS]), *ending])
     if result.sources:
         yield "\n".join(f"[{cited.number}] {cited.title} ({cited.source})" for cited in result.sources)

@@ -6,6 +6,7 @@ No caller chooses a host or a path here, and no redirect is followed.
 import asyncio
 import json
 import ssl
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -79,6 +80,8 @@ async def connect(connection: Connection | None) -> AsyncIterator[Endpoint]:
     except OSError as error:
         raise ToolError(f'the connection "{connection}" names a file that cannot be used: {error}') from None
     socket = url.path if url.scheme == "unix" else ""
+    if socket and sys.platform == "win32":
+        raise ToolError(f'the connection "{connection}" names a Unix socket, which Windows lacks; use an https:// URL')
     base = "http://localhost" if socket else f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
     async with aclosing(http.Client(None, unix_socket=socket, tls=tls, connect_seconds=10)) as client:
         yield Endpoint(

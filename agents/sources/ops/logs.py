@@ -16,6 +16,7 @@ TAIL_LINES = 1_000
 MAX_LINE = 1_000
 MAX_CHARACTERS = 20_000
 
+_NO_WAITING = getattr(os, "O_NONBLOCK", 0)  # opening a pipe would wait for a writer, except on Windows
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\x00+")
 _IDS = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b", re.IGNORECASE)
 _NUMBERS = re.compile(r"((?<![\w.,:/-])[1-5]\d\d(?![\w.]| ?m?s\b))|\d+")
@@ -33,8 +34,7 @@ async def read(target: Target, lines: int, contains: str) -> dict[str, Any]:
 
 def _read(path: str, lines: int, contains: str) -> dict[str, Any]:
     try:
-        # Opening a pipe would otherwise wait for a writer.
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAITING)) as file:
             info = os.fstat(file.fileno())
             if not stat.S_ISREG(info.st_mode):
                 raise ToolError(f"{path} is not an ordinary file")

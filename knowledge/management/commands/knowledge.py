@@ -8,7 +8,7 @@ from knowledge import access, audiences, documents, indexing, readers, search, v
 from knowledge.indexing import IndexingReport
 from knowledge.schemas import DocumentResponse
 from qadra.core import members, storage
-from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable
+from qadra.core.commands import BAD_INPUT, FAILED, Subcommands, add_roles, printable, symbol
 from qadra.core.errors import Invalid, NotFound, QadraError
 from qadra.core.jsonvalues import clean_text
 
@@ -82,7 +82,7 @@ class Command(Subcommands):
         for hit in found.results:
             labels = dict.fromkeys(filter(None, [hit.source, f"page {hit.page}" if hit.page else "", hit.title]))
             text = " ".join(hit.text.split())
-            lines += [f"{hit.score:.2f}  {', '.join(labels)}", f"      {text[:220]}{'…' if text[220:] else ''}"]
+            lines += [f"{hit.score:.2f}  {', '.join(labels)}", f"      {text[:220]}{symbol('…') if text[220:] else ''}"]
         self.report(found.as_json(), "\n".join(lines) or "Nothing found.")
 
     def list_documents(self, **_: Any) -> None:

@@ -22,7 +22,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
         parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
-        parser.add_argument("--demo", action="store_true", help="load the examples, and run one up to its question")
+        parser.add_argument("--demo", action="store_true", help="the first time, load the examples and run one")
 
     def handle(self, *, host: str, port: int, demo: bool, **options: Any) -> None:
         from daphne.endpoints import build_endpoint_description_strings
