@@ -5,7 +5,7 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        from agents import sources
+        from agents import dependents, sources
         from agents.builtin.flow_tool import RUN_FLOW
         from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
         from agents.nodes.agent import Agent
@@ -20,6 +20,7 @@ class AgentsConfig(AppConfig):
         from qadra.web import pages
 
         sources.register_all()
+        dependents.register()
         registry.register(KNOWLEDGE_SEARCH, RUN_FLOW)
         register(Tool, Agent)
         requests.submit = direct.request_approval

@@ -6,10 +6,11 @@ class FlowsConfig(AppConfig):
 
     def ready(self) -> None:
         from flows.pages import questions
-        from flows.services import attachments
+        from flows.services import attachments, dependents
         from qadra.web import inbox, pages
 
         attachments.install()
+        dependents.register()
         inbox.add_source(questions.waiting)
         pages.add_link("Flows", "flow-list", order=10)
         pages.add_link("Executions", "execution-list", order=20)

@@ -50,6 +50,7 @@ class KnowledgeAdmin(ServiceAdmin):
 class DocumentAdmin(KnowledgeAdmin):
     """Lets operators share and delete documents. Documents are added on the Knowledge page."""
 
+    has_history = True
     never = ("add",)
     list_display = ("source", "title", "readers", "status", "passages", "updated_at")
     list_filter = ("status",)

@@ -14,7 +14,7 @@ from knowledge import access, audiences, indexing, readers
 from knowledge.audiences import Rule
 from knowledge.index import store
 from knowledge.models import Audience, Document, Index, Job, Passage, Tombstone
-from qadra.core import jsonvalues, periodic, storage
+from qadra.core import audit, jsonvalues, periodic, storage
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid
 
@@ -75,8 +75,12 @@ def submit(actor: Actor, content: Content, rule: Rule | None, *, claimed: bool =
     job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
     try:
         with store.locked(actor.tenant) as index:
-            document = _get_or_create(actor, source)
+            document, is_new = _get_or_create(actor, source)
             audience = document.audience if rule is None else audiences.get_or_create(actor.tenant, rule)
+            if is_new:
+                _record(actor, audit.Action.ADDED, document, readers=audiences.describe(audience))
+            else:
+                _record_change(actor, document, audience, is_replaced=document.digest != content.digest)
             Job.objects.filter(document=document).delete()
             if document.digest == content.digest:
                 storage.discard_on_commit(job.path)
@@ -105,8 +109,9 @@ def share(actor: Actor, document: Document, rule: Rule) -> Document:
     """Set who may read a document, or a JSON Lines file's records."""
     require_editor(actor)
     with store.locked(actor.tenant) as index:
-        _require_readable(actor, access.document(actor, document.id))
+        _require_readable(actor, stored := access.document(actor, document.id))
         document.audience = audiences.get_or_create(actor.tenant, rule)
+        _record_change(actor, stored, document.audience)
         _share(index, _with_records(actor, document), document.audience)
     return document
 
@@ -118,17 +123,31 @@ def delete(actor: Actor, document: Document) -> None:
         store.remove(Passage.objects.filter(document__in=rows))
         tombstones = [Tombstone(pk, audience_id) for pk, audience_id in rows.values_list("id", "audience")]
         Tombstone.objects.bulk_create(tombstones, store.BATCH)
+        _record(actor, audit.Action.DELETED, document)
         rows.delete()
 
 
-def _get_or_create(actor: Actor, source: str) -> Document:
+def _record_change(actor: Actor, old: Document, audience: Audience, *, is_replaced: bool = False) -> None:
+    changes = {"content": audit.Change("hidden", "hidden")} if is_replaced else {}
+    if audience != old.audience:
+        changes["readers"] = audit.Change(audiences.describe(old.audience), audiences.describe(audience))
+    if changes:
+        _record(actor, audit.Action.CHANGED, old, **changes)
+
+
+def _record(actor: Actor, action: audit.Action, document: Document, **details: object) -> None:
+    """Add to the audit log. Admins read it, and need not be a document's readers, so it gives only the id."""
+    audit.record(actor, action, "document", document, name=str(document.pk), **details)
+
+
+def _get_or_create(actor: Actor, source: str) -> tuple[Document, bool]:
     if document := access.documents(actor).filter(source=source).first():
         _require_readable(actor, document)
-        return document
+        return document, False
     if Document.objects.filter(tenant=actor.tenant, source=source).exists():
         raise Conflict(f'the source "{source}" is taken by a document that you may not read; give it another name')
     everyone = audiences.get_or_create(actor.tenant, audiences.EVERYONE)
-    return Document.objects.create(tenant=actor.tenant, source=source, audience=everyone, added_by=actor.user)
+    return Document.objects.create(tenant=actor.tenant, source=source, audience=everyone, added_by=actor.user), True
 
 
 def _require_readable(actor: Actor, document: Document) -> None:

@@ -14,6 +14,7 @@ from qadra.web.admin_site.fields import RolesField
 
 @admin.register(Agent)
 class AgentAdmin(TenantScopedAdmin):
+    has_history = True
     change_roles = (ADMIN,)
     list_display = ["name", "description", "model", "tool_names"]
     fields = ["name", "description", "instructions", "model", "tools", "roles", "max_turns"]

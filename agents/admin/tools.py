@@ -39,6 +39,8 @@ class RuleForm(VersionedForm, forms.Form):
 class PolicyAdmin(TenantScopedAdmin):
     """The policy page. It lists tools and not rows, since a tool has a row only once its defaults are changed."""
 
+    has_history = True
+
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         if not self.holds(request, ADMIN):
             raise PermissionDenied
@@ -73,6 +75,7 @@ class TargetForm(forms.ModelForm):
 
 @admin.register(AllowedTarget)
 class TargetAdmin(SuperuserAdmin):
+    has_history = True
     form = TargetForm
     fields = ["tenant", "tool", "name", "value", "connection"]
     list_display = ["name", "tool", "tenant", "value", "connection"]

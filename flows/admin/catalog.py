@@ -8,8 +8,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from flows.models import Flow
-from flows.services import access, catalog
+from flows.services import access, catalog, versions
 from qadra.core.actors import APPROVER, OPERATOR
+from qadra.core.models import AuditEntry
 from qadra.core.schemas import parse
 from qadra.web.admin_site.base import ServiceAdmin
 from qadra.web.admin_site.fields import RolesField
@@ -35,6 +36,7 @@ class FlowForm(forms.ModelForm):
 class FlowAdmin(ServiceAdmin):
     """Edits who may start a flow and whether it is active. The graph is edited on the canvas, which merges edits."""
 
+    has_history = True
     view_roles = (APPROVER,)
     change_roles = (OPERATOR,)
     form = FlowForm
@@ -62,9 +64,12 @@ class FlowAdmin(ServiceAdmin):
         changes = {"is_active": data["is_active"], "is_tool": data["is_tool"], "run_roles": run_roles}
         return catalog.update(self.actor(request), existing, parse(catalog.FlowChanges, changes))
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        listed, counts, *rest = super().get_deleted_objects(objs, request)
-        return listed, counts | {"executions": sum(flow.executions.count() for flow in objs)}, *rest
+    def describe_changes(self, row: Flow, entry: AuditEntry) -> str:
+        """Add what a new version did to the graph, of which the audit log has only the version's number."""
+        old, new = entry.changes.get("version", (None, None))
+        if old and (graph := versions.describe_change(row, old, new)):
+            return format_html("{}<div>graph: <code>{}</code></div>", super().describe_changes(row, entry), graph)
+        return super().describe_changes(row, entry)
 
     def delete_model(self, request: HttpRequest, obj: Flow) -> None:
         catalog.delete(self.actor(request), obj)

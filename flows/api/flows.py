@@ -12,6 +12,7 @@ from flows.nodes import registry
 from flows.services import access, catalog, presenters
 from flows.services.catalog import FlowChanges, NewFlow
 from flows.services.schemas import FlowListItem, FlowResponse, FlowVersionResponse
+from qadra.core import dependents
 from qadra.core.actors import OPERATOR
 from qadra.core.schemas import RequestModel, ResponseModel
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
@@ -61,6 +62,15 @@ class FlowVersionListView(BaseView):
         """Every save of a flow."""
         versions = access.flow(self.actor, id).versions.select_related("created_by")
         return self.listing([FlowVersionResponse.model_validate(version) for version in self.page(versions)])
+
+
+class DependentsView(BaseView):
+    @extend_schema(responses=page_of(dependents.Dependents))
+    def get(self, request: Request, id: UUID) -> Response:
+        """What deleting the flow would affect."""
+        flow = access.flow(self.actor, id)
+        self.actor.require(OPERATOR, to="delete flows")
+        return whole_list(dependents.of(flow))
 
 
 class FlowFileResponse(ResponseModel):

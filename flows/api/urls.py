@@ -12,6 +12,7 @@ urlpatterns = [
     path("flows/questions", executions.QuestionListView.as_view()),
     path("flows/<uuid:id>", flows.FlowDetailView.as_view()),
     path("flows/<uuid:id>/versions", flows.FlowVersionListView.as_view()),
+    path("flows/<uuid:id>/dependents", flows.DependentsView.as_view()),
     path("flows/<uuid:id>/export", flows.ExportView.as_view()),
     path("flows/<uuid:id>/cases", cases.CaseListView.as_view()),
     path("flows/<uuid:id>/cases/<uuid:case_id>", cases.CaseDetailView.as_view()),

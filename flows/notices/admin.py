@@ -31,6 +31,7 @@ class HookForm(forms.ModelForm):
 
 @admin.register(Hook)
 class HookAdmin(ServiceAdmin):
+    has_history = True
     change_roles = (ADMIN,)
     form = HookForm
     list_display = ["name", "host", "role", "with_text"]

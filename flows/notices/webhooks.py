@@ -1,6 +1,7 @@
 """A tenant's outgoing webhooks and its record of deliveries, both of which are for admins."""
 
 import secrets
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -9,10 +10,11 @@ from django.conf import settings
 from django.db import IntegrityError
 from django.db.models import QuerySet
 
-from flows.notices.models import Delivery, Hook
+from flows.notices.models import Delivery, DeliveryStatus, Hook
 from flows.notices.schemas import AddedHook, HookChanges, NewHook
 from qadra.core import db, encryption
 from qadra.core.actors import ADMIN, Actor, check_roles
+from qadra.core.dependents import Dependents
 from qadra.core.errors import Conflict, Invalid
 
 MAX_PER_TENANT = 50
@@ -54,6 +56,11 @@ def update(actor: Actor, hook_id: UUID, data: HookChanges) -> Hook:
 def remove(actor: Actor, hook_id: UUID) -> None:
     with db.writing():
         hook(actor, hook_id).delete()
+
+
+def dependents(row: Hook) -> Iterator[Dependents]:
+    unsent = Delivery.objects.filter(hook=row, status=DeliveryStatus.PENDING)
+    yield Dependents(effect="Notices that wait to be sent to it, and never will be", count=unsent.count())
 
 
 def _save(row: Hook, fields: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Which triggers a member may see, and whom they may have one run as."""
 
+from typing import Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -11,10 +12,12 @@ from qadra.core.actors import ADMIN, OPERATOR, Actor
 from qadra.core.errors import Forbidden
 from qadra.core.models import Member
 
+Status = Literal["active", "paused", "blocked"]
+
 
 def triggers(actor: Actor) -> QuerySet[Trigger]:
     actor.require(OPERATOR, to="manage triggers")
-    return Trigger.objects.filter(flow__tenant=actor.tenant).select_related("flow", "member__user")
+    return Trigger.objects.filter(flow__tenant=actor.tenant).select_related("flow", "member__user", "member__tenant")
 
 
 def trigger(actor: Actor, trigger_id: UUID) -> Trigger:
@@ -32,6 +35,17 @@ def roles_to_lend(actor: Actor, member: Member) -> list[str]:
         raise Forbidden(f'only "{member.user}" or an admin may set up a trigger that runs as "{member.user}"')
     members.require_credential_access(actor, member)
     return sorted(Actor.of(member).roles)
+
+
+def status(trigger: Trigger) -> tuple[Status, str | None]:
+    """Return whether a trigger can start its flow and, if it is blocked, why not."""
+    if not trigger.is_active:
+        return "paused", None
+    try:
+        actor_for(trigger)
+    except Forbidden as error:
+        return "blocked", error.message
+    return "active", None
 
 
 def actor_for(trigger: Trigger) -> Actor:

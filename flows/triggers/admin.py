@@ -1,30 +1,48 @@
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from flows.triggers import editing
+from flows.triggers import access, editing
 from flows.triggers.models import Firing, Trigger
 from flows.triggers.schemas import TriggerChanges
 from qadra.core.actors import OPERATOR
 from qadra.web.admin_site.base import TenantScopedAdmin
+from qadra.web.admin_site.fields import badge
+
+_TONES = {"active": "success", "paused": "paused", "blocked": "failed"}
+
+
+class SwitchedOnFilter(admin.BooleanFieldListFilter):
+    """A filter by `is_active`, under another title, since a trigger that is switched on may still be blocked."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = "switched on"
 
 
 @admin.register(Trigger)
 class TriggerAdmin(TenantScopedAdmin):
     """Every trigger of the tenant, to pause, resume or delete. Each is edited on its own page."""
 
+    has_history = True
     tenant_path = "flow__tenant"
     change_roles = (OPERATOR,)
     never = ("add", "change")
-    list_display = ["name", "flow", "kind", "cron", "run_as", "is_active", "next_tick"]
-    list_select_related = ["flow", "member__user"]
-    list_filter = ["kind", "is_active"]
+    list_display = ["name", "flow", "kind", "cron", "run_as", "status", "next_tick"]
+    list_select_related = ["flow", "member__user", "member__tenant"]
+    list_filter = ["kind", ("is_active", SwitchedOnFilter)]
     search_fields = ["name", "flow__name"]
     ordering = ["flow__name", "name"]
-    fields = readonly_fields = ("name", "flow", "kind", "cron", "run_as", "is_active", "next_tick", "page")
+    fields = readonly_fields = ("name", "flow", "kind", "cron", "run_as", "status", "next_tick", "page")
     actions = ["pause", "resume"]
+
+    def status(self, trigger: Trigger) -> str:
+        status, reason = access.status(trigger)
+        return format_html("{} {}", badge(status, _TONES[status]), reason or "")
 
     def page(self, trigger: Trigger) -> str:
         return format_html('<a href="{}">Edit this trigger</a>', reverse("trigger", args=[trigger.id]))

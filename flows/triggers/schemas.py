@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from pydantic import ConfigDict, Field
 
-from flows.triggers import cron
+from flows.triggers import access, cron
 from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 
@@ -90,6 +90,8 @@ class TriggerResponse(ResponseModel):
     name: str
     kind: str = Field(description="`schedule` or `webhook`.")
     is_active: bool
+    status: access.Status = Field(description="`blocked` if it is not paused, but its member cannot start the flow.")
+    blocked_because: str | None
     run_as: str | None = Field(description="Null once the member has been removed.")
     input: dict[str, Any] | None
     condition: str
@@ -122,6 +124,7 @@ class TriggerResponse(ResponseModel):
     def _build(cls, trigger: Trigger, last: Firing | None, origin: str, secret: str | None) -> Self:
         shared = ("id", "flow_id", "name", "kind", "is_active", "run_as", "input", "condition", "key", "created_at")
         fields = {name: getattr(trigger, name) for name in (*shared, *ONLY_FOR[trigger.kind])} | {"secret": secret}
+        fields["status"], fields["blocked_because"] = access.status(trigger)
         if trigger.kind == "webhook":
             fields["url"] = f"{settings.QADRA_URL or origin.rstrip('/')}/hooks/{trigger.id}"
         elif first := trigger.next_tick:

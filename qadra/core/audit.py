@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib.auth.hashers import is_password_usable
@@ -24,6 +24,13 @@ TenantIds = Callable[[Any], Iterable[UUID]]
 _acting: ContextVar[str | None] = ContextVar("acting", default=None)
 
 
+class Change(NamedTuple):
+    """A detail for `record` that had another value before."""
+
+    old: Any
+    new: Any
+
+
 @contextmanager
 def acting_as(name: str) -> Iterator[None]:
     token = _acting.set(name)
@@ -38,7 +45,8 @@ def record(actor: Actor, action: Action, kind: str, row: Model, *, name: str = "
 
     The entry shows `details`, such as a comment, to every admin of the tenant, so they must hold no secret.
     """
-    changes = {key: [None, _truncated(value)] for key, value in details.items() if value not in (None, "")}
+    given = {key: value if isinstance(value, Change) else Change(None, value) for key, value in details.items()}
+    changes = {key: [_truncated(old), _truncated(new)] for key, (old, new) in given.items() if new not in (None, "")}
     _write([actor.tenant.pk], actor.recorded_name, action, kind, row, name or str(row), changes)
 
 

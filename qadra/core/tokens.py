@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from qadra.core import db
 from qadra.core.actors import Actor, check_roles
+from qadra.core.dependents import Dependents
 from qadra.core.errors import Invalid, Unauthenticated
 from qadra.core.models import Member, Token
 
@@ -43,6 +44,11 @@ def revoke(tokens: QuerySet[Token]) -> int:
             token.revoked_at = timezone.now()
             token.save(update_fields=["revoked_at"])
     return len(usable)
+
+
+def dependents(member: Member) -> Iterator[Dependents]:
+    active = (f"{token.name} {token}".strip() for token in member.tokens.all() if token.status == "active")
+    yield Dependents.named("Tokens that stop working", active)
 
 
 def authenticate(secret: str) -> Actor:

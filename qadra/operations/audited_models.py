@@ -15,7 +15,7 @@ from qadra.core.models import Connection, Identity, Member, Token
 
 
 def watch_all() -> None:
-    watch(Flow, "flow", "name", "version", "is_active", "run_roles", "is_tool")
+    watch(Flow, "flow", "name", "description", "version", "is_active", "run_roles", "is_tool")
     watch(Member, "member", "roles")
     watch(User, "user", "username", "password", "email", "is_superuser", "is_active", tenant=_tenants_of)
     watch(Identity, "identity", "user", "issuer", "subject", tenant=lambda identity: _tenants_of(identity.user))
@@ -23,9 +23,11 @@ def watch_all() -> None:
     watch(Connection, "connection", "kind", "address", "secret", "plain", "roles", "tables")
     watch(ToolRule, "tool policy", "enabled", "risky", "agents", "roles")
     watch(AllowedTarget, "allowlist", "value", "connection")
-    watch(Agent, "agent", "name", "instructions", "model", "tools", "roles", "max_turns")
+    watch(Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns")
     watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text")
-    watch(Trigger, "trigger", "flow", "name", "is_active", "member", "cron", "auth", "secret", tenant="flow.tenant_id")
+    trigger = ("flow", "name", "is_active", "member", "roles", "input", "condition", "key")
+    schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret")
+    watch(Trigger, "trigger", *trigger, *schedule, *webhook, tenant="flow.tenant_id")
 
 
 def _tenants_of(user: User) -> list[UUID]:

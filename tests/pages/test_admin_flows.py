@@ -85,7 +85,7 @@ def test_a_flow_is_deleted_only_once_its_executions_have_ended(operator):
     url = f"/admin/flows/flow/{execution['flow_id']}/delete/"
     refused = visit(operator).submit(url, {"post": "yes"})
     assert "has an unfinished execution" in refused.words
-    assert "Executions: 1" in refused.words
+    assert "Executions that are deleted with it: 1" in refused.words
     operator.cancel(execution)
     visit(operator).post(url, {"post": "yes"})
     operator.get(f"/flows/{execution['flow_id']}", expect=404)

@@ -35,6 +35,7 @@ API = [
     ("/conversations/{agent_chat}/messages", OPEN),
     ("/flows", OPEN),
     ("/flows/{flow}/cases", CLOSED),
+    ("/flows/{flow}/dependents", CLOSED),
     ("/flows/{flow}/triggers", CLOSED),
     ("/flows/{flow}/versions", OPEN),
     ("/flows/examples", OPEN),
@@ -72,8 +73,8 @@ LISTS = [
     *PAGES,
     *((path, "#result_list tbody tr", path not in OPEN_CHANGELISTS) for path in CHANGELISTS),
 ]
-BUILT_IN = ["/api/flows/examples", "/api/flows/node-types"]
-"""These list what comes with Qadra, so no record makes them longer."""
+FIXED_LENGTH = ["/api/flows/examples", "/api/flows/node-types", "/api/flows/{flow}/dependents"]
+"""These list what comes with Qadra, or one row for each kind of thing, so no record makes them longer."""
 
 SIGN_OFF = graph("start>sign:approved>end", sign=node("Approval", role="approver"))
 SEARCHES = line(node("SpoFilter", predicate="feeds"), asks())
@@ -217,7 +218,7 @@ def test_no_list_takes_more_queries_when_it_has_more_rows(member, service, model
     small, large, wrong = measure_all(after_adding=SMALL), measure_all(after_adding=LARGE - SMALL), []
     for path in lists:
         (few, for_few), (many, for_many) = small[path], large[path]
-        if not (0 < few == many if path in BUILT_IN else 0 < few < many):
+        if not (0 < few == many if path in FIXED_LENGTH else 0 < few < many):
             wrong.append(f"{path} had {few} rows and then {many}, so its count proves nothing")
         if len(for_few) != len(for_many):
             counts = f"{len(for_few)} queries for {few} rows and {len(for_many)} for {many}"

@@ -42,6 +42,7 @@ API = [
     ("PUT PATCH", "/flows/{flow}", OPERATORS, {"description": "New"}),
     ("DELETE", "/flows/{flow}", OPERATORS),
     ("GET", "/flows/{flow}/versions", MEMBERS),
+    ("GET", "/flows/{flow}/dependents", OPERATORS),
     ("GET", "/flows/{flow}/export", MEMBERS),
     ("POST", "/flows/{flow}/execute", MEMBERS),
     ("GET", "/flows/executions", MEMBERS),

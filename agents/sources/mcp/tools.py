@@ -19,7 +19,7 @@ from agents.runs.context import AgentCaller
 from agents.tools import registry
 from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
-from qadra.core import db, eventloop, periodic
+from qadra.core import audit, db, eventloop, periodic
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
 from qadra.core.models import Connection, Tenant
@@ -57,7 +57,10 @@ def refresh(connection: Connection) -> list[str]:
     with db.writing():
         before = McpListing.objects.filter(connection=connection, address=connection.address).first()
         changed = [_name(connection, tool) for tool in tools if not before or tool not in before.tools]
-        ToolRule.objects.filter(tenant=connection.tenant_id, tool__in=changed).update(risky=True)
+        with audit.acting_as(f'the MCP server "{connection}"'):
+            for rule in ToolRule.objects.filter(tenant=connection.tenant_id, tool__in=changed, risky=False):
+                rule.risky = True
+                rule.save(update_fields=["risky"])
         values = {"address": connection.address, "tools": tools, "due": timezone.now() + REFRESH_INTERVAL}
         McpListing.objects.update_or_create(connection=connection, defaults=values)
     return [_name(connection, tool) for tool in tools]

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
-from django.utils.html import format_html_join
 
 from qadra.core.models import AuditEntry
 from qadra.web.admin_site.base import TenantScopedAdmin
+from qadra.web.admin_site.history import describe_changes
 
 
 @admin.register(AuditEntry)
@@ -28,9 +28,4 @@ class AuditAdmin(TenantScopedAdmin):
 
     @admin.display(description="Changes")
     def all_changes(self, entry: AuditEntry) -> str:
-        def describe(old: object, new: object) -> str:
-            before, after = ("not set" if value is None else value for value in (old, new))
-            return f"{before} → {after}" if entry.action == AuditEntry.Action.CHANGED else f"{after}"
-
-        rows = ((name.replace("_", " "), describe(*change)) for name, change in entry.changes.items())
-        return format_html_join("", "<div>{}: <code>{}</code></div>", rows)
+        return describe_changes(entry)

@@ -65,6 +65,7 @@ class ConnectionForm(forms.ModelForm):
 
 @admin.register(Connection)
 class ConnectionAdmin(SuperuserAdmin):
+    has_history = True
     form = ConnectionForm
     list_display = ["name", "tenant", "kind", "address", "warnings"]
     list_filter = ["tenant", "kind"]

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import update_session_auth_hash
+from django.db.models import Q
 from django.http import HttpRequest
 
 from qadra.core import members
@@ -47,6 +48,7 @@ class NewMemberForm(MemberForm):
 
 @admin.register(Member)
 class MemberAdmin(ServiceAdmin):
+    has_history = True
     change_roles = (ADMIN,)
     spans_tenants = True
     list_display = ["user", "tenant", "role_names", "last_signed_in"]
@@ -96,6 +98,10 @@ class MemberAdmin(ServiceAdmin):
                 update_session_auth_hash(request, member.user)
             self.show_once(request, f"The password of {member.user}", password)
         return member
+
+    def history_filter(self, row: Member) -> Q:
+        """Add the changes to the member's user, such as a new password or email address."""
+        return super().history_filter(row) | Q(kind="user", object_id=str(row.user_id))
 
     def delete_model(self, request: HttpRequest, obj: Member) -> None:
         members.remove(self.actor(request), obj)

@@ -22,6 +22,7 @@ class TokenForm(forms.ModelForm):
 class TokenAdmin(ServiceAdmin):
     """A token is made and revoked, never changed or deleted, so the list is a record of all that were given out."""
 
+    has_history = True
     tenant_path = "member__tenant"
     change_roles = (ADMIN,)
     spans_tenants = True

@@ -1,17 +1,22 @@
 """The base of every page of the admin."""
 
+from operator import attrgetter
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import capfirst
 
+from qadra.core import dependents
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.errors import QadraError
+from qadra.core.models import AuditEntry
 from qadra.web import pages
+from qadra.web.admin_site import history
 from qadra.web.admin_site.site import actor_of, is_superuser
 from qadra.web.stale_forms import VersionedForm
 from qadra.web.submissions import SecretPage, once
@@ -35,6 +40,8 @@ class TenantScopedAdmin(admin.ModelAdmin):
     """Which of "add", "change" and "delete" nobody may do here."""
     spans_tenants = False
     """Whether a superuser manages these rows for every tenant, whatever their own roles."""
+    has_history = False
+    """Whether the audit log records these rows. Those that nobody edits have no History page."""
 
     list_per_page = 50
     show_full_result_count = False
@@ -93,8 +100,43 @@ class TenantScopedAdmin(admin.ModelAdmin):
         return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """List only the chosen rows. Django would list and check each dependent row: too many, and some are hidden."""
-        return [str(row) for row in objs], {str(self.opts.verbose_name_plural): len(objs)}, set(), []
+        """List nothing. Django would list and check each row that cascades: too many, and some are hidden."""
+        return [], {}, set(), []
+
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+        return super().render_delete_form(request, context | {"dependents": dependents.of(context["object"])})
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        return super().render_change_form(request, context | {"has_history": self.has_history}, *args, **kwargs)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Show a row's entries in the audit log, which has the changes made by every route."""
+        if not self.has_history:
+            return self.change_view(request, object_id)
+        response: Any = super().history_view(request, object_id)  # checks that the row exists and may be seen
+        if response.status_code == 200:
+            row = response.context_data["object"]
+            tenant = attrgetter(self.tenant_path.replace("__", "."))(row)
+            entries = AuditEntry.objects.filter(self.history_filter(row), tenant=tenant).order_by("-created_at")
+            page = Paginator(entries, self.list_per_page).get_page(request.GET.get("p"))
+            rows = [(entry, self.describe_changes(row, entry)) for entry in page]
+            earlier = () if page.has_next() else history.earlier_entries(row)
+            response.context_data.update(page=page, rows=rows, earlier=earlier)
+        return response
+
+    def history_filter(self, row: Any) -> Q:
+        """Return the condition for the audit log's entries that make up a row's history."""
+        return Q(object_id=str(row.pk))
+
+    def describe_changes(self, row: Any, entry: AuditEntry) -> str:
+        return history.describe_changes(entry)
+
+    def log_addition(self, request: HttpRequest, *args: Any) -> Any:
+        """Write nothing to Django's own log, since the audit log has the change."""
+
+    log_change = log_deletions = log_addition
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if self.tenant_path == "tenant" and getattr(obj, "tenant_id", None) is None:

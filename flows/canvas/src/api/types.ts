@@ -14,6 +14,7 @@ export type Me = Reply<"GET /me">;
 export type Flow = Reply<"GET /flows/{id}"> & Partial<Pick<Row<"GET /flows">, "last_execution">>;
 export type FlowFile = Omit<Row<"GET /flows/examples">, "format">;
 export type FlowCost = Reply<"GET /flows/{id}/cost">;
+export type Dependents = Row<"GET /flows/{id}/dependents">;
 export type Version = Row<"GET /flows/{id}/versions">;
 export type Validation = Omit<Reply<"POST /flows/validate">, "valid">;
 export type Problem = Validation["problems"][number];

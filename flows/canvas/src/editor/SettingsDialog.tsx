@@ -18,7 +18,12 @@ export function SettingsDialog({ onClose }: { onClose: () => void }) {
   async function apply() {
     const named = roles.split(/[\s,]+/).filter(Boolean);
     if (starters === "roles" && !named.length) throw new Error("Name at least one role.");
-    await setOptions({ is_tool: isTool, run_roles: starters === "all" ? null : starters === "roles" ? named : [] });
+    const run_roles = starters === "all" ? null : starters === "roles" ? named : [];
+    // Only what was changed here is sent, since someone else may have changed the rest after this page was opened.
+    await setOptions({
+      ...(isTool !== flow.is_tool && { is_tool: isTool }),
+      ...(JSON.stringify(run_roles) !== JSON.stringify(flow.run_roles) && { run_roles }),
+    });
     if (description !== draft.description) {
       updateDraft({ description });
       await save();

@@ -1,6 +1,6 @@
 /** These dialogs replay an execution: as a retry, as a fork, or later as a saved test. */
 
-import { type ReactNode, type SubmitEvent, useId, useState } from "react";
+import { useId, useState } from "react";
 import { api, urls } from "../api/client";
 import { useGet } from "../api/hooks";
 import { asText, isObject, type JsonObject, parse } from "../api/json";
@@ -8,8 +8,7 @@ import type { Flow, StateAtEvent } from "../api/types";
 import { FormField } from "../forms/FormField";
 import { labelOf } from "../graph/graph";
 import { Alert } from "../ui/Alert";
-import { Button } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
+import { FormDialog } from "../ui/FormDialog";
 import { showToast } from "../ui/Toasts";
 import { useExecution } from "./store";
 
@@ -115,38 +114,5 @@ function UseLatestFlow({ on, onChange }: { on: boolean; onChange: (on: boolean) 
         {saved}On an edited flow, {SIGN_OFF_NOTE}
       </p>
     </div>
-  );
-}
-
-type FormDialogProps = DialogProps & {
-  title: string;
-  action: string;
-  onSubmit: () => Promise<unknown>;
-  children: ReactNode;
-};
-
-function FormDialog({ title, action, onSubmit, onClose, children }: FormDialogProps) {
-  const [error, setError] = useState<Error>();
-  const [busy, setBusy] = useState(false);
-  function submit(event: SubmitEvent) {
-    event.preventDefault();
-    if (busy) return;
-    setBusy(true);
-    onSubmit()
-      .catch(setError)
-      .finally(() => setBusy(false));
-  }
-  return (
-    <Dialog title={title} onClose={onClose}>
-      <form className="q-form" onSubmit={submit}>
-        {children}
-        {error && <Alert tone="error">{error.message}</Alert>}
-        <footer>
-          <Button type="submit" variant="primary" aria-busy={busy}>
-            {action}
-          </Button>
-        </footer>
-      </form>
-    </Dialog>
   );
 }

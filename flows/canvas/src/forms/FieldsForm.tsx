@@ -7,6 +7,7 @@ import type { Field } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { capitalize, humanize } from "../ui/format";
+import { useAction } from "../ui/useAction";
 import { FieldInput } from "./FieldInput";
 import { FormField } from "./FormField";
 import { ObjectInput } from "./valueInputs";
@@ -26,11 +27,12 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
   const [input, setInput] = useState<JsonObject>(() => defaults(fields));
   const [error, setError] = useState<Error>();
   const [pending, setPending] = useState(0);
+  const { busy, run } = useAction(setError);
   const fieldErrors = error instanceof ApiError && error.code === "invalid_input" ? asObject(error.details) : {};
   const errorOf = ({ name }: Field) =>
     Object.hasOwn(fieldErrors, name) ? capitalize(`this ${fieldErrors[name]}.`) : undefined;
 
-  /** Tracks an upload or a submission. The form cannot be submitted until it has settled. */
+  /** Tracks an upload. The form cannot be submitted until it has settled. */
   function track(work: Promise<unknown>) {
     setError(undefined);
     setPending((now) => now + 1);
@@ -39,7 +41,9 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
 
   function submit(event: SubmitEvent) {
     event.preventDefault();
-    if (!pending) track(onSubmit(input));
+    if (pending) return;
+    setError(undefined);
+    run(() => onSubmit(input));
   }
 
   return (
@@ -76,7 +80,7 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
       {error && !fields.some(errorOf) && <Alert tone="error">{error.message}</Alert>}
       <footer>
         {children}
-        <Button type="submit" variant="primary" aria-busy={pending > 0}>
+        <Button type="submit" variant="primary" aria-busy={busy || pending > 0}>
           {action}
         </Button>
       </footer>

@@ -6,12 +6,12 @@ import type { Flow, Me } from "../api/types";
 import { RunDialog } from "../execution/RunDialog";
 import { readGraph } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
-import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { pluralize } from "../ui/format";
 import { Menu } from "../ui/Menu";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
 import { Toggle } from "../ui/Toggle";
+import { DeleteFlowDialog } from "./DeleteFlowDialog";
 
 /** Shows one flow in the list. `replace` puts the given rows in the place of this one. */
 export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (by: Flow[]) => void }) {
@@ -72,16 +72,7 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         )}
       </Menu>
       {dialog === "run" && <RunDialog flow={flow} graph={readGraph(flow_data)} onClose={onClose} />}
-      {dialog === "delete" && (
-        <ConfirmDialog
-          title={`Delete ${name}?`}
-          action="Delete the flow"
-          onConfirm={() => api.delete(`/flows/${id}`).then(() => replace([]))}
-          onClose={onClose}
-        >
-          Its versions and executions are deleted with it. This cannot be undone.
-        </ConfirmDialog>
-      )}
+      {dialog === "delete" && <DeleteFlowDialog flow={flow} onDeleted={() => replace([])} onClose={onClose} />}
     </li>
   );
 }

@@ -1,12 +1,10 @@
-import { type SubmitEvent, useId, useState } from "react";
+import { useId, useState } from "react";
 import { api, urls } from "../api/client";
 import { createFlow } from "../api/flows";
 import { usePages } from "../api/hooks";
 import type { FlowFile } from "../api/types";
 import { FormField } from "../forms/FormField";
-import { Alert } from "../ui/Alert";
-import { Button } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
+import { FormDialog } from "../ui/FormDialog";
 
 const BLANK: FlowFile = {
   name: "Untitled",
@@ -19,50 +17,35 @@ export function NewFlowDialog({ onClose }: { onClose: () => void }) {
   const examples = usePages<FlowFile>("/flows/examples").rows ?? [];
   const [name, setName] = useState("");
   const [example, setExample] = useState(BLANK);
-  const [error, setError] = useState<Error>();
-  const [busy, setBusy] = useState(false);
 
-  function submit(event: SubmitEvent) {
-    event.preventDefault();
-    setBusy(true);
-    (name.trim() ? api.post("/flows", { ...example, name }) : createFlow(example))
-      .then((flow) => {
-        location.assign(urls.flow(flow.id));
-        onClose();
-      }, setError)
-      .finally(() => setBusy(false));
+  async function create() {
+    const flow = await (name.trim() ? api.post("/flows", { ...example, name }) : createFlow(example));
+    location.assign(urls.flow(flow.id));
+    onClose();
   }
 
   return (
-    <Dialog title="New flow" onClose={onClose}>
-      <form className="q-form" onSubmit={submit}>
-        <FormField id={id} label="Name">
-          <input
-            id={id}
-            maxLength={200}
-            placeholder={example.name}
-            value={name}
-            onChange={({ target }) => setName(target.value)}
-          />
-        </FormField>
-        <fieldset className="choices q-examples" aria-label="Begin with">
-          {[BLANK, ...examples].map((file) => (
-            <label key={file.name}>
-              <input type="radio" name="origin" checked={file === example} onChange={() => setExample(file)} />
-              <span>
-                <strong>{file === BLANK ? "A blank flow" : file.name}</strong>
-                <small>{file.description || "Only a Start node."}</small>
-              </span>
-            </label>
-          ))}
-        </fieldset>
-        {error && <Alert tone="error">{error.message}</Alert>}
-        <footer>
-          <Button type="submit" variant="primary" disabled={busy}>
-            Create
-          </Button>
-        </footer>
-      </form>
-    </Dialog>
+    <FormDialog title="New flow" action="Create" onSubmit={create} onClose={onClose}>
+      <FormField id={id} label="Name">
+        <input
+          id={id}
+          maxLength={200}
+          placeholder={example.name}
+          value={name}
+          onChange={({ target }) => setName(target.value)}
+        />
+      </FormField>
+      <fieldset className="choices q-examples" aria-label="Begin with">
+        {[BLANK, ...examples].map((file) => (
+          <label key={file.name}>
+            <input type="radio" name="origin" checked={file === example} onChange={() => setExample(file)} />
+            <span>
+              <strong>{file === BLANK ? "A blank flow" : file.name}</strong>
+              <small>{file.description || "Only a Start node."}</small>
+            </span>
+          </label>
+        ))}
+      </fieldset>
+    </FormDialog>
   );
 }

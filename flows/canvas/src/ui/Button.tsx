@@ -1,6 +1,7 @@
 import type { LucideIcon } from "lucide-react";
-import { type ComponentProps, useState } from "react";
+import type { ComponentProps } from "react";
 import { showError } from "./Toasts";
+import { useAction } from "./useAction";
 
 type Props = Omit<ComponentProps<"button">, "onClick"> & {
   icon?: LucideIcon;
@@ -10,13 +11,8 @@ type Props = Omit<ComponentProps<"button">, "onClick"> & {
 };
 
 export function Button({ icon: Icon, variant, onClick, children, ...rest }: Props) {
-  const [busy, setBusy] = useState(false);
-  const click = () => {
-    const result = busy ? undefined : onClick?.();
-    if (!(result instanceof Promise)) return;
-    setBusy(true);
-    result.catch(showError).finally(() => setBusy(false));
-  };
+  const { busy, run } = useAction(showError);
+  const click = () => onClick && run(onClick);
   return (
     <button type="button" className={`button ${variant ?? ""}`} aria-busy={busy} onClick={click} {...rest}>
       {Icon && <Icon />}

@@ -1,8 +1,10 @@
 import { showError } from "./Toasts";
+import { useAction } from "./useAction";
 
 type Props = { label: string; on: boolean; disabled?: boolean; onChange: (on: boolean) => Promise<unknown> };
 
 export function Toggle({ label, on, disabled, onChange }: Props) {
+  const { run } = useAction(showError);
   return (
     <button
       type="button"
@@ -11,7 +13,7 @@ export function Toggle({ label, on, disabled, onChange }: Props) {
       aria-checked={on}
       aria-label={label}
       disabled={disabled}
-      onClick={() => onChange(!on).catch(showError)}
+      onClick={() => run(() => onChange(!on))}
     >
       <i />
       <span>{on ? "Active" : "Inactive"}</span>

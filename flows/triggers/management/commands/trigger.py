@@ -77,7 +77,7 @@ class Command(Subcommands):
             when = (row["url"] or f"{trigger.cron} ({trigger.timezone})") if trigger.is_active else "paused"
             last = row["last_firing"] and row["last_firing"]["outcome"]
             rows.append(row | {"flow": trigger.flow.name, "when": when, "last": last})
-        self.report_list(rows, ["flow", "name", "run_as", "when", "last"], empty="No triggers yet.")
+        self.report_list(rows, ["flow", "name", "run_as", "when", "last", "status"], empty="No triggers yet.")
 
     def _trigger_action(self, action: str, method: Any) -> ArgumentParser:
         parser = self.action(action, method)

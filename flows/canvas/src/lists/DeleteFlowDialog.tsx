@@ -1,0 +1,37 @@
+import { api } from "../api/client";
+import { usePages } from "../api/hooks";
+import type { Dependents, Flow } from "../api/types";
+import { Alert } from "../ui/Alert";
+import { ConfirmDialog } from "../ui/ConfirmDialog";
+
+type Props = { flow: Flow; onDeleted: () => void; onClose: () => void };
+
+export function DeleteFlowDialog({ flow, onDeleted, onClose }: Props) {
+  const { rows, error } = usePages<Dependents>(`/flows/${flow.id}/dependents`);
+  const details = error ? (
+    <Alert tone="warning">{`What depends on it is not known: ${error.message}`}</Alert>
+  ) : (
+    rows?.map(({ effect, count, names = [] }) => (
+      <p key={effect}>
+        <strong>
+          {effect}: {count}
+        </strong>
+        <br />
+        {names.join(", ")}
+        {names.length > 0 && count > names.length && ", …"}
+      </p>
+    ))
+  );
+  return (
+    <ConfirmDialog
+      title={`Delete ${flow.name}?`}
+      action="Delete the flow"
+      details={details}
+      disabled={!(rows || error)}
+      onConfirm={() => api.delete(`/flows/${flow.id}`).then(onDeleted)}
+      onClose={onClose}
+    >
+      Its versions are deleted with it. This cannot be undone.
+    </ConfirmDialog>
+  );
+}

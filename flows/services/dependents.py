@@ -1,0 +1,45 @@
+"""The flows and executions that depend on a connection, a flow or a member."""
+
+from collections.abc import Callable, Iterator
+from uuid import UUID
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from flows.models import Execution, Flow
+from flows.nodes.contract import Node
+from flows.nodes.registry import graph_of
+from qadra.core import dependents, jsonvalues
+from qadra.core.dependents import Dependents
+from qadra.core.models import Connection, Member
+
+
+def register() -> None:
+    dependents.add(Connection, _of_connection)
+    dependents.add(Flow, _of_flow)
+    dependents.add(Member, _of_member)
+
+
+def flows_with(tenant_id: UUID, word: str, matches: Callable[[Node], bool]) -> set[str]:
+    """Return the names of the flows that have a matching node. Only the graphs whose JSON holds `word` are read."""
+    flows = Flow.objects.filter(tenant=tenant_id).alias(text=Cast("flow_data", TextField()))
+    rows = flows.filter(text__contains=jsonvalues.dumps(word)[1:-1]).values_list("name", "flow_data")
+    return {name for name, data in rows if any(matches(node) for _, node in graph_of(data).every_node())}
+
+
+def _of_connection(connection: Connection) -> Iterator[Dependents]:
+    users = flows_with(connection.tenant_id, connection.name, lambda node: node.connection_name() == connection.name)
+    yield Dependents.named("Flows that use it, and will fail there", users)
+
+
+def _of_flow(flow: Flow) -> Iterator[Dependents]:
+    parents = flows_with(flow.tenant_id, flow.name, lambda node: node.inner_flow() == flow.name)
+    yield Dependents.named("Flows that run it, and will fail there", parents - {flow.name})
+    yield Dependents(effect="Executions that are deleted with it", count=flow.executions.count())
+    yield Dependents(effect="Tests that are deleted with it", count=flow.cases.count())
+
+
+def _of_member(member: Member) -> Iterator[Dependents]:
+    started = Execution.objects.filter(tenant=member.tenant_id, started_by=member.user_id, parent=None)
+    effect = "Their unfinished executions, which fail at the next step that needs their roles"
+    yield Dependents(effect=effect, count=started.filter(head__isnull=False).count())
