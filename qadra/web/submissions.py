@@ -45,7 +45,7 @@ def once(view: View) -> View:
         if request.method != "POST":
             return view(request, *args, **kwargs)
         with db.writing():
-            if not request.POST.get(KEY_FIELD):  # a script, which means each request that it sends
+            if not request.POST.get(KEY_FIELD):  # a script sends no key, and each of its requests counts
                 return view(request, *args, **kwargs)
             digest, key = _identify(request)
             # The primary key makes a repeat wait here until the first submission has been committed.

@@ -133,7 +133,7 @@ class TenantScopedAdmin(admin.ModelAdmin):
     def describe_changes(self, row: Any, entry: AuditEntry) -> str:
         return history.describe_changes(entry)
 
-    def log_addition(self, request: HttpRequest, *args: Any) -> Any:
+    def log_addition(self, *args: Any, **kwargs: Any) -> Any:
         """Write nothing to Django's own log, since the audit log has the change."""
 
     log_change = log_deletions = log_addition
