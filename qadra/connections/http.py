@@ -146,7 +146,7 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
         reply = await _exchange(request, url, credentials, max_bytes)
         if not request.follows_redirects or reply.status not in _REDIRECTS or "location" not in reply.headers:
             return reply.scrubbed(Scrubber(credentials)) if credentials else reply
-        target = _absolute(url.join(_parse(reply.headers["location"])))
+        target = _redirect_target(url, reply.headers["location"])
         if not _same_origin(target, url):
             kept = {name: value for name, value in request.headers.items() if name.lower() in _KEPT_ACROSS_ORIGINS}
             request = replace(request, headers=kept)
@@ -214,6 +214,14 @@ def _resolve(text: str, credentials: Credentials | None) -> URL:
         return url
     path = f"{base_url.raw_path.rstrip('/')}/{url.raw_path.lstrip('/')}" if url.raw_path else base_url.raw_path
     return URL(f"{base_url.origin()}{path}").with_query(url.query)
+
+
+def _redirect_target(url: URL, location: str) -> URL:
+    """Return where a redirect leads. An error does not quote it, since it may repeat a connection's secret."""
+    try:
+        return _absolute(url.join(_parse(location)))
+    except Invalid:
+        raise Invalid(f"{url.host} redirected to something that is not an http:// or https:// URL") from None
 
 
 def _parse(text: str) -> URL:

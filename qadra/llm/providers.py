@@ -14,6 +14,7 @@ from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 
+from qadra.connections import Credentials, Scrubber
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 from qadra.llm.completion import Listener, Prompt
@@ -60,10 +61,18 @@ def translate_errors(model: Model) -> Iterator[None]:
     try:
         yield
     except ModelHTTPError as error:
-        body = str(error.body)[:500]
+        body = _scrubber(model).text(str(error.body))[:500]
         raise QadraError(f"the model {model.model_name} answered {error.status_code}: {body}") from None
     except (AgentRunError, UserError) as error:
-        raise QadraError(f"the call to the model {model.model_name} failed: {error}") from None
+        cause = _scrubber(model).text(str(error))
+        raise QadraError(f"the call to the model {model.model_name} failed: {cause}") from None
+
+
+def _scrubber(model: Any) -> Scrubber:
+    """Return the scrubber of a model's credentials, which a gateway may quote when it refuses them."""
+    client = model.client
+    keys = {name: key for name in ("api_key", "auth_token") if (key := getattr(client, name, None))}
+    return Scrubber(Credentials(url=str(client.base_url), headers=keys))
 
 
 async def exchange(
