@@ -145,16 +145,16 @@ class Execution(Record):
         return [UUID(ancestor) for ancestor, _ in self.lineage]
 
 
-class ReplayRequest(models.Model):
-    """Who asked for a retry or a fork, and who was behind its origin. Names are text, so that they outlive both."""
+class ExecutionRequest(models.Model):
+    """Who asked for a retry, a fork or a trigger's execution, and when. Names are text, so that they outlive users."""
 
     execution = models.OneToOneField(Execution, models.CASCADE, primary_key=True, related_name="+")
     by = models.TextField()
     earlier = JSONText(default=list, help_text="The requesters of its origin.")
-    began_at = models.DateTimeField(help_text="When the first execution was started, of those that it goes on from.")
+    began_at = models.DateTimeField(help_text="When the work was first asked for.")
 
     class Meta:
-        db_table = "flow_replay_requests"
+        db_table = "flow_execution_requests"
 
     def __str__(self) -> str:
         return self.by

@@ -11,7 +11,7 @@ from django.db.models import Q
 
 def add_requesters(apps: Any, schema_editor: Any) -> None:
     Approval, Run = apps.get_model("approvals", "Approval"), apps.get_model("agents", "Run")
-    for replay in apps.get_model("flows", "ReplayRequest").objects.iterator():
+    for replay in apps.get_model("flows", "ExecutionRequest").objects.iterator():
         family = apps.get_model("flows", "Execution").objects.filter(root_id=replay.pk).values("pk")
         outcomes = Run.objects.filter(execution_id__in=family).values_list("outcome", flat=True)
         by_agents = [asked["id"] for outcome in outcomes for asked in outcome.get("approvals", ())]

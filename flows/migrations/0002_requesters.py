@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="ReplayRequest",
+            name="ExecutionRequest",
             fields=[
                 (
                     "execution",
@@ -27,13 +27,11 @@ class Migration(migrations.Migration):
                 ("earlier", qadra.core.db.JSONText(default=list, help_text="The requesters of its origin.")),
                 (
                     "began_at",
-                    models.DateTimeField(
-                        help_text="When the first execution was started, of those that it goes on from."
-                    ),
+                    models.DateTimeField(help_text="When the work was first asked for."),
                 ),
             ],
             options={
-                "db_table": "flow_replay_requests",
+                "db_table": "flow_execution_requests",
             },
         ),
     ]

@@ -9,8 +9,8 @@ COMMAND_LINE = "command line"
 
 
 def name_requesters(apps: Any, schema_editor: Any) -> None:
-    Execution, Entry, FlowVersion, ReplayRequest = (
-        apps.get_model("flows", name) for name in ("Execution", "Entry", "FlowVersion", "ReplayRequest")
+    Execution, Entry, FlowVersion, ExecutionRequest = (
+        apps.get_model("flows", name) for name in ("Execution", "Entry", "FlowVersion", "ExecutionRequest")
     )
     replays = Execution.objects.exclude(origin_kind="").select_related("origin").order_by("created_at")
     columns = ("flow_id", "flow_version", "triggered_by", "created_at", "origin__triggered_by", "origin__created_at")
@@ -19,13 +19,13 @@ def name_requesters(apps: Any, schema_editor: Any) -> None:
         askers = [data["by"] or COMMAND_LINE for data in derived.values_list("data", flat=True)]
         first = replay.origin or replay  # the origin may have been pruned
         names, began_at = [first.triggered_by], first.created_at
-        if before := ReplayRequest.objects.filter(pk=replay.origin_id).first():
+        if before := ExecutionRequest.objects.filter(pk=replay.origin_id).first():
             names, began_at = [*before.earlier, before.by], before.began_at
         versions = FlowVersion.objects.filter(flow=replay.flow_id, version__lte=replay.flow_version or 0)
         edits = versions.filter(created_at__gt=began_at).exclude(created_by=None)
         names += [*edits.values_list("created_by__username", flat=True), replay.triggered_by, *askers]
         earlier = [name for name in dict.fromkeys(names) if name != names[-1]]
-        ReplayRequest.objects.create(execution=replay, by=names[-1], earlier=earlier, began_at=began_at)
+        ExecutionRequest.objects.create(execution=replay, by=names[-1], earlier=earlier, began_at=began_at)
 
 
 def close_stray_questions(apps: Any, schema_editor: Any) -> None:

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef
 
 from flows.engine.replay.history import GraphDefinition
-from flows.models import Execution, FlowVersion, ReplayRequest
+from flows.models import Execution, ExecutionRequest, FlowVersion
 from flows.nodes.registry import graph_of
 from qadra.core.actors import Actor
 
@@ -20,7 +20,7 @@ class Requesters:
     """Who started the execution or, if it is a retry or a fork, asked for that."""
     others: list[str]
     began_at: datetime
-    """When the first execution was started, of those that this one goes on from."""
+    """When the work was first asked for: its first execution was started, or that one's trigger was saved."""
 
 
 def of(execution_id: UUID) -> Requesters:
@@ -30,9 +30,9 @@ def of(execution_id: UUID) -> Requesters:
     """
     root_id = Execution.objects.values_list("root_id", flat=True).get(pk=execution_id)
     root = Execution.objects.only("tenant_id", "triggered_by", "created_at").get(pk=root_id)
-    replay = ReplayRequest.objects.filter(pk=root_id).first()
-    latest, earlier = (replay.by, replay.earlier) if replay else (root.triggered_by, [])
-    began_at = replay.began_at if replay else root.created_at
+    request = ExecutionRequest.objects.filter(pk=root_id).first()
+    latest, earlier = (request.by, request.earlier) if request else (root.triggered_by, [])
+    began_at = request.began_at if request else root.created_at
     others = [name for name in dict.fromkeys([*earlier, *_editors(root, since=began_at)]) if name != latest]
     return Requesters(latest=latest, others=others, began_at=began_at)
 
@@ -41,7 +41,12 @@ def record_replay(actor: Actor, origin: Execution, replay: Execution) -> None:
     """Note who asked for a retry or a fork, and its origin's requesters, which must outlast the origin."""
     before = of(origin.id)
     earlier = [*before.others, before.latest]
-    ReplayRequest.objects.create(execution=replay, by=actor.recorded_name, earlier=earlier, began_at=before.began_at)
+    ExecutionRequest.objects.create(execution=replay, by=actor.recorded_name, earlier=earlier, began_at=before.began_at)
+
+
+def record_firing(execution: Execution, *, trigger_saved_at: datetime) -> None:
+    """Note when a trigger's execution was asked for. Its member has not asked for any later change to the flow."""
+    ExecutionRequest.objects.create(execution=execution, by=execution.triggered_by, began_at=trigger_saved_at)
 
 
 def _editors(root: Execution, *, since: datetime) -> list[str]:
@@ -53,12 +58,15 @@ def _editors(root: Execution, *, since: datetime) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _changes_meaning(flow_id: UUID, version: int) -> bool:
-    """Return whether a version does more than move or relabel nodes. Versions never change, so the answer is kept."""
+    """Return whether a version does more than move or relabel nodes. Versions never change, so the answer is kept.
+
+    A new name counts, since a SubFlow or a Map finds its flow by name.
+    """
     pair = FlowVersion.objects.filter(flow=flow_id, version__in=(version - 1, version))
-    meanings = [_meaning(flow_data) for flow_data in pair.values_list("flow_data", flat=True)]
+    meanings = [_meaning(name, flow_data) for name, flow_data in pair.values_list("name", "flow_data")]
     return len(meanings) < 2 or None in meanings or meanings[0] != meanings[1]
 
 
-def _meaning(flow_data: Any) -> Any:
+def _meaning(name: str, flow_data: Any) -> Any:
     graph = graph_of(flow_data)
-    return None if graph.errors else GraphDefinition(graph, flow_data).meaning()
+    return None if graph.errors else (name, GraphDefinition(graph, flow_data).meaning())

@@ -96,6 +96,7 @@ def _save(actor: Actor, trigger: Trigger, fields: dict[str, Any]) -> None:
         if timing != (trigger.cron, trigger.timezone, trigger.is_active):
             upcoming = cron.ticks(trigger.cron, trigger.timezone, after=timezone.now())
             trigger.next_tick = next(upcoming) if trigger.is_active else None
+    trigger.saved_at = timezone.now()
     trigger.save()
 
 

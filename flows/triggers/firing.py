@@ -13,7 +13,7 @@ from django.utils import timezone
 from flows.graph.templates import Expression, Scope, TemplateError, Text, Value
 from flows.models import Flow
 from flows.nodes.contract import ImplicitInput
-from flows.services import executions
+from flows.services import executions, requesters
 from flows.triggers import access
 from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core import db
@@ -85,6 +85,7 @@ def _start(trigger: Trigger, scope: Scope, firing: Firing) -> None:
     if trigger.input is None and isinstance(input, dict):
         input = ImplicitInput(input)
     firing.execution = executions.start(access.actor_for(trigger), trigger.flow, input)
+    requesters.record_firing(firing.execution, trigger_saved_at=trigger.saved_at)
     firing.outcome, firing.key_digest = FiringOutcome.STARTED, key
 
 

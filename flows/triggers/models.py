@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.timezone import now
 
 from flows.models import Execution, Flow
 from qadra.core.db import JSONText
@@ -18,6 +19,7 @@ class Trigger(Record):
     input = JSONText(null=True)
     condition = models.TextField(blank=True)
     key = models.TextField(blank=True)
+    saved_at = models.DateTimeField(default=now, help_text="Whoever edits the flow after this is a requester.")
 
     cron = models.TextField(blank=True)
     timezone = models.TextField()

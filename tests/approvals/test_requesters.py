@@ -7,7 +7,7 @@ from django.apps import apps
 
 from agents.models.custom_agents import Agent
 from approvals.models import Approval
-from flows.models import Execution, ReplayRequest
+from flows.models import Execution, ExecutionRequest
 from tests.approvals.test_nodes import RESTARTS, path_of, sign_off
 from tests.flows.test_retry import fork, redraw, retry
 from tests.graphs import asks, line, node, sets
@@ -88,7 +88,7 @@ def test_what_an_agent_asks_for_in_a_retry_is_the_retriers_too(operator, both, d
 
 def test_upgrading_bars_the_retrier_from_a_request_that_is_pending(operator, approver, both, docker):
     again = retry(both, rejected(operator, approver, line(RESTARTS)))
-    ReplayRequest.objects.all().delete()
+    ExecutionRequest.objects.all().delete()
     Approval.objects.update(requested_by="olive", also_requested_by=[])
     import_module("flows.migrations.0003_stored_executions").name_requesters(apps, None)
     import_module("agents.migrations.0003_stored_requesters").add_requesters(apps, None)
