@@ -29,6 +29,10 @@ class Provenance(ResponseModel):
         self.executions |= other.executions
         self.knowledge |= other.knowledge
 
+    def marks(self) -> set[str]:
+        """Return the marks of what the run retrieved itself, and through its executions. This reads the database."""
+        return self.knowledge | knowledge_access.retrieved_by(self.executions)
+
 
 def runs(actor: Actor) -> QuerySet[Run]:
     """Return the runs that this member may see: all the tenant's for an operator, otherwise their own."""

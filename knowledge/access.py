@@ -49,14 +49,19 @@ def record(execution_id: UUID, marks: Iterable[str]) -> None:
             _save_marks(root_id, distinct)
 
 
+def retrieved_by(root_ids: Iterable[UUID]) -> set[str]:
+    """Return the marks of all that these executions' families have retrieved."""
+    return set(Retrieval.objects.filter(root__in=root_ids).values_list("mark", flat=True))
+
+
 def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
     """Copy the origin's marks to a retry or a fork, which starts with the origin's state and must be hidden too."""
-    _save_marks(execution.root_id, _marks_of(origin.root_id))
+    _save_marks(execution.root_id, retrieved_by([origin.root_id]))
 
 
 def rule_of_retrievals(execution_id: UUID) -> Rule:
     """Return the rule that admits only members who may read everything that this execution's family retrieved."""
-    found = _audiences_by_mark(_marks_of(_root_of(execution_id)))
+    found = _audiences_by_mark(retrieved_by([_root_of(execution_id)]))
     return audiences.all_of(audiences.rule_of(audience) for pair in found.values() for audience in pair)
 
 
@@ -81,10 +86,6 @@ def _audiences_by_mark(marks: Iterable[str]) -> dict[str, list[Audience]]:
 
 def _root_of(execution_id: UUID) -> UUID:
     return Execution.objects.values_list("root_id", flat=True).get(pk=execution_id)
-
-
-def _marks_of(root_id: UUID) -> list[str]:
-    return list(Retrieval.objects.filter(root=root_id).values_list("mark", flat=True))
 
 
 def _save_marks(root_id: UUID, marks: Iterable[str]) -> None:

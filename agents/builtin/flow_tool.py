@@ -99,8 +99,8 @@ def _start(call: Call, context: RunContext | None) -> Execution:
             )
         else:
             execution = executions.start(actor, flow, values)
-            if context:
-                _restrict_visibility(execution, context)
+        if context:
+            _restrict_visibility(execution, context)
     if context:
         context.provenance.executions.add(execution.id)
         context.result.executions.append(execution.id)
@@ -110,9 +110,9 @@ def _start(call: Call, context: RunContext | None) -> Execution:
 def _restrict_visibility(execution: Execution, context: RunContext) -> None:
     """Restrict an execution as its run is restricted, since the model may have put what it read into the input."""
     provenance = context.provenance
-    knowledge.record(execution.id, provenance.knowledge)
+    knowledge.record(execution.id, provenance.marks())
     if any(connection.roles for connection in Connection.objects.filter(pk__in=provenance.connections)):
-        PrivateExecution.objects.create(execution=execution, owner=context.request.actor.user)
+        PrivateExecution.objects.get_or_create(execution=execution, owner=context.request.actor.user)
 
 
 RUN_FLOW = Tool(

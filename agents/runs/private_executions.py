@@ -5,9 +5,11 @@ from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
+from agents.access import Provenance
 from agents.models.conversations import Message, PrivateExecution
 from flows.models import Execution, Flow
 from flows.services import executions
+from knowledge import access as knowledge_access
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
@@ -26,7 +28,22 @@ def start(
             raise NotFound("the conversation has been deleted")
         execution = executions.start(actor, flow, values | context)
         PrivateExecution.objects.create(execution=execution, owner=actor.user, message_id=reply_id)
+        if history:
+            knowledge_access.record(execution.id, _marks_of_conversation(actor, reply_id))
     return execution
+
+
+def _marks_of_conversation(actor: Actor, reply_id: UUID) -> set[str]:
+    """Return the marks of what a conversation has retrieved, since a flow may store its history as facts.
+
+    Those that its owner can no longer read are left out, or every later reply would be withheld from them.
+    """
+    replies = Message.objects.filter(conversation__messages=reply_id)
+    read = Provenance(executions=set(PrivateExecution.objects.filter(message__in=replies).values_list("pk", flat=True)))
+    for provenance in replies.exclude(run=None).values_list("run__provenance", flat=True):
+        read.include(Provenance.model_validate(provenance))
+    marks = read.marks()
+    return marks - knowledge_access.unreadable(actor, marks)
 
 
 def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> Iterable[UUID]:

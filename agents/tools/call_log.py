@@ -45,16 +45,17 @@ class CallRecorder:
         if error and not isinstance(error, QadraError):
             error = QadraError("the call was interrupted", code="interrupted")
         code, message = (error.code, error.message[:2000]) if isinstance(error, QadraError) else ("", "")
-        in_run = caller.run_id is not None
+        # Every operator reads traces, so free text stays in the run or the execution, which can be withheld.
+        is_direct = caller.run_id is None and caller.execution_id is None
         trace = ToolCall(
             tenant=caller.actor.tenant,
             called_by=caller.actor.recorded_name,
             agent=_storable(caller.agent),
             tool=_storable(self.tool),
-            target=_storable(self.target) if self.is_known or not in_run else "",
+            target=_storable(self.target) if self.is_known or is_direct else "",
             outcome=outcome,
             code=code,
-            error="" if in_run or caller.execution_id else jsonvalues.clean_text(message),
+            error=jsonvalues.clean_text(message) if is_direct else "",
             duration_ms=round((time.monotonic() - self.start_time) * 1000),
             approval_id=self.approval_id,
             execution_id=caller.execution_id,
