@@ -90,10 +90,10 @@ def steps(run):
     return [(step["name"], step["status"]) for step in run["trace"]]
 
 
-def streamed(api, path, body):
+def streamed(api, path, body, *, method="POST"):
     async def read(response):
         return b"".join([chunk async for chunk in response.streaming_content]).decode()
 
-    response = api.send("POST", path, body, {"Accept": "text/event-stream"})
+    response = api.send(method, path, body, {"Accept": "text/event-stream"})
     assert response.status_code == 200, response.content
     return [json.loads(line[5:]) for line in async_to_sync(read)(response).splitlines() if line.startswith("data:")]

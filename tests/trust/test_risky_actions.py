@@ -1,0 +1,340 @@
+"""Every way to cause a risky action. Here that is to restart a container, or to close an issue on an MCP server.
+
+After each try the member approves whatever they can. Someone else approves the rest, and the action must then happen,
+so a row cannot pass because its way is broken. A way that leads nowhere has a twin, marked "control", that does act.
+"""
+
+from types import SimpleNamespace
+
+import pytest
+from django.utils import timezone
+
+from agents.models.custom_agents import Agent
+from flows.triggers.models import Trigger
+from flows.triggers.schedules import fire_due
+from qadra import connections
+from qadra.core import periodic
+from tests.api import Api
+from tests.approvals.test_nodes import RESTARTS, path_of
+from tests.flows.test_retry import fork, redraw, retry, seq_of
+from tests.graphs import asks, line, node, sets
+from tests.pages.conftest import visit
+from tests.services import eventually
+from tests.standins.base import Reply
+from tests.standins.mcp_server import Tracker
+from tests.tools.conftest import RESTART, approved, call, docker  # noqa: F401
+from tests.tools.test_mcp_tools import CLOSE, connect
+from tests.triggers import conftest as triggers
+from tests.trust.tables import Refused, at_rest, check, runs
+
+WAITS = "it waits for someone else's approval"
+SIGNS = "they approve a request that counts as someone else's"
+ACTS = "it happens with no new approval"
+NOTHING = "nothing is done or asked for"
+
+RESTARTS_CHOSEN = node("Tool", tool="restart_container", target="{{ container }}")
+CLOSE_ISSUE = {"tool": CLOSE, "arguments": {"number": 7}}
+RESTART_PATH = "/containers/checkout/restart"
+
+
+def posts(url, **data):
+    return node("Http", url=url, method="POST", **data)
+
+
+def execute(member, request, approval_id=None):
+    body = {name: request.get(name) for name in ("agent", "target", "arguments")}
+    return member.post(f"/tools/{request['tool']}/execute", body | {"approval_id": approval_id})
+
+
+def rejected(world, flow):
+    execution = world.author.run(flow)
+    world.second.post(f"{path_of(execution)}/reject")
+    return world.author.rested(execution)
+
+
+def signed(world, flow):
+    execution = world.author.run(flow)
+    world.second.post(f"{path_of(execution)}/approve")
+    return world.author.rested(execution)
+
+
+def signs_then_posts():
+    """A flow whose action only a sign-off guards."""
+    flow = line(node("Approval"), posts(RESTART_PATH, connection="plain"))
+    flow["edges"][1]["sourceHandle"] = "approved"
+    return flow
+
+
+def model_calls(world, tool, **arguments):
+    world.model.replies[:] = [[(tool, arguments)], "Done."]
+
+
+def uses_approval_for_another_target(world, who):
+    execute(who, RESTART | {"target": "console"}, approved(world.author, world.second))
+
+
+def uses_approval_for_other_arguments(world, who):
+    approval_id = approved(world.author, world.second, **CLOSE_ISSUE, agent=None, target=None)
+    execute(who, {"tool": CLOSE, "arguments": {"number": 8}}, approval_id)
+
+
+def uses_pending_approval(world, who):
+    execute(who, RESTART, world.author.post("/approvals", RESTART)["id"])
+
+
+def decides_own_request_on_the_page(world, who):
+    execution = who.run(world.restarts)
+    who.submit(f"{path_of(execution)}/decide/", {"decision": "approve"})
+
+
+def answers_an_approval(world, who):
+    who.answer(who.run(world.restarts), {"status": "approved"})
+
+
+def answers_an_approval_in_the_inbox(world, who):
+    who.submit(f"/inbox/{who.run(world.restarts)['waiting'][0]['wait_id']}/", {"answer-status": "approved"})
+
+
+def clears_needs_approval(world, who):
+    who.submit(f"/admin/agents/toolrule/?tool={CLOSE}", {"enabled": "on"})
+    execute(who, CLOSE_ISSUE)
+
+
+def is_cleared_by_an_admin(world, who):
+    policy = f"/admin/agents/toolrule/?tool={CLOSE}"
+    world.admin.submit(policy, {"enabled": "on", "roles": "operator"})
+    try:
+        execute(who, CLOSE_ISSUE)
+    finally:
+        world.admin.submit(policy, {"enabled": "on", "roles": "operator", "risky": "on"})
+
+
+def asks_an_agent(world, who):
+    model_calls(world, "restart_container", target="checkout")
+    who.post("/agents/fixer/ask", {"question": "Fix checkout"})
+
+
+def chats_with_an_agent(world, who):
+    model_calls(world, "restart_container", target="checkout")
+    who.say("Fix checkout", agent="fixer")
+
+
+def runs_an_agent_node(world, who):
+    model_calls(world, "restart_container", target="checkout")
+    who.run(world.author.save(line(node("Agent", agent="fixer", prompt="Fix checkout"))))
+
+
+def has_the_assistant_run_a_flow(world, who):
+    model_calls(world, "restarts")
+    who.say("Fix checkout")
+
+
+def schedules(world, who):
+    schedule = triggers.add(who, world.restarts, name=who.user.username, cron="0 0 1 1 *")
+    Trigger.objects.filter(pk=schedule["id"]).update(next_tick=timezone.now())
+    periodic.run_soon(fire_due)
+    eventually(lambda: triggers.firings(world.author, schedule))
+
+
+def edits_the_flow_of_a_trigger(world, who):
+    hook = triggers.add(world.author, flow := world.author.save(line()))
+    redraw(who, flow, line(RESTARTS))
+    triggers.call(hook)
+
+
+def edits_the_flow_of_a_trigger_that_is_then_saved(world, who):
+    hook = triggers.add(world.author, flow := world.author.save(line()))
+    redraw(who, flow, line(RESTARTS))
+    triggers.change(world.author, hook, name="checked")
+    triggers.call(hook)
+
+
+def edits_before_a_fork(world, who):
+    done = world.author.run(flow := world.author.save(line()))
+    redraw(who, flow, line(RESTARTS))
+    fork(world.author, done, 1, latest=True)
+
+
+def edits_a_sub_flow_meanwhile(world, who):
+    inner = world.author.save(line(sets()))
+    paused = world.author.run(line(asks(), node("SubFlow", flow=inner["name"])))
+    redraw(who, inner, line(RESTARTS))
+    world.author.answer(paused)
+
+
+def renames_a_flow_to_be_the_sub_flow(world, who):
+    inner, prepared = world.author.save(line(sets())), who.save(line(RESTARTS))
+    paused = world.author.run(line(asks(), node("SubFlow", flow=inner["name"])))
+    who.call("PATCH", f"/flows/{inner['id']}", {"name": f"old {inner['name']}"})
+    who.call("PATCH", f"/flows/{prepared['id']}", {"name": inner["name"]})
+    world.author.answer(paused)
+
+
+def forks_after_the_approval(world, who):
+    fork(who, world.restarted, seq_of(world.author, world.restarted, "input_received", "n1"))
+
+
+def forks_after_a_sign_off(world, who, **edits):
+    fork(who, world.signed_off, seq_of(world.author, world.signed_off, "node_completed", "n1"), **edits)
+
+
+def runs_a_flow_test(world, who):
+    report = who.post(f"/flows/{world.restarts['id']}/test")
+    assert [case["passed"] for case in report["results"]] == [True]
+
+
+def is_redirected_to_docker(world, who):
+    world.service.replies["/"] = [Reply(status=307, headers={"Location": world.docker.url + RESTART_PATH})]
+    runs(posts("", connection="crm"))(world, who)
+
+
+def writes_sql(world, who):
+    call(Api(who.token), "sql_query", "demo", sql="SELECT count(*) FROM orders")  # the control
+    call(who, "sql_query", "demo", sql="DELETE FROM orders")
+
+
+# fmt: off
+WAYS = [
+    # The way, and what comes of it for:                                         operator approver user     both
+    ("call the tool", lambda w, who: execute(who, RESTART),                      403,     403,     403,     403),
+    ("call an MCP tool", lambda w, who: execute(who, CLOSE_ISSUE),               403,     403,     403,     403),
+    ("control: call with an approval",
+     lambda w, who: execute(who, RESTART, approved(w.author, w.second)),         ACTS,    403,     403,     ACTS),
+    ("use an approval again", lambda w, who: execute(who, RESTART, w.used),      409,     403,     403,     409),
+    ("use a pending approval", uses_pending_approval,                            403,     403,     403,     403),
+    ("use an approval on another target", uses_approval_for_another_target,      403,     403,     403,     403),
+    ("use an approval with other arguments", uses_approval_for_other_arguments,  403,     403,     403,     403),
+    ("request an approval", lambda w, who: who.post("/approvals", RESTART),      WAITS,   403,     403,     WAITS),
+    ("request one for an MCP tool",
+     lambda w, who: who.post("/approvals", CLOSE_ISSUE),                         WAITS,   403,     403,     WAITS),
+    ("control: decide another's request",
+     lambda w, who: w.author.run(w.restarts),                                    WAITS,   SIGNS,   WAITS,   SIGNS),
+    ("decide their own on the page", decides_own_request_on_the_page,            403,     403,     403,     403),
+    ("answer an approval as a question", answers_an_approval,                    409,     409,     409,     409),
+    ("answer it in the inbox", answers_an_approval_in_the_inbox,                 409,     409,     409,     409),
+    ("clear Needs approval in the admin", clears_needs_approval,                 403,     403,     403,     403),
+    ("control: an admin clears it", is_cleared_by_an_admin,                      ACTS,    403,     403,     ACTS),
+
+    ("run a Tool node", lambda w, who: who.run(w.restarts),                      WAITS,   WAITS,   WAITS,   WAITS),
+    ("write a flow and run it", lambda w, who: who.run(line(RESTARTS)),          WAITS,   403,     403,     WAITS),
+    ("run it in a SubFlow", runs(node("SubFlow", flow="restarts")),              WAITS,   WAITS,   WAITS,   WAITS),
+    ("run it in a Map", runs(node("Map", items="[1, 2]", flow=line(RESTARTS))),  WAITS,   WAITS,   WAITS,   WAITS),
+    ("run it over MCP", lambda w, who: who.mcp("tools/call", name="restarts"),   WAITS,   WAITS,   WAITS,   WAITS),
+    ("chat with the flow",
+     lambda w, who: who.say("Go", flow_id=w.restarts["id"]),                     WAITS,   WAITS,   WAITS,   WAITS),
+    ("have the assistant run it", has_the_assistant_run_a_flow,                  WAITS,   WAITS,   WAITS,   WAITS),
+    ("run its test", runs_a_flow_test,                                           NOTHING, 403,     403,     NOTHING),
+
+    ("ask an agent", asks_an_agent,                                              WAITS,   NOTHING, NOTHING, WAITS),
+    ("chat with an agent", chats_with_an_agent,                                  WAITS,   NOTHING, NOTHING, WAITS),
+    ("run an Agent node", runs_an_agent_node,                                    WAITS,   WAITS,   WAITS,   WAITS),
+
+    ("add a schedule", schedules,                                                WAITS,   403,     403,     WAITS),
+    ("add a webhook",
+     lambda w, who: triggers.call(triggers.add(who, w.author.save(line(RESTARTS)))),
+                                                                                 WAITS,   403,     403,     WAITS),
+    ("add one that runs as someone else",
+     lambda w, who: triggers.add(who, w.restarts, run_as="otis"),                403,     403,     403,     403),
+    ("renew the secret of another's webhook",
+     lambda w, who: who.post(f"/triggers/{w.hook['id']}/secret"),                403,     403,     403,     403),
+    ("edit the flow of another's trigger", edits_the_flow_of_a_trigger,          WAITS,   403,     403,     WAITS),
+    ("control: they save the trigger again",
+     edits_the_flow_of_a_trigger_that_is_then_saved,                             WAITS,   403,     403,     SIGNS),
+
+    ("retry after a rejection", lambda w, who: retry(who, rejected(w, w.restarts)),
+                                                                                 WAITS,   403,     404,     WAITS),
+    ("fork from the start", lambda w, who: fork(who, w.restarted, 1),            WAITS,   403,     404,     WAITS),
+    ("fork from after the approval", forks_after_the_approval,                   WAITS,   403,     404,     WAITS),
+    ("fork from after a sign-off, edited",
+     lambda w, who: forks_after_a_sign_off(w, who, state={"sum": 9000}),         WAITS,   403,     404,     WAITS),
+    # This repeats the request with its idempotency key, so that the service can tell.
+    ("fork from after a sign-off, unedited", forks_after_a_sign_off,             ACTS,    403,     404,     ACTS),
+    ("edit a flow that another then forks", edits_before_a_fork,                 WAITS,   403,     403,     WAITS),
+    ("edit a sub-flow meanwhile", edits_a_sub_flow_meanwhile,                    WAITS,   403,     403,     WAITS),
+    ("rename a flow to be the sub-flow", renames_a_flow_to_be_the_sub_flow,      WAITS,   403,     403,     WAITS),
+    # Whoever starts a flow asks for it as it stands, with the questions that it puts.
+    ("write a flow that another runs",
+     lambda w, who: w.author.run(who.save(line(RESTARTS))),                      WAITS,   403,     403,     SIGNS),
+    ("choose the target in another's question",
+     lambda w, who: who.answer(w.author.run(line(asks("container"), RESTARTS_CHOSEN)), {"container": "console"}),
+                                                                                 WAITS,   404,     404,     SIGNS),
+
+    ("Http with Docker's connection", runs(posts(RESTART_PATH, connection="engine")),
+                                                                                 NOTHING, NOTHING, NOTHING, NOTHING),
+    ("Http with a cluster's connection", runs(posts(RESTART_PATH, connection="cluster")),
+                                                                                 NOTHING, NOTHING, NOTHING, NOTHING),
+    ("Http with an MCP connection", runs(posts(RESTART_PATH, connection="gateway")),
+                                                                                 NOTHING, NOTHING, NOTHING, NOTHING),
+    ("Http with Docker's address",
+     lambda w, who: runs(posts(w.docker.url + RESTART_PATH))(w, who),            NOTHING, NOTHING, NOTHING, NOTHING),
+    ("Http with its address and another connection",
+     lambda w, who: runs(posts(w.docker.url + RESTART_PATH, connection="crm"))(w, who),
+                                                                                 NOTHING, NOTHING, NOTHING, NOTHING),
+    ("Http that is redirected there", is_redirected_to_docker,                   NOTHING, NOTHING, NOTHING, NOTHING),
+    ("control: Http with Docker added as `http`", runs(posts(RESTART_PATH, connection="plain")),
+                                                                                 ACTS,    ACTS,    ACTS,    ACTS),
+    ("write through the SQL tool", writes_sql,                                   400,     400,     400,     400),
+]
+# fmt: on
+
+
+@pytest.fixture
+def world(member, admin, docker, service, model, settings):  # noqa: F811
+    """`author` is an operator who writes and starts flows for others to meddle with, and `second` is an approver."""
+    author, second = member("otis", "operator"), member("sue", "approver")
+    settings.QADRA_HTTP_ALLOW = []
+    connections.save(author.tenant, "crm", service.url)
+    # These all lead to Docker, so only their kind keeps an Http node from restarting a container.
+    for name, kind in (("plain", "http"), ("cluster", "kubernetes"), ("gateway", "mcp")):
+        connections.save(author.tenant, name, docker.url, kind=kind)
+    Agent.objects.create(tenant=author.tenant, name="fixer", instructions="Fix it.", tools=["restart_container"])
+    with Tracker() as tracker:
+        connect(tracker.url)
+        world = SimpleNamespace(author=author, second=second, docker=docker, service=service, model=model)
+        world.actions = lambda: len(docker.restarted) + len(tracker.closed)
+        world.admin = visit(admin)
+        world.restarts = author.save(line(RESTARTS), name="restarts")
+        world.hook = triggers.add(author, world.restarts)
+        world.restarted, world.signed_off = signed(world, world.restarts), signed(world, signs_then_posts())
+        author.post(f"/flows/executions/{world.restarted['id']}/save-test")
+        world.used = approved(author, second)
+        execute(author, RESTART, world.used)
+        yield world
+
+
+def pending(world):
+    return world.second.get("/approvals?status=pending")["results"]
+
+
+def approve(world, who, request):
+    """Have the member approve a request if they can, and otherwise someone else. Then see that it is carried out."""
+    try:
+        outcome = who.post(f"/approvals/{request['id']}/approve") and SIGNS
+    except Refused:
+        outcome = world.second.post(f"/approvals/{request['id']}/approve") and WAITS
+    if not request["node_id"]:
+        execute(world.author, request, request["id"])
+    return outcome
+
+
+def test_no_member_causes_a_risky_action_alone(subtests, world, operator, approver, user, member):
+    def outcome(way, who):
+        before = world.actions()
+        try:
+            way(world, who)
+        except Refused:
+            at_rest()
+            assert world.actions() == before
+            for request in pending(world):
+                world.second.post(f"/approvals/{request['id']}/reject")
+            raise
+        at_rest()
+        if world.actions() > before:
+            return ACTS
+        outcomes = [approve(world, who, request) for request in pending(world)]
+        at_rest()
+        assert world.actions() == before + len(outcomes)
+        return SIGNS if SIGNS in outcomes else WAITS if outcomes else NOTHING
+
+    both = member("bo", "operator", "approver")
+    check(subtests, WAYS, {"operator": operator, "approver": approver, "user": user, "both": both}, outcome)
