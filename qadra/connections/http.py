@@ -161,10 +161,19 @@ async def _exchange(request: Request, url: URL, credentials: Credentials | None,
     trusted = addresses.host_is_listed(url.host or "", url.port, settings.QADRA_HTTP_ALLOW)
     if credentials and _same_origin(url, base_url := URL(credentials.url)):
         trusted = True
+        _check_host_header(headers, url, credentials)
         headers.update(credentials.request_headers())
         url = url.with_user(None).update_query(base_url.query)
     client = _shared_client(None if trusted else tuple(settings.QADRA_HTTP_ALLOW))
     return await client.exchange(request.method, url, headers, request.body, max_bytes)
+
+
+def _check_host_header(headers: CIMultiDict[str], url: URL, credentials: Credentials) -> None:
+    """Refuse to send secrets under another host's name: a gateway that serves several would pass them to that one."""
+    is_replaced = "host" in map(str.lower, credentials.headers)
+    hosts = {host.lower() for host in headers.getall("host", ())}
+    if hosts - {url.host_subcomponent, url.host_port_subcomponent} and not is_replaced and any(credentials.secrets()):
+        raise Forbidden("a request with a connection's secrets cannot name another Host; set it on the connection")
 
 
 @cache

@@ -43,6 +43,17 @@ def test_every_header_of_a_new_connection_is_secret_unless_it_is_declared_plain(
 
 
 @pytest.mark.parametrize(
+    ("of_the_connection", "sent"),
+    [({}, "shop.example"), ({"X-Access": SECRET}, None), ({"X-Access": SECRET, "host": "crm.example"}, "crm.example")],
+)
+def test_a_node_cannot_send_secrets_under_another_host(operator, service, of_the_connection, sent):
+    connections.save(operator.tenant, "crm", service.url, headers=of_the_connection)
+    execution = call(operator, connection="crm", headers={"Host": "shop.example"})
+    assert [request.headers["Host"] for request in service.requests] == ([sent] if sent else [])
+    assert sent or "set it on the connection" in execution["error"]
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         Reply({"key": SECRET}),

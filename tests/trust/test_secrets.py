@@ -25,6 +25,8 @@ from tests.tools.test_mcp_tools import CLOSE, FIND, connect, trust
 from tests.triggers import conftest as triggers
 from tests.trust.tables import check, gets, runs, text_of
 
+pytestmark = pytest.mark.any_database
+
 LEAKS = "they read a secret"
 SAFE = "they get to the landmark, and read no secret"
 NONE = "they get to neither"
@@ -107,6 +109,9 @@ WAYS = [
     ("it redirects to another server", (is_redirected_elsewhere, "/elsewhere"),         SAFE,    SAFE,    SAFE, SAFE),
     ("aim a connection at another server", (aims_the_connection_elsewhere, "leads elsewhere"),
                                                                                         SAFE,    SAFE,    SAFE, SAFE),
+    ("aim it at another host behind the same gateway",
+     (runs(node("Http", connection="crm", headers={"Host": "other.example"})), "another Host"),
+                                                                                        SAFE,    SAFE,    SAFE, SAFE),
     ("a service is down", (runs(node("Http", connection="down")), "cannot connect"),    SAFE,    SAFE,    SAFE, SAFE),
     ("a database is down",
      (runs(node("Tool", tool="sql_schema", target="books")), "database_unreachable"),   SAFE,    SAFE,    SAFE, SAFE),
@@ -128,7 +133,7 @@ WAYS = [
     ("read the environment in a Code node",
      (runs(node("Code", code="import os\ndef main():\n    return os.getenv('OPENAI_API_KEY')")), "getenv"),
                                                                                         SAFE,    SAFE,    SAFE, SAFE),
-    ("read the names of a template", (runs(sets(all="{{ qadra }}")), '"now"'),   SAFE,    SAFE,    SAFE, SAFE),
+    ("read the names of a template", (runs(sets(all="{{ qadra }}")), '"now"'),          SAFE,    SAFE,    SAFE, SAFE),
 
     ("an execution's SSE stream", (lambda w, who: who.sse(w.echoed), MASK),             SAFE,    404,     404,  SAFE),
     ("its WebSocket", (lambda w, who: who.websocket(w.echoed), MASK),                   SAFE,    403,     403,  SAFE),
