@@ -1,6 +1,7 @@
 """The `qadra` command: Django's management utility, pointed at Qadra's settings."""
 
 import codecs
+import gc
 import io
 import json
 import logging
@@ -8,6 +9,7 @@ import os
 import sys
 from importlib.metadata import version
 
+import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
@@ -26,7 +28,16 @@ def main() -> None:
         sys.exit(2)
     if sys.argv[1:2] not in (["serve"], ["worker"]) and "QADRA_LOG_LEVEL" not in os.environ:
         logging.disable(logging.INFO)  # other commands say what they do themselves
+    _load_apps()
     execute_from_command_line(["qadra", *sys.argv[1:]])
+
+
+def _load_apps() -> None:
+    """Set Django up without the garbage collector, which would walk again and again what lasts anyway."""
+    gc.disable()
+    django.setup()
+    gc.freeze()
+    gc.enable()
 
 
 def _escape_what_cannot_be_written() -> None:
