@@ -8,7 +8,7 @@ import sys
 
 from tests import services
 
-PROCESSES = min((os.cpu_count() or 1) + 1, 4)  # more than the cores, as tests often wait for a server
+PROCESSES = min(2 * (os.cpu_count() or 1), 4)  # more than the cores, as tests often wait for a server
 THROUGH_PGBOUNCER = [
     *(f"tests/flows/test_{name}.py" for name in ("children", "cost", "failures", "leases", "questions")),
     "tests/core/test_jobs.py",

@@ -3,6 +3,7 @@
 A line of input is a command's arguments, as JSON. A line of output is what it printed.
 """
 
+import gc
 import io
 import json
 import os
@@ -12,6 +13,7 @@ import django
 from django.core.management import call_command
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "qadra.settings"
+gc.disable()
 django.setup()
 for line in sys.stdin:
     call_command(*json.loads(line), stdout=(printed := io.StringIO()))

@@ -1,8 +1,10 @@
+import gc
 import os
 import sys
 from dataclasses import replace
 
 import pytest
+from django.db import connection, transaction
 
 from flows.engine.worker import Worker
 from qadra.core import members, tokens
@@ -16,8 +18,9 @@ from tests.standins.service import Service
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "transactional_db" in item.fixturenames:
+        if "transactional_db" in item.fixturenames and not item.get_closest_marker("any_database"):
             item.add_marker("database")
+    gc.freeze()  # or every full collection walks all that has been imported
 
 
 @pytest.hookimpl(wrapper=True)
@@ -33,8 +36,20 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def django_db_keepdb(django_db_keepdb):
-    """PgBouncer stays connected to the test database, which therefore cannot be dropped. It goes with its server."""
-    return django_db_keepdb or os.environ.get("QADRA_TEST_DATABASE") == "pgbouncer"
+    """A database that a pool stays connected to cannot be dropped. It goes with its server."""
+    return django_db_keepdb or connection.vendor == "postgresql"
+
+
+@pytest.fixture
+def transactional_db(django_db_setup, django_db_blocker):
+    """In place of pytest-django's, whose TRUNCATE and new permissions take longer than most tests do."""
+    with django_db_blocker.unblock():
+        yield
+        tables = set(connection.introspection.django_table_names()) - {"django_content_type", "auth_permission"}
+        with transaction.atomic(), connection.cursor() as cursor:
+            for table in sorted(tables):
+                cursor.execute(f"DELETE FROM {table}")
+        connection.close()
 
 
 @pytest.fixture

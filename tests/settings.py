@@ -28,4 +28,5 @@ from qadra.settings import DATABASES, QADRA_HOME  # noqa: E402
 if "DATABASE_URL" not in os.environ:
     DATABASES["default"]["TEST"] = {"NAME": QADRA_HOME / "test.sqlite3"}  # threads cannot share one in memory
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+WHITENOISE_AUTOREFRESH = True  # or each new test client lists every static file
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
