@@ -37,12 +37,17 @@ class TriggerAdmin(TenantScopedAdmin):
     list_filter = ["kind", ("is_active", SwitchedOnFilter)]
     search_fields = ["name", "flow__name"]
     ordering = ["flow__name", "name"]
-    fields = readonly_fields = ("name", "flow", "kind", "cron", "run_as", "status", "next_tick", "page")
+    fields = readonly_fields = ("name", "flow", "kind", "cron", "run_as", "status_with_reason", "next_tick", "page")
     actions = ["pause", "resume"]
 
     def status(self, trigger: Trigger) -> str:
-        status, reason = access.status(trigger)
-        return format_html("{} {}", badge(status, _TONES[status]), reason or "")
+        status, _ = access.status(trigger)
+        return badge(status, _TONES[status])
+
+    @admin.display(description="Status")
+    def status_with_reason(self, trigger: Trigger) -> str:
+        _, reason = access.status(trigger)
+        return format_html("{} {}", self.status(trigger), reason or "")
 
     def page(self, trigger: Trigger) -> str:
         return format_html('<a href="{}">Edit this trigger</a>', reverse("trigger", args=[trigger.id]))

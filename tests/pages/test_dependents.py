@@ -107,9 +107,9 @@ def test_a_member_names_their_triggers_which_are_then_shown_as_blocked(admin, op
 
     browser.post(f"/admin/{page}/delete/", browser.fill(f"/admin/{page}/delete/"))
     for path in (f"/flows/{flow['id']}/triggers/", "/admin/triggers/trigger/"):
-        shown = browser.get(path)
-        assert [badge.text for badge in shown.page.select("main .badge")] == ["blocked", "blocked"]
-        assert "has left; choose another" in shown.words
+        assert [badge.text for badge in browser.get(path).page.select("main .badge")] == ["blocked", "blocked"]
+    for path in (f"/flows/{flow['id']}/triggers/", f"/admin/triggers/trigger/{schedule['id']}/change/"):
+        assert "has left; choose another" in browser.get(path).words
     assert admin.get(f"/triggers/{schedule['id']}")["status"] == "blocked"
     assert change(admin, schedule, run_as="ada")["status"] == "active"
 

@@ -12,7 +12,7 @@ from qadra import connections
 from qadra.core.encryption import UnreadableSecret
 from qadra.core.models import Connection
 from qadra.web.admin.tenants import SuperuserAdmin
-from qadra.web.admin_site.fields import RolesField
+from qadra.web.admin_site.fields import RolesField, badge
 
 
 class ConnectionForm(forms.ModelForm):
@@ -67,10 +67,16 @@ class ConnectionForm(forms.ModelForm):
 class ConnectionAdmin(SuperuserAdmin):
     has_history = True
     form = ConnectionForm
-    list_display = ["name", "tenant", "kind", "address", "warnings"]
+    list_display = ["name", "attention", "tenant", "kind", "address"]
     list_filter = ["tenant", "kind"]
     search_fields = ["name"]
     ordering = ["name"]
+
+    @admin.display(description="Warnings")
+    def attention(self, connection: Connection) -> str:
+        if not connections.warnings(connection):
+            return ""
+        return badge("needs review" if connection.plain is None else "see its page", "warning")
 
     @admin.display()
     def warnings(self, connection: Connection) -> str:
