@@ -3,7 +3,7 @@
 Answers reach upward and cancels downward, so each takes the root's head first, and neither can deadlock the other.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from uuid import UUID
 
@@ -53,8 +53,18 @@ def cancel(execution: Execution, *, by: str | None) -> bool:
 
 def is_active(root_id: UUID) -> bool:
     """Return whether any execution under this root has a driver, or is about to get one."""
+    return _active_heads(root_id).exists()
+
+
+def only_waits_for(root_id: UUID, node_types: Set[str]) -> bool:
+    """Return whether all the work under this root has been left for want of one of these node types."""
+    active = _active_heads(root_id).values_list("owner", "missing_types")
+    return bool(active) and all(not owner and node_types & set(missing.split()) for owner, missing in active)
+
+
+def _active_heads(root_id: UUID) -> QuerySet[Head]:
     working = Q(owner__isnull=False) | Q(due__lte=dispatch.due_soon())
-    return Head.objects.filter(working, execution__root_id=root_id).exists()
+    return Head.objects.filter(working, execution__root_id=root_id)
 
 
 # The functions below must be called with the family's lock held.

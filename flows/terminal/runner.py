@@ -1,4 +1,4 @@
-"""Running an execution in this process, until it ends or nobody here can answer it."""
+"""Running an execution in this process, until it ends or this process can take it no further."""
 
 import asyncio
 import sys
@@ -11,6 +11,7 @@ from uuid import UUID
 from flows.engine import family
 from flows.engine.worker import Worker
 from flows.models import Execution
+from flows.nodes.registry import node_types
 from flows.services import executions, presenters, streams
 from flows.services.schemas import ExecutionDetail, QuestionResponse
 from flows.status import AT_REST
@@ -21,7 +22,7 @@ from qadra.core.errors import Conflict, Invalid
 
 POLL_SECONDS = 0.2
 QUIET_SECONDS = 1.0
-"""After this long with no event, a question is asked although another branch still runs."""
+"""After this long with no event, look for a question or a missing node type, although the execution still runs."""
 
 
 class TerminalRunner:
@@ -48,7 +49,7 @@ class TerminalRunner:
                     time.sleep(POLL_SECONDS / 4)
                     continue
                 questions = [question for question in view.waiting if question.kind == "input"]
-                if not self._answer_one(execution, questions) and view.status in AT_REST and view.seq == self._seq:
+                if not self._answer_one(execution, questions) and view.seq == self._seq and _goes_no_further(view):
                     return view
 
     async def _watch(self, execution: Execution) -> None:
@@ -59,7 +60,7 @@ class TerminalRunner:
                 self._seq = max([self._seq, *(message.get("seq", 0) for message in batch)])
                 if batch:
                     last_event_at = time.monotonic()
-                elif time.monotonic() - last_event_at > QUIET_SECONDS and (self.unused_answers or self._at_terminal):
+                elif time.monotonic() - last_event_at > QUIET_SECONDS:
                     return
 
     def _answer_one(self, execution: Execution, questions: list[QuestionResponse]) -> bool:
@@ -93,3 +94,9 @@ class TerminalRunner:
             code=refusals[0].code,
             details=refusals[0].details,
         )
+
+
+def _goes_no_further(view: ExecutionDetail) -> bool:
+    """Return whether an execution is at rest, or needs a worker with a node type that this process lacks."""
+    lacking = set(view.missing_node_types) - node_types().keys()
+    return view.status in AT_REST or (bool(lacking) and family.only_waits_for(view.root_id, lacking))

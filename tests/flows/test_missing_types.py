@@ -139,3 +139,15 @@ def test_of_two_real_workers_the_one_with_the_package_runs_the_execution(servers
     assert (execution["status"], lacking.log.read_text().count("lacks the node type Shout")) == ("pending", 1)
     servers.worker()
     assert api.rested(execution)["status"] == "completed"
+
+
+def test_a_command_that_lacks_the_type_says_so_and_ends_and_one_that_has_it_goes_on(operator, worker, install, capsys):
+    outer = operator.save(line(node("SubFlow", flow=operator.save(line(node("Shout")))["name"])))
+    worker.__exit__()
+    install(False)
+    with pytest.raises(SystemExit, match="1"):
+        call_command("flow", "run", outer["name"])
+    assert "It waits for a worker that has the node type Shout." in capsys.readouterr().out
+    install(True)
+    call_command("flow", "resume", str(Head.objects.get().pk))
+    assert "HELLO" in capsys.readouterr().out
