@@ -116,7 +116,8 @@ def test_in_the_admin_only_a_real_review_clears_the_flag(root, service):  # noqa
         return browser.submit(path, form | {"kind": "http"} | changes).words
 
     assert "It needs review" in saves(roles="operator")
-    assert "It needs review" not in saves(not_secret="Api-Version")
+    assert "crm needs review" in browser.get("/admin/core/connection/").words
+    assert "needs review" not in saves(not_secret="Api-Version")
     assert [echoed(root)[name] for name in headers] == ["[redacted]", "2030-01-31"]
 
 
