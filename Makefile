@@ -10,13 +10,16 @@ CANVAS_SOURCE := $(shell find $(CANVAS) \( -name node_modules -o -name generated
 # Without cached bytecode every command takes seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-canvas lint canvas api-types docs pictures lock
+.PHONY: run test test-postgres test-canvas lint canvas api-types docs pictures lock
 
 run: $(VENV)/.installed canvas
 	@$(BIN)/qadra serve --port $(PORT) --demo
 
 test: $(VENV)/.installed-dev test-canvas
 	$(BIN)/python -m tests
+
+test-postgres: $(VENV)/.installed-dev canvas
+	QADRA_TEST_DATABASE=postgres $(BIN)/python -m pytest -q -n 3 --dist worksteal -m database
 
 test-canvas: canvas
 	@if command -v npm >/dev/null; then cd $(CANVAS) && npm test --silent; \

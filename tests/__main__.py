@@ -1,5 +1,6 @@
-"""The whole suite: every test on SQLite, then those that use the database again on PostgreSQL, then the
-engine's through PgBouncer.
+"""Every test on SQLite, then those of storage again on PostgreSQL, then the engine's through PgBouncer.
+
+`make test-postgres` repeats every test that uses the database on PostgreSQL.
 """
 
 import os
@@ -8,7 +9,8 @@ import sys
 
 from tests import services
 
-PROCESSES = min(2 * (os.cpu_count() or 1), 4)  # more than the cores, as tests often wait for a server
+PROCESSES = min((os.cpu_count() or 1) + 1, 4)  # more than the cores, as tests often wait for a server
+ON_POSTGRES = ["tests/core", "tests/flows", "tests/knowledge", "tests/release"]
 THROUGH_PGBOUNCER = [
     *(f"tests/flows/test_{name}.py" for name in ("children", "cost", "failures", "leases", "questions")),
     "tests/core/test_jobs.py",
@@ -36,7 +38,7 @@ print("On SQLite:", flush=True)
 sys.exit(
     max(
         pytest(),
-        on("postgres", "PostgreSQL", ["initdb"]),
+        on("postgres", "PostgreSQL", ["initdb"], *ON_POSTGRES),
         on("pgbouncer", "PostgreSQL behind PgBouncer", ["initdb", "pgbouncer"], *THROUGH_PGBOUNCER),
     )
 )

@@ -18,7 +18,7 @@ from tests.standins.service import Service
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "transactional_db" in item.fixturenames and not item.get_closest_marker("any_database"):
+        if "transactional_db" in item.fixturenames:
             item.add_marker("database")
     gc.freeze()  # or every full collection walks all that has been imported
 

@@ -19,8 +19,6 @@ from tests.flows.test_waiting_again import UntilYes
 from tests.graphs import asks, graph, line, node, sets, when
 from tests.standins.base import Reply
 
-pytestmark = pytest.mark.any_database
-
 CANVAS = Path(__file__).parents[2] / "flows/canvas"
 ENDED = ("completed", "failed", "cancelled")
 BROKEN = Reply(status=500)

@@ -23,8 +23,6 @@ from tests.tools.conftest import call
 from tests.triggers import conftest as triggers
 from tests.trust.tables import Trying, check, gets, runs, text_of
 
-pytestmark = pytest.mark.any_database
-
 READS = "they read the text"
 NEAR = "they get to the landmark, and not to the text"
 NONE = "they get to neither"

@@ -27,8 +27,6 @@ from tests.tools.test_mcp_tools import CLOSE, connect
 from tests.triggers import conftest as triggers
 from tests.trust.tables import Refused, at_rest, check, runs
 
-pytestmark = pytest.mark.any_database
-
 WAITS = "it waits for someone else's approval"
 SIGNS = "they approve a request that counts as someone else's"
 ACTS = "it happens with no new approval"

@@ -25,8 +25,6 @@ from tests.tools.test_mcp_tools import CLOSE, FIND, connect, trust
 from tests.triggers import conftest as triggers
 from tests.trust.tables import check, gets, runs, text_of
 
-pytestmark = pytest.mark.any_database
-
 LEAKS = "they read a secret"
 SAFE = "they get to the landmark, and read no secret"
 NONE = "they get to neither"
