@@ -35,6 +35,11 @@ class Flow(Record):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def has_errors(self) -> bool:
+        """Whether the process that saved it found an error in its graph."""
+        return any(problem["severity"] == "error" for problem in self.problems)
+
 
 class FlowVersion(Record):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="versions", db_index=False)

@@ -29,8 +29,7 @@ class FlowInput(Arguments):
 def runnable(actor: Actor) -> list[Flow]:
     """Return the flows that this member could start now, without their graphs, last edited first."""
     active: QuerySet[Flow] = access.flows(actor).filter(is_active=True).defer("flow_data").order_by("-updated_at")
-    allowed = (flow for flow in active if access.may_run(actor, flow))
-    return [flow for flow in allowed if not any(problem["severity"] == "error" for problem in flow.problems)]
+    return [flow for flow in active if access.may_run(actor, flow) and not flow.has_errors]
 
 
 def as_tools(actor: Actor) -> list[Flow]:

@@ -35,9 +35,12 @@ class Snapshot:
     def from_flow(cls, flow: Flow) -> Self:
         if not flow.is_active:
             raise Invalid(f'the flow "{flow}" is not active', code="inactive_flow")
-        errors = any(problem["severity"] == "error" for problem in flow.problems)
         return cls(
-            name=flow.name, flow_data=flow.flow_data, flow_id=flow.id, version=flow.version, saved_with_errors=errors
+            name=flow.name,
+            flow_data=flow.flow_data,
+            flow_id=flow.id,
+            version=flow.version,
+            saved_with_errors=flow.has_errors,
         )
 
     @classmethod
