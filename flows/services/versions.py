@@ -3,6 +3,7 @@
 from typing import Any
 
 from flows.models import Flow
+from qadra.core.errors import first_few
 
 MAX_LISTED = 10
 
@@ -16,7 +17,7 @@ def describe_change(flow: Flow, old: int, new: int) -> str:
         "changed": [name for name in after if before.get(name, after[name]) != after[name]],
         "removed": [name for name in before if name not in after],
     }
-    return "; ".join(f"{verb} {_listed(names)}" for verb, names in changes.items() if names)
+    return "; ".join(f"{verb} {first_few(names, MAX_LISTED)}" for verb, names in changes.items() if names)
 
 
 def _parts(flow_data: Any) -> dict[str, Any]:
@@ -33,8 +34,3 @@ def _objects(flow_data: Any, key: str) -> list[dict[str, Any]]:
     """Return a graph's nodes or its edges. A draft may hold anything there."""
     items = flow_data.get(key) if isinstance(flow_data, dict) else None
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(names[:MAX_LISTED]) + more

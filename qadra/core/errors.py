@@ -1,6 +1,6 @@
 """Errors meant for people. The API turns one into its envelope, and a command into a line and an exit code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
@@ -40,6 +40,12 @@ class NotFound(QadraError):
 class Conflict(QadraError):
     code = "conflict"
     status = 409
+
+
+def first_few(names: Sequence[str], limit: int) -> str:
+    """Return up to `limit` names with commas between, and how many more there are."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 def did_you_mean(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:

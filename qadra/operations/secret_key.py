@@ -5,6 +5,7 @@ import time
 from functools import lru_cache
 
 from qadra.core import encryption
+from qadra.core.errors import first_few
 
 log = logging.getLogger(__name__)
 
@@ -15,8 +16,7 @@ RECHECK_SECONDS = 30
 
 def warn_if_changed() -> None:
     if names := encryption.unreadable():
-        listed = ", ".join(names[:MAX_NAMES]) + (f" and {len(names) - MAX_NAMES} more" if names[MAX_NAMES:] else "")
-        log.warning("the secret key has changed, and does not open %s; %s", listed, ADVICE)
+        log.warning("the secret key has changed, and does not open %s; %s", first_few(names, MAX_NAMES), ADVICE)
 
 
 def check() -> None:
