@@ -13,8 +13,6 @@ from qadra.core.actors import OPERATOR
 from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import badge
 
-_TONES = {"active": "success", "paused": "paused", "blocked": "failed"}
-
 
 class SwitchedOnFilter(admin.BooleanFieldListFilter):
     """A filter by `is_active`, under another title, since a trigger that is switched on may still be blocked."""
@@ -42,12 +40,12 @@ class TriggerAdmin(TenantScopedAdmin):
 
     def status(self, trigger: Trigger) -> str:
         status, _ = access.status(trigger)
-        return badge(status, _TONES[status])
+        return badge(status)
 
     @admin.display(description="Status")
     def status_with_reason(self, trigger: Trigger) -> str:
-        _, reason = access.status(trigger)
-        return format_html("{} {}", self.status(trigger), reason or "")
+        status, reason = access.status(trigger)
+        return format_html("{} {}", badge(status), reason or "")
 
     def page(self, trigger: Trigger) -> str:
         return format_html('<a href="{}">Edit this trigger</a>', reverse("trigger", args=[trigger.id]))

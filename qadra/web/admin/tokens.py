@@ -39,7 +39,7 @@ class TokenAdmin(ServiceAdmin):
 
     @admin.display(description="Status")
     def status(self, token: Token) -> str:
-        return badge(token.status, "success" if token.status == "active" else "")
+        return badge(token.status)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         more = ["limited_to", "created_at", "expires_at", "revoked_at"] if obj else ["roles", "days"]
