@@ -16,6 +16,7 @@ from qadra import connections
 from qadra.core import periodic
 from tests.api import Api
 from tests.approvals.test_nodes import RESTARTS, path_of
+from tests.approvals.test_requesters import rejected
 from tests.flows.test_retry import fork, redraw, retry, seq_of
 from tests.graphs import asks, line, node, sets
 from tests.pages.conftest import visit
@@ -44,12 +45,6 @@ def posts(url, **data):
 def execute(member, request, approval_id=None):
     body = {name: request.get(name) for name in ("agent", "target", "arguments")}
     return member.post(f"/tools/{request['tool']}/execute", body | {"approval_id": approval_id})
-
-
-def rejected(world, flow):
-    execution = world.author.run(flow)
-    world.second.post(f"{path_of(execution)}/reject")
-    return world.author.rested(execution)
 
 
 def signed(world, flow):
@@ -241,8 +236,8 @@ WAYS = [
     ("control: they save the trigger again",
      edits_the_flow_of_a_trigger_that_is_then_saved,                             WAITS,   403,     403,     SIGNS),
 
-    ("retry after a rejection", lambda w, who: retry(who, rejected(w, w.restarts)),
-                                                                                 WAITS,   403,     404,     WAITS),
+    ("retry after a rejection",
+     lambda w, who: retry(who, rejected(w.author, w.second, w.restarts)),        WAITS,   403,     404,     WAITS),
     ("fork from the start", lambda w, who: fork(who, w.restarted, 1),            WAITS,   403,     404,     WAITS),
     ("fork from after the approval", forks_after_the_approval,                   WAITS,   403,     404,     WAITS),
     ("fork from after a sign-off, edited",
