@@ -92,7 +92,7 @@ def _sandboxes() -> asyncio.Future[Any]:
     opening = asyncio.ensure_future(pool.__aenter__())
 
     async def close() -> None:
-        await opening  # a cancelled step leaves it running
+        await opening  # raises if the pool never opened
         await pool.__aexit__(None, None, None)
 
     eventloop.on_exit(close)
