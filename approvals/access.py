@@ -7,7 +7,7 @@ from django.db.models import IntegerField, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, StrIndex
 
 from approvals.models import Approval, ApprovalStatus, has_status
-from flows.services import access as flows_access
+from flows.services import provenance, visibility
 from qadra.core import db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 
@@ -23,7 +23,7 @@ def approval(actor: Actor, approval_id: UUID) -> Approval:
 
 
 def queue(actor: Actor) -> QuerySet[Approval]:
-    """Return the pending approvals that this member can decide."""
+    """Return the pending approvals that are put to this member. They can decide those that are not withheld."""
     pending = approvals(actor).filter(has_status(ApprovalStatus.PENDING))
     name = actor.recorded_name
     # Not `contains`, which ignores case on SQLite.
@@ -38,10 +38,13 @@ def is_own(actor: Actor, approval: Approval) -> bool:
 
 
 def withheld(actor: Actor, rows: Sequence[Approval]) -> set[UUID]:
-    """Return the ids of approvals from someone else's private execution, unless they ask for this member's role."""
-    others = [row for row in rows if row.node_id and not (actor.holds(row.role) or actor.is_user(row.requester_id))]
-    executions = flows_access.executions(actor).only("root_id", "started_by")
-    readable = list(executions.filter(pk__in=[row.execution_id for row in others if row.execution_id]))
-    hidden_roots = flows_access.withheld(actor, readable)
-    visible = {execution.id for execution in readable if execution.root_id not in hidden_roots}
-    return {row.id for row in others if row.execution_id not in visible}
+    """Return the ids of the approvals whose contents this member may not see."""
+    return visibility.withheld(actor, [_contents(actor, row) for row in rows])
+
+
+def _contents(actor: Actor, row: Approval) -> visibility.Contents:
+    """One that a flow waits for is shown to its role and its requester, and to others only with its execution."""
+    is_requester = actor.is_user(row.requester_id)
+    needs_execution = row.node_id and not (actor.holds(row.role) or is_requester)
+    also_from = [provenance.execution(row.execution_id)] if needs_execution else []
+    return visibility.Contents(subject_id=row.id, is_granted=is_requester, also_from=also_from)

@@ -40,8 +40,8 @@ class ApprovalCard:
 def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
     queue = access.queue(actor).order_by("-created_at")
     for row in (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MAX_COUNT):
-        card = ApprovalCard(presenters.approval(actor, row))
-        yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
+        if (card := ApprovalCard(presenters.approval(actor, row))).approval.can_decide:
+            yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
 
 
 def _exact_json(value: Any) -> str:

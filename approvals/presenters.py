@@ -47,7 +47,7 @@ class ApprovalResponse(ResponseModel):
     result: Any
     error: str | None
     can_decide: bool
-    withheld: bool = Field(description="Its contents are left out, as its execution is private to someone else.")
+    withheld: bool = Field(description="Its contents are left out, as they draw on something that you may not read.")
 
 
 def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalResponse]:
@@ -63,4 +63,5 @@ def _response(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalRespons
     values = {name: getattr(row, name) for name in ApprovalResponse.model_fields if hasattr(row, name)}
     values |= {name: None for name in values.keys() - {"reason", "comment", "result"} if values[name] == ""}
     can_decide = row.status == ApprovalStatus.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
+    can_decide = can_decide and not withheld
     return ApprovalResponse(**values | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)

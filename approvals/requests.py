@@ -83,6 +83,8 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
     if access.is_own(actor, approval):
         how = " (starting, retrying, forking or editing an execution all count)" * bool(approval.also_requested_by)
         raise Forbidden(f"nobody decides their own request{how}; someone else must", code="own_request")
+    if access.withheld(actor, [approval]):
+        raise Forbidden("this request draws on something that you may not read; someone else must decide it")
     _require_pending(approval)
     status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
     decision = {"decided_by": actor.recorded_name, "comment": comment or ""}

@@ -102,6 +102,8 @@ class Execution(Record):
     error_code = models.TextField(null=True)  # noqa: DJ001
     bookkeeping = JSONText(default=dict)
 
+    is_agent_run = models.BooleanField(default=False, help_text="It runs an agent that was asked outside any flow.")
+
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     root_id = models.UUIDField(db_index=True)
     lineage = JSONText(default=list, help_text="From the root down, each ancestor's id and the node that waits there.")
@@ -207,6 +209,27 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.seq} {self.event}"
+
+
+class Provenance(models.Model):
+    """One source that a subject has drawn on. Only members who may read all its sources see the subject's contents."""
+
+    class Kind(models.TextChoices):
+        KNOWLEDGE = "knowledge", "The mark of a passage or a fact"
+        CONNECTION = "connection", "The id of a connection"
+        EXECUTION = "execution", "The id of an execution"
+        OWNER = "owner", "The id of the one user whom it is for"
+
+    pk = models.CompositePrimaryKey("subject_id", "kind", "value")
+    subject_id = models.UUIDField(help_text="A root execution, a run, a conversation, or what an agent asked people.")
+    kind = models.CharField(max_length=16, choices=Kind)
+    value = models.CharField(max_length=64)
+
+    class Meta:
+        db_table = "provenance"
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.value}"
 
 
 class Question(Record):

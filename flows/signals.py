@@ -8,6 +8,9 @@ question_opened = Signal()
 questions_lapsed = Signal()
 """Sent with `wait_ids` when questions close unanswered, because they expired or their execution ended."""
 
+execution_ended = Signal()
+"""Sent with `execution_id` and its last `progress`, for every execution, so a receiver must return quickly."""
+
 execution_replayed = Signal()
 """Sent with `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
-whatever hides or keeps something for `origin` must now do the same for `execution`."""
+whatever keeps something for `origin` must now do the same for `execution`."""

@@ -1,15 +1,15 @@
-"""Which documents and triples a member may read, and which executions are hidden for what they retrieved."""
+"""Which documents and triples a member may read, and the marks that say so of what was retrieved."""
 
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Iterable
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
 from flows.models import Execution
+from flows.services import provenance
 from knowledge import audiences
 from knowledge.audiences import Rule
-from knowledge.models import Audience, Document, Retrieval, Tombstone, Triple
+from knowledge.models import Audience, Document, Tombstone, Triple
 from qadra.core import db
 from qadra.core.actors import Actor
 
@@ -43,32 +43,15 @@ def unreadable(actor: Actor, marks: Iterable[str]) -> set[str]:
 
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:
-    if distinct := sorted(set(marks)):
-        root_id = _root_of(execution_id)
-        with db.writing():
-            _save_marks(root_id, distinct)
-
-
-def retrieved_by(root_ids: Iterable[UUID]) -> set[str]:
-    """Return the marks of all that these executions' families have retrieved."""
-    return set(Retrieval.objects.filter(root__in=root_ids).values_list("mark", flat=True))
-
-
-def copy_to_replay(origin: Execution, execution: Execution, **_: Any) -> None:
-    """Copy the origin's marks to a retry or a fork, which starts with the origin's state and must be hidden too."""
-    _save_marks(execution.root_id, retrieved_by([origin.root_id]))
+    if sources := provenance.knowledge(marks):
+        provenance.record([_root_of(execution_id)], sources)
 
 
 def rule_of_retrievals(execution_id: UUID) -> Rule:
     """Return the rule that admits only members who may read everything that this execution's family retrieved."""
-    found = _audiences_by_mark(retrieved_by([_root_of(execution_id)]))
+    retrieved = provenance.sources([_root_of(execution_id)], provenance.Kind.KNOWLEDGE)
+    found = _audiences_by_mark(source.value for source in retrieved)
     return audiences.all_of(audiences.rule_of(audience) for pair in found.values() for audience in pair)
-
-
-def visibility_filter(actor: Actor, root_ids: Collection[UUID]) -> set[UUID]:
-    retrieved = list(Retrieval.objects.filter(root__in=root_ids).values_list("root", "mark"))
-    hidden = unreadable(actor, (mark for _, mark in retrieved))
-    return {root for root, mark in retrieved if mark in hidden}
 
 
 def _audiences_by_mark(marks: Iterable[str]) -> dict[str, list[Audience]]:
@@ -86,7 +69,3 @@ def _audiences_by_mark(marks: Iterable[str]) -> dict[str, list[Audience]]:
 
 def _root_of(execution_id: UUID) -> UUID:
     return Execution.objects.values_list("root_id", flat=True).get(pk=execution_id)
-
-
-def _save_marks(root_id: UUID, marks: Iterable[str]) -> None:
-    Retrieval.objects.bulk_create([Retrieval(root_id=root_id, mark=mark) for mark in marks], ignore_conflicts=True)

@@ -7,16 +7,14 @@ class KnowledgeConfig(AppConfig):
 
     def ready(self) -> None:
         from flows.nodes.registry import register
-        from flows.services.access import add_visibility_filter
-        from flows.signals import execution_replayed
+        from flows.services import provenance, visibility
         from knowledge import access, indexing, nodes
         from knowledge.models import Job
         from qadra.core import periodic, storage
         from qadra.web import pages
 
         register(*nodes.ALL)
-        add_visibility_filter(access.visibility_filter)
-        execution_replayed.connect(access.copy_to_replay)
+        visibility.add_check(provenance.Kind.KNOWLEDGE, access.unreadable)
         pages.add_link("Knowledge", "knowledge", order=50)
         periodic.add(indexing.queue.run_due, every=1)
         post_delete.connect(storage.discard_with_row, sender=Job)

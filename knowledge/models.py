@@ -200,17 +200,3 @@ class TripleTerm(models.Model):
 
     def __str__(self) -> str:
         return self.term
-
-
-class Retrieval(models.Model):
-    """A passage or fact that a family of executions read. Only members who may read it see the family's contents."""
-
-    root = models.ForeignKey(Execution, models.CASCADE, related_name="+", db_index=False)
-    mark = models.CharField(max_length=64)
-
-    class Meta:
-        db_table = "knowledge_retrievals"
-        constraints = [models.UniqueConstraint(fields=["root", "mark"], name="retrieval_once_per_family")]
-
-    def __str__(self) -> str:
-        return self.mark

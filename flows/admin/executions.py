@@ -48,13 +48,31 @@ class FlowListFilter(admin.SimpleListFilter):
             raise IncorrectLookupParameters(error) from None
 
 
+class KindListFilter(admin.SimpleListFilter):
+    """A filter that leaves out agents' runs, unless they are asked for."""
+
+    title = parameter_name = "kind"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [("flows", "Flows"), ("agents", "Agents' runs")]
+
+    def value(self) -> str:
+        return super().value() or "flows"
+
+    def choices(self, changelist: Any) -> Any:
+        return list(super().choices(changelist))[1:]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Execution]) -> QuerySet[Execution]:
+        return queryset.filter(is_agent_run=self.value() == "agents")
+
+
 @admin.register(Execution)
 class ExecutionAdmin(TenantScopedAdmin):
     """The list page reads no column that can be withheld. The detail page uses `presenters`, which withholds them."""
 
     view_roles = (OPERATOR, APPROVER)
     list_display = ["execution", "status_badge", "triggered_by", "started", "canvas"]
-    list_filter = ["status", FlowListFilter, "created_at"]
+    list_filter = ["status", FlowListFilter, "created_at", KindListFilter]
     search_fields = ["flow_name", "triggered_by", "=request_id", "=correlation_id"]
     search_help_text = "A flow's name, who started it, or a whole request id or correlation id."
     ordering = ["-created_at"]

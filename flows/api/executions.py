@@ -74,6 +74,7 @@ class ExecutionFilter(PageParams):
     status: ExecutionStatus | None = None
     parent: UUID | None = Field(None, description="The children of this execution.")
     children: bool = Field(True, description="False leaves out child executions.")
+    agent_runs: bool = Field(False, description="True includes those of agents that were asked outside any flow.")
     detail: Literal["full", "brief"] = Field("full", description="`brief` leaves out input, state, output and nodes.")
 
 
@@ -87,7 +88,7 @@ class ExecutionListView(BaseView):
         """Your executions. An operator's are all the tenant's."""
         params = self.query(ExecutionFilter)
         lookups = params.model_dump(include={"flow", "status", "parent"}, exclude_none=True)
-        rows = access.executions(self.actor).filter(**lookups)
+        rows = access.listed(self.actor, agent_runs=params.agent_runs).filter(**lookups)
         if not params.children:
             rows = rows.filter(parent=None)
         if params.detail == "brief":

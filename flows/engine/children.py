@@ -5,13 +5,13 @@ from typing import Any
 from uuid import UUID
 
 from flows.engine import events
-from flows.engine.creation import Snapshot, child_fields
+from flows.engine.creation import Snapshot, call_seed, child_fields
 from flows.engine.progress import Visit
 from flows.engine.steps import Steps
 from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
 from flows.models import Execution
-from flows.nodes.contract import NodeError, Spawn, Step
+from flows.nodes.contract import Child, NodeError, Spawn, Step
 from flows.status import ExecutionStatus
 from qadra.core.errors import QadraError
 
@@ -46,13 +46,37 @@ class Children:
             flow_version=snapshot.version,
         )
 
+    def start_call(self, step: Step, key: str, child: Child) -> bool:
+        """Start the child of a recorded call. Return False if the execution is left for a worker that can run it."""
+        if len(self._parent.lineage) >= self._steps.rails.depth:
+            raise self._steps.rails.exceeded("depth", "it")
+        snapshot = Snapshot.named(self._parent.tenant_id, child.flow)
+        if self._writer.leaves_for(snapshot.missing_types):
+            return False
+        fields = child_fields(self._parent, step.node_id, step.visit, 0)
+        fields["seed"] = call_seed(step.idempotency_key_for(key), child.flow, child.input)
+        execution = snapshot.execution(dict(child.input), **fields)
+        self._steps.wait(step, key=key, kind="children", flow_id=snapshot.flow_id, flow_version=snapshot.version)
+        self._writer.record(events.ChildStarted(node_id=step.node_id, index=0, child_id=execution.id, key=key))
+        self._writer.add_children(step.node_id, [execution])
+        return True
+
+    def result_of_call(self, wait: events.NodeWaiting, child_id: UUID) -> dict[str, Any] | None:
+        """Record the end of a recorded call's child and return the call's result. Until it ends, return None."""
+        if (child := self._at_rest.get(child_id)) is None or child.status == ExecutionStatus.PAUSED:
+            return None
+        self._record_end(wait, 0, child, key=wait.key)
+        if child.error_code in SHARED_BY_FAMILY:
+            raise RailExceeded(f"its child failed: {child.error}", code=child.error_code)
+        return {"execution_id": str(child.id), "status": child.status, "output": child.output, "error": child.error}
+
     def refresh(self) -> None:
         """Load the child executions that have ended or paused."""
-        if unfinished := [child for visit in self._writer.progress.active.values() for child in visit.children]:
+        if unfinished := [child for visit in self._writer.progress.active.values() for child in visit.child_ids()]:
             self._at_rest = {child.id: child for child in self._writer.children_at_rest(unfinished)}
 
     def all_paused(self, visit: Visit) -> bool:
-        return all(child in self._at_rest for child in visit.children)
+        return all(child in self._at_rest for child in visit.child_ids())
 
     def advance(self, node_id: str, visit: Visit) -> bool:
         """Record the children that have ended, and start more. Return whether every item has its result."""

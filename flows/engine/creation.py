@@ -1,6 +1,6 @@
 """Creating executions, for a member or for a parent execution."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +16,7 @@ from flows.graph.structure import Graph
 from flows.models import Execution, Flow, FlowVersion, Head
 from flows.nodes.contract import ImplicitInput, Node, step_key
 from flows.nodes.registry import graph_of
+from qadra.core import jsonvalues
 from qadra.core.errors import Invalid, did_you_mean
 
 _INHERITED = ("tenant_id", "root_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
@@ -108,9 +109,17 @@ def child_fields(parent: Execution, node_id: str, visit: int, index: int, earlie
     return {"parent": parent, "lineage": lineage, "seed": seed, **{name: getattr(parent, name) for name in _INHERITED}}
 
 
-def enqueue(executions: Sequence[Execution]) -> None:
-    """Save new executions, within a transaction, and have them run once it commits."""
+def call_seed(call_key: UUID, flow: str, input: Mapping[str, Any]) -> UUID:
+    """Return the seed of a recorded call's child. After an edit the same key may stand for other work."""
+    return uuid5(call_key, jsonvalues.dumps(jsonvalues.clean([flow, dict(input)])))
+
+
+def enqueue(executions: Sequence[Execution], *, tell_workers: bool = True) -> None:
+    """Save new executions, within a transaction, and have them run once it commits.
+
+    A caller that will drive them itself need not tell the workers. Their sweep finds any that it does not take.
+    """
     Execution.objects.bulk_create(executions)
     Head.objects.bulk_create(Head(execution=row, seq=row.seq, due=dispatch.due_soon()) for row in executions)
-    for execution in executions:
+    for execution in executions if tell_workers else ():
         dispatch.send_on_commit(execution.id)

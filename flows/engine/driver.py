@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import Error, connection
 
 from flows.engine import events, leases, metrics, planner
+from flows.engine.calls import Calls
 from flows.engine.children import Children
 from flows.engine.creation import Snapshot
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
@@ -36,7 +37,7 @@ def advance(execution_id: UUID) -> None:
             ids = correlation.RequestIds(writer.execution.request_id, writer.execution.correlation_id)
             with correlation.within(ids), correlation.about(execution_id=execution_id):
                 if graph := _load_graph(writer):
-                    with closing((scheduler := LeaseScheduler(writer)).calls):
+                    with closing((scheduler := LeaseScheduler(writer)).coroutines):
                         Driver(graph, writer, scheduler).drive()
                 log.info("the execution is %s", writer.progress.status)
     except leases.LeaseLost:
@@ -79,7 +80,8 @@ class Driver:
         self.graph, self.writer, self.scheduler, self.progress = graph, writer, scheduler, writer.progress
         self.steps = Steps(writer, graph, fixed or {})
         self.children = Children(self.steps)
-        self.waits = Waits(self.steps, self.children, scheduler)
+        self.calls = Calls(self.steps, self.children, scheduler)
+        self.waits = Waits(self.steps, self.children, self.calls, scheduler)
         self.ready: dict[str, StepFunction] = {}
         """Steps that may run once their start is committed."""
 
@@ -90,11 +92,12 @@ class Driver:
         self.children.refresh()
         while True:
             self._collect_results()
-            if not self.scheduler.is_stopping():
+            if not (is_stopping := self.scheduler.is_stopping()):
                 self._start_ready_nodes()
             self._commit()
             if self.progress.ended:
                 return
+            self.calls.deliver(is_stopping=is_stopping)
             for node_id in (chosen := self.scheduler.choose(self.ready)):
                 if not self.progress.ended:
                     self._run(self.steps.step(node_id), self.ready.pop(node_id))
@@ -104,11 +107,13 @@ class Driver:
     def _collect_results(self) -> None:
         if self.scheduler.read_updates():
             self.children.refresh()
-        for step, result_of in self.scheduler.finished_calls():
-            if not self.progress.ended:
-                self._run(step, result_of)
-            if step.usage:
+        for channel, result_of in self.scheduler.finished_steps():
+            if self.calls.collect(channel) and not self.progress.ended:
+                self._run(channel.step, result_of)
+            if channel.step.usage:
                 self._commit()  # which checks the family's tokens, before the execution can complete
+        for channel in self.scheduler.channels():
+            self.calls.collect(channel)
 
     def _start_ready_nodes(self) -> None:
         self.ready.update(self.waits.resumable(self.ready))

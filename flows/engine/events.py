@@ -135,6 +135,8 @@ class NodeFailed(StepEnded, name="node_failed"):
     attempt: int
     error: str
     retry_at: datetime | None = None
+    failed_calls: list[str] = field(default_factory=list)
+    """The keys of the recorded calls whose errors failed the attempt. The next attempt makes them again."""
 
 
 @dataclass(kw_only=True)
@@ -146,6 +148,8 @@ class NodeWaiting(Event, name="node_waiting"):
     """When a timer ends, or a question expires."""
     deadline: datetime | None = None
     """When the node's `timeout_seconds` fails it."""
+    key: str | None = None
+    """Set if one of the step's recorded calls waits. Its other calls go on, and may wait too."""
 
     wait_id: UUID | None = None
     prompt: str | None = None
@@ -184,6 +188,8 @@ class ChildStarted(Event, name="child_started"):
     node_id: str
     index: int
     child_id: UUID
+    key: str | None = None
+    """Set if the child is a recorded call."""
 
 
 @dataclass(kw_only=True)
@@ -195,3 +201,46 @@ class ChildFinished(Event, name="child_finished"):
     output: Any = None
     error: str | None = None
     usage: Usage | None = None
+    key: str | None = None
+
+
+@dataclass(kw_only=True)
+class CallEvent(Event):
+    """An event of a recorded call. Its key is unique within the node's visit."""
+
+    node_id: str
+    visit: int
+    key: str
+
+
+@dataclass(kw_only=True)
+class CallStarted(CallEvent, name="call_started"):
+    digest: str = ""
+    """The digest of the call's request."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """What viewers are shown of the call."""
+    risky: bool = False
+    depends_on: list[str] = field(default_factory=list)
+    before_edit: bool = False
+    """Set in a replay of an edited flow or state, where the call's result holds only if its digest is unchanged."""
+
+
+@dataclass(kw_only=True)
+class CallEnded(CallEvent):
+    usage: Usage | None = None
+    elapsed: float = 0
+    """The seconds that the attempt had worked by then, without its pauses."""
+
+
+@dataclass(kw_only=True)
+class CallCompleted(CallEnded, name="call_completed"):
+    result: Any = None
+    summary: Any = None
+    """What viewers are shown of the result."""
+
+
+@dataclass(kw_only=True)
+class CallFailed(CallEnded, name="call_failed"):
+    error: str
+    code: str
+    details: Any = None

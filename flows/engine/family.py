@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from flows import signals
 from flows.engine import dispatch, events, heads, journal, metrics
-from flows.engine.progress import Progress
+from flows.engine.progress import CallWait, Progress
 from flows.models import Execution, Head, Question
 from flows.status import ExecutionStatus
 from qadra.core import db
@@ -90,6 +90,12 @@ def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> No
             dispatch.nudge_on_commit(execution_id)
 
 
+def abandon(waits: list[CallWait]) -> None:
+    """Close the questions, and cancel the children, of recorded calls whose step has stopped waiting for them."""
+    _close_questions(Question.objects.filter(pk__in=[wait.event.wait_id for wait in waits]), by=None)
+    cancel_locked(wait.child_id for wait in waits if wait.child_id)
+
+
 def finish(head: Head, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
     db.update(Execution, head.pk, **progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
@@ -97,6 +103,7 @@ def finish(head: Head, progress: Progress) -> None:
         _close_questions(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     heads.delete(head)
+    signals.execution_ended.send(Execution, execution_id=head.pk, progress=progress)
     metrics.ended(progress.status)
 
 
@@ -120,7 +127,8 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
 
 def add_usage(execution: Execution, usage: Usage) -> int:
     """Add tokens and their cost to an execution and its ancestors. Return the whole family's total of tokens."""
-    metrics.used(usage)
+    if not execution.is_agent_run:  # whose tokens have a metric of their own
+        metrics.used(usage)
     increments = {name: F(name) + amount for name, amount in vars(usage).items()}
     Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(**increments)
     return sum(Execution.objects.values_list("input_tokens", "output_tokens").get(pk=execution.root_id))

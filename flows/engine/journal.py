@@ -2,22 +2,24 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cache
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.utils import timezone
 
-from flows.engine import events
+from flows.engine import call_history, events
 from flows.engine.events import Event
 from flows.engine.progress import Progress, unvisited
 from flows.engine.streaming import publisher
-from flows.models import Execution, Head
+from flows.models import Entry, Execution, Head
 from flows.status import AT_REST
 from qadra.core import db, jsonvalues
 
 MAX_SEQ = 2**31 - 1
 MAX_EVENTS_PER_INSERT = 32
+FIRST_PAGE_SIZE = 32
 
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
 _MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s RETURNING execution_id"
@@ -32,6 +34,24 @@ def read(execution_id: UUID, *, after: int = 0, through: int | None = None) -> I
     query = "SELECT event, data FROM flow_events WHERE execution_id = %s AND seq > %s AND seq <= %s ORDER BY seq"
     entries = db.sql(query, execution_id, after, MAX_SEQ if through is None else through)
     return (events.read(name, json.loads(data)) for name, data in entries)
+
+
+def read_visit(execution_id: UUID, node_id: str, visit: int) -> list[tuple[Event, datetime]]:
+    """Return the events that a visit's `CallHistory` folds, with their times.
+
+    The journal is read from its end back to the visit's start, so earlier steps cost nothing.
+    """
+    entries = Entry.objects.filter(execution=execution_id, event__in=call_history.EVENT_NAMES).order_by("-seq")
+    found: list[tuple[Event, datetime]] = []
+    before, size = MAX_SEQ, FIRST_PAGE_SIZE
+    while page := list(entries.filter(seq__lt=before).values_list("seq", "event", "data", "at")[:size]):
+        for _, name, data, at in page:
+            if data["node_id"] == node_id and data.get("visit", visit) == visit:
+                found.append((event := events.read(name, data), at))
+                if isinstance(event, events.NodeStarted) and event.attempt == 1 and not event.recovered:
+                    return found[::-1]
+        before, size = page[-1][0], size * 4
+    return found[::-1]
 
 
 def load(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:

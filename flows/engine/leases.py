@@ -73,6 +73,13 @@ def nudge(execution_id: UUID) -> bool:
     return lease is not None
 
 
+def hand_over() -> None:
+    """Start nothing more, and have every driver let go, so that another worker need not wait for a lease."""
+    handing_over.set()
+    for lease in held():
+        lease.wakeup.set()
+
+
 def held() -> list[Lease]:
     with _any_held:
         return list(_held.values())

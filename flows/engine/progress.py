@@ -15,6 +15,20 @@ from qadra.llm.usage import Usage
 
 
 @dataclass(kw_only=True)
+class CallWait:
+    """A recorded call that waits for a person, a timer or a child."""
+
+    event: events.NodeWaiting
+    answer: events.InputReceived | None = None
+    has_expired: bool = False
+    child_id: UUID | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.has_expired or self.answer is not None
+
+
+@dataclass(kw_only=True)
 class Visit:
     """A node's turn, from its start until it completes or fails for good. A node has one at a time."""
 
@@ -31,6 +45,13 @@ class Visit:
     earlier_waits: int = 0
     """How many times this attempt had waited before `wait`."""
 
+    # The results of recorded calls are in the journal alone, so that a checkpoint does not grow with them.
+    has_calls: bool = False
+    running_calls: list[str] = field(default_factory=list)
+    waiting_calls: dict[str, CallWait] = field(default_factory=dict)
+    is_suspended: bool = False
+    """Whether the step's function was last dropped on purpose, so that to run it again is no recovery."""
+
     def __post_init__(self) -> None:
         # A checkpoint of format 1 can hold an earlier question's reply beside a later question.
         self.answer = self.answer if self.answer and self.is_settled_by(self.answer) else None
@@ -41,7 +62,13 @@ class Visit:
 
     def alarm(self) -> datetime | None:
         """Return the next time at which this visit has something to do."""
+        if self.waiting_calls:
+            return min(filter(None, (wait.event.until for wait in self.waiting_calls.values())), default=None)
         return min(filter(None, (self.wait.until, self.wait.deadline)), default=None) if self.wait else self.retry_at
+
+    def child_ids(self) -> list[UUID]:
+        """Return the visit's unfinished child executions, those of its recorded calls included."""
+        return [*self.children, *(wait.child_id for wait in self.waiting_calls.values() if wait.child_id)]
 
 
 @dataclass(kw_only=True)
@@ -65,6 +92,8 @@ class Bookkeeping:
     active: dict[str, Visit] = field(default_factory=dict)
     loops: dict[str, OpenLoop] = field(default_factory=dict)
     steps: int = 0
+    calls: int = 0
+    """How many recorded calls have ended."""
     completed_at: dict[str, int] = field(default_factory=dict)
     """For each node, how many steps had started when it last completed."""
     outputs: dict[str, Any] | None = None
@@ -114,6 +143,14 @@ class Progress(Bookkeeping):
                 self._complete(event)
             case events.NodeFailed():
                 self._fail(event)
+            case events.CallStarted() | events.CallEnded():
+                self._call(event)
+            case events.NodeWaiting(key=str(key)):
+                self._call_waits(event, key)
+            case events.ChildStarted(key=str(key)):
+                self.active[event.node_id].waiting_calls[key].child_id = event.child_id
+            case events.ChildFinished(key=str()):
+                self._add_usage(event)
             case events.NodeWaiting():
                 self._wait(event)
             case events.WaitSettled():
@@ -131,6 +168,8 @@ class Progress(Bookkeeping):
                 self.queue[event.start] = Arrival(node_id=event.start)
             case events.FlowDerived():
                 self._write(event)
+                for visit in self.active.values():
+                    visit.is_suspended = visit.has_calls
             case events.FlowPaused():
                 self.status = ExecutionStatus.PAUSED
             case events.FlowResumed():
@@ -146,12 +185,12 @@ class Progress(Bookkeeping):
 
     def _start(self, event: events.NodeStarted) -> None:
         node_id = self.current_node_id = event.node_id
-        if node_id in self.active:
-            rounds = self.active[node_id].rounds
+        if visit := self.active.get(node_id):  # its next attempt, or a recovery, whose recorded calls go on waiting
+            visit.attempt, visit.retry_at, visit.running_calls = event.attempt, None, []
         else:
             rounds = (self.loops.get(node_id) or self.queue.pop(node_id)).rounds
+            self.active[node_id] = Visit(number=event.visit, attempt=event.attempt, rounds=rounds)
             self.steps += 1
-        self.active[node_id] = Visit(number=event.visit, attempt=event.attempt, rounds=rounds)
         self.node_states[node_id].update(status="running", visits=event.visit)
         self.node_states[node_id].pop("error", None)
 
@@ -162,16 +201,49 @@ class Progress(Bookkeeping):
             visit.answer, visit.expiry, visit.results = None, None, {}
             visit.earlier_waits += 1
             self.steps += 1
-        visit.wait = event
+        visit.wait, visit.running_calls, visit.waiting_calls = event, [], {}
         self._set_status(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
 
     def _settle(self, event: events.WaitSettled) -> None:
-        if (visit := self.active.get(event.node_id)) and visit.is_settled_by(event):
+        if (visit := self.active.get(event.node_id)) is None:
+            return
+        if visit.is_settled_by(event):
             if isinstance(event, events.InputReceived):
                 visit.answer = event
             elif isinstance(event, events.WaitExpired):
                 visit.expiry = event
             self._set_status(event.node_id, "running")
+        for wait in visit.waiting_calls.values():
+            if wait.event.wait_id == event.wait_id:
+                wait.answer = event if isinstance(event, events.InputReceived) else None
+                wait.has_expired = wait.answer is None
+                self._set_status(event.node_id, "running")
+
+    def _call(self, event: events.CallStarted | events.CallEnded) -> None:
+        visit = self.active[event.node_id]
+        visit.running_calls = [key for key in visit.running_calls if key != event.key]
+        if isinstance(event, events.CallStarted):
+            visit.running_calls.append(event.key)
+            visit.has_calls, visit.is_suspended = True, False
+        else:
+            visit.waiting_calls.pop(event.key, None)
+            self.calls += 1
+            self._add_usage(event)
+        self._set_status_by_calls(event.node_id)
+
+    def _call_waits(self, event: events.NodeWaiting, key: str) -> None:
+        visit = self.active[event.node_id]
+        visit.running_calls = [other for other in visit.running_calls if other != key]
+        visit.waiting_calls[key], visit.is_suspended = CallWait(event=event), True
+        self._set_status_by_calls(event.node_id)
+
+    def _set_status_by_calls(self, node_id: str) -> None:
+        visit = self.active[node_id]
+        waits = visit.waiting_calls.values()
+        if visit.running_calls or not waits or any(wait.is_settled for wait in waits):
+            self._set_status(node_id, "running")
+        else:
+            self._set_status(node_id, "waiting_for_input" if any(wait.event.wait_id for wait in waits) else "waiting")
 
     def _complete(self, event: events.NodeCompleted) -> None:
         self._add_usage(event)
@@ -195,9 +267,9 @@ class Progress(Bookkeeping):
         self._add_usage(event)
         self.node_states[event.node_id].update(status="waiting" if event.retry_at else "failed", error=event.error)
         if event.retry_at:
-            rounds = self.active[event.node_id].rounds
-            waiting = Visit(number=event.visit, attempt=event.attempt, rounds=rounds, retry_at=event.retry_at)
-            self.active[event.node_id] = waiting
+            failed = self.active[event.node_id]
+            waiting = Visit(number=event.visit, attempt=event.attempt, rounds=failed.rounds, retry_at=event.retry_at)
+            self.active[event.node_id], waiting.has_calls = waiting, failed.has_calls
         else:
             self.current_node_id = event.node_id
             self._leave(event)
@@ -219,7 +291,7 @@ class Progress(Bookkeeping):
             self.dead_end = (event.node_id, event.handle)
         return self.active.pop(event.node_id)
 
-    def _add_usage(self, event: events.StepEnded | events.ChildFinished) -> None:
+    def _add_usage(self, event: events.StepEnded | events.ChildFinished | events.CallEnded) -> None:
         if event.usage:
             node = self.node_states[event.node_id]
             node["usage"] = (Usage.from_json(node.get("usage", {})) + event.usage).as_json()

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
 
+from flows.engine.call_channel import CallChannel
 from flows.engine.events import Event, WaitExpired
 from flows.engine.progress import Progress, Visit
 from flows.graph.rails import RailExceeded
@@ -63,8 +64,17 @@ class Scheduler(Protocol):
     def read_updates(self) -> bool:
         """Read the events that others have appended. Return whether a child may have changed."""
 
-    def finished_calls(self) -> Iterable[tuple[Step, StepFunction]]:
-        """Return the steps whose calls have finished, each with a function that gives its result."""
+    def finished_steps(self) -> Iterable[tuple[CallChannel, StepFunction]]:
+        """Return the channels of the coroutines that have finished, each with a function that gives its result."""
+
+    def channels(self) -> Iterable[CallChannel]:
+        """Return the channels of the coroutines that are in flight."""
+
+    def channel(self, node_id: str) -> CallChannel | None:
+        """Return the channel of this node's coroutine, if it is in flight."""
+
+    def drop(self, node_id: str) -> None:
+        """Interrupt this node's coroutine, if it is in flight. Its result never comes."""
 
     def is_stopping(self) -> bool:
         """Return whether the driver should start nothing more."""

@@ -8,7 +8,8 @@ from itertools import islice
 from typing import Any
 
 from flows.engine import dispatch, leases, metrics
-from flows.engine.calls import Calls
+from flows.engine.call_channel import CallChannel
+from flows.engine.coroutines import Coroutines
 from flows.engine.progress import Visit
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction
 from flows.engine.waits import Waits
@@ -29,14 +30,14 @@ STEPS_PER_COMMIT = 16
 
 class LeaseScheduler(Scheduler):
     def __init__(self, writer: JournalWriter) -> None:
-        self._writer, self._lease, self.calls = writer, writer.lease, Calls(writer.lease.wakeup)
+        self._writer, self._lease, self.coroutines = writer, writer.lease, Coroutines(writer)
         self._call_began: dict[str, float] = {}
         self._began = self._connected = time.monotonic()
         self._stopping = False
         self._stop_by: float | None = None
 
     def is_in_flight(self, node_id: str) -> bool:
-        return node_id in self.calls
+        return node_id in self.coroutines.channels
 
     def read_updates(self) -> bool:
         if self._lease.wakeup.is_set():
@@ -46,14 +47,25 @@ class LeaseScheduler(Scheduler):
             self._lease.wakes = self._writer.catch_up()
         return has_updates
 
-    def finished_calls(self) -> Iterator[tuple[Step, StepFunction]]:
-        for step, future in self.calls.finished():
-            yield step, lambda _, future=future: future.result()  # type: ignore[misc]
+    def finished_steps(self) -> Iterator[tuple[CallChannel, StepFunction]]:
+        for channel, future in self.coroutines.finished():
+            yield channel, lambda _, future=future: future.result()  # type: ignore[misc]
+
+    def channels(self) -> list[CallChannel]:
+        return list(self.coroutines.channels.values())
+
+    def channel(self, node_id: str) -> CallChannel | None:
+        return self.coroutines.channels.get(node_id)
+
+    def drop(self, node_id: str) -> None:
+        self.coroutines.drop(node_id)
+        self._call_began.pop(node_id, None)
+        self._began = time.monotonic()  # or the execution would be handed on, only to replay its calls and pause
 
     def is_stopping(self) -> bool:
         if leases.handing_over.is_set():
             self._stop_by = self._stop_by or time.monotonic() + GRACE
-        self._stopping = bool(self._stop_by) or (not self.calls and time.monotonic() - self._began > TIME_SLICE)
+        self._stopping = bool(self._stop_by) or (not self.coroutines and time.monotonic() - self._began > TIME_SLICE)
         return self._stopping or self._writer.is_leaving
 
     def due_alarm(self, visit: Visit) -> datetime | None:
@@ -70,7 +82,7 @@ class LeaseScheduler(Scheduler):
         try:
             if not inspect.isawaitable(result := function(step)):
                 return result
-            self.calls.start(node, step, result, seq=self._writer.seq)
+            self.coroutines.start(node, step, result)
             self._call_began[step.node_id] = began
             return IN_FLIGHT
         finally:
@@ -85,18 +97,18 @@ class LeaseScheduler(Scheduler):
         db.release()
         wakeup = self._lease.wakeup
         if self._writer.is_leaving and not self._stop_by:  # its calls end first, or the next worker would repeat them
-            return bool(self.calls) and wakeup.wait()
+            return bool(self.coroutines) and wakeup.wait()
         if self._stopping:
-            return bool(self.calls and self._stop_by and wakeup.wait(self._stop_by - time.monotonic()))
+            return bool(self.coroutines and self._stop_by and wakeup.wait(self._stop_by - time.monotonic()))
         alarm = waits.next_alarm()
         delay = None if alarm is None else min(alarm - time.time(), 3600)
-        if self.calls or (delay is not None and delay <= LINGER):
+        if self.coroutines or (delay is not None and delay <= LINGER):
             wakeup.wait(delay)
             return True
         return self._lease.has_updates or (waits.has_running_children() and wakeup.wait(LINGER))
 
     def _release(self, waits: Waits) -> bool:
-        self.calls.close()
+        self.coroutines.close()
         if self._writer.is_leaving:
             self._writer.leave()
             return True

@@ -1,6 +1,5 @@
 """Turning steps into events: what a node is given when it starts, and what its result or its failure records."""
 
-import logging
 from collections import ChainMap
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -9,9 +8,9 @@ from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 
 from flows.engine import events, family, planner
+from flows.engine.failures import as_qadra_error, failed_calls, storable
 from flows.engine.loops import Loops
 from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
@@ -22,12 +21,9 @@ from flows.graph.structure import Graph
 from flows.graph.templates import Scope
 from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Node, NodeResult, Round, Sleep, Step
 from qadra.core.errors import QadraError
-from qadra.core.jsonvalues import clean_text
-
-log = logging.getLogger(__name__)
+from qadra.llm.usage import Usage
 
 MUST_CONNECT = ("expired", "rejected")
-MAX_MESSAGE_LENGTH = 4_000
 MAX_BACKOFF = 3_600
 
 
@@ -40,7 +36,13 @@ class Steps:
         self._loops = Loops(graph, writer.progress, self.state_size)
         row = writer.execution
         self._context = ExecutionContext(
-            execution_id=row.id, tenant_id=row.tenant_id, user_id=row.started_by_id, roles=row.roles, seed=row.seed
+            execution_id=row.id,
+            root_id=row.root_id,
+            tenant_id=row.tenant_id,
+            user_id=row.started_by_id,
+            roles=row.roles,
+            seed=row.seed,
+            is_agent_run=row.is_agent_run,
         )
         self._qadra_names = {"execution_id": str(row.id), "user": row.triggered_by if row.started_by_id else None}
 
@@ -66,6 +68,7 @@ class Steps:
             run=self._context,
             node_id=node_id,
             visit=visit.number,
+            attempt=visit.attempt,
             wait_id=visit.wait.wait_id if visit.wait else None,
             scope=Scope(ChainMap({RESERVED: qadra_names}, self.progress.state), self.rails),
             result_key=self.graph.nodes[node_id].result_key(node_id),
@@ -79,7 +82,7 @@ class Steps:
                 if handle in MUST_CONNECT and handle in self._node(step).fixed_handles and handle not in step.connected:
                     raise Fatal(f'it took its "{handle}" handle, and no edge leaves that')
                 self.state_size.release(step.node_id)
-                note = _storable(result.note) if result.note else None
+                note = storable(result.note) if result.note else None
                 self._complete(step, handle, writes=self.state_size.write(result.writes), note=note)
             case Round():
                 self._complete(step, **self._loops.completion_fields(step, result))
@@ -88,26 +91,41 @@ class Steps:
             case Sleep():
                 self.wait(step, kind="timer", until=result.until)
             case Ask():
-                self._ask(step, result)
+                self.ask(step, result)
             case _:
                 raise TypeError(f"a node must give an outcome, not {type(result).__name__}")
 
-    def wait(self, step: Step, **details: Any) -> events.NodeWaiting:
-        """Record that a step waits. All the waits of one attempt share its timeout."""
-        timeout, earlier = self._node(step).timeout_seconds, self.progress.active[step.node_id].wait
-        if earlier and self.progress.steps >= self.rails.steps:
-            raise self.rails.exceeded("steps", "by waiting again, it")
-        if earlier:
-            deadline = earlier.deadline
-        else:
-            deadline = datetime.now(UTC) + timedelta(seconds=timeout.render(step.scope)) if timeout else None
-        wait = events.NodeWaiting(node_id=step.node_id, visit=step.visit, deadline=deadline, **details)
+    def wait(self, step: Step, *, key: str | None = None, **details: Any) -> events.NodeWaiting:
+        """Record that a step waits, or with `key` that one of its recorded calls does."""
+        deadline = None
+        if key is None:
+            self._close_calls(step)
+            deadline = self._deadline(step)
+        wait = events.NodeWaiting(node_id=step.node_id, visit=step.visit, key=key, deadline=deadline, **details)
         self.writer.record(wait)
         return wait
 
+    def ask(self, step: Step, ask: Ask, *, key: str | None = None) -> None:
+        fields = [field.as_json() for field in ask.fields]
+        question = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
+        question, wait_id = within_limit(question, self.rails, "its question"), uuid4()
+        wait = self.wait(step, key=key, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **question)
+        self.writer.on_commit(partial(family.open_question, self.writer.execution, wait))
+        if ask.on_open:
+            self.writer.on_commit(partial(ask.on_open, wait_id))
+
+    def count(self, node_id: str, usage: Usage) -> None:
+        """Add usage to the family's in the next commit, which then checks the rail on tokens."""
+
+        def add() -> None:
+            if family.add_usage(self.writer.execution, usage) > self.rails.tokens:
+                self.writer.overrun = self.rails.exceeded("tokens", f'node "{node_id}": its call')
+
+        self.writer.on_commit(add)
+
     def fail(self, step: Step, cause: Exception) -> None:
         """Handle a failed attempt: retry the node, or else take its error handle, or else fail the execution."""
-        error, visit = _as_qadra_error(cause), self.progress.active[step.node_id]
+        error, visit = as_qadra_error(cause), self.progress.active[step.node_id]
         if visit.children:
             self.writer.on_commit(partial(family.cancel_locked, list(visit.children)))
         if step.loop is None:
@@ -116,14 +134,14 @@ class Steps:
             recovery = self._recovery(step, error)
         except QadraError as second:
             error, recovery = Fatal(f"{error.message}; then {second.message}", code=second.code), None
-        failure = {"attempt": visit.attempt, "error": _storable(error.message), "handle": None, **(recovery or {})}
-        self._record_end(step, events.NodeFailed, **failure)
+        failure = {"attempt": visit.attempt, "error": storable(error.message), "handle": None, **(recovery or {})}
+        self._record_end(step, events.NodeFailed, failed_calls=failed_calls(cause), **failure)
         if recovery is None:
             self.fail_execution(error, step.node_id)
 
     def fail_execution(self, error: QadraError, node_id: str | None = None) -> None:
         message = f'node "{node_id}": {error.message}' if node_id else error.message
-        self.writer.record(events.FlowFailed(error=_storable(message), code=error.code))
+        self.writer.record(events.FlowFailed(error=storable(message), code=error.code))
 
     def conclude(self) -> None:
         """End an execution that has nothing left to run: complete it if it reached an End, or else fail it."""
@@ -147,18 +165,23 @@ class Steps:
         if ERROR not in step.connected:
             return None
         restored, unset = self._loops.close(step.node_id)
-        caught = {"node_id": step.node_id, "message": _storable(error.message)}
+        caught = {"node_id": step.node_id, "message": storable(error.message)}
         writes = self.state_size.write({**restored, "error": caught}, unset)
         return {"handle": ERROR, "writes": writes, "unset": unset, "next": self._follow(step, ERROR)}
 
-    def _ask(self, step: Step, ask: Ask) -> None:
-        fields = [field.as_json() for field in ask.fields]
-        question = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
-        question, wait_id = within_limit(question, self.rails, "its question"), uuid4()
-        wait = self.wait(step, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **question)
-        self.writer.on_commit(partial(family.open_question, self.writer.execution, wait))
-        if ask.on_open:
-            self.writer.on_commit(partial(ask.on_open, wait_id))
+    def _deadline(self, step: Step) -> datetime | None:
+        """Return when a step that begins to wait times out. All the waits of one attempt share its timeout."""
+        timeout, earlier = self._node(step).timeout_seconds, self.progress.active[step.node_id].wait
+        if earlier and self.progress.steps >= self.rails.steps:
+            raise self.rails.exceeded("steps", "by waiting again, it")
+        if earlier:
+            return earlier.deadline
+        return datetime.now(UTC) + timedelta(seconds=timeout.render(step.scope)) if timeout else None
+
+    def _close_calls(self, step: Step) -> None:
+        """Close the questions and cancel the children of the recorded calls that a coroutine left waiting."""
+        if waits := list(self.progress.active[step.node_id].waiting_calls.values()):
+            self.writer.on_commit(partial(family.abandon, waits))
 
     def _finish(self, step: Step, result: Finish) -> None:
         output = self.rails.clean(dict(result.output), "the output")
@@ -171,13 +194,10 @@ class Steps:
         self._record_end(step, events.NodeCompleted, handle=handle, next=self._follow(step, handle), **details)
 
     def _record_end(self, step: Step, event_type: type[events.StepEnded], **details: Any) -> None:
+        self._close_calls(step)
         self.writer.record(event_type(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
         if step.usage:
-            self.writer.on_commit(partial(self._add_usage, step))
-
-    def _add_usage(self, step: Step) -> None:
-        if family.add_usage(self.writer.execution, step.usage) > self.rails.tokens:
-            self.writer.overrun = self.rails.exceeded("tokens", f'node "{step.node_id}": its call')
+            self.count(step.node_id, step.usage)
 
     def _follow(self, step: Step, handle: str | None) -> list[events.Arrival]:
         return planner.follow(self.graph, step.node_id, handle, self.progress.active[step.node_id].rounds)
@@ -188,16 +208,3 @@ class Steps:
 
 def template_time(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def _as_qadra_error(error: Exception) -> QadraError:
-    if isinstance(error, OperationalError | InterfaceError):
-        raise error  # our own database is in trouble, which is no fault of the node's; a later driver runs it again
-    if isinstance(error, QadraError):
-        return error
-    log.error("a node raised an unexpected error", exc_info=error)
-    return QadraError(f"{type(error).__name__}: {error}", code="node_failed")
-
-
-def _storable(message: str) -> str:
-    return clean_text(message if len(message) <= MAX_MESSAGE_LENGTH else f"{message[:MAX_MESSAGE_LENGTH]}…")

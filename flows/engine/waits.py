@@ -5,8 +5,9 @@ from functools import partial
 from typing import NoReturn
 
 from flows.engine import events
-from flows.engine.calls import timed_out
+from flows.engine.calls import Calls
 from flows.engine.children import Children
+from flows.engine.coroutines import timed_out
 from flows.engine.progress import Visit
 from flows.engine.runtime import Scheduler, StepFunction
 from flows.engine.steps import Steps
@@ -15,26 +16,31 @@ from flows.status import ExecutionStatus
 
 
 class Waits:
-    def __init__(self, steps: Steps, children: Children, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+    def __init__(self, steps: Steps, children: Children, calls: Calls, scheduler: Scheduler) -> None:
+        self._calls, self._scheduler = calls, scheduler
         self._steps, self._children, self._writer, self._progress = steps, children, steps.writer, steps.progress
 
     def resumable(self, ready: Container[str]) -> Iterator[tuple[str, StepFunction]]:
         """Yield each node that can go on, with what to run. A step that is neither busy nor waiting lost its worker."""
         for node_id, visit in list(self._progress.active.items()):
-            is_busy = node_id in ready or self._scheduler.is_in_flight(node_id)
+            if visit.waiting_calls:
+                self._calls.end_waits(node_id, visit)
+            is_busy = node_id in ready or node_id in self._calls.blocked or self._scheduler.is_in_flight(node_id)
             if not (is_busy or self._progress.ended) and (function := self._next_function(node_id, visit)):
                 yield node_id, function
 
     def next_alarm(self) -> float | None:
-        idle = (visit for node_id, visit in self._progress.active.items() if not self._scheduler.is_in_flight(node_id))
-        return min((alarm.timestamp() for visit in idle if (alarm := visit.alarm())), default=None)
+        active, is_in_flight = self._progress.active.items(), self._scheduler.is_in_flight
+        waiting = (visit for node_id, visit in active if visit.waiting_calls or not is_in_flight(node_id))
+        return min((alarm.timestamp() for visit in waiting if (alarm := visit.alarm())), default=None)
 
     def has_running_children(self) -> bool:
         return not all(map(self._children.all_paused, self._progress.active.values()))
 
     def is_only_on_people(self) -> bool:
-        waits = [visit.wait for visit in self._progress.active.values()]
+        waits: list[events.NodeWaiting | None] = []
+        for visit in self._progress.active.values():
+            waits += [wait.event for wait in visit.waiting_calls.values()] or [visit.wait]
         return all(wait and wait.kind != "timer" for wait in waits) and not self.has_running_children()
 
     def _next_function(self, node_id: str, visit: Visit) -> StepFunction | None:
@@ -43,8 +49,11 @@ class Waits:
         if wait is None:
             if visit.retry_at and not is_due:
                 return None
-            self._steps.restart(node_id)
+            if visit.running_calls or not visit.is_suspended:
+                self._steps.restart(node_id)
             return node.run
+        if visit.waiting_calls:  # `resume` made them, so its own wait is over
+            is_due, alarm = True, wait.until
         timed_out = is_due and alarm != wait.until
         if wait.wait_id:
             if is_due and not (visit.answer or visit.expiry):

@@ -56,13 +56,13 @@ class Worker:
         self._periodic_tasks.close()
         self._sweeper.join()
         self._pool.shutdown(cancel_futures=True)
+        if self._embedded:  # the process may go on, and drive an execution itself
+            leases.handing_over.clear()
 
     def hand_over(self) -> None:
         """Start nothing more, and have every driver let go, so that another worker need not wait for a lease."""
         with self._lock:
-            leases.handing_over.set()
-        for lease in leases.held():
-            lease.wakeup.set()
+            leases.hand_over()
 
     def submit(self, execution_id: UUID) -> None:
         with self._lock:

@@ -43,7 +43,7 @@ class JournalWriter(Writer):
         self._effects.append(effect)
 
     def commit(self) -> None:
-        if not self._pending:
+        if not (self._pending or self._effects):
             return
         if self._try_fast_append():
             self.seq += len(self._pending)
@@ -160,11 +160,12 @@ class JournalWriter(Writer):
     def _append(self, head: Head) -> None:
         batch, effects = self._pending, self._effects
         self._pending, self._effects = [], []
-        journal.append(head, batch)
-        self.seq = head.seq
-        if isinstance(batch[0], events.FlowStarted):
+        if batch:
+            journal.append(head, batch)
+            self.seq = head.seq
+        if batch and isinstance(batch[0], events.FlowStarted):
             self._mark_started()
-        if any(isinstance(event, events.NodeCompleted) for event in batch):
+        if any(isinstance(event, events.NodeCompleted | events.CallEnded) for event in batch):
             head.takeovers = self.takeovers = 0
         for effect in effects:
             effect()

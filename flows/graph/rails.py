@@ -8,11 +8,12 @@ from qadra.core.errors import Invalid
 
 _MEANINGS = {
     "steps": "steps in one execution",
+    "calls": "recorded calls in one execution",
     "loop_rounds": "rounds of one Loop",
     "depth": "levels of sub-flow depth",
     "children": "children under one root execution",
     "tokens": "model tokens under one root execution",
-    "attempt_seconds": "seconds for one attempt of a node",
+    "attempt_seconds": "seconds for one attempt of a node, or for one of its recorded calls",
     "state_bytes": "bytes of state size",
     "json_depth": "levels of JSON nesting",
     "nodes": "nodes in a flow",
@@ -33,6 +34,7 @@ class RailExceeded(Invalid):
 @dataclass(frozen=True, kw_only=True)
 class Rails:
     steps: int = 10_000
+    calls: int = 10_000
     loop_rounds: int = 1_000
     depth: int = 10
     children: int = 10_000

@@ -94,6 +94,14 @@ class NodeSpec(Config):
         """Return the name of the connection that the node uses. Whoever saves the flow must be allowed to use it."""
         return getattr(self, "connection", None)
 
+    def connection_names(self) -> frozenset[str]:
+        """Return the names of all the connections that the node uses. Override it if there can be several."""
+        return frozenset(filter(None, [self.connection_name()]))
+
+    def flows_as_tools(self) -> frozenset[str]:
+        """Return the names of the flows that a model may choose to run. Whoever saves the flow must be allowed to."""
+        return frozenset()
+
     def connection_refusal(self, name: str, kind: str) -> str | None:
         """Return why the node cannot use a connection of this kind, or None if it can."""
         return None

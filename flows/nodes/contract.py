@@ -1,9 +1,10 @@
 """What a node is given when it runs, and what it may give back. A node never touches the journal."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 from uuid import UUID, uuid5
 
 from flows.graph.fields import Field
@@ -23,6 +24,12 @@ class NodeError(QadraError):
 
 class Fatal(NodeError):
     """Fails the execution, whatever the node's `retry` and `error` handle say."""
+
+
+class CallError(NodeError):
+    """A recorded call failed. The error is made from the journal, so it is the same when the call replays."""
+
+    key: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +90,14 @@ class Spawn:
     tolerate_failure: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Child:
+    """Run a saved flow as a recorded call, whose result is `{execution_id, status, output, error}`."""
+
+    flow: str
+    input: Mapping[str, Any]
+
+
 class ImplicitInput(dict[str, Any]):
     """An input that no author wrote out. A flow that declares its inputs takes only the declared keys from it."""
 
@@ -107,10 +122,14 @@ class ExecutionContext:
     """The execution that a step belongs to."""
 
     execution_id: UUID
+    root_id: UUID
+    """The id of the execution at the top of its family, which is its own if it is no child."""
     tenant_id: UUID
     user_id: int | None
     roles: Sequence[str] | None
     seed: UUID
+    is_agent_run: bool = False
+    """Whether the execution only runs an agent that was asked outside any flow."""
 
     def actor(self) -> Actor:
         """Return the actor who started the execution, with the roles that they had then and still hold."""
@@ -123,6 +142,33 @@ class ExecutionContext:
         return replace(actor, roles=actor.roles.intersection(self.roles))
 
 
+@dataclass(frozen=True, kw_only=True)
+class CallRequest:
+    """The arguments of `Step.call`."""
+
+    key: str
+    work: Callable[[], Any]
+    request: Any
+    about: Mapping[str, Any]
+    summarise: Callable[[Any], Any] | None
+    risky: bool
+    depends_on: Sequence[str]
+
+
+class Recorder(Protocol):
+    """What the engine gives a step's coroutine, to record its calls."""
+
+    async def call(self, call: CallRequest) -> Any: ...
+
+    def on_commit(self, effect: Callable[[], object]) -> None: ...
+
+    def elapsed(self) -> float: ...
+
+
+usage_of_call: ContextVar[list[Usage] | None] = ContextVar("usage_of_call", default=None)
+"""Set within a recorded call's work, so that what it uses is committed with its result."""
+
+
 @dataclass(kw_only=True)
 class Step:
     """One attempt of one visit to a node."""
@@ -131,6 +177,7 @@ class Step:
     """The same as `context`. Node types in other packages use this name, so it stays."""
     node_id: str
     visit: int
+    attempt: int = 1
     scope: Scope
     """State as templates see it. Read it, and never change it."""
     result_key: str | None
@@ -142,6 +189,7 @@ class Step:
     usage: Usage = Usage()  # noqa: RUF009 - frozen
     stream: Callable[[str], None] = lambda text: None
     """Call this from a coroutine to show text to the execution's viewers. The text is not stored."""
+    _recorder: Recorder | None = None
 
     @property
     def context(self) -> ExecutionContext:
@@ -157,7 +205,46 @@ class Step:
         return Done(writes={self.result_key: result} if self.result_key else {}, handle=handle, note=note)
 
     def count(self, usage: Usage) -> None:
-        self.usage += usage
+        if (of_call := usage_of_call.get()) is None:
+            self.usage += usage
+        else:
+            of_call.append(usage)
+
+    async def call(
+        self,
+        key: str,
+        work: Callable[[], Any],
+        *,
+        request: Any = None,
+        about: Mapping[str, Any] | None = None,
+        summarise: Callable[[Any], Any] | None = None,
+        risky: bool = False,
+        depends_on: Sequence[str] = (),
+    ) -> Any:
+        """Make a recorded call: run `work` once, and return its JSON result when that has been committed.
+
+        After a crash, a pause or a failure the coroutine runs again from the top, and each call that has ended gives
+        its result or its error at once. `work` may return an `Ask` or a `Sleep`, and the call then waits.
+        """
+        options = {"request": request, "about": about or {}, "summarise": summarise, "depends_on": depends_on}
+        return await self._require_recorder().call(CallRequest(key=key, work=work, risky=risky, **options))
+
+    def idempotency_key_for(self, key: str) -> UUID:
+        """Return the idempotency key of one recorded call. It is the same whenever that call is made again."""
+        return uuid5(self.idempotency_key, f"call/{key}")
+
+    def on_commit(self, effect: Callable[[], object]) -> None:
+        """From a coroutine, run `effect` in the engine's next transaction. Each replay runs it again."""
+        self._require_recorder().on_commit(effect)
+
+    def elapsed(self) -> float:
+        """In a coroutine, return the seconds that this attempt has worked, over all its runs and without its pauses."""
+        return self._require_recorder().elapsed()
+
+    def _require_recorder(self) -> Recorder:
+        if self._recorder is None:
+            raise TypeError("only the coroutine that a node returns can make recorded calls")
+        return self._recorder
 
 
 def step_key(seed: UUID, node_id: str, visit: int) -> UUID:
@@ -169,8 +256,15 @@ class Node(NodeSpec):
     """Whether the node uses only its config and state: no network, model or database. A flow test runs such a node for
     real, and gives any other its recorded result. A subclass does not inherit this."""
 
+    replays_calls: ClassVar[bool] = False
+    """Whether the node reaches outside only within recorded calls. A flow test then runs it on their results."""
+
     def reaches_outside(self) -> bool:
         return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)
+
+    def warnings(self, actor: Actor) -> Iterable[str]:
+        """Return what the node names that the tenant lacks, other than a connection or its `inner_flow`."""
+        return ()
 
     def run(self, step: Step) -> NodeResult | Awaitable[NodeResult]:
         """Do the node's work.

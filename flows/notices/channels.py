@@ -12,7 +12,8 @@ from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 
 from flows.notices.models import Hook, Notice
-from qadra.core import encryption, eventloop, jsonvalues
+from flows.services import visibility
+from qadra.core import db, encryption, eventloop, jsonvalues
 from qadra.core.errors import Invalid, QadraError
 
 TIMEOUT = 15
@@ -37,7 +38,7 @@ def email_test(address: str) -> None:
 
 
 def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
-    prompt = notice.text if hook.with_text and hook.role and hook.role == notice.role else None
+    prompt = notice.text if hook.with_text and hook.role == notice.role and _is_for_whole_role(notice) else None
     text = "\n".join(filter(None, [_headline(notice), prompt]))
     payload = {
         "event": "waiting",
@@ -57,6 +58,17 @@ def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
 
 def post_test(hook: Hook) -> None:
     _post(hook, {"event": "test", "text": "A test from Qadra"}, uuid4())
+
+
+def _is_for_whole_role(notice: Notice) -> bool:
+    """Return whether all holders of a notice's role may read it, as a webhook's readers are taken to be."""
+    if not notice.role:
+        return False
+    is_withheld = visibility.withheld(
+        visibility.stranger(notice.tenant, notice.role), [visibility.Contents(subject_id=notice.id)]
+    )
+    db.release()
+    return not is_withheld
 
 
 def _headline(notice: Notice) -> str:

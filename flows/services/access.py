@@ -1,26 +1,16 @@
 """Which flows, executions and questions a member may see, and what they may do with them."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Sequence
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from flows.models import Execution, Flow, Question
+from flows.services import visibility
 from qadra.core import db
-from qadra.core.actors import OPERATOR, USER, Actor
+from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Forbidden, NotFound, did_you_mean
-
-VisibilityFilter = Callable[[Actor, Collection[UUID]], Iterable[UUID]]
-"""A function that is given root execution ids, and returns those whose contents the actor must not see."""
-
-_visibility_filters: list[VisibilityFilter] = []
-
-
-def add_visibility_filter(hidden_by: VisibilityFilter) -> None:
-    """Register a filter. Call this from the `ready` of an app that puts something private into executions."""
-    _visibility_filters.append(hidden_by)
 
 
 def flows(actor: Actor) -> QuerySet[Flow]:
@@ -68,25 +58,44 @@ def may_manage(actor: Actor, execution: Execution) -> bool:
     return actor.holds(OPERATOR) or actor.is_user(execution.started_by_id)
 
 
-def withheld(actor: Actor, executions: Sequence[Execution]) -> set[UUID]:
+def listed(actor: Actor, *, agent_runs: bool = False) -> QuerySet[Execution]:
+    """Return the executions of a list, which leaves out those that only run an agent unless it asks for them."""
+    return executions(actor) if agent_runs else executions(actor).filter(is_agent_run=False)
+
+
+def withheld(actor: Actor, executions: Sequence[Execution], *, calls: bool = False) -> set[UUID]:
     """Return the root ids of the executions whose input, state, output and errors the actor may not see.
 
-    Call this after reading the contents: the record that makes data private is written before the data itself.
+    With `calls`, return those whose recorded calls the actor may not see.
     """
-    hidden = {execution.root_id for execution in executions if not may_manage(actor, execution)}
-    return hidden | _filtered_out(actor, {execution.root_id for execution in executions} - hidden)
+    return visibility.withheld(actor, [visibility.of_execution(actor, row, calls=calls) for row in executions])
 
 
-def is_private(execution: Execution) -> bool:
+def is_private(execution: Execution, *, calls: bool = False) -> bool:
     """Return whether the contents are withheld from an operator who has no other role and did not start it."""
-    stranger = Actor(tenant=execution.tenant, user=User(pk=0), roles=frozenset({USER, OPERATOR}))
-    return bool(withheld(stranger, [execution]))
+    return bool(withheld(visibility.stranger(execution.tenant, OPERATOR), [execution], calls=calls))
+
+
+def withheld_questions(actor: Actor, questions: Sequence[Question]) -> set[UUID]:
+    """Return the ids of the questions that the actor may not see.
+
+    Holders of a question's role see it even if its execution is withheld from them, since the flow's author chose its
+    words. An agent's question has a provenance of its own, which holds for everyone.
+    """
+    hidden = withheld(actor, [row.execution for row in questions if not actor.holds(row.role)])
+    contents = [
+        visibility.Contents(
+            subject_id=row.id,
+            is_open=actor.holds(row.role) or row.root_id not in hidden,
+            is_granted=actor.is_user(row.execution.started_by_id),
+        )
+        for row in questions
+    ]
+    return visibility.withheld(actor, contents)
 
 
 def may_answer(actor: Actor, question: Question) -> bool:
-    if question.role:
-        return actor.holds(question.role)
-    return not withheld(actor, [question.execution])
+    return (not question.role or actor.holds(question.role)) and not withheld_questions(actor, [question])
 
 
 def questions(actor: Actor) -> QuerySet[Question]:
@@ -96,12 +105,6 @@ def questions(actor: Actor) -> QuerySet[Question]:
         return waiting
     started = Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user))
     return waiting.filter(Q(role__in=actor.roles) | (Q(role="") if actor.holds(OPERATOR) else Q(started, role="")))
-
-
-def _filtered_out(actor: Actor, root_ids: set[UUID]) -> set[UUID]:
-    if actor.is_system or not root_ids:
-        return set()
-    return {root_id for hidden_by in _visibility_filters for root_id in hidden_by(actor, root_ids)}
 
 
 def _has_asked(actor: Actor, execution: Execution) -> bool:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from flows import signals
 from flows.graph.fields import Field, is_file_id
 from flows.models import Execution, Question
-from flows.services import access
+from flows.services import access, visibility
 from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound
@@ -69,9 +69,9 @@ def _may_read(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool
     root_ids = file.uses.values("root_id")
     if execution_id and Execution.objects.filter(pk=execution_id, root_id__in=root_ids).exists():
         return True
-    roots = list(access.executions(actor).filter(pk__in=root_ids).only("root_id", "started_by"))
+    roots = list(access.executions(actor).filter(pk__in=root_ids).only(*visibility.EXECUTION_COLUMNS))
     if len(access.withheld(actor, roots)) < len(roots):
         return True
     asked = Question.objects.filter(root_id__in=root_ids, role__in=actor.roles)
-    contents = asked.values_list("prompt", "details", "fields")
-    return any(str(file.id) in jsonvalues.dumps(parts) for parts in contents.iterator())
+    showing = (row for row in asked.iterator() if str(file.id) in jsonvalues.dumps([row.prompt, row.details, row.fields]))
+    return any(not access.withheld_questions(actor, [row]) for row in showing)

@@ -128,9 +128,13 @@ def import_examples(actor: Actor) -> list[Flow]:
     return [import_file(actor, example) for example in examples() if example.name not in taken]
 
 
-def require_connections(actor: Actor, graph: Graph[Node]) -> None:
-    """Require that the actor may use the graph's connections, since a flow's nodes act with the flow's authority."""
-    used = {node.connection_name() for _, node in graph.every_node()} - {None}
+def require_authority(actor: Actor, graph: Graph[Node]) -> None:
+    """Require that the actor may use the graph's connections and its agents' flows: its nodes use them for anyone."""
+    offered = {name for _, node in graph.every_node() for name in node.flows_as_tools()}
+    for flow in Flow.objects.filter(tenant=actor.tenant, name__in=offered).only("name", "run_roles"):
+        if flow.run_roles:  # with none, it is for everyone or for other flows
+            actor.require(*flow.run_roles, to=f'edit a flow that gives "{flow}" to an agent')
+    used = {name for _, node in graph.every_node() for name in node.connection_names()}
     for connection in actor.tenant.connections.filter(name__in=used):
         if not connections.may_use(actor, connection):
             roles = " or ".join(connection.roles)
@@ -144,7 +148,7 @@ def _locked(flow: Flow) -> Flow:
 def _read_graph(actor: Actor, flow: Flow) -> None:
     flow.flow_data = within_limit(flow.flow_data, settings.QADRA_RAILS, "the flow")
     graph = graph_of(flow.flow_data)
-    require_connections(actor, graph)
+    require_authority(actor, graph)
     nodes = flow.flow_data.get("nodes")
     flow.node_count = len(nodes) if isinstance(nodes, list) else 0
     flow.problems = [vars(problem) for problem in graph.problems]
@@ -166,6 +170,7 @@ def _bad_references(actor: Actor, flow_data: Any) -> Iterator[Problem]:
     for node_id, node in graph_of(flow_data).every_node():
         if (used := node.connection_name() or "") in kinds and (refusal := node.connection_refusal(used, kinds[used])):
             yield Problem(node_id, "warning", refusal)
-        for kind, name in (("flow", node.inner_flow()), ("connection", node.connection_name())):
+        yield from (Problem(node_id, "warning", warning) for warning in node.warnings(actor))
+        for kind, name in (("flow", node.inner_flow()), *(("connection", name) for name in node.connection_names())):
             if isinstance(name, str) and name not in known[kind]:
                 yield Problem(node_id, "warning", f'there is no {kind} "{name}" yet{did_you_mean(name, known[kind])}')

@@ -28,12 +28,15 @@ def flows_with(tenant_id: UUID, word: str, matches: Callable[[Node], bool]) -> s
 
 
 def _of_connection(connection: Connection) -> Iterator[Dependents]:
-    users = flows_with(connection.tenant_id, connection.name, lambda node: node.connection_name() == connection.name)
+    users = flows_with(connection.tenant_id, connection.name, lambda node: connection.name in node.connection_names())
     yield Dependents.named("Flows that use it, and will fail there", users)
 
 
 def _of_flow(flow: Flow) -> Iterator[Dependents]:
-    parents = flows_with(flow.tenant_id, flow.name, lambda node: node.inner_flow() == flow.name)
+    def runs_it(node: Node) -> bool:
+        return node.inner_flow() == flow.name or flow.name in node.flows_as_tools()
+
+    parents = flows_with(flow.tenant_id, flow.name, runs_it)
     yield Dependents.named("Flows that run it, and will fail there", parents - {flow.name})
     yield Dependents(effect="Executions that are deleted with it", count=flow.executions.count())
     yield Dependents(effect="Tests that are deleted with it", count=flow.cases.count())

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.utils.crypto import salted_hmac
 
 from flows.engine import journal
 from flows.engine.progress import Progress
@@ -23,7 +24,7 @@ LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bo
 # The keys of an event that are shown when the contents are withheld. A new key is withheld until it is listed here.
 _PUBLIC_KEYS = frozenset(
     {"node_id", "node_ids", "start", "visit", "attempt", "recovered", "handle", "next", "usage", "kind", "wait_id"}
-    | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out", "origin_id", "seq", "asks_again"}
+    | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out", "origin_id", "seq", "asks_again", "elapsed"}
 )
 
 
@@ -68,17 +69,28 @@ def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None
     """Return events as `EventResponse` describes them, but as plain dicts, because streams send thousands a second."""
     entries = Entry.objects.filter(execution=row, seq__gt=after).order_by("seq").values("event", "data", "seq", "at")
     found: list[dict[str, Any]] = [{**entry, "at": entry["at"].isoformat()} for entry in entries[:limit]]
+    of_calls = [event for event in found if "key" in event["data"]]
     if found and access.withheld(actor, [row]):
-        for event in found:
-            event["data"] = {key: value for key, value in event["data"].items() if key in _PUBLIC_KEYS}
+        _redact(found)
+    elif of_calls and access.withheld(actor, [row], calls=True):
+        _redact(of_calls)
     return found
+
+
+def _redact(events: list[dict[str, Any]]) -> None:
+    """Leave only the public keys of these events. A call's key may hold data, so a digest stands in for it."""
+    for event in events:
+        data = event["data"]
+        event["data"] = {key: value for key, value in data.items() if key in _PUBLIC_KEYS}
+        if "key" in data:
+            event["data"]["key"] = salted_hmac("qadra.calls", data["key"], algorithm="sha256").hexdigest()[:16]
 
 
 def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionResponse]:
     """Present the questions that the actor may answer. `rows` must come from `with_execution`."""
-    hidden = access.withheld(actor, [row.execution for row in rows if not row.role])
-    presented = (_question(actor, row, withheld=row.root_id in hidden) for row in rows)
-    return [question for question in presented if question and question.can_answer]
+    hidden = access.withheld_questions(actor, rows)
+    presented = (_question(actor, row) for row in rows if row.id not in hidden)
+    return [question for question in presented if question.can_answer]
 
 
 def with_execution(rows: QuerySet[Question]) -> QuerySet[Question]:
@@ -132,7 +144,9 @@ def _redacted(progress: Progress) -> Progress:
 def _summary_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
     asking = Question.objects.filter(root_id__in={row.root_id for row in rows if not row.completed_at}, closed_at=None)
     waiting_in: dict[str, list[Question]] = defaultdict(list)
-    for question in with_execution(asking).order_by(F("execution__created_at"), "created_at"):
+    asked = list(with_execution(asking).order_by(F("execution__created_at"), "created_at"))
+    hidden_questions = access.withheld_questions(actor, asked)
+    for question in (question for question in asked if question.id not in hidden_questions):
         for execution_id, _ in question.lineage:
             waiting_in[execution_id].append(question)
     hidden = access.withheld(actor, rows)
@@ -140,7 +154,7 @@ def _summary_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, A
     for row in rows:
         withheld = row.root_id in hidden
         error = WITHHELD if withheld and row.error else row.error
-        waiting = list(filter(None, (_question(actor, asked, withheld=withheld) for asked in waiting_in[str(row.id)])))
+        waiting = [_question(actor, question) for question in waiting_in[str(row.id)]]
         views.append(_fields(schemas.ExecutionSummary, row, error=error, waiting=waiting, withheld=withheld))
     return views
 
@@ -149,17 +163,13 @@ def _fields(schema: type[schemas.ExecutionSummary], row: Execution, **computed: 
     return {name: getattr(row, name) for name in schema.model_fields.keys() - computed} | computed
 
 
-def _question(actor: Actor, row: Question, *, withheld: bool) -> schemas.QuestionResponse | None:
-    """Present a question, or None if it is withheld. Holders of its role see all of it, whatever else they may see."""
-    can_answer = actor.holds(row.role) if row.role else not withheld
-    if withheld and not can_answer:
-        return None
+def _question(actor: Actor, row: Question) -> schemas.QuestionResponse:
     columns = ("kind", "execution_id", "root_id", "node_id", "prompt", "fields", "details", "created_at", "expires_at")
     return schemas.QuestionResponse(
         wait_id=row.id,
         flow_name=row.execution.flow_name,
         triggered_by=row.execution.triggered_by,
         role=row.role or None,
-        can_answer=can_answer,
+        can_answer=not row.role or actor.holds(row.role),
         **{name: getattr(row, name) for name in columns},
     )

@@ -20,7 +20,7 @@ from flows.engine.state_size import within_limit
 from flows.graph.flow_file import FlowFile
 from flows.graph.keys import RESERVED
 from flows.models import LIVE_RETRY, Entry, Execution
-from flows.services import access, catalog, executions, requesters
+from flows.services import access, catalog, executions, provenance, requesters
 from flows.status import ExecutionStatus
 from qadra.core import correlation, db
 from qadra.core.actors import OPERATOR, Actor
@@ -52,7 +52,7 @@ def fork(
     actor.require(OPERATOR, to="fork an execution")
     _require_replayable(actor, origin, "fork")
     snapshot = _snapshot(actor, origin, latest, file)
-    catalog.require_connections(actor, snapshot.graph)
+    catalog.require_authority(actor, snapshot.graph)
     then, reached = journal.fold(origin, through=seq)
     if not 0 < seq <= reached:
         raise Invalid(f'"seq" must be that of an event, and the execution has {reached} so far')
@@ -97,6 +97,7 @@ def _save_replay(
             builder.save(replay)
             if not Execution.objects.filter(pk=origin.pk).update(is_origin=True):
                 raise NotFound("there is no such execution")
+            provenance.record([replay.execution.id], provenance.sources([origin.id]))
             requesters.record_replay(actor, origin, replay.execution)
             signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution)
     except IntegrityError:
@@ -139,6 +140,8 @@ def _build(
 
 def _require_replayable(actor: Actor, origin: Execution, verb: str) -> None:
     _require_visible(actor, origin)
+    if origin.is_agent_run:
+        raise Conflict(f"you cannot {verb} an agent's run, since its question is not kept; ask again", code="agent_run")
     if origin.parent_id:  # what led to it, a sign-off perhaps, is in its ancestors
         message = f"this is a child execution; {verb} its root, {origin.root_id}"
         raise Conflict(message, code="child_execution", details={"root_id": str(origin.root_id)})

@@ -100,6 +100,7 @@ class ExecutionSummary(ResponseModel):
     error: str | None
     error_code: str | None
     waiting: list[QuestionResponse]
+    is_agent_run: bool = Field(description="It runs an agent that was asked outside any flow, and has that run's id.")
     parent_id: UUID | None
     root_id: UUID
     origin_id: UUID | None = Field(description="The execution that it is a retry or a fork of.")

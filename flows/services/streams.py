@@ -40,8 +40,7 @@ async def follow(
             status, events = await db.off_loop(_read, threads=_READERS)(actor, execution, after)
             after = events[-1]["seq"] if events else after
             tokens = _take(subscription.tokens, through=after)
-            if tokens and await db.off_loop(access.withheld, threads=_READERS)(actor, [execution]):
-                tokens = []
+            tokens = tokens and await db.off_loop(_visible, threads=_READERS)(actor, execution, tokens)
             batch = _interleaved(events, tokens)
             if status and done_sent_at != after:
                 done_sent_at = after
@@ -76,6 +75,13 @@ def _read(actor: Actor, execution: Execution, after: int) -> tuple[ExecutionStat
     return (status if status in AT_REST and caught_up else None), events
 
 
+def _visible(actor: Actor, execution: Execution, tokens: list[subscribers.TextDelta]) -> list[subscribers.TextDelta]:
+    if access.withheld(actor, [execution]):
+        return []
+    are_calls_hidden = any(token.is_of_call for token in tokens) and access.withheld(actor, [execution], calls=True)
+    return [token for token in tokens if not (are_calls_hidden and token.is_of_call)]
+
+
 def _take(waiting: deque[subscribers.TextDelta], *, through: int) -> list[subscribers.TextDelta]:
     taken = []
     while waiting and waiting[0].after <= through:
@@ -84,7 +90,7 @@ def _take(waiting: deque[subscribers.TextDelta], *, through: int) -> list[subscr
 
 
 def _interleaved(events: list[Message], tokens: list[subscribers.TextDelta]) -> list[Message]:
-    """Merge events and tokens, putting each token straight after the commit that started its node."""
+    """Merge events and tokens, putting each token straight after the commit that came before it."""
     placed = [(event["seq"], event) for event in events]
     for token in tokens:
         placed.append((token.after, {"event": "node_token", "data": {"node_id": token.node_id, "text": token.text}}))

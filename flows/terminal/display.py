@@ -39,7 +39,9 @@ class Display:
                 self._running[node_id] = ""
             case "node_token" if node_id in self._running:
                 self._running[node_id] = (self._running[node_id] + data["text"])[-PREVIEW_LENGTH:]
-            case "child_finished":
+            case "call_started" if "name" in data.get("about", {}):
+                self._running[node_id] = " ".join(str(data["about"].get(key) or "") for key in ("name", "tool")) + " "
+            case "child_finished" if "key" not in data:
                 self._running[node_id] = f"item {data['index']} finished"
             case "node_waiting" if data["kind"] != "children":
                 self._running.pop(node_id, None)

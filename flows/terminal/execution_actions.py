@@ -85,7 +85,7 @@ class ExecutionActions(FileActions):
 
     def list_executions(self, status: str | None, **_: Any) -> None:
         """List the latest 50 executions, without their children."""
-        roots = access.executions(self.actor()).filter(parent=None, **({"status": status} if status else {}))
+        roots = access.listed(self.actor()).filter(parent=None, **({"status": status} if status else {}))
         latest = list(roots.defer(*presenters.LARGE_COLUMNS).order_by("-created_at")[:50])
         rows = [view.as_json() for view in presenters.summaries(self.actor(), latest)]
         self.report_list(rows, ["id", "flow_name", "status", "created_at"], empty="No executions yet.")

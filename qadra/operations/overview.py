@@ -35,7 +35,7 @@ class Figure:
 def context_for(actor: Actor) -> dict[str, Any]:
     """Return the overview's template context. Each figure counts only what this member may see."""
     since, executions = timezone.now() - RECENT, reverse("admin:flows_execution_changelist")
-    roots = flows.executions(actor).filter(parent=None)
+    roots = flows.listed(actor).filter(parent=None)
     queued = roots.filter(status=ExecutionStatus.PENDING)
     failed = roots.filter(status=ExecutionStatus.FAILED, completed_at__gte=since)
     all_open = Question.objects.filter(tenant=actor.tenant, closed_at=None)

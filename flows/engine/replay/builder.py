@@ -1,7 +1,7 @@
 """Making the executions of a retry or a fork. Each begins with a copy of the finished part of another's journal.
 
-A step that had not finished is left out, so the driver starts it as the same visit. Only a wait for a timer or for
-children is kept, and each unfinished child then gets a replay of its own.
+A step that had not finished is left out, so the driver starts it as the same visit. Only its finished recorded calls
+and a wait for a timer or for children are kept, and each unfinished child then gets a replay of its own.
 """
 
 from collections.abc import Collection, Iterator
@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from django.utils import timezone
 
@@ -105,10 +105,18 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
     if options.edited and (index := first_sign_off(entries)) is not None:
         replay.asks_again, entries = entries[index].event.node_id, entries[:index]  # type: ignore[attr-defined]
     omitted, open_steps = set[int](), history.unfinished(entries)
+    with_calls: dict[str, list[int]] = {}
     for node_id, indexes in open_steps.items():
-        attempt = _last_attempt(entries, indexes)
-        waiting = _UnfinishedStep(replay, node_id, old, new, options).keep([entries[index] for index in attempt])
+        step = _UnfinishedStep(replay, node_id, old, new, options)
         omitted.update(indexes)
+        if calls := step.keep_calls([entries[index] for index in indexes]):
+            with_calls[node_id] = indexes
+            for place, kept in calls.items():
+                entries[indexes[place]] = kept
+                omitted.remove(indexes[place])
+            continue
+        attempt = _last_attempt(entries, indexes)
+        waiting = step.keep([entries[index] for index in attempt])
         for index, timed in zip(attempt, waiting, strict=False):
             if timed:
                 entries[index] = timed
@@ -117,7 +125,14 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
     if is_edited:
         path = [node_id for _, node_id in replay.execution.lineage]
         fixed = {*open_steps, *(node_id for node_id in old.graph.nodes if (*path, node_id) in options.failed)}
-        replay.entries = history.refit(replay.entries, old, new, fixed=fixed)
+        while True:
+            try:
+                replay.entries = history.refit(history.copied(entries, without=omitted), old, new, fixed=fixed)
+                break
+            except IncompatibleFlow as error:  # if the flow no longer leads to an unfinished step, its calls are let go
+                if error.details["node_id"] not in with_calls:
+                    raise
+                omitted.update(with_calls.pop(error.details["node_id"]))
     asking_nodes = (child.execution.lineage[-1][1] for child in replay.children if child.asks_again)
     replay.asks_again = replay.asks_again or next(asking_nodes, None)
     return replay
@@ -161,6 +176,22 @@ class _UnfinishedStep:
             wait = replace(wait, tolerate_failure=node.on_item_error == "continue")
         return [started, TimedEvent(wait, attempt[1].at), *self._children(wait, attempt[2:])]
 
+    def keep_calls(self, step: History) -> dict[int, TimedEvent]:
+        """Return the events to keep of a step's recorded calls, by their place among the step's events."""
+        kept: dict[int, TimedEvent] = {}
+        for call in history.kept_calls([event for event, _ in step], edited=self.options.edited):
+            for place in call.places:
+                event, at = step[place]
+                if isinstance(event, events.CallStarted) and self.options.edited:
+                    event = replace(event, before_edit=True)
+                elif isinstance(event, events.CallEnded):
+                    event = replace(event, elapsed=0)
+                elif isinstance(event, events.ChildStarted) and call.wait and not call.ended:
+                    self.replay.children.append(child := self._child(call.wait, event))
+                    event = replace(event, child_id=child.execution.id)
+                kept[place] = TimedEvent(event, at)
+        return {0: step[0], **kept} if kept else {}
+
     def _is_still_valid(self, later: list[events.Event]) -> bool:
         """Return whether the node would have begun the same wait, on the flow and the state as they are now."""
         node = self.new.graph.nodes.get(self.node_id)
@@ -198,11 +229,16 @@ class _UnfinishedStep:
             raise history.incompatible(self.node_id, "the flow of its children has been deleted")
         entries = read_history(origin.id, until=options.until)
         fields = creation.child_fields(parent, self.node_id, wait.visit, started.index)
+        if wait.key:
+            fields["seed"] = origin.seed if self._keeps_seed(origin) else uuid5(parent.seed, str(origin.seed))
         try:
             return build(origin, without_ending(entries), self._snapshot(origin), options, **fields)
         except IncompatibleFlow as error:
             message = f'in the flow of node "{self.node_id}", {error.message}'
             raise IncompatibleFlow(message, details=error.details) from None
+
+    def _keeps_seed(self, child: Execution) -> bool:
+        return Execution.objects.filter(pk=child.parent_id, seed=self.replay.execution.seed).exists()
 
     def _snapshot(self, child: Execution) -> Snapshot:
         if isinstance(inner := self.new.graph.nodes[self.node_id].inner_flow(), dict):

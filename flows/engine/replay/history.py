@@ -1,12 +1,14 @@
 """Which events of a journal a retry or a fork takes over, and whether they fit an edited graph. It does no I/O."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from flows.engine import events, planner
+from flows.engine.call_history import CallHistory, RecordedCall
 from flows.engine.events import Event
 from flows.engine.progress import Progress
 from flows.graph.spec import NodeSpec
@@ -19,9 +21,9 @@ LIMITS = ("retry", "timeout_seconds", "expires_seconds", "max_iterations", "conc
 
 _NODE_EVENTS = (
     *(events.NodeStarted, events.StepEnded, events.NodeWaiting),
-    *(events.WaitSettled, events.ChildStarted, events.ChildFinished),
+    *(events.WaitSettled, events.ChildStarted, events.ChildFinished, events.CallEvent),
 )
-_WITH_USAGE = (events.StepEnded, events.ChildFinished)
+_WITH_USAGE = (events.StepEnded, events.ChildFinished, events.CallEnded)
 
 
 class TimedEvent(NamedTuple):
@@ -78,6 +80,25 @@ def unfinished(entries: History) -> dict[str, list[int]]:
         elif isinstance(event, _NODE_EVENTS):
             open_steps.setdefault(event.node_id, []).append(index)
     return open_steps
+
+
+def kept_calls(step: Sequence[Event], *, edited: bool) -> list[RecordedCall]:
+    """Return the recorded calls of an unfinished step that a replay takes over. Their `places` are in `step`."""
+    # After a wait of the whole step, which is begun anew, its calls may rest on another reply.
+    folded = list(takewhile(lambda event: not isinstance(event, events.NodeWaiting) or event.key, step))
+    last_start = max((place for place, event in enumerate(folded) if isinstance(event, events.CallStarted)), default=0)
+
+    def is_kept(call: RecordedCall) -> bool:
+        if call.may_have_happened and not call.started.depends_on:
+            return True
+        if call.ended is None:  # a question is asked anew, but a timer or a child goes on
+            return call.wait is not None and call.wait.wait_id is None and not edited
+        return isinstance(call.ended, events.CallCompleted) or call.places[-1] < last_start  # it was handled
+
+    calls = list(filter(is_kept, CallHistory.of(folded).calls.values()))
+    # An approval belongs to the execution that asked for it, so one that has not been acted on is asked for again.
+    acted_on = {key for call in calls for key in call.started.depends_on}
+    return [call for call in calls if not (call.wait and call.wait.kind == "approval") or call.started.key in acted_on]
 
 
 def copied(entries: History, *, without: Collection[int]) -> History:

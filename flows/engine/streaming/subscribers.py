@@ -24,7 +24,9 @@ class TextDelta(NamedTuple):
     node_id: str
     text: str
     after: int
-    """The `seq` of the commit that started the token's node. The token is shown after that event."""
+    """The `seq` of the last event that was committed before the token. The token is shown after that event."""
+    is_of_call: bool = False
+    """Whether a recorded call streamed it."""
 
 
 class Subscription:

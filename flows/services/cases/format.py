@@ -22,6 +22,14 @@ class CaseModel(StrictRequestModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
+class RecordedCall(CaseModel):
+    """What one of a node's recorded calls gave, such as a model's turn or a tool's call."""
+
+    result: Any = None
+    error: str | None = Field(None, description="The call failed with this message.")
+    code: str = "node_failed"
+
+
 class RecordedResult(CaseModel):
     """What one attempt of a node that reaches outside gave."""
 
@@ -30,6 +38,9 @@ class RecordedResult(CaseModel):
     handle: str | None = None
     error: str | None = Field(None, description="The attempt failed with this message.")
     fatal: StrictBool = Field(False, description="No retry or error handle applies to the error.")
+    calls: dict[str, RecordedCall] | None = Field(
+        None, description="In place of a result, for an Agent node: its calls by key, on which the node is run."
+    )
 
 
 class Expected(CaseModel):

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from flows.engine import events, journal
+from flows.engine.call_history import CallHistory
 from flows.engine.creation import Snapshot
 from flows.engine.steps import template_time
 from flows.graph.keys import RESERVED
@@ -27,7 +28,10 @@ def record(actor: Actor, execution: Execution, name: str | None) -> Case:
     actor.require(OPERATOR, to="save a test")
     if execution.status not in (ExecutionStatus.COMPLETED, ExecutionStatus.FAILED):
         raise Conflict(f"only a completed or failed execution can be a test, and this one is {execution.status}")
-    snapshot, recorder = Snapshot.from_execution(execution), _CaseRecorder()
+    if execution.is_agent_run:
+        raise Conflict("an agent's run cannot be a test, since its question is not kept", code="agent_run")
+    snapshot = Snapshot.from_execution(execution)
+    recorder = _CaseRecorder(with_calls=not access.is_private(execution, calls=True))
     path = recorder.read(execution.id, snapshot.graph, prefix="")
     if access.is_private(execution):
         raise Forbidden("every operator can read a test, and this execution holds what some of them may not see")
@@ -63,7 +67,8 @@ def _repeatable(snapshot: Snapshot, case: Case) -> Case:
 
 
 class _CaseRecorder:
-    def __init__(self) -> None:
+    def __init__(self, *, with_calls: bool) -> None:
+        self._with_calls = with_calls
         self.answers: dict[str, list[Any]] = defaultdict(list)
         self.results: dict[str, list[dict[str, Any]]] = defaultdict(list)
 
@@ -71,7 +76,10 @@ class _CaseRecorder:
         """Record answers and outside results, and return the path. A child's steps come before the step that ran it."""
         path: list[str] = []
         child_paths: dict[str, list[str]] = defaultdict(list)
+        calls: dict[str, CallHistory] = defaultdict(CallHistory)
         for event in journal.read(execution_id):
+            if node_id := getattr(event, "node_id", None):
+                calls[node_id].apply(event)
             if isinstance(event, events.FlowDerived) and (event.writes or event.unset):
                 raise Conflict("its state was edited in a fork, which its input cannot repeat", code="not_repeatable")
             if not isinstance(event, events.StepEnded | events.WaitSettled | events.ChildFinished):
@@ -81,9 +89,13 @@ class _CaseRecorder:
                 raise _removed_node_error(name)
             outside = graph.nodes[event.node_id].reaches_outside()
             if isinstance(event, events.StepEnded):
-                if outside:
+                is_replayed = self._with_calls and graph.nodes[event.node_id].replays_calls
+                if is_replayed and isinstance(event, events.NodeCompleted) and calls[event.node_id].calls:
+                    self.results[name].append({"calls": _calls(calls[event.node_id])})
+                elif outside:
                     self.results[name].append(_result(event, graph))
                 if not getattr(event, "retry_at", None):
+                    del calls[event.node_id]
                     path += [*child_paths.pop(name, []), path_entry(name, event)]
             elif outside:
                 continue
@@ -100,6 +112,16 @@ class _CaseRecorder:
 def _removed_node_error(name: str) -> Conflict:
     """Return the error for a removed node. A replay keeps a Map's finished children even if their graph is edited."""
     return Conflict(f'node "{name}" ran before the flow was edited, and is no longer in it', code="not_repeatable")
+
+
+def _calls(history: CallHistory) -> dict[str, dict[str, Any]]:
+    recorded: dict[str, dict[str, Any]] = {}
+    for key, call in history.calls.items():
+        if isinstance(call.ended, events.CallFailed):
+            recorded[key] = {"error": call.ended.error, "code": call.ended.code}
+        elif isinstance(call.ended, events.CallCompleted):
+            recorded[key] = {"result": call.ended.result}
+    return recorded
 
 
 def _result(event: events.StepEnded, graph: Graph[Node]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import asyncio
 import inspect
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
@@ -21,8 +22,8 @@ from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
 from flows.engine.waits import Waits
 from flows.graph.fields import Field, check_input
 from flows.models import Execution
-from flows.nodes.contract import Done, Fatal, Node, NodeError, Step
-from flows.services.cases.format import ARROW, Case, child_prefix, path_entry
+from flows.nodes.contract import CallError, CallRequest, Done, Fatal, Node, NodeError, Recorder, Step
+from flows.services.cases.format import ARROW, Case, RecordedCall, child_prefix, path_entry
 from flows.status import ENDED
 from qadra.core import eventloop
 from qadra.core.errors import Invalid
@@ -95,8 +96,17 @@ class CaseScheduler(Scheduler):
     def read_updates(self) -> bool:
         return True
 
-    def finished_calls(self) -> tuple[()]:
+    def finished_steps(self) -> tuple[()]:
         return ()
+
+    def channels(self) -> tuple[()]:
+        return ()
+
+    def channel(self, node_id: str) -> None:
+        return None
+
+    def drop(self, node_id: str) -> None:
+        pass
 
     def is_stopping(self) -> bool:
         return False
@@ -125,18 +135,19 @@ class CaseScheduler(Scheduler):
 
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         try:
-            result = self._recorded(node, step) if node.reaches_outside() else function(step)
+            return self._recorded(node, step) if node.reaches_outside() else _completed(function(step))
         except Stalled as error:
             self._stalled[step.node_id] = error
             return IN_FLIGHT
-        return eventloop.submit(asyncio.wait_for(result, None)).result() if inspect.isawaitable(result) else result
 
     def wait(self, waits: Waits) -> bool:
         return True
 
-    def _recorded(self, node: Node, step: Step) -> Done:
+    def _recorded(self, node: Node, step: Step) -> Any:
         name = self._prefix + step.node_id
         recorded = _next(self._runner.results, name, "reaches outside, and the case has no result for it")
+        if recorded.calls is not None:
+            return _replayed(name, node, step, recorded.calls)
         if recorded.error is not None:
             raise (Fatal if recorded.fatal else NodeError)(recorded.error)
         if recorded.handle not in node.handles():
@@ -161,6 +172,43 @@ class CaseScheduler(Scheduler):
         prefixes = {child: child_prefix(name, index) for child, index in visit.children.items()}
         chosen = next((child for child in prefixes if self._runner.is_next("", prefixes[child])), next(iter(prefixes)))
         self._runner.drive(self._writer.children[chosen], prefix=prefixes[chosen])
+
+
+class CaseCalls(Recorder):
+    """Gives a node the results of its recorded calls from a case. No call's work is run."""
+
+    def __init__(self, calls: Mapping[str, RecordedCall]) -> None:
+        self._calls = calls
+        self.missing: str | None = None
+
+    async def call(self, call: CallRequest) -> Any:
+        if (recorded := self._calls.get(call.key)) is None:
+            self.missing = self.missing or call.key
+            raise Fatal("the case has no result for this call")
+        if recorded.error is not None:
+            raise CallError(recorded.error, code=recorded.code)
+        return deepcopy(recorded.result)
+
+    def on_commit(self, effect: Callable[[], object]) -> None:
+        pass
+
+    def elapsed(self) -> float:
+        return 0
+
+
+def _replayed(name: str, node: Node, step: Step, calls: Mapping[str, RecordedCall]) -> Any:
+    if not node.replays_calls:
+        raise Stalled(name, 'cannot be run on recorded calls; give it a "result" in the case')
+    step._recorder = recorder = CaseCalls(calls)
+    try:
+        return _completed(node.run(step))
+    finally:
+        if recorder.missing:  # whatever the node made of the error
+            raise Stalled(name, f'makes the call "{recorder.missing}", and the case has no result for it')
+
+
+def _completed(result: Any) -> Any:
+    return eventloop.submit(asyncio.wait_for(result, None)).result() if inspect.isawaitable(result) else result
 
 
 def _next(script: dict[str, deque[T]], name: str, problem: str) -> T:

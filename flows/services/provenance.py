@@ -1,0 +1,58 @@
+"""The one record of what has been read. `visibility` decides from it who may see what.
+
+A source is recorded before anything that was drawn from it is stored, and is never taken back.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+from uuid import UUID
+
+from flows.models import Provenance
+from qadra.core import db
+
+Kind = Provenance.Kind
+
+
+class Source(NamedTuple):
+    kind: str
+    value: str
+
+
+def knowledge(marks: Iterable[str]) -> set[Source]:
+    return {Source(Kind.KNOWLEDGE, mark) for mark in marks}
+
+
+def connection(connection_id: UUID) -> Source:
+    return Source(Kind.CONNECTION, str(connection_id))
+
+
+def execution(execution_id: UUID | None) -> Source:
+    """Return the source for an execution's contents or, with None, for those of one that has been deleted."""
+    return Source(Kind.EXECUTION, str(execution_id or ""))
+
+
+def owner(user_id: int | None) -> Source:
+    """Return the source that keeps a subject to one user or, with None, to the system administrator."""
+    return Source(Kind.OWNER, str(user_id or ""))
+
+
+def record(subject_ids: Iterable[UUID], sources: Iterable[Source]) -> None:
+    # In order, so that two transactions which insert the same rows cannot deadlock.
+    ordered = sorted(set(sources))
+    rows = [Provenance(subject_id=id, **source._asdict()) for id in sorted(set(subject_ids)) for source in ordered]
+    if rows:
+        with db.one_write():
+            Provenance.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def sources(subject_ids: Iterable[UUID], *kinds: str) -> set[Source]:
+    """Return all that these subjects have drawn on: of these kinds, if any are given."""
+    rows = Provenance.objects.filter(subject_id__in=subject_ids, kind__in=kinds or Kind.values)
+    return {Source(*row) for row in rows.values_list("kind", "value")}
+
+
+def by_subject(subject_ids: Iterable[UUID]) -> dict[UUID, set[Source]]:
+    found: dict[UUID, set[Source]] = {subject_id: set() for subject_id in subject_ids}
+    for subject_id, *source in Provenance.objects.filter(subject_id__in=found).values_list("subject_id", "kind", "value"):
+        found[subject_id].add(Source(*source))
+    return found
