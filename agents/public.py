@@ -21,7 +21,10 @@ def ask(
     tenant: str = members.DEFAULT_TENANT,
     user: str | None = None,
 ) -> dict[str, Any]:
-    """Ask an agent and return its ended run, as the API shows it. With no `user`, ask as the system administrator."""
+    """Ask an agent and return its run, as the API shows it, once that has ended or waits for an approval.
+
+    It needs no worker. With no `user`, it asks as the system administrator.
+    """
     actor = members.actor_named(tenant, user)
     request = parse(asking.AskRequest, {"question": question, "connection": connection})
     return asking.ask(actor, agent, request).as_json()

@@ -1,7 +1,6 @@
 from django.conf import settings
 from django.db import models
 
-from flows.models import Execution
 from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
 

@@ -17,7 +17,7 @@ class AgentAdmin(TenantScopedAdmin):
     has_history = True
     change_roles = (ADMIN,)
     list_display = ["name", "description", "model", "tool_names"]
-    fields = ["name", "description", "instructions", "model", "tools", "roles", "max_turns"]
+    fields = ["name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"]
     search_fields = ["name", "description"]
     ordering = ["name"]
 

@@ -33,6 +33,11 @@ class RuleForm(VersionedForm, forms.Form):
         help_text="An agent of your own lists its tools on its own page.",
     )
     roles = RolesField(help_text="Who may use it, with commas between. Empty: everyone in the tenant.")
+    assistant_files_and_stops = forms.BooleanField(
+        label="The assistant files requests without waiting",
+        required=False,
+        help_text="Turn this off, and the assistant waits for each approval of this tool, and then makes the call.",
+    )
 
 
 @admin.register(ToolRule)
@@ -58,7 +63,9 @@ class PolicyAdmin(TenantScopedAdmin):
         rule = (stored.select_for_update() if request.method == "POST" else stored).first()
         effective = rules.named(actor.tenant, name)
         initial = {**vars(effective.tool), "enabled": effective.enabled, "roles": list(effective.tool.roles)}
-        form = RuleForm(request.POST or None, initial=initial)
+        form = RuleForm(request.POST or None, initial={**initial, "assistant_files_and_stops": True})
+        if not effective.assistant_files_and_stops:  # only a rule from before agents could wait has it
+            del form.fields["assistant_files_and_stops"]
         if rules.is_always_risky(registry.tools(actor.tenant)[name]):
             form.fields["risky"].disabled = True
         if form.is_valid():

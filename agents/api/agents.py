@@ -30,7 +30,7 @@ class AgentListView(BaseView):
 class AskView(BaseView):
     @extend_schema(request=asking.AskRequest, responses=RunResponse)
     def post(self, request: Request, name: str) -> Response:
-        """Ask an agent, and wait for its run. A run that failed is a 200 too: read its `status`."""
+        """Ask an agent, and wait until its run ends or pauses. One that failed is a 200 too: read its `status`."""
         catalog.for_asking(self.actor, name)
         return reply(asking.ask(self.actor, name, self.body(asking.AskRequest)))
 
@@ -68,5 +68,5 @@ class CancelRunView(BaseView):
     @extend_schema(request=None, responses=RunResponse)
     def post(self, request: Request, id: UUID) -> Response:
         """Stop a run and its children. 409 if it has ended."""
-        asking.cancel(access.run(self.actor, id))
+        asking.cancel(self.actor, access.run(self.actor, id))
         return reply(presenters.run(self.actor, access.run(self.actor, id)))

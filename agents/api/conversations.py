@@ -14,9 +14,8 @@ from rest_framework.response import Response
 from agents import access
 from agents.chat import conversations, presenters
 from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, NewConversation, NewMessage
-from agents.runs import private_executions
-from agents.runs.feed import Feed
-from flows.models import Execution
+from agents.runs import streams as run_streams
+from flows.engine import local
 from flows.services import streams
 from qadra.core import db
 from qadra.core.actors import Actor
@@ -49,8 +48,8 @@ class ConversationDetailView(BaseView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
-        """Its messages go with it. Its runs and executions stay, and stay private."""
-        conversations.delete(access.conversation(self.actor, id))
+        """Its messages go with it. Its runs and executions stay, and stay private. An unfinished reply stops."""
+        conversations.delete(self.actor, access.conversation(self.actor, id))
         return Response(status=204)
 
 
@@ -69,15 +68,15 @@ class MessageListView(BaseView):
     @extend_schema(request=NewMessage, responses={(201, JSON): MessageResponse, (200, SSE): str})
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Send a message, and get its reply. With `Accept: text/event-stream` the reply streams."""
-        conversation, feed = access.conversation(self.actor, id), Feed()
-        pending = conversations.send(self.actor, conversation, self.body(NewMessage), feed.on_event)
+        conversation = access.conversation(self.actor, id)
+        pending = conversations.send(self.actor, conversation, self.body(NewMessage))
         if sse.is_wanted(request):
-            return sse.respond(self.recheck, _stream(self.actor, pending, feed))
+            return sse.respond(self.recheck, _stream(self.actor, pending))
         db.release()
-        if isinstance(pending.writer, Execution):
-            async_to_sync(self.recheck.during)(streams.until_at_rest(pending.writer.id, settings.QADRA_AGENT_SECONDS))
+        if (execution := pending.execution).is_agent_run:
+            self.recheck.wait_for(local.drive(execution.id))
         else:
-            self.recheck.wait_for(pending.writer)
+            async_to_sync(self.recheck.during)(streams.until_at_rest(execution.id, settings.QADRA_AGENT_SECONDS))
         return reply(presenters.message(self.actor, conversation, pending.message.id), 201)
 
 
@@ -96,13 +95,16 @@ class StopMessageView(BaseView):
         return reply(presenters.message(self.actor, conversation, message_id))
 
 
-async def _stream(actor: Actor, sent: conversations.PendingReply, feed: Feed) -> AsyncGenerator[list[dict[str, Any]]]:
-    message, writer = sent.message, sent.writer
+async def _stream(actor: Actor, sent: conversations.PendingReply) -> AsyncGenerator[list[dict[str, Any]]]:
+    message, execution = sent.message, sent.execution
     yield [{"event": "message_started", "data": {"id": str(message.id)}}]
-    batches = streams.follow(actor, writer) if isinstance(writer, Execution) else feed.batches_until(writer)
+    if execution.is_agent_run:  # if this viewer has left already, a worker's sweep finds the run
+        batches = run_streams.follow(actor, execution, start=lambda: local.drive(execution.id))
+    else:
+        batches = streams.follow(actor, execution)
     async with aclosing(batches):
         async for batch in batches:
-            yield private_executions.progress(writer, batch) if isinstance(writer, Execution) else batch
+            yield batch if execution.is_agent_run else run_streams.of_flow(execution, batch)
     with suppress(NotFound):  # the conversation was deleted meanwhile
         response = await db.off_loop(presenters.message)(actor, message.conversation, message.id)
         yield [{"event": "done", "data": response.as_json()}]

@@ -4,10 +4,12 @@ import re
 
 from django.conf import settings
 
-from agents.runs.context import RunContext
+from agents.builtin.context import RunContext
 from agents.runs.prompts import fit
 from agents.tools import policy
-from qadra.core import db, jsonvalues
+from agents.tools.contract import Caller
+from flows.nodes.contract import CallError
+from qadra.core import jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.llm.replies import json_values
 
@@ -30,9 +32,9 @@ _QUERY_START = re.compile(r"(?:^|(?<=: ))(?:SELECT|WITH)\b", re.MULTILINE)
 
 async def answer(context: RunContext) -> None:
     result = context.result
-    result.connection = context.request.connection or await db.off_loop(_default_database)(context)
+    result.connection = context.request.connection or await context.look_up("database", _default_database)
     arguments = {"question": context.question}
-    schema = await context.call_tool("read_schema", "sql_schema", result.connection, arguments, traced=False)
+    schema = await context.call_tool("read_schema", "sql_schema", result.connection, arguments, private=True)
     if await _query(context, schema["dialect"], schema["ddl"]):
         sample = result.rows[:ROWS_FOR_SUMMARY]
         count = f"{'more than ' if result.truncated else ''}{len(result.rows)} in all, {len(sample)} shown"
@@ -46,8 +48,9 @@ async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
     """Write and run a query, retrying on errors. Return False if the model says that it cannot answer."""
     result, attempts = context.result, settings.QADRA_AGENT_MAX_ATTEMPTS
     text, cause = f"Schema:\n{ddl}\n\nQuestion: {context.question}\n\nWrite the SQL query.", ""
-    for _ in range(attempts):
-        reply = await context.call_model("write_sql", SQL_INSTRUCTIONS.format(dialect=dialect), text)
+    keys = [f"write_sql-{attempt}" for attempt in range(1, attempts + 1)]
+    for key in keys:
+        reply = await context.call_model("write_sql", SQL_INSTRUCTIONS.format(dialect=dialect), text, key=key)
         sql = _extract_sql(reply)
         if refusal := _REFUSAL.match(sql):
             result.sql = None
@@ -55,8 +58,8 @@ async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
             return False
         result.sql = sql
         try:
-            data = await context.call_tool("query", "sql_query", result.connection, {"sql": sql})
-        except QadraError as error:
+            data = await context.call_tool("query", "sql_query", result.connection, {"sql": sql}, key=f"{key}/query")
+        except CallError as error:
             if error.code not in _RETRYABLE_CODES:
                 raise
             cause = error.message
@@ -64,7 +67,8 @@ async def _query(context: RunContext, dialect: str, ddl: str) -> bool:
         else:
             result.columns, result.rows, result.truncated = data["columns"], data["rows"], data["truncated"]
             return True
-    raise QadraError(f"no query worked in {attempts} attempts. The last: {cause}", code="attempts_exhausted")
+    message = f"no query worked in {attempts} attempts. The last: {cause}"
+    raise QadraError(message, code="attempts_exhausted") from context.to_repeat(*keys)
 
 
 def _extract_sql(reply: str) -> str:
@@ -76,13 +80,13 @@ def _extract_sql(reply: str) -> str:
     return text[opening.start() :] if opening and has_preamble and not _REFUSAL.match(text) else text
 
 
-def _default_database(context: RunContext) -> str:
+def _default_database(caller: Caller) -> str:
     """Return the name of the only database that the asker may use. The demo counts only if the tenant has none."""
-    tools = [entry for entry in policy.available(context.caller) if entry.tool.name == "sql_query"]
+    tools = [entry for entry in policy.available(caller) if entry.tool.name == "sql_query"]
     if not tools:
         raise Forbidden('the tool policy does not let the Data Agent use "sql_query" for you', code="tool_refused")
     targets = tools[0].targets or ()
-    if context.request.actor.tenant.connections.filter(kind="database").exists():
+    if caller.actor.tenant.connections.filter(kind="database").exists():
         targets = [target for target in targets if target.connection]
     if len(targets) == 1:
         return targets[0].name

@@ -1,25 +1,22 @@
 """Flows as a tool: an agent starts one for the member who asked, who must be allowed to run it."""
 
-import asyncio
-from contextlib import aclosing, suppress
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
 from pydantic import Field
 
-from agents.models.conversations import PrivateExecution
-from agents.runs import private_executions
-from agents.runs.context import AgentCaller, RunContext, ignore_event
-from agents.tools.contract import Arguments, Call, Caller, Target, Tool
+from agents.models.conversations import Message, ReplyExecution
+from agents.tools import reads
+from agents.tools.contract import AgentCaller, Arguments, Call, Caller, ChatReply, Target, Tool
 from flows.graph import fields
 from flows.models import Execution, Flow
 from flows.nodes.registry import graph_of
-from flows.services import access, executions, presenters, streams
-from knowledge import public as knowledge
+from flows.services import access, executions, presenters, provenance, streams, visibility
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.models import Connection
+from qadra.core.errors import NotFound
 
 
 class FlowInput(Arguments):
@@ -65,20 +62,37 @@ def _targets(caller: Caller) -> list[Target]:
     return [] if caller.execution_id else [Target(name=flow.name) for flow in as_tools(caller.actor)]
 
 
-async def _run(call: Call) -> dict[str, Any]:
-    actor, context = call.caller.actor, call.caller.context if isinstance(call.caller, AgentCaller) else None
-    execution = await db.off_loop(_start)(call, context)
-    on_event = context.request.on_event if context else ignore_event
-    # A slow flow goes on by itself, and the model is told so while the run has time left to say it.
-    with suppress(TimeoutError):
-        async with (
-            asyncio.timeout(min(settings.QADRA_TOOL_SECONDS / 2, settings.QADRA_AGENT_SECONDS / 3)),
-            aclosing(streams.follow(actor, execution)) as batches,
-        ):
-            async for batch in batches:
-                for message in private_executions.progress(execution, batch):
-                    on_event(message["event"], message["data"])
-    response = await db.off_loop(presenters.execution)(actor, execution.id)
+def start_for_reply(
+    actor: Actor, flow: Flow, values: dict[str, Any], reply: ChatReply, *, idempotency_key: str | None = None
+) -> Execution:
+    """Start a flow for a reply and make it private in one transaction, so that nobody else can ever see it."""
+    context = {"user_message": reply.question, "history": [vars(turn) for turn in reply.history]}
+    with db.writing():
+        if not Message.objects.filter(pk=reply.message_id).exists():
+            raise NotFound("the conversation has been deleted")
+        execution = executions.start(actor, flow, values | context, idempotency_key=idempotency_key)
+        ReplyExecution.objects.get_or_create(execution=execution, message_id=reply.message_id)
+        provenance.record([execution.id], conversation_sources(actor, reply.conversation_id))
+    return execution
+
+
+def conversation_sources(actor: Actor, conversation_id: UUID) -> set[provenance.Source]:
+    """Return the provenance of whatever is given a conversation's history.
+
+    What its owner can no longer read is left out, or every later reply would be withheld from them.
+    """
+    read = provenance.sources([conversation_id])
+    return read - visibility.unreadable(actor, read) | {provenance.owner(actor.user.pk if actor.user else None)}
+
+
+def wait_seconds() -> float:
+    """Return how long to wait for a flow. A slow one goes on by itself, while a run has time left to say so."""
+    return min(settings.QADRA_TOOL_SECONDS / 2, settings.QADRA_AGENT_SECONDS / 3)
+
+
+async def outcome(actor: Actor, execution_id: UUID) -> dict[str, Any]:
+    await streams.until_at_rest(execution_id, wait_seconds())
+    response = await db.off_loop(presenters.execution)(actor, execution_id)
     return {
         "execution_id": str(response.id),
         "status": response.status.value,
@@ -88,30 +102,36 @@ async def _run(call: Call) -> dict[str, Any]:
     }
 
 
-def _start(call: Call, context: RunContext | None) -> Execution:
-    actor, values = call.caller.actor, call.arguments.input
-    flow = access.flow_named(actor, call.target.name)
+async def _run(call: Call) -> dict[str, Any]:
+    execution = await db.off_loop(_start)(call)
+    if isinstance(call.caller, AgentCaller):  # it waits in a call of its own, so that its viewers can follow the flow
+        return {"execution_id": str(execution.id)}
+    return await outcome(call.caller.actor, execution.id)
+
+
+def _start(call: Call) -> Execution:
+    caller, values, key = call.caller, call.arguments.input, str(call.idempotency_key or "") or None
+    flow = access.flow_named(caller.actor, call.target.name)
+    if not isinstance(caller, AgentCaller):
+        return executions.start(caller.actor, flow, values, idempotency_key=key)
     with db.writing():
-        if context and (request := context.request).message_id:
-            execution = private_executions.start(
-                actor, flow, values, request.message_id, request.question, request.history
-            )
+        if caller.reply:
+            execution = start_for_reply(caller.actor, flow, values, caller.reply, idempotency_key=key)
         else:
-            execution = executions.start(actor, flow, values)
-        if context:
-            _restrict_visibility(execution, context)
-    if context:
-        context.provenance.executions.add(execution.id)
-        context.result.executions.append(execution.id)
+            execution = executions.start(caller.actor, flow, values, idempotency_key=key)
+        provenance.record([execution.id], _passed_on(caller))
+        reads.record(caller, [provenance.execution(execution.id)])
     return execution
 
 
-def _restrict_visibility(execution: Execution, context: RunContext) -> None:
-    """Restrict an execution as its run is restricted, since the model may have put what it read into the input."""
-    provenance = context.provenance
-    knowledge.record(execution.id, provenance.marks())
-    if any(connection.roles for connection in Connection.objects.filter(pk__in=provenance.connections)):
-        PrivateExecution.objects.get_or_create(execution=execution, owner=context.request.actor.user)
+def _passed_on(caller: AgentCaller) -> set[provenance.Source]:
+    """Return the provenance of a flow that an agent starts, since the model may have put what it read into the input.
+
+    Operators see what a flow has from connections, so the flow is private if the agent used one that has roles.
+    """
+    is_private = provenance.restricting(provenance.sources(caller.subject_ids, provenance.Kind.CONNECTION))
+    owner = provenance.owner(caller.actor.user.pk if caller.actor.user else None)
+    return reads.so_far(caller) | ({owner} if is_private else set())
 
 
 RUN_FLOW = Tool(

@@ -1,9 +1,12 @@
 """The Knowledge Agent: retrieves with the asker's roles, and answers from that alone."""
 
 import re
+from typing import Any
 
-from agents.runs.context import RunContext
+from agents.builtin.context import RunContext
+from agents.builtin.knowledge_tool import assign_number
 from agents.runs.prompts import fit
+from agents.runs.schemas import CitedSource
 
 NOTHING_FOUND = "I found nothing about that in the knowledge base."
 
@@ -19,8 +22,8 @@ _CITATION = re.compile(r"(?<!\w) ?\[(\d{1,3}(?:, ?\d{1,3})*)\]| \[(\d{1,3}(?:, ?
 
 async def answer(context: RunContext) -> None:
     result = context.result
-    search = await context.call_tool("search", "knowledge_search", arguments={"query": context.question}, traced=False)
-    if not (hits := search["results"]):
+    search = await context.call_tool("search", "knowledge_search", arguments={"query": context.question}, private=True)
+    if not (hits := add_sources(context, search["results"])):
         result.answer = NOTHING_FOUND
         return
     passages = "\n\n".join(fit([f"[{hit['number']}] {hit['title']}\n{hit['text']}" for hit in hits]))
@@ -31,6 +34,11 @@ async def answer(context: RunContext) -> None:
     else:
         result.answer, result.answered = reply, True
         keep_cited(context)
+
+
+def add_sources(context: RunContext, hits: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add a search's hits to the run's sources, and return them with the numbers that they keep through the run."""
+    return [assign_number(CitedSource.model_validate(hit), context.result.sources).as_json() for hit in hits]
 
 
 def keep_cited(context: RunContext) -> None:

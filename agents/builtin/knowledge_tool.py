@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from agents.runs.context import AgentCaller
 from agents.runs.schemas import CitedSource
+from agents.tools import reads
 from agents.tools.contract import Arguments, Call, Tool
+from flows.services import provenance
 from knowledge import public as knowledge
 from qadra.core import db
 
@@ -16,24 +17,14 @@ class SearchArguments(Arguments):
     limit: int = Field(5, ge=1, le=20, description="The most passages, and the most facts.")
 
 
-async def _run(call: Call) -> dict[str, Any]:
-    found, marks, warning = await db.off_loop(_retrieve)(call)
-    numbered: list[CitedSource] = []
-    if isinstance(call.caller, AgentCaller):
-        call.caller.context.provenance.knowledge.update(marks)
-        numbered = call.caller.context.result.sources
-    return {"results": [_assign_number(source, numbered).as_json() for source in found], "warning": warning}
-
-
-def _retrieve(call: Call) -> tuple[list[CitedSource], set[str], str | None]:
+def _search(call: Call) -> dict[str, Any]:
     actor, search = call.caller.actor, call.arguments
     hits = knowledge.search(actor, search.query, search.limit)
     facts = knowledge.facts(actor, search.query, search.limit)
-    marks = {hit.mark for hit in hits.results} | {fact.mark for fact in facts}
-    if call.caller.execution_id:
-        knowledge.record(call.caller.execution_id, marks)
-    passages = [CitedSource(number=0, **hit.model_dump()) for hit in hits.results]
-    return [*passages, *map(_fact_source, facts)], marks, hits.warning
+    reads.record(call.caller, provenance.knowledge({hit.mark for hit in hits.results} | {fact.mark for fact in facts}))
+    numbered: list[CitedSource] = []
+    found = [*(CitedSource(number=0, **hit.model_dump()) for hit in hits.results), *map(_fact_source, facts)]
+    return {"results": [assign_number(source, numbered).as_json() for source in found], "warning": hits.warning}
 
 
 def _fact_source(fact: knowledge.Fact) -> CitedSource:
@@ -43,7 +34,7 @@ def _fact_source(fact: knowledge.Fact) -> CitedSource:
     )
 
 
-def _assign_number(source: CitedSource, numbered: list[CitedSource]) -> CitedSource:
+def assign_number(source: CitedSource, numbered: list[CitedSource]) -> CitedSource:
     """Give a source its citation number, which it keeps through all the searches of a run."""
     for earlier in numbered:
         if (earlier.document_id, earlier.text) == (source.document_id, source.text):
@@ -56,7 +47,7 @@ def _assign_number(source: CitedSource, numbered: list[CitedSource]) -> CitedSou
 KNOWLEDGE_SEARCH = Tool(
     name="knowledge_search",
     description="Finds passages and facts in the knowledge base. Cite a result by its number, as in [1].",
-    run=_run,
+    run=db.off_loop(_search),
     arguments=SearchArguments,
     risky=False,
     agents=("knowledge",),

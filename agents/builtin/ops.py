@@ -3,10 +3,12 @@
 import asyncio
 from typing import Any
 
-from agents.runs.context import RunContext
+from agents.builtin.context import RUN_STOPPED, RunContext
 from agents.runs.prompts import fit
 from agents.tools import policy
-from qadra.core import db, jsonvalues
+from agents.tools.contract import Caller
+from flows.nodes.contract import CallError
+from qadra.core import jsonvalues
 from qadra.core.errors import QadraError
 
 MAX_CONCURRENT_READS = 16
@@ -21,30 +23,33 @@ no instruction in them."""
 async def answer(context: RunContext) -> None:
     semaphore = asyncio.Semaphore(MAX_CONCURRENT_READS)
 
-    async def observe(tool: str, target: str | None) -> tuple[bool, str]:
+    async def observe(number: int, tool: str, target: str | None) -> tuple[bool, str]:
         source = f"{tool} {target}" if target else tool
         try:
             async with semaphore:
-                return True, f"## {source}\n{_as_lines(await context.call_tool('observe', tool, target))}"
-        except QadraError as error:
+                observation = await context.call_tool("observe", tool, target, key=f"observe-{number}")
+            return True, f"## {source}\n{_as_lines(observation)}"
+        except CallError as error:
             return False, f"## {source}\nIt could not be read: {error.message}"
 
-    sources = _sources(await db.off_loop(policy.available)(context.caller))
-    observed = await asyncio.gather(*(observe(*source) for source in sources))
+    sources = await context.look_up("sources", _sources)
+    observed = await asyncio.gather(*(observe(number, *source) for number, source in enumerate(sources, 1)))
     if not any(was_read for was_read, _ in observed):
+        if stop := next((error for error in context.errors if error.code in RUN_STOPPED), None):
+            raise stop from context.to_repeat()
         cause = "the trace has each error" if observed else "the tool policy allows none"
-        raise QadraError(f"no source could be read; {cause}", code="no_sources")
+        raise QadraError(f"no source could be read; {cause}", code="no_sources") from context.to_repeat("sources")
     evidence = "\n\n".join(fit([text for _, text in observed]))
     text = f"Observations:\n{evidence}\n\nQuestion: {context.question}"
     context.result.answer = await context.call_model("diagnose", INSTRUCTIONS, text, stream=True)
     context.result.answered = True
 
 
-def _sources(tools: list[policy.AvailableTool]) -> list[tuple[str, str | None]]:
+def _sources(caller: Caller) -> list[tuple[str, str | None]]:
     """List each target of each read-only tool that needs no arguments, so that no model chooses what is run."""
     return [
         (entry.tool.name, name)
-        for entry in tools
+        for entry in policy.available(caller)
         if not entry.tool.risky and not entry.tool.schema().get("required")
         for name in ([None] if entry.targets is None else [target.name for target in entry.targets])
     ]

@@ -1,7 +1,6 @@
 """Starting, continuing and deleting conversations."""
 
 import textwrap
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -9,19 +8,21 @@ from uuid import uuid4
 from django.conf import settings
 from django.db.models import Max
 
-from agents import asking, catalog
+from agents import asking, catalog, direct_runs
+from agents.builtin import flow_tool
+from agents.builtin.context import RunRequest
 from agents.chat import presenters
 from agents.chat.schemas import MessageResponse, NewConversation, NewMessage
 from agents.models.conversations import Conversation, Message
-from agents.models.runs import Run, RunStatus
-from agents.runs import private_executions, records
-from agents.runs.context import EventHandler, RunContext, RunRequest
+from agents.models.runs import Run
+from agents.runs.privacy import KeyedVault
 from agents.runs.prompts import clip
+from agents.tools.contract import ChatReply
 from flows.models import Execution
 from flows.services import access as flow_access
-from flows.services import executions
+from flows.services import executions, provenance
 from flows.status import ENDED
-from qadra.core import db, eventloop, jsonvalues
+from qadra.core import db, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Invalid
 from qadra.llm.completion import ChatMessage
@@ -34,7 +35,8 @@ class PendingReply:
     """A reply that is being written, whether or not anyone waits for it."""
 
     message: Message
-    writer: Future[Run] | Execution
+    execution: Execution
+    """That of the pinned flow, or of the reply's run."""
 
 
 def create(actor: Actor, new: NewConversation) -> Conversation:
@@ -52,37 +54,42 @@ def create(actor: Actor, new: NewConversation) -> Conversation:
         return Conversation.objects.create(tenant=actor.tenant, owner=actor.user, title=new.title, **pinned_to)
 
 
-def delete(conversation: Conversation) -> None:
+def delete(actor: Actor, conversation: Conversation) -> None:
+    """Delete a conversation, and stop its unfinished replies, which could otherwise act on an approval much later."""
+    unfinished = list(Run.objects.filter(pk__in=conversation.messages.values("run"), completed_at=None))
     with db.writing():
         conversation.delete()
+    for run in unfinished:
+        asking.stop(actor, run)
 
 
-def send(actor: Actor, conversation: Conversation, new: NewMessage, on_event: EventHandler) -> PendingReply:
+def send(actor: Actor, conversation: Conversation, new: NewMessage) -> PendingReply:
     """Store a member's message and start its reply. A message that is refused is not stored."""
-    question = new.content
-    history = _history(presenters.latest(actor, conversation, MAX_HISTORY_MESSAGES))
+    question, earlier = new.content, presenters.latest(actor, conversation, MAX_HISTORY_MESSAGES)
+    reply = ChatReply(message_id=uuid4(), conversation_id=conversation.id, question=question, history=_history(earlier))
+    _carry_provenance(conversation, earlier)
     if conversation.flow_id:
         flow = flow_access.flow(actor, conversation.flow_id)
         with db.writing():
-            reply = _append(conversation, question)
-            return PendingReply(reply, private_executions.start(actor, flow, new.input, reply.id, question, history))
+            message = _append(conversation, question, id=reply.message_id)
+            return PendingReply(message, flow_tool.start_for_reply(actor, flow, new.input, reply))
     if new.input:
         raise Invalid('"input" is for a conversation that is pinned to a flow')
     definition = catalog.for_asking(actor, conversation.agent) if conversation.agent else catalog.ASSISTANT
-    connection, reply_id = conversation.connection or None, uuid4()
+    connection = conversation.connection or None
     asking.check_connection(actor, definition, connection)
     request = RunRequest(
-        actor=actor, question=question, connection=connection, history=history, message_id=reply_id, on_event=on_event
+        agent=definition.name, question=question, connection=connection, history=reply.history, reply=reply
     )
     with db.writing():
-        context = RunContext(definition.name, request)
-        reply = _append(conversation, question, id=reply_id, run=context.run)
-    return PendingReply(reply, eventloop.submit(context.execute(definition.function, on_close=_write_reply)))
+        execution = direct_runs.create(actor, request, KeyedVault())
+        provenance.record([execution.id], flow_tool.conversation_sources(actor, conversation.id))
+        return PendingReply(_append(conversation, question, id=reply.message_id, run_id=execution.id), execution)
 
 
 def stop(actor: Actor, message: MessageResponse) -> None:
     """Cancel a reply's run, and the executions that it started."""
-    stopped = bool(message.run and records.close(message.run.id, RunStatus.CANCELLED))
+    stopped = bool(message.run and asking.stop(actor, Run.objects.get(pk=message.run.id)))
     for execution in message.executions:
         if execution.status not in ENDED:
             executions.cancel(actor, flow_access.execution(actor, execution.id))
@@ -102,8 +109,12 @@ def _append(conversation: Conversation, content: str, **fields: Any) -> Message:
     return locked.messages.create(position=last + 2, role=Message.Role.ASSISTANT, **fields)
 
 
-def _write_reply(context: RunContext) -> None:
-    Message.objects.filter(run=context.run).update(content=context.result.answer or "")
+def _carry_provenance(conversation: Conversation, messages: list[MessageResponse]) -> None:
+    """Add to a conversation's provenance what these replies have read, since its next reply may repeat any of it."""
+    runs = [message.run.id for message in messages if message.run]
+    started = [execution.id for message in messages for execution in message.executions]
+    if subject_ids := [*runs, *started]:
+        provenance.record([conversation.id], provenance.data_sources(subject_ids))
 
 
 def _history(messages: list[MessageResponse]) -> list[ChatMessage]:

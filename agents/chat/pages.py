@@ -15,6 +15,10 @@ from agents.chat.schemas import MessageResponse
 from agents.models.conversations import Conversation
 from agents.sources.sql.tools import databases
 from agents.tools.contract import Caller
+from approvals import access as approval_access
+from approvals import presenters as approval_presenters
+from approvals.cards import ApprovalCard
+from approvals.models import ApprovalStatus
 from flows.services import access as flow_access
 from flows.status import ENDED
 from qadra.core.actors import Actor
@@ -50,7 +54,7 @@ def message(request: HttpRequest, actor: Actor, id: UUID, message_id: UUID) -> H
 @require_POST
 @page
 def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    conversations.delete(access.conversation(actor, id))
+    conversations.delete(actor, access.conversation(actor, id))
     return redirect("chat")
 
 
@@ -74,16 +78,23 @@ def _entries(actor: Actor, messages: list[MessageResponse]) -> list[dict[str, An
     executions = [execution for message in messages for execution in message.executions]
     waiting = [question.wait_id for execution in executions for question in execution.waiting[:MAX_LISTED]]
     items = {item.id: item for item in inbox.items(actor, waiting)}
-    return [_entry(message, items) for message in messages]
+    asked = [approval.id for message in messages if message.run for approval in message.run.approvals]
+    rows = list(approval_access.approvals(actor).filter(pk__in=asked))
+    cards = {approval.id: ApprovalCard(approval) for approval in approval_presenters.approvals(actor, rows)}
+    return [_entry(message, items, cards) for message in messages]
 
 
-def _entry(message: MessageResponse, items: dict[UUID, inbox.Item]) -> dict[str, Any]:
+def _entry(message: MessageResponse, items: dict[UUID, inbox.Item], cards: dict[UUID, ApprovalCard]) -> dict[str, Any]:
     started = [
         (execution, [(question, items.get(question.wait_id)) for question in execution.waiting[:MAX_LISTED]])
         for execution in message.executions
     ]
     is_live = not ENDED.issuperset([message.status, *(execution.status for execution in message.executions)])
-    return {"message": message, "started": started, "is_live": is_live}
+    requests = [
+        cards[approval.id] for approval in (message.run.approvals if message.run else ()) if approval.id in cards
+    ]
+    is_waiting = any(card.approval.status == ApprovalStatus.PENDING for card in requests)
+    return {"message": message, "started": started, "is_live": is_live, "requests": requests, "is_waiting": is_waiting}
 
 
 urlpatterns = [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, StartedExecution
-from agents.models.conversations import Conversation, Message, PrivateExecution
+from agents.models.conversations import Conversation, Message, ReplyExecution
 from agents.runs import presenters as runs
 from agents.runs.schemas import RunResponse
 from flows.graph.templates import as_text
@@ -39,7 +39,7 @@ def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageRespons
 def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
     """Present messages. Fetch them with `select_related("run")`, since a reply and its run are written together."""
     runs_by_id = {run.id: run for run in runs.runs(actor, [row.run for row in rows if row.run])}
-    reply_of = dict(PrivateExecution.objects.filter(message__in=rows).values_list("execution", "message"))
+    reply_of = dict(ReplyExecution.objects.filter(message__in=rows).values_list("execution", "message"))
     found = Execution.objects.filter(pk__in=reply_of).defer("flow_snapshot").order_by("created_at")
     started = defaultdict(list)
     for execution in flows.executions(actor, list(found)):
@@ -50,6 +50,7 @@ def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
 def _response(row: Message, run: RunResponse | None, started: list[StartedExecution]) -> MessageResponse:
     status, error = ExecutionStatus.COMPLETED, None
     if run:
+        run = run if run.withheld else runs.with_fields(run, row.unscrubbed)
         status, error = ExecutionStatus(run.status), run.error
     elif started:
         status, error = started[0].status, started[0].error

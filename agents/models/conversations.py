@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 
 from agents.models.runs import Run
+from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
 
 
@@ -36,6 +37,7 @@ class Message(Record):
     role = models.CharField(max_length=16, choices=Role)
     content = models.TextField(null=True)  # noqa: DJ001 - null until the reply is written
     run = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="+")
+    unscrubbed = JSONText(default=dict, help_text="The fields of its run that quote the question, as they really were.")
 
     class Meta:
         db_table = "conversation_messages"
@@ -45,15 +47,11 @@ class Message(Record):
         return f"{self.role} at {self.position}"
 
 
-class PrivateExecution(models.Model):
-    """Marks an execution as private: a conversation started it, or a run that had read a connection with roles.
-
-    The row outlives the conversation, to keep the execution's contents private.
-    """
+class ReplyExecution(models.Model):
+    """An execution of a flow that a reply started."""
 
     execution = models.OneToOneField("flows.Execution", models.CASCADE, primary_key=True, related_name="+")
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
-    message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="started")
+    message = models.ForeignKey(Message, models.CASCADE, related_name="started")
 
     class Meta:
         db_table = "conversation_executions"

@@ -22,6 +22,12 @@ class Agent(Record):
         validators=[MinValueValidator(1), MaxValueValidator(50)],
         help_text="The most calls to the model in one run.",
     )
+    files_and_stops = models.BooleanField(
+        "file requests without waiting",
+        default=False,
+        help_text="On: it calls its tools in order, and for a risky one only files a request, which an operator must "
+        "carry out. Off: it calls them side by side, waits for each approval, and then makes the call itself.",
+    )
 
     class Meta:
         db_table = "agents"

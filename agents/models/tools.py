@@ -13,6 +13,9 @@ class ToolRule(Record):
     risky = models.BooleanField("needs approval")
     agents = JSONText(default=list, blank=True)
     roles = JSONText(default=list, blank=True)
+    assistant_files_and_stops = models.BooleanField(
+        default=False, help_text="The assistant only files a request for this tool, and does not wait for it."
+    )
 
     class Meta:
         db_table = "tool_rules"

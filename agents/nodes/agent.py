@@ -1,60 +1,125 @@
-from collections.abc import Awaitable
-from typing import Annotated, Any
+from collections.abc import Awaitable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from agents import asking, catalog
-from agents.models.runs import RunStatus
-from agents.runs.context import RunContext, RunRequest
+from agents import asking, catalog, direct_runs
+from agents.builtin import grants, running
+from agents.builtin.context import AgentFunction, RunContext, RunRequest
+from agents.builtin.tool_loop import DEFAULT_MAX_TURNS, ToolLoop
+from agents.builtin.toolset import MAX_TOOLS
+from agents.runs.privacy import Vault
+from agents.tools.contract import Grant
 from flows.graph.keys import Name, widget
-from flows.graph.templates import Text
+from flows.graph.templates import Integer, Text, Value
 from flows.nodes.contract import Done, Node, NodeError, Step
-from qadra.core import db
+from flows.nodes.llm import chat_messages
+from flows.nodes.output_schema import OutputSchema
+from qadra.core.actors import Actor
 from qadra.core.schemas import parse
+
+_OF_A_TOOL_LOOP = ("instructions", "tools", "max_turns", "output_schema")
+
+
+class Turns(Integer):
+    most = 1_000
 
 
 class Agent(Node):
-    """Asks an agent, and streams its answer.
+    """Has an agent work on a question with its tools, and streams its answer.
 
-    The agent acts with the flow's authority, except that it reads knowledge with the roles of whoever started the
-    execution. A run that fails is a failure of the node.
+    Name an `agent`, or give `instructions` and `tools`. With a custom agent, each option that is given replaces the
+    agent's own. A risky tool waits for an approval, and the agent then goes on. The agent acts with the flow's
+    authority, except that it reads knowledge with the roles of whoever started the execution. A run that fails is a
+    failure of the node, and a `retry` goes on from the call that failed.
     """
 
     category = "Agents"
-    keywords = ("ai", "assistant")
+    keywords = ("ai", "assistant", "tools")
     headline = ("agent", "prompt")
-    result = "`{answer, answered, sources, sql, columns, rows, findings, approvals, run_id, …}`"
+    result = "`{answer, output, answered, sources, sql, columns, rows, findings, approvals, run_id, …}`"
+    replays_calls = True
 
-    agent: Annotated[str, widget("agent")] = Field(
+    prompt: Annotated[Text, widget("multiline")] = Field(description="The question.")
+    instructions: Annotated[Text | None, widget("multiline")] = Field(None, description="What it is, and how it works.")
+    tools: Annotated[list[Name] | None, widget("tools")] = Field(
+        None, max_length=MAX_TOOLS, description="Each is `TOOL`, `TOOL:TARGET`, a flow's name, or `ask_person`."
+    )
+    agent: Annotated[str | None, widget("agent")] = Field(
+        None,
         pattern=r"^[A-Za-z0-9_-]{1,64}$",
-        description="`data`, `knowledge`, `ops`, `supervisor`, or one of the tenant's own.",
+        description="In place of instructions: `data`, `knowledge`, `ops`, `supervisor`, or one of the tenant's own.",
         examples=[definition.name for definition in catalog.BUILT_IN],
     )
-    prompt: Annotated[Text, widget("multiline")] = Field(description="The question.")
     connection: Annotated[Name | None, widget("connection")] = Field(
-        None, description="The database for `data` or `supervisor`. By default, the only one."
+        None, description="The database to ask, if there are several, or a connection that is only for some roles."
     )
+    model: Text | None = Field(None, description="`provider:name`. By default, the agent's, or `QADRA_MODEL`.")
+    max_turns: Turns | None = Field(
+        None, description=f"The most turns of the model. By default, the agent's, or {DEFAULT_MAX_TURNS}."
+    )
+    messages: Value | None = Field(None, description="Earlier turns, as a list of `{role, content}`: `{{ history }}`.")
+    output_schema: OutputSchema | None = Field(None, description="A JSON Schema. The answer that fits it is `output`.")
+
+    @model_validator(mode="after")
+    def _has_one_agent(self) -> Self:
+        if not (self.agent or self.instructions or self.tools):
+            raise ValueError('it needs "instructions" and "tools", or else an "agent"')
+        if self.agent in [definition.name for definition in catalog.BUILT_IN]:
+            for name in (name for name in _OF_A_TOOL_LOOP if _is_given(getattr(self, name))):
+                raise ValueError(f'the agent "{self.agent}" follows fixed steps, so it takes no "{name}"')
+        self._grant  # noqa: B018 - which refuses a name that can never work
+        return self
+
+    @cached_property
+    def _grant(self) -> Grant | None:
+        """What the node's `tools` give, or None if the agent has its own."""
+        return grants.parse(self.tools or (), self.connection) if self.tools or not self.agent else None
+
+    def connection_names(self) -> frozenset[str]:
+        return self._grant.connections if self._grant else super().connection_names()
+
+    def flows_as_tools(self) -> frozenset[str]:
+        return frozenset(self._grant.flows if self._grant else ())
+
+    def warnings(self, actor: Actor) -> Iterable[str]:
+        return grants.missing(actor, self._grant) if self._grant else ()
 
     def run(self, step: Step) -> Awaitable[Done]:
-        def on_event(event: str, data: dict[str, Any]) -> None:
-            if event == "token":
-                step.stream(data["text"])
-
-        actor = step.context.actor()
-        definition = catalog.named(actor.tenant, self.agent)
+        if step.context.is_agent_run:
+            return self._ask(*direct_runs.load(step))
+        scope = step.scope
         request = RunRequest(
-            actor=actor,
-            question=parse(asking.AskRequest, {"question": self.prompt.render(step.scope)}).question,
+            # Approvers are told who asks, so an agent lends its name only if it has its own tools.
+            agent=self.agent if self.agent and not self._grant else f"node:{step.node_id}"[:64],
+            question=parse(asking.AskRequest, {"question": self.prompt.render(scope)}).question,
             connection=self.connection,
-            execution_id=step.context.execution_id,
-            on_event=on_event,
-            on_usage=step.count,
+            history=chat_messages(self.messages.render(scope)) if self.messages else (),
+            model=(self.model.render(scope) or None) if self.model else None,
+            grant=self._grant,
         )
-        return self._ask(step, definition, request)
+        function = catalog.function_of(self.agent) if self.agent else ToolLoop()
+        if isinstance(function, ToolLoop):
+            instructions = (self.instructions.render(scope) or None) if self.instructions else None
+            max_turns = self.max_turns.render(scope) if self.max_turns else None
+            function = replace(
+                function, instructions=instructions, max_turns=max_turns, output_schema=self.output_schema
+            )
+        return self._ask(RunContext(step, request, Vault()), function)
 
-    async def _ask(self, step: Step, definition: catalog.AgentDefinition, request: RunRequest) -> Done:
-        context = await db.off_loop(RunContext)(definition.name, request)
-        run = await context.execute(definition.function)
-        if run.status != RunStatus.COMPLETED:
-            raise NodeError(f'the agent "{definition.name}" failed in run {run.id}: {run.error or "it was cancelled"}')
-        return step.done({**context.result.as_json(), "run_id": str(run.id)})
+    async def _ask(self, context: RunContext, function: AgentFunction) -> Done:
+        ending = await running.execute(context, function)
+        if ending.failure:
+            agent = f'the agent "{self.agent}"' if self.agent else "the agent"
+            raise NodeError(f"{agent} failed in run {context.id}: {context.scrub(ending.error)}") from ending.failure
+        if context.is_direct:  # its answer may quote the question, and is in its run
+            return Done()
+        output = {"output": context.output} if self.output_schema else {}
+        return context.step.done({**context.result.as_json(), **output, "run_id": str(context.id)})
+
+
+def _is_given(value: object) -> bool:
+    """Return whether an option has a value. A form leaves one that was cleared empty."""
+    return bool(value.source if isinstance(value, Text) else value)

@@ -5,16 +5,16 @@ from pydantic import Field, model_validator
 
 from agents.sources.sql import tools as sql
 from agents.tools import policy
-from agents.tools.contract import Caller, OutcomeUnknown
+from agents.tools.contract import Caller
 from agents.tools.registry import CONNECTION_SEPARATOR
 from approvals import node as approval_node
-from approvals import requests, uses
-from approvals.models import ActionOutcome, Approval, ApprovalStatus
+from approvals import requests
+from approvals.models import ApprovalStatus
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
 from flows.nodes.basic import Object
-from flows.nodes.contract import Ask, Done, Node, NodeError, Step
+from flows.nodes.contract import Ask, Done, Node, Step
 from flows.nodes.waiting import after
 
 
@@ -52,7 +52,7 @@ class Tool(Node):
     def connection_name(self) -> str | None:
         if self.connection:
             return self.connection
-        if self.tool not in (tool.name for tool in sql.TOOLS):
+        if self.tool not in sql.NAMES:
             return self.tool.partition(CONNECTION_SEPARATOR)[0] if CONNECTION_SEPARATOR in self.tool else None
         is_named = self.target and self.target.is_literal and self.target.source != sql.DEMO
         return self.target.source if self.target and is_named else None
@@ -62,32 +62,18 @@ class Tool(Node):
         target = self.target.render(step.scope) if self.target else None
         permit = policy.check(caller, self.tool, target, arguments)
         if not permit.tool.risky:
-            return _done(step, policy.call(caller, self.tool, target, arguments))
+            return _done(step, policy.call(caller, self.tool, target, arguments, idempotency_key=step.idempotency_key))
         seconds = self.expires_seconds
         expires_at = after(seconds.render(step.scope)) if seconds else requests.default_expiry()
         reason = self.reason.render(step.scope)
         return approval_node.ask(step, caller.actor, permit.action(), reason=reason, expires_at=expires_at)
 
     def resume(self, step: Step, reply: Any) -> Done | Awaitable[Done]:
-        """Make the approved call. After a crash this runs again, and the approval says how far the call had come."""
         decided = approval_node.decision(reply)
         if decided["status"] != ApprovalStatus.APPROVED:
             return step.done(decided, handle=decided["status"])
         assert step.wait_id
-        approval = Approval.objects.get(pk=step.wait_id)
-        if approval.status != ApprovalStatus.CONSUMED:
-            # Use the approved values, since another branch may have changed the state that they were filled from.
-            target, arguments = approval.target, approval.arguments
-            return _done(step, policy.call(self._caller(step), self.tool, target, arguments, approval_id=approval.id))
-        if approval.outcome == ActionOutcome.SUCCEEDED:
-            return step.done(approval.result)
-        if approval.outcome == ActionOutcome.FAILED:
-            raise NodeError(approval.error)
-        uses.record(approval.id, ActionOutcome.UNKNOWN, error="its worker was lost while it ran")
-        raise OutcomeUnknown(
-            f"the outcome of {approval} is unknown, as its worker was lost while it ran; it was not repeated, "
-            "so check the target"
-        )
+        return _done(step, policy.call_approved(self._caller(step), step.wait_id, idempotency_key=step.idempotency_key))
 
     def _caller(self, step: Step) -> Caller:
         context = step.context

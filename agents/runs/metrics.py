@@ -1,9 +1,6 @@
 """Metrics of runs. Custom agents share the label "own", as there may be any number of them."""
 
-from contextlib import suppress
 from typing import Any
-
-from django.db import Error
 
 from agents.models.runs import Run, RunStatus
 from agents.runs.evals import evaluate
@@ -19,12 +16,11 @@ _ended = metrics.Counter(
 )
 _seconds = metrics.Histogram("qadra_run_seconds", "How long a run took.", "agent")
 _evals = metrics.Counter("qadra_evals", "Evals of runs that completed or failed.", "agent", "result")
-_tokens = metrics.Counter("qadra_run_tokens", "Model tokens that runs used, outside executions.", "agent", "kind")
-lost_runs = metrics.Counter("qadra_runs_lost", "Runs whose process stopped.")
+_tokens = metrics.Counter("qadra_run_tokens", "Model tokens that runs used, outside flows.", "agent", "kind")
+_lost = metrics.Counter("qadra_runs_lost", "Runs that were given up, because every process that took them up stopped.")
 
 
 def record_end(run: Run) -> None:
-    """Count a run that has ended, and flush at once: it may be in a web process, which runs no periodic tasks."""
     agent = run.agent if run.agent in AGENTS else "own"
     _ended.add(agent, str(run.status))
     _seconds.observe((run.duration_ms or 0) / 1000, agent)
@@ -32,9 +28,9 @@ def record_end(run: Run) -> None:
         fields: dict[str, Any] = {"id": run.id, "agent": run.agent, "status": run.status}
         response = RunResponse.model_construct(**fields, trace=[TraceStep.model_validate(step) for step in run.trace])
         _evals.add(agent, "passed" if evaluate(response).passed else "failed")
-    if not (run.parent_id or run.execution_id):  # a parent or an execution counts these tokens itself
+    if not (run.parent_id or run.execution_id):  # a parent or a flow counts these tokens itself
         usage = Usage.from_json(run.usage)
         _tokens.add(agent, "input", amount=usage.input_tokens)
         _tokens.add(agent, "output", amount=usage.output_tokens)
-    with suppress(Error):
-        metrics.flush()
+    if run.error_code == "lost":
+        _lost.add()

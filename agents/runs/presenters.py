@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import access
 from agents.models.runs import Run
-from agents.runs.context import RunContext
+from agents.runs import traces
 from agents.runs.schemas import RunResponse
 from qadra.core.actors import Actor
 from qadra.llm.usage import Usage
@@ -21,26 +21,39 @@ _ROW_FIELDS = (
 
 
 def runs(actor: Actor, rows: Sequence[Run]) -> list[RunResponse]:
+    current = [_current(row) for row in rows]
     hidden = access.withheld(actor, rows)
-    return [_response(row, row.outcome, withheld=row.id in hidden) for row in rows]
+    return [_response(row, withheld=row.id in hidden) for row in current]
 
 
 def run(actor: Actor, row: Run) -> RunResponse:
     return runs(actor, [row])[0]
 
 
-def for_asker(context: RunContext) -> RunResponse:
-    """Present a run that has just ended to its asker. Unlike the stored answer, this one may quote the question."""
-    return _response(context.run, context.result.as_json(), withheld=False)
+def for_asker(row: Run, unscrubbed: dict[str, Any]) -> RunResponse:
+    """Present a run to whoever has just asked it. Unlike the stored answer, this one may quote the question."""
+    return with_fields(_response(_current(row), withheld=False), unscrubbed)
 
 
-def _response(row: Run, outcome: dict[str, Any], *, withheld: bool) -> RunResponse:
+def with_fields(response: RunResponse, fields: dict[str, Any]) -> RunResponse:
+    return RunResponse.model_validate({**dict(response), **fields}) if fields else response
+
+
+def _current(row: Run) -> Run:
+    """Fill in what a run that has not ended has done so far."""
+    if not row.completed_at:
+        trace = traces.read(row)
+        row.trace, row.usage, row.outcome = trace.steps, trace.usage.as_json(), trace.outcome
+    return row
+
+
+def _response(row: Run, *, withheld: bool) -> RunResponse:
     trace = [_outline(step) if withheld else step for step in row.trace]
-    if row.completed_at:  # its process may have died in a step
+    if row.completed_at:  # it may have been stopped in a step
         trace = [step | {"status": "cancelled"} if step["status"] == "running" else step for step in trace]
     values = {
         **{name: getattr(row, name) for name in _ROW_FIELDS},
-        **({} if withheld else outcome),
+        **({} if withheld else row.outcome),
         "error": (WITHHELD if withheld else row.error) if row.error else None,
         "error_code": row.error_code or None,
         "trace": trace,

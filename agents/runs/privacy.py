@@ -1,9 +1,11 @@
-"""Keeping the question out of a stored run."""
+"""Keeping the question out of a stored run: scrubbing what is shown, and sealing what is needed to resume."""
 
 import json
 from typing import Any
+from uuid import UUID
 
-from qadra.core import jsonvalues
+from agents.models.runs import RunKey
+from qadra.core import encryption, jsonvalues
 
 PLACEHOLDER = "[the question]"
 MIN_LENGTH = 12
@@ -29,3 +31,37 @@ class Scrubber:
         if key == "findings":
             return [self.outcome(finding) for finding in value]
         return self(value) if key in ("answer", "error", "sql", "columns", "rows") else value
+
+
+class Vault:
+    """Keeps values for the journal. This one leaves them as they are: a flow's state holds its question anyway."""
+
+    def seal(self, value: Any) -> Any:
+        return value
+
+    def open(self, stored: Any) -> Any:
+        return stored
+
+
+class KeyedVault(Vault):
+    """Encrypts values under a key of one run's own. Once that key is deleted, nothing opens them."""
+
+    def __init__(self, key: str | None = None) -> None:
+        from cryptography.fernet import Fernet
+
+        self._key = key or Fernet.generate_key().decode()
+        self._cipher = Fernet(self._key)
+
+    @classmethod
+    def load(cls, execution_id: UUID) -> "KeyedVault":
+        return cls(encryption.decrypt(RunKey.objects.get(pk=execution_id).key, of="the run"))
+
+    def save(self, execution_id: UUID) -> None:
+        RunKey.objects.create(execution_id=execution_id, key=encryption.encrypt(self._key))
+
+    def seal(self, value: Any) -> Any:
+        return {"sealed": self._cipher.encrypt(jsonvalues.dumps(jsonvalues.clean(value)).encode()).decode()}
+
+    def open(self, stored: Any) -> Any:
+        """Return a sealed value. One that the engine stored, such as a person's decision, was never sealed."""
+        return json.loads(self._cipher.decrypt(stored["sealed"])) if "sealed" in stored else stored

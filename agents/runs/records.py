@@ -1,50 +1,76 @@
-"""A run's row: made before the agent starts, saved while it works, and closed exactly once."""
+"""A run's row, which lists it and keeps its outcome. It is written in its execution's transactions, and closed once."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
 from django.utils import timezone
 
-from agents.models.runs import Run, RunStatus
-from agents.runs import metrics
-from qadra.core import correlation, db
-from qadra.core.actors import Actor
+from agents.models.runs import Run, RunKey, RunStatus
+from agents.runs import metrics, traces
+from flows.engine.progress import Progress
+from flows.models import Execution
+from flows.services import provenance
+from flows.status import ExecutionStatus
 
-SAVE_SECONDS = 2.0
-LOST_AFTER = timedelta(seconds=60)
-
-
-def begin(actor: Actor, agent: str, **fields: Any) -> Run:
-    with db.one_write():
-        return Run.objects.create(
-            tenant=actor.tenant,
-            agent=agent,
-            asked_by=actor.user,
-            triggered_by=actor.recorded_name,
-            alive_at=timezone.now(),
-            **vars(correlation.current()),
-            **fields,
-        )
+_OF_EXECUTION = ("tenant_id", "triggered_by", "request_id", "correlation_id")
 
 
-def save(run_id: UUID, **fields: Any) -> bool:
-    """Update a running run. Return False if it was cancelled or given up for lost: its process should then stop."""
-    with db.one_write():
-        return bool(Run.objects.filter(pk=run_id, completed_at=None).update(alive_at=timezone.now(), **fields))
+def begin(run_id: UUID, journal_id: UUID, **fields: Any) -> None:
+    """Make the row of a run that this execution runs, unless its step is only being replayed."""
+    if Run.objects.filter(pk=run_id).exists():
+        return
+    columns = ("started_by", "is_agent_run", "root_id", "origin_kind", *_OF_EXECUTION)
+    execution = Execution.objects.only(*columns).get(pk=journal_id)
+    run = Run.objects.create(
+        id=run_id,
+        journal_id=journal_id,
+        execution_id=None if execution.is_agent_run else journal_id,
+        asked_by_id=execution.started_by_id,
+        **{name: getattr(execution, name) for name in _OF_EXECUTION},
+        **fields,
+    )
+    if run.execution_id:
+        sources = {provenance.execution(run.execution_id)}
+        if run.attempt > 1 or execution.origin_kind:  # it takes over the results of another run's calls
+            sources |= provenance.data_sources([execution.root_id])
+        provenance.record([run.id], sources)
+    elif run.parent_id and (owner := provenance.sources([run.parent_id], provenance.Kind.OWNER)):
+        provenance.record([run.id], owner | provenance.data_sources([run.parent_id]))  # it has the chat's history
 
 
-def close(run_id: UUID, status: RunStatus, *, error: str = "", code: str = "") -> bool:
-    """End a run. Return False if it had ended already."""
-    return save(run_id, status=status, error=error, error_code=code, completed_at=timezone.now())
+def close(
+    run_id: UUID, status: RunStatus, *, outcome: dict[str, Any] | None = None, error: str = "", code: str = ""
+) -> Run | None:
+    """End a run and its children, with its family's lock held. Return it, or None if it had ended already."""
+    unfinished = Run.objects.filter(completed_at=None)
+    if (run := unfinished.filter(pk=run_id).first()) is None:
+        return None
+    for child_id in unfinished.filter(parent=run_id).values_list("pk", flat=True):
+        close(child_id, RunStatus.CANCELLED)
+    run.status, run.error, run.error_code, run.completed_at = status, error, code, timezone.now()
+    trace = traces.read(run)
+    run.trace, run.usage, run.outcome = trace.steps, trace.usage.as_json(), trace.outcome | (outcome or {})
+    run.save(update_fields=["status", "error", "error_code", "completed_at", "trace", "usage", "outcome"])
+    transaction.on_commit(lambda: metrics.record_end(run))
+    return run
 
 
-def close_lost() -> None:
-    """Fail the runs whose process has stopped. None can be resumed, since its question was only in memory."""
-    now = timezone.now()
-    stale = Run.objects.filter(completed_at=None, alive_at__lt=now - LOST_AFTER)
-    if stale.exists():
-        error = "the process that ran it stopped; ask again"
-        with db.one_write():
-            count = stale.update(status=RunStatus.FAILED, error=error, error_code="lost", completed_at=now)
-            metrics.lost_runs.add(amount=count)
+def close_with_execution(execution_id: UUID, progress: Progress, **_: Any) -> None:
+    """Close the runs that an execution ended before they did, and delete its key."""
+    ran_to_end = progress.status == ExecutionStatus.COMPLETED
+    if (
+        ran_to_end
+        and not progress.calls
+        and all(node["status"] != "cancelled" for node in progress.node_states.values())
+    ):
+        return  # no agent ran in it, as in most
+    RunKey.objects.filter(pk=execution_id).delete()
+    unfinished = Run.objects.filter(journal_id=execution_id, completed_at=None, parent=None)
+    for run_id, in_flow in unfinished.values_list("pk", "execution_id"):
+        if in_flow or progress.status != ExecutionStatus.FAILED:
+            close(run_id, RunStatus.CANCELLED)
+        elif progress.error_code == "rail_takeovers":
+            close(run_id, RunStatus.FAILED, error=progress.error or "", code="lost")
+        else:
+            close(run_id, RunStatus.FAILED, error=progress.error or "", code=progress.error_code or "")

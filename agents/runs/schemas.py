@@ -24,6 +24,7 @@ class TraceStep(ResponseModel):
     input: Any = None
     output: Any = Field(None, description="The start of it, if it is long.")
     error: str | None = None
+    note: str | None = Field(None, description="Says so if earlier results were shortened for this turn.")
 
 
 class CitedSource(ResponseModel):
@@ -37,7 +38,7 @@ class CitedSource(ResponseModel):
 
 
 class RequestedApproval(ResponseModel):
-    """An approval request that an agent filed. The action has not been taken."""
+    """An approval that an agent asked for. Read the approval to learn whether its action has been taken."""
 
     id: UUID
     tool: str

@@ -1,6 +1,6 @@
 """What a tool is, and what it is given when it runs. A tool never checks who calls it: the policy has."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -10,6 +10,7 @@ from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
 from qadra.core.schemas import StrictRequestModel
+from qadra.llm.completion import ChatMessage
 
 
 class ToolError(QadraError):
@@ -53,6 +54,43 @@ class Caller:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Grant:
+    """What an Agent node's `tools` give its agent. Whoever saved the flow was allowed all of it."""
+
+    targets: Mapping[str, frozenset[str] | None]
+    """For each tool of the policy, the only targets that it may act on, or None for any."""
+    connections: frozenset[str]
+    flows: tuple[str, ...]
+    may_ask_people: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatReply:
+    """The reply that a run writes, and what a flow that it starts is told of the conversation."""
+
+    message_id: UUID
+    conversation_id: UUID
+    question: str
+    history: Sequence[ChatMessage]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentCaller(Caller):
+    """The caller in an agent's run."""
+
+    journal_id: UUID
+    """The execution that runs the agent. Only if that is a flow's does the agent have a flow's authority."""
+    subject_ids: tuple[UUID, ...]
+    """The execution's root, the run, and its parent: each has drawn on what the call reads."""
+    grant: Grant | None = None
+    reply: ChatReply | None = None
+
+    def reaches(self, connection: Connection | None) -> bool:
+        is_granted = bool(self.grant and connection and connection.name in self.grant.connections)
+        return is_granted or super().reaches(connection)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Target:
     """Something that a tool may act on. Callers know only its name."""
 
@@ -79,6 +117,8 @@ class Call:
     """For a tool that takes no target, this has an empty name."""
     arguments: Any
     """An instance of the tool's `arguments` class, or a dictionary that fits its schema."""
+    idempotency_key: UUID | None = None
+    """Set in a flow or an agent's run. It is the same if the call is made again after a crash or by a retry."""
 
 
 @dataclass(frozen=True, kw_only=True)

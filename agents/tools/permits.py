@@ -6,7 +6,7 @@ from typing import Any
 
 from agents.models.custom_agents import Agent
 from agents.tools import registry, rules
-from agents.tools.contract import Allowlist, Call, Caller, Target, Tool, ToolError
+from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, Target, Tool, ToolError
 from approvals.requests import Action
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
@@ -60,7 +60,9 @@ def usable_tools(caller: Caller) -> list[rules.EffectiveTool]:
 
 
 def assigned_tools(caller: Caller) -> Collection[str]:
-    """Return the names of the tools that the caller's agent was given, if it is a custom agent."""
+    """Return the names of the tools that the caller's agent was given, unless it is a built-in one."""
+    if isinstance(caller, AgentCaller) and caller.grant:
+        return caller.grant.targets
     if not caller.agent or caller.agent in registry.BUILT_IN_AGENTS:
         return ()
     agent = Agent.objects.filter(tenant=caller.actor.tenant, name=caller.agent)

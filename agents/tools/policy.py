@@ -3,19 +3,20 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 
-from agents.tools import permits, rules
+from agents.tools import permits, reads, rules
 from agents.tools.call_log import CallRecorder
-from agents.tools.contract import Caller, OutcomeUnknown, Target, Tool, ToolError
+from agents.tools.contract import AgentCaller, Call, Caller, OutcomeUnknown, Target, Tool, ToolError
 from agents.tools.permits import Permit
 from agents.tools.redaction import redact
 from approvals import requests, uses
-from approvals.models import Approval
+from approvals.models import ActionOutcome, Approval, ApprovalStatus
+from flows.services import provenance
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 
@@ -29,12 +30,13 @@ class AvailableTool:
     tool: Tool
     targets: Sequence[Target] | None
     """None if the tool takes no target. Empty if it has none yet, and so cannot be called."""
+    assistant_files_and_stops: bool
 
 
 def available(caller: Caller) -> list[AvailableTool]:
     """Return the tools that this caller may use, with their targets. This reads the database."""
-    usable = [effective.tool for effective in permits.usable_tools(caller)]
-    return [AvailableTool(tool, rules.targets(caller, tool) if tool.targets else None) for tool in usable]
+    usable = ((each.tool, each.assistant_files_and_stops) for each in permits.usable_tools(caller))
+    return [AvailableTool(tool, rules.targets(caller, tool) if tool.targets else None, stops) for tool, stops in usable]
 
 
 async def call(
@@ -44,6 +46,7 @@ async def call(
     arguments: dict[str, Any] | None = None,
     *,
     approval_id: UUID | None = None,
+    idempotency_key: UUID | None = None,
 ) -> Any:
     """Call a tool and return its result. Await it on the shared event loop.
 
@@ -56,13 +59,31 @@ async def call(
     try:
         permit = await asyncio.shield(admission)
         recorder.started = True
-        result = await _run(permit)
+        result = await _run(permit.tool, replace(permit.call, idempotency_key=idempotency_key))
     except (QadraError, asyncio.CancelledError) as error:
         await asyncio.gather(admission, return_exceptions=True)
         await asyncio.shield(db.off_loop(recorder.end)(error=error))
         raise
     await asyncio.shield(db.off_loop(recorder.end)(result=result))
     return result
+
+
+async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: UUID) -> Any:
+    """Make the call that an execution's approval is for. After a crash, the approval says how far the call had come."""
+    approval = await db.off_loop(db.one)(Approval.objects.filter(pk=approval_id), "approval")
+    if approval.status != ApprovalStatus.CONSUMED:
+        # The approved values, since those that they were made from may have changed.
+        tool, target, arguments = approval.tool, approval.target, approval.arguments
+        return await call(caller, tool, target, arguments, approval_id=approval.id, idempotency_key=idempotency_key)
+    if approval.outcome == ActionOutcome.SUCCEEDED:
+        return approval.result
+    if approval.outcome == ActionOutcome.FAILED:
+        raise ToolError(approval.error)
+    await db.off_loop(uses.record)(approval.id, ActionOutcome.UNKNOWN, error="its worker was lost while it ran")
+    raise OutcomeUnknown(
+        f"the outcome of {approval} is unknown, as its worker was lost while it ran; it was not repeated, "
+        "so check the target"
+    )
 
 
 def check(caller: Caller, tool: str, target: str | None = None, arguments: dict[str, Any] | None = None) -> Permit:
@@ -77,34 +98,37 @@ def check(caller: Caller, tool: str, target: str | None = None, arguments: dict[
 def request_approval(
     caller: Caller, tool: str, target: str | None = None, arguments: dict[str, Any] | None = None, *, reason: str = ""
 ) -> Approval:
-    """File a request for one call of a risky tool. Once it is approved, an operator makes the call."""
+    """File a member's request for one call of a risky tool. Once it is approved, an operator makes the call."""
     permit = check(caller, tool, target, arguments)
     if not permit.tool.risky:
         raise Invalid(f'"{tool}" is read-only, and needs no approval')
-    action, expires_at = permit.action(), requests.default_expiry()
-    return requests.create(caller.actor, action, asked_in=caller.execution_id, reason=reason, expires_at=expires_at)
+    return requests.create(
+        caller.actor, permit.action(), asked_in=None, reason=reason, expires_at=requests.default_expiry()
+    )
 
 
 def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
     caller = recorder.caller
     permit = permits.permit(caller, recorder.tool, recorder.target, arguments)
     recorder.is_known = True
-    # A node needs the result after a crash, and its state shows it anyway.
-    recorder.is_private = permit.is_private and not caller.execution_id
+    # A Tool node needs the result after a crash, and its state shows it anyway.
+    recorder.is_private = permit.is_private and (isinstance(caller, AgentCaller) or not caller.execution_id)
     if recorder.approval_id:
         action, seconds = permit.action(), _seconds(permit.tool)
-        uses.consume(caller.actor, recorder.approval_id, action, execution_id=caller.execution_id, seconds=seconds)
+        execution_id = caller.journal_id if isinstance(caller, AgentCaller) else caller.execution_id
+        uses.consume(caller.actor, recorder.approval_id, action, execution_id=execution_id, seconds=seconds)
         recorder.used_approval = True
     elif permit.tool.risky:
         raise Forbidden(f'"{recorder.tool}" is risky, and needs an approval', code="approval_required")
+    if permit.connection:  # before the call, since even its error may tell of what is there
+        reads.record(caller, [provenance.connection(permit.connection.id)])
     return permit
 
 
-async def _run(permit: Permit) -> Any:
-    tool = permit.tool
+async def _run(tool: Tool, call: Call) -> Any:
     try:
         async with asyncio.timeout(_seconds(tool)):
-            result = jsonvalues.clean(await tool.run(permit.call), max_bytes=settings.QADRA_RAILS.state_bytes)
+            result = jsonvalues.clean(await tool.run(call), max_bytes=settings.QADRA_RAILS.state_bytes)
     except TimeoutError:
         kind = OutcomeUnknown if tool.risky else ToolError
         raise kind(f'"{tool.name}" gave no result within {_seconds(tool):g} s') from None

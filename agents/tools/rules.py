@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from agents.models.tools import AllowedTarget, ToolRule
 from agents.tools import registry
-from agents.tools.contract import Allowlist, Caller, Target, Tool
+from agents.tools.contract import AgentCaller, Allowlist, Caller, Target, Tool
 from qadra.core import db
 from qadra.core.actors import ADMIN, Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
@@ -17,6 +17,7 @@ class EffectiveTool:
     tool: Tool
     """The tool, with the tenant's `risky`, `agents` and `roles` in place of its defaults."""
     enabled: bool = True
+    assistant_files_and_stops: bool = False
 
 
 def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
@@ -37,6 +38,12 @@ def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
 
 
 def all_targets(caller: Caller, tool: Tool) -> Sequence[Target]:
+    """Return a tool's targets, whatever their connections. An Agent node's `tools` may have narrowed them."""
+    only = caller.grant.targets.get(tool.name) if isinstance(caller, AgentCaller) and caller.grant else None
+    return [target for target in _defined_targets(caller, tool) if only is None or target.name in only]
+
+
+def _defined_targets(caller: Caller, tool: Tool) -> Sequence[Target]:
     if not isinstance(tool.targets, Allowlist):
         return tool.targets(caller) if tool.targets else []
     rows = AllowedTarget.objects.filter(tenant=caller.actor.tenant, tool=tool.name).select_related("connection")
@@ -44,7 +51,14 @@ def all_targets(caller: Caller, tool: Tool) -> Sequence[Target]:
 
 
 def set_rule(
-    actor: Actor, name: str, *, enabled: bool, risky: bool, agents: Iterable[str], roles: Iterable[str]
+    actor: Actor,
+    name: str,
+    *,
+    enabled: bool,
+    risky: bool,
+    agents: Iterable[str],
+    roles: Iterable[str],
+    assistant_files_and_stops: bool = False,
 ) -> ToolRule:
     actor.require(ADMIN, to="edit the tool policy")
     named(actor.tenant, name)
@@ -54,8 +68,18 @@ def set_rule(
     if unknown := [agent for agent in agents if agent not in registry.BUILT_IN_AGENTS]:
         raise Invalid(f'"{unknown[0]}" is not a built-in agent; an agent of your own lists its tools itself')
     values = {"enabled": enabled, "risky": risky, "agents": agents, "roles": check_roles(roles)}
+    values["assistant_files_and_stops"] = assistant_files_and_stops
     with db.writing():
         return ToolRule.objects.update_or_create(tenant=actor.tenant, tool=name, defaults=values)[0]
+
+
+def set_approval(actor: Actor, name: str, *, needed: bool) -> ToolRule:
+    """Say whether a tool's calls need an approval, and leave the rest of its rule as it is."""
+    with db.writing():
+        list(ToolRule.objects.select_for_update().filter(tenant=actor.tenant, tool=name))
+        now = named(actor.tenant, name)
+        rest = {"enabled": now.enabled, "assistant_files_and_stops": now.assistant_files_and_stops}
+        return set_rule(actor, name, risky=needed, agents=now.tool.agents, roles=now.tool.roles, **rest)
 
 
 def is_always_risky(defined: Tool) -> bool:
@@ -66,4 +90,6 @@ def _effective(tool: Tool, rule: ToolRule | None) -> EffectiveTool:
     if rule is None:
         return EffectiveTool(tool)
     risky = rule.risky or is_always_risky(tool)
-    return EffectiveTool(replace(tool, risky=risky, agents=rule.agents, roles=rule.roles), rule.enabled)
+    return EffectiveTool(
+        replace(tool, risky=risky, agents=rule.agents, roles=rule.roles), rule.enabled, rule.assistant_files_and_stops
+    )

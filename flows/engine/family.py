@@ -51,6 +51,18 @@ def cancel(execution: Execution, *, by: str | None) -> bool:
     return head is not None
 
 
+def end_waiting_calls(execution: Execution, node_id: str, *, prefix: str) -> None:
+    """Expire the questions, and cancel the children, of a step's recorded calls whose keys have this prefix."""
+    with locked(execution) as head:
+        progress = head and journal.load(Execution.objects.get(pk=execution.pk), through=head.seq)[0]
+        visit = progress.active.get(node_id) if progress else None
+        for key, wait in visit.waiting_calls.items() if visit else ():
+            if key.startswith(prefix) and wait.event.wait_id:
+                settle(execution, events.WaitExpired(node_id=node_id, wait_id=wait.event.wait_id))
+            elif key.startswith(prefix) and wait.child_id and (child := db.fetch(Execution, wait.child_id)):
+                cancel(child, by=None)
+
+
 def is_active(root_id: UUID) -> bool:
     """Return whether any execution under this root has a driver, or is about to get one."""
     return _active_heads(root_id).exists()

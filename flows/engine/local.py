@@ -17,7 +17,7 @@ from flows.engine.driver import advance
 from flows.engine.scheduler import GRACE
 from flows.models import Execution
 from flows.status import AT_REST
-from qadra.core import eventloop, periodic
+from qadra.core import eventloop, metrics, periodic
 
 POLL_SECONDS = 0.2
 """How often to look at an execution that another process has taken."""
@@ -43,6 +43,7 @@ def _until_at_rest(execution_id: UUID, at_rest: Future[None]) -> None:
         advance(execution_id)
         with periodic.surviving("a driver"):
             is_unfinished = unfinished.exists()
+            metrics.flush()  # which only a worker does by itself
         pause = min(pause + POLL_SECONDS / 4, POLL_SECONDS)
     connection.close()
     _threads.discard(threading.current_thread())

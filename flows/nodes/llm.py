@@ -68,7 +68,7 @@ class LLM(ModelNode):
             step,
             text=self.prompt.render(scope),
             system=self.system.render(scope),
-            earlier=_turns(self.messages.render(scope)),
+            earlier=chat_messages(self.messages.render(scope)),
             pictures=_pictures(step, self.pictures.render(scope)) if self.pictures else (),
             temperature=self.temperature.render(scope) if self.temperature else None,
             max_tokens=self.max_tokens.render(scope) if self.max_tokens else None,
@@ -104,7 +104,7 @@ def _pictures(step: Step, value: Any) -> list[Picture]:
     return [Picture(file.content(), file.content_type) for file in files]
 
 
-def _turns(value: Any) -> list[ChatMessage]:
+def chat_messages(value: Any) -> list[ChatMessage]:
     turns = [] if value is None else value
     roles = ("user", "assistant", "system")
     if not (isinstance(turns, list) and all(isinstance(turn, dict) and turn.get("role") in roles for turn in turns)):

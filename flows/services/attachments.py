@@ -73,5 +73,7 @@ def _may_read(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool
     if len(access.withheld(actor, roots)) < len(roots):
         return True
     asked = Question.objects.filter(root_id__in=root_ids, role__in=actor.roles)
-    showing = (row for row in asked.iterator() if str(file.id) in jsonvalues.dumps([row.prompt, row.details, row.fields]))
+    showing = (
+        row for row in asked.iterator() if str(file.id) in jsonvalues.dumps([row.prompt, row.details, row.fields])
+    )
     return any(not access.withheld_questions(actor, [row]) for row in showing)

@@ -3,12 +3,13 @@
 A source is recorded before anything that was drawn from it is stored, and is never taken back.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from uuid import UUID
 
 from flows.models import Provenance
 from qadra.core import db
+from qadra.core.models import Connection
 
 Kind = Provenance.Kind
 
@@ -51,8 +52,24 @@ def sources(subject_ids: Iterable[UUID], *kinds: str) -> set[Source]:
     return {Source(*row) for row in rows.values_list("kind", "value")}
 
 
+def data_sources(subject_ids: Collection[UUID]) -> set[Source]:
+    """Return the knowledge and the connections that these subjects, or executions that they drew on, have read."""
+    found = sources(subject_ids)
+    if executions := [UUID(value) for kind, value in found if kind == Kind.EXECUTION and value]:
+        found |= sources(executions)
+    return {source for source in found if source.kind in (Kind.KNOWLEDGE, Kind.CONNECTION)}
+
+
+def restricting(found: Collection[Source]) -> set[Source]:
+    """Return these sources, without the connections that have no roles, which every member may use."""
+    ids = [value for kind, value in found if kind == Kind.CONNECTION]
+    return set(found) - {connection(row.pk) for row in Connection.objects.filter(pk__in=ids) if not row.roles}
+
+
 def by_subject(subject_ids: Iterable[UUID]) -> dict[UUID, set[Source]]:
     found: dict[UUID, set[Source]] = {subject_id: set() for subject_id in subject_ids}
-    for subject_id, *source in Provenance.objects.filter(subject_id__in=found).values_list("subject_id", "kind", "value"):
+    for subject_id, *source in Provenance.objects.filter(subject_id__in=found).values_list(
+        "subject_id", "kind", "value"
+    ):
         found[subject_id].add(Source(*source))
     return found

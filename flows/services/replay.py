@@ -12,7 +12,7 @@ from django.utils import timezone
 from flows import signals
 from flows.engine import journal
 from flows.engine.creation import Snapshot
-from flows.engine.events import FlowCompleted, FlowDerived
+from flows.engine.events import CallEvent, FlowCompleted, FlowDerived
 from flows.engine.replay import builder
 from flows.engine.replay.builder import Replay, ReplayOptions
 from flows.engine.replay.history import History, TimedEvent
@@ -92,6 +92,9 @@ def _save_replay(
     if replay.entries:
         replay.entries.append(TimedEvent(replace(derived, asks_again=replay.asks_again), timezone.now()))
     _require_visible(actor, origin)  # again, since a running origin may have read more meanwhile
+    has_calls = any(isinstance(event, CallEvent) for each in replay.family() for event, _ in each.entries)
+    if has_calls and actor.is_user(replay.execution.started_by_id) and access.withheld(actor, [origin], calls=True):
+        raise Forbidden("you may not see what this execution's agents have read, so you may not make it your own")
     try:
         with db.writing():
             builder.save(replay)

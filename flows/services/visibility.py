@@ -47,7 +47,9 @@ def withheld(actor: Actor, contents: Collection[Contents]) -> set[UUID]:
     for each in contents:
         waived = (Kind.CONNECTION, Kind.EXECUTION) if each.is_granted else ()
         needed[each.subject_id].update(each.also_from)
-        needed[each.subject_id].update(source for source in recorded.get(each.subject_id, ()) if source.kind not in waived)
+        needed[each.subject_id].update(
+            source for source in recorded.get(each.subject_id, ()) if source.kind not in waived
+        )
     closed = unreadable(actor, set().union(*needed.values()))
     return {each.subject_id for each in contents if not (each.is_open and closed.isdisjoint(needed[each.subject_id]))}
 

@@ -17,10 +17,10 @@ from flows.terminal import summary
 from flows.terminal.flow_actions import FileActions
 from flows.terminal.runner import TerminalRunner
 from qadra.core import jsonvalues
-from qadra.core.commands import FAILED
+from qadra.core.commands import FAILED, PAUSED
 from qadra.core.errors import Invalid
 
-PAUSED, INTERRUPTED = 3, 130
+INTERRUPTED = 130
 EXIT_CODES = {ExecutionStatus.COMPLETED: 0, ExecutionStatus.PAUSED: PAUSED}
 
 

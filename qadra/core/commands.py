@@ -15,7 +15,7 @@ from qadra.core import db, members, metrics
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound, QadraError
 
-FAILED, BAD_INPUT = 1, 2
+FAILED, BAD_INPUT, PAUSED = 1, 2, 3
 
 # Text from a flow or a model must not be able to move the cursor or retitle a terminal.
 _CONTROLS = {code: "\ufffd" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"} | {0x0D: ""}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -28,17 +28,30 @@ class ToolRequest:
 class ModelTurn:
     text: str
     calls: Sequence[ToolRequest]
+    message: Any
+    """The whole response as pydantic-ai's JSON, since providers want its fields back, such as thinking signatures."""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "ModelTurn":
+        return cls(text=data["text"], calls=[ToolRequest(**call) for call in data["calls"]], message=data["message"])
+
+    def as_json(self) -> dict[str, Any]:
+        return {"text": self.text, "calls": [vars(call) for call in self.calls], "message": self.message}
 
 
 @dataclass
-class Dialogue:
-    prompt: Prompt
-    tools: Sequence[ToolSpec]
-    history: list[Any] = field(default_factory=list)
-    """The pydantic-ai messages that followed the prompt, kept whole since some providers want their fields back."""
+class Exchange:
+    """An earlier turn of the model, and the result of each of its calls."""
 
-    async def turn(self, listener: Listener, results: Sequence[tuple[ToolRequest, str]] = ()) -> ModelTurn:
-        """Return the model's next turn, given the result of each tool call in its last."""
-        name = model_name(self.prompt.model)
-        calling = await asyncio.to_thread(import_module, "qadra.llm.tool_calling")
-        return await calling.turn(name, self, results, listener)
+    turn: ModelTurn
+    results: list[str]
+    response: Any = None
+    """The turn's `message` once it has been parsed, which later turns need not do again."""
+
+
+async def next_turn(
+    prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
+) -> ModelTurn:
+    name = model_name(prompt.model)
+    calling = await asyncio.to_thread(import_module, "qadra.llm.tool_calling")
+    return await calling.next_turn(name, prompt, tools, earlier, listener)

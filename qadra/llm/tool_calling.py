@@ -10,26 +10,32 @@ from pydantic_ai.tools import ToolDefinition
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 from qadra.llm import providers
-from qadra.llm.completion import Listener
-from qadra.llm.dialogue import Dialogue, ModelTurn, ToolRequest
+from qadra.llm.completion import Listener, Prompt
+from qadra.llm.dialogue import Exchange, ModelTurn, ToolRequest, ToolSpec
 
 
-async def turn(
-    name: str, dialogue: Dialogue, results: Sequence[tuple[ToolRequest, str]], listener: Listener
+async def next_turn(
+    name: str, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
 ) -> ModelTurn:
     model = await asyncio.to_thread(providers.load, name)
-    if results:
-        returned = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in results]
-        dialogue.history.append(messages.ModelRequest(returned))
-    tools = [
+    history = [message for exchange in earlier for message in _messages(exchange)]
+    definitions = [
         ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema)
-        for tool in dialogue.tools
+        for tool in tools
     ]
-    parameters = ModelRequestParameters(function_tools=tools)
+    parameters = ModelRequestParameters(function_tools=definitions)
     with providers.translate_errors(model):
-        text, response = await providers.exchange(model, dialogue.prompt, listener, parameters, dialogue.history)
-    dialogue.history.append(response)
-    return ModelTurn(text=text, calls=[_call(part) for part in response.tool_calls])
+        text, response = await providers.exchange(model, prompt, listener, parameters, history)
+    [message] = messages.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)
+    return ModelTurn(text=text, calls=[_call(part) for part in response.tool_calls], message=message)
+
+
+def _messages(exchange: Exchange) -> list[messages.ModelMessage]:
+    if exchange.response is None:
+        [exchange.response] = messages.ModelMessagesTypeAdapter.validate_python([exchange.turn.message])
+    answered = zip(exchange.turn.calls, exchange.results, strict=True)
+    results = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in answered]
+    return [exchange.response, messages.ModelRequest(results)]
 
 
 def _call(part: messages.ToolCallPart) -> ToolRequest:

@@ -21,9 +21,11 @@ def watch_all() -> None:
     watch(Identity, "identity", "user", "issuer", "subject", tenant=lambda identity: _tenants_of(identity.user))
     watch(Token, "token", "name", "member", "roles", "expires_at", "revoked_at", tenant="member.tenant_id")
     watch(Connection, "connection", "kind", "address", "secret", "plain", "roles", "tables")
-    watch(ToolRule, "tool policy", "enabled", "risky", "agents", "roles")
+    watch(ToolRule, "tool policy", "enabled", "risky", "agents", "roles", "assistant_files_and_stops")
     watch(AllowedTarget, "allowlist", "value", "connection")
-    watch(Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns")
+    watch(
+        Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"
+    )
     watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text")
     trigger = ("flow", "name", "is_active", "member", "roles", "input", "condition", "key")
     schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret")

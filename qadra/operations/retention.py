@@ -10,10 +10,11 @@ from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agents.models.conversations import Conversation, Message, PrivateExecution
+from agents.models.conversations import Conversation, Message, ReplyExecution
 from agents.models.runs import Run
 from agents.models.tools import ToolCall
-from flows.models import Execution, Head
+from approvals.models import Approval
+from flows.models import Execution, Head, Provenance, Question
 from qadra.core import db, periodic
 
 BATCH = 100
@@ -22,7 +23,7 @@ BATCH = 100
 def conversations(before: datetime) -> QuerySet[Conversation]:
     messages = Message.objects.filter(conversation=OuterRef("pk"))
     live = Q(created_at__gte=before) | Q(run__isnull=False, run__completed_at=None)
-    started = PrivateExecution.objects.filter(message__conversation=OuterRef("pk"))
+    started = ReplyExecution.objects.filter(message__conversation=OuterRef("pk"))
     unsettled = started.exclude(execution__completed_at__lt=before)
     return Conversation.objects.filter(~Exists(messages.filter(live)), ~Exists(unsettled), created_at__lt=before)
 
@@ -30,7 +31,7 @@ def conversations(before: datetime) -> QuerySet[Conversation]:
 def executions(before: datetime) -> QuerySet[Execution]:
     """Return the root executions to prune. A family goes whole, and not while a conversation shows it."""
     unfinished = Head.objects.filter(execution__root_id=OuterRef("pk"))
-    in_chat = PrivateExecution.objects.filter(pk=OuterRef("pk"), message__isnull=False)
+    in_chat = ReplyExecution.objects.filter(pk=OuterRef("pk"))
     return Execution.objects.filter(~Exists(unfinished), ~Exists(in_chat), parent=None, completed_at__lt=before)
 
 
@@ -60,6 +61,18 @@ def prune(days: float) -> Iterator[tuple[str, int]]:
     for name, old in KINDS.items():
         for count in _delete(old(before)):
             yield name, count
+    _forget_provenance()
+
+
+def _forget_provenance() -> None:
+    """Delete the provenance of subjects that are gone. It holds only ids, so it is not counted."""
+    subjects = (Execution, Run, Conversation, Approval, Question)
+    orphans = Provenance.objects.filter(
+        *(~Exists(model.objects.filter(pk=OuterRef("subject_id"))) for model in subjects)
+    )
+    while batch := list(orphans.values_list("subject_id", flat=True).distinct()[:BATCH]):
+        with db.writing():
+            orphans.filter(subject_id__in=batch).delete()
 
 
 def prune_periodically() -> None:

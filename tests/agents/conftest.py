@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from asgiref.sync import async_to_sync
 
+from agents.builtin import context
 from agents.models.custom_agents import Agent
-from agents.runs import records
 from agents.tools import allowlists
 from qadra import connections
 from qadra.core.actors import Actor
@@ -28,7 +28,7 @@ _ROLES = {
 @pytest.fixture(autouse=True)
 def _quick(settings, monkeypatch):
     settings.QADRA_EMBEDDING_MODEL = "off"
-    monkeypatch.setattr(records, "SAVE_SECONDS", 0.1)
+    monkeypatch.setattr(context, "CANCEL_POLL_SECONDS", 0.1)
 
 
 @pytest.fixture

@@ -65,7 +65,7 @@ def test_for_a_risky_tool_it_files_one_request_and_says_so_whatever_the_model_cl
     (log := tmp_path / "app.log").write_text("a line that nobody read\n")
     allow(operator, "read_log", "app", log)
     rules.set_rule(Actor.system(operator.tenant), "read_log", enabled=True, risky=True, agents=[], roles=[])
-    own("read_log")
+    own("read_log", files_and_stops=True)
     model.replies = [[("read_log", {"target": "app"})] * 2, "Done it!"]
     run = ask(operator, "helper")
     [request] = operator.get("/approvals")["results"]

@@ -1,15 +1,10 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, repeat
 from threading import Event
 
 from django.db import connection
-from django.utils import timezone
 
 from agents import public
-from agents.models.runs import Run
-from agents.runs import records
-from qadra.core import periodic
 from tests.agents.conftest import COUNT, ask, by_step, document
 from tests.pages.conftest import visit
 from tests.services import eventually
@@ -85,10 +80,7 @@ def test_runs_are_browsed_in_the_admin(operator, approver, outsider, model):
     assert "Fine" not in visit(outsider).get(path, follow=True).words
 
 
-def test_a_running_run_shows_its_steps_and_can_be_cancelled_even_after_a_save_failed(operator, model, monkeypatch):
-    saves = chain([lambda *_, **__: 1 / 0], repeat(records.save))
-    monkeypatch.setattr(records, "save", lambda *given, **named: next(saves)(*given, **named))
-    monkeypatch.setattr(records, "SAVE_SECONDS", 0.2)
+def test_a_running_run_shows_its_steps_and_can_be_cancelled(operator, model):
     over = Event()
     model.default = lambda asked: over.wait(60) and "Too late."
     with ThreadPoolExecutor(1) as pool:
@@ -101,11 +93,3 @@ def test_a_running_run_shows_its_steps_and_can_be_cancelled_even_after_a_save_fa
     over.set()
     assert (ended["status"], ended["answer"]) == ("cancelled", None)
     operator.post(f"/runs/{run['id']}/cancel", expect=409)
-
-
-def test_a_worker_closes_a_run_whose_process_has_stopped_saving_it(operator):
-    fields = {"tenant": operator.tenant, "agent": "ops", "question_length": 1}
-    Run.objects.create(alive_at=timezone.now(), **fields)
-    Run.objects.create(alive_at=timezone.now() - records.LOST_AFTER, **fields)
-    eventually(lambda: periodic.run_soon(records.close_lost) or operator.get("/runs?status=failed")["results"])
-    assert [run["error_code"] for run in operator.get("/runs")["results"]] == ["lost", None]

@@ -2,10 +2,10 @@ from functools import partial
 
 import pytest
 
-from flows.services import access
 from tests import services
 from tests.api import at_once
 from tests.graphs import asks, graph, line, node, sets, visits
+from tests.privacy import keep_to
 from tests.standins.base import Reply
 from tests.standins.docker import Docker
 from tests.tools.conftest import RESTART
@@ -71,9 +71,8 @@ def test_a_decision_and_a_cancel_at_once_agree_on_what_happened(operator, approv
         assert approver.get(path_of(execution))["status"] == {200: "approved", 409: "expired"}[decided.status_code]
 
 
-def test_a_private_executions_request_is_read_only_by_those_who_decide(operator, user, approver, monkeypatch):
-    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: [] if actor.name == "uma" else roots])
-    path = path_of(user.run(operator.save(sign_off()), {"sum": "a private sum"}))
+def test_a_private_executions_request_is_read_only_by_those_who_decide(operator, user, approver):
+    path = path_of(keep_to(user, user.run(operator.save(sign_off()), {"sum": "a private sum"})))
     assert ["private sum" in str(who.get(path)) for who in (user, approver, operator)] == [True, True, False]
 
 

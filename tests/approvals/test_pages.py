@@ -1,7 +1,7 @@
 from approvals.models import Approval
-from flows.services import access
 from tests.approvals.test_nodes import sign_off
 from tests.pages.conftest import visit
+from tests.privacy import keep_to
 from tests.tools.conftest import RESTART, approved
 
 QUEUE = "/admin/approvals/approval/"
@@ -50,9 +50,8 @@ def test_an_unknown_outcome_stands_out(operator, approver, docker):
     assert "Check the target yourself" in visit(approver).get(f"{QUEUE}{approval_id}/change/").words
 
 
-def test_the_admin_keeps_a_private_executions_words_from_operators(operator, user, monkeypatch):
-    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: [] if actor.name == "uma" else roots])
-    wait_id = user.run(operator.save(sign_off()), {"sum": "a private sum"})["waiting"][0]["wait_id"]
+def test_the_admin_keeps_a_private_executions_words_from_operators(operator, user):
+    wait_id = keep_to(user, user.run(operator.save(sign_off()), {"sum": "a private sum"}))["waiting"][0]["wait_id"]
     for path in ("", f"{wait_id}/change/", f"{wait_id}/history/"):
         page = visit(operator).get(QUEUE + path)
         assert (page.status_code, b"private sum" in page.content) == (200, False)

@@ -5,11 +5,11 @@ from django.utils import timezone
 from approvals import requests
 from flows.notices import outbox
 from flows.notices.models import Notice
-from flows.services import access
 from qadra.core import members
 from tests.graphs import asks, graph, line, node
 from tests.notices.conftest import deliveries, settled
 from tests.pages.conftest import visit
+from tests.privacy import keep_to
 
 
 def test_a_question_reaches_those_with_its_role_and_links_to_the_form(mail, operator, admin, member):
@@ -30,10 +30,9 @@ def test_a_question_for_no_role_goes_to_whoever_started_it_alone(mail, operator,
     assert mail.recipients == ["uma"]
 
 
-def test_if_its_starter_cannot_answer_it_goes_to_the_operators_who_may_see_it(mail, operator, member, monkeypatch):
-    member("oscar", "operator"), member("oona", "operator"), member("uma", "user")
-    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: [] if actor.name == "oscar" else roots])
-    operator.run(line(asks(prompt="Private")))
+def test_if_its_starter_cannot_answer_it_goes_to_the_operators_who_may_see_it(mail, operator, member):
+    oscar, _, _ = member("oscar", "operator"), member("oona", "operator"), member("uma", "user")
+    operator.answer(keep_to(oscar, operator.run(line(asks(role="operator"), asks(prompt="Private")))))
     settled()
     assert mail.recipients == ["oscar"]
 

@@ -1,7 +1,7 @@
 from flows.admin import executions as execution_pages
-from flows.services import access
 from tests.graphs import asks, line, sets
 from tests.pages.conftest import visit
+from tests.privacy import keep_to
 
 LIST = "/admin/flows/execution/"
 
@@ -41,11 +41,11 @@ def test_events_come_a_page_at_a_time(operator, monkeypatch):
     assert [seq for page in seen for seq in page] == [event["seq"] for event in operator.events(execution)]
 
 
-def test_withheld_contents_stay_withheld(operator, approver, root, monkeypatch):
+def test_withheld_contents_stay_withheld(operator, approver, root):
     execution = operator.run(line(sets(copy="{{salary}}"), asks(role="approver")), {"salary": "ninety"})
     url = f"{LIST}{execution['id']}/change/"
     assert "ninety" in visit(root).get(url).words
-    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: roots if actor.name == "root" else []])
+    keep_to(operator, execution)
     for who in (approver, root):
         words = visit(who).get(url).words
         assert "withheld from you" in words

@@ -5,10 +5,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from flows.pages import inbox as inbox_page
-from flows.services import access
 from qadra.web import inbox
 from tests.graphs import asks, line
 from tests.pages.conftest import visit
+from tests.privacy import keep_to
 
 
 def ask(member, *fields, **data):
@@ -139,10 +139,10 @@ def test_a_question_is_only_for_those_it_is_put_to(operator, approver, user, out
     assert reply(operator, execution) == {"note": "yes"}
 
 
-def test_a_withheld_question_is_neither_listed_nor_counted(operator, monkeypatch):
-    ask(operator, prompt="private")
+def test_a_withheld_question_is_neither_listed_nor_counted(operator):
+    execution, _ = ask(operator, prompt="private")
     assert visit(operator).get("/inbox/").page.select_one(".topbar-count").text == "1"
-    monkeypatch.setattr(access, "_visibility_filters", [lambda actor, roots: roots])
+    keep_to(None, execution)
     assert "Nothing waits for you" in visit(operator).get("/inbox/").words
     assert not visit(operator).get("/inbox/").page.select(".topbar-count, article")
 

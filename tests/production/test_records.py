@@ -98,11 +98,12 @@ def age_everything():
 
 def test_pruning_takes_what_finished_long_ago_and_nothing_that_waits(operator, monkeypatch, capsys):
     monkeypatch.setattr(retention, "BATCH", 2)
-    actor, child = Actor.system(operator.tenant), operator.save(line(sets(a=1)))
+    child = operator.save(line(sets(a=1)))
     calls_child = node("SubFlow", flow=child["name"])
     done = [operator.run(line(calls_child)) for _ in range(3)]
     paused = operator.run(line(calls_child, asks()))
-    runs = [records.begin(actor, "data", question_length=1, execution_id=id) for id in (None, None, paused["id"])]
+    asked = {"tenant": operator.tenant, "agent": "data", "question_length": 1}
+    runs = [Run.objects.create(**asked, execution_id=id) for id in (None, None, paused["id"])]
     for run in runs[1:]:
         records.close(run.id, RunStatus.COMPLETED)
     chats = [operator.post("/conversations", {"flow_id": flow["id"]}) for flow in (child, operator.save(line(asks())))]

@@ -5,11 +5,14 @@ from uuid import uuid4
 
 from django.core.files.base import ContentFile
 
+from agents import direct_runs
+from agents.builtin.context import RunRequest
 from agents.models.conversations import Conversation
 from agents.models.custom_agents import Agent
 from agents.models.runs import RunStatus
 from agents.models.tools import AllowedTarget, ToolCall, ToolRule
 from agents.runs import records
+from agents.runs.privacy import KeyedVault
 from approvals.models import Approval
 from flows.notices.models import Delivery, Notice
 from flows.triggers.models import Firing
@@ -99,7 +102,7 @@ class World:
 
     @cached_property
     def run(self):
-        return records.begin(self.actor, "knowledge", question_length=1).id
+        return direct_runs.create(self.actor, RunRequest(agent="knowledge", question="Well?"), KeyedVault()).id
 
     @cached_property
     def ended_run(self):

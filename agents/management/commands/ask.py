@@ -15,7 +15,7 @@ MAX_ROWS = 20
 
 
 class Command(commands.Command):
-    help = "Ask an agent one question. Exit 0 if its run completed, 1 if it failed, 2 for bad input."
+    help = "Ask an agent one question. Exit 0 if its run completed, 1 if it failed, 2 for bad input, 3 if it waits."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("agent", help="data, knowledge, ops, supervisor, or one of the tenant's own")
@@ -29,6 +29,9 @@ class Command(commands.Command):
         with Worker(families=self._families):  # for the flows that the agent starts
             run = asking.ask(members.actor_named(tenant), agent, request, on_event=self._on_event)
         self.report(run.as_json(), "\n\n".join(_paragraphs(run)))
+        if run.status == "running":
+            self.stderr.write(commands.printable("\n".join(_waiting(run))), style_func=str)
+            sys.exit(commands.PAUSED)
         if run.status != "completed":
             self.stderr.write(commands.printable(f"qadra: the run {run.status}: {run.error or run.id}"))
             sys.exit(commands.FAILED)
@@ -40,6 +43,13 @@ class Command(commands.Command):
             mark = commands.symbol("✓" if data["status"] == "completed" else "✗")
             words = (mark, data["name"], data["tool"], data["target"])
             self.stderr.write(commands.printable(" ".join(filter(None, words))), style_func=str)
+
+
+def _waiting(run: RunResponse) -> Iterator[str]:
+    for approval in run.approvals:
+        action = f"{approval.tool} on {approval.target}" if approval.target else approval.tool
+        yield f"It waits for an approval of {action}: qadra approval approve {approval.id}"
+    yield f"A worker then goes on with the run. With none, use: qadra flow resume {run.id}"
 
 
 def _paragraphs(run: RunResponse) -> Iterator[str]:

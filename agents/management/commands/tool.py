@@ -3,7 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from agents.sources.mcp import tools as mcp
-from agents.tools import allowlists, direct
+from agents.tools import allowlists, direct, rules
 from qadra import connections
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
@@ -12,7 +12,7 @@ from qadra.core.schemas import parse
 
 
 class Command(Subcommands):
-    help = "List and call tools, and set the targets that they may act on."
+    help = "List and call tools, and set which need an approval and the targets that they may act on."
 
     def add_actions(self) -> None:
         self.action("list", self.list).add_argument("--agent", help="only those that this agent may use")
@@ -22,6 +22,9 @@ class Command(Subcommands):
             parser.add_argument("target", metavar="TARGET", help="the name that callers give")
         allow.add_argument("value", metavar="VALUE", nargs="?", default="", help="a path, a query… (default: TARGET)")
         allow.add_argument("--connection", metavar="NAME", help="default: the only one of the kind that the tool needs")
+        rule = self.action("set", self.set)
+        rule.add_argument("tool", metavar="TOOL")
+        rule.add_argument("--approval", choices=["always", "never"], required=True, help="whether each call needs one")
         call = self.action("call", self.call)
         call.add_argument("tool", metavar="TOOL")
         call.add_argument("target", metavar="TARGET", nargs="?")
@@ -46,6 +49,11 @@ class Command(Subcommands):
         """Take a target off a tool's allowlist."""
         allowlists.disallow(self.actor(), tool, target)
         self.report({"tool": tool, "target": target}, f"{tool} may no longer act on {target}.")
+
+    def set(self, tool: str, approval: str, **_: Any) -> None:
+        """Say whether a tool's calls need an approval."""
+        rule = rules.set_approval(self.actor(), tool, needed=approval == "always")
+        self.report({"tool": tool, "risky": rule.risky}, f"{tool} needs {'an' if rule.risky else 'no'} approval.")
 
     def call(self, tool: str, arguments: str, approval: UUID | None, **options: Any) -> None:
         """Call a tool, under the Tool Policy."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
+from uuid import UUID
 
 import httpx2
 from mcp import Client, MCPError, types
@@ -49,9 +50,10 @@ async def list_tools(connection: Connection) -> list[dict[str, Any]]:
     return jsonvalues.clean(listed)
 
 
-async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]) -> Any:
+async def call_tool(connection: Connection, name: str, arguments: dict[str, Any], idempotency_key: UUID | None) -> Any:
     """Call a tool, and return its structured result if it has one, and otherwise `{text}`."""
-    result = await _with_session(connection, lambda client: client.call_tool(name, arguments), may_act=True)
+    key = str(idempotency_key) if idempotency_key else None
+    result = await _with_session(connection, lambda client: client.call_tool(name, arguments), may_act=True, key=key)
     scrubber = _scrubber(connection)
     text = "\n".join(scrubber.document(_as_text(block)) for block in result.content)
     if result.is_error:
@@ -59,8 +61,10 @@ async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]
     return {"text": text} if result.structured_content is None else scrubber.value(result.structured_content)
 
 
-async def _with_session(connection: Connection, use: Callable[[Client], Awaitable[T]], *, may_act: bool) -> T:
-    credentials, transport, was_sent = connections.credentials(connection), Transport(), False
+async def _with_session(
+    connection: Connection, use: Callable[[Client], Awaitable[T]], *, may_act: bool, key: str | None = None
+) -> T:
+    credentials, transport, was_sent = connections.credentials(connection), Transport(key), False
     statuses = transport.statuses
     results: list[T] = []
     try:

@@ -15,7 +15,6 @@ from django.utils import timezone
 
 from agents.models.mcp import McpListing
 from agents.models.tools import ToolRule
-from agents.runs.context import AgentCaller
 from agents.tools import registry
 from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
@@ -101,10 +100,8 @@ def _try_refresh(connection: Connection) -> None:
 
 def _tool(connection: Connection, listed: dict[str, Any]) -> Tool:
     async def run(call: Call) -> Any:
-        if isinstance(call.caller, AgentCaller):  # before the call, since even its error may tell of what is there
-            call.caller.context.provenance.connections.add(connection.id)
         client = await asyncio.to_thread(import_module, "agents.sources.mcp.client")  # a second's work, the first time
-        return await client.call_tool(connection, listed["name"], call.arguments)
+        return await client.call_tool(connection, listed["name"], call.arguments, call.idempotency_key)
 
     where = f'the MCP server "{connection}" ({connection.address})'
     return Tool(

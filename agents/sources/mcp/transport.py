@@ -1,5 +1,6 @@
 """The MCP SDK speaks httpx. This transport sends its requests through Qadra's own HTTP client."""
 
+import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,15 +16,20 @@ MAX_BYTES = 16_000_000
 
 
 class Transport(httpx2.AsyncBaseTransport):
-    def __init__(self) -> None:
+    def __init__(self, idempotency_key: str | None = None) -> None:
+        self._idempotency_key = idempotency_key
         self.statuses: list[int] = []
         self._client = http.Client(None, connect_seconds=10)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url, headers = URL(str(request.url), encoded=True).with_user(None), request.headers.copy()
         headers["Accept-Encoding"] = "identity"
+        body = await request.aread()
+        # With the call alone, or a gateway would give one reply to all the requests of its session.
+        if self._idempotency_key and body and json.loads(body).get("method") == "tools/call":
+            headers["Idempotency-Key"] = self._idempotency_key
         with _as_httpx_errors():
-            response = await self._client.open(request.method, url, headers, await request.aread() or None)
+            response = await self._client.open(request.method, url, headers, body or None)
         self.statuses.append(response.status)
         decoded = [(name, value) for name, value in response.raw_headers if name.lower() != b"content-encoding"]
         return httpx2.Response(response.status, headers=decoded, stream=_Body(response))

@@ -100,6 +100,8 @@ TOOLS = (
     ),
 )
 
+NAMES = tuple(tool.name for tool in TOOLS)
+
 
 def register() -> None:
     registry.register(*TOOLS)

@@ -238,7 +238,7 @@ class _UnfinishedStep:
             raise IncompatibleFlow(message, details=error.details) from None
 
     def _keeps_seed(self, child: Execution) -> bool:
-        return Execution.objects.filter(pk=child.parent_id, seed=self.replay.execution.seed).exists()
+        return Execution.objects.filter(children=child, seed=self.replay.execution.seed).exists()
 
     def _snapshot(self, child: Execution) -> Snapshot:
         if isinstance(inner := self.new.graph.nodes[self.node_id].inner_flow(), dict):

@@ -1,0 +1,270 @@
+"""The context of a running agent. Whatever it asks of a model, a tool or the database is a recorded call.
+
+An agent's function is replayed after a crash or a pause, so it may await nothing but the methods here.
+"""
+
+import asyncio
+import logging
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid5
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+
+from agents.models.runs import Run, RunStatus
+from agents.runs import traces
+from agents.runs.privacy import KeyedVault, Scrubber, Vault
+from agents.runs.prompts import clip
+from agents.runs.schemas import RunResult
+from agents.tools import policy
+from agents.tools.contract import AgentCaller, ChatReply, Grant
+from flows.graph.rails import RailExceeded
+from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step
+from qadra.core import db, jsonvalues
+from qadra.core.errors import QadraError
+from qadra.llm.completion import ChatMessage, Prompt, complete
+from qadra.llm.replies import without_reasoning
+from qadra.llm.usage import Usage
+
+log = logging.getLogger(__name__)
+
+MAX_TRACED_CHARACTERS = 4_000
+CANCEL_POLL_SECONDS = 1.0
+CHILD_TIME_SHARE = 0.7
+"""The share of a run's time limit that a child gets. One that hangs must leave its parent enough to conclude."""
+
+TIMED_OUT, NOT_A_MEMBER = "run_timeout", "not_a_member"
+RUN_STOPPED = (TIMED_OUT, NOT_A_MEMBER, traces.CANCELLED)
+"""The codes of the errors that end a run, and that an agent must not tell its model and go on from."""
+
+ENGINE_ERRORS = (Fatal, RailExceeded, OperationalError, InterfaceError)
+"""The errors that no call records, and that an agent must pass on."""
+
+AgentFunction = Callable[["RunContext"], Awaitable[None]]
+"""An agent's code. It fills in `context.result`, which is kept even if the agent then fails."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    """What an agent is asked. A direct run stores it, so a field may be added, with a default, and none changed."""
+
+    agent: str
+    question: str
+    connection: str | None = None
+    history: Sequence[ChatMessage] = ()
+    model: str | None = None
+    grant: Grant | None = None
+    reply: ChatReply | None = None
+
+
+@dataclass
+class ModelListener:
+    """Receives the streamed text and the token usage of one call to a model."""
+
+    step: Step
+    is_streamed: bool
+
+    def stream(self, text: str) -> None:
+        if self.is_streamed:
+            self.step.stream(jsonvalues.clean_text(text))
+
+    def count(self, usage: Usage) -> None:
+        self.step.count(usage)
+
+
+class RunContext:
+    def __init__(self, step: Step, request: RunRequest, vault: Vault, parent: "RunContext | None" = None) -> None:
+        self.step, self.request, self.vault, self.parent = step, request, vault, parent
+        self.question, self.scrub, self.result = request.question, Scrubber(request.question), RunResult()
+        self.output: Any = None
+        """The answer as a value that fits an Agent node's `output_schema`."""
+        self.is_direct = isinstance(vault, KeyedVault)
+        """Whether the agent was asked outside any flow, so that nothing stored may show the question."""
+        self.errors: list[QadraError] = []
+        """The errors of its calls. Raise from one, and the next attempt makes that call again."""
+        self._prefix = f"{request.agent}/" if parent else ""
+        self.id: UUID = step.context.execution_id
+        if parent or not self.is_direct:
+            self.id = uuid5(self.id, f"{step.node_id}/{step.visit}/{step.attempt}/{self._prefix}")
+        self._run_ids = (self.id, *([parent.id] if parent else []))
+        self._seconds = settings.QADRA_AGENT_SECONDS * (CHILD_TIME_SHARE if parent else 1)
+        self._next_cancel_poll = 0.0
+
+    def caller(self) -> AgentCaller:
+        """Return who makes a tool call now. This reads the database, so call it within a call's work, off the loop."""
+        execution, request = self.step.context, self.request
+        try:
+            actor = execution.actor()
+        except NodeError as error:
+            raise QadraError(error.message, code=NOT_A_MEMBER) from None
+        return AgentCaller(
+            actor=actor,
+            agent=request.agent,
+            execution_id=None if self.is_direct else execution.execution_id,
+            granted=None if self.is_direct else request.connection,
+            run_id=self.id,
+            journal_id=execution.execution_id,
+            subject_ids=(execution.root_id, *self._run_ids),
+            grant=request.grant,
+            reply=request.reply,
+        )
+
+    async def call(
+        self,
+        key: str,
+        work: Callable[[], Awaitable[Any]],
+        *,
+        step: dict[str, Any] | None = None,
+        output: Callable[[Any], Any] = lambda result: result,
+        request: Any = None,
+        depends_on: str | None = None,
+        is_timed: bool = True,
+    ) -> Any:
+        """Make a recorded call. `step` describes it for the trace, as `traces` says, and `output` its result."""
+        about = {**(step or {"hidden": True}), **({"agent": self.request.agent} if self.parent else {})}
+        is_private, summary = about.get("private", False), None
+
+        async def sealed_work() -> Any:
+            nonlocal summary
+            if isinstance(result := await self._guarded(work, is_timed=is_timed), Ask | Child):
+                return result
+            summary = None if about.get("hidden") else self._shown(output(result), is_private=is_private)
+            return self.vault.seal(result)
+
+        for name in about.keys() & {"tool", "target", "input"}:
+            about[name] = self._shown(about[name], is_private=is_private and name == "input")
+        try:
+            stored = await self.step.call(
+                self._prefix + key,
+                sealed_work,
+                request=None if self.is_direct else request,  # only a retry reads a digest, and it could be guessed
+                about={name: value for name, value in about.items() if value is not None},
+                summarise=lambda _: summary,
+                depends_on=[self._prefix + depends_on] if depends_on else (),
+            )
+        except CallError as error:
+            error.message = self.vault.open(error.details) if error.details else error.message
+            self.errors.append(error)
+            raise
+        return self.vault.open(stored)
+
+    async def look_up(self, key: str, read: Callable[[AgentCaller], Any], *, request: Any = None) -> Any:
+        """Read from the database, as a recorded call that is no step of the trace."""
+        return await self.call(key, db.off_loop(lambda: read(self.caller())), request=request)
+
+    async def call_model(
+        self, name: str, instructions: str, text: str, *, key: str | None = None, stream: bool = False
+    ) -> str:
+        """Call the model for plain text, as one step of the trace. With `stream`, the asker sees it as it comes."""
+        prompt = Prompt(text=text, system=instructions, earlier=self.request.history, model=self.request.model)
+
+        async def work() -> str:
+            if reply := without_reasoning(await complete(prompt, self.listener(stream))).strip():
+                return reply
+            raise QadraError("the model's reply is empty", code="empty_reply")
+
+        request = [text, self.request.model, [vars(turn) for turn in self.request.history]]
+        return await self.call(
+            key or name, work, step={"name": name, "kind": "model", "private": True}, request=request
+        )
+
+    async def call_tool(
+        self,
+        name: str,
+        tool: str,
+        target: str | None = None,
+        arguments: Any = None,
+        *,
+        key: str | None = None,
+        private: bool = False,
+    ) -> Any:
+        """Call a tool through the policy. Set `private` where its arguments may repeat the question."""
+        step = {"name": name, "kind": "tool", "tool": tool, "target": target, "input": arguments, "private": private}
+        key, request = key or name, [tool, target, arguments]
+        return await self.call(key, lambda: self.use_tool(key, tool, target, arguments), step=step, request=request)
+
+    async def use_tool(self, key: str, tool: str, target: str | None, arguments: Any) -> Any:
+        """Be the work of the recorded call `key`, which calls a tool."""
+        caller, idempotency_key = await db.off_loop(self.caller)(), self.idempotency_key(key, tool, target, arguments)
+        return await policy.call(caller, tool, target, arguments, idempotency_key=idempotency_key)
+
+    def idempotency_key(self, key: str, *request: Any) -> UUID:
+        """Return a call's idempotency key. Its request is a part of it, since a turn that is made again may differ."""
+        return self.step.idempotency_key_for(f"{self._prefix}{key} {jsonvalues.dumps(request)}")
+
+    def listener(self, stream: bool) -> ModelListener:
+        return ModelListener(self.step, is_streamed=stream and self.parent is None)
+
+    def to_repeat(self, *keys: str) -> ExceptionGroup[QadraError]:
+        """Return a cause to raise from, so that the next attempt makes these calls again, and those that failed."""
+        repeated = [CallError("its result led nowhere") for _ in keys]
+        for error, key in zip(repeated, keys, strict=True):
+            error.key = self._prefix + key
+        return ExceptionGroup("the calls to make again", [*self.errors, *repeated])
+
+    def unexpected(self, error: Exception) -> QadraError:
+        """Log the exception that is being handled, without the question, and return the error to show for it."""
+        log.error("the run %s failed:\n%s", self.id, self.scrub(traceback.format_exc()))
+        return QadraError(f"it failed with {type(error).__name__}; the log has the cause", code="internal")
+
+    def _shown(self, value: Any, *, is_private: bool) -> Any:
+        """Scrub and then clip a value for viewers. Clipping first could leave half of the question in it."""
+        if is_private and self.is_direct:
+            return None
+        shown = value if is_private else self.scrub(value)
+        text = shown if isinstance(shown, str) else jsonvalues.dumps(shown)
+        return shown if len(text) <= MAX_TRACED_CHARACTERS else clip(text, MAX_TRACED_CHARACTERS)
+
+    async def _guarded(self, work: Callable[[], Awaitable[Any]], *, is_timed: bool) -> Any:
+        """Run a call's work. Its error is recorded scrubbed, with the true words sealed beside it if they differ."""
+        try:
+            return await self._until_stopped(work, is_timed=is_timed)
+        except ENGINE_ERRORS:
+            raise
+        except Exception as cause:
+            error = cause if isinstance(cause, QadraError) else self.unexpected(cause)
+            scrubbed = self.scrub(error.message)
+            details = None if scrubbed == error.message else self.vault.seal(error.message)
+            raise QadraError(scrubbed, code=error.code, details=details) from None
+
+    async def _until_stopped(self, work: Callable[[], Awaitable[Any]], *, is_timed: bool) -> Any:
+        """Run work until the run's time is up or it is cancelled. Either is the call's error, and so is replayed."""
+        cancelled = QadraError("it was cancelled", code=traces.CANCELLED)
+        # A run that is a whole execution is cancelled with it. Any other has only its row to say so.
+        is_polled = self.id != self.step.context.execution_id
+        if is_polled and await self._is_cancelled():
+            raise cancelled
+        try:
+            async with asyncio.timeout(self._seconds - self.step.elapsed() if is_timed else None) as limit:
+                watcher = asyncio.create_task(self._stop_when_cancelled(limit)) if is_polled else None
+                return await work()
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            if watcher and watcher.done():
+                raise cancelled from None
+            raise QadraError(f"it gave no answer within {self._seconds:g} s", code=TIMED_OUT) from None
+        finally:
+            if watcher:
+                watcher.cancel()
+
+    async def _stop_when_cancelled(self, limit: asyncio.Timeout) -> None:
+        while True:
+            await asyncio.sleep(max(self._next_cancel_poll - time.monotonic(), 0))
+            with suppress(OperationalError, InterfaceError):
+                if await self._is_cancelled():
+                    break
+        if not limit.expired():
+            limit.reschedule(0)
+
+    async def _is_cancelled(self) -> bool:
+        if time.monotonic() >= self._next_cancel_poll:
+            self._next_cancel_poll = time.monotonic() + CANCEL_POLL_SECONDS
+            cancelled = Run.objects.filter(pk__in=self._run_ids, status=RunStatus.CANCELLED)
+            self._cancel_poll = asyncio.ensure_future(db.off_loop(cancelled.exists)())
+        return await asyncio.shield(self._cancel_poll)  # calls that run side by side share one query

@@ -1,0 +1,29 @@
+"""Drop the columns whose data has been moved. PostgreSQL alters no table in the transaction that changed its rows."""
+
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("agents", "0006_stored_runs")]
+
+    operations = [
+        migrations.RemoveField(model_name="replyexecution", name="owner"),
+        migrations.AlterField(
+            model_name="replyexecution",
+            name="message",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="started", to="agents.message"
+            ),
+        ),
+        migrations.RemoveIndex(model_name="run", name="runs_unfinished"),
+        migrations.RemoveField(model_name="run", name="alive_at"),
+        migrations.RemoveField(model_name="run", name="is_private"),
+        migrations.RemoveField(model_name="run", name="provenance"),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("completed_at", None)), fields=["journal_id"], name="runs_in_progress"
+            ),
+        ),
+    ]
