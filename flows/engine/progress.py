@@ -50,7 +50,7 @@ class Visit:
     running_calls: list[str] = field(default_factory=list)
     waiting_calls: dict[str, CallWait] = field(default_factory=dict)
     is_suspended: bool = False
-    """Whether the step's function was last dropped on purpose, so that to run it again is no recovery."""
+    """Whether the step's coroutine may have been dropped on purpose, so that to run it again is no recovery."""
 
     def __post_init__(self) -> None:
         # A checkpoint of format 1 can hold an earlier question's reply beside a later question.
@@ -226,6 +226,7 @@ class Progress(Bookkeeping):
             visit.running_calls.append(event.key)
             visit.has_calls, visit.is_suspended = True, False
         else:
+            visit.is_suspended = bool(visit.waiting_calls)
             visit.waiting_calls.pop(event.key, None)
             self.calls += 1
             self._add_usage(event)

@@ -1,17 +1,21 @@
 import json
 import sqlite3
 from contextlib import closing
+from threading import Event
 
 import pytest
 from asgiref.sync import async_to_sync
 
 from agents.builtin import context
 from agents.models.custom_agents import Agent
+from agents.public import Tool
 from agents.tools import allowlists
 from qadra import connections
 from qadra.core.actors import Actor
+from tests.crashes import opened
 from tests.services import eventually
 from tests.standins.base import Reply
+from tests.tools.conftest import register  # noqa: F401
 
 COUNT = "SELECT count(*) AS pets FROM pets"
 BROKEN = Reply({"error": {"message": "overloaded"}}, status=503)
@@ -50,6 +54,47 @@ def own(operator):
         Agent.objects.create(tenant=operator.tenant, name=name, instructions="Be of help.", tools=tools, **fields)
 
     return add
+
+
+class Ledger:
+    """What the tools `note`, which is trusted, and `refund`, which is risky, have been called with."""
+
+    def __init__(self):
+        self.calls, self.held, self.gate = [], set(), Event()
+
+    @property
+    def entries(self):
+        return [call.arguments["entry"] for call in self.calls]
+
+    async def run(self, call):
+        self.calls.append(call)
+        if call.arguments["entry"] in self.held:
+            await opened(self.gate)
+        return {"booked": call.arguments["entry"]}
+
+
+@pytest.fixture
+def ledger(register):  # noqa: F811
+    book, schema = Ledger(), {"type": "object", "properties": {"entry": {}}, "required": ["entry"]}
+    options = {"description": "Books an entry.", "run": book.run, "arguments": schema, "roles": ()}
+    register(Tool(name="note", risky=False, **options), Tool(name="refund", **options))
+    return book
+
+
+def note(entry):
+    return "note", {"entry": entry}
+
+
+def refund(entry, reason="It came broken."):
+    return "refund", {"entry": entry, "reason": reason}
+
+
+def decide(approver, approval_id, decision="approve", comment="", **options):
+    return approver.post(f"/approvals/{approval_id}/{decision}", {"comment": comment}, **options)
+
+
+def ended(api, run):
+    return eventually(lambda: (now := api.get(f"/runs/{run['id']}"))["status"] != "running" and now)
 
 
 def allow(api, tool, name, value="", connection=None):

@@ -174,3 +174,11 @@ def test_a_retry_of_a_conversations_execution_is_private_too(member, operator):
     retried = owner.post(f"/flows/executions/{failed['id']}/retry?wait=60")
     assert "rash" in str(retried)
     assert "rash" not in str(operator.read(retried))
+
+
+def test_what_a_member_sees_in_their_own_chat_is_never_altered(user, model):
+    model.replies = ["SELECT country, count(*) FROM customers WHERE country = 'United Kingdom'", "United Kingdom: 3."]
+    reply = say(user, conversation := talk(user, agent="data"), "United Kingdom")
+    assert (reply["content"], reply["run"]["rows"]) == ("United Kingdom: 3.", [["United Kingdom", 3]])
+    assert "[the question]" not in f"{user.get(conversation)} {visit(user).get(f'/chat/{conversation[15:]}/').words}"
+    assert "United Kingdom" not in str(user.get(f"/runs/{reply['run']['id']}"))

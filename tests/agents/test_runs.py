@@ -5,7 +5,8 @@ from threading import Event
 from django.db import connection
 
 from agents import public
-from tests.agents.conftest import COUNT, ask, by_step, document
+from agents.models.runs import RunKey
+from tests.agents.conftest import COUNT, ask, by_step, decide, document, ended, note, refund, told
 from tests.pages.conftest import visit
 from tests.services import eventually
 from tests.standins.base import Reply
@@ -39,6 +40,20 @@ def test_the_question_is_stored_and_logged_nowhere_even_if_the_model_quotes_it(o
     assert any("[the question] No." in text for text in everything_stored())
     assert "/api/agents/supervisor/ask" in caplog.text
     assert [text for text in (*everything_stored(), caplog.text) if "Zebedee" in text] == []
+
+
+def test_a_paused_run_keeps_its_question_only_under_a_key_that_goes_when_it_ends(
+    operator, approver, own, ledger, model
+):
+    own("note", "refund")
+    model.replies = [[note(QUESTION), (QUESTION, {}), refund(7, f"They asked: {QUESTION}")], f"{QUESTION} Yes."]
+    run = ask(operator, "helper", QUESTION)
+    assert (RunKey.objects.count(), [text for text in everything_stored() if "Zebedee" in text]) == (1, [])
+    decide(approver, run["approvals"][0]["id"])
+    assert ended(operator, run)["trace"][1]["input"] == {"entry": "[the question]"}
+    assert operator.rested(run)["status"] == "completed"
+    assert (RunKey.objects.count(), [text for text in everything_stored() if "Zebedee" in text]) == (0, [])
+    assert told(model).count("Zebedee") == 2
 
 
 def test_a_run_is_for_its_asker_and_the_tenants_operators(member, user, operator, outsider, model):
@@ -85,6 +100,7 @@ def test_a_running_run_shows_its_steps_and_can_be_cancelled(operator, model):
     model.default = lambda asked: over.wait(60) and "Too late."
     with ThreadPoolExecutor(1) as pool:
         asking = pool.submit(public.ask, "ops", "Well?", user="olive")
+        eventually(lambda: model.requests)
         [run] = eventually(lambda: [run for run in operator.get("/runs")["results"] if len(run["trace"]) == 2])
         assert (run["status"], run["trace"][1]["status"]) == ("running", "running")
         operator.post(f"/runs/{run['id']}/cancel")

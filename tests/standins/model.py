@@ -8,12 +8,13 @@ from uuid import uuid4
 from tests.standins.base import Reply, StandIn
 
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
+THOUGHT, SIGNATURE = "A tool will tell me…", "EqQBCkYIBRgCKkD+c2lnbmVk/w=="
 
 
 class ModelServer(StandIn):
     """It gives `replies` in order, and then what `default` makes of the request's JSON.
 
-    A reply is text, a `Reply`, or for Chat Completions a list of tool calls, each `(name, arguments)`.
+    A reply is text, a `Reply`, or a list of tool calls, each `(name, arguments)`. Messages thinks before tool calls.
     """
 
     def __init__(self):
@@ -70,9 +71,21 @@ def _messages(reply):
 
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "stand-in", "content": []}
     yield event("message_start", message={**message, "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}})
-    yield event("content_block_start", index=0, content_block={"type": "text", "text": ""})
-    for word in _words(reply):
-        yield event("content_block_delta", index=0, delta={"type": "text_delta", "text": word})
-    yield event("content_block_stop", index=0)
-    yield event("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": OUTPUT_TOKENS})
+    for index, (block, deltas) in enumerate(_blocks(reply)):
+        yield event("content_block_start", index=index, content_block=block)
+        yield from (event("content_block_delta", index=index, delta=delta) for delta in deltas)
+        yield event("content_block_stop", index=index)
+    reason = "end_turn" if isinstance(reply, str) else "tool_use"
+    yield event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": OUTPUT_TOKENS})
     yield event("message_stop")
+
+
+def _blocks(reply):
+    if isinstance(reply, str):
+        yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": word} for word in _words(reply)]
+        return
+    thought = [{"type": "thinking_delta", "thinking": THOUGHT}, {"type": "signature_delta", "signature": SIGNATURE}]
+    yield {"type": "thinking", "thinking": "", "signature": ""}, thought
+    for name, arguments in reply:
+        block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": name, "input": {}}
+        yield block, [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}]

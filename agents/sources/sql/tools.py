@@ -104,4 +104,6 @@ NAMES = tuple(tool.name for tool in TOOLS)
 
 
 def register() -> None:
-    registry.register(*TOOLS)
+    from agents.sources.sql import demo  # which is built on `query`
+
+    registry.register(*TOOLS, demo.REFUND)
