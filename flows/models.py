@@ -226,7 +226,7 @@ class Provenance(models.Model):
     value = models.CharField(max_length=64)
 
     class Meta:
-        db_table = "provenance"
+        db_table = "knowledge_retrievals"  # a table keeps the name that it was released under
 
     def __str__(self) -> str:
         return f"{self.kind} {self.value}"

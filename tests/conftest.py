@@ -122,7 +122,7 @@ def model(settings, monkeypatch):
     if "qadra.llm.providers" in sys.modules:
         from qadra.llm import providers  # which waits, if another thread is still importing it
 
-        providers._load.cache_clear()  # its clients hold this server's address
+        providers.loaded.clear()  # its clients hold this server's address
 
 
 @pytest.fixture

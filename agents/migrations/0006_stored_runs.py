@@ -26,7 +26,6 @@ def move_provenance(apps: Any, schema_editor: Any) -> None:
         record(row.pk, [("owner", str(row.owner_id or ""))])
         if row.message:
             record(row.message.conversation_id, retrieved_by([row.pk]))
-    started.filter(message=None).delete()
 
     for run in apps.get_model("agents", "Run").objects.defer("trace").iterator():
         record(run.pk, sources := set(_sources_of(run)))
@@ -61,7 +60,7 @@ def keep_filing_requests(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("agents", "0005_runs_in_journals"), ("knowledge", "0003_provenance")]
+    dependencies = [("agents", "0005_runs_in_journals"), ("flows", "0006_provenance_table")]
 
     operations = [
         migrations.RunPython(move_provenance),

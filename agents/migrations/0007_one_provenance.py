@@ -1,6 +1,5 @@
 """Drop the columns whose data has been moved. PostgreSQL alters no table in the transaction that changed its rows."""
 
-import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -9,13 +8,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RemoveField(model_name="replyexecution", name="owner"),
-        migrations.AlterField(
-            model_name="replyexecution",
-            name="message",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="started", to="agents.message"
-            ),
-        ),
         migrations.RemoveIndex(model_name="run", name="runs_unfinished"),
         migrations.RemoveField(model_name="run", name="alive_at"),
         migrations.RemoveField(model_name="run", name="is_private"),

@@ -51,7 +51,7 @@ class ReplyExecution(models.Model):
     """An execution of a flow that a reply started."""
 
     execution = models.OneToOneField("flows.Execution", models.CASCADE, primary_key=True, related_name="+")
-    message = models.ForeignKey(Message, models.CASCADE, related_name="started")
+    message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="started")
 
     class Meta:
         db_table = "conversation_executions"

@@ -30,10 +30,8 @@ class Turns(Integer):
 class Agent(Node):
     """Has an agent work on a question with its tools, and streams its answer.
 
-    Name an `agent`, or give `instructions` and `tools`. With a custom agent, each option that is given replaces the
-    agent's own. A risky tool waits for an approval, and the agent then goes on. The agent acts with the flow's
-    authority, except that it reads knowledge with the roles of whoever started the execution. A run that fails is a
-    failure of the node, and a `retry` goes on from the call that failed.
+    Give `instructions` and `tools`, or name an `agent`. A risky tool waits for an approval, and the agent then goes on.
+    A run that fails is a failure of the node, and a `retry` goes on from the call that failed.
     """
 
     category = "Agents"
@@ -43,9 +41,11 @@ class Agent(Node):
     replays_calls = True
 
     prompt: Annotated[Text, widget("multiline")] = Field(description="The question.")
-    instructions: Annotated[Text | None, widget("multiline")] = Field(None, description="What it is, and how it works.")
+    instructions: Annotated[Text | None, widget("multiline")] = Field(
+        None, description="Its role, and how it should work."
+    )
     tools: Annotated[list[Name] | None, widget("tools")] = Field(
-        None, max_length=MAX_TOOLS, description="Each is `TOOL`, `TOOL:TARGET`, a flow's name, or `ask_person`."
+        None, max_length=MAX_TOOLS, description="What the agent may call: tools, flows by name, and `ask_person`."
     )
     agent: Annotated[str | None, widget("agent")] = Field(
         None,
@@ -84,7 +84,7 @@ class Agent(Node):
     def flows_as_tools(self) -> frozenset[str]:
         return frozenset(self._grant.flows if self._grant else ())
 
-    def warnings(self, actor: Actor) -> Iterable[str]:
+    def missing_references(self, actor: Actor) -> Iterable[str]:
         return grants.missing(actor, self._grant) if self._grant else ()
 
     def run(self, step: Step) -> Awaitable[Done]:

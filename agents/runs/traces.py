@@ -7,7 +7,7 @@ if it is no step.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -68,6 +68,8 @@ def _step(call: RecordedCall, times: Sequence[datetime], run_ended_at: datetime 
     step = TraceStep(**{key: about[key] for key in shown if key in about}, started_at=times[call.places[0]])
     if call.wait and call.wait.kind == "approval":
         step.output = {"approval_id": str(call.wait.wait_id)}
+    if ended and ended.seconds is not None:
+        step.started_at = times[call.places[-1]] - timedelta(seconds=ended.seconds)
     if ended_at := times[call.places[-1]] if ended else run_ended_at:
         step.duration_ms = max(round((ended_at - step.started_at).total_seconds() * 1000), 0)
     if ended is None:

@@ -62,7 +62,7 @@ class CallRecorder:
             run_id=caller.run_id,
             **vars(correlation.current()),
         )
-        with db.writing():
+        with db.writing() if self.used_approval else db.one_write():
             if self.used_approval and self.approval_id:
                 ended = _APPROVAL_OUTCOMES.get(outcome, ActionOutcome.FAILED)
                 kept = None if self.is_private else result

@@ -26,6 +26,8 @@ def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
 
 
 def named(tenant: Tenant, name: str) -> EffectiveTool:
+    if shared := registry.shared().get(name):  # which needs no source to be asked, and is read for every call
+        return _effective(shared, db.first(ToolRule, tenant=tenant.pk, tool=name))
     known = effective_tools(tenant)
     if name not in known:
         raise NotFound(f'there is no tool "{name[:200]}"{did_you_mean(name, known)}', code="unknown_tool")

@@ -24,6 +24,8 @@ from qadra.core import eventloop, jsonvalues
 from qadra.llm.usage import Usage
 
 MAX_KEY_LENGTH = 300
+START_DELAY = 0.1
+"""The seconds for which a call's start is held back, so that a quick call's start and end are one commit."""
 SETTLING_TURNS = 20
 """The turns of the event loop in which a coroutine must begin its next call, or be taken to wait for those it has."""
 
@@ -141,14 +143,16 @@ class CallChannel:
         about = within_limit(dict(call.about), rails, "a call's description")
         options: dict[str, Any] = {"about": about, "risky": call.risky, "depends_on": list(call.depends_on)}
         self._history.apply(started := events.CallStarted(**self._where, key=call.key, digest=digest, **options))
-        self._post(started)
+        self.messages.append(started)
         if call.risky:  # any other is made again after a crash, whether or not its start was committed
+            self._notify()
             await self._commit_of(call.key, is_start=True)
 
     async def _work(self, call: CallRequest) -> Message:
         usages: list[Usage] = []
         token = usage_of_call.set(usages)
-        self._working_since[call.key] = asyncio.get_running_loop().time()
+        loop = asyncio.get_running_loop()
+        self._working_since[call.key], start_is_due = loop.time(), loop.call_later(START_DELAY, self._notify)
         self._move_rail()
         try:
             outcome = await self._outcome(call)
@@ -156,8 +160,10 @@ class CallChannel:
                 await self.before_result()
             if not isinstance(outcome, Waiting):
                 outcome.usage, usages = sum(usages, Usage()) or None, []
+                outcome.seconds = round(loop.time() - self._working_since[call.key], 3)
             return outcome
         finally:
+            start_is_due.cancel()
             usage_of_call.reset(token)
             self.step.usage = sum(usages, self.step.usage)  # what no event holds is counted with the step
             del self._working_since[call.key]

@@ -66,7 +66,7 @@ class Calls:
     def _record(self, event: events.CallEvent) -> None:
         self._writer.record(event)
         if isinstance(event, events.CallEnded) and event.usage:
-            self._steps.count(event.node_id, event.usage)
+            self._writer.count(event.node_id, event.usage)
         if not isinstance(event, events.CallStarted) or event.risky:
             self._undelivered.append(event)
 
@@ -109,7 +109,7 @@ class Calls:
             self._scheduler.drop(node_id)
             self.blocked.add(node_id)
             if channel.step.usage:  # which no call holds, and the next run of the coroutine starts without
-                self._steps.count(node_id, channel.step.usage)
+                self._writer.count(node_id, channel.step.usage)
 
     def _fail(self, step: Step, error: Exception) -> None:
         self._scheduler.drop(step.node_id)

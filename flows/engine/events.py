@@ -228,6 +228,8 @@ class CallStarted(CallEvent, name="call_started"):
 @dataclass(kw_only=True)
 class CallEnded(CallEvent):
     usage: Usage | None = None
+    seconds: float | None = None
+    """How long its work took, unless it waited. The time of a start is that of its commit, which comes later."""
     elapsed: float = 0
     """The seconds that the attempt had worked by then, without its pauses."""
 

@@ -139,8 +139,6 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
 
 def add_usage(execution: Execution, usage: Usage) -> int:
     """Add tokens and their cost to an execution and its ancestors. Return the whole family's total of tokens."""
-    if not execution.is_agent_run:  # whose tokens have a metric of their own
-        metrics.used(usage)
     increments = {name: F(name) + amount for name, amount in vars(usage).items()}
     Execution.objects.filter(pk__in=[*execution.ancestor_ids, execution.id]).update(**increments)
     return sum(Execution.objects.values_list("input_tokens", "output_tokens").get(pk=execution.root_id))

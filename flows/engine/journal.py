@@ -16,6 +16,7 @@ from flows.engine.streaming import publisher
 from flows.models import Entry, Execution, Head
 from flows.status import AT_REST
 from qadra.core import db, jsonvalues
+from qadra.llm.usage import USAGE_FIELDS, Usage
 
 MAX_SEQ = 2**31 - 1
 MAX_EVENTS_PER_INSERT = 32
@@ -23,6 +24,10 @@ FIRST_PAGE_SIZE = 32
 
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
 _MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s RETURNING execution_id"
+_ADD_USAGE = (
+    f"UPDATE flow_executions SET {', '.join(f'{name} = {name} + %s' for name in USAGE_FIELDS)} "
+    "WHERE id = ({}) RETURNING input_tokens + output_tokens"
+)
 _TAILS = (
     "WITH wanted (place, id, known) AS (VALUES {}) SELECT place, seq, event, data "
     "FROM wanted JOIN flow_events ON execution_id = id AND seq > known ORDER BY place, seq"
@@ -115,11 +120,27 @@ def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[E
     return moved
 
 
+def append_with_usage(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[Event], usage: Usage) -> int | None:
+    """Do as `append_as_owner`, and add usage to a root execution. Return its total of tokens, or None if refused."""
+    amounts = [getattr(usage, name) for name in USAGE_FIELDS]
+    if connections[DEFAULT_DB_ALIAS].vendor != "postgresql":
+        with db.writing():
+            is_appended = append_as_owner(execution_id, owner, seq, batch)
+            totals = db.sql(_ADD_USAGE.format("%s"), *amounts, execution_id) if is_appended else []
+    else:
+        move, values = (seq + len(batch), execution_id, owner, seq), (each for row in _rows(seq, batch) for each in row)
+        if totals := db.sql(_move_and_insert(len(batch), with_usage=True), *move, timezone.now(), *values, *amounts):
+            publisher.announce(execution_id)
+    return totals[0][0] if totals else None
+
+
 @cache
-def _move_and_insert(count: int) -> str:
+def _move_and_insert(count: int, *, with_usage: bool = False) -> str:
     """Return SQL that moves the head and inserts events in one statement: one round trip, and no open transaction."""
     values = ", ".join(["(%s::integer, %s::text, %s::text)"] * count)
     insert = f"{_INSERT} SELECT execution_id, batch.*, %s FROM moved, (VALUES {values}) AS batch"
+    if with_usage:
+        return f"WITH moved AS ({_MOVE_HEAD}), inserted AS ({insert}) {_ADD_USAGE.format('SELECT * FROM moved')}"
     return f"WITH moved AS ({_MOVE_HEAD}) {insert} RETURNING seq"
 
 

@@ -14,6 +14,7 @@ from flows.engine.progress import Progress, Visit
 from flows.graph.rails import RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import Node, Step
+from qadra.llm.usage import Usage
 
 if TYPE_CHECKING:
     from flows.engine.waits import Waits
@@ -35,6 +36,9 @@ class Writer:
 
     def on_commit(self, effect: Callable[[], object]) -> None:
         """Run `effect` in the next commit's transaction, under the family's lock."""
+
+    def count(self, node_id: str, usage: Usage) -> None:
+        """Add a node's usage to its family's in the next commit, which then checks the rail on tokens."""
 
     def commit(self) -> None:
         """Store what has been recorded."""

@@ -21,7 +21,6 @@ from flows.graph.structure import Graph
 from flows.graph.templates import Scope
 from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Node, NodeResult, Round, Sleep, Step
 from qadra.core.errors import QadraError
-from qadra.llm.usage import Usage
 
 MUST_CONNECT = ("expired", "rejected")
 MAX_BACKOFF = 3_600
@@ -114,15 +113,6 @@ class Steps:
         if ask.on_open:
             self.writer.on_commit(partial(ask.on_open, wait_id))
 
-    def count(self, node_id: str, usage: Usage) -> None:
-        """Add usage to the family's in the next commit, which then checks the rail on tokens."""
-
-        def add() -> None:
-            if family.add_usage(self.writer.execution, usage) > self.rails.tokens:
-                self.writer.overrun = self.rails.exceeded("tokens", f'node "{node_id}": its call')
-
-        self.writer.on_commit(add)
-
     def fail(self, step: Step, cause: Exception) -> None:
         """Handle a failed attempt: retry the node, or else take its error handle, or else fail the execution."""
         error, visit = as_qadra_error(cause), self.progress.active[step.node_id]
@@ -197,7 +187,7 @@ class Steps:
         self._close_calls(step)
         self.writer.record(event_type(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
         if step.usage:
-            self.count(step.node_id, step.usage)
+            self.writer.count(step.node_id, step.usage)
 
     def _follow(self, step: Step, handle: str | None) -> list[events.Arrival]:
         return planner.follow(self.graph, step.node_id, handle, self.progress.active[step.node_id].rounds)

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from flows.engine import creation, dispatch, events, family, heads, journal, leases
+from flows.engine import creation, dispatch, events, family, heads, journal, leases, metrics
 from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
 from flows.engine.runtime import Writer
@@ -17,7 +17,7 @@ from flows.models import Execution, Head
 from flows.nodes.registry import node_types
 from flows.status import AT_REST, ExecutionStatus
 from qadra.core import db
-from qadra.llm.usage import USAGE_FIELDS
+from qadra.llm.usage import USAGE_FIELDS, Usage
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,8 @@ class JournalWriter(Writer):
         self.progress, self.seq = journal.load(execution, through=head.seq)  # `seq` counts committed events only
         self._pending: list[Event] = []
         self._effects: list[Callable[[], object]] = []
+        self._usage, self._used_by = Usage(), ""
+        """The usage that is yet to be committed, and the last node that added to it."""
         self.is_leaving = False
         self._missing_types = set(head.missing_types.split())
 
@@ -42,8 +44,11 @@ class JournalWriter(Writer):
     def on_commit(self, effect: Callable[[], object]) -> None:
         self._effects.append(effect)
 
+    def count(self, node_id: str, usage: Usage) -> None:
+        self._usage, self._used_by = self._usage + usage, node_id
+
     def commit(self) -> None:
-        if not (self._pending or self._effects):
+        if not (self._pending or self._effects or self._usage):
             return
         if self._try_fast_append():
             self.seq += len(self._pending)
@@ -136,12 +141,27 @@ class JournalWriter(Writer):
         special = self._effects or self.takeovers or self.progress.status != ExecutionStatus.RUNNING
         if special or len(self._pending) > journal.MAX_EVENTS_PER_INSERT:
             return False
+        if self._usage:  # a child's goes to its ancestors too, which takes the family's lock
+            return bool(self._pending) and not self.execution.parent_id and self._try_append_with_usage()
         if not isinstance(self._pending[0], events.FlowStarted):
             return journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending)
         with db.writing():
             if appended := journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending):
                 self._mark_started()
         return appended
+
+    def _try_append_with_usage(self) -> bool:
+        tokens = journal.append_with_usage(self.execution.id, self.lease.owner, self.seq, self._pending, self._usage)
+        if tokens is not None:
+            self._counted(tokens)
+        return tokens is not None
+
+    def _counted(self, family_tokens: int) -> None:
+        if not self.execution.is_agent_run:  # whose tokens have a metric of their own
+            metrics.used(self._usage)
+        self._usage = Usage()
+        if family_tokens > settings.QADRA_RAILS.tokens:
+            self.overrun = settings.QADRA_RAILS.exceeded("tokens", f'node "{self._used_by}": its call')
 
     @contextmanager
     def _locked(self) -> Iterator[Head]:
@@ -167,6 +187,8 @@ class JournalWriter(Writer):
             self._mark_started()
         if any(isinstance(event, events.NodeCompleted | events.CallEnded) for event in batch):
             head.takeovers = self.takeovers = 0
+        if self._usage:
+            self._counted(family.add_usage(self.execution, self._usage))
         for effect in effects:
             effect()
 

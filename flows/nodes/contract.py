@@ -262,7 +262,7 @@ class Node(NodeSpec):
     def reaches_outside(self) -> bool:
         return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)
 
-    def warnings(self, actor: Actor) -> Iterable[str]:
+    def missing_references(self, actor: Actor) -> Iterable[str]:
         """Return what the node names that the tenant lacks, other than a connection or its `inner_flow`."""
         return ()
 

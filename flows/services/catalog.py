@@ -170,7 +170,7 @@ def _bad_references(actor: Actor, flow_data: Any) -> Iterator[Problem]:
     for node_id, node in graph_of(flow_data).every_node():
         if (used := node.connection_name() or "") in kinds and (refusal := node.connection_refusal(used, kinds[used])):
             yield Problem(node_id, "warning", refusal)
-        yield from (Problem(node_id, "warning", warning) for warning in node.warnings(actor))
+        yield from (Problem(node_id, "warning", warning) for warning in node.missing_references(actor))
         for kind, name in (("flow", node.inner_flow()), *(("connection", name) for name in node.connection_names())):
             if isinstance(name, str) and name not in known[kind]:
                 yield Problem(node_id, "warning", f'there is no {kind} "{name}" yet{did_you_mean(name, known[kind])}')

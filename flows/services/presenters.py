@@ -13,7 +13,7 @@ from flows.engine import journal
 from flows.engine.progress import Progress
 from flows.models import Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
-from flows.services import access, schemas
+from flows.services import access, schemas, visibility
 from flows.status import AT_REST
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid
@@ -24,7 +24,20 @@ LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bo
 # The keys of an event that are shown when the contents are withheld. A new key is withheld until it is listed here.
 _PUBLIC_KEYS = frozenset(
     {"node_id", "node_ids", "start", "visit", "attempt", "recovered", "handle", "next", "usage", "kind", "wait_id"}
-    | {"role", "by", "code", "retry_at", "index", "child_id", "timed_out", "origin_id", "seq", "asks_again", "elapsed"}
+    | {
+        "role",
+        "by",
+        "code",
+        "retry_at",
+        "index",
+        "child_id",
+        "timed_out",
+        "origin_id",
+        "seq",
+        "asks_again",
+        "seconds",
+        "elapsed",
+    }
 )
 
 
@@ -74,6 +87,11 @@ def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None
         _redact(found)
     elif of_calls and access.withheld(actor, [row], calls=True):
         _redact(of_calls)
+    answers = {UUID(event["data"]["wait_id"]): event for event in found if event["event"] == "input_received"}
+    if answers:  # an answer to an agent may quote the question, which has a provenance of its own
+        is_own = actor.is_user(row.started_by_id)
+        asked = [visibility.Contents(subject_id=wait_id, is_granted=is_own) for wait_id in answers]
+        _redact([answers[wait_id] for wait_id in visibility.withheld(actor, asked)])
     return found
 
 
@@ -82,6 +100,8 @@ def _redact(events: list[dict[str, Any]]) -> None:
     for event in events:
         data = event["data"]
         event["data"] = {key: value for key, value in data.items() if key in _PUBLIC_KEYS}
+        if data.get("about", {}).get("hidden"):
+            event["data"]["about"] = {"hidden": True}
         if "key" in data:
             event["data"]["key"] = salted_hmac("qadra.calls", data["key"], algorithm="sha256").hexdigest()[:16]
 

@@ -7,5 +7,6 @@ MOVE = "INSERT INTO provenance (subject_id, kind, value) SELECT root_id, 'knowle
 
 class Migration(migrations.Migration):
     dependencies = [("knowledge", "0002_search"), ("flows", "0005_provenance")]
+    run_before = [("flows", "0006_provenance_table")]
 
     operations = [migrations.RunSQL(MOVE), migrations.DeleteModel(name="Retrieval")]

@@ -108,8 +108,16 @@ def update(model: type[models.Model], key: Any, **values: Any) -> None:
 def fetch(model: type[M], key: Any) -> M | None:
     """Return one row as `filter(pk=key).first()` would, but without compiling a query."""
     meta: Any = model._meta
-    query = f'SELECT * FROM {meta.db_table} WHERE "{meta.pk.column}" = %s'
-    return next(iter(model._default_manager.raw(query, [meta.pk.get_db_prep_value(key, connection)])), None)
+    return first(model, **{meta.pk.name: key})
+
+
+def first(model: type[M], **values: Any) -> M | None:
+    """Return the row whose fields have these values, which must be unique together, without compiling a query."""
+    meta: Any = model._meta
+    fields = [meta.get_field(name) for name in values]
+    conditions = " AND ".join(f'"{field.column}" = %s' for field in fields)
+    stored = [field.get_db_prep_value(value, connection) for field, value in zip(fields, values.values(), strict=True)]
+    return next(iter(model._default_manager.raw(f"SELECT * FROM {meta.db_table} WHERE {conditions}", stored)), None)
 
 
 def one(rows: models.QuerySet[M], noun: str) -> M:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any, Literal, Protocol
 
 from django.conf import settings
@@ -12,6 +13,8 @@ from qadra.core.errors import Invalid, did_you_mean
 from qadra.llm.usage import Usage
 
 PROVIDERS = ("anthropic", "ollama", "openai", "openai-chat", "openai-responses")
+
+_imported: dict[str, ModuleType] = {}
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,15 @@ class Listener(Protocol):
 
 async def complete(prompt: Prompt, listener: Listener) -> str:
     """Send a prompt, and return the text of the model's reply."""
-    name = model_name(prompt.model)
-    # pydantic-ai and a provider's SDK take seconds to import, which must not stall the other calls on the loop.
-    providers = await asyncio.to_thread(import_module, "qadra.llm.providers")
-    model = await asyncio.to_thread(providers.load, name)
-    return await providers.request(model, prompt, listener)
+    name, providers = model_name(prompt.model), await imported("qadra.llm.providers")
+    return await providers.request(await providers.load(name), prompt, listener)
+
+
+async def imported(name: str) -> Any:
+    """Return a module that needs pydantic-ai. That takes seconds to import, which must not stall the loop's calls."""
+    if name not in _imported:
+        _imported[name] = await asyncio.to_thread(import_module, name)
+    return _imported[name]
 
 
 def model_name(chosen: str | None) -> str:

@@ -1,12 +1,10 @@
 """Turns with a model that may call tools. It runs on `eventloop`, and the caller decides what each call does."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
-from qadra.llm.completion import Listener, Prompt, model_name
+from qadra.llm.completion import Listener, Prompt, imported, model_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +50,5 @@ class Exchange:
 async def next_turn(
     prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
 ) -> ModelTurn:
-    name = model_name(prompt.model)
-    calling = await asyncio.to_thread(import_module, "qadra.llm.tool_calling")
+    name, calling = model_name(prompt.model), await imported("qadra.llm.tool_calling")
     return await calling.next_turn(name, prompt, tools, earlier, listener)

@@ -17,7 +17,7 @@ def usage_of(model: Model, stream: StreamedResponse) -> Usage:
     A call is unpriced if neither is listed, or if its server did not say how many tokens it took.
     """
     tokens, reply = (stream.usage.input_tokens, stream.usage.output_tokens), stream.get()
-    for name in (reply.model_name, model.model_name) if any(tokens) else ():
+    for name in dict.fromkeys((reply.model_name, model.model_name)) if any(tokens) else ():
         with suppress(LookupError, ValueError):
             return Usage(*tokens, known_cost_usd=dollars(float(replace(reply, model_name=name).cost().total_price)))
     return Usage(*tokens, unpriced_calls=1)

@@ -1,10 +1,9 @@
 """The part of a model call that needs pydantic-ai. `completion` imports it on first use."""
 
+import asyncio
 import json
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 from pydantic_ai import messages
@@ -21,16 +20,23 @@ from qadra.llm.completion import Listener, Prompt
 from qadra.llm.prices import usage_of
 
 MAX_REPLY_CHARACTERS = 16_000_000
+MAX_LOADED_MODELS = 64
 
-_lock = threading.Lock()
-
-
-def load(name: str) -> Model:
-    with _lock:
-        return _load(name)
+loaded: dict[str, Model] = {}
+_lock = asyncio.Lock()
 
 
-@lru_cache(maxsize=64)
+async def load(name: str) -> Model:
+    """Return a model and its client. The first use imports its provider's SDK, off the loop."""
+    if name not in loaded:
+        async with _lock:
+            if name not in loaded:
+                loaded[name] = await asyncio.to_thread(_load, name)
+                if len(loaded) > MAX_LOADED_MODELS:
+                    del loaded[next(iter(loaded))]
+    return loaded[name]
+
+
 def _load(name: str) -> Model:
     try:
         model: Any = infer_model(name)

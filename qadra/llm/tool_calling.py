@@ -1,6 +1,5 @@
 """The part of a dialogue that needs pydantic-ai. `dialogue` imports it on first use."""
 
-import asyncio
 from collections.abc import Sequence
 
 from pydantic_ai import messages
@@ -17,7 +16,7 @@ from qadra.llm.dialogue import Exchange, ModelTurn, ToolRequest, ToolSpec
 async def next_turn(
     name: str, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
 ) -> ModelTurn:
-    model = await asyncio.to_thread(providers.load, name)
+    model = await providers.load(name)
     history = [message for exchange in earlier for message in _messages(exchange)]
     definitions = [
         ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema)

@@ -31,7 +31,7 @@ def conversations(before: datetime) -> QuerySet[Conversation]:
 def executions(before: datetime) -> QuerySet[Execution]:
     """Return the root executions to prune. A family goes whole, and not while a conversation shows it."""
     unfinished = Head.objects.filter(execution__root_id=OuterRef("pk"))
-    in_chat = ReplyExecution.objects.filter(pk=OuterRef("pk"))
+    in_chat = ReplyExecution.objects.filter(pk=OuterRef("pk"), message__isnull=False)
     return Execution.objects.filter(~Exists(unfinished), ~Exists(in_chat), parent=None, completed_at__lt=before)
 
 

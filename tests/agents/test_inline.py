@@ -128,9 +128,9 @@ def test_what_it_read_from_a_restricted_connection_is_not_in_the_events_of_other
 ):
     database("payroll", roles=["finance"])
     tess = member("tess", "operator", "finance")
-    model.replies = [[("sql_query", {"sql": "SELECT name FROM pets"}), ("ask_person", {"question": "Hm?"})], "Three."]
+    model.replies = [[("sql_query", {"sql": "SELECT name FROM pets"})], [("ask_person", {"question": "Hm?"})], "Three."]
     paused = tess.run(flow := tess.save(agent("sql_query:payroll", "ask_person")))
-    done = tess.answer(paused, {"answer": "Yes"})
+    done = tess.answer(paused, {"answer": "Rex"})
     assert ["Rex" in str(who.events(done)) for who in (tess, operator)] == [True, False]
     assert operator.read(done)["output"]["n1"]["answer"] == "Three."
     assert "Rex" not in str(tess.post(f"/flows/executions/{done['id']}/save-test"))
