@@ -1,31 +1,9 @@
 /** These tests cover what only the canvas's fold does. tests/canvas/test_fold.py compares it with the engine's. */
 
 import { describe, expect, test } from "vitest";
-import type { JournalEvent } from "../src/api/types";
-import { Journal } from "../src/execution/journal";
+import type { Journal } from "../src/execution/journal";
 import { edgeKey } from "../src/graph/graph";
-
-type Written = [name: string, data?: JournalEvent["data"]];
-
-/** Folds the events, which are numbered from 1 and come a second apart. A streamed token has no number. */
-function fold(...events: Written[]): Journal {
-  const journal = new Journal();
-  for (const [event, data = {}] of events) {
-    const seq = journal.seq + 1;
-    const stored = event === "node_token" ? {} : { seq, at: new Date(seq * 1000).toISOString() };
-    journal.apply({ event, data, ...stored } as JournalEvent);
-  }
-  return journal;
-}
-
-const about =
-  (name: string, defaults: JournalEvent["data"] = {}) =>
-  (node_id: string, data: JournalEvent["data"] = {}): Written => [name, { node_id, ...defaults, ...data }];
-const started = about("node_started", { visit: 1, attempt: 1 });
-const completed = about("node_completed", { handle: null });
-const failed = about("node_failed", { handle: null, error: "it broke" });
-const waiting = about("node_waiting");
-const token = about("node_token");
+import { about, completed, failed, fold, started, token, type Written, waiting } from "./journals";
 
 const statuses = (journal: Journal) =>
   Object.fromEntries([...journal.nodeStates].map(([id, { status }]) => [id, status]));
@@ -44,7 +22,7 @@ describe("a node", () => {
   });
 
   test.each(["input_received", "wait_expired"])("runs again after %s, which its attempt keeps", (name) => {
-    const journal = fold(started("ask"), waiting("ask", { wait_id: "w" }), [name, { node_id: "ask" }]);
+    const journal = fold(started("ask"), waiting("ask", { wait_id: "w" }), [name, { node_id: "ask", wait_id: "w" }]);
     expect([statuses(journal), journal.attempts.get("ask")?.[0]?.answer?.event]).toEqual([{ ask: "running" }, name]);
   });
 

@@ -3,20 +3,32 @@
 import { text } from "node:stream/consumers";
 import { parse } from "../src/api/json";
 import { Journal } from "../src/execution/journal";
+import { totalUsage } from "../src/ui/usage";
 
 const journal = new Journal();
 const mapNodes = (entries, describe) => Object.fromEntries([...entries].map(([id, value]) => [id, describe(value)]));
-const sum = (attempts, key) => attempts.reduce((total, { ended }) => total + (ended?.data.usage?.[key] ?? 0), 0);
+const sum = (attempts, key) => totalUsage(attempts.flatMap(({ usages }) => usages))[key];
+
+const describeWait = ({ waiting, answer, child }) => ({
+  wait_id: waiting.data.wait_id ?? null,
+  is_settled: !!answer,
+  child_id: child?.data.child_id ?? null,
+});
 
 function describeVisit(attempts) {
-  const { started, waiting, answer, children } = attempts.at(-1);
+  const { started, waiting, answer, children, calls } = attempts.at(-1);
   const items = [...children].sort(([a], [b]) => a - b);
+  const open = calls.all.filter(({ ended, status }) => !ended && status !== "cancelled");
   return {
     attempt: started.data.attempt,
     wait_id: waiting?.data.wait_id ?? null,
     settled_by: answer?.event ?? null,
     running_children: items.filter(([, child]) => !child.finished).map(([index, child]) => [index, child.id]),
     finished_children: items.filter(([, child]) => child.finished).map(([index]) => index),
+    running_calls: open.filter((call) => !call.waiting).map((call) => call.key),
+    waiting_calls: Object.fromEntries(
+      open.filter((call) => call.waiting).map((call) => [call.key, describeWait(call)]),
+    ),
   };
 }
 

@@ -8,7 +8,9 @@ import { elapsedMs, formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
 import { StatusBadge, StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
-import { formatCost, formatTokens } from "../ui/usage";
+import { formatCost, formatTokens, totalUsage } from "../ui/usage";
+import { CallList } from "./CallList";
+import { listed } from "./callSummary";
 import { Detail, Section, StateView } from "./Details";
 import type { Attempt, Child, NodeState } from "./journal";
 import { shownJournal, useExecution } from "./store";
@@ -64,10 +66,12 @@ export function Visits({ node }: { node: GraphNode }) {
 
 type AttemptProps = { attempt: Attempt; nodeState?: NodeState };
 
-function AttemptDetails({ attempt: { started, waiting, answer, ended, children }, nodeState }: AttemptProps) {
+function AttemptDetails({ attempt, nodeState }: AttemptProps) {
+  const { started, waiting, answer, ended, children } = attempt;
+  const [calls, usage] = [listed(attempt.calls.all), totalUsage(attempt.usages)];
   const withheld = useExecution((state) => state.execution.withheld);
   const replaySeq = useExecution((state) => state.journal.replayEvent?.seq ?? 0);
-  const { error, note, handle, usage, writes, output, retry_at } = ended?.data ?? {};
+  const { error, note, handle, writes, output, retry_at } = ended?.data ?? {};
   const status = ended ? (ended.event === "node_failed" ? "failed" : "completed") : (nodeState?.status ?? "cancelled");
   const attemptNumber = started.data.attempt ?? 1;
   return (
@@ -89,6 +93,7 @@ function AttemptDetails({ attempt: { started, waiting, answer, ended, children }
       </dl>
       {error && <Alert tone="error">{error}</Alert>}
       {note && <Alert>{note}</Alert>}
+      {calls.length > 0 && <CallList key={started.seq} calls={calls} />}
       {children.size > 0 && <Children all={[...children]} />}
       {!withheld && (
         <Section title="Input">

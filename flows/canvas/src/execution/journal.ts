@@ -1,8 +1,9 @@
 /** `Journal` folds an execution's events into what the page shows, as flows/engine/progress.py does for the engine. */
 
-import type { JournalEvent, NodeStatus } from "../api/types";
+import type { JournalEvent, NodeStatus, Usage } from "../api/types";
 import { edgeKey } from "../graph/graph";
 import { elapsedMs } from "../ui/format";
+import { Calls } from "./calls";
 
 /** An attempt is one try of one visit to a node. */
 export type Attempt = {
@@ -11,10 +12,13 @@ export type Attempt = {
   answer?: JournalEvent;
   ended?: JournalEvent;
   children: Map<number, Child>;
+  /** `calls` also holds the calls that earlier attempts of the visit made, but `usages` is this attempt's alone. */
+  calls: Calls;
+  usages: Usage[];
 };
 export type Child = { id?: string | null; finished: boolean; error?: string };
 
-/** A step is a point on the timeline, where a node completed, failed or began to wait. */
+/** A step is a point on the timeline, where a node completed, failed or began to wait. A call is no step. */
 export type Step = { event: JournalEvent; status: NodeStatus; ms?: number };
 
 /** A node's state is replaced and never mutated, so that React can tell when to render the node again. */
@@ -57,20 +61,28 @@ export class Journal {
   private applyToNode(id: string, event: JournalEvent) {
     const { event: name, data } = event;
     const attempts = this.attempts.get(id) ?? [];
+    const attempt = attempts.at(-1);
     if (name === "node_started") {
-      attempts.push({ started: event, children: new Map() });
+      const calls = new Calls(attempt?.started.data.visit === data.visit ? attempt?.calls : undefined);
+      calls.interrupt({ keepWaiting: true });
+      attempt?.calls.interrupt();
+      attempts.push({ started: event, children: new Map(), calls, usages: [] });
       this.attempts.set(id, attempts);
       this.nodeStates.set(id, { status: "running", visits: data.visit ?? 1 });
       return;
     }
-    const [attempt, nodeState] = [attempts.at(-1), this.nodeStates.get(id)];
+    const nodeState = this.nodeStates.get(id);
     if (!attempt || !nodeState) return;
     const update = (changes: Partial<NodeState>) => this.nodeStates.set(id, { ...nodeState, ...changes });
+    if (data.usage) attempt.usages.push(data.usage);
+    if (attempt.calls.apply(event)) return update({ status: attempt.calls.status });
+    if (data.key !== undefined) return;
     switch (name) {
       case "node_token":
         return update({ text: ((nodeState.text ?? "") + data.text).slice(-STREAMED_CHARS) });
       case "node_waiting": {
         const status = data.wait_id ? "waiting_for_input" : "waiting";
+        attempt.calls.interrupt();
         attempt.waiting = event;
         attempt.answer = undefined; // it was to an earlier question
         this.steps.push({ event, status });
@@ -78,6 +90,7 @@ export class Journal {
       }
       case "input_received":
       case "wait_expired":
+        if (data.wait_id !== attempt.waiting?.data.wait_id) return;
         attempt.answer = event;
         return update({ status: "running" });
       case "child_started":
@@ -91,6 +104,7 @@ export class Journal {
       case "node_failed": {
         const status = name === "node_failed" ? "failed" : "completed";
         const ms = elapsedMs(attempt.started.at, event.at);
+        attempt.calls.interrupt();
         attempt.ended = event;
         this.steps.push({ event, status, ms });
         for (const next of data.next ?? []) this.takenEdges.add(edgeKey(id, data.handle ?? null, next.node_id));
@@ -103,6 +117,7 @@ export class Journal {
 
   private end(name: string) {
     this.endedBy = name;
+    for (const attempts of this.attempts.values()) attempts.at(-1)?.calls.interrupt();
     for (const [id, node] of this.nodeStates) {
       if (!["completed", "failed"].includes(node.status)) this.nodeStates.set(id, { ...node, status: "cancelled" });
     }

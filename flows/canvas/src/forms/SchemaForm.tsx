@@ -12,6 +12,7 @@ import { FormField } from "./FormField";
 import { OutputSchema } from "./OutputSchema";
 import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } from "./pickers";
 import { BooleanSelect, HandleInput, NameInput, NumberInput, Select, TextInput } from "./scalarInputs";
+import { ToolsPicker } from "./ToolsPicker";
 import { ListInput, ObjectInput, ValueInput } from "./valueInputs";
 
 const CodeEditor = lazy(() => import("./CodeEditor"));
@@ -30,6 +31,7 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
     connection: ConnectionPicker,
     role: RolePicker,
     tool: ToolPicker,
+    tools: ToolsPicker,
     agent: AgentPicker,
   }),
 );

@@ -13,11 +13,13 @@ type Props = NodeData & {
   /** The tone is a status or a severity, and colours the card's border. */
   tone?: string;
   corner?: ReactNode;
+  /** The body takes the place of the line that sums up the node's settings. */
+  body?: ReactNode;
   /** The children hang below the card, and do not change its size. */
   children?: ReactNode;
 };
 
-export function NodeCard({ node, handles, connectable = false, tone, corner, children }: Props) {
+export function NodeCard({ node, handles, connectable = false, tone, corner, body, children }: Props) {
   const own = handlesOf(node);
   const sourceHandle = (handle: HandleName, position = Position.Right) => (
     <Handle type="source" id={handleId(handle)} position={position} isConnectable={connectable} />
@@ -39,7 +41,7 @@ export function NodeCard({ node, handles, connectable = false, tone, corner, chi
         </div>
         {handles.includes(null) && sourceHandle(null)}
       </div>
-      <p title={summary}>{summary}</p>
+      {body || <p title={summary}>{summary}</p>}
       {rowsOf(handles).map((handle) => (
         <div key={handle} className="q-card-handle" data-wrong={!own.includes(handle)}>
           <span>{handle}</span>

@@ -17,6 +17,13 @@ export function formatCost(usage?: Usage): string {
   return formatTokens(usage) && money;
 }
 
+/** Adds up the figures that `formatTokens` and `formatCost` show. */
+export function totalUsage(usages: Usage[]): Usage {
+  const keys = ["input_tokens", "output_tokens", "known_cost_usd", "unpriced_calls"] as const;
+  const sum = (key: keyof Usage) => usages.reduce((total, usage) => total + Number(asText(usage[key] ?? 0)), 0);
+  return Object.fromEntries(keys.map((key) => [key, sum(key)]));
+}
+
 export function UsageTable({ used, nodes }: { used: [string, Usage][]; nodes: GraphNode[] }) {
   const labels = new Map(nodes.map((node) => [node.id, labelOf(node)]));
   return (
