@@ -3,8 +3,11 @@
 Each test runs a flow on the real engine, and gives its journal, as the API serves it, to both folds.
 """
 
+import asyncio
 import json
 import subprocess
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,8 @@ import pytest
 from flows.engine.events import read as read_event
 from flows.engine.progress import Progress
 from flows.nodes import registry
+from flows.nodes.contract import Ask, Child, Field, Node, NodeError, Sleep
+from qadra.llm.usage import Usage
 from tests import services
 from tests.flows.test_planner import Program
 from tests.flows.test_waiting_again import UntilYes
@@ -54,9 +59,11 @@ def compare(operator, canvas_fold):
         execution, journal = operator.read(execution), operator.events(execution)
         withheld = viewer.read(execution)["withheld"]
         drawn = {(edge["source"], edge["sourceHandle"], edge["target"]) for edge in execution["flow_snapshot"]["edges"]}
-        parents = {event["data"]["node_id"] for event in journal if event["event"] == "child_finished"}
         progress, reached = Progress(), set()
-        for event, canvas in zip(journal, canvas_fold(viewer.events(execution)), strict=True):
+        seen = viewer.events(execution)
+        # The viewer may be given a digest in place of a call's key.
+        keys = {real["data"].get("key"): shown["data"].get("key") for real, shown in zip(journal, seen, strict=True)}
+        for event, canvas in zip(journal, canvas_fold(seen), strict=True):
             where = f"after event {event['seq']}, {event['event']}"
             engine = operator.get(f"/flows/executions/{execution['id']}/state?seq={event['seq']}")
             progress.apply(read_event(event["event"], event["data"]))
@@ -65,10 +72,9 @@ def compare(operator, canvas_fold):
             assert canvas["seq"] == engine["seq"], where
             assert canvas["ended_by"] == (f"flow_{engine['status']}" if engine["status"] in ENDED else None), where
             assert canvas["nodes"] == {name: node_state(state, withheld) for name, state in started.items()}, where
-            assert canvas["open_visits"] == {name: open_visit(visit) for name, visit in progress.active.items()}, where
-            # The engine adds the usage of a node's children to its own, and the canvas's fold does not keep theirs.
-            for name in started.keys() - parents:
-                assert canvas["tokens"][name] == tokens(started[name]), where
+            open_visits = {name: open_visit(visit, keys) for name, visit in progress.active.items()}
+            assert canvas["open_visits"] == open_visits, where
+            assert canvas["tokens"] == {name: tokens(state) for name, state in started.items()}, where
             # The engine keeps no edges, only the nodes that they led to. A Loop comes round again without one.
             reached |= progress.queue.keys() - {"start"}
             assert {tuple(edge) for edge in canvas["taken_edges"]} <= drawn, where
@@ -86,7 +92,7 @@ def tokens(state):
     return [state.get("usage", {}).get(key, 0) for key in ("input_tokens", "output_tokens")]
 
 
-def open_visit(visit):
+def open_visit(visit, keys):
     waited, settled = visit.wait and visit.wait.wait_id, visit.answer or visit.expiry
     return {
         "attempt": visit.attempt,
@@ -94,7 +100,14 @@ def open_visit(visit):
         "settled_by": settled.name if settled else None,
         "running_children": sorted([index, str(child)] for child, index in visit.children.items()),
         "finished_children": sorted(visit.results),
+        "running_calls": [keys[key] for key in visit.running_calls],
+        "waiting_calls": {keys[key]: call_wait(wait) for key, wait in visit.waiting_calls.items()},
     }
+
+
+def call_wait(wait):
+    ids = {"wait_id": wait.event.wait_id, "child_id": wait.child_id}
+    return {"is_settled": wait.is_settled, **{name: value and str(value) for name, value in ids.items()}}
 
 
 def ended(api, execution, status):
@@ -251,6 +264,98 @@ def test_the_folds_agree_for_a_viewer_from_whom_the_data_is_withheld(operator, m
     assert finance.answer(execution)["withheld"]
     operator.cancel(execution)
     compare(ended(operator, execution, "cancelled"), viewer=finance)
+
+
+@pytest.fixture
+def calling(monkeypatch):
+    """Gives a function that makes a node of recorded calls. Each argument is a turn, whose calls run side by side.
+
+    A turn maps each call's key to its work, which is given the step.
+    """
+
+    def calling(*turns, **config):
+        class Calling(Node):
+            async def run(self, step):
+                for turn in turns:
+                    await asyncio.gather(*(step.call(key, partial(work, step)) for key, work in turn.items()))
+                return step.done("done")
+
+        monkeypatch.setitem(registry.node_types(), "Calling", Calling)
+        return node("Calling", **config)
+
+    return calling
+
+
+async def spends(step):
+    await asyncio.sleep(0.01)
+    step.count(Usage(input_tokens=3, output_tokens=2))
+
+
+def question(**options):
+    return lambda step: Ask(prompt="Well?", fields=[Field(name="x", required=False)], **options)
+
+
+def fails_once():
+    errors = [NodeError("it broke")]
+
+    async def work(step):
+        await spends(step)
+        if errors:
+            raise errors.pop()
+
+    return work
+
+
+def answer_each(api, execution, count):
+    """Answer an execution's questions, the last first, once that many are open."""
+    waiting = api.until(execution, lambda now: now["status"] == "paused" and len(now["waiting"]) == count)["waiting"]
+    for asked in reversed(waiting):
+        api.answer(execution, wait_id=asked["wait_id"])
+
+
+def test_the_folds_agree_on_calls_side_by_side_over_several_visits(operator, compare, calling):
+    calls = calling({"a": spends}, {"b": spends, "c": lambda step: 1, "d": spends})
+    flow = graph("start>each each:body>calls each:done>end", each=loop(), calls=calls)
+    execution = ended(operator, operator.start(flow), "completed")
+    assert tokens(execution["node_states"]["calls"]) == [18, 12]
+    assert {"call_started", "call_completed"} <= compare(execution)
+
+
+def test_the_folds_agree_on_several_waits_of_one_step(operator, member, compare, calling):
+    now = datetime.now(UTC)
+    waits = {"first": question(), "second": question(role="finance"), "late": question(expires_at=now)}
+    execution = operator.start(line(calling({**waits, "nap": lambda step: Sleep(until=now), "work": spends})))
+    waiting = operator.until(execution, lambda now: now["status"] == "paused" and len(now["waiting"]) == 2)["waiting"]
+    finance = member("fay", "finance")
+    for asked in waiting:
+        (finance if asked["role"] else operator).answer(execution, wait_id=asked["wait_id"])
+    assert {"input_received", "wait_expired"} <= compare(ended(operator, execution, "completed"))
+    compare(execution, viewer=finance)
+
+
+def test_the_folds_agree_on_a_child_as_a_call_and_on_a_cancel_of_calls(operator, compare, calling, model):
+    child = operator.save(line(asks(), node("LLM", prompt="Hi")))
+    runs_child = {"child": lambda step: Child(flow=child["name"], input={})}
+    execution = operator.start(line(calling({**runs_child, "work": spends}, {"a": question(), "b": question()})))
+    answer_each(operator, execution, 1)
+    operator.until(execution, lambda now: len(now["waiting"]) == 2)
+    operator.cancel(execution)
+    assert {"child_started", "child_finished"} <= compare(ended(operator, execution, "cancelled"))
+
+
+def test_the_folds_agree_on_an_attempt_that_goes_on_from_a_failed_call(operator, compare, calling):
+    retry = {"attempts": 2, "backoff_seconds": 0}
+    execution = operator.start(line(calling({"a": spends}, {"ask": question(), "b": fails_once()}, retry=retry)))
+    answer_each(operator, execution, 1)
+    assert {"call_failed", "node_failed"} <= compare(ended(operator, execution, "completed"))
+
+
+def test_the_folds_agree_on_a_retry_that_goes_on_from_a_failed_call(operator, compare, calling):
+    execution = operator.start(line(calling({"a": spends, "ask": question()}, {"b": fails_once()})))
+    answer_each(operator, execution, 1)
+    compare(ended(operator, execution, "failed"))
+    retried = operator.post(f"/flows/executions/{execution['id']}/retry")
+    assert {"flow_derived", "call_completed"} <= compare(ended(operator, retried, "completed"))
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -127,6 +127,12 @@ describe("a call's summary", () => {
 });
 
 describe("the room below a card", () => {
+  // Browsers have `Map.groupBy`, and Node 20 does not.
+  Map.groupBy ??= (items, keyOf) => {
+    const groups = new Map();
+    for (const item of items) groups.set(keyOf(item, 0), [...(groups.get(keyOf(item, 0)) ?? []), item]);
+    return groups;
+  };
   const at = (x: number, y: number) => ({ position: { x, y } });
   const room = (paths: string, given = {}) => roomBelow("a", viewOf(draw(paths, given)));
 
