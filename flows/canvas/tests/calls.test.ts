@@ -138,7 +138,7 @@ describe("the room below a card", () => {
 
   test("is endless in a row, and ends before a card below", () => {
     expect(room("start>a>b")).toBe(Number.POSITIVE_INFINITY);
-    expect(room("start>a start>b", { b: at(350, 200) })).toBe(108);
+    expect(room("start>a start>b", { b: at(310, 200) })).toBe(108);
   });
 
   test("ends before an edge that passes below, and is none where an error edge leaves", () => {

@@ -10,6 +10,7 @@ type Area = { left: number; right: number; top: number; bottom: number };
 
 /** This leaves space for the label that sits on the top edge of the card below. */
 const CLEARANCE = 18;
+const CURVE_PIECES = 8;
 
 const areaOf = (xs: number[], ys: number[]): Area => ({
   left: Math.min(...xs),
@@ -26,7 +27,16 @@ function edgeAreas({ data }: CanvasEdge, from?: CanvasNode, to?: CanvasNode): Ar
   if (!data || !from || !to) return [];
   const [x1, y1] = [from.position.x + CARD.width, from.position.y + sourceY(from.data.handles, handleOf(data.edge))];
   const [x2, y2, lane] = [to.position.x, to.position.y + TARGET_Y, data.lane];
-  if (lane === undefined) return [areaOf([x1, x2], [y1, y2])];
+  if (lane === undefined) {
+    // The curve is a cubic Bézier whose control points lie halfway across.
+    const x = (t: number) => x1 + (x2 - x1) * t * (1.5 - 1.5 * t + t * t);
+    const y = (t: number) => y1 + (y2 - y1) * t * t * (3 - 2 * t);
+    const pieces = Array.from({ length: CURVE_PIECES }, (_, index) => [
+      index / CURVE_PIECES,
+      (index + 1) / CURVE_PIECES,
+    ]);
+    return pieces.map((ends) => areaOf(ends.map(x), ends.map(y)));
+  }
   return [areaOf([x1, x1 + GAP.x], [y1, lane]), areaOf([x1, x2], [lane]), areaOf([x2 - GAP.x, x2], [lane, y2])];
 }
 
