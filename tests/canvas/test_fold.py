@@ -267,7 +267,7 @@ def test_the_folds_agree_for_a_viewer_from_whom_the_data_is_withheld(operator, m
 
 
 @pytest.fixture
-def calling(monkeypatch):
+def calling(monkeypatch, request):
     """Gives a function that makes a node of recorded calls. Each argument is a turn, whose calls run side by side.
 
     A turn maps each call's key to its work, which is given the step.
@@ -281,7 +281,8 @@ def calling(monkeypatch):
                 return step.done("done")
 
         monkeypatch.setitem(registry.node_types(), "Calling", Calling)
-        return node("Calling", **config)
+        # Parsed graphs are cached, and the label keeps this one from being taken for another test's.
+        return node("Calling", label=request.node.name, **config)
 
     return calling
 

@@ -91,7 +91,7 @@ describe("a call's summary", () => {
   test.each([
     ["turn-12", { name: "think", kind: "model" }, "Turn 12"],
     ["turn-1/2-sql_query", { name: "use_tool", tool: "sql_query" }, "sql_query"],
-    ["turn-1/2-restart/approval", { name: "request_approval", tool: "restart" }, "Approve restart"],
+    ["turn-1/2-restart/approval", { name: "request_approval", tool: "restart" }, "restart approval"],
     ["sql", { name: "write_sql" }, "Write sql"],
     ["page-2", undefined, "page-2"],
     ["page-2", { name: { odd: 1 } }, '{"odd":1}'],

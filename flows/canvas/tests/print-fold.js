@@ -3,11 +3,11 @@
 import { text } from "node:stream/consumers";
 import { parse } from "../src/api/json";
 import { Journal } from "../src/execution/journal";
-import { totalUsage } from "../src/ui/usage";
 
 const journal = new Journal();
 const mapNodes = (entries, describe) => Object.fromEntries([...entries].map(([id, value]) => [id, describe(value)]));
-const sum = (attempts, key) => totalUsage(attempts.flatMap(({ usages }) => usages))[key];
+const sum = (attempts, key) =>
+  attempts.flatMap(({ usages }) => usages).reduce((total, usage) => total + (usage[key] ?? 0), 0);
 
 const describeWait = ({ waiting, answer, child }) => ({
   wait_id: waiting.data.wait_id ?? null,

@@ -30,9 +30,11 @@ function CallName({ status, title, target, agent }: CallSummary) {
     <>
       <StatusIcon status={status} />
       <span className="q-call-name" title={[agent, title, target].filter(Boolean).join(" · ")}>
-        {agent && <i>{agent} · </i>}
-        {title}
-        {target && <i> {target}</i>}
+        <span>
+          {agent && <i>{agent} · </i>}
+          {title}
+        </span>{" "}
+        {target && <i>{target}</i>}
       </span>
     </>
   );

@@ -3,7 +3,7 @@ import { Ban, ChevronLeft, CornerLeftUp, FlaskConical, RotateCw, Workflow } from
 import { useState } from "react";
 import { api, urls } from "../api/client";
 import { mayEdit } from "../api/flows";
-import type { Me } from "../api/types";
+import type { Execution, Me } from "../api/types";
 import { NodeHeading } from "../graph/NodeHeading";
 import { Button } from "../ui/Button";
 import { ConfirmDialog } from "../ui/ConfirmDialog";
@@ -18,8 +18,11 @@ import { refresh, useExecution } from "./store";
 import { Timeline } from "./Timeline";
 import { Visits } from "./Visits";
 
+/** The execution of an agent that was asked directly keeps nothing that it could be replayed from. */
+const isReplayable = ({ withheld, is_agent_run }: Execution) => !withheld && !is_agent_run;
+
 export function ExecutionPage({ me }: { me: Me }) {
-  const mayFork = useExecution(({ execution }) => mayEdit(me) && !execution.withheld && !execution.parent_id);
+  const mayFork = useExecution(({ execution }) => mayEdit(me) && isReplayable(execution) && !execution.parent_id);
   return (
     <ReactFlowProvider>
       <ExecutionBar me={me} />
@@ -39,9 +42,9 @@ function ExecutionBar({ me }: { me: Me }) {
   const syncError = useExecution((state) => state.syncError);
   const [dialog, setDialog] = useState<"cancel" | "retry" | "test">();
   const onClose = () => setDialog(undefined);
-  const { id, flow_id, flow_version, parent_id, status, withheld } = execution;
-  const mayRetry = status === "failed" && !withheld && !parent_id;
-  const maySaveTest = ["completed", "failed"].includes(status) && mayEdit(me) && !withheld && !!flow_id;
+  const { id, flow_id, flow_version, parent_id, status } = execution;
+  const mayRetry = status === "failed" && isReplayable(execution) && !parent_id;
+  const maySaveTest = ["completed", "failed"].includes(status) && mayEdit(me) && isReplayable(execution) && !!flow_id;
   const mayCancel = !execution.completed_at && (mayEdit(me) || !execution.withheld);
   const cancel = () => api.post(`/flows/executions/${id}/cancel`).then(refresh);
   return (

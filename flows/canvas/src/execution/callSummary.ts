@@ -42,6 +42,8 @@ export type CallSummary = {
 export function summarize(call: Call): CallSummary {
   const about = aboutOf(call);
   const { summary, result, error, code } = call.ended?.data ?? {};
+  // An agent that does not wait for approvals only files its request.
+  const isFiled = about.name === "request_approval" && call.status === "completed" && !call.waiting;
   return {
     title: titleOf(call),
     target: textOf(about.target),
@@ -49,7 +51,7 @@ export function summarize(call: Call): CallSummary {
     note: textOf(about.note),
     isTurn: about.kind === "model",
     status: call.status,
-    outcome: call.status === "cancelled" ? "Interrupted" : "",
+    outcome: call.status === "cancelled" ? "Interrupted" : isFiled ? "Requested" : "",
     comment: "",
     error: error ?? humanize(code ?? ""),
     input: about.name ? about.input : call.started.data.about,
@@ -65,7 +67,7 @@ function titleOf(call: Call): string {
   const isApproval = name === "request_approval" || call.waiting?.data.kind === "approval";
   if (isWithheld(call)) return isApproval ? "Approval" : call.waiting?.data.wait_id ? "Question" : "Call";
   if (name === "ask_person") return "Ask a person";
-  if (tool) return isApproval ? `Approve ${tool}` : tool;
+  if (tool) return isApproval ? `${tool} approval` : tool;
   const turn = name === "think" && call.key.match(/turn-(\d+)$/);
   return turn ? `Turn ${turn[1]}` : humanize(name) || call.key;
 }

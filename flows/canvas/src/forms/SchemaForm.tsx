@@ -39,8 +39,9 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
 /** Picks a control by the schema's widget, or else by its type. The fallback, `ValueInput`, can hold anything. */
 function controlFor(schema: JsonSchema, value: unknown): ComponentType<ControlProps> {
   if (schema.enum) return Select;
-  if (schema.examples && schema.type === "string") return NameInput;
   const widget = WIDGETS.get(schema["x-widget"]);
+  // The agents' examples are only the built-in ones, and their picker also lists the tenant's own.
+  if (schema.examples && schema.type === "string" && widget !== AgentPicker) return NameInput;
   if (widget) return widget;
   if (schema.type === "boolean") return BooleanSelect;
   if (schema.type === "string") return NameInput;
