@@ -40,6 +40,12 @@ describe("a step's calls", () => {
     expect(states(callsIn(fold(...lost, begins("y"))))).toEqual(["x completed", "z waiting_for_input", "y running"]);
   });
 
+  test("count their tokens once, in the recovery that finishes their attempt", () => {
+    const paid = (key: string) => [begins(key), ends(key, { usage: { input_tokens: 5 } })];
+    const journal = fold(started("a"), ...paid("x"), started("a"), ...paid("y"));
+    expect(journal.attempts.get("a")?.map(({ usages }) => totalUsage(usages).input_tokens)).toEqual([0, 10]);
+  });
+
   test("carry over to the next attempt, while the failed one keeps its error and its own tokens", () => {
     const usage = { input_tokens: 5 };
     const first = [started("a"), begins("x"), ends("x", { usage }), begins("y"), fails("y", { usage })];

@@ -66,7 +66,9 @@ export class Journal {
       const calls = new Calls(attempt?.started.data.visit === data.visit ? attempt?.calls : undefined);
       calls.interrupt({ keepWaiting: true });
       attempt?.calls.interrupt();
-      attempts.push({ started: event, children: new Map(), calls, usages: [] });
+      // A recovery goes on from the calls that were paid for, so their usage moves with them.
+      const usages = attempt && !attempt.ended ? attempt.usages.splice(0) : [];
+      attempts.push({ started: event, children: new Map(), calls, usages });
       this.attempts.set(id, attempts);
       this.nodeStates.set(id, { status: "running", visits: data.visit ?? 1 });
       return;
