@@ -31,8 +31,7 @@ def create(actor: Actor, request: RunRequest, vault: KeyedVault) -> Execution:
     with db.writing():
         creation.enqueue([execution], tell_workers=False)
         vault.save(execution.id)
-        run = {"agent": request.agent, "question_length": len(request.question), "node_id": NODE_ID}
-        records.begin(execution.id, execution.id, **run)
+        records.begin(execution.id, execution.id, NODE_ID, agent=request.agent, question_length=len(request.question))
     return execution
 
 
@@ -48,7 +47,7 @@ def load(step: Step) -> tuple[RunContext, AgentFunction]:
 
 def unscrubbed(execution_id: UUID, vault: KeyedVault) -> dict[str, Any]:
     """Return the fields of an ended run that quote the question. Only its asker still has the key to them."""
-    calls = CallHistory.of(event for event, _ in journal.read_visit(execution_id, NODE_ID, 1)).calls
+    calls = CallHistory.of(journal.read_visit(execution_id, NODE_ID, 1)).calls
     ended = call.ended if (call := calls.get(running.UNSCRUBBED)) else None
     return vault.open(ended.result) if isinstance(ended, events.CallCompleted) else {}
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -39,9 +40,12 @@ class ApprovalCard:
 
 def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
     queue = access.queue(actor).order_by("-created_at")
-    for row in (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MAX_COUNT):
-        if (card := ApprovalCard(presenters.approval(actor, row))).approval.can_decide:
-            yield inbox.Item(id=row.id, created_at=row.created_at, template="approvals/card.html", subject=card)
+    rows = (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MAX_COUNT)
+    while batch := list(islice(rows, inbox.MAX_COUNT)):
+        for approval in presenters.approvals(actor, batch):
+            if approval.can_decide:
+                card, template = ApprovalCard(approval), "approvals/card.html"
+                yield inbox.Item(id=approval.id, created_at=approval.created_at, template=template, subject=card)
 
 
 def _exact_json(value: Any) -> str:

@@ -57,6 +57,11 @@ class Migration(migrations.Migration):
         migrations.AddField(model_name="run", name="node_id", field=models.TextField(blank=True)),
         migrations.AddField(model_name="run", name="visit", field=models.PositiveIntegerField(default=1)),
         migrations.AddField(model_name="run", name="attempt", field=models.PositiveIntegerField(default=1)),
+        migrations.AddField(
+            model_name="run",
+            name="first_seq",
+            field=models.PositiveIntegerField(default=0, help_text="No event of its step comes before this one."),
+        ),
         migrations.AlterField(
             model_name="run",
             name="execution_id",

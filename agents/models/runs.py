@@ -32,6 +32,7 @@ class Run(Record):
     node_id = models.TextField(blank=True)
     visit = models.PositiveIntegerField(default=1)
     attempt = models.PositiveIntegerField(default=1)
+    first_seq = models.PositiveIntegerField(default=0, help_text="No event of its step comes before this one.")
 
     asked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False)
     triggered_by = models.TextField()

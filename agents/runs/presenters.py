@@ -21,9 +21,9 @@ _ROW_FIELDS = (
 
 
 def runs(actor: Actor, rows: Sequence[Run]) -> list[RunResponse]:
-    current = [_current(row) for row in rows]
+    _fill_in(rows)
     hidden = access.withheld(actor, rows)
-    return [_response(row, withheld=row.id in hidden) for row in current]
+    return [_response(row, withheld=row.id in hidden) for row in rows]
 
 
 def run(actor: Actor, row: Run) -> RunResponse:
@@ -32,19 +32,19 @@ def run(actor: Actor, row: Run) -> RunResponse:
 
 def for_asker(row: Run, unscrubbed: dict[str, Any]) -> RunResponse:
     """Present a run to whoever has just asked it. Unlike the stored answer, this one may quote the question."""
-    return with_fields(_response(_current(row), withheld=False), unscrubbed)
+    _fill_in([row])
+    return with_fields(_response(row, withheld=False), unscrubbed)
 
 
 def with_fields(response: RunResponse, fields: dict[str, Any]) -> RunResponse:
     return RunResponse.model_validate({**dict(response), **fields}) if fields else response
 
 
-def _current(row: Run) -> Run:
-    """Fill in what a run that has not ended has done so far."""
-    if not row.completed_at:
-        trace = traces.read(row)
+def _fill_in(rows: Sequence[Run]) -> None:
+    """Give each run that has not ended what it has done so far."""
+    unfinished = [row for row in rows if not row.completed_at]
+    for row, trace in zip(unfinished, traces.read(unfinished), strict=True):
         row.trace, row.usage, row.outcome = trace.steps, trace.usage.as_json(), trace.outcome
-    return row
 
 
 def _response(row: Run, *, withheld: bool) -> RunResponse:

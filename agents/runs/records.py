@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agents.models.runs import Run, RunKey, RunStatus
 from agents.runs import metrics, traces
+from flows.engine import journal
 from flows.engine.progress import Progress
 from flows.models import Execution
 from flows.services import provenance
@@ -16,7 +17,7 @@ from flows.status import ExecutionStatus
 _OF_EXECUTION = ("tenant_id", "triggered_by", "request_id", "correlation_id")
 
 
-def begin(run_id: UUID, journal_id: UUID, **fields: Any) -> None:
+def begin(run_id: UUID, journal_id: UUID, node_id: str, visit: int = 1, **fields: Any) -> None:
     """Make the row of a run that this execution runs, unless its step is only being replayed."""
     if Run.objects.filter(pk=run_id).exists():
         return
@@ -25,6 +26,9 @@ def begin(run_id: UUID, journal_id: UUID, **fields: Any) -> None:
     run = Run.objects.create(
         id=run_id,
         journal_id=journal_id,
+        node_id=node_id,
+        visit=visit,
+        first_seq=0 if execution.is_agent_run else journal.visit_start(journal_id, node_id, visit),
         execution_id=None if execution.is_agent_run else journal_id,
         asked_by_id=execution.started_by_id,
         **{name: getattr(execution, name) for name in _OF_EXECUTION},
@@ -49,7 +53,7 @@ def close(
     for child_id in unfinished.filter(parent=run_id).values_list("pk", flat=True):
         close(child_id, RunStatus.CANCELLED)
     run.status, run.error, run.error_code, run.completed_at = status, error, code, timezone.now()
-    trace = traces.read(run)
+    [trace] = traces.read([run])
     run.trace, run.usage, run.outcome = trace.steps, trace.usage.as_json(), trace.outcome | (outcome or {})
     run.save(update_fields=["status", "error", "error_code", "completed_at", "trace", "usage", "outcome"])
     transaction.on_commit(lambda: metrics.record_end(run))

@@ -31,17 +31,27 @@ class Trace:
     """The run's `approvals` and `executions` so far."""
 
 
-def read(run: Run) -> Trace:
+def read(runs: Sequence[Run]) -> list[Trace]:
+    """Return the trace of each run, in two queries."""
+    if not runs:
+        return []
+    places = [journal.VisitPlace(run.journal_id or run.id, run.node_id, run.visit, run.first_seq) for run in runs]
+    children = list(Run.objects.filter(parent__in=runs).defer("outcome", "trace").order_by("agent"))
+    return [
+        _trace(run, visit, [child for child in children if child.parent_id == run.id])
+        for run, visit in zip(runs, journal.read_visits(places), strict=True)
+    ]
+
+
+def _trace(run: Run, visit: Sequence[tuple[events.Event, datetime]], children: Sequence[Run]) -> Trace:
     def is_before_end(event: events.Event) -> bool:
         return not (isinstance(event, events.NodeFailed) and event.attempt == run.attempt)
 
-    visit = journal.read_visit(run.journal_id, run.node_id, run.visit) if run.journal_id else []
     own = list(takewhile(is_before_end, (event for event, _ in visit)))
     times, agent = [at for _, at in visit], run.agent if run.parent_id else None
     calls = [call for call in CallHistory.of(own).calls.values() if call.started.about.get("agent") == agent]
-    children = [] if run.parent_id else [_child_step(child) for child in run.children.order_by("agent")]
     steps = [
-        *children,
+        *map(_child_step, children),
         *(_step(call, times, run.completed_at) for call in calls if not call.started.about.get("hidden")),
     ]
     approvals = [

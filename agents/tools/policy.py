@@ -11,7 +11,7 @@ from django.conf import settings
 
 from agents.tools import permits, reads, rules
 from agents.tools.call_log import CallRecorder
-from agents.tools.contract import AgentCaller, Call, Caller, OutcomeUnknown, Target, Tool, ToolError
+from agents.tools.contract import AgentCaller, Caller, OutcomeUnknown, Target, Tool, ToolError
 from agents.tools.permits import Permit
 from agents.tools.redaction import redact
 from approvals import requests, uses
@@ -59,7 +59,7 @@ async def call(
     try:
         permit = await asyncio.shield(admission)
         recorder.started = True
-        result = await _run(permit.tool, replace(permit.call, idempotency_key=idempotency_key))
+        result = await _run(Permit(permit.tool, replace(permit.call, idempotency_key=idempotency_key)))
     except (QadraError, asyncio.CancelledError) as error:
         await asyncio.gather(admission, return_exceptions=True)
         await asyncio.shield(db.off_loop(recorder.end)(error=error))
@@ -125,10 +125,11 @@ def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
     return permit
 
 
-async def _run(tool: Tool, call: Call) -> Any:
+async def _run(permit: Permit) -> Any:
+    tool = permit.tool
     try:
         async with asyncio.timeout(_seconds(tool)):
-            result = jsonvalues.clean(await tool.run(call), max_bytes=settings.QADRA_RAILS.state_bytes)
+            result = jsonvalues.clean(await tool.run(permit.call), max_bytes=settings.QADRA_RAILS.state_bytes)
     except TimeoutError:
         kind = OutcomeUnknown if tool.risky else ToolError
         raise kind(f'"{tool.name}" gave no result within {_seconds(tool):g} s') from None

@@ -41,7 +41,7 @@ class Coroutines:
         step.stream = partial(self._stream, node_id)
         has_calls = writer.progress.active[node_id].has_calls
         recorded = journal.read_visit(execution_id, node_id, step.visit) if has_calls else ()
-        channel = CallChannel(step, CallHistory.of(event for event, _ in recorded), writer.progress, self._wakeup.set)
+        channel = CallChannel(step, CallHistory.of(recorded), writer.progress, self._wakeup.set)
         step._recorder, channel.before_result = channel, partial(publisher.flush_tokens, execution_id)
         future = eventloop.submit(_within_limits(node, channel, coroutine))
         self.channels[node_id], self._futures[node_id] = channel, future

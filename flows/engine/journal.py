@@ -1,12 +1,16 @@
 """Reading and appending events. Whoever appends holds the lock on the execution's head."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, reduce
+from operator import or_
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from flows.engine import call_history, events
@@ -35,28 +39,54 @@ _TAILS = (
 _COMING_TO_REST = (events.FlowPaused, events.FlowCompleted, events.FlowFailed, events.FlowCancelled)
 
 
+class VisitPlace(NamedTuple):
+    """Where the events of one visit to a node are."""
+
+    execution_id: UUID
+    node_id: str
+    visit: int
+    first_seq: int
+
+
 def read(execution_id: UUID, *, after: int = 0, through: int | None = None) -> Iterator[Event]:
     query = "SELECT event, data FROM flow_events WHERE execution_id = %s AND seq > %s AND seq <= %s ORDER BY seq"
     entries = db.sql(query, execution_id, after, MAX_SEQ if through is None else through)
     return (events.read(name, json.loads(data)) for name, data in entries)
 
 
-def read_visit(execution_id: UUID, node_id: str, visit: int) -> list[tuple[Event, datetime]]:
-    """Return the events that a visit's `CallHistory` folds, with their times.
+def read_visit(execution_id: UUID, node_id: str, visit: int) -> list[Event]:
+    """Return the events that a visit's `CallHistory` folds."""
+    [entries] = read_visits([VisitPlace(execution_id, node_id, visit, visit_start(execution_id, node_id, visit))])
+    return [event for event, _ in entries]
 
-    The journal is read from its end back to the visit's start, so earlier steps cost nothing.
-    """
-    entries = Entry.objects.filter(execution=execution_id, event__in=call_history.EVENT_NAMES).order_by("-seq")
-    found: list[tuple[Event, datetime]] = []
+
+def read_visits(places: Sequence[VisitPlace]) -> list[list[tuple[Event, datetime]]]:
+    """Return what `read_visit` would for each of these visits, with the events' times, in one query."""
+    since = reduce(or_, (Q(execution=place.execution_id, seq__gte=place.first_seq) for place in places), Q(seq__in=[]))
+    entries = Entry.objects.filter(since, event__in=call_history.EVENT_NAMES).order_by("seq")
+    by_node = defaultdict(list)
+    for execution_id, name, data, at in entries.values_list("execution", "event", "data", "at"):
+        by_node[execution_id, data["node_id"]].append((name, data, at))
+    return [
+        [
+            (events.read(name, data), at)
+            for name, data, at in by_node[place.execution_id, place.node_id]
+            if data.get("visit", place.visit) == place.visit
+        ]
+        for place in places
+    ]
+
+
+def visit_start(execution_id: UUID, node_id: str, visit: int) -> int:
+    """Return the `seq` at which a visit began. The journal is searched from its end, so earlier steps cost nothing."""
+    starts = Entry.objects.filter(execution=execution_id, event=events.NodeStarted.name).order_by("-seq")
     before, size = MAX_SEQ, FIRST_PAGE_SIZE
-    while page := list(entries.filter(seq__lt=before).values_list("seq", "event", "data", "at")[:size]):
-        for _, name, data, at in page:
-            if data["node_id"] == node_id and data.get("visit", visit) == visit:
-                found.append((event := events.read(name, data), at))
-                if isinstance(event, events.NodeStarted) and event.attempt == 1 and not event.recovered:
-                    return found[::-1]
+    while page := list(starts.filter(seq__lt=before).values_list("seq", "data")[:size]):
+        for seq, data in page:
+            if data == {"node_id": node_id, "visit": visit, "attempt": 1}:
+                return seq
         before, size = page[-1][0], size * 4
-    return found[::-1]
+    return 0
 
 
 def load(execution: Execution, *, through: int | None = None) -> tuple[Progress, int]:

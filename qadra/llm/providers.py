@@ -44,7 +44,22 @@ def _load(name: str) -> Model:
         raise Invalid(f"the model {name} is not set up: {str(error).partition(' or pass it')[0]}") from None
     # A node's `retry` is the only retry, so that every attempt shows in the journal.
     model.client.max_retries = 0
+    if name.partition(":")[0] != "anthropic":
+        _send_messages_as_they_are(model.client.chat.completions)
     return model
+
+
+def _send_messages_as_they_are(completions: Any) -> None:
+    """Have OpenAI's SDK take the messages through `extra_body`.
+
+    Otherwise it walks the whole history against its type hints for every turn, on the loop, and changes nothing.
+    """
+    create = completions.create
+
+    def create_directly(*, messages: Any, extra_body: Any = None, **options: Any) -> Any:
+        return create(messages=[], extra_body={"messages": messages, **(extra_body or {})}, **options)
+
+    completions.create = create_directly
 
 
 async def request(model: Model, prompt: Prompt, listener: Listener) -> str:

@@ -17,6 +17,7 @@ TOKEN = "token-of-the-tracker"
 class Tracker:
     def __init__(self, path="/mcp"):
         self.closed, self.server = [], MCPServer("tracker", log_level="WARNING")
+        self.keys = []
         self._socket, self._path = socket.create_server(("127.0.0.1", 0)), path
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{path}"
 
@@ -37,6 +38,7 @@ class Tracker:
         app = self.server.streamable_http_app(streamable_http_path=self._path)
 
         async def guarded(scope, receive, send):
+            self.keys += [value for name, value in scope.get("headers", ()) if name == b"idempotency-key"]
             is_known = scope["type"] != "http" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]
             await (app if is_known else Response(status_code=401))(scope, receive, send)
 

@@ -53,15 +53,18 @@ def test_a_tool_node_calls_one_after_its_approval(tracker, operator, approver):
     assert (operator.rested(execution)["output"]["n1"], tracker.closed) == ({"text": "Closed 7"}, [7])
 
 
-def test_an_agent_calls_a_trusted_tool_and_only_asks_for_a_risky_one(tracker, operator, model):
+def test_an_agent_calls_a_trusted_tool_and_waits_for_a_risky_one_and_each_has_a_key(tracker, operator, approver, model):
     trust(FIND)
     Agent.objects.create(tenant=tenant(), name="triage", instructions="Tend the tracker.", tools=[FIND, CLOSE])
-    model.replies += [[(FIND, {"number": 7})], [(CLOSE, {"number": 7})], "I asked to close it."]
+    model.replies += [[(FIND, {"number": 7})], [(CLOSE, {"number": 7})], "It is closed."]
     run = operator.post("/agents/triage/ask", {"question": "Close issue 7"})
-    assert run["status"] == "completed"
+    assert run["status"] == "running"
     assert "Checkout is slow" in model.requests[1].body.decode()
     [approval] = operator.get("/approvals")["results"]
     assert (approval["agent"], approval["tool"], tracker.closed) == ("triage", CLOSE, [])
+    approver.post(f"/approvals/{approval['id']}/approve")
+    assert (operator.rested(run)["status"], tracker.closed) == ("completed", [7])
+    assert len(tracker.keys) == len(set(tracker.keys)) == 2
 
 
 def test_what_a_connection_with_roles_gave_is_kept_from_other_operators(tracker, member, operator, approver, model):

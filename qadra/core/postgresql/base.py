@@ -4,19 +4,35 @@ A pooler may give each transaction another session on the server. So a connectio
 session: no setting, prepared statement or cursor.
 """
 
+import time
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from django.conf import settings
 from django.db.backends.postgresql import base
 from psycopg import Connection
+from psycopg_pool import ConnectionPool
 
 PREPARE_THRESHOLD = 5
+FRESH_SECONDS = 0.25
+"""A connection that worked this recently leaves the pool unchecked, which saves a round trip on most queries."""
 
 _through_pooler: WeakSet[Connection] = WeakSet()
+_returned_at: WeakKeyDictionary[Connection, float] = WeakKeyDictionary()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    @property
+    def pool(self) -> Any:
+        if pool := super().pool:  # Django gives the pool its own check, and takes no other
+            pool._check = _check_unless_fresh
+        return pool
+
+    def _close(self) -> None:
+        if self.connection is not None:
+            _returned_at[self.connection] = time.monotonic()
+        super()._close()  # type: ignore[misc]
+
     def chunked_cursor(self) -> Any:
         self.ensure_connection()
         return self.cursor() if self.connection in _through_pooler else super().chunked_cursor()
@@ -41,6 +57,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if not autocommit and self.connection in _through_pooler:
             with self.wrap_database_errors:
                 self.connection.execute(f"SET LOCAL {_idle_timeout()}")
+
+
+def _check_unless_fresh(connection: Connection) -> None:
+    if time.monotonic() - _returned_at.get(connection, 0) > FRESH_SECONDS:
+        ConnectionPool.check_connection(connection)
 
 
 def _idle_timeout() -> str:
