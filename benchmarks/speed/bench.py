@@ -28,10 +28,11 @@ class Bench:
     def value(self, query, *parameters):
         return self.database.execute(query, parameters or None).fetchone()[0]
 
-    def seconds(self, flow, input=None, api=None):
+    def seconds(self, flow, input=None, api=None, output=None):
         """From when the API accepted an execution to when it completed."""
         done = (api or self.api).start(flow, input, wait=85)
         assert done["status"] == "completed", (done["status"], done["error"])
+        assert output in (None, done["output"]), done["output"]
         return (
             datetime.fromisoformat(done["completed_at"]) - datetime.fromisoformat(done["created_at"])
         ).total_seconds()
@@ -66,8 +67,8 @@ def megabytes(process):
 
 
 @contextmanager
-def running(folder):
+def running(folder, **env):
     postgres, redis = services.Postgres(durable=True).start(), services.Redis().start()
-    limits = {"QADRA_MAX_STEPS": "100000000", "QADRA_RATE_LIMIT": "1000000/min"}
-    with Installation(folder, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url(), **limits) as qadra:
+    env |= {"QADRA_MAX_STEPS": "100000000", "QADRA_RATE_LIMIT": "1000000/min"}
+    with Installation(folder, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url(), **env) as qadra:
         yield Bench(postgres, qadra)
