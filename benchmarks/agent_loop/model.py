@@ -1,11 +1,12 @@
-"""The model of the agent benchmark, in a process of its own. Asked for N calls, it makes one a turn and then answers."""
+"""The benchmark's model, in a process of its own. Asked for N calls, it makes one a turn and then answers."""
 
 import json
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
 from multiprocessing import get_context
 from uuid import uuid4
 
-from tests.standins.base import Reply
+from tests.standins.base import Reply, Request
 from tests.standins.model import INPUT_TOKENS, OUTPUT_TOKENS, ModelServer
 
 INSTRUCTIONS = "Count with the tool, one call at a time."
@@ -25,12 +26,31 @@ class CountingModel(ModelServer):
 
     def __init__(self):
         super().__init__()
-        self.default = _reply
+        self.default, self.RequestHandlerClass = _reply, _KeepAlive
 
     def respond(self, request):
-        self.requests.clear()
-        asked = request.json()
-        return super().respond(request) if asked.get("stream") else Reply(_whole(_reply(asked)))
+        if (asked := request.json()).get("stream"):
+            return super().respond(request)
+        return Reply([json.dumps(_whole(_reply(asked))).encode()], headers={"Content-Type": "application/json"})
+
+
+class _KeepAlive(BaseHTTPRequestHandler):
+    """It keeps connections open, as a provider does. The tests' handler would add a new one to every turn."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        reply = self.server.respond(Request(self.command, self.path, {}, self.headers, body))
+        self.send_response(reply.status)
+        for name, value in {**reply.headers, "Transfer-Encoding": "chunked"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"".join(b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in [*reply.body, b""]))
+
+    def log_message(self, *arguments):
+        pass
 
 
 def _reply(asked):
