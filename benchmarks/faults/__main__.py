@@ -18,7 +18,9 @@ parser.add_argument("--embedded", action="store_true", help="one `qadra serve` o
 parser.add_argument(
     "--only", choices=["kill_worker", "freeze_worker", "stop_worker", "kill_web", "kill_redis", "restart_postgres"]
 )
-parser.add_argument("--unfenced", action="store_true", help="break the fence, to see the run fail")
+broken = parser.add_mutually_exclusive_group()
+broken.add_argument("--unfenced", action="store_true", help="break the fence, to see the run fail")
+broken.add_argument("--forgetful", action="store_true", help="break the replay of calls, to see the run fail")
 parser.add_argument("--logs", type=Path, help="an empty folder in which to keep the processes' logs")
 options = vars(parser.parse_args())
 is_long, logs = options.pop("long"), options.pop("logs")

@@ -1,6 +1,7 @@
 """What must hold after a fault run. It runs on the installation's database, and prints what does not.
 
-Standard input is JSON: the accepted executions, the accepted answers and the effects that the service counted.
+Standard input is JSON: the accepted executions, the accepted answers, the effects that the service counted, and what
+`agent_audit` needs.
 """
 
 import json
@@ -12,13 +13,15 @@ import django
 
 django.setup()
 
+from benchmarks.faults import agent_audit  # noqa: E402
 from flows.engine import journal  # noqa: E402
 from flows.models import Entry, Execution, Head  # noqa: E402
 
 
-def audit(accepted, answered, effects):
+def audit(accepted, answered, effects, agents):
     faults, longest_gap, recovered, heard = [], 0.0, Counter(), Counter()
-    roots = {str(row.id): row for row in Execution.objects.filter(parent=None, tenant__name="default")}
+    started = Execution.objects.filter(parent=None, is_agent_run=False, tenant__name="default")
+    roots = {str(row.id): row for row in started}
     for execution_id, (_, output, _) in accepted.items():
         if (row := roots.get(execution_id)) is None or (row.status, row.output) != ("completed", output):
             faults.append(f"{execution_id} should give {output}: {row and (row.status, row.output, row.error)}")
@@ -28,7 +31,7 @@ def audit(accepted, answered, effects):
     for row in Execution.objects.filter(tenant__name="default", completed_at__isnull=False).iterator():
         entries = list(Entry.objects.filter(execution=row).order_by("seq"))
         faults += [f"{row.id}: {fault}" for fault in _journal_faults(row, entries)]
-        recovered[row.input["tag"]] += sum(bool(entry.data.get("recovered")) for entry in entries)
+        recovered[agent_audit.tag_of(row)] += sum(bool(entry.data.get("recovered")) for entry in entries)
         heard.update(entry.data["wait_id"] for entry in entries if entry.event == "input_received")
         gaps = (after.at - before.at for before, after in pairwise(entries) if after.data.get("recovered"))
         longest_gap = max([longest_gap, *(gap.total_seconds() for gap in gaps)])
@@ -39,7 +42,13 @@ def audit(accepted, answered, effects):
         keys[tag][effect].append(key)
     for tag, _, wanted in accepted.values():
         faults += [f"{tag}: {fault}" for fault in _effect_faults(keys[tag], set(wanted), recovered[tag])]
-    return {"faults": faults, "longest_gap": longest_gap, "recovered": recovered.total()}
+    agent_faults, counts = agent_audit.audit(**agents)
+    return {
+        "faults": faults + agent_faults,
+        "longest_gap": longest_gap,
+        "recovered": recovered.total(),
+        "agents": counts,
+    }
 
 
 def _journal_faults(row, entries):

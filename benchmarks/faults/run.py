@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from benchmarks.faults import faults
+from benchmarks.faults import agents, faults
 from benchmarks.faults.workload import Workload, flows
 from tests import services
 from tests.installation import ROOT, Installation
@@ -28,16 +28,21 @@ class Plan:
     embedded: bool = False
     only: str | None = None
     """The one fault to inject."""
+    approval_seconds: float = 15
+    """How long an approval lasts. The run's end waits for those that are left to expire."""
     unfenced: bool = False
+    forgetful: bool = False
 
 
 def run(plan, folder):
     """A report, whose `faults` are the promises that were broken."""
     chance, injected = random.Random(plan.seed), Counter()
     with ExitStack() as stack:
-        service, system = stack.enter_context(Service()), _system(plan, folder, chance, stack)
-        api = system.qadra.member()
-        workload = stack.enter_context(Workload(api, flows(service.url), plan.seed, plan.per_second))
+        service, model, desk = map(stack.enter_context, (Service(), agents.ScriptedModel(), agents.Desk()))
+        system = _system(plan, folder, chance, stack, model.env)
+        api, approver = system.qadra.member(), system.qadra.member("ada", "approver")
+        agents.install(system.qadra, desk)
+        workload = stack.enter_context(Workload(api, approver, flows(service.url), plan.seed, plan.per_second))
         for fault in _schedule(plan, system, chance):
             time.sleep(chance.uniform(0.2, 1.2))
             fault()
@@ -45,8 +50,8 @@ def run(plan, folder):
         services.eventually(lambda: len(workload.accepted) >= plan.executions, 3600)
         workload.stop_starting()
         with suppress(TimeoutError):  # the audit names those that never end
-            services.eventually(lambda: time.sleep(0.3) or _all_ended(api), 15 if plan.unfenced else 120)
-        report = _audit(system.qadra, workload, service)
+            services.eventually(lambda: time.sleep(0.3) or _all_ended(api), 30 if plan.unfenced else 120)
+        report = _audit(system.qadra, workload, service, model, desk)
     if report["longest_gap"] > RESUME_WITHIN:
         report["faults"].append(f"work took {report['longest_gap']:.0f} s to resume")
     if system.refused_without_redis:
@@ -55,8 +60,9 @@ def run(plan, folder):
     return {**report, **counts, "injected": dict(injected), "longest_handover": max(system.handovers, default=None)}
 
 
-def _system(plan, folder, chance, stack):
+def _system(plan, folder, chance, stack, model_env):
     env = {"QADRA_LEASE_SECONDS": str(plan.lease), "QADRA_RATE_LIMIT": "off", "PYTHONPATH": str(ROOT)}
+    env |= {"QADRA_APPROVAL_SECONDS": str(plan.approval_seconds), **model_env}
     if plan.embedded:
         return faults.Embedded(stack.enter_context(Installation(folder, **env)), chance, plan.lease)
     postgres, redis = services.Postgres(durable=True).start(), services.Redis().start()
@@ -65,8 +71,8 @@ def _system(plan, folder, chance, stack):
     qadra = stack.enter_context(
         Installation(folder, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url(), **env)
     )
-    if plan.unfenced:
-        qadra.program = [sys.executable, "-m", "benchmarks.faults.unfenced"]
+    if plan.unfenced or plan.forgetful:
+        qadra.program = [sys.executable, "-m", f"benchmarks.faults.{'unfenced' if plan.unfenced else 'forgetful'}"]
     return faults.Servers(qadra, chance, plan.lease, postgres, redis)
 
 
@@ -79,16 +85,25 @@ def _schedule(plan, system, chance):
 
 
 def _all_ended(api):
-    lists = (f"/flows/executions?detail=brief&limit=1&status={status}" for status in ("pending", "running", "paused"))
+    first = "/flows/executions?detail=brief&agent_runs=true&limit=1"
+    lists = (f"{first}&status={status}" for status in ("pending", "running", "paused"))
     return not any(api.get(path)["results"] for path in [*lists] * 2)  # twice, as one may move between the lists
 
 
-def _audit(qadra, workload, service):
+def _audit(qadra, workload, service, model, desk):
     books = {
         "accepted": {each: (tag, kind.output, list(kind.effects)) for each, (tag, kind) in workload.accepted.items()},
         "answered": list(workload.answered),
         # A request that was cut off on its way had no effect.
         "effects": [(*call.json().values(), call.headers["Idempotency-Key"]) for call in service.requests if call.body],
+        "agents": {
+            "scripts": workload.scripts,
+            "asked": list(workload.asked),
+            "decisions": workload.decisions,
+            "turns": list(map(vars, model.turns)),
+            "look_ups": list(map(vars, desk.look_ups)),
+            "refunds": list(map(vars, desk.refunds)),
+        },
     }
     command, env = (
         [sys.executable, "-m", "benchmarks.faults.audit"],

@@ -1,17 +1,20 @@
-"""The flows of a fault run, and the people who start and answer them. What the API accepted is written down."""
+"""The flows and agents of a fault run, and the people who start, answer and approve. What they did is written down."""
 
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
 import httpx
 
+from benchmarks.faults import agents
 from tests.graphs import asks, graph, line, node, sets, when
 
 ITEMS = [1, 2, 3]
+MAX_ASKING = 16
 
 
 def flows(service_url):
@@ -58,25 +61,44 @@ def flows(service_url):
         call=effect("counted {{ n }}"),
         end=ends(n="{{ n }}"),
     )
+
+    def agent(script, *more_tools, effects=(), tool_flows=None):
+        tools, prompt = [agents.LOOK_UP, agents.REFUND, *more_tools], agents.question(script, "{{ tag }}")
+        working = node("Agent", prompt=prompt, instructions=agents.INSTRUCTIONS, tools=tools)
+        flow_data = line(working, output={"answer": "{{ n1.answer }}"})
+        return Kind(flow_data, {"answer": agents.ANSWER}, set(effects), script, tool_flows or {})
+
+    errand = {agents.ERRAND: line(effect("{{ subject }}"), output={})}
     return {
         "loop": Kind(looping, {"totals": [1, 3, 6]}, {"item 1", "item 3"}),
         "join": Kind(joining, {"statuses": 600}, {"left", "right", "join"}),
         "map": Kind(mapping, {"doubles": [2, 4, 6]}, {f"child {item}" for item in ITEMS}),
         "questions": Kind(asking, {"said": "inner outer"}, {"before", "after"}),
         "cycle": Kind(counting, {"n": 40}, {"counted 40"}),
+        "orders": agent("orders"),
+        "disputes": agent("disputes"),
+        "errands": agent("errands", agents.ERRAND, agents.ASK_PERSON, effects={"child"}, tool_flows=errand),
+        "direct orders": Kind(script="orders"),
+        "direct disputes": Kind(script="disputes"),
     }
 
 
 @dataclass
 class Kind:
-    flow_data: dict
-    output: dict
-    effects: set
+    flow_data: dict | None = None
+    """None if the custom agent is asked directly."""
+    output: dict | None = None
+    effects: set = field(default_factory=set)
+    script: str | None = None
+    """What its agent's model asks for."""
+    tool_flows: dict = field(default_factory=dict)
+    """The flows that its agent calls, by name."""
 
 
 @dataclass
 class Workload:
     api: object
+    approver: object
     kinds: dict
     seed: int
     per_second: float
@@ -84,9 +106,19 @@ class Workload:
     """By execution id: its tag and kind."""
     answered: set = field(default_factory=set)
     """The wait ids whose answer got a 200."""
+    scripts: dict = field(default_factory=dict)
+    """By tag, the script of each agent that was started or asked, whether or not a reply came."""
+    asked: set = field(default_factory=set)
+    """The tags of the direct runs that got a 200."""
+    decisions: dict = field(default_factory=dict)
+    """By approval id: when its decision was first sent, and whether it got a 200."""
 
     def __enter__(self):
-        self._saved = {name: self.api.save(kind.flow_data) for name, kind in self.kinds.items()}
+        for kind in self.kinds.values():
+            for name, flow_data in kind.tool_flows.items():
+                self.api.save(flow_data, name=name)
+        self._saved = {name: self.api.save(kind.flow_data) for name, kind in self.kinds.items() if kind.flow_data}
+        self._askers = ThreadPoolExecutor(MAX_ASKING)
         self._enough, self._over = threading.Event(), threading.Event()
         self._starter, self._answerer = (
             threading.Thread(target=self._start_all),
@@ -104,6 +136,7 @@ class Workload:
     def stop_starting(self):
         self._enough.set()
         self._starter.join()
+        self._askers.shutdown()
 
     def start_one(self, tag, name):
         """Whether it was accepted. A client that heard nothing sends the same key again."""
@@ -111,6 +144,19 @@ class Workload:
         if reply := self._try("POST", path, {"input": {"tag": tag}}, key):
             self.accepted[reply["id"]] = tag, self.kinds[name]
         return reply
+
+    def ask_one(self, tag, script):
+        """It is never sent again, as the route takes no idempotency key. A run whose reply was lost must still end."""
+        body = {"question": agents.question(script, tag)}
+        if self._try("POST", f"/agents/{agents.CUSTOM_AGENT}/ask", body, {"X-Correlation-ID": tag}):
+            self.asked.add(tag)
+
+    def decide_one(self, approval):
+        if (verdict := approval["arguments"]["subject"]) != agents.IGNORE:
+            decision = self.decisions.setdefault(approval["id"], {"sent_at": time.time(), "accepted": False})
+            body = {"comment": agents.REJECTION if verdict == agents.REJECT else ""}
+            if self._try("POST", f"/approvals/{approval['id']}/{verdict}", body, api=self.approver):
+                decision["accepted"] = True
 
     def answer_one(self, question):
         [asked] = question["fields"]
@@ -120,22 +166,32 @@ class Workload:
         return reply
 
     def _start_all(self):
-        chance = random.Random(self.seed)
+        chance, names = random.Random(self.seed), []
         for number in count():
-            name = chance.choice(list(self.kinds))
-            while not (self.start_one(f"run-{number}", name) or self._over.wait(0.2)):
-                pass
+            names = names or chance.sample(list(self.kinds), len(self.kinds))  # so that a short run has every kind
+            tag, kind = f"run-{number}", self.kinds[name := names.pop()]
+            if kind.script:
+                self.scripts[tag] = kind.script
+            if kind.flow_data:
+                while not (self.start_one(tag, name) or self._over.wait(0.2)):
+                    pass
+            else:
+                self._askers.submit(self.ask_one, tag, kind.script)
             if self._enough.wait(chance.expovariate(self.per_second)):
                 return
 
     def _answer_all(self):
         while not self._over.wait(0.3):
             for question in (self._try("GET", "/flows/questions") or {}).get("results", []):
-                self.answer_one(question)
+                if question["kind"] == "input":
+                    self.answer_one(question)
+            pending = self._try("GET", "/approvals?status=pending&limit=100", api=self.approver) or {}
+            for approval in reversed(pending.get("results", [])):
+                self.decide_one(approval)
 
-    def _try(self, *request):
+    def _try(self, *request, api=None):
         with suppress(httpx.TransportError):
-            if (response := self.api.send(*request)).is_success:
+            if (response := (api or self.api).send(*request)).is_success:
                 return response.json()
         time.sleep(0.05)
         return None
