@@ -89,9 +89,11 @@ def pydantic_ai_on_dbos(url, is_streamed):
     from dbos import DBOS
     from pydantic_ai import Agent, UsageLimits
     from pydantic_ai.durable_exec.dbos import DBOSDurability
+    from pydantic_ai.models.openai import OpenAIChatModel
 
     DBOS(config={"name": "benchmark", "system_database_url": url, "log_level": "ERROR"})
-    agent = Agent("openai-chat:stand-in", name="counter", instructions=INSTRUCTIONS, capabilities=[DBOSDurability()])
+    model = OpenAIChatModel("stand-in")  # given only a name, it builds a new HTTP client in every step
+    agent = Agent(model, name="counter", instructions=INSTRUCTIONS, capabilities=[DBOSDurability()])
 
     @agent.tool_plain(description=DESCRIPTION)
     @DBOS.step()
