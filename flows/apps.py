@@ -6,11 +6,12 @@ class FlowsConfig(AppConfig):
 
     def ready(self) -> None:
         from flows.pages import questions
-        from flows.services import attachments, dependents
+        from flows.services import attachments, dependents, provenance_hooks
         from qadra.web import inbox, pages
 
         attachments.install()
         dependents.register()
+        provenance_hooks.install()
         inbox.add_source(questions.waiting)
         pages.add_link("Flows", "flow-list", order=10)
         pages.add_link("Executions", "execution-list", order=20)

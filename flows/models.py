@@ -219,9 +219,10 @@ class Provenance(models.Model):
         CONNECTION = "connection", "The id of a connection"
         EXECUTION = "execution", "The id of an execution"
         OWNER = "owner", "The id of the one user whom it is for"
+        IN_INPUT = "in_input", "The kind and value of a source that a model may have put into an execution's input"
 
     pk = models.CompositePrimaryKey("subject_id", "kind", "value")
-    subject_id = models.UUIDField(help_text="A root execution, a run, a conversation, or what an agent asked people.")
+    subject_id = models.UUIDField(help_text="An execution, a run, a conversation, or what an agent asked people.")
     kind = models.CharField(max_length=16, choices=Kind)
     value = models.CharField(max_length=64)
 

@@ -1,6 +1,14 @@
-"""Each signal is sent inside the transaction that makes the change, under the family's lock. Do not use the network."""
+"""The engine's signals. A receiver must not use the network."""
 
 from django.dispatch import Signal
+
+connection_used = Signal()
+"""Sent with `root_id` and `connection`, before a node calls a connection outside the tool policy."""
+
+question_opening = Signal()
+"""Sent with `execution`, `role` and `kind` before a question is recorded. A receiver's error fails the step."""
+
+# These are sent inside the transaction that makes the change, under the family's lock.
 
 question_opened = Signal()
 """Sent with `question` when a question opens."""

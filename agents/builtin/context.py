@@ -10,22 +10,27 @@ import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import QuerySet
 
 from agents.models.runs import Run, RunStatus
-from agents.runs import traces
+from agents.runs import records, traces
 from agents.runs.privacy import KeyedVault, Scrubber, Vault
 from agents.runs.prompts import clip
 from agents.runs.schemas import RunResult
 from agents.tools import policy
 from agents.tools.contract import AgentCaller, ChatReply, Grant
+from flows.engine import family
 from flows.graph.rails import RailExceeded
+from flows.models import Execution
 from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step
-from qadra.core import db, jsonvalues
+from qadra.core import db, eventloop, jsonvalues
+from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 from qadra.llm.completion import ChatMessage, Prompt, complete
 from qadra.llm.replies import without_reasoning
@@ -93,17 +98,16 @@ class RunContext:
             self.id = uuid5(self.id, f"{step.node_id}/{step.visit}/{step.attempt}/{self._prefix}")
         self._run_ids = (self.id, *([parent.id] if parent else []))
         self._seconds = settings.QADRA_AGENT_SECONDS * (CHILD_TIME_SHARE if parent else 1)
-        self._next_cancel_poll = 0.0
+        # A run that is a whole execution is cancelled with it. Any other has only its row to say so.
+        self._is_polled, self._next_cancel_poll = self.id != step.context.execution_id, 0.0
+        self._caller: AgentCaller | None = None
 
     def caller(self) -> AgentCaller:
         """Return who makes a tool call now. This reads the database, so call it within a call's work, off the loop."""
         execution, request = self.step.context, self.request
-        try:
-            actor = execution.actor()
-        except NodeError as error:
-            raise QadraError(error.message, code=NOT_A_MEMBER) from None
-        return AgentCaller(
-            actor=actor,
+        self._caller = AgentCaller(
+            actor=self._current_actor(),
+            current_actor=self._current_actor,
             agent=request.agent,
             execution_id=None if self.is_direct else execution.execution_id,
             granted=None if self.is_direct else request.connection,
@@ -113,6 +117,26 @@ class RunContext:
             grant=request.grant,
             reply=request.reply,
         )
+        return self._caller
+
+    def withdraw_if_cancelled(self) -> None:
+        """End a wait as it opens, if the run's cancel came just too early to find it. Call this in its transaction."""
+        if self._is_polled and self._cancelled_runs().exists():
+            execution = Execution.objects.get(pk=self.step.context.execution_id)
+
+            async def withdraw() -> None:
+                await db.off_loop(family.end_waiting_calls)(execution, self.step.node_id, prefix=self._prefix)
+
+            transaction.on_commit(lambda: eventloop.submit(withdraw()))
+
+    def _current_actor(self) -> Actor:
+        with suppress(NodeError):
+            if actor := self._caller.actor.with_current_roles() if self._caller else self.step.context.actor():
+                return actor
+        raise QadraError("whoever asked is no longer a member of the tenant", code=NOT_A_MEMBER)
+
+    def _cancelled_runs(self) -> QuerySet[Run]:
+        return Run.objects.filter(pk__in=self._run_ids, status=RunStatus.CANCELLED)
 
     async def call(
         self,
@@ -121,7 +145,6 @@ class RunContext:
         *,
         step: dict[str, Any] | None = None,
         output: Callable[[Any], Any] = lambda result: result,
-        request: Any = None,
         depends_on: str | None = None,
         is_timed: bool = True,
     ) -> Any:
@@ -142,7 +165,6 @@ class RunContext:
             stored = await self.step.call(
                 self._prefix + key,
                 sealed_work,
-                request=None if self.is_direct else request,  # only a retry reads a digest, and it could be guessed
                 about={name: value for name, value in about.items() if value is not None},
                 summarise=lambda _: summary,
                 depends_on=[self._prefix + depends_on] if depends_on else (),
@@ -153,9 +175,9 @@ class RunContext:
             raise
         return self.vault.open(stored)
 
-    async def look_up(self, key: str, read: Callable[[AgentCaller], Any], *, request: Any = None) -> Any:
+    async def look_up(self, key: str, read: Callable[[AgentCaller], Any]) -> Any:
         """Read from the database, as a recorded call that is no step of the trace."""
-        return await self.call(key, db.off_loop(lambda: read(self.caller())), request=request)
+        return await self.call(key, db.off_loop(lambda: read(self.caller())))
 
     async def call_model(
         self, name: str, instructions: str, text: str, *, key: str | None = None, stream: bool = False
@@ -168,10 +190,9 @@ class RunContext:
                 return reply
             raise QadraError("the model's reply is empty", code="empty_reply")
 
-        request = [text, self.request.model, [vars(turn) for turn in self.request.history]]
-        return await self.call(
-            key or name, work, step={"name": name, "kind": "model", "private": True}, request=request
-        )
+        if self.result.columns or self.result.sources or self.result.findings:  # which a cancel must not lose
+            self.step.on_commit(partial(records.keep_outcome, self.id, self.outcome()))
+        return await self.call(key or name, work, step={"name": name, "kind": "model", "private": True})
 
     async def call_tool(
         self,
@@ -185,17 +206,22 @@ class RunContext:
     ) -> Any:
         """Call a tool through the policy. Set `private` where its arguments may repeat the question."""
         step = {"name": name, "kind": "tool", "tool": tool, "target": target, "input": arguments, "private": private}
-        key, request = key or name, [tool, target, arguments]
-        return await self.call(key, lambda: self.use_tool(key, tool, target, arguments), step=step, request=request)
+        key = key or name
+        return await self.call(key, lambda: self.use_tool(key, tool, target, arguments), step=step)
 
     async def use_tool(self, key: str, tool: str, target: str | None, arguments: Any) -> Any:
         """Be the work of the recorded call `key`, which calls a tool."""
-        caller, idempotency_key = await db.off_loop(self.caller)(), self.idempotency_key(key, tool, target, arguments)
+        caller = self._caller or await db.off_loop(self.caller)()  # whose roles the policy reads again
+        idempotency_key = self.idempotency_key(key, tool, target, arguments)
         return await policy.call(caller, tool, target, arguments, idempotency_key=idempotency_key)
 
     def idempotency_key(self, key: str, *request: Any) -> UUID:
         """Return a call's idempotency key. Its request is a part of it, since a turn that is made again may differ."""
         return self.step.idempotency_key_for(f"{self._prefix}{key} {jsonvalues.dumps(request)}")
+
+    def outcome(self) -> dict[str, Any]:
+        """Return the result to store. Approvals and executions are left out, since the journal has them all."""
+        return self.scrub.outcome(self.result.model_dump(mode="json", exclude={"approvals", "executions"}))
 
     def listener(self, stream: bool) -> ModelListener:
         return ModelListener(self.step, is_streamed=stream and self.parent is None)
@@ -235,13 +261,11 @@ class RunContext:
     async def _until_stopped(self, work: Callable[[], Awaitable[Any]], *, is_timed: bool) -> Any:
         """Run work until the run's time is up or it is cancelled. Either is the call's error, and so is replayed."""
         cancelled = QadraError("it was cancelled", code=traces.CANCELLED)
-        # A run that is a whole execution is cancelled with it. Any other has only its row to say so.
-        is_polled = self.id != self.step.context.execution_id
-        if is_polled and await self._is_cancelled():
+        if self._is_polled and await self._is_cancelled():
             raise cancelled
         try:
             async with asyncio.timeout(self._seconds - self.step.elapsed() if is_timed else None) as limit:
-                watcher = asyncio.create_task(self._stop_when_cancelled(limit)) if is_polled else None
+                watcher = asyncio.create_task(self._stop_when_cancelled(limit)) if self._is_polled else None
                 return await work()
         except TimeoutError:
             if not limit.expired():
@@ -265,6 +289,5 @@ class RunContext:
     async def _is_cancelled(self) -> bool:
         if time.monotonic() >= self._next_cancel_poll:
             self._next_cancel_poll = time.monotonic() + CANCEL_POLL_SECONDS
-            cancelled = Run.objects.filter(pk__in=self._run_ids, status=RunStatus.CANCELLED)
-            self._cancel_poll = asyncio.ensure_future(db.off_loop(cancelled.exists)())
+            self._cancel_poll = asyncio.ensure_future(db.off_loop(self._cancelled_runs().exists)())
         return await asyncio.shield(self._cancel_poll)  # calls that run side by side share one query

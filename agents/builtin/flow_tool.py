@@ -119,19 +119,20 @@ def _start(call: Call) -> Execution:
             execution = start_for_reply(caller.actor, flow, values, caller.reply, idempotency_key=key)
         else:
             execution = executions.start(caller.actor, flow, values, idempotency_key=key)
-        provenance.record([execution.id], _passed_on(caller))
+        pass_on(caller, execution.id, execution.id)
         reads.record(caller, [provenance.execution(execution.id)])
     return execution
 
 
-def _passed_on(caller: AgentCaller) -> set[provenance.Source]:
-    """Return the provenance of a flow that an agent starts, since the model may have put what it read into the input.
+def pass_on(caller: AgentCaller, execution_id: UUID, root_id: UUID) -> None:
+    """Restrict a flow that an agent starts, since the model may have put what it read into the input.
 
-    Operators see what a flow has from connections, so the flow is private if the agent used one that has roles.
+    Operators see what a flow has from connections, so its family is private if the agent used one that has roles.
     """
     is_private = provenance.restricting(provenance.sources(caller.subject_ids, provenance.Kind.CONNECTION))
     owner = provenance.owner(caller.actor.user.pk if caller.actor.user else None)
-    return reads.so_far(caller) | ({owner} if is_private else set())
+    provenance.record([root_id], reads.so_far(caller) | ({owner} if is_private else set()))
+    provenance.record([execution_id], provenance.in_input(reads.restricting_people(caller)))
 
 
 RUN_FLOW = Tool(

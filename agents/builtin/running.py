@@ -10,7 +10,6 @@ from agents.builtin.context import ENGINE_ERRORS, TIMED_OUT, AgentFunction, RunC
 from agents.models.conversations import Message
 from agents.models.runs import RunStatus
 from agents.runs import records, traces
-from agents.runs.privacy import PLACEHOLDER
 from agents.runs.schemas import AgentAnswer, Finding
 from flows.graph.rails import RailExceeded
 from qadra.core import correlation, jsonvalues
@@ -94,12 +93,10 @@ def _unscrubbed(context: RunContext, ending: Ending) -> dict[str, Any]:
 
 def _close(context: RunContext, ending: Ending) -> None:
     code = ending.failure.code if ending.failure and ending.status == RunStatus.FAILED else ""
-    # A run's approvals and executions are read from its journal, which has those that it was stopped in too.
-    outcome = context.result.model_dump(mode="json", exclude={"approvals", "executions"})
     run = records.close(
         context.id,
         ending.status,
-        outcome=context.scrub.outcome(outcome),
+        outcome=context.outcome(),
         error=context.scrub(ending.error) if code else "",
         code="timeout" if code == TIMED_OUT else code,
     )
@@ -107,9 +104,5 @@ def _close(context: RunContext, ending: Ending) -> None:
         return
     log.info("the run %s of %s is %s", run.id, run.agent, run.status)
     if (reply := context.request.reply) and not context.parent:
-        unscrubbed, trace = (
-            _unscrubbed(context, ending),
-            jsonvalues.replace_all(run.trace, [PLACEHOLDER], reply.question),
-        )
-        unscrubbed |= {"trace": trace} if trace != run.trace else {}
-        Message.objects.filter(pk=reply.message_id).update(content=context.result.answer or "", unscrubbed=unscrubbed)
+        content, unscrubbed = context.result.answer or "", _unscrubbed(context, ending)
+        Message.objects.filter(pk=reply.message_id).update(content=content, unscrubbed=unscrubbed)

@@ -19,6 +19,7 @@ from agents.tools import policy
 from approvals import node as approval_node
 from approvals.models import ApprovalStatus
 from flows.nodes.contract import CallError, Child
+from flows.services import visibility
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean
 from qadra.llm.dialogue import ModelTurn, ToolRequest
@@ -113,7 +114,7 @@ class ToolExecutor:
                 )
         except CallError as error:
             outcome.error = error
-            if error.code == people.NO_READER:
+            if error.code == visibility.NO_READER:
                 outcome.note = f"I could not use {request.name}: {error.message}."
         return outcome
 
@@ -144,16 +145,17 @@ class ToolExecutor:
         async def recorded() -> dict[str, Any]:
             nonlocal whole
             whole = await work()
-            if whole and call.entry.tool == KNOWLEDGE_SEARCH.name:
+            if isinstance(whole, dict) and call.entry.tool == KNOWLEDGE_SEARCH.name:
                 return {"search": whole}
-            return whole if whole and call.entry.flow else Excerpt.of(jsonvalues.dumps(whole))._asdict()
+            return (
+                whole if isinstance(whole, dict) and call.entry.flow else Excerpt.of(jsonvalues.dumps(whole))._asdict()
+            )
 
         result = await self.context.call(
             f"{approval_key}/use" if approval_key else call.key,
             recorded,
             step=call.step("use_tool"),
             output=lambda _: whole,
-            request=call.request,
             depends_on=approval_key,
             is_timed=approval_key is None,  # to interrupt an approved action would leave its outcome unknown
         )
@@ -167,7 +169,7 @@ class ToolExecutor:
     async def _use_if_approved(self, call: ToolCall, outcome: Outcome) -> None:
         context, key = self.context, f"{call.key}/approval"
         ask = partial(db.off_loop(people.ask_for_approval), context, *call.request, call.why)
-        reply = await context.call(key, ask, step=call.step(REQUEST_APPROVAL), request=call.request)
+        reply = await context.call(key, ask, step=call.step(REQUEST_APPROVAL))
         approval_id, decision = UUID(reply["wait_id"]), approval_node.decision(reply["answer"])
         outcome.approval = call.approval(approval_id)
 
@@ -190,12 +192,12 @@ class ToolExecutor:
     async def _file_request(self, call: ToolCall, outcome: Outcome) -> None:
         async def file() -> dict[str, str]:
             new_id = self.context.idempotency_key(call.key, *call.request)
-            await db.off_loop(people.file_request)(self.context, new_id, *call.request, call.why)
+            await db.off_loop(people.file_request)(self.context, new_id, *call.request)
             return {"approval_id": str(new_id)}
 
         if (action := jsonvalues.dumps(call.request)) not in self._filed:
             step = call.step(REQUEST_APPROVAL)
-            filed = await self.context.call(f"{call.key}/request", file, step=step, request=call.request)
+            filed = await self.context.call(f"{call.key}/request", file, step=step)
             self._filed.add(action)
             outcome.approval = call.approval(approval_id := UUID(filed["approval_id"]))
             outcome.note = f"I asked for approval to run {call.action} (request {approval_id}). It has not been run."
@@ -212,12 +214,18 @@ class ToolExecutor:
 
     async def _run_child(self, call: ToolCall, outcome: Outcome) -> None:
         async def child() -> Child:
-            return Child(flow=call.target or "", input=call.arguments["input"])
+            caller = await db.off_loop(self.context.caller)()
 
-        ended = await self.context.call(call.key, child, step=call.step("use_tool"), request=call.request)
+            def on_start(child_id: UUID) -> None:
+                flow_tool.pass_on(caller, child_id, self.context.step.context.root_id)
+                self.context.withdraw_if_cancelled()
+
+            return Child(flow=call.target or "", input=call.arguments["input"], on_start=on_start)
+
+        ended = await self.context.call(call.key, child, step=call.step("use_tool"))
         outcome.execution_id, outcome.text = UUID(ended["execution_id"]), jsonvalues.dumps(ended)
 
     async def _ask_person(self, call: ToolCall, outcome: Outcome) -> None:
         ask = partial(db.off_loop(people.ask_person), self.context, call.arguments)
-        reply = await self.context.call(call.key, ask, step=call.step(call.entry.tool), request=call.request)
+        reply = await self.context.call(call.key, ask, step=call.step(call.entry.tool))
         outcome.text = jsonvalues.dumps(reply["answer"]) if reply["answer"] else "Nobody answered."

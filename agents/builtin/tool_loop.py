@@ -62,8 +62,7 @@ class _Loop:
 
     async def run(self) -> None:
         context, grant = self._context, self._context.request.grant
-        granted = grant and [{tool: only and sorted(only) for tool, only in grant.targets.items()}, grant.flows]
-        offered = await context.look_up("tools", self._offer, request=[context.request.agent, granted])
+        offered = await context.look_up("tools", self._offer)
         entries = [
             entry for entry in map(ToolsetEntry.model_validate, offered["tools"]) if not grant or entry.is_in(grant)
         ]
@@ -111,14 +110,11 @@ class _Loop:
                 raise QadraError("the model's reply is empty", code="empty_reply")
             return turn.as_json()
 
-        # The first turn's digest stands for the rest, which are all made again if it is.
-        first = [request.question, [vars(turn) for turn in request.history], request.model]
         turn = await context.call(
             f"turn-{number}",
             think,
             step={"name": "think", "kind": "model", "private": True, "note": self._shorten_history()},
             output=lambda turn: turn["text"],
-            request=[*first, self._definition.instructions, self._schema] if number == 1 else None,
         )
         return ModelTurn.from_json(turn)
 
@@ -172,7 +168,7 @@ class _Loop:
             if mismatch(value, schema) is None:
                 return value
         step = {"name": "format_output", "kind": "model", "private": True}
-        return await self._context.call("format_output", format_output, step=step, request=[answer, schema])
+        return await self._context.call("format_output", format_output, step=step)
 
 
 def _text_of(turn: ModelTurn) -> str:

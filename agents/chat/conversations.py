@@ -114,7 +114,12 @@ def _carry_provenance(conversation: Conversation, messages: list[MessageResponse
     runs = [message.run.id for message in messages if message.run]
     started = [execution.id for message in messages for execution in message.executions]
     if subject_ids := [*runs, *started]:
-        provenance.record([conversation.id], provenance.data_sources(subject_ids))
+        # A connection with no roles is left out, or to delete it would close every later request to all approvers.
+        with_roles = {provenance.connection(row.pk) for row in conversation.tenant.connections.all() if row.roles}
+        read = provenance.data_sources(subject_ids)
+        provenance.record(
+            [conversation.id], {each for each in read if each.kind == provenance.Kind.KNOWLEDGE or each in with_roles}
+        )
 
 
 def _history(messages: list[MessageResponse]) -> list[ChatMessage]:

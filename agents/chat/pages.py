@@ -12,7 +12,8 @@ from agents import access, catalog
 from agents.builtin import flow_tool
 from agents.chat import conversations, presenters
 from agents.chat.schemas import MessageResponse
-from agents.models.conversations import Conversation
+from agents.models.conversations import Conversation, Message
+from agents.runs.privacy import restore
 from agents.sources.sql.tools import databases
 from agents.tools.contract import Caller
 from approvals import access as approval_access
@@ -78,9 +79,14 @@ def _entries(actor: Actor, messages: list[MessageResponse]) -> list[dict[str, An
     executions = [execution for message in messages for execution in message.executions]
     waiting = [question.wait_id for execution in executions for question in execution.waiting[:MAX_LISTED]]
     items = {item.id: item for item in inbox.items(actor, waiting)}
-    asked = [approval.id for message in messages if message.run for approval in message.run.approvals]
+    asked = {approval.id: message.id for message in messages if message.run for approval in message.run.approvals}
     rows = list(approval_access.approvals(actor).filter(pk__in=asked))
     cards = {approval.id: ApprovalCard(approval) for approval in approval_presenters.approvals(actor, rows)}
+    questions = presenters.questions(
+        list(Message.objects.filter(pk__in=list(asked.values())).defer("content", "unscrubbed"))
+    )
+    for approval_id, card in cards.items():
+        card.approval.reason = restore(card.approval.reason, questions[asked[approval_id]])
     return [_entry(message, items, cards) for message in messages]
 
 

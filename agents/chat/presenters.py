@@ -7,6 +7,7 @@ from uuid import UUID
 from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, StartedExecution
 from agents.models.conversations import Conversation, Message, ReplyExecution
 from agents.runs import presenters as runs
+from agents.runs.privacy import restore
 from agents.runs.schemas import RunResponse
 from flows.graph.templates import as_text
 from flows.models import Execution
@@ -38,7 +39,11 @@ def message(actor: Actor, row: Conversation, message_id: UUID) -> MessageRespons
 
 def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
     """Present messages. Fetch them with `select_related("run")`, since a reply and its run are written together."""
-    runs_by_id = {run.id: run for run in runs.runs(actor, [row.run for row in rows if row.run])}
+    replies, asked = [row for row in rows if row.run], questions(rows)
+    runs_by_id = {
+        run.id: run if run.withheld else runs.with_fields(run, restore(run.as_json(), asked[row.id]) | row.unscrubbed)
+        for row, run in zip(replies, runs.runs(actor, [row.run for row in replies if row.run]), strict=True)
+    }
     reply_of = dict(ReplyExecution.objects.filter(message__in=rows).values_list("execution", "message"))
     found = Execution.objects.filter(pk__in=reply_of).defer("flow_snapshot").order_by("created_at")
     started = defaultdict(list)
@@ -47,10 +52,16 @@ def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
     return [_response(row, runs_by_id[row.run_id] if row.run_id else None, started[row.id]) for row in rows]
 
 
+def questions(rows: Sequence[Message]) -> dict[UUID, str]:
+    """Return, for each of a conversation's replies that has a run, the message that it answers."""
+    replies = {row.position - 1: row.id for row in rows if row.run_id}
+    asked = Message.objects.filter(conversation__in={row.conversation_id for row in rows}, position__in=replies)
+    return {replies[position]: content or "" for position, content in asked.values_list("position", "content")}
+
+
 def _response(row: Message, run: RunResponse | None, started: list[StartedExecution]) -> MessageResponse:
     status, error = ExecutionStatus.COMPLETED, None
     if run:
-        run = run if run.withheld else runs.with_fields(run, row.unscrubbed)
         status, error = ExecutionStatus(run.status), run.error
     elif started:
         status, error = started[0].status, started[0].error

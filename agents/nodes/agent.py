@@ -1,7 +1,7 @@
 from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -18,8 +18,11 @@ from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.llm import chat_messages
 from flows.nodes.output_schema import OutputSchema
 from qadra.core.actors import Actor
+from qadra.core.errors import QadraError
 from qadra.core.schemas import parse
+from qadra.llm.completion import ChatMessage
 
+_BUILT_IN = tuple(definition.name for definition in catalog.BUILT_IN)
 _OF_A_TOOL_LOOP = ("instructions", "tools", "max_turns", "output_schema")
 
 
@@ -51,7 +54,7 @@ class Agent(Node):
         None,
         pattern=r"^[A-Za-z0-9_-]{1,64}$",
         description="In place of instructions: `data`, `knowledge`, `ops`, `supervisor`, or one of the tenant's own.",
-        examples=[definition.name for definition in catalog.BUILT_IN],
+        examples=list(_BUILT_IN),
     )
     connection: Annotated[Name | None, widget("connection")] = Field(
         None, description="The database to ask, if there are several, or a connection that is only for some roles."
@@ -67,7 +70,7 @@ class Agent(Node):
     def _has_one_agent(self) -> Self:
         if not (self.agent or self.instructions or self.tools):
             raise ValueError('it needs "instructions" and "tools", or else an "agent"')
-        if self.agent in [definition.name for definition in catalog.BUILT_IN]:
+        if self.agent in _BUILT_IN:
             for name in (name for name in _OF_A_TOOL_LOOP if _is_given(getattr(self, name))):
                 raise ValueError(f'the agent "{self.agent}" follows fixed steps, so it takes no "{name}"')
         self._grant  # noqa: B018 - which refuses a name that can never work
@@ -76,7 +79,8 @@ class Agent(Node):
     @cached_property
     def _grant(self) -> Grant | None:
         """What the node's `tools` give, or None if the agent has its own."""
-        return grants.parse(self.tools or (), self.connection) if self.tools or not self.agent else None
+        is_given = self.tools is not None and self.agent not in _BUILT_IN
+        return grants.parse(self.tools or (), self.connection) if is_given or not self.agent else None
 
     def connection_names(self) -> frozenset[str]:
         return self._grant.connections if self._grant else super().connection_names()
@@ -90,24 +94,49 @@ class Agent(Node):
     def run(self, step: Step) -> Awaitable[Done]:
         if step.context.is_agent_run:
             return self._ask(*direct_runs.load(step))
+        try:
+            return self._ask_in_flow(step, self._render(step))
+        except QadraError as error:  # it counts only if the inputs have not been recorded
+            return self._ask_in_flow(step, error)
+
+    def _render(self, step: Step) -> dict[str, Any]:
         scope = step.scope
+        return {
+            "question": parse(asking.AskRequest, {"question": self.prompt.render(scope)}).question,
+            "history": [vars(turn) for turn in chat_messages(self.messages.render(scope))] if self.messages else [],
+            "instructions": self.instructions.render(scope) if self.instructions else "",
+            "model": self.model.render(scope) if self.model else "",
+            "max_turns": self.max_turns.render(scope) if self.max_turns else None,
+        }
+
+    async def _ask_in_flow(self, step: Step, rendered: dict[str, Any] | QadraError) -> Done:
+        """Ask with the inputs that the step began with, since another branch may change state while it waits."""
+
+        def inputs() -> dict[str, Any]:
+            if isinstance(rendered, QadraError):
+                raise rendered
+            return rendered
+
+        # After an edit, every call is made again if any of this has changed. A new limit on turns changes nothing.
+        current = {} if isinstance(rendered, QadraError) else rendered
+        options = [self.agent, self.tools, self.connection, self.output_schema]
+        given = await step.call(
+            "inputs", inputs, request=[current | {"max_turns": None}, options], about={"hidden": True}
+        )
         request = RunRequest(
             # Approvers are told who asks, so an agent lends its name only if it has its own tools.
             agent=self.agent if self.agent and not self._grant else f"node:{step.node_id}"[:64],
-            question=parse(asking.AskRequest, {"question": self.prompt.render(scope)}).question,
+            question=given["question"],
             connection=self.connection,
-            history=chat_messages(self.messages.render(scope)) if self.messages else (),
-            model=(self.model.render(scope) or None) if self.model else None,
+            history=[ChatMessage(**turn) for turn in given.get("history", ())],
+            model=given.get("model") or None,
             grant=self._grant,
         )
         function = catalog.function_of(self.agent) if self.agent else ToolLoop()
         if isinstance(function, ToolLoop):
-            instructions = (self.instructions.render(scope) or None) if self.instructions else None
-            max_turns = self.max_turns.render(scope) if self.max_turns else None
-            function = replace(
-                function, instructions=instructions, max_turns=max_turns, output_schema=self.output_schema
-            )
-        return self._ask(RunContext(step, request, Vault()), function)
+            instructions, turns = given.get("instructions") or None, (current or given).get("max_turns")
+            function = replace(function, instructions=instructions, max_turns=turns, output_schema=self.output_schema)
+        return await self._ask(RunContext(step, request, Vault()), function)
 
     async def _ask(self, context: RunContext, function: AgentFunction) -> Done:
         ending = await running.execute(context, function)

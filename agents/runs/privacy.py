@@ -33,6 +33,11 @@ class Scrubber:
         return self(value) if key in ("answer", "error", "sql", "columns", "rows") else value
 
 
+def restore(value: Any, question: str) -> Any:
+    """Put the question back into a scrubbed value, for whoever asked it. Where it had been escaped, it is not now."""
+    return jsonvalues.replace_all(value, [PLACEHOLDER], question)
+
+
 class Vault:
     """Keeps values for the journal. This one leaves them as they are: a flow's state holds its question anyway."""
 

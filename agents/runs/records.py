@@ -43,6 +43,10 @@ def begin(run_id: UUID, journal_id: UUID, node_id: str, visit: int = 1, **fields
         provenance.record([run.id], owner | provenance.data_sources([run.parent_id]))  # it has the chat's history
 
 
+def keep_outcome(run_id: UUID, outcome: dict[str, Any]) -> None:
+    Run.objects.filter(pk=run_id, completed_at=None).update(outcome=outcome)
+
+
 def close(
     run_id: UUID, status: RunStatus, *, outcome: dict[str, Any] | None = None, error: str = "", code: str = ""
 ) -> Run | None:
@@ -54,7 +58,7 @@ def close(
         close(child_id, RunStatus.CANCELLED)
     run.status, run.error, run.error_code, run.completed_at = status, error, code, timezone.now()
     [trace] = traces.read([run])
-    run.trace, run.usage, run.outcome = trace.steps, trace.usage.as_json(), trace.outcome | (outcome or {})
+    run.trace, run.usage, run.outcome = trace.steps, trace.usage.as_json(), trace.outcome | (outcome or run.outcome)
     run.save(update_fields=["status", "error", "error_code", "completed_at", "trace", "usage", "outcome"])
     transaction.on_commit(lambda: metrics.record_end(run))
     return run

@@ -82,6 +82,8 @@ class AgentCaller(Caller):
     """The execution that runs the agent. Only if that is a flow's does the agent have a flow's authority."""
     subject_ids: tuple[UUID, ...]
     """The execution's root, the run, and its parent: each has drawn on what the call reads."""
+    current_actor: Callable[[], Actor]
+    """Reads the actor's roles as they are now, since a run can last for days."""
     grant: Grant | None = None
     reply: ChatReply | None = None
 

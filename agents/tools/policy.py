@@ -22,6 +22,8 @@ from qadra.core.errors import Forbidden, Invalid, QadraError
 
 log = logging.getLogger(__name__)
 
+NOT_KEPT = "The call succeeded, but its result was lost with its worker."
+
 
 @dataclass(frozen=True)
 class AvailableTool:
@@ -76,7 +78,7 @@ async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: U
         tool, target, arguments = approval.tool, approval.target, approval.arguments
         return await call(caller, tool, target, arguments, approval_id=approval.id, idempotency_key=idempotency_key)
     if approval.outcome == ActionOutcome.SUCCEEDED:
-        return approval.result
+        return NOT_KEPT if approval.result is None and isinstance(caller, AgentCaller) else approval.result
     if approval.outcome == ActionOutcome.FAILED:
         raise ToolError(approval.error)
     await db.off_loop(uses.record)(approval.id, ActionOutcome.UNKNOWN, error="its worker was lost while it ran")
@@ -108,6 +110,8 @@ def request_approval(
 
 
 def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
+    if isinstance(recorder.caller, AgentCaller):
+        recorder.caller = replace(recorder.caller, actor=recorder.caller.current_actor())
     caller = recorder.caller
     permit = permits.permit(caller, recorder.tool, recorder.target, arguments)
     recorder.is_known = True

@@ -18,3 +18,9 @@ def record(caller: Caller, sources: Iterable[Source]) -> None:
 def so_far(caller: AgentCaller) -> set[Source]:
     """Return the knowledge and the connections that an agent has read: itself, in its flow, or through flows."""
     return provenance.data_sources(caller.subject_ids)
+
+
+def restricting_people(caller: AgentCaller) -> set[Source]:
+    """Return the sources that a member must be able to read, to be shown this agent's words."""
+    history = provenance.sources([caller.reply.conversation_id]) if caller.reply else set()
+    return provenance.restricting(so_far(caller) | history)

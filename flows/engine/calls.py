@@ -72,19 +72,18 @@ class Calls:
 
     def _begin_wait(self, step: Step, waiting: Waiting) -> None:
         key, wait = waiting.key, waiting.wait
-        if isinstance(wait, Ask):
-            self._steps.ask(step, wait, key=key)
-        elif isinstance(wait, Sleep):
-            self._steps.wait(step, key=key, kind="timer", until=wait.until)
-        else:
-            try:
-                if not self._children.start_call(step, key, wait):
-                    self._scheduler.drop(step.node_id)  # the next worker finds the call open, and makes it again
-            except RailExceeded:
-                raise
-            except QadraError as error:
-                failure: dict[str, Any] = {"error": storable(error.message), "code": error.code}
-                self._record(events.CallFailed(node_id=step.node_id, visit=step.visit, key=key, **failure))
+        try:
+            if isinstance(wait, Ask):
+                self._steps.ask(step, wait, key=key)
+            elif isinstance(wait, Sleep):
+                self._steps.wait(step, key=key, kind="timer", until=wait.until)
+            elif not self._children.start_call(step, key, wait):
+                self._scheduler.drop(step.node_id)  # the next worker finds the call open, and makes it again
+        except RailExceeded:
+            raise
+        except QadraError as error:
+            failure: dict[str, Any] = {"error": storable(error.message), "code": error.code}
+            self._record(events.CallFailed(node_id=step.node_id, visit=step.visit, key=key, **failure))
 
     def _outcome(self, wait: CallWait) -> dict[str, Any] | None:
         """Return the fields of the event that ends a waiting call, or None if it must wait on."""

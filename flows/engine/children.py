@@ -1,6 +1,7 @@
 """Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -59,6 +60,7 @@ class Children:
         self._steps.wait(step, key=key, kind="children", flow_id=snapshot.flow_id, flow_version=snapshot.version)
         self._writer.record(events.ChildStarted(node_id=step.node_id, index=0, child_id=execution.id, key=key))
         self._writer.add_children(step.node_id, [execution])
+        self._writer.on_commit(partial(child.on_start, execution.id))
         return True
 
     def result_of_call(self, wait: events.NodeWaiting, child_id: UUID) -> dict[str, Any] | None:

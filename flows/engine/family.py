@@ -95,10 +95,11 @@ def resume(execution_ids: list[UUID]) -> None:
 def cancel_locked(execution_ids: Iterable[UUID], *, by: str | None = None) -> None:
     for execution_id in execution_ids:
         if head := heads.read(execution_id, lock=True):
-            progress, _ = journal.load(Execution.objects.defer("flow_snapshot", "input").get(pk=execution_id))
+            execution = Execution.objects.defer("flow_snapshot", "input").get(pk=execution_id)
+            progress, _ = journal.load(execution)
             journal.append(head, [cancelled := events.FlowCancelled(by=by)])
             progress.apply(cancelled)
-            finish(head, progress)
+            finish(head, execution, progress)
             dispatch.nudge_on_commit(execution_id)
 
 
@@ -108,7 +109,7 @@ def abandon(waits: list[CallWait]) -> None:
     cancel_locked(wait.child_id for wait in waits if wait.child_id)
 
 
-def finish(head: Head, progress: Progress) -> None:
+def finish(head: Head, execution: Execution, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
     db.update(Execution, head.pk, **progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
     if any(node["status"] == "cancelled" for node in progress.node_states.values()):
@@ -116,7 +117,8 @@ def finish(head: Head, progress: Progress) -> None:
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     heads.delete(head)
     signals.execution_ended.send(Execution, execution_id=head.pk, progress=progress)
-    metrics.ended(progress.status)
+    if not execution.is_agent_run:  # which has metrics of its own
+        metrics.ended(progress.status)
 
 
 def open_question(execution: Execution, wait: events.NodeWaiting) -> None:

@@ -43,6 +43,9 @@ class Writer:
     def commit(self) -> None:
         """Store what has been recorded."""
 
+    def check_question(self, role: str | None, kind: str) -> None:
+        """Raise an error if a question must not be put to this role."""
+
     def expire(self, event: WaitExpired) -> None:
         """Close a question by its expiry, unless an answer comes first."""
 

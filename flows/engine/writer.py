@@ -9,6 +9,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
+from flows import signals
 from flows.engine import creation, dispatch, events, family, heads, journal, leases, metrics
 from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
@@ -60,8 +61,11 @@ class JournalWriter(Writer):
                 head.due = time.time() + settings.QADRA_LEASE_SECONDS
                 heads.save(head, "seq", "due", "takeovers")
                 return
-            family.finish(head, self.progress)
+            family.finish(head, self.execution, self.progress)
             self._wake_parent()
+
+    def check_question(self, role: str | None, kind: str) -> None:
+        signals.question_opening.send(Execution, execution=self.execution, role=role, kind=kind)
 
     def expire(self, event: events.WaitExpired) -> None:
         self.commit()

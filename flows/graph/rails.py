@@ -34,7 +34,7 @@ class RailExceeded(Invalid):
 @dataclass(frozen=True, kw_only=True)
 class Rails:
     steps: int = 10_000
-    calls: int = 10_000
+    calls: int = 100_000
     loop_rounds: int = 1_000
     depth: int = 10
     children: int = 10_000

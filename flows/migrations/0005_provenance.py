@@ -18,9 +18,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "subject_id",
-                    models.UUIDField(
-                        help_text="A root execution, a run, a conversation, or what an agent asked people."
-                    ),
+                    models.UUIDField(help_text="An execution, a run, a conversation, or what an agent asked people."),
                 ),
                 (
                     "kind",
@@ -30,6 +28,10 @@ class Migration(migrations.Migration):
                             ("connection", "The id of a connection"),
                             ("execution", "The id of an execution"),
                             ("owner", "The id of the one user whom it is for"),
+                            (
+                                "in_input",
+                                "The kind and value of a source that a model may have put into an execution's input",
+                            ),
                         ],
                         max_length=16,
                     ),

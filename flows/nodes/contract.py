@@ -96,6 +96,8 @@ class Child:
 
     flow: str
     input: Mapping[str, Any]
+    on_start: Callable[[UUID], object]
+    """A callback that is given the child's id, in the transaction that makes it."""
 
 
 class ImplicitInput(dict[str, Any]):

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from pydantic import Field, StringConstraints, model_validator
 
+from flows import signals
 from flows.graph.keys import Name, widget
 from flows.graph.templates import Scope, Text, Value, as_text
 from flows.nodes.basic import Object
@@ -144,6 +145,7 @@ class Http(Node):
         connection = connections.named(step.context.tenant_id, self.connection)
         if refusal := self.connection_refusal(connection.name, connection.kind):
             raise NodeError(refusal)
+        signals.connection_used.send(Http, root_id=step.context.root_id, connection=connection)
         return connections.credentials(connection)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from uuid import UUID
 
-from flows.models import Provenance
+from flows.models import Execution, Provenance
 from qadra.core import db
 from qadra.core.models import Connection
 
@@ -35,6 +35,17 @@ def execution(execution_id: UUID | None) -> Source:
 def owner(user_id: int | None) -> Source:
     """Return the source that keeps a subject to one user or, with None, to the system administrator."""
     return Source(Kind.OWNER, str(user_id or ""))
+
+
+def in_input(found: Iterable[Source]) -> set[Source]:
+    """Return the record that a model which had read these sources wrote an execution's input."""
+    return {Source(Kind.IN_INPUT, f"{kind}:{value}") for kind, value in found}
+
+
+def of_input(row: Execution) -> set[Source]:
+    """Return what a model had read when it wrote the input of this execution, or of one of its ancestors."""
+    recorded = sources([*row.ancestor_ids, row.id], Kind.IN_INPUT)
+    return {Source(*value.split(":", 1)) for _, value in recorded}
 
 
 def record(subject_ids: Iterable[UUID], sources: Iterable[Source]) -> None:

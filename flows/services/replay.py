@@ -100,7 +100,9 @@ def _save_replay(
             builder.save(replay)
             if not Execution.objects.filter(pk=origin.pk).update(is_origin=True):
                 raise NotFound("there is no such execution")
-            provenance.record([replay.execution.id], provenance.sources([origin.id]))
+            read = provenance.by_subject(each.origin_id for each in replay.family())
+            for each in replay.family():
+                provenance.record([each.execution.id], read[each.origin_id])
             requesters.record_replay(actor, origin, replay.execution)
             signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution)
     except IntegrityError:

@@ -76,7 +76,8 @@ def _read(actor: Actor, execution: Execution, after: int) -> tuple[ExecutionStat
 
 
 def _visible(actor: Actor, execution: Execution, tokens: list[subscribers.TextDelta]) -> list[subscribers.TextDelta]:
-    if access.withheld(actor, [execution]):
+    is_starter = actor.is_system or actor.is_user(execution.started_by_id)
+    if (execution.is_agent_run and not is_starter) or access.withheld(actor, [execution]):  # tokens are not scrubbed
         return []
     are_calls_hidden = any(token.is_of_call for token in tokens) and access.withheld(actor, [execution], calls=True)
     return [token for token in tokens if not (are_calls_hidden and token.is_of_call)]

@@ -12,10 +12,14 @@ from flows.services import provenance
 from flows.services.provenance import Kind, Source
 from qadra import connections
 from qadra.core.actors import OPERATOR, USER, Actor
-from qadra.core.models import Tenant
+from qadra.core.errors import Forbidden
+from qadra.core.models import Member, Tenant
 
 SourceCheck = Callable[[Actor, Collection[str]], Iterable[str]]
 """A function that is given the values of some sources of one kind, and returns those that the actor may not read."""
+
+NO_READER = "no_reader"
+"""The code of the error that says that nobody who could be asked may read what an agent has read."""
 
 EXECUTION_COLUMNS = ("root_id", "started_by", "is_agent_run")
 """The columns that `of_execution` reads."""
@@ -45,7 +49,8 @@ def withheld(actor: Actor, contents: Collection[Contents]) -> set[UUID]:
     recorded = provenance.by_subject(each.subject_id for each in contents if each.is_open)
     needed: dict[UUID, set[Source]] = defaultdict(set)
     for each in contents:
-        waived = (Kind.CONNECTION, Kind.EXECUTION) if each.is_granted else ()
+        waived: tuple[str, ...] = (Kind.CONNECTION, Kind.EXECUTION) if each.is_granted else ()
+        waived += (Kind.IN_INPUT,)  # it bears only on the execution's questions
         needed[each.subject_id].update(each.also_from)
         needed[each.subject_id].update(
             source for source in recorded.get(each.subject_id, ()) if source.kind not in waived
@@ -75,6 +80,17 @@ def of_execution(actor: Actor, execution: Execution, *, calls: bool = False) -> 
 def stranger(tenant: Tenant, role: str) -> Actor:
     """Return a member who has one role and no part in anything. What they may see, all holders of that role may."""
     return Actor(tenant=tenant, user=User(pk=0), roles=frozenset({USER, role}))
+
+
+def require_reader(tenant: Tenant, sources: Collection[Source], role: str, *, excluded: Collection[str] = ()) -> None:
+    """Refuse a request that would wait for nobody, since its sources are closed to all who hold its role."""
+    if not unreadable(stranger(tenant, role), sources):
+        return
+    members = Member.objects.filter(tenant=tenant, user__is_active=True).select_related("tenant", "user")
+    holders = (actor for actor in map(Actor.of, members) if actor.holds(role) and actor.name not in excluded)
+    if all(unreadable(actor, sources) for actor in holders):
+        message = f"nobody was asked, since no other member with the role {role} may read all that the agent has read"
+        raise Forbidden(message, code=NO_READER)
 
 
 def add_check(kind: str, check: SourceCheck) -> None:

@@ -1,16 +1,23 @@
 """Who is acting, and what their roles allow."""
 
+import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.contrib.auth.models import User
 
+from qadra.core import db
 from qadra.core.errors import Forbidden, Invalid
 from qadra.core.models import Member, Tenant
 
 USER, OPERATOR, APPROVER, ADMIN = BUILT_IN_ROLES = ("user", "operator", "approver", "admin")
 COMMAND_LINE = "command line"
+
+_ROLES_QUERY = (
+    "SELECT roles FROM members JOIN auth_user ON auth_user.id = user_id "
+    "WHERE tenant_id = %s AND user_id = %s AND is_active"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +42,14 @@ class Actor:
     def of(cls, member: Member, *, limit_to: Iterable[str] = ()) -> "Actor":
         roles = _with_implied(member.roles)
         return cls(tenant=member.tenant, user=member.user, roles=roles & (_with_implied(limit_to) or roles))
+
+    def with_current_roles(self) -> "Actor | None":
+        """Return this actor with only those of their roles that they still hold, or None if they are no member now."""
+        if self.user is None:
+            return self
+        for (roles,) in db.sql(_ROLES_QUERY, self.tenant.pk, self.user.pk):
+            return replace(self, roles=self.roles & _with_implied(json.loads(roles)))
+        return None
 
     @property
     def name(self) -> str | None:

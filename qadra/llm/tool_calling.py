@@ -12,6 +12,9 @@ from qadra.llm import providers
 from qadra.llm.completion import Listener, Prompt
 from qadra.llm.dialogue import Exchange, ModelTurn, ToolRequest, ToolSpec
 
+MAX_ARGUMENT_DEPTH = 64
+"""Well below the depth of JSON that can be stored, since a journal holds the arguments within a turn."""
+
 
 async def next_turn(
     name: str, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
@@ -39,7 +42,7 @@ def _messages(exchange: Exchange) -> list[messages.ModelMessage]:
 
 def _call(part: messages.ToolCallPart) -> ToolRequest:
     try:
-        value = jsonvalues.loads(part.args_as_json_str())
+        value = jsonvalues.loads(part.args_as_json_str(), max_depth=MAX_ARGUMENT_DEPTH)
     except Invalid:
         value = None
     return ToolRequest(id=part.tool_call_id, name=part.tool_name, arguments=value if isinstance(value, dict) else None)

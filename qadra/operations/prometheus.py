@@ -49,7 +49,8 @@ class _InstallationCollector(Collector):
 
     def collect(self) -> Iterator[Any]:
         yield from metrics.families()
-        counts = dict(Head.objects.values_list("execution__status").annotate(Count("pk")))
+        of_flows = Head.objects.filter(execution__is_agent_run=False)
+        counts = dict(of_flows.values_list("execution__status").annotate(Count("pk")))
         unfinished = GaugeMetricFamily("qadra_executions", "Unfinished executions.", labels=["status"])
         for status in (ExecutionStatus.PENDING, ExecutionStatus.RUNNING, ExecutionStatus.PAUSED):
             unfinished.add_metric([status.value], counts.get(status.value, 0))

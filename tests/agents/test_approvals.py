@@ -1,10 +1,14 @@
 """An agent waits for the approval of a risky call, and then goes on."""
 
+from threading import Event
+
 import pytest
 
+from agents.builtin import context
 from agents.models.custom_agents import Agent
 from agents.models.tools import ToolRule
 from flows.engine import leases
+from qadra import connections
 from tests.agents.conftest import (
     BROKEN,
     COUNT,
@@ -21,8 +25,8 @@ from tests.agents.conftest import (
 )
 from tests.agents.test_conversations import say, talk
 from tests.flows.test_retry import fork, retry
-from tests.graphs import line, node
-from tests.notices.conftest import mail, settled  # noqa: F401
+from tests.graphs import asks, graph, line, node, sets
+from tests.notices.conftest import mail, public_url, settled  # noqa: F401
 from tests.pages.conftest import visit
 from tests.services import eventually
 
@@ -267,3 +271,79 @@ def test_a_webhook_gets_no_text_that_some_of_its_role_may_not_read(tess, member,
         settled()
     eventually(lambda: len(service.calls("/hook")) == 2)
     assert [bool(call.json()["prompt"]) for call in service.calls("/hook")] == [True, False]
+
+
+@pytest.mark.parametrize("in_flow", [False, True])
+def test_a_flow_that_it_starts_asks_only_those_who_may_read_what_it_has(tess, member, approver, model, in_flow):
+    def escalate():
+        model.replies = [[READINGS[0]], [("escalate", {"text": "a zebra"})], "Hm."]
+        return tess.run(in_node) if in_flow else ask(tess, "helper")
+
+    takes_text, asks_for_it = node("Start", inputs=[{"name": "text"}]), node("Approval", message="{{ text }}")
+    tess.save(graph("start>ok:approved>end", start=takes_text, ok=asks_for_it), name="escalate")
+    Agent.objects.update(tools=["knowledge_search", "run_flow"])
+    in_node = line(node("Agent", prompt="Well?", tools=["knowledge_search", "escalate"]))
+    escalate()
+    assert "nobody was asked" in told(model)
+    fay = member("fay", "approver", "finance")
+    escalate()
+    assert ["zebra" in str(who.get("/approvals")) for who in (fay, approver)] == [True, False]
+
+
+def test_what_its_flow_read_from_a_restricted_service_restricts_its_request(tess, approver, model, service):
+    connections.save(tess.tenant, "hr", service.url, roles=["finance"])
+    model.replies = [[refund(1)], "Hm."]
+    assert "nobody was asked" in tess.run(line(node("Http", connection="hr"), SUPPORT))["output"]["n2"]["answer"]
+
+
+def test_deleting_an_open_connection_does_not_close_a_conversations_requests(operator, own, database, ledger, model):
+    database(), own("sql_query", "refund")
+    model.replies = [[("sql_query", {"target": "zoo", "sql": COUNT})], "Three.", [refund(1)]]
+    say(operator, conversation := talk(operator, agent="helper"))
+    operator.tenant.connections.all().delete()
+    assert say(operator, conversation)["status"] == "running"
+
+
+def test_a_chats_message_is_scrubbed_from_a_reason_for_all_but_its_owner(operator, approver, own, ledger, model):
+    own("note", "refund")
+    model.replies = [[note("United Kingdom")], [refund(1, "They said United Kingdom.")]]
+    reply = say(operator, conversation := talk(operator, agent="helper"), "United Kingdom")
+    assert pending(approver)[1]["reason"] == "They said [the question]."
+    assert "[the question]" not in str(reply)
+    assert "They said United Kingdom." in visit(operator).get(f"/chat/{conversation.rpartition('/')[2]}/").words
+
+
+def test_a_request_that_opens_just_after_its_runs_cancel_is_withdrawn(operator, approver, ledger, model, monkeypatch):
+    monkeypatch.setattr(context, "CANCEL_POLL_SECONDS", 3)
+    cancelled = Event()
+    model.default = lambda asked: cancelled.wait(30) and [refund(1)]
+    execution = operator.start(line(SUPPORT))
+    [run] = eventually(lambda: model.requests and operator.get("/runs")["results"])
+    operator.post(f"/runs/{run['id']}/cancel")
+    cancelled.set()
+    assert (operator.until(execution, lambda now: now["completed_at"])["status"], pending(approver)) == ("failed", {})
+
+
+def test_it_goes_on_with_the_prompt_that_it_began_with(operator, approver, ledger, model):
+    model.replies = [[refund(1)], "Done."]
+    agent = node("Agent", prompt="Refund {{ order.id }}", tools=["refund"])
+    flow = graph("start>agent>end start>ask>swap>end2", agent=agent, ask=asks(), swap=sets(order="gone"))
+    execution = operator.answer(operator.run(flow, {"order": {"id": 7}}), node_id="ask")
+    decide(approver, pending(approver)[1]["id"])
+    assert (operator.rested(execution)["status"], told(model).startswith("Refund 7")) == ("completed", True)
+
+
+def test_agents_in_a_loop_and_in_a_map_each_make_their_own_call_once(operator, approver, ledger, model):
+    model.default = lambda asked: (
+        "Done." if (last := asked["messages"][-1])["role"] == "tool" else [refund(last["content"])]
+    )
+    agent = node("Agent", prompt="{{ item }}", tools=["refund"])
+    each = node("Map", items=["c", "d"], flow=line(agent))
+    execution = operator.run(
+        graph("start>l:body>agent>l l:done>each>end", l=node("Loop", items=["a", "b"]), agent=agent, each=each)
+    )
+    while execution["status"] == "paused":
+        decide(approver, execution["waiting"][0]["wait_id"])
+        execution = operator.rested(execution)
+    assert (execution["error"], sorted(ledger.entries)) == (None, list("abcd"))
+    assert execution["usage"]["total_tokens"] == 8 * 18

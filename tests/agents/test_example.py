@@ -13,7 +13,7 @@ def test_the_support_agent_looks_up_the_order_and_waits_before_it_refunds(user, 
     assert request["prompt"] == "Refund order 14 of the demo shop in full.\n\nIt broke."
     decide(approver, request["wait_id"])
     assert user.rested(paused)["output"] == {"answer": "It is refunded."}
-    assert all(words in told(model) for words in ('["paid",78]', '"refunded":78'))
+    assert all(words in told(model) for words in ('["paid",78.0]', '"refunded":78'))
 
 
 def test_the_demo_shop_refunds_only_an_order_that_is_paid(operator, approver):

@@ -1,5 +1,7 @@
 """An agent that is defined in its node."""
 
+import json
+
 import pytest
 
 from tests.agents.conftest import COUNT, decide, document, note, offered, refund, told
@@ -160,7 +162,7 @@ def test_a_flow_test_replays_its_calls_with_no_model_and_notices_a_change(operat
     execution = operator.run(flow := operator.save(agent("note", "refund", output_schema=VERDICT)))
     decide(approver, pending(approver)[2]["id"])
     case = operator.post(f"/flows/executions/{operator.rested(execution)['id']}/save-test")
-    assert "turn-1/1-note" in case["results"]["n1"][0]["calls"]
+    assert "turn-1/1-note" in case["content"]["results"]["n1"][0]["calls"]
 
     def differences():
         [result] = operator.post(f"/flows/{flow['id']}/test")["results"]
@@ -172,3 +174,23 @@ def test_a_flow_test_replays_its_calls_with_no_model_and_notices_a_change(operat
     redraw(operator, flow, agent("note", "refund", output_schema=VERDICT, max_turns=2))
     assert "after 2 turns" in differences()
     assert (len(model.requests), ledger.entries, len(approver.get("/approvals")["results"])) == (3, [1, 2], 1)
+
+
+def test_what_it_gives_a_child_from_a_restricted_connection_is_only_for_its_starter(member, operator, database, model):
+    database("payroll", roles=["finance"])
+    tess = member("tess", "operator", "finance")
+    tess.save(line(), name="log")
+    model.replies = [[("sql_query", {"sql": "SELECT name FROM pets"})], [("log", {"text": "Rex"})], "Done."]
+    children = f"/flows/executions?parent={tess.run(agent('sql_query:payroll', 'log'))['id']}"
+    assert ["Rex" in str(who.get(children)) for who in (tess, operator)] == [True, False]
+
+
+def test_an_empty_list_of_tools_replaces_a_custom_agents_own(operator, own, ledger, model):
+    own("note")
+    operator.run(line(node("Agent", agent="helper", prompt="Well?", tools=[])))
+    assert offered(model) == {}
+
+
+def test_arguments_that_are_nested_too_deeply_are_told_to_the_model(operator, ledger, model):
+    model.replies = [[note(json.loads("[" * 98 + "]" * 98))], "I could not."]
+    assert (operator.run(agent("note"))["output"]["n1"]["answer"], ledger.calls) == ("I could not.", [])

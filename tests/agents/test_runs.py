@@ -1,12 +1,15 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, Thread
+from uuid import UUID
 
 from django.db import connection
 
 from agents import public
 from agents.models.runs import RunKey
-from tests.agents.conftest import COUNT, ask, by_step, decide, document, ended, note, refund, told
+from flows.engine.streaming import subscribers
+from tests.agents.conftest import COUNT, ask, by_step, decide, document, ended, note, refund, streamed, told
+from tests.graphs import line, node
 from tests.pages.conftest import visit
 from tests.services import eventually
 from tests.standins.base import Reply
@@ -109,3 +112,26 @@ def test_a_running_run_shows_its_steps_and_can_be_cancelled(operator, model):
     over.set()
     assert (ended["status"], ended["answer"]) == ("cancelled", None)
     operator.post(f"/runs/{run['id']}/cancel", expect=409)
+
+
+def test_a_cancelled_run_keeps_what_it_had_found(operator, database, model):
+    database()
+    over, model.replies = Event(), [COUNT]
+    model.default = lambda asked: over.wait(60) and "Too late."
+    operator.start(line(node("Agent", agent="data", prompt="How many?")))
+    [run] = eventually(lambda: [run for run in operator.get("/runs")["results"] if len(run["trace"]) == 4])
+    assert operator.post(f"/runs/{run['id']}/cancel")["rows"] == [[3]]
+    over.set()
+
+
+def test_only_its_asker_hears_a_runs_tokens(user, operator, own, model):
+    own()
+    listening = Event()
+    model.default = lambda asked: listening.wait(30) and f"You asked: {QUESTION}"
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: (ask(user, "helper", QUESTION), connection.close()))
+        [run] = eventually(lambda: operator.get("/runs")["results"])
+        run_id = UUID(run["id"])
+        Thread(target=lambda: eventually(lambda: subscribers.has_subscribers(run_id)) and listening.set()).start()
+        events = streamed(operator, f"/flows/executions/{run['id']}/events", None, method="GET")
+    assert (events[-1]["data"], "Zebedee" in str(events)) == ({"status": "completed"}, False)

@@ -203,4 +203,6 @@ def test_a_password_signs_in_and_the_admin_shows_every_kind_of_record(upgraded):
         pages = {path: ada.get(path) for path in lists}
         assert {path: page.status_code for path, page in pages.items() if page.status_code != 200} == {}
         assert "librarian" in pages["/admin/agents/agent/"].text
+        [librarian] = re.findall(r"/admin/agents/agent/[\w-]+/change/", pages["/admin/agents/agent/"].text)
+        assert re.search(r'name="files_and_stops"[^>]* checked', ada.get(librarian).text)
         assert "helpdesk" in pages["/admin/core/auditentry/"].text

@@ -114,6 +114,11 @@ def chats_with_an_agent(world, who):
     who.say("Fix checkout", agent="fixer")
 
 
+def runs_an_inline_agent(world, who):
+    model_calls(world, "restart_container", target="checkout")
+    who.run(world.author.save(line(node("Agent", prompt="Fix checkout", tools=["restart_container"]))))
+
+
 def runs_an_agent_node(world, who):
     model_calls(world, "restart_container", target="checkout")
     who.run(world.author.save(line(node("Agent", agent="fixer", prompt="Fix checkout"))))
@@ -222,6 +227,7 @@ WAYS = [
 
     ("ask an agent", asks_an_agent,                                              WAITS,   NOTHING, NOTHING, WAITS),
     ("chat with an agent", chats_with_an_agent,                                  WAITS,   NOTHING, NOTHING, WAITS),
+    ("run an agent that is defined in its node", runs_an_inline_agent,           WAITS,   WAITS,   WAITS,   WAITS),
     ("run an Agent node", runs_an_agent_node,                                    WAITS,   WAITS,   WAITS,   WAITS),
 
     ("add a schedule", schedules,                                                WAITS,   403,     403,     WAITS),

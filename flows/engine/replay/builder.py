@@ -30,6 +30,7 @@ class FlowEdited(Exception):
 
 @dataclass(kw_only=True)
 class Replay:
+    origin_id: UUID
     execution: Execution
     entries: History = field(default_factory=list)
     children: list["Replay"] = field(default_factory=list)
@@ -101,7 +102,7 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
     old, new = _definition(Snapshot.from_execution(origin)), _definition(snapshot)
     if (is_edited := old.meaning() != new.meaning()) and not options.edited:
         raise FlowEdited
-    replay = Replay(execution=snapshot.build_row(origin.input, **fields))
+    replay = Replay(origin_id=origin.id, execution=snapshot.build_row(origin.input, **fields))
     if options.edited and (index := first_sign_off(entries)) is not None:
         replay.asks_again, entries = entries[index].event.node_id, entries[:index]  # type: ignore[attr-defined]
     omitted, open_steps = set[int](), history.unfinished(entries)

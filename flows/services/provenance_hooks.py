@@ -1,0 +1,32 @@
+"""Keeping provenance for the engine and the nodes, which stand below it and so send signals."""
+
+from typing import Any
+from uuid import UUID
+
+from flows import signals
+from flows.models import Execution, Question
+from flows.services import provenance, requesters, visibility
+from qadra.core.models import Connection
+
+
+def install() -> None:
+    signals.connection_used.connect(_record_connection)
+    signals.question_opening.connect(_require_reader)
+    signals.question_opened.connect(_restrict_question)
+
+
+def _record_connection(root_id: UUID, connection: Connection, **_: Any) -> None:
+    if connection.roles:  # any other is open to all, and is not worth a write for each request
+        provenance.record([root_id], [provenance.connection(connection.pk)])
+
+
+def _require_reader(execution: Execution, role: str | None, kind: str, **_: Any) -> None:
+    if role and (sources := provenance.of_input(execution)):
+        behind = requesters.of(execution.id) if kind == "approval" else None
+        excluded = [behind.latest, *behind.others] if behind else []
+        visibility.require_reader(execution.tenant, sources, role, excluded=excluded)
+
+
+def _restrict_question(question: Question, **_: Any) -> None:
+    """Restrict the question of a flow that an agent has started, since it may show the agent's words."""
+    provenance.record([question.id], provenance.of_input(question.execution))
