@@ -131,7 +131,7 @@ class _Loop:
             excess -= sum(map(len, exchange.results))
             shortened += sum(len(text) > SHORTENED_CHARACTERS for text in exchange.results)
             exchange.results = [clip(text, SHORTENED_CHARACTERS) for text in exchange.results]
-            self._shortened += 1
+            exchange.messages, self._shortened = None, self._shortened + 1
         if not shortened:
             return None
         results = "1 earlier tool result was" if shortened == 1 else f"{shortened} earlier tool results were"

@@ -67,7 +67,7 @@ class CallRecorder:
                 ended = _APPROVAL_OUTCOMES.get(outcome, ActionOutcome.FAILED)
                 kept = None if self.is_private else result
                 uses.record(self.approval_id, ended, result=kept, error=jsonvalues.clean_text(message))
-            trace.save(force_insert=True)
+            db.insert(trace)
         log.debug("%r on %r: %s %s", trace.tool, trace.target, outcome, code)
 
     def _outcome(self, error: BaseException | None) -> ToolCall.Outcome:

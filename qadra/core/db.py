@@ -120,6 +120,14 @@ def first(model: type[M], **values: Any) -> M | None:
     return next(iter(model._default_manager.raw(f"SELECT * FROM {meta.db_table} WHERE {conditions}", stored)), None)
 
 
+def insert(row: models.Model) -> None:
+    """Insert a row that has its key, as `save` would but through `sql`, and with no signals."""
+    fields = row._meta.concrete_fields
+    values = [field.get_db_prep_save(field.pre_save(row, add=True), connection) for field in fields]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    sql(f"INSERT INTO {row._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", *values)
+
+
 def one(rows: models.QuerySet[M], noun: str) -> M:
     """Return the first of these rows, or raise `NotFound` with "there is no such NOUN"."""
     if (row := rows.first()) is None:

@@ -43,8 +43,8 @@ class Exchange:
 
     turn: ModelTurn
     results: list[str]
-    response: Any = None
-    """The turn's `message` once it has been parsed, which later turns need not do again."""
+    messages: list[Any] | None = None
+    """The exchange as pydantic-ai's messages, kept for later turns. Clear it when `results` change."""
 
 
 async def next_turn(

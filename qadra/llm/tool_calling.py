@@ -33,11 +33,12 @@ async def next_turn(
 
 
 def _messages(exchange: Exchange) -> list[messages.ModelMessage]:
-    if exchange.response is None:
-        [exchange.response] = messages.ModelMessagesTypeAdapter.validate_python([exchange.turn.message])
-    answered = zip(exchange.turn.calls, exchange.results, strict=True)
-    results = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in answered]
-    return [exchange.response, messages.ModelRequest(results)]
+    if exchange.messages is None:
+        [response] = messages.ModelMessagesTypeAdapter.validate_python([exchange.turn.message])
+        answered = zip(exchange.turn.calls, exchange.results, strict=True)
+        results = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in answered]
+        exchange.messages = [response, messages.ModelRequest(results)]
+    return exchange.messages
 
 
 def _call(part: messages.ToolCallPart) -> ToolRequest:
