@@ -1,6 +1,6 @@
 """Every test on SQLite, then those of storage again on PostgreSQL, then the engine's through PgBouncer.
 
-`make test-postgres` repeats every test that uses the database on PostgreSQL.
+With QADRA_TEST_ALL_ON_POSTGRES, as in CI, every test that uses the database is repeated on PostgreSQL.
 """
 
 import os
@@ -11,6 +11,8 @@ from tests import services
 
 PROCESSES = min((os.cpu_count() or 1) + 1, 4)  # more than the cores, as tests often wait for a server
 ON_POSTGRES = ["tests/core", "tests/flows", "tests/knowledge", "tests/release"]
+if os.environ.get("QADRA_TEST_ALL_ON_POSTGRES"):
+    ON_POSTGRES = []
 THROUGH_PGBOUNCER = [
     *(f"tests/flows/test_{name}.py" for name in ("children", "cost", "failures", "leases", "questions")),
     "tests/core/test_jobs.py",

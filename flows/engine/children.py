@@ -60,7 +60,8 @@ class Children:
         self._steps.wait(step, key=key, kind="children", flow_id=snapshot.flow_id, flow_version=snapshot.version)
         self._writer.record(events.ChildStarted(node_id=step.node_id, index=0, child_id=execution.id, key=key))
         self._writer.add_children(step.node_id, [execution])
-        self._writer.on_commit(partial(child.on_start, execution.id))
+        if child.on_start:
+            self._writer.on_commit(partial(child.on_start, execution.id))
         return True
 
     def result_of_call(self, wait: events.NodeWaiting, child_id: UUID) -> dict[str, Any] | None:

@@ -96,7 +96,7 @@ class Child:
 
     flow: str
     input: Mapping[str, Any]
-    on_start: Callable[[UUID], object]
+    on_start: Callable[[UUID], object] | None = None
     """A callback that is given the child's id, in the transaction that makes it."""
 
 
