@@ -28,6 +28,7 @@ class Plan:
     embedded: bool = False
     only: str | None = None
     """The one fault to inject."""
+    with_agents: bool = True
     approval_seconds: float = 15
     """How long an approval lasts. The run's end waits for those that are left to expire."""
     unfenced: bool = False
@@ -41,8 +42,10 @@ def run(plan, folder):
         service, model, desk = map(stack.enter_context, (Service(), agents.ScriptedModel(), agents.Desk()))
         system = _system(plan, folder, chance, stack, model.env)
         api, approver = system.qadra.member(), system.qadra.member("ada", "approver")
-        agents.install(system.qadra, desk)
-        workload = stack.enter_context(Workload(api, approver, flows(service.url), plan.seed, plan.per_second))
+        kinds = {name: kind for name, kind in flows(service.url).items() if plan.with_agents or not kind.script}
+        if plan.with_agents:
+            agents.install(system.qadra, desk)
+        workload = stack.enter_context(Workload(api, approver, kinds, plan.seed, plan.per_second))
         for fault in _schedule(plan, system, chance):
             time.sleep(chance.uniform(0.2, 1.2))
             fault()
