@@ -12,6 +12,9 @@ from qadra.llm import providers
 from qadra.llm.completion import Listener, Prompt
 from qadra.llm.dialogue import Exchange, ModelTurn, ToolRequest, ToolSpec
 
+MAX_ARGUMENT_DEPTH = 64
+"""Well below the depth of JSON that can be stored, since a journal holds the arguments within a turn."""
+
 
 async def next_turn(
     name: str, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
@@ -30,16 +33,17 @@ async def next_turn(
 
 
 def _messages(exchange: Exchange) -> list[messages.ModelMessage]:
-    if exchange.response is None:
-        [exchange.response] = messages.ModelMessagesTypeAdapter.validate_python([exchange.turn.message])
-    answered = zip(exchange.turn.calls, exchange.results, strict=True)
-    results = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in answered]
-    return [exchange.response, messages.ModelRequest(results)]
+    if exchange.messages is None:
+        [response] = messages.ModelMessagesTypeAdapter.validate_python([exchange.turn.message])
+        answered = zip(exchange.turn.calls, exchange.results, strict=True)
+        results = [messages.ToolReturnPart(call.name, text, tool_call_id=call.id) for call, text in answered]
+        exchange.messages = [response, messages.ModelRequest(results)]
+    return exchange.messages
 
 
 def _call(part: messages.ToolCallPart) -> ToolRequest:
     try:
-        value = jsonvalues.loads(part.args_as_json_str())
+        value = jsonvalues.loads(part.args_as_json_str(), max_depth=MAX_ARGUMENT_DEPTH)
     except Invalid:
         value = None
     return ToolRequest(id=part.tool_call_id, name=part.tool_name, arguments=value if isinstance(value, dict) else None)
