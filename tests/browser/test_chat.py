@@ -49,3 +49,24 @@ def test_an_agent_is_picked_and_shows_its_table(site, person):
     send(page, "What sells best?")
     expect(page.get_by_role("cell")).to_have_text(["<i>kettle</i>", "3"])
     expect(page.get_by_role("heading", level=1)).to_have_text("With the data agent, on demo")
+
+
+def test_a_request_and_then_the_rest_of_the_reply_appear_in_place(site, person):
+    page, approver = person("ada", "admin"), person("april", "approver")
+    page.goto("/admin/agents/agent/add/")
+    page.get_by_label("Name:").fill("support")
+    page.get_by_label("Instructions").fill("Help the customer.")
+    page.get_by_label("demo_refund").check()
+    page.get_by_role("button", name="Save", exact=True).click()
+    site.model.replies[:] = [[("demo_refund", {"order_id": 14, "reason": "The teapot broke."})], "It is refunded."]
+    page.goto("/chat/")
+    page.locator("[name=partner]").select_option("agent:support")
+    send(page, "Refund order 14")
+    reply = page.get_by_role("article", name="Reply")
+    expect(reply).to_contain_text("Refund order 14 of the demo shop in full.")
+
+    approver.goto("/inbox/")
+    expect(approver.get_by_text("The teapot broke.")).to_be_visible()
+    approver.get_by_role("button", name="Approve").click()
+    expect(reply).to_contain_text("It is refunded.")
+    expect(reply.locator(".badge")).to_have_text("done")
