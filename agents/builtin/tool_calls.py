@@ -16,6 +16,7 @@ from agents.runs.prompts import Excerpt, fit
 from agents.runs.schemas import RequestedApproval
 from agents.runs.traces import REQUEST_APPROVAL
 from agents.tools import policy
+from agents.tools.contract import OutcomeUnknown
 from approvals import node as approval_node
 from approvals.models import ApprovalStatus
 from flows.nodes.contract import CallError, Child
@@ -27,6 +28,7 @@ from qadra.llm.replies import without_reasoning
 
 MAX_CALLS_PER_TURN = 10
 
+_OUTCOME_UNKNOWN = "\nThe outcome is unknown: the action may have happened. Do not repeat it without checking."
 _MAY_REPEAT_THE_QUESTION = (KNOWLEDGE_SEARCH.name, flow_tool.RUN_FLOW.name, "sql_schema", ASK_PERSON)
 
 
@@ -93,7 +95,8 @@ class ToolExecutor:
         result.executions += filter(None, [outcome.execution_id])
         self.notes += [outcome.note] if outcome.note and outcome.note not in self.notes else []
         if outcome.error:
-            return f"Error: {outcome.error.message}"
+            is_unknown = outcome.error.code == OutcomeUnknown.code
+            return f"Error: {outcome.error.message}{_OUTCOME_UNKNOWN if is_unknown else ''}"
         if outcome.search:
             hits = knowledge.add_sources(self.context, outcome.search["results"])
             return jsonvalues.dumps(outcome.search | {"results": hits})

@@ -9,6 +9,7 @@ import pytest
 
 from agents import public
 from agents.models.custom_agents import Agent
+from agents.public import OutcomeUnknown, Tool
 from flows.models import Entry
 from qadra.core import members
 from tests.agents.conftest import BROKEN, COUNT, ask, by_step, decide, document, note, refund, steps, told
@@ -58,6 +59,18 @@ def test_an_approved_call_that_was_interrupted_is_not_made_again(operator, appro
     assert (operator.rested(execution)["output"]["n1"]["answer"], ledger.entries) == ("Please check.", [1])
     assert "is unknown" in told(model)
     assert approver.get(f"/approvals/{approval['id']}")["outcome"] == "unknown"
+
+
+def test_the_model_is_told_that_an_action_whose_reply_was_lost_may_have_happened(operator, approver, register, model):
+    async def loses_reply(call):
+        raise OutcomeUnknown("the connection was reset")
+
+    register(Tool(name="pay", description="Pays.", run=loses_reply))
+    model.replies = [[("pay", {})], "Please check."]
+    execution = operator.run(line(node("Agent", prompt="Pay", tools=["pay"])))
+    decide(approver, execution["waiting"][0]["wait_id"])
+    operator.rested(execution)
+    assert "the connection was reset\nThe outcome is unknown: the action may have happened." in told(model)
 
 
 def test_the_turn_and_token_rails_hold_across_a_pause(operator, approver, ledger, model, rails):
