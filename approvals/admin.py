@@ -18,25 +18,21 @@ from qadra.core.schemas import RequestModel, parse
 from qadra.web import pages
 from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import badge
+from qadra.web.admin_site.filters import DefaultedListFilter
 
 
 class ApprovalParams(RequestModel):
     id: UUID
 
 
-class StatusListFilter(admin.SimpleListFilter):
+class StatusListFilter(DefaultedListFilter):
     """A filter by status that defaults to pending, so that the list opens as the queue."""
 
     title = parameter_name = "status"
+    default = ApprovalStatus.PENDING
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
         return [*ApprovalStatus.choices, (ActionOutcome.UNKNOWN.value, "Outcome unknown"), ("all", "All")]
-
-    def value(self) -> str:
-        return super().value() or ApprovalStatus.PENDING
-
-    def choices(self, changelist: Any) -> Any:
-        return list(super().choices(changelist))[1:]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Approval]) -> QuerySet[Approval]:
         if self.value() == ActionOutcome.UNKNOWN:

@@ -1,6 +1,7 @@
 """The bounded loop of turns of every agent whose model chooses its tools: the assistant, custom ones and a node's."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
@@ -13,7 +14,7 @@ from agents.builtin.tool_calls import ToolExecutor
 from agents.builtin.toolset import ToolsetEntry
 from agents.runs.prompts import clip
 from agents.tools.contract import AgentCaller
-from flows.nodes.output_schema import mismatch
+from flows.nodes.output_schema import NothingFits, first_fitting
 from qadra.core import db, jsonvalues
 from qadra.core.errors import QadraError
 from qadra.llm import dialogue, replies
@@ -157,16 +158,15 @@ class _Loop:
             text = f"Question: {self._context.question}\n\nAnswer: {answer}"
             model = (await self._current_settings()).model
             prompt = Prompt(text=text, system=_FORMAT_INSTRUCTIONS, schema=schema, model=model)
-            values = list(replies.json_values(await complete(prompt, self._context.listener(stream=False))))
-            errors = [mismatch(value, schema) for value in values]
-            if None in errors:
-                return values[errors.index(None)]
-            cause = errors[0] if errors else "it holds no JSON"
+            reply = await complete(prompt, self._context.listener(stream=False))
+            try:
+                return first_fitting(reply, schema)
+            except NothingFits as error:
+                cause = error.mismatch or "it holds no JSON"
             raise QadraError(f"the model's answer does not fit output_schema: {cause}", code="invalid_output")
 
-        for value in replies.json_values(answer):
-            if mismatch(value, schema) is None:
-                return value
+        with suppress(NothingFits):
+            return first_fitting(answer, schema)
         step = {"name": "format_output", "kind": "model", "private": True}
         return await self._context.call("format_output", format_output, step=step)
 

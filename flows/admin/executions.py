@@ -23,6 +23,7 @@ from qadra.core.schemas import RequestModel, parse
 from qadra.web import pages
 from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import badge
+from qadra.web.admin_site.filters import DefaultedListFilter
 from qadra.web.admin_site.site import actor_of
 
 EVENTS_PER_PAGE = 100
@@ -48,19 +49,14 @@ class FlowListFilter(admin.SimpleListFilter):
             raise IncorrectLookupParameters(error) from None
 
 
-class KindListFilter(admin.SimpleListFilter):
+class KindListFilter(DefaultedListFilter):
     """A filter that leaves out agents' runs, unless they are asked for."""
 
     title = parameter_name = "kind"
+    default = "flows"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
         return [("flows", "Flows"), ("agents", "Agents' runs")]
-
-    def value(self) -> str:
-        return super().value() or "flows"
-
-    def choices(self, changelist: Any) -> Any:
-        return list(super().choices(changelist))[1:]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Execution]) -> QuerySet[Execution]:
         return queryset.filter(is_agent_run=self.value() == "agents")

@@ -13,7 +13,7 @@ from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_tex
 from flows.nodes import field_templates
 from flows.nodes.branching import DEFAULT, CustomHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
-from flows.nodes.output_schema import OutputSchema, mismatch
+from flows.nodes.output_schema import NothingFits, OutputSchema, first_fitting
 from qadra.core import storage
 from qadra.core.jsonvalues import TooLarge, describe
 from qadra.llm import replies
@@ -80,12 +80,10 @@ class LLM(ModelNode):
         reply = await ask(step, prompt)
         if not self.output_schema:
             return step.done(reply)
-        errors = []
-        for value in replies.json_values(reply):
-            errors.append(mismatch(value, self.output_schema))
-            if errors[-1] is None:
-                return step.done(value)
-        cause = errors[0] if errors else f"it holds no JSON: {describe(reply)}"
+        try:
+            return step.done(first_fitting(reply, self.output_schema))
+        except NothingFits as error:
+            cause = error.mismatch or f"it holds no JSON: {describe(reply)}"
         raise NodeError(f"the model's reply does not fit output_schema: {cause}")
 
 

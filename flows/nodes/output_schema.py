@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from flows.graph.keys import widget
+from qadra.llm import replies
 
 
 def _checked(schema: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +27,26 @@ def _checked(schema: dict[str, Any]) -> dict[str, Any]:
 OutputSchema = Annotated[dict[str, Any], AfterValidator(_checked), widget("schema")]
 
 
-def mismatch(value: Any, schema: dict[str, Any]) -> str | None:
+class NothingFits(Exception):
+    """No JSON value in a reply fits the schema."""
+
+    def __init__(self, mismatch: str | None) -> None:
+        super().__init__(mismatch)
+        self.mismatch = mismatch
+        """Why the reply's first value does not fit, or None if the reply holds no JSON."""
+
+
+def first_fitting(reply: str, schema: dict[str, Any]) -> Any:
+    """Return the first JSON value in a model's reply that fits the schema, or raise `NothingFits`."""
+    first_mismatch = None
+    for value in replies.json_values(reply):
+        if (mismatch := _mismatch(value, schema)) is None:
+            return value
+        first_mismatch = first_mismatch or mismatch
+    raise NothingFits(first_mismatch)
+
+
+def _mismatch(value: Any, schema: dict[str, Any]) -> str | None:
     """Return why the value does not fit the schema, or None if it does."""
     from qadra.core import json_schema
 

@@ -1,4 +1,5 @@
 from flows.admin import executions as execution_pages
+from flows.models import Execution
 from tests.graphs import asks, line, sets
 from tests.pages.conftest import visit
 from tests.privacy import keep_to
@@ -27,6 +28,14 @@ def test_executions_are_filtered_by_status_flow_and_date(operator, approver, out
     assert theirs["flow_name"] not in browser.get(LIST).words
     assert browser.get(f"{LIST}{theirs['id']}/change/").status_code == 404
     assert not listed(visit(approver).get(LIST))
+
+
+def test_agents_runs_are_listed_only_when_asked_for(operator):
+    flow, run = operator.run(line()), operator.run(line())
+    Execution.objects.filter(pk=run["id"]).update(is_agent_run=True)
+    browser = visit(operator)
+    assert listed(browser.get(LIST)) == {flow["id"]}
+    assert listed(browser.get(LIST, {"kind": "agents"})) == {run["id"]}
 
 
 def test_events_come_a_page_at_a_time(operator, monkeypatch):

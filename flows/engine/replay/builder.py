@@ -128,12 +128,13 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
         fixed = {*open_steps, *(node_id for node_id in old.graph.nodes if (*path, node_id) in options.failed)}
         while True:
             try:
-                replay.entries = history.refit(history.copied(entries, without=omitted), old, new, fixed=fixed)
+                replay.entries = history.refit(replay.entries, old, new, fixed=fixed)
                 break
             except IncompatibleFlow as error:  # if the flow no longer leads to an unfinished step, its calls are let go
                 if error.details["node_id"] not in with_calls:
                     raise
                 omitted.update(with_calls.pop(error.details["node_id"]))
+                replay.entries = history.copied(entries, without=omitted)
     asking_nodes = (child.execution.lineage[-1][1] for child in replay.children if child.asks_again)
     replay.asks_again = replay.asks_again or next(asking_nodes, None)
     return replay
