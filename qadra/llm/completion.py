@@ -58,6 +58,14 @@ async def complete(prompt: Prompt, listener: Listener) -> str:
     return await providers.request(await providers.load(name), prompt, listener)
 
 
+def preload() -> None:
+    """Import pydantic-ai and the SDK of the installation's model, if it has one."""
+    if settings.QADRA_MODEL:
+        import_module("qadra.llm.tool_calling")
+        sdk = "anthropic" if settings.QADRA_MODEL.startswith("anthropic:") else "openai"
+        import_module(f"pydantic_ai.models.{sdk}")
+
+
 async def imported(name: str) -> Any:
     """Return a module that needs pydantic-ai. That takes seconds to import, which must not stall the loop's calls."""
     if name not in _imported:

@@ -4,12 +4,15 @@ import gc
 import sys
 from contextlib import suppress
 
+from qadra.core import preloading
+
 OPEN_FILES = (65_536, 10_240)
 """The limits to try in turn. macOS can refuse more than 10,240, although it calls its hard limit infinite."""
 
 
 def prepare() -> None:
     _allow_more_open_files()
+    preloading.run()
     # What has been imported lasts, so the collector need not walk it again and again.
     gc.freeze()
     # A thread waits this long for its turn after each query, behind every thread that computes. The default is 5 ms.

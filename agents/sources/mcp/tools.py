@@ -18,7 +18,7 @@ from agents.models.tools import ToolRule
 from agents.tools import registry
 from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
-from qadra.core import audit, db, eventloop, periodic
+from qadra.core import audit, db, eventloop, periodic, preloading
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
 from qadra.core.models import Connection, Tenant
@@ -34,6 +34,12 @@ def register() -> None:
     registry.add_source(tenant_tools)
     connections.saved.connect(on_saved)
     periodic.add(refresh_due, every=30)
+    preloading.add(preload)
+
+
+def preload() -> None:
+    if Connection.objects.filter(kind=Connection.Kind.MCP).exists():
+        import_module("agents.sources.mcp.client")
 
 
 def tenant_tools(tenant: Tenant) -> Iterator[Tool]:
