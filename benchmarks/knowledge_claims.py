@@ -23,13 +23,15 @@ def main():
 
     from knowledge import claims
     from qadra.core import eventloop
+    from qadra.llm.calls import ModelCalls
+    from qadra.llm.metering import Spender
 
     pairs = list(map(json.loads, (options.data / f"claim_pairs_{options.split}.jsonl").read_bytes().splitlines()))
     pairs = random.Random(0).sample(pairs, options.sample) if options.sample else pairs
-    labelled, notes = [], Counter()
+    labelled, notes, calls = [], Counter(), ModelCalls(Spender.of(actor))
     for pair in pairs:
         evidence = claims.gather(actor, [pair["claim"]], [pair["title"], *pair["sentences"]])
-        [verdict] = eventloop.submit(claims.judge([pair["claim"]], evidence)).result().claims
+        [verdict] = eventloop.submit(claims.judge([pair["claim"]], evidence, calls.complete)).result().claims
         labelled.append((pair["label"], verdict.label))
         notes.update(filter(None, [verdict.note]))
     print(f"{settings.QADRA_MODEL} on {len(pairs)} {options.split} pairs: {scores(labelled)}")

@@ -1,7 +1,7 @@
 """Checking claims against evidence, with a language model."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -14,8 +14,7 @@ from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 from qadra.core.schemas import ResponseModel
 from qadra.llm import replies
-from qadra.llm.completion import Prompt, complete
-from qadra.llm.usage import Usage
+from qadra.llm.completion import Prompt
 
 Label = Literal["SUPPORTED", "CONTRADICTED", "NOT_MENTIONED"]
 
@@ -77,12 +76,6 @@ class Evidence:
         return [set(words.of_text(sentence.text)) for sentence in self.sentences]
 
 
-@dataclass(frozen=True)
-class _UsageListener:
-    count: Callable[[Usage], None]
-    stream: Callable[[str], None] = lambda text: None
-
-
 def parse_claims(value: Any) -> list[str]:
     """Return the claims in a text (its sentences) or in a list (each item whole: a text, a triple or `{claim}`)."""
     if not isinstance(value, str | list):
@@ -114,9 +107,9 @@ def _look_up(actor: Actor, claim: str) -> Evidence:
 async def judge(
     claims: Sequence[str],
     evidence: Sequence[Evidence],
+    complete: Callable[[Prompt], Awaitable[str]],
     *,
     model: str | None = None,
-    count: Callable[[Usage], None] = lambda usage: None,
 ) -> ClaimReport:
     semaphore = asyncio.Semaphore(CONCURRENCY)
 
@@ -124,7 +117,7 @@ async def judge(
         async with semaphore:
             if not (citations := await asyncio.to_thread(claim_evidence.most_relevant, claim)):
                 return ClaimVerdict(claim=claim, label="NOT_MENTIONED", evidence=[], note="there is no evidence")
-            return _verdict(claim, citations, await complete(_prompt(claim, citations, model), _UsageListener(count)))
+            return _verdict(claim, citations, await complete(_prompt(claim, citations, model)))
 
     calls = [asyncio.ensure_future(judge_one(*pair)) for pair in zip(claims, evidence, strict=True)]
     try:

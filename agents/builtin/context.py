@@ -29,12 +29,12 @@ from flows.engine import family
 from flows.graph.rails import RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step
+from flows.nodes.model_calls import StepModelCalls
 from qadra.core import db, eventloop, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
-from qadra.llm.completion import ChatMessage, Prompt, complete
+from qadra.llm.completion import ChatMessage, Prompt
 from qadra.llm.replies import without_reasoning
-from qadra.llm.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -67,21 +67,6 @@ class RunRequest:
     reply: ChatReply | None = None
 
 
-@dataclass
-class ModelListener:
-    """Receives the streamed text and the token usage of one call to a model."""
-
-    step: Step
-    is_streamed: bool
-
-    def stream(self, text: str) -> None:
-        if self.is_streamed:
-            self.step.stream(jsonvalues.clean_text(text))
-
-    def count(self, usage: Usage) -> None:
-        self.step.count(usage)
-
-
 class RunContext:
     def __init__(self, step: Step, request: RunRequest, vault: Vault, parent: "RunContext | None" = None) -> None:
         self.step, self.request, self.vault, self.parent = step, request, vault, parent
@@ -92,6 +77,8 @@ class RunContext:
         """Whether the agent was asked outside any flow, so that nothing stored may show the question."""
         self.errors: list[QadraError] = []
         """The errors of its calls. Raise from one, and the next attempt makes that call again."""
+        self.models = StepModelCalls(step)
+        """Use it only in the work of `call_with_model`."""
         self._prefix = f"{request.agent}/" if parent else ""
         self.id: UUID = step.context.execution_id
         if parent or not self.is_direct:
@@ -179,6 +166,23 @@ class RunContext:
         """Read from the database, as a recorded call that is no step of the trace."""
         return await self.call(key, db.off_loop(lambda: read(self.caller())))
 
+    async def call_with_model(
+        self,
+        key: str,
+        name: str,
+        work: Callable[[], Awaitable[Any]],
+        *,
+        note: str | None = None,
+        output: Callable[[Any], Any] = lambda result: result,
+    ) -> Any:
+        """Make a recorded call whose work uses `models`, as the step `name` of the trace, once the budget allows it."""
+        await self.models.wait_for_budget(
+            self._prefix + key, is_cancelled=self._cancelled_runs().exists, on_open=self.withdraw_if_cancelled
+        )
+        return await self.call(
+            key, work, step={"name": name, "kind": "model", "private": True, "note": note}, output=output
+        )
+
     async def call_model(
         self, name: str, instructions: str, text: str, *, key: str | None = None, stream: bool = False
     ) -> str:
@@ -186,13 +190,15 @@ class RunContext:
         prompt = Prompt(text=text, system=instructions, earlier=self.request.history, model=self.request.model)
 
         async def work() -> str:
-            if reply := without_reasoning(await complete(prompt, self.listener(stream))).strip():
+            if reply := without_reasoning(
+                await self.models.complete(prompt, stream=stream and not self.parent)
+            ).strip():
                 return reply
             raise QadraError("the model's reply is empty", code="empty_reply")
 
         if self.result.columns or self.result.sources or self.result.findings:  # which a cancel must not lose
             self.step.on_commit(partial(records.keep_outcome, self.id, self.outcome()))
-        return await self.call(key or name, work, step={"name": name, "kind": "model", "private": True})
+        return await self.call_with_model(key or name, name, work)
 
     async def call_tool(
         self,
@@ -222,9 +228,6 @@ class RunContext:
     def outcome(self) -> dict[str, Any]:
         """Return the result to store. Approvals and executions are left out, since the journal has them all."""
         return self.scrub.outcome(self.result.model_dump(mode="json", exclude={"approvals", "executions"}))
-
-    def listener(self, stream: bool) -> ModelListener:
-        return ModelListener(self.step, is_streamed=stream and self.parent is None)
 
     def to_repeat(self, *keys: str) -> ExceptionGroup[QadraError]:
         """Return a cause to raise from, so that the next attempt makes these calls again, and those that failed."""
@@ -256,7 +259,7 @@ class RunContext:
             error = cause if isinstance(cause, QadraError) else self.unexpected(cause)
             scrubbed = self.scrub(error.message)
             details = None if scrubbed == error.message else self.vault.seal(error.message)
-            raise QadraError(scrubbed, code=error.code, details=details) from None
+            raise QadraError(scrubbed, code=error.code, details=details, retry_at=error.retry_at) from None
 
     async def _until_stopped(self, work: Callable[[], Awaitable[Any]], *, is_timed: bool) -> Any:
         """Run work until the run's time is up or it is cancelled. Either is the call's error, and so is replayed."""

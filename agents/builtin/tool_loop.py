@@ -17,8 +17,8 @@ from agents.tools.contract import AgentCaller
 from flows.nodes.output_schema import NothingFits, first_fitting
 from qadra.core import db, jsonvalues
 from qadra.core.errors import QadraError
-from qadra.llm import dialogue, replies
-from qadra.llm.completion import Prompt, complete
+from qadra.llm import replies
+from qadra.llm.completion import Prompt
 from qadra.llm.dialogue import Exchange, ModelTurn
 
 DEFAULT_MAX_TURNS = 8
@@ -103,7 +103,7 @@ class _Loop:
             instructions = "\n\n".join(part for part in system if isinstance(part, str) and part)
             prompt = Prompt(text=request.question, system=instructions, earlier=request.history, model=loop.model)
             tools = [entry.spec for entry in executor.entries.values()]
-            turn = await dialogue.next_turn(prompt, tools, self._exchanges, context.listener(stream=True))
+            turn = await context.models.next_turn(prompt, tools, self._exchanges)
             # These fail the call, not what follows it, so that a retry has the model take this turn again.
             if turn.calls and number == loop.max_turns:  # nothing would read the results
                 raise _turn_limit(loop.max_turns)
@@ -111,11 +111,8 @@ class _Loop:
                 raise QadraError("the model's reply is empty", code="empty_reply")
             return turn.as_json()
 
-        turn = await context.call(
-            f"turn-{number}",
-            think,
-            step={"name": "think", "kind": "model", "private": True, "note": self._shorten_history()},
-            output=lambda turn: turn["text"],
+        turn = await context.call_with_model(
+            f"turn-{number}", "think", think, note=self._shorten_history(), output=lambda turn: turn["text"]
         )
         return ModelTurn.from_json(turn)
 
@@ -158,7 +155,7 @@ class _Loop:
             text = f"Question: {self._context.question}\n\nAnswer: {answer}"
             model = (await self._current_settings()).model
             prompt = Prompt(text=text, system=_FORMAT_INSTRUCTIONS, schema=schema, model=model)
-            reply = await complete(prompt, self._context.listener(stream=False))
+            reply = await self._context.models.complete(prompt)
             try:
                 return first_fitting(reply, schema)
             except NothingFits as error:
@@ -167,8 +164,7 @@ class _Loop:
 
         with suppress(NothingFits):
             return first_fitting(answer, schema)
-        step = {"name": "format_output", "kind": "model", "private": True}
-        return await self._context.call("format_output", format_output, step=step)
+        return await self._context.call_with_model("format_output", "format_output", format_output)
 
 
 def _text_of(turn: ModelTurn) -> str:

@@ -83,6 +83,9 @@ class CallChannel:
     def on_commit(self, effect: Callable[[], object]) -> None:
         self._post(effect)
 
+    def replays(self, key: str) -> bool:
+        return bool((recorded := self._history.calls.get(key)) and recorded.ended)
+
     async def call(self, call: CallRequest) -> Any:
         self._admit(call.key)
         task = asyncio.current_task()
@@ -95,7 +98,7 @@ class CallChannel:
             self._waiting.discard(call.key)
             self._look_for_block()
         if isinstance(ended, events.CallFailed):
-            error = CallError(ended.error, code=ended.code, details=ended.details)
+            error = CallError(ended.error, code=ended.code, details=ended.details, retry_at=ended.retry_at)
             error.key = call.key
             raise error
         assert isinstance(ended, events.CallCompleted)
@@ -185,7 +188,7 @@ class CallChannel:
         except Exception as cause:
             error = as_qadra_error(cause)
             failure = {"error": storable(error.message), "code": error.code, "details": jsonvalues.clean(error.details)}
-            return events.CallFailed(**self._ending(call.key), **failure)
+            return events.CallFailed(**self._ending(call.key), **failure, retry_at=error.retry_at)
 
     def _ending(self, key: str) -> dict[str, Any]:
         return {**self._where, "key": key, "elapsed": round(self.elapsed(), 3)}

@@ -246,3 +246,5 @@ class CallFailed(CallEnded, name="call_failed"):
     error: str
     code: str
     details: Any = None
+    retry_at: datetime | None = None
+    """The earliest time to try again, if the service gave one."""

@@ -1,6 +1,7 @@
 """A node's exception, as the journal keeps it."""
 
 import logging
+from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 
@@ -30,11 +31,20 @@ def storable(message: str) -> str:
 
 def failed_calls(error: BaseException) -> list[str]:
     """Return the keys of the recorded calls whose errors are this one, or led to it."""
-    found, chain = {id(error): error}, [error]
-    while chain:
-        link = chain.pop()
+    return sorted({link.key for link in _chain(error) if isinstance(link, CallError)})
+
+
+def earliest_retry(error: BaseException) -> datetime | None:
+    """Return when every service behind this error is ready to be tried again, if any has said."""
+    return max(filter(None, (link.retry_at for link in _chain(error) if isinstance(link, QadraError))), default=None)
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    found, unread = {id(error): error}, [error]
+    while unread:
+        link = unread.pop()
         for cause in (link.__cause__, link.__context__, *(link.exceptions if isinstance(link, ExceptionGroup) else ())):
             if cause is not None and id(cause) not in found:
                 found[id(cause)] = cause
-                chain.append(cause)
-    return sorted({link.key for link in found.values() if isinstance(link, CallError)})
+                unread.append(cause)
+    return list(found.values())

@@ -10,7 +10,7 @@ from uuid import uuid4
 from django.conf import settings
 
 from flows.engine import events, family, planner
-from flows.engine.failures import as_qadra_error, failed_calls, storable
+from flows.engine.failures import as_qadra_error, earliest_retry, failed_calls, storable
 from flows.engine.loops import Loops
 from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
@@ -122,7 +122,7 @@ class Steps:
         if step.loop is None:
             self.state_size.release(step.node_id)
         try:
-            recovery = self._recovery(step, error)
+            recovery = self._recovery(step, error, earliest_retry(cause))
         except QadraError as second:
             error, recovery = Fatal(f"{error.message}; then {second.message}", code=second.code), None
         failure = {"attempt": visit.attempt, "error": storable(error.message), "handle": None, **(recovery or {})}
@@ -144,7 +144,7 @@ class Steps:
         message = f"the execution stopped here without reaching an End, as no edge leaves {way}"
         self.fail_execution(QadraError(message, code="no_end"), node_id)
 
-    def _recovery(self, step: Step, error: QadraError) -> dict[str, Any] | None:
+    def _recovery(self, step: Step, error: QadraError, not_before: datetime | None) -> dict[str, Any] | None:
         if isinstance(error, Fatal | RailExceeded):
             return None
         retry, attempt = self._node(step).retry, self.progress.active[step.node_id].attempt
@@ -152,7 +152,8 @@ class Steps:
         if retry and attempt < retry.attempts.render(step.scope) and not error.code.startswith("rail_"):
             first = retry.backoff_seconds.render(step.scope)
             delay = min(first * 2 ** (attempt - 1), max(first, MAX_BACKOFF))
-            return {"retry_at": datetime.now(UTC) + timedelta(seconds=delay)}
+            retry_at = datetime.now(UTC) + timedelta(seconds=delay)
+            return {"retry_at": max(retry_at, not_before or retry_at)}
         if ERROR not in step.connected:
             return None
         restored, unset = self._loops.close(step.node_id)

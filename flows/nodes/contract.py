@@ -162,6 +162,8 @@ class Recorder(Protocol):
 
     async def call(self, call: CallRequest) -> Any: ...
 
+    def replays(self, key: str) -> bool: ...
+
     def on_commit(self, effect: Callable[[], object]) -> None: ...
 
     def elapsed(self) -> float: ...
@@ -230,6 +232,10 @@ class Step:
         """
         options = {"request": request, "about": about or {}, "summarise": summarise, "depends_on": depends_on}
         return await self._require_recorder().call(CallRequest(key=key, work=work, risky=risky, **options))
+
+    def replays(self, key: str) -> bool:
+        """In a coroutine, return whether the call with this key has ended already, so that its work will not be run."""
+        return self._require_recorder().replays(key)
 
     def idempotency_key_for(self, key: str) -> UUID:
         """Return the idempotency key of one recorded call. It is the same whenever that call is made again."""

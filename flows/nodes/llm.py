@@ -1,7 +1,7 @@
 """Nodes that call a language model."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -13,11 +13,12 @@ from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_tex
 from flows.nodes import field_templates
 from flows.nodes.branching import DEFAULT, CustomHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
+from flows.nodes.model_calls import StepModelCalls
 from flows.nodes.output_schema import NothingFits, OutputSchema, first_fitting
 from qadra.core import storage
 from qadra.core.jsonvalues import TooLarge, describe
 from qadra.llm import replies
-from qadra.llm.completion import ChatMessage, Picture, Prompt, complete
+from qadra.llm.completion import ChatMessage, Picture, Prompt
 
 MAX_PICTURES = 20
 MAX_PICTURE_BYTES = 20 * 1024 * 1024
@@ -36,13 +37,18 @@ class ModelNode(Node):
     def prompt_for(self, step: Step, **parts: Any) -> Prompt:
         return Prompt(model=self.model.render(step.scope) if self.model else None, **parts)
 
+    async def ask(self, step: Step, prompt: Prompt) -> tuple[str, list[str]]:
+        """Return the model's reply, which is streamed to the step's viewers, and the notes on the call."""
+        calls = StepModelCalls(step, retries=self.retry is None)  # a node's own retries show in the journal
+        await calls.wait_for_budget()
+        try:
+            return await calls.complete(prompt, stream=True), calls.notes
+        except TooLarge:
+            raise step.scope.rails.exceeded("state_bytes", "the model's reply") from None
 
-async def ask(step: Step, prompt: Prompt) -> str:
-    """Return the model's reply. It is streamed to the step's viewers, and its usage is counted on the step."""
-    try:
-        return await complete(prompt, step)
-    except TooLarge:
-        raise step.scope.rails.exceeded("state_bytes", "the model's reply") from None
+
+def as_note(notes: Iterable[str]) -> str | None:
+    return "; ".join(notes) or None
 
 
 class LLM(ModelNode):
@@ -77,11 +83,11 @@ class LLM(ModelNode):
         return self._read(step, prompt)
 
     async def _read(self, step: Step, prompt: Prompt) -> Done:
-        reply = await ask(step, prompt)
+        reply, notes = await self.ask(step, prompt)
         if not self.output_schema:
-            return step.done(reply)
+            return step.done(reply, note=as_note(notes))
         try:
-            return step.done(first_fitting(reply, self.output_schema))
+            return step.done(first_fitting(reply, self.output_schema), note=as_note(notes))
         except NothingFits as error:
             cause = error.mismatch or f"it holds no JSON: {describe(reply)}"
         raise NodeError(f"the model's reply does not fit output_schema: {cause}")
@@ -146,13 +152,15 @@ class Extract(ModelNode):
 
     async def _read(self, step: Step, prompt: Prompt, variables: list[fields.Field]) -> Done:
         names = [field.name for field in variables]
-        reply = await ask(step, prompt)
+        reply, notes = await self.ask(step, prompt)
         values = [value[0] if isinstance(value, list) and value else value for value in replies.json_values(reply)]
         objects = [value for value in values if isinstance(value, dict)]
         if not objects:
-            return self._done(dict.fromkeys(names), ["the reply holds no JSON object, so every variable is null"])
+            return self._done(
+                dict.fromkeys(names), [*notes, "the reply holds no JSON object, so every variable is null"]
+            )
         found = max(objects, key=lambda candidate: sum(name in candidate for name in names))
-        extracted, notes = {}, []
+        extracted = {}
         for field in variables:
             try:
                 extracted[field.name] = _converted(field, found.get(field.name))
@@ -163,7 +171,7 @@ class Extract(ModelNode):
 
     def _done(self, values: dict[str, Any], notes: list[str]) -> Done:
         writes = {**values, self.output_key: values} if self.output_key else values
-        return Done(writes=writes, note="; ".join(notes) or None)
+        return Done(writes=writes, note=as_note(notes))
 
 
 def _object_schema(properties: dict[str, Any]) -> dict[str, Any]:
@@ -228,7 +236,7 @@ class Router(ModelNode):
         return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema))
 
     async def _read(self, step: Step, prompt: Prompt) -> Done:
-        reply = await ask(step, prompt)
+        reply, notes = await self.ask(step, prompt)
         values = replies.json_values(reply)
         stated = (value["route"] for value in values if isinstance(value, dict) and "route" in value)
         choice = str(next(stated, replies.without_reasoning(reply))).strip().lower()
@@ -236,5 +244,6 @@ class Router(ModelNode):
         mentioned = [name for name in handles if re.search(rf"(?<![\w-]){re.escape(name.lower())}(?![\w-])", choice)]
         named = [name for name in handles if name.lower() == choice] or mentioned
         if len(named) == 1:
-            return step.done(named[0], handle=named[0])
-        return step.done(DEFAULT, handle=DEFAULT, note=f"the reply names no one route: {describe(choice)}")
+            return step.done(named[0], handle=named[0], note=as_note(notes))
+        notes.append(f"the reply names no one route: {describe(choice)}")
+        return step.done(DEFAULT, handle=DEFAULT, note=as_note(notes))

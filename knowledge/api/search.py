@@ -11,6 +11,8 @@ from knowledge.schemas import Found
 from qadra.core import db, eventloop
 from qadra.core.errors import QadraError
 from qadra.core.schemas import RequestModel
+from qadra.llm.calls import ModelCalls
+from qadra.llm.metering import Spender
 from qadra.web.api.views import BaseView, reply
 
 
@@ -43,9 +45,11 @@ class ClaimsView(BaseView):
         """Label each claim SUPPORTED, CONTRADICTED or NOT_MENTIONED."""
         body = self.body(ClaimsRequest)
         claim_texts = claims.parse_claims(body.claims)
+        (calls := ModelCalls(Spender.of(self.actor))).require_budget()
         evidence = claims.gather(self.actor, claim_texts, body.evidence)
         db.release()
-        call, seconds = eventloop.submit(claims.judge(claim_texts, evidence)), settings.QADRA_RAILS.attempt_seconds
+        call = eventloop.submit(claims.judge(claim_texts, evidence, calls.complete))
+        seconds = settings.QADRA_RAILS.attempt_seconds
         try:
             return reply(call.result(seconds))
         except TimeoutError:

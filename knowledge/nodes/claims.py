@@ -5,7 +5,8 @@ from pydantic import Field
 
 from flows.graph.templates import InputKey
 from flows.nodes.contract import Done, Step
-from flows.nodes.llm import ModelNode
+from flows.nodes.llm import ModelNode, as_note
+from flows.nodes.model_calls import StepModelCalls
 from knowledge import access, claims
 from qadra.core import db
 
@@ -33,10 +34,13 @@ class ClaimValidation(ModelNode):
         return self._check(step, texts, supplied, self.model.render(step.scope) if self.model else None)
 
     async def _check(self, step: Step, texts: list[str], supplied: Any, model: str | None) -> Done:
+        await (calls := StepModelCalls(step)).wait_for_budget()
         evidence = await db.off_loop(_gather)(step, texts, supplied)
-        report = await claims.judge(texts, evidence, model=model, count=step.count)
+        report = await claims.judge(texts, evidence, calls.complete, model=model)
         handle = UNSUPPORTED if UNSUPPORTED in step.connected and not report.all_supported else None
-        return step.done(report.as_json(), handle=handle, note=None if texts else "there is no claim to check")
+        return step.done(
+            report.as_json(), handle=handle, note=as_note(calls.notes) if texts else "there is no claim to check"
+        )
 
 
 def _gather(step: Step, texts: list[str], supplied: Any) -> list[claims.Evidence]:

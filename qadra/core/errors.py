@@ -1,6 +1,7 @@
 """Errors meant for people. The API turns one into its envelope, and a command into a line and an exit code."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
@@ -10,11 +11,15 @@ class QadraError(Exception):
     code = "error"
     status = 500
 
-    def __init__(self, message: str, *, code: str | None = None, details: Any = None) -> None:
+    def __init__(
+        self, message: str, *, code: str | None = None, details: Any = None, retry_at: datetime | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.code = code or self.code
         self.details = details
+        self.retry_at = retry_at
+        """The earliest time to try again, if the service that failed has given one."""
 
 
 class Invalid(QadraError):

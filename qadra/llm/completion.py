@@ -48,13 +48,13 @@ class Listener(Protocol):
     def stream(self) -> Callable[[str], None]:
         """The callback that takes each piece of the reply as it arrives."""
 
-    def count(self, usage: Usage) -> None:
+    def count(self, model: str, usage: Usage) -> None:
         """Record the tokens that a call used, whether or not it went on to succeed."""
 
 
-async def complete(prompt: Prompt, listener: Listener) -> str:
+async def complete(models: Any, prompt: Prompt, listener: Listener, *, retries: bool = True) -> str:
     """Send a prompt, and return the text of the model's reply."""
-    name, providers = model_name(prompt.model), await imported("qadra.llm.providers")
+    name, providers = models[0].name, await imported("qadra.llm.providers")
     return await providers.request(await providers.load(name), prompt, listener)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qadra.llm.completion import Listener, Prompt, imported, model_name
+from qadra.llm.completion import Listener, Prompt, imported
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Exchange:
 
 
 async def next_turn(
-    prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
+    models: Any, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
 ) -> ModelTurn:
-    name, calling = model_name(prompt.model), await imported("qadra.llm.tool_calling")
+    name, calling = models[0].name, await imported("qadra.llm.tool_calling")
     return await calling.next_turn(name, prompt, tools, earlier, listener)

@@ -122,7 +122,7 @@ async def exchange(
                     if (length := length + len(piece)) > MAX_REPLY_CHARACTERS:
                         raise TooLarge(f"the model's reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
         finally:
-            listener.count(usage_of(model, stream))
+            listener.count(f"{model.system}:{model.model_name}", usage_of(model, stream))
     return "".join(pieces), stream.get()
 
 

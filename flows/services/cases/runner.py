@@ -189,6 +189,9 @@ class CaseCalls(Recorder):
             raise CallError(recorded.error, code=recorded.code)
         return deepcopy(recorded.result)
 
+    def replays(self, key: str) -> bool:
+        return True
+
     def on_commit(self, effect: Callable[[], object]) -> None:
         pass
 
