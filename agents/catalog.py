@@ -15,7 +15,7 @@ from qadra.core import db
 from qadra.core.actors import ADMIN, OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
 from qadra.core.models import Tenant
-from qadra.llm.completion import model_name
+from qadra.llm import setup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,7 @@ def save(actor: Actor, agent: Agent) -> None:
     if agent.name.lower() in registry.BUILT_IN_AGENTS:
         raise Invalid(f'"{agent.name}" is the name of a built-in agent')
     if agent.model:
-        model_name(agent.model)
+        setup.require_usable(actor, agent.model)
     agent.tenant, agent.roles = actor.tenant, check_roles(agent.roles)
     try:
         with db.writing():

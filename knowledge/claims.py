@@ -25,7 +25,7 @@ PROMPT_CHARACTERS = 12_000
 """When the evidence is longer than this, the model sees only the sentences that share most words with the claim."""
 MAX_CITATIONS = 20
 MAX_VERDICT_TOKENS = 4096
-"""Enough for a model that reasons first, yet it stops one that repeats itself. A cut-off verdict is unreadable."""
+"""Enough for a model that reasons first, yet it stops one that repeats itself."""
 MAX_HITS, MAX_FACTS = 4, 10
 CONCURRENCY = 4
 

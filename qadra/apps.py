@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_delete
 
 
 class QadraConfig(AppConfig):
@@ -6,14 +7,16 @@ class QadraConfig(AppConfig):
 
     def ready(self) -> None:
         from qadra.core import dependents, metrics, periodic, preloading, tokens
-        from qadra.core.models import Member
-        from qadra.llm import completion
+        from qadra.core.models import Connection, Member
+        from qadra.llm import loading, setup
         from qadra.operations import audited_models, retention, workers
         from qadra.web import submissions
 
         audited_models.watch_all()
         dependents.add(Member, tokens.dependents)
-        preloading.add(completion.preload)
+        dependents.add(Connection, setup.dependents)
+        post_delete.connect(setup.forget_defaults, sender=Connection)
+        preloading.add(loading.preload)
         periodic.add(metrics.flush, every=metrics.FLUSH_SECONDS)
         periodic.add(workers.beat, every=workers.BEAT_SECONDS)
         periodic.add(retention.prune_periodically, every=3600)

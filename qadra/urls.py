@@ -7,8 +7,8 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from qadra.operations import health, prometheus
 from qadra.web.accounts import login, self_service
 from qadra.web.accounts.password import PasswordView
-from qadra.web.api import errors
-from qadra.web.api.me import ConnectionListView, MeView
+from qadra.web.api import connections, errors
+from qadra.web.api.me import MeView
 
 admin.autodiscover()
 api_docs = SpectacularSwaggerSplitView.as_view(url_name="api-schema", template_name="api_docs.html")
@@ -29,7 +29,10 @@ urlpatterns = [
     path("api/schema", SpectacularAPIView.as_view(), name="api-schema"),
     path("api/docs", api_docs, name="api-docs"),
     path("api/me", MeView.as_view()),
-    path("api/connections", ConnectionListView.as_view()),
+    path("api/connections", connections.ConnectionListView.as_view()),
+    path("api/connections/<slug:name>", connections.ConnectionDetailView.as_view()),
+    path("api/connections/<slug:name>/test", connections.ConnectionTestView.as_view()),
+    path("api/models", connections.ModelsView.as_view()),
     path("admin/", admin.site.urls),
     *(path("", include(f"{app}.urls")) for app in ("flows", "knowledge", "approvals", "agents")),
 ]

@@ -119,10 +119,10 @@ def model(settings, monkeypatch):
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         yield running
-    if "qadra.llm.providers" in sys.modules:
-        from qadra.llm import providers  # which waits, if another thread is still importing it
+    if "qadra.llm.clients" in sys.modules:
+        from qadra.llm import clients  # which waits, if another thread is still importing it
 
-        providers.loaded.clear()  # its clients hold this server's address
+        clients.loaded.clear()  # its clients hold this server's address
 
 
 @pytest.fixture

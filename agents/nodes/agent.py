@@ -14,8 +14,10 @@ from agents.runs.privacy import Vault
 from agents.tools.contract import Grant
 from flows.graph.keys import Name, widget
 from flows.graph.templates import Integer, Text, Value
+from flows.nodes import model_option
 from flows.nodes.contract import Done, Node, NodeError, Step
-from flows.nodes.llm import chat_messages
+from flows.nodes.llm import as_note, chat_messages
+from flows.nodes.model_option import ModelOption
 from flows.nodes.output_schema import OutputSchema
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
@@ -59,7 +61,9 @@ class Agent(Node):
     connection: Annotated[Name | None, widget("connection")] = Field(
         None, description="The database to ask, if there are several, or a connection that is only for some roles."
     )
-    model: Text | None = Field(None, description="`provider:name`. By default, the agent's, or `QADRA_MODEL`.")
+    model: ModelOption = Field(
+        None, description="`NAME:MODEL` or `provider:name`. By default, the agent's, or the tenant's."
+    )
     max_turns: Turns | None = Field(
         None, description=f"The most turns of the model. By default, the agent's, or {DEFAULT_MAX_TURNS}."
     )
@@ -89,7 +93,12 @@ class Agent(Node):
         return frozenset(self._grant.flows if self._grant else ())
 
     def missing_references(self, actor: Actor) -> Iterable[str]:
-        return grants.missing(actor, self._grant) if self._grant else ()
+        if self.model or not self.agent or self.agent in _BUILT_IN:  # a custom agent may have a model of its own
+            yield from model_option.problems(self.model, actor)
+        yield from grants.missing(actor, self._grant) if self._grant else ()
+
+    def model_name(self) -> str | None:
+        return model_option.written_name(self.model)
 
     def run(self, step: Step) -> Awaitable[Done]:
         if step.context.is_agent_run:
@@ -105,7 +114,7 @@ class Agent(Node):
             "question": parse(asking.AskRequest, {"question": self.prompt.render(scope)}).question,
             "history": [vars(turn) for turn in chat_messages(self.messages.render(scope))] if self.messages else [],
             "instructions": self.instructions.render(scope) if self.instructions else "",
-            "model": self.model.render(scope) if self.model else "",
+            "model": model_option.render(self.model, step) or "",
             "max_turns": self.max_turns.render(scope) if self.max_turns else None,
         }
 
@@ -146,7 +155,8 @@ class Agent(Node):
         if context.is_direct:  # its answer may quote the question, and is in its run
             return Done()
         output = {"output": context.output} if self.output_schema else {}
-        return context.step.done({**context.result.as_json(), **output, "run_id": str(context.id)})
+        result = {**context.result.as_json(), **output, "run_id": str(context.id)}
+        return context.step.done(result, note=as_note(context.models.notes))
 
 
 def _is_given(value: object) -> bool:

@@ -98,6 +98,10 @@ class NodeSpec(Config):
         """Return the names of all the connections that the node uses. Override it if there can be several."""
         return frozenset(filter(None, [self.connection_name()]))
 
+    def model_name(self) -> str | None:
+        """Return the model that the node names, unless it is a template. It may begin with a connection's name."""
+        return None
+
     def flows_as_tools(self) -> frozenset[str]:
         """Return the names of the flows that a model may choose to run. Whoever saves the flow must be allowed to."""
         return frozenset()

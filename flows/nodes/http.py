@@ -117,6 +117,8 @@ class Http(Node):
             return None
         if kind == Connection.Kind.DATABASE:
             return f'the connection "{name}" is a database, not an HTTP service'
+        if kind == Connection.Kind.MODEL:
+            return f'the connection "{name}" is a model; name it in a node\'s "model", as {name}:MODEL'
         return f'the connection "{name}" is of the kind {kind}, whose calls must pass the tool policy; use a Tool node'
 
     def _declared_type(self) -> str:
@@ -158,7 +160,8 @@ async def _send(step: Step, request: "Request", credentials: connections.Credent
     except jsonvalues.TooLarge:
         raise rails.exceeded("state_bytes", "the reply") from None
     if reply.status >= 400:
-        raise NodeError(f"{request.method} was answered with HTTP {reply.status}: {reply.text()[:500]}".rstrip(": "))
+        message = f"{request.method} was answered with HTTP {reply.status}: {reply.text()[:500]}".rstrip(": ")
+        raise NodeError(message, retry_at=reply.retry_at())
     return step.done({"status": reply.status, "headers": reply.headers, "body": _read_body(reply, step)})
 
 

@@ -6,16 +6,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from flows.graph import fields
 from flows.graph.keys import widget
 from flows.graph.spec import Config
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
-from flows.nodes import field_templates
+from flows.nodes import model_option
 from flows.nodes.branching import DEFAULT, CustomHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.model_calls import StepModelCalls
+from flows.nodes.model_option import ModelOption
 from flows.nodes.output_schema import NothingFits, OutputSchema, first_fitting
 from qadra.core import storage
+from qadra.core.actors import Actor
 from qadra.core.jsonvalues import TooLarge, describe
 from qadra.llm import replies
 from qadra.llm.completion import ChatMessage, Picture, Prompt
@@ -32,10 +33,16 @@ class Temperature(Number):
 class ModelNode(Node):
     category = "Models"
 
-    model: Text | None = Field(None, description="`provider:name`. By default, `QADRA_MODEL`.")
+    model: ModelOption = Field(None, description="`NAME:MODEL` or `provider:name`. By default, the tenant's.")
+
+    def model_name(self) -> str | None:
+        return model_option.written_name(self.model)
+
+    def missing_references(self, actor: Actor) -> Iterable[str]:
+        return model_option.problems(self.model, actor)
 
     def prompt_for(self, step: Step, **parts: Any) -> Prompt:
-        return Prompt(model=self.model.render(step.scope) if self.model else None, **parts)
+        return Prompt(model=model_option.render(self.model, step), **parts)
 
     async def ask(self, step: Step, prompt: Prompt) -> tuple[str, list[str]]:
         """Return the model's reply, which is streamed to the step's viewers, and the notes on the call."""
@@ -65,7 +72,9 @@ class LLM(ModelNode):
         None, alias="files", description="Pictures from `file` fields, one or a list: `{{ photo }}`."
     )
     temperature: Temperature | None = Field(None, description="From 0 to 2.")
-    max_tokens: Integer | None = Field(None, description="The longest reply.")
+    max_tokens: Integer | None = Field(
+        None, description="The longest reply. A text that is cut at it is kept, with a note."
+    )
     output_schema: OutputSchema | None = Field(None, description="A JSON Schema that the reply must fit.")
 
     def run(self, step: Step) -> Awaitable[Done]:
@@ -78,6 +87,7 @@ class LLM(ModelNode):
             pictures=_pictures(step, self.pictures.render(scope)) if self.pictures else (),
             temperature=self.temperature.render(scope) if self.temperature else None,
             max_tokens=self.max_tokens.render(scope) if self.max_tokens else None,
+            keeps_cut_text=bool(self.max_tokens) and not self.output_schema,
             schema=self.output_schema,
         )
         return self._read(step, prompt)
@@ -116,90 +126,8 @@ def chat_messages(value: Any) -> list[ChatMessage]:
     return [ChatMessage(turn["role"], as_text(turn.get("content"))) for turn in turns]
 
 
-class Extract(ModelNode):
-    """Has a language model pick named values out of a text.
-
-    A value that the text lacks, or that is not of its field's type, is the field's default or else null. If the reply
-    holds no JSON, all are null. The step's note says which. A variable given by name alone can be of any type.
-    """
-
-    keywords = ("ai", "parse", "structured")
-    headline = ("output_variables",)
-
-    input_key: InputKey = Field(description="The key of state that holds the text.")
-    output_variables: field_templates.Form = Field(
-        min_length=1, description="Names or fields. Each becomes a key of state."
-    )
-
-    @model_validator(mode="after")
-    def _wants_no_file(self) -> Self:
-        if any(field.type == "file" for field in self.output_variables):
-            raise ValueError("output_variables: a model cannot give a file")
-        return self
-
-    def writes(self, node_id: str) -> tuple[str, ...]:
-        return (*(field.name for field in self.output_variables), *filter(None, [self.output_key]))
-
-    def reads(self) -> frozenset[str]:
-        return super().reads() | field_templates.template(self.output_variables).names
-
-    def run(self, step: Step) -> Awaitable[Done]:
-        variables = [field_templates.render(field, step) for field in self.output_variables]
-        schema = _object_schema({field.name: _schema_of(field) for field in variables})
-        system = "Extract these values from the user's text. Use null for one that the text does not give."
-        text = as_text(self.input_key.evaluate(step.scope))
-        return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema), variables)
-
-    async def _read(self, step: Step, prompt: Prompt, variables: list[fields.Field]) -> Done:
-        names = [field.name for field in variables]
-        reply, notes = await self.ask(step, prompt)
-        values = [value[0] if isinstance(value, list) and value else value for value in replies.json_values(reply)]
-        objects = [value for value in values if isinstance(value, dict)]
-        if not objects:
-            return self._done(
-                dict.fromkeys(names), [*notes, "the reply holds no JSON object, so every variable is null"]
-            )
-        found = max(objects, key=lambda candidate: sum(name in candidate for name in names))
-        extracted = {}
-        for field in variables:
-            try:
-                extracted[field.name] = _converted(field, found.get(field.name))
-            except ValueError as error:
-                extracted[field.name] = field.default
-                notes.append(f'"{field.name}" {error}, so it is {"null" if field.default is None else "its default"}')
-        return self._done(extracted, notes)
-
-    def _done(self, values: dict[str, Any], notes: list[str]) -> Done:
-        writes = {**values, self.output_key: values} if self.output_key else values
-        return Done(writes=writes, note=as_note(notes))
-
-
-def _object_schema(properties: dict[str, Any]) -> dict[str, Any]:
+def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _is_typed(field: fields.Field) -> bool:
-    return "type" in field.model_fields_set or bool(field.options)
-
-
-def _schema_of(field: fields.Field) -> dict[str, Any]:
-    choices = {"enum": field.options} if field.options else {}
-    types: list[dict[str, Any]] = [{"type": field.type, **({"items": choices} if field.type == "array" else choices)}]
-    if not _is_typed(field):
-        types += [{"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
-    description = field.description or field.label
-    return {"anyOf": [*types, {"type": "null"}], **({"description": description} if description else {})}
-
-
-def _converted(field: fields.Field, value: Any) -> Any:
-    if value is None:
-        raise ValueError("is not in the reply")
-    if not _is_typed(field):
-        return value
-    if field.type == "string" and not isinstance(value, list | dict):
-        text = as_text(value)
-        value = next((option for option in field.options or () if option.lower() == text.strip().lower()), text)
-    return field.convert(value)
 
 
 class Route(Config):
@@ -231,7 +159,7 @@ class Router(ModelNode):
     def run(self, step: Step) -> Awaitable[Done]:
         lines = [f"- {route.handle}: {route.description.render(step.scope)}" for route in self.routes]
         system = "\n".join(["Choose the one route that fits the user's text.", *lines, f"- {DEFAULT}: none of these"])
-        schema = _object_schema({"route": {"type": "string", "enum": list(self.handles())}})
+        schema = object_schema({"route": {"type": "string", "enum": list(self.handles())}})
         text = as_text(self.input_key.evaluate(step.scope))
         return self._read(step, self.prompt_for(step, text=text, system=system, schema=schema))
 

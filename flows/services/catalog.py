@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from django.conf import settings
 from django.db import IntegrityError
+from django.db.models import Q
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StringConstraints
 
 from flows.engine.state_size import within_limit
@@ -21,6 +22,7 @@ from qadra import connections
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Forbidden, did_you_mean
+from qadra.core.models import Connection
 from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -135,7 +137,10 @@ def require_authority(actor: Actor, graph: Graph[Node]) -> None:
         if flow.run_roles:  # with none, it is for everyone or for other flows
             actor.require(*flow.run_roles, to=f'edit a flow that gives "{flow}" to an agent')
     used = {name for _, node in graph.every_node() for name in node.connection_names()}
-    for connection in actor.tenant.connections.filter(name__in=used):
+    models = {name.partition(":")[0] for _, node in graph.every_node() if (name := node.model_name())}
+    for connection in actor.tenant.connections.filter(
+        Q(name__in=used) | Q(name__in=models, kind=Connection.Kind.MODEL)
+    ):
         if not connections.may_use(actor, connection):
             roles = " or ".join(connection.roles)
             raise Forbidden(f'you need the role {roles} to edit a flow that uses the connection "{connection}"')

@@ -28,7 +28,12 @@ def flows_with(tenant_id: UUID, word: str, matches: Callable[[Node], bool]) -> s
 
 
 def _of_connection(connection: Connection) -> Iterator[Dependents]:
-    users = flows_with(connection.tenant_id, connection.name, lambda node: connection.name in node.connection_names())
+    def uses_it(node: Node) -> bool:
+        if connection.kind == Connection.Kind.MODEL:
+            return (node.model_name() or "").startswith(f"{connection.name}:")
+        return connection.name in node.connection_names()
+
+    users = flows_with(connection.tenant_id, connection.name, uses_it)
     yield Dependents.named("Flows that use it, and will fail there", users)
 
 

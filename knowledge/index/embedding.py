@@ -110,6 +110,7 @@ def _remote(name: str) -> Embed:
     def call(texts: Sequence[str], is_query: bool) -> list[list[float]]:
         caller = client.with_options(timeout=QUERY_SECONDS, max_retries=0) if is_query else client
         reply = caller.embeddings.create(model=name, input=list(texts), encoding_format="float")
-        return [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
+        # Gemini leaves out an index of 0.
+        return [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]
 
     return call

@@ -4,6 +4,7 @@ from typing import Any
 from pydantic import Field
 
 from flows.graph.templates import InputKey
+from flows.nodes import model_option
 from flows.nodes.contract import Done, Step
 from flows.nodes.llm import ModelNode, as_note
 from flows.nodes.model_calls import StepModelCalls
@@ -31,7 +32,7 @@ class ClaimValidation(ModelNode):
     def run(self, step: Step) -> Awaitable[Done]:
         texts = claims.parse_claims(self.input_key.evaluate(step.scope))
         supplied = (self.evidence_key.evaluate(step.scope) or []) if self.evidence_key else None
-        return self._check(step, texts, supplied, self.model.render(step.scope) if self.model else None)
+        return self._check(step, texts, supplied, model_option.render(self.model, step))
 
     async def _check(self, step: Step, texts: list[str], supplied: Any, model: str | None) -> Done:
         await (calls := StepModelCalls(step)).wait_for_budget()

@@ -34,6 +34,14 @@ def address_is_listed(text: str, entries: Iterable[str]) -> bool:
     return False
 
 
+def only_for_the_administrator(host: str) -> str:
+    """Return the message for a connection to a private address that a tenant's admin has made."""
+    return (
+        f"{host} is a private, loopback or link-local address; "
+        "only the system administrator can add a connection for it, or list it in QADRA_HTTP_ALLOW"
+    )
+
+
 def _unwrapped(text: str) -> IPv4Address | IPv6Address:
     address = ip_address(text)
     if isinstance(address, IPv6Address):

@@ -1,15 +1,17 @@
-"""The one client for outbound HTTP: nodes, notices, web search, the ops tools and MCP. Calls run on `eventloop`."""
+"""The one client for outbound HTTP: nodes, notices, web search, tools and models. Calls run on `eventloop`."""
 
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
 import aiohttp
 from django.conf import settings
+from django.utils.http import parse_http_date
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -19,6 +21,7 @@ from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 
 MAX_REDIRECTS = 10
+MAX_RETRY_SECONDS = 24 * 3600
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KEPT_ACROSS_ORIGINS = ("accept", "accept-language", "content-type", "idempotency-key", "user-agent")
 
@@ -48,6 +51,15 @@ class Reply:
         except LookupError:
             raise QadraError(f'the reply is in the unknown character set "{self.charset}"') from None
 
+    def retry_at(self) -> datetime | None:
+        """Return the time that `Retry-After` gives, as seconds or as a date, but no later than a day from now."""
+        given, now = self.headers.get("retry-after", "").strip(), datetime.now(UTC)
+        try:
+            seconds = int(given) if given.isdecimal() else parse_http_date(given) - now.timestamp()
+        except ValueError:
+            return None
+        return now + timedelta(seconds=max(min(seconds, MAX_RETRY_SECONDS), 0))
+
     def scrubbed(self, scrubber: Scrubber) -> "Reply":
         """Return the reply without a connection's secrets, which must never reach state."""
         reply = replace(self, headers=scrubber.value(self.headers))
@@ -69,6 +81,15 @@ class NoReply(QadraError):
     def __init__(self, url: URL, error: Exception) -> None:
         self.cause = type(error).__name__
         super().__init__(f"the request to {url.host_port_subcomponent} failed: {self.cause}")
+
+
+class PrivateAddress(Forbidden):
+    def __init__(self, url: URL) -> None:
+        self.host = url.host_port_subcomponent or ""
+        super().__init__(
+            f"{self.host} is a private, loopback or link-local address; "
+            "add a connection for it, or list it in QADRA_HTTP_ALLOW"
+        )
 
 
 class Client:
@@ -113,7 +134,7 @@ class Client:
             through = settings.QADRA_HTTP_PROXY
             if self._allowed is not None:
                 if not await proxy.leads_to_allowed(url, self._allowed):
-                    raise _private_address(url)
+                    raise PrivateAddress(url)
                 session = _shared_client(None)._session  # the proxy's own address is usually a private one
         with _translate_errors(url):
             return await session.request(method, url, headers=headers, data=body, allow_redirects=False, proxy=through)
@@ -158,14 +179,19 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
 
 async def _exchange(request: Request, url: URL, credentials: Credentials | None, max_bytes: int) -> Reply:
     headers = CIMultiDict(request.headers)
-    trusted = addresses.host_is_listed(url.host or "", url.port, settings.QADRA_HTTP_ALLOW)
+    trusted = False
     if credentials and _same_origin(url, base_url := URL(credentials.url)):
         trusted = True
         _check_host_header(headers, url, credentials)
         headers.update(credentials.request_headers())
         url = url.with_user(None).update_query(base_url.query)
-    client = _shared_client(None if trusted else tuple(settings.QADRA_HTTP_ALLOW))
-    return await client.exchange(request.method, url, headers, request.body, max_bytes)
+    return await client_for(url, is_trusted=trusted).exchange(request.method, url, headers, request.body, max_bytes)
+
+
+def client_for(url: URL, *, is_trusted: bool) -> Client:
+    """Return a shared client. Unless the URL is trusted or listed, it refuses a private address."""
+    is_listed = addresses.host_is_listed(url.host or "", url.port, settings.QADRA_HTTP_ALLOW)
+    return _shared_client(None if is_trusted or is_listed else tuple(settings.QADRA_HTTP_ALLOW))
 
 
 def _check_host_header(headers: CIMultiDict[str], url: URL, credentials: Credentials) -> None:
@@ -187,13 +213,6 @@ class _AddressRefused(OSError):
     pass
 
 
-def _private_address(url: URL) -> Forbidden:
-    return Forbidden(
-        f"{url.host_port_subcomponent} is a private, loopback or link-local address; "
-        "add a connection for it, or list it in QADRA_HTTP_ALLOW"
-    )
-
-
 @contextmanager
 def _translate_errors(url: URL) -> Iterator[None]:
     try:
@@ -204,7 +223,7 @@ def _translate_errors(url: URL) -> Iterator[None]:
         raise ConnectFailed(url, f"the proxy answered {error.status}") from None
     except aiohttp.ClientConnectorError as error:
         if isinstance(error.os_error, _AddressRefused):
-            raise _private_address(url) from None
+            raise PrivateAddress(url) from None
         raise ConnectFailed(url, error.os_error) from None
     except aiohttp.ConnectionTimeoutError:
         raise ConnectFailed(url, "it timed out") from None

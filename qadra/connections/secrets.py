@@ -25,6 +25,8 @@ _KEY_IN_PATH = re.compile(r"(?=.*[A-Z0-9]).{12,}")
 class Credentials:
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
+    key: str = field(default="", repr=False)
+    """A model's key, which each provider wants in a place of its own."""
     plain: frozenset[str] = frozenset()
     """The names, in lower case, of the parts that are not secret."""
 
@@ -39,13 +41,14 @@ class Credentials:
 
     def too_short(self) -> list[str]:
         """Return the names of the secret parts that a reply could echo without being redacted."""
-        parts = [("password", self._password()), *self._secret_values()]
+        parts = [("password", self._password()), ("key", self.key), *self._secret_values()]
         return [name for name, value in parts if 0 < len(_AUTH_SCHEME.sub("", value)) < MIN_SECRET_LENGTH]
 
     def secrets(self) -> Iterator[str]:
         """Yield each text that must not come back, whatever its length."""
         url = urlsplit(self.url)
         yield self._basic()
+        yield from (self.key, *self.key.split(":"))  # an AWS key has two or three parts
         yield self._password() or unquote(url.username or "")  # a user with no password is a token
         for name, value in self._secret_values():
             token = _AUTH_SCHEME.sub("", value)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from django.dispatch import Signal
@@ -36,24 +37,34 @@ def save(
     plain: Iterable[str] | None = (),
     roles: Iterable[str] = (),
     tables: Iterable[str] | None = None,
+    key: str = "",
+    options: dict[str, Any] | None = None,
+    is_trusted: bool = True,
 ) -> Connection:
     """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had.
 
     `plain` names the headers and parameters that are not secret, and perhaps the path. None leaves it to be reviewed.
+    Unless it `is_trusted`, every call to it is checked for a private address.
     """
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
     url, headers = urls.absolute(url), dict(headers or {})
     if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in headers.items()):
         raise Invalid("a header must look like 'Name: value', on one line")
+    if not (key.isascii() and key.isprintable()) or " " in key:
+        raise Invalid("a key is one word of ASCII characters; copy it again, without “Bearer” or quotes")
     kind = urls.checked_kind(url, kind)
+    if not is_trusted:
+        urls.require_public(url)
     declared = None if plain is None else _checked_plain(plain, Credentials(url=url, headers=headers))
     values = {
         "kind": kind,
         "address": urls.address(url, path_is_plain=PATH in (declared or ()), earlier=_address_of(tenant, name, url)),
-        "secret": encryption.encrypt(json.dumps({"url": url, "headers": headers})),
+        "secret": encryption.encrypt(json.dumps({"url": url, "headers": headers, **({"key": key} if key else {})})),
         "plain": declared,
         "roles": check_roles(roles),
+        "options": options,
+        "is_trusted": is_trusted,
     }
     if tables is not None:
         values["tables"] = list(dict.fromkeys(tables))
@@ -68,9 +79,9 @@ def save(
 def review(connection: Connection, plain: Iterable[str]) -> Connection:
     """Declare which parts of a stored connection are plain. Every other part is then secret."""
     stored = credentials(connection)
-    kind, roles = connection.kind, connection.roles
+    kept = {name: getattr(connection, name) for name in ("kind", "roles", "options", "is_trusted")}
     return save(
-        connection.tenant, connection.name, stored.url, kind=kind, headers=stored.headers, plain=plain, roles=roles
+        connection.tenant, connection.name, stored.url, headers=stored.headers, key=stored.key, plain=plain, **kept
     )
 
 
@@ -109,7 +120,7 @@ def warnings(connection: Connection) -> list[str]:
         return []
     found = [
         f'the value of "{name}" is shorter than {MIN_SECRET_LENGTH} characters, so it cannot be redacted safely from a '
-        f"reply; use a longer one{'' if name == 'password' else ', or declare it plain'}"
+        f"reply; use a longer one{'' if name in ('password', 'key') else ', or declare it plain'}"
         for name in stored.too_short()
     ]
     if connection.plain is None and (unredacted := _unreviewed(stored)):

@@ -2,9 +2,13 @@
 
 import re
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from django.conf import settings
+
+from qadra.connections import addresses
 from qadra.core.errors import Invalid
 from qadra.core.models import Connection
 
@@ -43,6 +47,21 @@ def checked_kind(url: str, kind: str | None) -> str:
     elif parts.scheme not in ("http", "https") or not parts.hostname:
         raise Invalid("the URL must start with http:// or https://, and name a host")
     return kind
+
+
+def require_public(url: str) -> None:
+    """Refuse a URL that plainly names a private address. A name is looked up, and checked, at each call."""
+    parts, allowed = urlsplit(url), settings.QADRA_HTTP_ALLOW
+    host = parts.hostname or ""
+    with suppress(ValueError):  # the host is a name
+        is_allowed = addresses.is_allowed("127.0.0.1" if host == "localhost" else host, allowed)
+        if not (is_allowed or addresses.host_is_listed(host, parts.port, allowed)):
+            raise Invalid(addresses.only_for_the_administrator(host))
+
+
+def origin(url: str) -> tuple[str, str | None, int | None]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
 
 
 def location(url: str) -> str:

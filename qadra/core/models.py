@@ -18,6 +18,8 @@ class Record(models.Model):
 
 class Tenant(Record):
     name = models.SlugField(max_length=64, unique=True)
+    default_model = models.CharField(max_length=300, blank=True, help_text="Empty: QADRA_MODEL.")
+    fallback_model = models.CharField(max_length=300, blank=True, help_text="It answers when the default model cannot.")
 
     class Meta:
         db_table = "tenants"
@@ -93,6 +95,7 @@ class Connection(Record):
         DOCKER = "docker"
         KUBERNETES = "kubernetes"
         MCP = "mcp", "MCP"
+        MODEL = "model"
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="connections")
     name = models.SlugField(max_length=64)
@@ -102,6 +105,10 @@ class Connection(Record):
     plain = JSONText(null=True, editable=False, help_text="The parts that are not secret. Null: nobody has said yet.")
     roles = JSONText(default=list, blank=True, help_text="Who may use it. Empty: everyone in the tenant.")
     tables = JSONText(default=list, blank=True, help_text="Of a database, the only tables to read. Empty: all.")
+    options = JSONText(null=True, editable=False, help_text="The settings of its kind. They hold no secret.")
+    is_trusted = models.BooleanField(
+        default=True, editable=False, help_text="The system administrator chose its origin."
+    )
 
     class Meta:
         db_table = "connections"
@@ -109,6 +116,14 @@ class Connection(Record):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ModelConnection(Connection):
+    """The connections of the kind `model`, which have a page of their own in the admin."""
+
+    class Meta:
+        proxy = True
+        verbose_name = "model"
 
 
 class Identity(Record):

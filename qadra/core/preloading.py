@@ -4,9 +4,13 @@ Loaded on first use instead, one takes ten seconds or more on a busy process, an
 waits meanwhile. An installation that has no use for a library pays neither its time nor its memory.
 """
 
+import logging
 from collections.abc import Callable
 
 from qadra.core import periodic
+from qadra.core.errors import QadraError
+
+log = logging.getLogger(__name__)
 
 _loaders: list[Callable[[], object]] = []
 
@@ -20,4 +24,7 @@ def run() -> None:
     """Call every loader. One that fails is logged, and its library is left to its first use."""
     for loader in _loaders:
         with periodic.surviving(f"{loader.__module__}.{loader.__name__}"):
-            loader()
+            try:
+                loader()
+            except QadraError as error:
+                log.warning("%s", error.message)

@@ -1,13 +1,14 @@
 """Calling a tenant's models: finding the one that answers, and recording what it used. It runs on `eventloop`."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from qadra.core import db
 from qadra.core.errors import QadraError
-from qadra.llm import completion, dialogue, metering, resolution
+from qadra.llm import attempts, loading, metering, resolution
 from qadra.llm.completion import Prompt
 from qadra.llm.dialogue import Exchange, ModelTurn, ToolSpec
 from qadra.llm.metering import Spender
@@ -22,12 +23,21 @@ class OverBudget(QadraError):
 
 @dataclass
 class _Listener:
-    stream: Callable[[str], None]
-    note: Callable[[str], object]
+    on_text: Callable[[str], None] | None
+    notes: dict[str, None]
     usages: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
+    has_streamed: bool = False
+
+    def stream(self, text: str) -> None:
+        if self.on_text:
+            self.has_streamed = True
+            self.on_text(text)
 
     def count(self, model: str, usage: Usage) -> None:
         self.usages[model] += usage
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
 
 
 class ModelCalls:
@@ -52,12 +62,12 @@ class ModelCalls:
 
     async def complete(self, prompt: Prompt, *, stream: bool = False) -> str:
         """Return the text of a model's reply."""
-        async with self._calling(prompt, stream) as (models, listener):
-            return await completion.complete(models, prompt, listener, retries=self._retries)
+        return await self._call(prompt, "qadra.llm.streaming", "complete", stream=stream)
 
     async def next_turn(self, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange]) -> ModelTurn:
-        async with self._calling(prompt, stream=True) as (models, listener):
-            return await dialogue.next_turn(models, prompt, tools, earlier, listener)
+        return await self._call(
+            prompt, "qadra.llm.tool_calling", "next_turn", stream=True, tools=tools, earlier=earlier
+        )
 
     def on_text(self, text: str) -> None:
         """Override this to take each piece of a streamed reply."""
@@ -65,13 +75,13 @@ class ModelCalls:
     def on_usage(self, usage: Usage) -> None:
         """Override this to count what a call used, whether or not it succeeded."""
 
-    @asynccontextmanager
-    async def _calling(self, prompt: Prompt, stream: bool) -> AsyncIterator[tuple[Sequence[ResolvedModel], _Listener]]:
-        listener = _Listener(self.on_text if stream else lambda text: None, self._notes.setdefault)
+    async def _call(self, prompt: Prompt, module: str, function: str, *, stream: bool, **more: Any) -> Any:
+        listener = _Listener(self.on_text if stream else None, self._notes)
         if prompt.model not in self._resolved:
             self._resolved[prompt.model] = await db.off_loop(resolution.resolve)(self._spender.tenant_id, prompt.model)
+        request = partial(getattr(await loading.imported(module), function), prompt=prompt, listener=listener, **more)
         try:
-            yield self._resolved[prompt.model], listener
+            return await attempts.first_answer(self._resolved[prompt.model], request, listener, retries=self._retries)
         finally:
             if usages := {model: usage for model, usage in listener.usages.items() if usage}:
                 self.on_usage(sum(usages.values(), Usage()))

@@ -1,20 +1,10 @@
-"""One streamed call to a language model. It runs on `eventloop`."""
+"""What is sent to a model, and who hears of its reply."""
 
-import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
 from typing import Any, Literal, Protocol
 
-from django.conf import settings
-
-from qadra.core.errors import Invalid, did_you_mean
 from qadra.llm.usage import Usage
-
-PROVIDERS = ("anthropic", "ollama", "openai", "openai-chat", "openai-responses")
-
-_imported: dict[str, ModuleType] = {}
 
 
 @dataclass(frozen=True)
@@ -36,56 +26,24 @@ class Prompt:
     earlier: Sequence[ChatMessage] = ()
     pictures: Sequence[Picture] = ()
     model: str | None = None
-    """`provider:name`; by default QADRA_MODEL."""
+    """`NAME:MODEL` or `provider:name`; by default the tenant's."""
     temperature: float | None = None
     max_tokens: int | None = None
+    keeps_cut_text: bool = False
+    """Whether a text that was cut at the token limit is a reply, with a note, instead of a failure."""
     schema: dict[str, Any] | None = None
     """A JSON Schema that the server is asked to hold the reply to. The caller still checks the reply."""
 
 
 class Listener(Protocol):
-    @property
-    def stream(self) -> Callable[[str], None]:
-        """The callback that takes each piece of the reply as it arrives."""
+    has_streamed: bool
+    """Whether viewers have been shown a part of a reply, so that no other reply can take its place."""
+
+    def stream(self, text: str) -> None:
+        """Take a piece of the reply as it arrives."""
 
     def count(self, model: str, usage: Usage) -> None:
-        """Record the tokens that a call used, whether or not it went on to succeed."""
+        """Record the tokens that a request used, whether or not it went on to succeed."""
 
-
-async def complete(models: Any, prompt: Prompt, listener: Listener, *, retries: bool = True) -> str:
-    """Send a prompt, and return the text of the model's reply."""
-    name, providers = models[0].name, await imported("qadra.llm.providers")
-    return await providers.request(await providers.load(name), prompt, listener)
-
-
-def preload() -> None:
-    """Import pydantic-ai and the SDK of the installation's model, if it has one."""
-    if settings.QADRA_MODEL:
-        import_module("qadra.llm.tool_calling")
-        sdk = "anthropic" if settings.QADRA_MODEL.startswith("anthropic:") else "openai"
-        import_module(f"pydantic_ai.models.{sdk}")
-
-
-async def imported(name: str) -> Any:
-    """Return a module that needs pydantic-ai. That takes seconds to import, which must not stall the loop's calls."""
-    if name not in _imported:
-        _imported[name] = await asyncio.to_thread(import_module, name)
-    return _imported[name]
-
-
-def model_name(chosen: str | None) -> str:
-    """Return the chosen model, or else QADRA_MODEL. Raise `Invalid` unless it names a known provider."""
-    name = chosen or settings.QADRA_MODEL
-    if not name:
-        raise Invalid(
-            "no model is configured: set QADRA_MODEL to provider:name, such as ollama:llama3.2, "
-            "and that provider's key or base URL",
-            code="no_model",
-        )
-    provider, _, model = name.partition(":")
-    if not model or provider not in PROVIDERS:
-        raise Invalid(
-            f'the model "{name}" must be provider:name, with one of the providers {", ".join(PROVIDERS)}'
-            + did_you_mean(provider, PROVIDERS)
-        )
-    return name
+    def note(self, text: str) -> None:
+        """Take something that whoever reads the result should know."""

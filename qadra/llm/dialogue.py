@@ -1,10 +1,8 @@
-"""Turns with a model that may call tools. It runs on `eventloop`, and the caller decides what each call does."""
+"""Turns with a model that may call tools. The caller decides what each call does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from qadra.llm.completion import Listener, Prompt, imported
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +43,3 @@ class Exchange:
     results: list[str]
     messages: list[Any] | None = None
     """The exchange as pydantic-ai's messages, kept for later turns. Clear it when `results` change."""
-
-
-async def next_turn(
-    models: Any, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
-) -> ModelTurn:
-    name, calling = models[0].name, await imported("qadra.llm.tool_calling")
-    return await calling.next_turn(name, prompt, tools, earlier, listener)

@@ -1,23 +1,26 @@
-"""What a call cost, by the list prices that come with genai-prices. Nothing is fetched."""
+"""What a call cost, by its connection's prices or the list prices that come with genai-prices. Nothing is fetched."""
 
 from contextlib import suppress
 from dataclasses import replace
 
 from genai_prices.data_snapshot import get_snapshot
-from pydantic_ai.models import Model, StreamedResponse
+from pydantic_ai.messages import ModelResponse
 
+from qadra.llm.resolution import ResolvedModel
 from qadra.llm.usage import Usage, dollars
 
 get_snapshot()  # read the prices now, off the event loop, as this module is imported
 
 
-def usage_of(model: Model, stream: StreamedResponse) -> Usage:
-    """Return a call's usage, priced as the model that the server says it used, or else as the one asked for.
+def usage_of(resolved: ResolvedModel, reply: ModelResponse) -> Usage:
+    """Return a call's usage at its connection's price, or as the model that the server used, or as the one asked for.
 
-    A call is unpriced if neither is listed, or if its server did not say how many tokens it took.
+    A call is unpriced if none of these has a price, or if its server did not say how many tokens it took.
     """
-    tokens, reply = (stream.usage.input_tokens, stream.usage.output_tokens), stream.get()
-    for name in dict.fromkeys((reply.model_name, model.model_name)) if any(tokens) else ():
+    tokens = reply.usage.input_tokens, reply.usage.output_tokens
+    if any(tokens) and (price := resolved.price):
+        return Usage(*tokens, known_cost_usd=dollars((tokens[0] * price.input + tokens[1] * price.output) / 1e6))
+    for name in dict.fromkeys((reply.model_name, resolved.at_provider)) if any(tokens) else ():
         with suppress(LookupError, ValueError):
             return Usage(*tokens, known_cost_usd=dollars(float(replace(reply, model_name=name).cost().total_price)))
     return Usage(*tokens, unpriced_calls=1)

@@ -1,4 +1,4 @@
-"""The part of a dialogue that needs pydantic-ai. `dialogue` imports it on first use."""
+"""The part of a dialogue that needs pydantic-ai. `calls` imports it on first use."""
 
 from collections.abc import Sequence
 
@@ -8,28 +8,35 @@ from pydantic_ai.tools import ToolDefinition
 
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
-from qadra.llm import providers
+from qadra.llm import schemas, streaming
 from qadra.llm.completion import Listener, Prompt
 from qadra.llm.dialogue import Exchange, ModelTurn, ToolRequest, ToolSpec
+from qadra.llm.resolution import ResolvedModel
 
 MAX_ARGUMENT_DEPTH = 64
 """Well below the depth of JSON that can be stored, since a journal holds the arguments within a turn."""
 
 
 async def next_turn(
-    name: str, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange], listener: Listener
+    resolved: ResolvedModel,
+    *,
+    prompt: Prompt,
+    listener: Listener,
+    tools: Sequence[ToolSpec],
+    earlier: Sequence[Exchange],
 ) -> ModelTurn:
-    model = await providers.load(name)
     history = [message for exchange in earlier for message in _messages(exchange)]
-    definitions = [
-        ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema)
-        for tool in tools
-    ]
-    parameters = ModelRequestParameters(function_tools=definitions)
-    with providers.translate_errors(model):
-        text, response = await providers.exchange(model, prompt, listener, parameters, history)
+    parameters = ModelRequestParameters(function_tools=list(map(_definition, tools)))
+    text, response = await streaming.exchange(resolved, prompt, listener, parameters, history)
     [message] = messages.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)
     return ModelTurn(text=text, calls=[_call(part) for part in response.tool_calls], message=message)
+
+
+def _definition(tool: ToolSpec) -> ToolDefinition:
+    schema = schemas.for_tool(tool.schema)
+    return ToolDefinition(
+        name=tool.name, description=tool.description, parameters_json_schema=schema, strict=schemas.strictness(schema)
+    )
 
 
 def _messages(exchange: Exchange) -> list[messages.ModelMessage]:

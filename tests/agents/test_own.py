@@ -122,7 +122,7 @@ def test_a_flow_that_it_starts_is_as_restricted_as_what_it_has_read(member, oper
 
 
 def test_a_reply_without_end_is_cut_off(user, own, model, monkeypatch):
-    monkeypatch.setattr("qadra.llm.providers.MAX_REPLY_CHARACTERS", 10)
+    monkeypatch.setattr("qadra.llm.streaming.MAX_REPLY_CHARACTERS", 10)
     own()
     model.replies = ["On and on and on and on."]
     assert "longer than 10 characters" in ask(user, "helper")["error"]

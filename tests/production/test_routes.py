@@ -30,6 +30,11 @@ RESTART = {"tool": "restart_container", "target": "checkout"}
 API = [
     ("GET", "/me", MEMBERS),
     ("GET", "/connections", MEMBERS),
+    ("POST", "/connections", ADMINS, lambda: {"name": unique(), "kind": "model", "provider": "openai"}),
+    ("GET PATCH DELETE", "/connections/{model_name}", ADMINS),
+    ("POST", "/connections/{model_name}/test", ADMINS),
+    ("GET", "/models", MEMBERS),
+    ("PUT", "/models", ADMINS, {"default": None}),
     ("POST", "/files", MEMBERS, "a file"),
     ("GET", "/files/{file}", OWNER),
     ("GET", "/flows", MEMBERS),
@@ -114,6 +119,7 @@ PAGES = [
     *(("POST", f"/triggers/{{trigger}}/{action}/", ADMINS) for action in ("resume", "secret")),
     ("POST", "/knowledge/documents/{document}/delete/", OPERATORS),
     ("POST", "/approvals/{approval}/decide/", APPROVERS, {"decision": "approve"}),
+    *(("POST", f"/admin/core/modelconnection/{action}/", ADMINS) for action in ("default", "test")),
     ("GET", "/chat/{conversation}/", OWNER),
     ("POST", "/chat/{conversation}/delete/", OWNER),
     ("GET", "/chat/{conversation}/messages/{message}/", OWNER),
@@ -122,6 +128,7 @@ PAGES = [
 ADMIN = {
     "core/tenant": ("tenant", SUPERUSER, SUPERUSER, SUPERUSER),
     "core/connection": ("connection", SUPERUSER, SUPERUSER, SUPERUSER),
+    "core/modelconnection": ("model_connection", ADMINS, ADMINS, ADMINS),
     "core/member": ("member", ADMINS, ADMINS, ADMINS),
     "core/token": ("token", ADMINS, ADMINS, SUPERUSER),
     "core/auditentry": ("entry", ADMINS, SUPERUSER, SUPERUSER),

@@ -1,5 +1,6 @@
 """One of each kind of record in the tenant `default`, made when it is first asked for. `owner` started what can be."""
 
+import os
 from functools import cached_property
 from uuid import uuid4
 
@@ -129,6 +130,15 @@ class World:
     @cached_property
     def connection(self):
         return connections.save(self.owner.tenant, unique(), self.service_url).id
+
+    @cached_property
+    def model_name(self):
+        url, options = os.environ.get("OPENAI_BASE_URL", self.service_url), {"provider": "vllm", "models": ["small"]}
+        return connections.save(self.owner.tenant, unique(), url, kind="model", options=options, is_trusted=False).name
+
+    @cached_property
+    def model_connection(self):
+        return connections.named(self.owner.tenant.pk, self.model_name).id
 
     @cached_property
     def agent(self):

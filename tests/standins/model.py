@@ -1,20 +1,19 @@
-"""A paid model's server. It speaks OpenAI's Chat Completions, as Ollama also does, and Anthropic's Messages."""
+"""A paid model's server. It speaks each provider's protocol, which it tells by the request's path."""
 
-import json
-import re
 import time
-from uuid import uuid4
 
+from tests.standins import protocols
 from tests.standins.base import Reply, StandIn
+from tests.standins.protocols import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT, Ends, Fails
 
-INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
-THOUGHT, SIGNATURE = "A tool will tell me…", "EqQBCkYIBRgCKkD+c2lnbmVk/w=="
+__all__ = ["INPUT_TOKENS", "OUTPUT_TOKENS", "SIGNATURE", "THOUGHT", "Ends", "Fails", "ModelServer"]
 
 
 class ModelServer(StandIn):
     """It gives `replies` in order, and then what `default` makes of the request's JSON.
 
-    A reply is text, a `Reply`, or a list of tool calls, each `(name, arguments)`. Messages thinks before tool calls.
+    A reply is text, a list of tool calls, each `(name, arguments)`, an `Ends`, a `Fails` or a `Reply`. A request that
+    breaks its provider's documented rules for schemas gets that provider's 400.
     """
 
     def __init__(self):
@@ -30,62 +29,19 @@ class ModelServer(StandIn):
         }
 
     def respond(self, request):
+        if (protocol := protocols.of(request.path)) is None:
+            return Reply({"error": {"message": "Not found"}}, status=404)
+        if broken := next(protocol.broken_rules(request.json()), None):
+            return protocol.error(Fails(400, broken))
         reply = self.replies.pop(0) if self.replies else self.default(request.json())
         if isinstance(reply, Reply):
             return reply
-        frames = _messages(reply) if request.path.endswith("/messages") else _completion(reply)
-        return Reply(self._stream(frames), headers={"Content-Type": "text/event-stream"})
+        if isinstance(reply, Fails):
+            return protocol.error(reply)
+        frames = protocol.frames(reply if isinstance(reply, Ends) else Ends(reply))
+        return Reply(self._stream(frames), headers={"Content-Type": protocol.content_type})
 
     def _stream(self, frames):
         for frame in frames:
             time.sleep(self.delay)
-            yield f"{frame}\n\n".encode()
-
-
-def _words(text):
-    return re.findall(r"\s*\S+\s*", text)
-
-
-def _completion(reply):
-    def chunk(choices, **more):
-        head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "stand-in"}
-        return f"data: {json.dumps({**head, 'choices': choices, **more})}"
-
-    if isinstance(reply, str):
-        deltas, reason = [{"content": word} for word in _words(reply)], "stop"
-    else:
-        functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in reply]
-        calls = [{"index": n, "id": uuid4().hex, "type": "function", "function": f} for n, f in enumerate(functions)]
-        deltas, reason = [{"tool_calls": calls}], "tool_calls"
-    for delta in ({"role": "assistant", "content": ""}, *deltas):
-        yield chunk([{"index": 0, "delta": delta, "finish_reason": None}])
-    yield chunk([{"index": 0, "delta": {}, "finish_reason": reason}])
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
-    yield chunk([], usage={**usage, "total_tokens": sum(usage.values())})
-    yield "data: [DONE]"
-
-
-def _messages(reply):
-    def event(kind, **data):
-        return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}"
-
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "stand-in", "content": []}
-    yield event("message_start", message={**message, "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}})
-    for index, (block, deltas) in enumerate(_blocks(reply)):
-        yield event("content_block_start", index=index, content_block=block)
-        yield from (event("content_block_delta", index=index, delta=delta) for delta in deltas)
-        yield event("content_block_stop", index=index)
-    reason = "end_turn" if isinstance(reply, str) else "tool_use"
-    yield event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": OUTPUT_TOKENS})
-    yield event("message_stop")
-
-
-def _blocks(reply):
-    if isinstance(reply, str):
-        yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": word} for word in _words(reply)]
-        return
-    thought = [{"type": "thinking_delta", "thinking": THOUGHT}, {"type": "signature_delta", "signature": SIGNATURE}]
-    yield {"type": "thinking", "thinking": "", "signature": ""}, thought
-    for name, arguments in reply:
-        block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": name, "input": {}}
-        yield block, [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}]
+            yield frame

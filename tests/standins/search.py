@@ -46,6 +46,8 @@ class SearXNG(StandIn):
 class Embeddings(StandIn):
     """OpenAI's protocol. A vector counts a text's words, and the reply lists them in reverse.
 
+    As Gemini's does, it leaves out an index of 0.
+
     It answers only while `gate` is set.
     """
 
@@ -60,7 +62,7 @@ class Embeddings(StandIn):
             return Reply({"error": {"message": "refused"}}, self.status)
         asked = request.json()
         data = [
-            {"object": "embedding", "index": n, "embedding": self._vector(text)}
+            {"object": "embedding", **({"index": n} if n else {}), "embedding": self._vector(text)}
             for n, text in enumerate(asked["input"])
         ]
         usage = {"prompt_tokens": 1, "total_tokens": 1}

@@ -82,7 +82,7 @@ async def _with_session(
             error = error.exceptions[0]
         if isinstance(error, httpx2.ConnectError) and not statuses:
             raise ToolError(f'cannot connect to the MCP server "{connection}" at {connection.address}') from None
-        cause = error.message if isinstance(error, MCPError | ToolError) else type(error).__name__
+        cause = error.message if isinstance(error, MCPError | ToolError | jsonvalues.TooLarge) else type(error).__name__
         if not was_sent and statuses and statuses[-1] >= 300:
             cause = f"it answered with the status {statuses[-1]}"
         never_ran = isinstance(error, MCPError) and error.code in _NEVER_RAN

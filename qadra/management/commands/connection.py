@@ -1,3 +1,4 @@
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -5,6 +6,8 @@ from qadra import connections
 from qadra.core.commands import Subcommands, add_roles, printable
 from qadra.core.errors import Invalid
 from qadra.core.models import Connection
+from qadra.core.schemas import parse
+from qadra.llm import providers, setup
 
 
 class Command(Subcommands):
@@ -20,6 +23,15 @@ class Command(Subcommands):
         add_roles(add, "who may ask an agent about it, or save a flow that uses it (default: everyone in the tenant)")
         only = "of a database, the only tables that may be read (default: all)"
         add.add_argument("--table", dest="tables", metavar="TABLE", action="extend", nargs="+", default=[], help=only)
+        model = add.add_argument_group("with --kind model")
+        model.add_argument("--provider", help=f"one of {', '.join(providers.PROVIDERS)}")
+        model.add_argument("--key", help="its API key, or - to read that from standard input")
+        offered = "a model to offer; the first becomes the default if there is none"
+        model.add_argument(
+            "--model", dest="models", metavar="MODEL", action="extend", nargs="+", default=[], help=offered
+        )
+        priced = "US dollars for a million tokens in and out, of one model or of all (default: the list prices)"
+        model.add_argument("--price", dest="prices", metavar="[MODEL=]IN,OUT", action="append", default=[], help=priced)
         review = self.action("review", self.review)
         review.add_argument("name", metavar="NAME")
         _add_plain(review)
@@ -35,15 +47,29 @@ class Command(Subcommands):
         plain: list[str],
         roles: list[str],
         tables: list[str],
-        **_: Any,
+        **options: Any,
     ) -> None:
         """Add a connection, or replace the one of this name."""
         if not all(":" in header for header in headers):
             raise Invalid("--header must look like 'Name: value'")
         pairs = {key.strip(): value.strip() for key, _, value in (header.partition(":") for header in headers)}
-        tenant = self.actor(create_tenant=True).tenant
-        saved = connections.save(tenant, name, url, kind=kind, headers=pairs, plain=plain, roles=roles, tables=tables)
-        self._report_saved(saved)
+        actor = self.actor(create_tenant=True)
+        common: dict[str, Any] = {"headers": pairs, "plain": plain, "roles": roles}
+        model = {option: options[option] for option in ("provider", "key", "models", "prices") if options[option]}
+        if kind != Connection.Kind.MODEL:
+            if model:
+                raise Invalid(f"--{next(iter(model)).removesuffix('s')} is for --kind model")
+            self._report_saved(connections.save(actor.tenant, name, url, kind=kind, tables=tables, **common))
+            return
+        if tables:
+            raise Invalid("only a database has tables")
+        if model.get("key") == "-":
+            model["key"] = sys.stdin.readline()
+        model["prices"] = setup.read_prices(options["prices"])
+        new = parse(setup.NewModelConnection, {"name": name, "url": url, **common, **model})
+        self._report_saved(setup.add(actor, new, replace=True))
+        if not setup.choices(actor).default:
+            self.say(f"To make one of its models the default: qadra model default {name}:MODEL")
 
     def review(self, name: str, plain: list[str], **_: Any) -> None:
         """Say which parts of a stored connection are plain. Every other part is then secret."""
@@ -79,4 +105,4 @@ def _add_plain(parser: ArgumentParser) -> None:
 
 def _row(connection: Connection) -> dict[str, Any]:
     row = {name: getattr(connection, name) for name in ("id", "name", "kind", "address", "roles", "tables", "plain")}
-    return row | {"warnings": connections.warnings(connection)}
+    return row | (connection.options or {}) | {"warnings": connections.warnings(connection)}

@@ -3,16 +3,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html_join
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 
 from qadra import connections
 from qadra.core.encryption import UnreadableSecret
 from qadra.core.models import Connection
 from qadra.web.admin.tenants import SuperuserAdmin
-from qadra.web.admin_site.fields import RolesField, badge
+from qadra.web.admin_site.fields import HeadersField, RolesField, badge
 
 
 class ConnectionForm(forms.ModelForm):
@@ -21,11 +22,7 @@ class ConnectionForm(forms.ModelForm):
         widget=forms.TextInput({"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}),
         help_text="With its user and password, if any. It is stored encrypted. Lists show its host, and hide any key.",
     )
-    headers = forms.CharField(
-        required=False,
-        widget=forms.Textarea({"class": "vLargeTextField", "rows": 3, "autocomplete": "off", "spellcheck": "false"}),
-        help_text="One “Name: value” on each line. They are stored encrypted, and never shown again.",
-    )
+    headers = HeadersField()
     drop_headers = forms.BooleanField(label="Remove the stored headers", required=False)
     not_secret = forms.CharField(
         required=False,
@@ -56,12 +53,6 @@ class ConnectionForm(forms.ModelForm):
         is_changed = "not_secret" in self.data and "not_secret" in self.changed_data
         return self.cleaned_data["not_secret"].replace(",", " ").split() if is_changed else None
 
-    def clean_headers(self) -> dict[str, str]:
-        lines = [line.partition(":") for line in self.cleaned_data["headers"].splitlines() if line.strip()]
-        if not all(colon for _, colon, _ in lines):
-            raise ValidationError("Each line must look like “Name: value”.")
-        return {name.strip(): value.strip() for name, _, value in lines}
-
 
 @admin.register(Connection)
 class ConnectionAdmin(SuperuserAdmin):
@@ -71,6 +62,14 @@ class ConnectionAdmin(SuperuserAdmin):
     list_filter = ["tenant", "kind"]
     search_fields = ["name"]
     ordering = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Connection]:
+        return super().get_queryset(request).exclude(kind=Connection.Kind.MODEL)
+
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        choices = [choice for choice in db_field.get_choices() if choice[0] != Connection.Kind.MODEL]
+        hint = format_html('A model is added under <a href="{}">Models</a>.', reverse("admin:core_modelconnection_add"))
+        return db_field.formfield(choices=choices, help_text=hint)
 
     @admin.display(description="Warnings")
     def attention(self, connection: Connection) -> str:

@@ -24,6 +24,25 @@ class RolesField(forms.CharField):
             raise ValidationError(error.message) from None
 
 
+class HeadersField(forms.CharField):
+    """A connection's headers, one on each line."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            required=False,
+            widget=forms.Textarea(
+                {"class": "vLargeTextField", "rows": 3, "autocomplete": "off", "spellcheck": "false"}
+            ),
+            help_text="One “Name: value” on each line. They are stored encrypted, and never shown again.",
+        )
+
+    def clean(self, value: Any) -> dict[str, str]:
+        lines = [line.partition(":") for line in super().clean(value).splitlines() if line.strip()]
+        if not all(colon for _, colon, _ in lines):
+            raise ValidationError("Each line must look like “Name: value”.")
+        return {name.strip(): value.strip() for name, _, value in lines}
+
+
 def badge(text: str, tone: str | None = None) -> str:
     """Return a status badge for a list's column. The stylesheet knows most statuses as tones."""
     return format_html('<span class="badge {}">{}</span>', text if tone is None else tone, text)

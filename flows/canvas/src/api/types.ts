@@ -11,6 +11,7 @@ type Narrow<T, Fields extends { [Key in keyof Fields]: Key extends keyof T ? T[K
 
 export type Page<T> = Omit<Reply<"GET /flows">, "results"> & { results: T[] };
 export type Me = Reply<"GET /me">;
+export type ModelChoices = Reply<"GET /models">;
 export type Flow = Reply<"GET /flows/{id}"> & Partial<Pick<Row<"GET /flows">, "last_execution">>;
 export type FlowFile = Omit<Row<"GET /flows/examples">, "format">;
 export type FlowCost = Reply<"GET /flows/{id}/cost">;
@@ -62,6 +63,8 @@ export type JsonSchema = {
   additionalProperties?: JsonSchema | boolean;
   required?: string[];
   "x-widget"?: string;
+  /** In a list of fields, the type of one that is written as its name alone. */
+  "x-name-alone"?: string;
 };
 
 export type Field = {

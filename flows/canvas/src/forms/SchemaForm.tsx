@@ -9,6 +9,7 @@ import { Button, IconButton } from "../ui/Button";
 import { humanize } from "../ui/format";
 import { type ControlProps, resolveSchema } from "./control";
 import { FormField } from "./FormField";
+import { ModelPicker } from "./ModelPicker";
 import { OutputSchema } from "./OutputSchema";
 import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } from "./pickers";
 import { BooleanSelect, HandleInput, NameInput, NumberInput, Select, TextInput } from "./scalarInputs";
@@ -29,6 +30,7 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
     code: CodeEditor,
     flow: FlowPicker,
     connection: ConnectionPicker,
+    model: ModelPicker,
     role: RolePicker,
     tool: ToolPicker,
     tools: ToolsPicker,
@@ -106,7 +108,7 @@ function Group({ schema, value, onChange }: ControlProps) {
 function List(props: ControlProps) {
   const { schema, onChange } = props;
   const items = resolveSchema(schema.items ?? {}, schema.$defs);
-  if (items.properties) return <Rows {...props} schema={items} />;
+  if (items.properties) return <Rows {...props} schema={{ ...items, "x-name-alone": schema["x-name-alone"] }} />;
   const change = (list: unknown) => onChange(schema.default === null && !asList(list).length ? undefined : list);
   return <ListInput {...props} onChange={change} schema={{ items }} Item={items.type ? Control : undefined} />;
 }
@@ -121,16 +123,22 @@ function Rows({ label, schema, value, onChange }: ControlProps) {
   const takenHandles = ["default", "error", ...rows.map((row) => asObject(row).handle)];
   const fresh = () =>
     keys.includes("handle") ? { handle: uniqueName(`case_${rows.length + 1}`, new Set(takenHandles.map(String))) } : {};
+  const untyped = schema["x-name-alone"];
+  /** A field keeps the type of a name alone only for as long as it has nothing but its name. */
+  function stored(row: JsonObject) {
+    if (!untyped || row.type !== untyped) return row;
+    return row.name && Object.keys(row).length === 2 ? row.name : withKey(row, "type", undefined);
+  }
   return (
     <div className="q-rows">
       {rows.map((row, index) => {
         // A field may be written as its name alone.
-        const object = typeof row === "string" ? { [keys[0] ?? "name"]: row } : asObject(row);
+        const object = typeof row === "string" ? withKey({ [keys[0] ?? "name"]: row }, "type", untyped) : asObject(row);
         const form = {
           schema,
           takenHandles,
           value: object,
-          onChange: (next: JsonObject) => onChange(rows.with(index, next)),
+          onChange: (next: JsonObject) => onChange(rows.with(index, stored(next))),
         };
         const moveUp = () => onChange(rows.toSpliced(index - 1, 2, row, rows[index - 1]));
         return (
