@@ -143,7 +143,7 @@ class NodeFailed(StepEnded, name="node_failed"):
 class NodeWaiting(Event, name="node_waiting"):
     node_id: str
     visit: int
-    kind: Literal["timer", "input", "approval", "children"]
+    kind: Literal["timer", "input", "approval", "budget", "children"]
     until: datetime | None = None
     """When a timer ends, or a question expires."""
     deadline: datetime | None = None

@@ -49,6 +49,10 @@ class Writer:
     def expire(self, event: WaitExpired) -> None:
         """Close a question by its expiry, unless an answer comes first."""
 
+    def postponed(self, node_id: str, deadline: datetime) -> datetime:
+        """Return the deadline of a step that waits for children, moved on by the time that a budget has held them."""
+        return deadline
+
     def resume(self) -> None:
         """Mark a paused execution, and its ancestors, as running again."""
 

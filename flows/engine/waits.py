@@ -1,6 +1,7 @@
 """Steps that wait: for a retry, a timer, a person or children. Each wait is in the journal, and holds nothing."""
 
 from collections.abc import Container, Iterator
+from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn
 
@@ -19,6 +20,8 @@ class Waits:
     def __init__(self, steps: Steps, children: Children, calls: Calls, scheduler: Scheduler) -> None:
         self._calls, self._scheduler = calls, scheduler
         self._steps, self._children, self._writer, self._progress = steps, children, steps.writer, steps.progress
+        self._postponed: dict[tuple[str, datetime | None], datetime] = {}
+        """The later time of each deadline that a used-up budget has put off, by its node and its first time."""
 
     def resumable(self, ready: Container[str]) -> Iterator[tuple[str, StepFunction]]:
         """Yield each node that can go on, with what to run. A step that is neither busy nor waiting lost its worker."""
@@ -31,8 +34,8 @@ class Waits:
 
     def next_alarm(self) -> float | None:
         active, is_in_flight = self._progress.active.items(), self._scheduler.is_in_flight
-        waiting = (visit for node_id, visit in active if visit.waiting_calls or not is_in_flight(node_id))
-        return min((alarm.timestamp() for visit in waiting if (alarm := visit.alarm())), default=None)
+        alarms = [(node, visit.alarm()) for node, visit in active if visit.waiting_calls or not is_in_flight(node)]
+        return min((self._postponed.get((node, at), at).timestamp() for node, at in alarms if at), default=None)
 
     def has_running_children(self) -> bool:
         return not all(map(self._children.all_paused, self._progress.active.values()))
@@ -62,8 +65,16 @@ class Waits:
                 return self._time_out if visit.expiry.timed_out else partial(node.resume, reply=None)
             return partial(node.resume, reply=visit.answer.input) if visit.answer else None
         if wait.kind == "children":
+            timed_out = timed_out and not (alarm and self._is_postponed(node_id, alarm))
             return self._advance_children(node_id, visit, timed_out=timed_out)
         return self._time_out if timed_out else partial(node.resume, reply=None) if is_due else None
+
+    def _is_postponed(self, node_id: str, deadline: datetime) -> bool:
+        """Return whether a deadline that has come is put off, since a budget has held the step's children."""
+        now, key = datetime.now(UTC), (node_id, deadline)
+        if self._postponed.get(key, deadline) <= now:
+            self._postponed[key] = self._writer.postponed(node_id, deadline)
+        return self._postponed[key] > now
 
     def _advance_children(self, node_id: str, visit: Visit, *, timed_out: bool) -> StepFunction | None:
         try:

@@ -4,13 +4,14 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import contextmanager
+from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import creation, dispatch, events, family, heads, journal, leases, metrics
+from flows.engine import budget_waits, creation, dispatch, events, family, heads, journal, leases, metrics
 from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
 from flows.engine.runtime import Writer
@@ -71,6 +72,9 @@ class JournalWriter(Writer):
         self.commit()
         family.settle(self.execution, event)
         self.catch_up()
+
+    def postponed(self, node_id: str, deadline: datetime) -> datetime:
+        return budget_waits.postponed(self.execution, node_id, deadline)
 
     def resume(self) -> None:
         with self._locked():

@@ -71,7 +71,7 @@ class Ask:
     fields: Sequence[Field] = ()
     role: str | None = None
     expires_at: datetime | None = None
-    kind: Literal["input", "approval"] = "input"
+    kind: Literal["input", "approval", "budget"] = "input"
     """Only `input` takes an answer from the API. The app that asks another kind settles it, by its own rules."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Values to show beside the prompt."""

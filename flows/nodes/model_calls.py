@@ -41,7 +41,7 @@ class StepModelCalls(ModelCalls):
                 budget = await db.off_loop(metering.meter.used_up)(self._spender)
                 if budget is None or await db.off_loop(is_cancelled)():
                     return
-                ask = partial(Ask, prompt=budget.message, role=ADMIN, expires_at=budget.renews_at)
+                ask = partial(Ask, kind="budget", prompt=budget.message, role=ADMIN, expires_at=budget.renews_at)
                 await self._step.call(wait_key, partial(ask, on_open=lambda _: on_open()), about={"hidden": True})
 
     def on_text(self, text: str) -> None:

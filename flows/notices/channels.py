@@ -72,8 +72,8 @@ def _is_for_whole_role(notice: Notice) -> bool:
 
 
 def _headline(notice: Notice) -> str:
-    what = "An approval" if notice.kind == "approval" else "A question"
-    return f"{what} waits: {' '.join(notice.title.split())}"[:200]
+    opening = {"approval": "An approval waits: ", "budget": ""}.get(notice.kind, "A question waits: ")
+    return f"{opening}{' '.join(notice.title.split())}"[:200]
 
 
 def _url(notice: Notice) -> str:

@@ -29,7 +29,7 @@ class Hook(Record):
 
 
 class Notice(Record):
-    """A record that a question or an approval began to wait. Its id is the one in /inbox/ID/."""
+    """A record that a question, an approval or a budget's alert began to wait. Its id is the one in /inbox/ID/."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+")
     kind = models.CharField(max_length=16)

@@ -30,6 +30,8 @@ def announce(id: UUID, *, tenant_id: UUID, kind: str, title: str, text: str, rol
 
 
 def announce_question(question: Question, **_: Any) -> None:
+    if question.kind == "budget":  # admins are told once of the budget, and not of each step that it stops
+        return
     announce(
         question.id,
         tenant_id=question.tenant_id,

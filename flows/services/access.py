@@ -80,8 +80,10 @@ def withheld_questions(actor: Actor, questions: Sequence[Question]) -> set[UUID]
     """Return the ids of the questions that the actor may not see.
 
     Holders of a question's role see it even if its execution is withheld from them, since the flow's author chose its
-    words. An agent's question has a provenance of its own, which holds for everyone.
+    words. An agent's question has a provenance of its own, which holds for everyone. A wait for a budget shows nothing
+    of its execution, so it is withheld from nobody.
     """
+    questions = [row for row in questions if row.kind != "budget"]
     hidden = withheld(actor, [row.execution for row in questions if not actor.holds(row.role)])
     contents = [
         visibility.Contents(
@@ -101,6 +103,7 @@ def may_answer(actor: Actor, question: Question) -> bool:
 def questions(actor: Actor) -> QuerySet[Question]:
     """Return the open questions put to the actor. Show them through `presenters.questions`, which filters them."""
     waiting = Question.objects.filter(tenant=actor.tenant, closed_at=None).exclude(expires_at__lte=timezone.now())
+    waiting = waiting.exclude(kind="budget")  # which nobody answers
     if actor.is_system:
         return waiting
     started = Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user))

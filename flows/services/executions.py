@@ -65,6 +65,8 @@ def answer(
 ) -> None:
     """Answer a question of this execution or of a descendant. If several wait, `wait_id` or `node_id` must name one."""
     question = _find_question(execution, wait_id, node_id)
+    if question.kind == "budget":
+        raise Conflict(f'node "{question.node_id}" takes no answer. {question.prompt}', code="not_waiting")
     if question.kind != "input":
         raise Conflict(f'node "{question.node_id}" waits for an {question.kind}, not for an answer', code="not_waiting")
     if not access.may_answer(actor, question):
@@ -128,6 +130,7 @@ def _find_question(execution: Execution, wait_id: UUID | None, node_id: str | No
         for question in (waiting.filter(pk=wait_id) if wait_id else waiting)
         if (waiting_node := question.node_in(execution.id)) and node_id in (None, waiting_node, question.node_id)
     ]
+    found = [question for question in found if question.kind != "budget"] or found[:1]
     if len(found) > 1:
         listed = [{"wait_id": str(question.id), "node_id": question.node_id} for question in found[:100]]
         raise Invalid(f"{len(found)} questions wait; name one by its wait_id", code="ambiguous", details=listed)

@@ -1,7 +1,7 @@
 """Reading executions for a member: never stale, and without what they may not see."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -113,6 +113,13 @@ def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionRe
     return [question for question in presented if question.can_answer]
 
 
+def budget_waits(execution_ids: Collection[UUID]) -> dict[tuple[UUID, str], str]:
+    """Return why steps wait for a budget, themselves or through a child, by the ids of their execution and node."""
+    root_ids = Execution.objects.filter(pk__in=execution_ids).values("root_id")
+    asked = Question.objects.filter(root_id__in=root_ids, closed_at=None, kind="budget").only("lineage", "prompt")
+    return {(UUID(execution_id), node_id): row.prompt for row in asked for execution_id, node_id in row.lineage}
+
+
 def with_execution(rows: QuerySet[Question]) -> QuerySet[Question]:
     return rows.select_related("execution").defer(*(f"execution__{column}" for column in LARGE_COLUMNS))
 
@@ -190,6 +197,6 @@ def _question(actor: Actor, row: Question) -> schemas.QuestionResponse:
         flow_name=row.execution.flow_name,
         triggered_by=row.execution.triggered_by,
         role=row.role or None,
-        can_answer=not row.role or actor.holds(row.role),
+        can_answer=row.kind != "budget" and (not row.role or actor.holds(row.role)),
         **{name: getattr(row, name) for name in columns},
     )

@@ -21,7 +21,7 @@ def _record_connection(root_id: UUID, connection: Connection, **_: Any) -> None:
 
 
 def _require_reader(execution: Execution, role: str | None, kind: str, **_: Any) -> None:
-    if role and (sources := provenance.of_input(execution)):
+    if role and kind != "budget" and (sources := provenance.of_input(execution)):
         behind = requesters.of(execution.id) if kind == "approval" else None
         excluded = [behind.latest, *behind.others] if behind else []
         visibility.require_reader(execution.tenant, sources, role, excluded=excluded)
@@ -29,4 +29,5 @@ def _require_reader(execution: Execution, role: str | None, kind: str, **_: Any)
 
 def _restrict_question(question: Question, **_: Any) -> None:
     """Restrict the question of a flow that an agent has started, since it may show the agent's words."""
-    provenance.record([question.id], provenance.of_input(question.execution))
+    if question.kind != "budget":  # whose words are Qadra's own
+        provenance.record([question.id], provenance.of_input(question.execution))

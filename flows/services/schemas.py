@@ -50,7 +50,7 @@ class FlowVersionResponse(ResponseModel):
 
 class QuestionResponse(ResponseModel):
     wait_id: UUID
-    kind: str = Field(description="`input` or `approval`.")
+    kind: str = Field(description="`input`, `approval`, or `budget` for a used-up budget, which nobody answers.")
     execution_id: UUID = Field(description="The execution that asks, which may be a child.")
     root_id: UUID
     flow_name: str

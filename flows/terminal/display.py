@@ -45,7 +45,8 @@ class Display:
                 self._running[node_id] = f"item {data['index']} finished"
             case "node_waiting" if data["kind"] != "children":
                 self._running.pop(node_id, None)
-                awaited = f"until {data['until']}" if data["kind"] == "timer" else "for a person"
+                awaited = "for a budget" if data["kind"] == "budget" else "for a person"
+                awaited = f"until {data['until']}" if data["kind"] == "timer" else awaited
                 return _step("…", "yellow", node_id, f"waits {awaited}")
             case "node_completed":
                 self._running.pop(node_id, None)

@@ -8,6 +8,7 @@ from flows.status import ExecutionStatus
 from qadra.llm.usage import Usage
 
 MAX_QUESTIONS = 10
+HOW_TO_RAISE = "Raise it with: qadra budget set --usd N [--flow NAME]"
 
 
 def summary(view: ExecutionResponse) -> str:
@@ -23,10 +24,13 @@ def summary(view: ExecutionResponse) -> str:
         lines.append(f"Go on from there with: qadra flow retry {view.root_id}")
     if view.status == ExecutionStatus.COMPLETED:
         lines.append(json.dumps(view.output, indent=2, ensure_ascii=False))
-    for question in view.waiting[:MAX_QUESTIONS]:
+    questions = [question for question in view.waiting if question.kind != "budget"]
+    for question in questions[:MAX_QUESTIONS]:
         lines += [f'node "{question.node_id}" asks: {question.prompt}', *_how_to_answer(view, question)]
-    if more := view.waiting[MAX_QUESTIONS:]:
+    if more := questions[MAX_QUESTIONS:]:
         lines.append(f"and {len(more)} more; --json lists them all")
+    if reasons := dict.fromkeys(question.prompt for question in view.waiting if question.kind == "budget"):
+        lines += [*reasons, HOW_TO_RAISE, f"A worker then goes on. With none, use: qadra flow resume {view.root_id}"]
     return "\n".join(lines)
 
 

@@ -117,6 +117,8 @@ def _removed_node_error(name: str) -> Conflict:
 def _calls(history: CallHistory) -> dict[str, dict[str, Any]]:
     recorded: dict[str, dict[str, Any]] = {}
     for key, call in history.calls.items():
+        if call.wait and call.wait.kind == "budget":  # a test calls no model, so it never waits for one
+            continue
         if isinstance(call.ended, events.CallFailed):
             recorded[key] = {"error": call.ended.error, "code": call.ended.code}
         elif isinstance(call.ended, events.CallCompleted):
