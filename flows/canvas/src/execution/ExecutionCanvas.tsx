@@ -11,6 +11,7 @@ import { capitalize, formatDuration } from "../ui/format";
 import { StatusIcon } from "../ui/Status";
 import { CardCalls } from "./CallList";
 import { latest, listed } from "./callSummary";
+import { waitsForBudget } from "./journal";
 import { shownJournal, useExecution } from "./store";
 
 /** These heights are those that styles/canvas.css gives a call's line, an error's note and streamed text. */
@@ -31,10 +32,15 @@ const ExecutionNode = memo(({ id, data }: NodeProps<CanvasNode>) => {
   const shown = latest(calls, Math.min(CALLS_ON_CARD, 1 + Math.floor(spare / HEIGHT.call)));
   const streamFits = room - (shown.length - 1) * HEIGHT.call >= HEIGHT.stream;
   const questions = calls.filter((call) => call.status === "waiting_for_input").length;
+  const need = waitsForBudget(attempt)
+    ? "Needs budget"
+    : questions > 1
+      ? `Needs ${questions} answers`
+      : "Needs an answer";
   const corner = nodeState && (
     <>
       <StatusIcon status={nodeState.status} />
-      {nodeState.status === "waiting_for_input" && (questions > 1 ? `Needs ${questions} answers` : "Needs an answer")}
+      {nodeState.status === "waiting_for_input" && need}
       {nodeState.status === "completed" && nodeState.ms !== undefined && formatDuration(nodeState.ms)}
       {nodeState.visits > 1 && <b>×{nodeState.visits.toLocaleString("en")}</b>}
     </>

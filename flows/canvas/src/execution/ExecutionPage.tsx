@@ -10,6 +10,7 @@ import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { capitalize } from "../ui/format";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
+import { oncePerBudget } from "./BudgetCard";
 import { ExecutionCanvas } from "./ExecutionCanvas";
 import { Overview } from "./Overview";
 import { QuestionCard } from "./QuestionCard";
@@ -127,7 +128,7 @@ function Panel() {
         <aside className="q-panel" aria-label="Node" key={node.id}>
           <NodeHeading node={node} onClose={() => useExecution.setState({ inspected: undefined })} />
           <div className="q-panel-body">
-            {asked.map((question) => (
+            {oncePerBudget(asked).map((question) => (
               <QuestionCard key={question.wait_id} question={question} />
             ))}
             <Visits node={node} />

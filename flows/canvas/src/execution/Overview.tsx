@@ -4,6 +4,7 @@ import { Alert } from "../ui/Alert";
 import { elapsedMs, formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
 import { formatCost, formatTokens, UsageTable } from "../ui/usage";
+import { oncePerBudget } from "./BudgetCard";
 import { Detail, Section, StateView } from "./Details";
 import { QuestionCard } from "./QuestionCard";
 import { ReplayList, ReplayOrigin } from "./ReplayLinks";
@@ -39,7 +40,8 @@ const QUESTIONS_AT_ONCE = 20;
 
 function SummaryTab() {
   const execution = useExecution((state) => state.execution);
-  const { waiting, error, output, withheld, started_at, completed_at } = execution;
+  const { error, output, withheld, started_at, completed_at } = execution;
+  const waiting = oncePerBudget(execution.waiting);
   const nodes = useExecution((state) => state.graph.nodes);
   const used = Object.entries(execution.node_states).flatMap(([id, { usage }]): [string, Usage][] =>
     usage ? [[id, usage]] : [],

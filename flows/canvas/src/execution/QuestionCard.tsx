@@ -9,11 +9,13 @@ import { Button } from "../ui/Button";
 import { JsonView } from "../ui/JsonView";
 import { StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
+import { BudgetCard } from "./BudgetCard";
 import { refresh, useExecution } from "./store";
 
 export function QuestionCard({ question }: { question: Question }) {
   const { id } = useExecution((state) => state.execution);
   const { wait_id, kind, prompt, details, role } = question;
+  if (kind === "budget") return <BudgetCard question={question} />;
   const title = kind === "approval" ? "Waiting for approval" : "Waiting for an answer";
   const answer = (input: JsonObject) => api.post(`/flows/executions/${id}/input`, { input, wait_id }).then(refresh);
   return (

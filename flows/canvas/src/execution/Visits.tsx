@@ -12,7 +12,7 @@ import { formatCost, formatTokens, totalUsage } from "../ui/usage";
 import { CallList } from "./CallList";
 import { listed } from "./callSummary";
 import { Detail, Section, StateView } from "./Details";
-import type { Attempt, Child, NodeState } from "./journal";
+import { type Attempt, type Child, type NodeState, waitsForBudget } from "./journal";
 import { shownJournal, useExecution } from "./store";
 
 const CHILDREN_AT_ONCE = 50;
@@ -78,7 +78,11 @@ function AttemptDetails({ attempt, nodeState }: AttemptProps) {
     <>
       <dl className="facts">
         <Detail name="Status">
-          <StatusBadge status={status} />
+          {waitsForBudget(attempt) ? (
+            <span className="badge paused">Waiting for a budget</span>
+          ) : (
+            <StatusBadge status={status} />
+          )}
         </Detail>
         <Detail name="Visit">{`${started.data.visit}${attemptNumber > 1 ? `, attempt ${attemptNumber}` : ""}`}</Detail>
         <Detail name="Started">{new Date(started.at).toLocaleString()}</Detail>

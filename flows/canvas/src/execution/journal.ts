@@ -125,3 +125,9 @@ export class Journal {
     }
   }
 }
+
+/** Tells whether a used-up budget is all that an attempt waits for. */
+export function waitsForBudget(attempt?: Attempt): boolean {
+  const waits = attempt?.calls.all.filter((call) => call.status === "waiting_for_input") ?? [];
+  return waits.length > 0 && waits.every((call) => call.waiting?.data.kind === "budget");
+}
