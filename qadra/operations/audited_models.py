@@ -8,6 +8,7 @@ from agents.models.custom_agents import Agent
 from agents.models.tools import AllowedTarget, ToolRule
 from flows.models import Flow
 from flows.notices.models import Hook
+from flows.spend.models import Budget
 from flows.triggers.models import Trigger
 from qadra.core import members
 from qadra.core.audit import watch
@@ -27,6 +28,7 @@ def watch_all() -> None:
         Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"
     )
     watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text")
+    watch(Budget, "budget", "usd", "flow_name")
     trigger = ("flow", "name", "is_active", "member", "roles", "input", "condition", "key")
     schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret")
     watch(Trigger, "trigger", *trigger, *schedule, *webhook, tenant="flow.tenant_id")

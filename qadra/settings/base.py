@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "flows",
     "flows.triggers",
     "flows.notices",
+    "flows.spend",
     "knowledge",
     "approvals",
     "agents",

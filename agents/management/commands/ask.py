@@ -8,6 +8,7 @@ from agents import asking
 from agents.management.tables import table
 from agents.runs.schemas import AgentAnswer, RunResponse
 from flows.engine.worker import Worker
+from flows.terminal.summary import HOW_TO_RAISE
 from qadra.core import commands, members
 from qadra.core.schemas import parse
 
@@ -49,6 +50,8 @@ def _waiting(run: RunResponse) -> Iterator[str]:
     for approval in run.approvals:
         action = f"{approval.tool} on {approval.target}" if approval.target else approval.tool
         yield f"It waits for an approval of {action}: qadra approval approve {approval.id}"
+    if run.waits_for_budget:
+        yield from (run.waits_for_budget, HOW_TO_RAISE)
     yield f"A worker then goes on with the run. With none, use: qadra flow resume {run.id}"
 
 
