@@ -21,7 +21,7 @@ def ask(
     tenant: str = members.DEFAULT_TENANT,
     user: str | None = None,
 ) -> dict[str, Any]:
-    """Ask an agent and return its run, as the API shows it, once that has ended or waits for an approval.
+    """Ask an agent and return its run, as the API shows it, once that has ended or waits for an approval or a budget.
 
     It needs no worker. With no `user`, it asks as the system administrator.
     """

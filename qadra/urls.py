@@ -34,7 +34,7 @@ urlpatterns = [
     path("api/connections/<slug:name>/test", connections.ConnectionTestView.as_view()),
     path("api/models", connections.ModelsView.as_view()),
     path("admin/", admin.site.urls),
-    *(path("", include(f"{app}.urls")) for app in ("flows", "knowledge", "approvals", "agents")),
+    *(path("", include(f"{app}.urls")) for app in ("flows", "flows.spend", "knowledge", "approvals", "agents")),
 ]
 
 handler400 = errors.bad_request

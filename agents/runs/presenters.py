@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 from agents import access
 from agents.models.runs import Run
 from agents.runs import traces
 from agents.runs.schemas import RunResponse
+from flows.services import presenters as flows
 from qadra.core.actors import Actor
 from qadra.llm.usage import Usage
 
@@ -22,8 +24,8 @@ _ROW_FIELDS = (
 
 def runs(actor: Actor, rows: Sequence[Run]) -> list[RunResponse]:
     _fill_in(rows)
-    hidden = access.withheld(actor, rows)
-    return [_response(row, withheld=row.id in hidden) for row in rows]
+    hidden, waits = access.withheld(actor, rows), _budget_waits(rows)
+    return [_response(row, waits.get(row.id), withheld=row.id in hidden) for row in rows]
 
 
 def run(actor: Actor, row: Run) -> RunResponse:
@@ -33,7 +35,7 @@ def run(actor: Actor, row: Run) -> RunResponse:
 def for_asker(row: Run, unscrubbed: dict[str, Any]) -> RunResponse:
     """Present a run to whoever has just asked it. Unlike the stored answer, this one may quote the question."""
     _fill_in([row])
-    return with_fields(_response(row, withheld=False), unscrubbed)
+    return with_fields(_response(row, _budget_waits([row]).get(row.id), withheld=False), unscrubbed)
 
 
 def with_fields(response: RunResponse, fields: dict[str, Any]) -> RunResponse:
@@ -47,7 +49,14 @@ def _fill_in(rows: Sequence[Run]) -> None:
         row.trace, row.usage, row.outcome = trace.steps, trace.usage.as_json(), trace.outcome
 
 
-def _response(row: Run, *, withheld: bool) -> RunResponse:
+def _budget_waits(rows: Sequence[Run]) -> dict[UUID, str | None]:
+    """Return why each run that has not ended waits for a budget, if it does."""
+    steps = {row.id: (row.journal_id, row.node_id) for row in rows if row.journal_id and not row.completed_at}
+    reasons = flows.budget_waits([execution_id for execution_id, _ in steps.values()]) if steps else {}
+    return {run_id: reasons.get(step) for run_id, step in steps.items()}
+
+
+def _response(row: Run, waits_for_budget: str | None, *, withheld: bool) -> RunResponse:
     trace = [_outline(step) if withheld else step for step in row.trace]
     if row.completed_at:  # it may have been stopped in a step
         trace = [step | {"status": "cancelled"} if step["status"] == "running" else step for step in trace]
@@ -56,6 +65,7 @@ def _response(row: Run, *, withheld: bool) -> RunResponse:
         **({} if withheld else row.outcome),
         "error": (WITHHELD if withheld else row.error) if row.error else None,
         "error_code": row.error_code or None,
+        "waits_for_budget": waits_for_budget,
         "trace": trace,
         "usage": Usage.from_json(row.usage).as_json(),
         "withheld": withheld,

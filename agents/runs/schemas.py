@@ -75,6 +75,7 @@ class RunResponse(RunResult):
     status: RunStatus
     error: str | None
     error_code: str | None
+    waits_for_budget: str | None = Field(None, description="Why it waits, if a budget is used up.")
     trace: list[TraceStep]
     usage: UsageResponse = Field(description="Its children's included.")
     question_length: int

@@ -200,6 +200,13 @@ def test_the_folds_agree_on_a_models_tokens_over_several_visits(operator, compar
     compare(execution)
 
 
+def test_the_folds_agree_on_a_wait_for_a_budget(operator, admin, compare, model):
+    admin.post("/budgets", {"usd": 0})
+    execution = operator.run(line(node("LLM", prompt="Hi")))
+    admin.post("/budgets", {"usd": 1})
+    assert "wait_expired" in compare(ended(operator, execution, "completed"))
+
+
 def test_the_folds_agree_on_a_map_and_a_subflow_and_on_their_children(operator, compare, model):
     child = graph(
         "start>divide>inner>end",

@@ -29,6 +29,7 @@ OPEN, CLOSED = False, True
 API = [
     ("/agents", OPEN),
     ("/approvals", OPEN),
+    ("/budgets", CLOSED),
     ("/connections", OPEN),
     ("/conversations", OPEN),
     ("/conversations/{flow_chat}/messages", OPEN),
@@ -62,6 +63,7 @@ PAGES = [
     ("/chat/", ".recent a", OPEN),
     ("/chat/{flow_chat}/", ".entries .question form", OPEN),
     ("/chat/{agent_chat}/", ".entries .reply", OPEN),
+    ("/spend/", "tbody tr", CLOSED),
     ("/tokens/", "tbody tr", OPEN),
 ]
 django_admin.autodiscover()  # otherwise nothing is registered until the first request
@@ -105,7 +107,7 @@ class Records:
         author = self.member(unique(), "admin")
         self.member(unique(), "admin", tenant=unique())
         world = World(self.viewer, author, self.service_url)
-        for record in OF_THE_WORLD:
+        for record in (*OF_THE_WORLD, "budget"):
             world[record]
         self.add_knowledge(author)
         self.add_executions(author)

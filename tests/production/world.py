@@ -16,6 +16,7 @@ from agents.runs import records
 from agents.runs.privacy import KeyedVault
 from approvals.models import Approval
 from flows.notices.models import Delivery, Notice
+from flows.spend.models import Alert
 from flows.triggers.models import Firing
 from knowledge.models import Triple
 from qadra import connections
@@ -86,6 +87,14 @@ class World:
     def delivery(self):
         notice = Notice.objects.create(**self.here, kind="input", is_addressed=True)
         return Delivery.objects.create(notice=notice, user=self.owner.user, status="sent").id
+
+    @cached_property
+    def budget(self):
+        return self.builder.post("/budgets", {"usd": 0, "flow": self.builder.save(QUESTION)["name"]})["id"]
+
+    @cached_property
+    def alert(self):
+        return Alert.objects.get(budget=self.budget).id
 
     @cached_property
     def document(self):
