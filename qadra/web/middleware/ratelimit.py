@@ -65,11 +65,11 @@ def _token_key(authorization: str) -> str:
 
 
 def _too_many_requests(request: HttpRequest, wait: int) -> HttpResponse:
-    from qadra.web.api.errors import envelope
+    from qadra.web.api.errors import envelope, is_api
 
     cause = f"too many requests; try again in {wait} s"
     response: HttpResponse
-    if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
+    if "text/html" in request.headers.get("Accept", "") and not is_api(request):
         response = HttpResponse(render_to_string("error.html", {"heading": "Slow down", "cause": cause}), status=429)
     else:
         response = envelope(429, "rate_limited", cause, {"retry_after": wait})
