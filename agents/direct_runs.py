@@ -22,12 +22,15 @@ from qadra.core.actors import Actor
 NODE_ID = "agent"
 
 
-def create(actor: Actor, request: RunRequest, vault: KeyedVault) -> Execution:
-    """Save a run and its execution, which share an id. The caller then drives it, or a worker soon will."""
+def create(actor: Actor, request: RunRequest, vault: KeyedVault, **columns: Any) -> Execution:
+    """Save a run and its execution, which share an id. The caller then drives it, or a worker soon will.
+
+    `columns` are further fields of the execution, such as an `id` that makes a second try fail.
+    """
     snapshot = creation.Snapshot(name=f"Agent {request.agent}", flow_data=_graph(request.agent))
     sealed = vault.seal(_requests().dump_python(request, mode="json"))
     starter = {"tenant": actor.tenant, **executions.starter_fields(actor), **vars(correlation.current())}
-    execution = snapshot.execution({"request": sealed}, is_agent_run=True, **starter)
+    execution = snapshot.execution({"request": sealed}, is_agent_run=True, **starter, **columns)
     with db.writing():
         creation.enqueue([execution], tell_workers=False)
         vault.save(execution.id)
