@@ -1,16 +1,14 @@
-"""Sending a reply in OpenAI's formats: as one completion, or as a stream of chunks.
+"""Sending a reply in OpenAI's formats: as one completion, or as a stream of chunks."""
 
-A stream holds no text until the answer is final. A model's tokens are not the answer: an agent drops what it said
-before a tool call and corrects its citations, and a flow may do anything with them. A chunk cannot be taken back.
-"""
-
-import asyncio
 import logging
+import time
 from collections.abc import Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
 from agents.openai_api import replies
+from agents.openai_api.relay import TokenRelay
 from agents.openai_api.replies import Reply
 from agents.openai_api.schemas import CompletionRequest
 from agents.openai_api.starting import Started
@@ -46,22 +44,26 @@ class Completion:
         return self._head("chat.completion") | {"choices": [choice], "usage": _usage(reply)} | self._extension(reply)
 
     async def batches(self, seconds: float) -> Batches:
-        """Yield the stream's messages, with an empty batch for each second that the work takes, up to `seconds`."""
-        yield [self._chunk({"role": "assistant", "content": ""})]
-        waiting = asyncio.create_task(streams.until_at_rest(self.started.execution.id, seconds))
+        """Yield the stream's messages, with an empty batch for each idle second, for up to `seconds` of work."""
+        execution, deadline = self.started.execution, time.monotonic() + seconds
         try:
-            while not (await asyncio.wait([waiting], timeout=streams.POLL_SECONDS))[0]:
-                yield []
-            waiting.result()
-            last = list(self._ending(await db.off_loop(replies.collect)(self.actor, self.started, self.site)))
+            relay = TokenRelay(execution, self.request.stop or ())
+            async with aclosing(streams.follow(self.actor, execution)) as followed:
+                first = await anext(followed)
+                self.started.drive()  # only now, so that no token is missed
+                yield [self._chunk({"role": "assistant", "content": ""}), *self._content(relay.read(first))]
+                async for batch in followed:
+                    yield list(self._content(relay.read(batch)))
+                    if time.monotonic() > deadline:
+                        break
+            reply = await db.off_loop(replies.collect)(self.actor, self.started, self.site)
+            last = [*self._content(relay.text.finish(reply.text(self.request.stop or ()))), *self._ending(reply)]
         except QadraError as error:
             last = [self._error(error)]
         except Exception:  # the status has been sent, and a stream that only broke off would pass for an empty reply
             with correlation.within(self.ids):
-                log.exception("the stream of the execution %s failed", self.started.execution.id)
+                log.exception("the stream of the execution %s failed", execution.id)
             last = [self._error(QadraError(errors.INTERNAL, code="internal"))]
-        finally:
-            waiting.cancel()
         yield last
 
     def frame(self, message: dict[str, Any]) -> str:
@@ -70,10 +72,11 @@ class Completion:
             message = self._error(AccessEnded(message["data"]["message"]))
         return "data: [DONE]\n\n" if message["event"] == "done" else sse.data_frame(message["data"])
 
-    def _ending(self, reply: Reply) -> Iterator[dict[str, Any]]:
-        text = reply.text(self.request.stop or ())
+    def _content(self, text: str) -> Iterator[dict[str, Any]]:
         for start in range(0, len(text), CHUNK_CHARACTERS):
             yield self._chunk({"content": text[start : start + CHUNK_CHARACTERS]})
+
+    def _ending(self, reply: Reply) -> Iterator[dict[str, Any]]:
         yield self._chunk({}, "stop", **self._extension(reply))
         if self._includes_usage:
             yield self._chunk({}, choices=[], usage=_usage(reply))

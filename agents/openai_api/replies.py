@@ -10,6 +10,7 @@ from agents import access
 from agents.chat import conversations
 from agents.models.conversations import Message
 from agents.models.runs import RunStatus
+from agents.openai_api.live_text import before_stop
 from agents.openai_api.starting import Started
 from agents.runs import presenters as runs
 from agents.runs.privacy import restore
@@ -44,8 +45,7 @@ class Reply:
 
     def text(self, stop: Sequence[str]) -> str:
         """Return the reply's text. A stop sequence ends only the answer, so that a link is never lost to one."""
-        found = [self.answer.find(sequence) for sequence in stop if sequence and sequence in self.answer]
-        return "\n\n".join(filter(None, [self.answer[: min(found, default=None)], *self.notes]))
+        return "\n\n".join(filter(None, [before_stop(self.answer, stop), *self.notes]))
 
 
 def collect(actor: Actor, started: Started, site: str) -> Reply:

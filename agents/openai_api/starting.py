@@ -33,6 +33,11 @@ class Started:
     conversation: Conversation | None = None
     """The conversation that this request made for an agent's reply."""
 
+    def drive(self) -> None:
+        """Drive the agent's run, if this request made one. If this is never called, a worker's sweep finds the run."""
+        if self.conversation:
+            local.drive(self.execution.id)
+
 
 def start(actor: Actor, request: CompletionRequest, idempotency_key: str | None) -> Started:
     """Start the agent or the flow that a request names. A request that is refused starts and stores nothing."""
@@ -100,7 +105,6 @@ def _start_agent(
         if first.idempotency_key != digest:
             raise Conflict("this Idempotency-Key was used with another input", code="idempotency_conflict") from None
         return Started(first, question)
-    local.drive(execution.id)
     return Started(execution, question, conversation)
 
 

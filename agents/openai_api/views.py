@@ -65,6 +65,7 @@ class CompletionView(OpenAiView):
         seconds = settings.QADRA_AGENT_SECONDS + (AGENT_GRACE_SECONDS if started.execution.is_agent_run else 0)
         if body.stream:
             return sse.respond(self.recheck, completion.batches(seconds), frame=completion.frame, keep_alive_seconds=0)
+        started.drive()
         db.release()
         waiting = streams.until_at_rest(started.execution.id, _before_client_timeout(request, seconds))
         async_to_sync(self.recheck.during)(waiting)

@@ -1,6 +1,7 @@
 """`/v1`, with the official client against a real `qadra serve`."""
 
 import json
+import threading
 from uuid import uuid4
 
 import httpx
@@ -18,6 +19,8 @@ from tests.standins.service import Service
 from tests.test_docs import blocks
 
 ECHO = line(output={"answer": "You said: {{ user_message }}"})
+WRITES = node("LLM", prompt="{{ user_message }}")
+DELEGATES = node("Agent", prompt="{{ user_message }}", instructions="Help.")
 TOOL = {"type": "function", "function": {"name": "weather"}}
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
@@ -40,6 +43,9 @@ def installation(tmp_path_factory):
             **dict.fromkeys(["echo", "ops", "flow:odd", "HR / Leave ü?", "slash/"], ECHO),
             "history": line(output={"answer": "{{ history }}"}),
             "drafts": line(node("LLM", prompt="{{ user_message }}"), output={"answer": "Checked: {{ n1 }}"}),
+            "writes": line(WRITES, output={"answer": "{{ n1 }}"}),
+            "delegates": line(DELEGATES, output={"answer": "{{ n1.answer }}"}),
+            "signs off": line(WRITES, asks(), output={"answer": "{{ n1 }}"}),
             "asks": line(asks(prompt="Sure about {{ user_message }}?"), output={"answer": "Done."}),
             "calls": line(calls, output={"answer": "Called for {{ user_message }}"}),
             "fails": graph("start>calls>fail", calls=calls, fail=node("Fail", message="no luck")),
@@ -95,6 +101,29 @@ def refusal(kind, client, model, said="Hello", **options):
     with pytest.raises(kind) as raised:
         text(client, model, said, **options)
     return raised.value
+
+
+def written(*parts):
+    """Return a model's reply of these parts: texts, an Event to wait for, or the name of a tool in a tuple."""
+
+    def frame(delta, reason=None):
+        head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "stand-in"}
+        chunk = head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+        return f"data: {json.dumps(chunk)}\n\n".encode()
+
+    def frames():
+        for part in parts:
+            if isinstance(part, threading.Event):
+                assert part.wait(60)
+            elif isinstance(part, tuple):
+                function = {"name": part[0], "arguments": "{}"}
+                yield frame({"tool_calls": [{"index": 0, "id": uuid4().hex, "type": "function", "function": function}]})
+            else:
+                yield frame({"content": part})
+        yield frame({}, "tool_calls" if isinstance(parts[-1], tuple) else "stop")
+        yield b"data: [DONE]\n\n"
+
+    return Reply(frames(), headers={"Content-Type": "text/event-stream"})
 
 
 def once():
@@ -219,6 +248,46 @@ def test_an_agents_stream_has_its_final_answer_and_its_sources(site, client):
     site.model.replies[:] = ["It lasts 20 weeks [1] [7]."] * 2
     answers = {text(client, "knowledge", "How long is parental leave?", stream=stream) for stream in (True, False)}
     assert answers == {"It lasts 20 weeks [1].\n\nSources:\n- [1] Leave"}
+
+
+@pytest.mark.parametrize("name", ["assistant", "writes", "delegates"])
+def test_text_arrives_while_the_model_is_still_writing(site, client, name):
+    opened, released = threading.Event(), threading.Event()
+    site.model.replies[:] = [written(opened, "Once", released, " upon", " a time.")]
+    stream = create(client, name, stream=True)
+    opened.set()
+    pieces = filter(None, (chunk.choices[0].delta.content for chunk in stream))
+    assert next(pieces) == "Once"
+    released.set()
+    assert "".join(pieces) == " upon a time."
+
+
+def test_a_request_that_joins_a_reply_under_way_gets_it_whole(site, client):
+    key, released = once(), threading.Event()
+    site.model.replies[:] = [written("Once", released, " upon a time.")]
+    with create(client, "assistant", stream=True, extra_headers=key) as first:
+        assert next(filter(None, (chunk.choices[0].delta.content for chunk in first))) == "Once"
+        second = create(client, "assistant", stream=True, extra_headers=key)
+    released.set()
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in second) == "Once upon a time."
+
+
+@pytest.mark.parametrize("tool", ["echo", "no_such_tool"])
+def test_text_before_a_tool_call_stays_in_the_stream(site, client, tool):
+    site.model.replies[:] = [written("Let me ", "look. ", (tool,)), "It is done."]
+    assert text(client, "assistant", stream=True) == "Let me look.\n\nIt is done."
+
+
+def test_an_agent_that_finds_no_answer_never_streams_its_marker(site, client):
+    document(site.operator, "Parking", "Parking is behind the depot.")
+    site.model.replies[:] = [written("NOT", "_FOUND", ".")]
+    assert text(client, "knowledge", "Is parking free?", stream=True).startswith("I found nothing")
+    assert len(site.model.requests) == 1
+
+
+def test_a_draft_that_waits_for_sign_off_is_not_streamed(site, client):
+    assert text(client, "signs off", stream=True).startswith('The flow "signs off" is waiting.')
+    assert len(site.model.requests) == 1
 
 
 def test_the_assistant_hears_the_conversation_and_passes_the_message_to_a_flow(site, client):
