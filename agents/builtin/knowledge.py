@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from agents.builtin import citations, follow_ups
 from agents.builtin.context import RunContext
-from agents.builtin.knowledge_tool import assign_number
+from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH, assign_number
 from agents.runs.prompts import fit
 from agents.runs.schemas import CitedSource
 
@@ -16,13 +17,11 @@ Answer the question from the numbered passages alone, briefly. Cite each passage
 in them."""
 
 _NOT_FOUND = re.compile(r"\W*NOT_FOUND\b")
-# Not after a name, where brackets are an index, as in `items[0]`.
-_CITATION = re.compile(r"(?<!\w) ?\[(\d{1,3}(?:, ?\d{1,3})*)\]| \[(\d{1,3}(?:, ?\d{1,3})*)\]")
 
 
 async def answer(context: RunContext) -> None:
     result = context.result
-    search = await context.call_tool("search", "knowledge_search", arguments={"query": context.question}, private=True)
+    search = await _search(context)
     if not (hits := add_sources(context, search["results"])):
         result.answer = NOTHING_FOUND
         return
@@ -36,20 +35,33 @@ async def answer(context: RunContext) -> None:
         keep_cited(context)
 
 
+async def _search(context: RunContext) -> dict[str, Any]:
+    """Search for the question alone, which finds a new topic, and with its conversation, which finds a follow-up's.
+
+    Both are one recorded call, so that a run or a flow's test that recorded a single search still replays.
+    """
+    history = [turn for turn in context.request.history if turn.content != NOTHING_FOUND]
+    tool, alone = KNOWLEDGE_SEARCH.name, {"query": context.question}
+
+    async def search() -> dict[str, Any]:
+        found = await context.use_tool("search", tool, None, alone)
+        if (query := follow_ups.with_context(context.question, history)) == context.question:
+            return found
+        in_context = await context.use_tool("search", tool, None, {"query": query})
+        hits = follow_ups.merge(found["results"], in_context["results"])
+        return found | {"results": [hit | {"number": number} for number, hit in enumerate(hits, 1)]}
+
+    step = {"name": "search", "kind": "tool", "tool": tool, "input": alone, "private": True}
+    return await context.call("search", search, step=step)
+
+
 def add_sources(context: RunContext, hits: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add a search's hits to the run's sources, and return them with the numbers that they keep through the run."""
-    return [assign_number(CitedSource.model_validate(hit), context.result.sources).as_json() for hit in hits]
+    """Add a search's hits to the run's sources, and return them for a model, with the numbers that they keep."""
+    sources = [assign_number(CitedSource.model_validate(hit), context.result.sources) for hit in hits]
+    return [source.as_json() | {"text": citations.with_plain_footnotes(source.text)} for source in sources]
 
 
 def keep_cited(context: RunContext) -> None:
     """Drop citations of passages that were never retrieved, and keep only the cited sources, if any are cited."""
     result = context.result
-    retrieved, cited = {source.number for source in result.sources}, set()
-
-    def without_unknown(citation: re.Match[str]) -> str:
-        numbers = [number for number in map(int, (citation[1] or citation[2]).split(",")) if number in retrieved]
-        cited.update(numbers)
-        return f"{citation[0].partition('[')[0]}[{', '.join(map(str, numbers))}]" if numbers else ""
-
-    result.answer = _CITATION.sub(without_unknown, result.answer or "")
-    result.sources = [source for source in result.sources if source.number in (cited or retrieved)]
+    result.answer, result.sources = citations.check(result.answer or "", result.sources)

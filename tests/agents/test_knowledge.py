@@ -51,3 +51,22 @@ def test_what_an_agent_node_retrieves_restricts_who_sees_its_execution(member, o
     assert execution["state"]["n1"]["sources"][0]["title"] == "Salaries"
     assert "41,000" in str(treasurer.read(execution))
     assert "41,000" not in str([operator.read(execution), operator.events(execution), operator.get("/runs")])
+
+
+def test_a_footnote_or_a_list_that_is_quoted_from_a_passage_is_no_citation(operator, model):
+    document(operator, "Leave", "Parental leave lasts 16 weeks.[2] Leave is on levels [3, 40].\n[2] Leave Act 2019.")
+    document(operator, "Sickness", "Sick leave needs a note from a doctor.")
+    model.replies = ["It lasts 16 weeks [2], on levels [3, 40]; set `days = [9]` [1]."]
+    run = ask(operator, "knowledge", "How long is parental leave?")
+    assert run["answer"] == "It lasts 16 weeks [note 2], on levels [3, 40]; set `days = [9]` [1]."
+    assert [source["title"] for source in run["sources"]] == ["Leave"]
+    assert "16 weeks.[2]" in run["sources"][0]["text"]
+    assert "[note 2] Leave Act" in told(model)
+
+
+def test_a_citation_counts_although_a_passage_has_a_footnote_of_that_number(operator, model):
+    document(operator, "Leave", "Parental leave lasts 16 weeks [1]. Leave is paid for 8 weeks [2].")
+    document(operator, "Sickness", "Sick leave runs for two weeks.")
+    model.replies = ["It is 16 weeks [1]. Sick leave runs for two weeks [2]."]
+    run = ask(operator, "knowledge", "How long is parental leave?")
+    assert (run["answer"], len(run["sources"])) == ("It is 16 weeks [1]. Sick leave runs for two weeks [2].", 2)
