@@ -4,10 +4,11 @@ from itertools import islice
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
 from pydantic import Field
 
 from flows.pages.answers import AnswerForm
@@ -32,6 +33,13 @@ def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     items = list(islice(inbox.items(actor), (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1))
     context = {"items": items[:PAGE_SIZE], "newer": number - 1, "older": number + 1 if items[PAGE_SIZE:] else None}
     return render(request, "inbox/list.html", context)
+
+
+@never_cache
+@page
+def item_count(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """Tell the top bar of an open page how many items wait now."""
+    return JsonResponse({"count": inbox.count(actor)})
 
 
 @page
@@ -59,5 +67,6 @@ def item_detail(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 
 urlpatterns = [
     path("inbox/", item_list, name="inbox"),
+    path("inbox/count/", item_count, name="inbox-count"),
     path("inbox/<uuid:id>/", item_detail, name="inbox-question"),
 ]

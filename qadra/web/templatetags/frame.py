@@ -3,7 +3,7 @@ from contextlib import suppress
 from typing import Any
 
 from django import template
-from django.urls import reverse
+from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 
 from qadra.core import members
@@ -37,5 +37,7 @@ def submission_key() -> str:
 
 def _link_context(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:
     url, count = reverse(link.route), link.count(actor) if link.count else 0
-    badge = "99+" if count > 99 else count
-    return {"label": link.label, "url": url, "is_current": path.startswith(url), "count": badge}
+    values = {"label": link.label, "url": url, "is_current": path.startswith(url), "count": count}
+    with suppress(NoReverseMatch):  # the page keeps a count current only if the link has such a route
+        values["count_url"] = reverse(f"{link.route}-count") if link.count else None
+    return values

@@ -41,3 +41,31 @@
   });
   addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach(release));
 })();
+
+// The top bar's counts are read again while the page is in view, on a return to it, and when a script that has changed
+// one dispatches `qadra:counts` on the window.
+(() => {
+  const INTERVAL_MS = 10_000;
+  let latest = 0;
+
+  async function recount(link, round) {
+    const response = await fetch(link.dataset.countUrl, { redirect: "manual" });
+    if (!response.ok) return;
+    const { count } = await response.json();
+    if (round !== latest) return; // a slow reply must not undo a newer one
+    const badge = link.querySelector(".topbar-count") ?? document.createElement("span");
+    if (!count) return badge.remove();
+    Object.assign(badge, { className: "topbar-count", textContent: count > 99 ? "99+" : count });
+    if (!badge.isConnected) link.append(" ", badge);
+  }
+
+  function recountAll() {
+    if (document.hidden) return;
+    const round = ++latest;
+    Promise.allSettled([...document.querySelectorAll("[data-count-url]")].map((link) => recount(link, round)));
+  }
+
+  setInterval(recountAll, INTERVAL_MS);
+  for (const name of ["qadra:counts", "focus", "online"]) addEventListener(name, recountAll);
+  document.addEventListener("visibilitychange", recountAll);
+})();
