@@ -1,25 +1,19 @@
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
-from typing import Any
 from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents import access
-from agents.chat import conversations, presenters
+from agents.chat import conversations, presenters, streaming
 from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, NewConversation, NewMessage
-from agents.runs import streams as run_streams
 from flows.engine import local
 from flows.services import streams
 from qadra.core import db
-from qadra.core.actors import Actor
-from qadra.core.errors import NotFound
 from qadra.web.api import sse
 from qadra.web.api.formats import EventStreamRenderer
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
@@ -53,9 +47,22 @@ class ConversationDetailView(BaseView):
         return Response(status=204)
 
 
-class MessageListView(BaseView):
+class ReplyingView(BaseView):
     renderer_classes = [JSONRenderer, EventStreamRenderer]
 
+    def respond(self, pending: conversations.PendingReply) -> HttpResponseBase:
+        """Stream a reply, or return it once it has ended or paused."""
+        if sse.is_wanted(self.request):
+            return sse.respond(self.recheck, streaming.events(self.actor, pending))
+        db.release()
+        if (execution := pending.execution).is_agent_run:
+            self.recheck.wait_for(local.drive(execution.id))
+        else:
+            async_to_sync(self.recheck.during)(streams.until_at_rest(execution.id, settings.QADRA_AGENT_SECONDS))
+        return reply(presenters.message(self.actor, pending.message.conversation, pending.message.id), 201)
+
+
+class MessageListView(ReplyingView):
     @extend_schema(
         operation_id="conversations_messages_list",
         parameters=parameters_of(PageParams),
@@ -65,19 +72,15 @@ class MessageListView(BaseView):
         rows = access.conversation(self.actor, id).messages.select_related("run")
         return self.listing(presenters.messages(self.actor, self.page(rows)))
 
-    @extend_schema(request=NewMessage, responses={(201, JSON): MessageResponse, (200, SSE): str})
+    @extend_schema(
+        request=NewMessage,
+        parameters=[OpenApiParameter("Idempotency-Key", location="header")],
+        responses={(201, JSON): MessageResponse, (200, SSE): str},
+    )
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Send a message, and get its reply. With `Accept: text/event-stream` the reply streams."""
-        conversation = access.conversation(self.actor, id)
-        pending = conversations.send(self.actor, conversation, self.body(NewMessage))
-        if sse.is_wanted(request):
-            return sse.respond(self.recheck, _stream(self.actor, pending))
-        db.release()
-        if (execution := pending.execution).is_agent_run:
-            self.recheck.wait_for(local.drive(execution.id))
-        else:
-            async_to_sync(self.recheck.during)(streams.until_at_rest(execution.id, settings.QADRA_AGENT_SECONDS))
-        return reply(presenters.message(self.actor, conversation, pending.message.id), 201)
+        conversation, key = access.conversation(self.actor, id), request.headers.get("Idempotency-Key")
+        return self.respond(conversations.send(self.actor, conversation, self.body(NewMessage), key=key))
 
 
 class MessageDetailView(BaseView):
@@ -95,16 +98,10 @@ class StopMessageView(BaseView):
         return reply(presenters.message(self.actor, conversation, message_id))
 
 
-async def _stream(actor: Actor, sent: conversations.PendingReply) -> AsyncGenerator[list[dict[str, Any]]]:
-    message, execution = sent.message, sent.execution
-    yield [{"event": "message_started", "data": {"id": str(message.id)}}]
-    if execution.is_agent_run:  # if this viewer has left already, a worker's sweep finds the run
-        batches = run_streams.follow(actor, execution, start=lambda: local.drive(execution.id))
-    else:
-        batches = streams.follow(actor, execution)
-    async with aclosing(batches):
-        async for batch in batches:
-            yield batch if execution.is_agent_run else run_streams.of_flow(execution, batch)
-    with suppress(NotFound):  # the conversation was deleted meanwhile
-        response = await db.off_loop(presenters.message)(actor, message.conversation, message.id)
-        yield [{"event": "done", "data": response.as_json()}]
+class RetryMessageView(ReplyingView):
+    @extend_schema(request=None, responses={(201, JSON): MessageResponse, (200, SSE): str})
+    def post(self, request: Request, id: UUID, message_id: UUID) -> HttpResponseBase:
+        """Send the message of the latest reply again, if that failed, and get the new reply. It can stream too."""
+        conversation = access.conversation(self.actor, id)
+        failed = presenters.message(self.actor, conversation, message_id)
+        return self.respond(conversations.retry(self.actor, conversation, failed))

@@ -17,4 +17,5 @@ urlpatterns = [
     path("conversations/<uuid:id>/messages", conversations.MessageListView.as_view()),
     path("conversations/<uuid:id>/messages/<uuid:message_id>", conversations.MessageDetailView.as_view()),
     path("conversations/<uuid:id>/messages/<uuid:message_id>/cancel", conversations.StopMessageView.as_view()),
+    path("conversations/<uuid:id>/messages/<uuid:message_id>/retry", conversations.RetryMessageView.as_view()),
 ]

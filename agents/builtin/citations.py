@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from agents.runs.schemas import CitedSource
 
 # Code is matched so as to be skipped. Straight after a name, brackets are an index, as in `items[0]`.
-_BRACKETS = re.compile(r"```.*?```|`[^`\n]*`|(?:(?P<space> )|(?<!\w))\[(?P<numbers>\d{1,3}(?:, ?\d{1,3})*)\]", re.DOTALL)
+_BRACKETS = re.compile(
+    r"```.*?```|`[^`\n]*`|(?:(?P<space> )|(?<!\w))\[(?P<numbers>\d{1,3}(?:, ?\d{1,3})*)\]", re.DOTALL
+)
 _ANY_BRACKETS = re.compile(r"\[(?P<numbers>\d{1,3}(?:, ?\d{1,3})*)\]")
 _WORD = re.compile(r"[^\W_]+")
 _LEAD_CHARACTERS = 120

@@ -38,6 +38,11 @@ def inputs(flow: Flow) -> list[fields.Field]:
     return [field for field in graph_of(flow.flow_data).inputs if field.name not in fields.ALWAYS_ACCEPTED]
 
 
+def reads_message(flow: Flow) -> bool:
+    """Return whether any node of the flow reads the text of a conversation's message."""
+    return any("user_message" in node.reads() for node in graph_of(flow.flow_data).nodes.values())
+
+
 def schema(flow: Flow) -> dict[str, Any]:
     declared = inputs(flow)
     return {

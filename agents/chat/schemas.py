@@ -27,6 +27,12 @@ class NewConversation(StrictRequestModel):
 class NewMessage(StrictRequestModel):
     content: MessageText
     input: dict[str, Any] = Field({}, description="For a pinned flow, its other Start inputs.")
+    wait_id: UUID | None = Field(
+        None, description="For a pinned flow, a waiting question. `content` is then its answer, and starts nothing."
+    )
+    if_unfinished: Literal["start", "refuse"] = Field(
+        "start", description="What to do if an earlier execution of the pinned flow has not ended."
+    )
 
 
 class ConversationResponse(ResponseModel):
@@ -38,12 +44,25 @@ class ConversationResponse(ResponseModel):
     created_at: datetime
 
 
+class ClosedQuestion(ResponseModel):
+    wait_id: UUID
+    kind: str = Field(description="`input` or `approval`.")
+    node_id: str
+    prompt: str
+    fields: list[dict[str, Any]]
+    answer: dict[str, Any] | None = Field(description="Null if it expired, or its execution ended first.")
+    answered_by: str | None
+    closed_at: datetime
+
+
 class StartedExecution(ResponseModel):
     id: UUID
     flow_name: str
     status: ExecutionStatus
     node_states: dict[str, dict[str, Any]]
+    labels: dict[str, str] = Field({}, description="Each node's label by its id, in the order of the edges.")
     waiting: list[QuestionResponse]
+    closed_questions: list[ClosedQuestion] = Field([], description="The last 100 that no longer wait, oldest first.")
     output: dict[str, Any] | None
     error: str | None
 
@@ -52,9 +71,11 @@ class MessageResponse(ResponseModel):
     id: UUID
     role: Literal["user", "assistant"]
     content: str
+    partial: str = Field("", description="The text that had streamed, if the reply has not completed.")
     status: ExecutionStatus = Field(description="That of the run or the pinned flow that writes it.")
     error: str | None = None
     run: RunResponse | None = None
+    waiting: list[QuestionResponse] = Field([], description="What its run waits for.")
     executions: list[StartedExecution] = Field([], description="Those that it started, as they stand now.")
     created_at: datetime
 

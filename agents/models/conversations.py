@@ -36,6 +36,9 @@ class Message(Record):
     position = models.PositiveIntegerField()
     role = models.CharField(max_length=16, choices=Role)
     content = models.TextField(null=True)  # noqa: DJ001 - null until the reply is written
+    partial = models.TextField(
+        blank=True, default="", db_default="", help_text="The text that had streamed, if the reply is unfinished."
+    )
     run = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="+")
     unscrubbed = JSONText(default=dict, help_text="The fields of its run that quote the question, as they really were.")
 

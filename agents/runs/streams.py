@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from agents.models.runs import Run
-from agents.runs import traces
+from agents.runs import labels, traces
 from flows.models import Execution
 from flows.services import streams
 from flows.services.streams import Message
@@ -40,13 +40,13 @@ async def follow(actor: Actor, execution: Execution, *, start: Callable[[], obje
 
 
 def of_flow(execution: Execution, batch: list[Message]) -> list[Message]:
-    """Convert a flow's events for a reply's stream: drop the state, and name the execution."""
-    origin = {"execution_id": str(execution.id), "flow_name": execution.flow_name}
-    events = ((message["event"], message["data"]) for message in batch if message["event"] != "done")
-    return [
-        {"event": event, "data": origin | {key: data[key] for key in _FLOW_KEYS if key in data}}
-        for event, data in events
-    ]
+    """Convert a flow's events for a reply's stream: drop the state, and name the execution and the node."""
+    origin, told = {"execution_id": str(execution.id), "flow_name": execution.flow_name}, []
+    names = labels.of_nodes(execution) if batch else {}
+    for event, data in ((message["event"], message["data"]) for message in batch if message["event"] != "done"):
+        label = {"label": names.get(data["node_id"], data["node_id"])} if "node_id" in data else {}
+        told.append({"event": event, "data": origin | {key: data[key] for key in _FLOW_KEYS if key in data} | label})
+    return told
 
 
 def _run_events(message: Message, abouts: dict[str, dict[str, Any]]) -> Iterator[Message]:
@@ -68,7 +68,9 @@ def _child_steps(run_id: UUID, known: dict[str, str]) -> list[Message]:
 
 
 def _step(about: dict[str, Any], status: str) -> Message:
-    return {"event": "step", "data": {**{key: about.get(key) for key in _STEP_KEYS}, "status": str(status)}}
+    data = {key: about.get(key) for key in _STEP_KEYS}
+    label = labels.of_step(about["name"], data["tool"], data["target"])
+    return {"event": "step", "data": {**data, "label": label, "status": str(status)}}
 
 
 async def _follow_flow(actor: Actor, execution_id: UUID, seconds: float) -> AsyncGenerator[list[Message]]:

@@ -1,5 +1,6 @@
 import pytest
 
+from flows.services import catalog
 from tests.agents.conftest import by_step, document, step_of
 from tests.agents.test_conversations import say, talk
 
@@ -18,6 +19,14 @@ def test_a_follow_up_is_searched_with_its_conversation_and_a_new_topic_is_still_
     cited = [[each["title"] for each in say(operator, conversation, text)["run"]["sources"]] for text in questions]
     assert cited == [["Parental leave"]] * 3 + [["Parking"]]
     assert [step_of(request.json()) for request in model.requests].count("answer") == len(questions)
+
+
+def test_the_chat_example_passes_its_test_and_takes_follow_ups(operator, handbook):
+    flow = operator.post("/flows", next(each for each in catalog.examples() if each.name == "knowledge-chat").as_json())
+    assert operator.post(f"/flows/{flow['id']}/test")["passed"]
+    say(operator, conversation := talk(operator, flow_id=flow["id"]), "How long is parental leave?")
+    [execution] = say(operator, conversation, "And who approves it?")["executions"]
+    assert [source["title"] for source in execution["output"]["sources"]] == ["Parental leave"]
 
 
 def test_a_follow_up_finds_nothing_that_its_asker_may_not_read(member, user, model):

@@ -1,135 +1,190 @@
-// The server draws every message. This sends one, shows its stream, and then swaps in the server's drawing of it.
+// The chat page's controls. The server draws every message; this sends one, and keeps the replies current.
+import { keepDraft, readDraft } from "./drafts.js";
+import { liveView, recount, redraw } from "./replies.js";
+import { Problem, documentOf, events, getPage, post, postForm, problemOf, unreachable } from "./requests.js";
+
 const POLL_MS = 1500;
-const NODE_STATES = { node_started: "running", node_completed: "completed", node_failed: "failed", node_waiting: "waiting" };
 
 const entries = document.querySelector(".entries");
 const composer = document.querySelector(".composer");
-const problem = composer.querySelector("[role=alert]");
-const { content, partner, connection, csrfmiddlewaretoken } = composer.elements;
-const drawn = new WeakMap();
-const loadedWith = document.querySelector("main").dataset.conversation;
-let conversation = loadedWith;
+const problem = composer.querySelector(".problem");
+const { content, partner, connection, send: sendButton } = composer.elements;
+let conversation = document.querySelector("main").dataset.conversation;
+let unconfirmed = ""; // text that has left the box, and that the server has not yet taken
+let lastTry = {}; // a message whose request failed may have arrived, so it is sent again under the same key
+let isPollFailing = false;
 
 function complain(error) {
-  problem.textContent = error.message.charAt(0).toUpperCase() + error.message.slice(1);
+  problem.querySelector("[role=alert]").textContent = error.message;
+  for (const remedy of problem.querySelectorAll("[data-remedy]")) remedy.hidden = remedy.dataset.remedy !== error.code;
   problem.hidden = false;
 }
 
-async function post(path, body, accept = "application/json") {
-  const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfmiddlewaretoken.value, Accept: accept };
-  const response = await fetch(`/api/conversations${path}`, { method: "POST", headers, body: JSON.stringify(body) });
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
+// Each of these buttons is disabled while the work lasts, so a second press does nothing.
+async function press(buttons, work) {
+  if (buttons.some((button) => button.disabled)) return;
+  problem.hidden = true;
+  const working = work();
+  for (const button of buttons) button.disabled = true;
+  await working.catch(complain);
+  for (const button of buttons) button.disabled = false;
+  showWhatIsAnswered();
 }
 
-async function* events(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+const draft = () => [unconfirmed, content.value].filter(Boolean).join("\n");
+
+// A message answers a pinned flow's question only if the page shows exactly one that it could answer.
+function answerable() {
+  const questions = entries.querySelectorAll("[data-takes-message]");
+  return questions.length === 1 ? questions[0].dataset.question : undefined;
+}
+
+function showWhatIsAnswered() {
+  composer.querySelector(".answering").hidden = !answerable();
+}
+
+// Returns the reply's id and the rest of its stream, once the server has taken the request.
+async function begin(path, body, headers) {
+  const stream = events(await post(path, body, { Accept: "text/event-stream", ...headers }));
+  const { value: first } = await stream.next();
+  if (first?.event !== "message_started") throw unreachable();
+  return { id: first.data.id, stream };
+}
+
+// A reply that is on the page already, as one is whose question has been answered, goes on in its place.
+async function follow({ id, stream }, text) {
+  const [said, reply] = document.querySelector("#exchange").content.cloneNode(true).children;
+  const find = () => entries.querySelector(`[data-id="${id}"]`);
+  if (find()) await refresh([find()]);
+  const earlier = find();
+  [said.textContent, reply.dataset.id] = [text, id];
+  for (const stale of entries.querySelectorAll("[data-if-latest]")) stale.remove();
+  reply.prepend(...(earlier?.querySelectorAll(".question.closed") ?? []));
+  if (earlier) earlier.replaceWith(reply);
+  else entries.append(said, reply);
+  entries.parentElement.scrollTop = 0;
+  showWhatIsAnswered();
+  const show = liveView(reply);
+  for await (const message of stream) {
+    if (message.event === "access_ended") complain(new Problem(message.data.message));
+    else show(message);
   }
+  reply.dataset.live = ""; // if the stream broke, the reply goes on without it, and polling finds it
+  recount();
+  await refresh([reply]);
 }
 
-const parse = (html) => new DOMParser().parseFromString(html, "text/html");
-
-async function redraw(reply) {
-  const response = await fetch(`/chat/${conversation}/messages/${reply.dataset.id}/`);
-  if (!response.ok || response.redirected) return;
-  const fresh = parse(await response.text()).querySelector(".reply");
-  const gist = fresh.textContent + [...fresh.querySelectorAll(".nodes li")].map((node) => node.className);
-  if (!reply.isConnected || drawn.get(reply) === gist) return;
-  // A question that still waits keeps its form, with whatever has been typed into it.
-  const focused = document.activeElement;
-  for (const question of reply.querySelectorAll("[data-question]")) {
-    fresh.querySelector(`[data-question="${question.dataset.question}"]`)?.replaceWith(question);
-  }
-  drawn.set(fresh, gist);
-  reply.replaceWith(fresh);
-  if (fresh.contains(focused)) focused.focus();
-}
-
-function mark(reply, name, status) {
-  const nodes = reply.querySelector(".nodes");
-  const node = [...nodes.children].find((each) => each.textContent === name) ?? document.createElement("li");
-  Object.assign(node, { textContent: name, className: status });
-  if (!node.isConnected) nodes.append(node);
-}
-
-function show(reply, { event, data }) {
-  if (event === "message_started") reply.dataset.id = data.id;
-  else if (event === "token" || event === "node_token") reply.querySelector(".written").append(data.text);
-  else if (event in NODE_STATES) mark(reply, data.node_id, NODE_STATES[event]);
-  else if (event === "step" && data.name !== "think") mark(reply, data.target ?? data.tool ?? data.name.replace("_", " "), data.status);
-}
-
-async function open() {
+function chosenPartner() {
   const [kind, name] = partner.value.split(":");
   const pinned = kind ? { [kind]: name } : {};
-  if (!connection.parentElement.hidden) pinned.connection = connection.value;
-  return (await (await post("", pinned)).json()).id;
+  return connection.parentElement.hidden ? pinned : { ...pinned, connection: connection.value };
 }
 
-async function send(text) {
-  const id = conversation || (await open());
-  const response = await post(`/${id}/messages`, { content: text }, "text/event-stream");
+async function deliver(text, options) {
+  const pinned = conversation ? {} : chosenPartner();
+  const what = JSON.stringify([text, pinned]);
+  if (lastTry.what !== what) lastTry = { what, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const id = conversation || (lastTry.opened ??= (await (await post("", pinned)).json()).id);
+  const begun = await begin(`/${id}/messages`, { content: text, ...options }, { "Idempotency-Key": lastTry.key });
+  lastTry = {};
+  if (!conversation) enter(id);
+  return begun;
+}
+
+// The box is emptied at once, so that what is typed next is the next message. A refused text comes back before it.
+async function send(options) {
+  const text = content.value;
+  if (!text.trim()) return;
+  [unconfirmed, content.value] = [text, ""];
+  let begun;
+  try {
+    begun = await deliver(text, options);
+  } catch (error) {
+    content.value = draft();
+    throw error;
+  } finally {
+    unconfirmed = "";
+    keepDraft(conversation, draft());
+  }
+  await follow(begun, text);
+}
+
+// A new conversation gets its address, its heading, and its place in the list.
+async function enter(id) {
+  keepDraft("", "");
   conversation = id;
-  content.value = "";
   history.replaceState(null, "", `/chat/${id}/`);
   for (const leftover of document.querySelectorAll(".welcome, .pickers")) leftover.hidden = true;
-  const [said, reply] = document.querySelector("#exchange").content.cloneNode(true).children;
-  said.textContent = text;
-  entries.append(said, reply);
-  entries.parentElement.scrollTop = 0;
-  if (!loadedWith) drawFrame();
-  try {
-    for await (const event of events(response)) show(reply, event);
-  } finally {
-    reply.dataset.live = ""; // if the stream broke, the reply goes on without it, and polling finds it
-  }
-  await redraw(reply);
-}
-
-// A new conversation gets its heading, and its place in the list.
-async function drawFrame() {
-  const page = parse(await (await fetch(location.href)).text());
+  const page = await getPage(location.href).catch(() => null);
+  if (!page) return;
   document.title = page.title;
   document.querySelector(".recent").replaceWith(page.querySelector(".recent"));
-  if (!document.querySelector("main > header")) document.querySelector("main").prepend(page.querySelector("main > header"));
+  document.querySelector("main").prepend(page.querySelector("main > header"));
+}
+
+async function retry(reply) {
+  const begun = await begin(`/${conversation}/messages/${reply.dataset.id}/retry`, {});
+  await follow(begun, reply.previousElementSibling.textContent);
+}
+
+async function stop(reply) {
+  await post(`/${conversation}/messages/${reply.dataset.id}/cancel`, {});
+  if ("live" in reply.dataset) await refresh([reply]);
 }
 
 // The inbox redirects when it takes an answer, and otherwise draws the form again with what is wrong.
 async function answer(form, submitter) {
   const question = form.closest("[data-question]");
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  const response = await fetch(action, { method: "POST", body: new FormData(form, submitter) });
-  const again = !response.redirected && parse(await response.text()).querySelector("article.card");
+  const response = await postForm(action, new FormData(form, submitter));
+  const again = !response.redirected && (await documentOf(response.clone())).querySelector("article.card");
   if (again) question.replaceChildren(...again.children);
-  else if (!response.ok) complain(new Error("the answer was not taken; the question may no longer wait"));
-  if (question.isConnected) await redraw(question.closest(".reply"));
+  else if (response.status === 409) complain(new Problem("Your answer was not sent, as the question no longer waits."));
+  else if (!response.ok) complain(await problemOf(response));
+  if (question.isConnected) await refresh([question.closest(".reply")]);
 }
 
-addEventListener("submit", async (event) => {
+// Puts the next page of messages or of conversations in place of the button that asked for it.
+async function showMore(button) {
+  const page = await getPage(button.dataset.more);
+  const more = [...page.querySelectorAll(entries.contains(button) ? ".entries > *" : ".recent > :not(.new)")];
+  for (const each of more) if (each.pathname === location.pathname) each.setAttribute("aria-current", "page");
+  button.replaceWith(...more);
+}
+
+async function refresh(replies) {
+  const results = await Promise.allSettled(replies.map((reply) => redraw(conversation, reply)));
+  const failure = results.find(({ status }) => status === "rejected")?.reason;
+  const lost = new Problem("The connection is lost. The reply goes on, and will appear here when it is back.");
+  if (failure && !isPollFailing) complain(failure.code === "unreachable" ? lost : failure);
+  else if (isPollFailing && !failure) problem.hidden = true;
+  isPollFailing = Boolean(failure);
+  showWhatIsAnswered();
+}
+
+async function poll() {
+  const live = [...entries.querySelectorAll("[data-live]")];
+  if (live.length && !document.hidden) await refresh(live);
+  setTimeout(poll, POLL_MS);
+}
+
+addEventListener("submit", (event) => {
   const form = event.target;
   if (form !== composer && !form.closest("[data-question]")) return;
   event.preventDefault();
-  const button = event.submitter ?? form.querySelector("button");
-  if (button.disabled) return;
-  problem.hidden = true;
-  const sending = form === composer ? send(content.value) : answer(form, event.submitter);
-  button.disabled = true;
-  await sending.catch(complain);
-  button.disabled = false;
+  if (form === composer) press([sendButton], () => send({ wait_id: answerable(), if_unfinished: "refuse" }));
+  else press([...form.querySelectorAll("button")], () => answer(form, event.submitter));
 });
 
-entries.addEventListener("click", ({ target }) => {
-  const id = target.closest("[data-stop]")?.closest(".reply").dataset.id;
-  if (!id) return;
-  target.disabled = true;
-  post(`/${conversation}/messages/${id}/cancel`, {}).catch(complain);
+addEventListener("click", ({ target }) => {
+  const reply = target.closest(".reply");
+  if (target.matches("[data-stop]")) press([target], () => stop(reply));
+  else if (target.matches("[data-retry]")) press([target, sendButton], () => retry(reply));
+  else if (target.matches("[data-start-another]")) press([sendButton], () => send({ if_unfinished: "start" }));
+  else if (target.matches("[data-more]")) press([target], () => showMore(target));
 });
 
+content.addEventListener("input", () => keepDraft(conversation, draft()));
 content.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
@@ -144,8 +199,7 @@ if (partner) {
   offerDatabase();
 }
 
-async function poll() {
-  if (!document.hidden) await Promise.allSettled([...entries.querySelectorAll("[data-live]")].map(redraw));
-  setTimeout(poll, POLL_MS);
-}
+// Someone may have begun to type before this script ran.
+content.value = [readDraft(conversation), content.value].filter(Boolean).join("\n");
+showWhatIsAnswered();
 setTimeout(poll, POLL_MS);
