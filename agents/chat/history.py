@@ -56,7 +56,7 @@ def _flow_note(execution: StartedExecution) -> str:
         result = clip(jsonvalues.dumps(execution.output or execution.error), MAX_NOTE_CHARACTERS)
         return f'(The flow "{execution.flow_name}" is {execution.status}: {result})'
     how = "waits for its question to be answered where it is shown" if execution.waiting else "is still running"
-    return f'(The flow "{execution.flow_name}" {how}. Do not start it again.)'
+    return f'(The flow "{execution.flow_name}" {how}. Start it again only for a new request.)'
 
 
 def _action_notes(reply: MessageResponse) -> list[str]:
