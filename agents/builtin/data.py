@@ -4,6 +4,7 @@ import re
 
 from django.conf import settings
 
+from agents.builtin import follow_ups
 from agents.builtin.context import RunContext
 from agents.runs.prompts import fit
 from agents.tools import policy
@@ -33,7 +34,7 @@ _QUERY_START = re.compile(r"(?:^|(?<=: ))(?:SELECT|WITH)\b", re.MULTILINE)
 async def answer(context: RunContext) -> None:
     result = context.result
     result.connection = context.request.connection or await context.look_up("database", _default_database)
-    arguments = {"question": context.question}
+    arguments = {"question": follow_ups.with_context(context.question, context.request.history)}
     schema = await context.call_tool("read_schema", "sql_schema", result.connection, arguments, private=True)
     if await _query(context, schema["dialect"], schema["ddl"]):
         sample = result.rows[:ROWS_FOR_SUMMARY]

@@ -104,13 +104,14 @@ API = [
     ("GET POST", "/conversations/{conversation}/messages", OWNER, {"content": "Hello"}),
     ("GET", "/conversations/{conversation}/messages/{message}", OWNER),
     ("POST", "/conversations/{conversation}/messages/{message}/cancel", OWNER),
+    ("POST", "/conversations/{failed_chat}/messages/{failed_reply}/retry", OWNER),
     ("GET", "/tools", MEMBERS),
     ("GET", "/tools/calls", OPERATORS),
     ("POST", "/tools/docker_read/execute", OPERATORS, {"target": "checkout"}),
 ]
 PAGES = [
     *(("GET", path, MEMBERS) for path in ("/flows/", "/executions/", "/inbox/", "/knowledge/", "/chat/")),
-    *(("GET", path, MEMBERS) for path in ("/tokens/", "/password/", "/flows/{flow}/")),
+    *(("GET", path, MEMBERS) for path in ("/inbox/count/", "/tokens/", "/password/", "/flows/{flow}/")),
     ("POST", "/tenant/", MEMBERS, "their tenant"),
     ("POST", "/tokens/{token}/revoke/", OWNER),
     ("GET", "/executions/{execution}/", OVERSEERS),

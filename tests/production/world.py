@@ -129,6 +129,15 @@ class World:
         return Conversation.objects.get(pk=self.conversation).messages.get(role="assistant").id
 
     @cached_property
+    def failed_chat(self):
+        flow = self.builder.save(line(output={"answer": "{{ unset }}"}))
+        return self.owner.post("/conversations", {"flow_id": flow["id"]})["id"]
+
+    @cached_property
+    def failed_reply(self):
+        return self.owner.post(f"/conversations/{self.failed_chat}/messages", {"content": "Hello"})["id"]
+
+    @cached_property
     def member(self):
         return members.add(self.owner.tenant, unique()).id
 

@@ -114,6 +114,12 @@ def chats_with_an_agent(world, who):
     who.say("Fix checkout", agent="fixer")
 
 
+def types_an_approval_in_a_chat(world, who):
+    messages = f"/conversations/{who.post('/conversations', {'flow_id': world.restarts['id']})['id']}/messages"
+    [execution] = who.post(messages, {"content": "Go"})["executions"]
+    who.post(messages, {"content": "yes", "wait_id": execution["waiting"][0]["wait_id"]})
+
+
 def runs_an_inline_agent(world, who):
     model_calls(world, "restart_container", target="checkout")
     who.run(world.author.save(line(node("Agent", prompt="Fix checkout", tools=["restart_container"]))))
@@ -212,6 +218,7 @@ WAYS = [
     ("decide their own on the page", decides_own_request_on_the_page,            403,     403,     403,     403),
     ("answer an approval as a question", answers_an_approval,                    409,     409,     409,     409),
     ("answer it in the inbox", answers_an_approval_in_the_inbox,                 409,     409,     409,     409),
+    ("answer it by a chat's message", types_an_approval_in_a_chat,               409,     409,     409,     409),
     ("clear Needs approval in the admin", clears_needs_approval,                 403,     403,     403,     403),
     ("control: an admin clears it", is_cleared_by_an_admin,                      ACTS,    403,     403,     ACTS),
 
