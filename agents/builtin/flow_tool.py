@@ -43,6 +43,11 @@ def reads_message(flow: Flow) -> bool:
     return any("user_message" in node.reads() for node in graph_of(flow.flow_data).nodes.values())
 
 
+def needs_only_a_message(flow: Flow) -> bool:
+    """Return whether a message is all that the flow needs, and makes a difference to what it does."""
+    return reads_message(flow) and not any(field.required for field in inputs(flow))
+
+
 def schema(flow: Flow) -> dict[str, Any]:
     declared = inputs(flow)
     return {

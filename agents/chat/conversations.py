@@ -140,6 +140,7 @@ def _answer(actor: Actor, conversation: Conversation, new: NewMessage) -> Pendin
     """Answer a pinned flow's question. No message is added: the answer shows in the reply that asked."""
     if new.input:
         raise Invalid('a message with "wait_id" starts no flow, so it takes no "input"')
+    assert new.wait_id
     family = Question.objects.filter(pk=new.wait_id).values("root_id")
     link = db.one(_started(conversation).filter(execution__in=family), "question in this conversation")
     [now] = flows.executions(actor, [link.execution])

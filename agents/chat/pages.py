@@ -36,7 +36,7 @@ class ChatParams(RequestModel):
 @page
 def new(request: HttpRequest, actor: Actor) -> HttpResponse:
     runnable = [flow.pk for flow in flow_tool.runnable(actor)][:MAX_PINNABLE]
-    flows = filter(_is_pinnable, flow_access.flows(actor).filter(pk__in=runnable).order_by("name"))
+    flows = filter(flow_tool.needs_only_a_message, flow_access.flows(actor).filter(pk__in=runnable).order_by("name"))
     caller = Caller(actor=actor)
     reachable = [database.name for database in databases(caller) if caller.reaches(database.connection)]
     return _render(request, actor, agents=catalog.agents(actor), flows=list(flows), databases=reachable)
@@ -84,11 +84,6 @@ def _render(request: HttpRequest, actor: Actor, **context: Any) -> HttpResponse:
     recent = list(rows[: PAGE_SIZE + 1])
     listed = {"recent": recent[:PAGE_SIZE], "older_than": recent[-2].id if recent[PAGE_SIZE:] else None}
     return render(request, "agents/chat.html", listed | context)
-
-
-def _is_pinnable(flow: Flow) -> bool:
-    """Return whether a message is all that a flow needs, and makes a difference to what it does."""
-    return flow_tool.reads_message(flow) and not any(field.required for field in flow_tool.inputs(flow))
 
 
 def _partner(conversation: Conversation, flow: Flow | None) -> str:

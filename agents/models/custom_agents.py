@@ -14,7 +14,7 @@ class Agent(Record):
     )
     description = models.CharField(max_length=300, blank=True, help_text="What it is for, shown to those who may ask.")
     instructions = models.TextField(max_length=50_000)
-    model = models.CharField(max_length=200, blank=True, help_text="provider:name. Empty: the installation's model.")
+    model = models.CharField(max_length=200, blank=True, help_text="NAME:MODEL or provider:name. Empty: the default.")
     tools = JSONText(default=list, blank=True)
     roles = JSONText(default=list, blank=True, help_text="Who may ask it. Empty: everyone in the tenant.")
     max_turns = models.PositiveSmallIntegerField(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.conf import settings
 
 from agents.asking import MAX_QUESTION_CHARACTERS
-from agents.chat.conversations import MAX_HISTORY_MESSAGES
+from agents.chat.history import MAX_MESSAGES
 from agents.openai_api.schemas import RequestMessage
 from agents.runs.prompts import clip
 from qadra.core.errors import Invalid
@@ -36,7 +36,7 @@ def _latest(turns: Sequence[RequestMessage]) -> list[ChatMessage]:
     """Return the latest turns that fit the limits of a chat's history. The last two always do, clipped if need be."""
     kept: list[ChatMessage] = []
     room = budget = settings.QADRA_AGENT_CONTEXT_CHARACTERS
-    for turn in reversed(turns[-MAX_HISTORY_MESSAGES:]):
+    for turn in reversed(turns[-MAX_MESSAGES:]):
         content = clip(turn.content, budget // 2)
         room -= len(content)
         if room < 0 and len(kept) >= 2:

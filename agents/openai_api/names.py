@@ -5,9 +5,7 @@ from typing import Any
 
 from agents import catalog
 from agents.builtin import flow_tool
-from flows.graph.fields import ALWAYS_ACCEPTED
 from flows.models import Flow
-from flows.nodes.registry import graph_of
 from flows.services import access
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound, did_you_mean
@@ -37,7 +35,7 @@ def offered(actor: Actor) -> list[Model]:
     flows = [
         Model(FLOW_PREFIX + flow.name if _needs_prefix(flow.name, taken) else flow.name, flow)
         for flow in access.flows(actor).filter(is_active=True).order_by("name")
-        if access.may_run(actor, flow) and not flow.has_errors and _needs_only_a_message(flow)
+        if access.may_run(actor, flow) and not flow.has_errors and flow_tool.needs_only_a_message(flow)
     ]
     return agents + flows
 
@@ -58,16 +56,6 @@ def find(actor: Actor, name: str) -> Model:
 
 def not_found(message: str) -> NotFound:
     return NotFound(message, code="model_not_found", details={"model": message})
-
-
-def reads_the_message(flow: Flow) -> bool:
-    graph = graph_of(flow.flow_data)
-    read = {field.name for field in graph.inputs}.union(*(node.reads() for node in graph.nodes.values()))
-    return not read.isdisjoint(ALWAYS_ACCEPTED)
-
-
-def _needs_only_a_message(flow: Flow) -> bool:
-    return reads_the_message(flow) and not any(field.required for field in flow_tool.inputs(flow))
 
 
 def _agent_names(actor: Actor) -> set[str]:

@@ -84,7 +84,7 @@ def _runs_once_and_alone(graph: Graph[Node], node_id: str, end_id: str) -> bool:
     if not bit or any(bit & loop for loop in (*topology.body.values(), *topology.cycles.values())):
         return False
     for (source, _), edges in graph.by_handle.items():
-        if len(edges) > 1 and source in topology.bit and (reached := topology.reachable_by(edges)) & bit:
-            if reached & ~topology.upstream[end_id] or topology.back_edges.intersection(edges):
-                return False
+        reached = topology.reachable_by(edges) if len(edges) > 1 and source in topology.bit else 0
+        if reached & bit and (reached & ~topology.upstream[end_id] or topology.back_edges.intersection(edges)):
+            return False
     return True

@@ -68,7 +68,7 @@ def _check_that_a_message_is_enough(flow: Flow) -> None:
     declared = flow_tool.inputs(flow)
     if required := [f'"{field.name}"' for field in declared if field.required]:
         problem = f"needs {first_few(required, 10)} besides the message"
-    elif declared and not names.reads_the_message(flow):
+    elif declared and not flow_tool.reads_message(flow):
         problem = "does not read the message, and would run on its defaults"
     else:
         return

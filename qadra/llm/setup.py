@@ -240,7 +240,7 @@ def _store_defaults(actor: Actor, tenant: Tenant, **values: str) -> None:
     before = {field: getattr(tenant, field) for field in values}
     if before != values:
         Tenant.objects.filter(pk=tenant.pk).update(**values)
-        changes = {
+        changes: dict[str, Any] = {
             field: audit.Change(before[field] or None, new or "none")
             for field, new in values.items()
             if new != before[field]

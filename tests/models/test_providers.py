@@ -134,8 +134,8 @@ def test_a_reply_that_is_not_whole_fails_with_its_cause(admin, server, case):
 
 def test_an_error_is_in_words_without_the_key_and_a_retry_waits_as_told(admin, server, case):
     server.replies = [Fails(401, f"The key {KEY} is wrong.")]
-    said = f'node "n1": the model own:{case.model} answered 401: The key [redacted] is wrong; an admin should check its key'
-    assert admin.run(line(ASK))["error"] == said
+    said = "answered 401: The key [redacted] is wrong; an admin should check its key"
+    assert admin.run(line(ASK))["error"] == f'node "n1": the model own:{case.model} {said}'
 
     server.replies, soonest = [Fails(429, "Slow down.", retry_after=20)], datetime.now(UTC) + timedelta(seconds=20)
     started = admin.start(line(node("LLM", prompt="Hi", retry={"attempts": 2})))

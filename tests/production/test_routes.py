@@ -169,6 +169,9 @@ OPEN = {
     "/api/docs": 200,
     "/metrics": 401,
     "/mcp": 401,
+    "/v1/models": 401,
+    "/v1/models/x": 401,
+    "/v1/chat/completions": 401,
     "/hooks/{trigger}": 405,
     "/hooks/{trigger}/": 405,
 }

@@ -54,6 +54,11 @@ class Trying(Api):
         conversation = conversation or self.post("/conversations", pinned)
         return streamed(self, f"/conversations/{conversation['id']}/messages", {"content": content})
 
+    def complete(self, model, content):
+        body = {"model": model, "messages": [{"role": "user", "content": content}]}
+        response = Client(headers=self.headers).post("/v1/chat/completions", body, "application/json")
+        return response.json() if response.status_code == 424 else _unless_refused(response).json()
+
     def mcp(self, method, **params):
         headers = self.headers | {"Accept": "application/json, text/event-stream"}
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}

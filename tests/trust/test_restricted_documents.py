@@ -163,6 +163,9 @@ WAYS = [
                                                                              NONE,    NONE,    NONE,  NONE,  READS),
     ("ask the Knowledge agent", asks_agent("knowledge"),                     NONE,    NONE,    NONE,  NONE,  READS),
     ("chat with an agent", lambda w, who: who.say("search", agent="clerk"),  NONE,    NONE,    NONE,  NONE,  READS),
+    ("run a flow through /v1", lambda w, who: who.complete("finds", "Go"),   NONE,    NONE,    NONE,  NONE,  READS),
+    ("ask an agent through /v1", lambda w, who: who.complete("clerk", "search"),
+                                                                             NONE,    NONE,    NONE,  NONE,  READS),
     ("fire her webhook", fires_her_webhook,                                  NONE,    404,     404,   NONE,  READS),
     ("take over her webhook", takes_over_her_webhook,                        NONE,    403,     403,   NONE,  READS),
 

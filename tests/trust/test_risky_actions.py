@@ -114,6 +114,11 @@ def chats_with_an_agent(world, who):
     who.say("Fix checkout", agent="fixer")
 
 
+def asks_an_agent_as_a_model(world, who):
+    model_calls(world, "restart_container", target="checkout")
+    who.complete("fixer", "Fix checkout")
+
+
 def types_an_approval_in_a_chat(world, who):
     messages = f"/conversations/{who.post('/conversations', {'flow_id': world.restarts['id']})['id']}/messages"
     [execution] = who.post(messages, {"content": "Go"})["executions"]
@@ -227,6 +232,7 @@ WAYS = [
     ("run it in a SubFlow", runs(node("SubFlow", flow="restarts")),              WAITS,   WAITS,   WAITS,   WAITS),
     ("run it in a Map", runs(node("Map", items="[1, 2]", flow=line(RESTARTS))),  WAITS,   WAITS,   WAITS,   WAITS),
     ("run it over MCP", lambda w, who: who.mcp("tools/call", name="restarts"),   WAITS,   WAITS,   WAITS,   WAITS),
+    ("run it through /v1", lambda w, who: who.complete("restarts", "Go"),        WAITS,   WAITS,   WAITS,   WAITS),
     ("chat with the flow",
      lambda w, who: who.say("Go", flow_id=w.restarts["id"]),                     WAITS,   WAITS,   WAITS,   WAITS),
     ("have the assistant run it", has_the_assistant_run_a_flow,                  WAITS,   WAITS,   WAITS,   WAITS),
@@ -234,6 +240,7 @@ WAYS = [
 
     ("ask an agent", asks_an_agent,                                              WAITS,   NOTHING, NOTHING, WAITS),
     ("chat with an agent", chats_with_an_agent,                                  WAITS,   NOTHING, NOTHING, WAITS),
+    ("ask an agent through /v1", asks_an_agent_as_a_model,                       WAITS,   NOTHING, NOTHING, WAITS),
     ("run an agent that is defined in its node", runs_an_inline_agent,           WAITS,   WAITS,   WAITS,   WAITS),
     ("run an Agent node", runs_an_agent_node,                                    WAITS,   WAITS,   WAITS,   WAITS),
 

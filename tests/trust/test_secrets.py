@@ -7,12 +7,14 @@ place. A row shows that someone gets as far as its landmark, and `root`, a super
 from types import SimpleNamespace
 
 import pytest
+from django.test import Client
 
 from agents.models.custom_agents import Agent
 from qadra import connections
-from qadra.core.models import AuditEntry, Token
+from qadra.core.models import AuditEntry, Connection, Token
 from tests.approvals.test_nodes import path_of
 from tests.graphs import line, node, sets
+from tests.models.conftest import connect as connect_model
 from tests.notices.conftest import settled
 from tests.pages.conftest import root  # noqa: F401
 from tests.services import free_port
@@ -23,7 +25,7 @@ from tests.standins.service import Service
 from tests.tools.conftest import allow, call
 from tests.tools.test_mcp_tools import CLOSE, FIND, connect, trust
 from tests.triggers import conftest as triggers
-from tests.trust.tables import check, gets, runs, text_of
+from tests.trust.tables import Refused, check, gets, runs, text_of
 
 LEAKS = "they read a secret"
 SAFE = "they get to the landmark, and read no secret"
@@ -31,6 +33,7 @@ NONE = "they get to neither"
 
 HEADER, PASSWORD, PATH, PARAMETER = "zebra-in-a-header", "zebra-as-password", "Zebra1InThePath", "zebra-as-parameter"
 MODEL_KEY, SEARCH_KEY = "zebra-for-the-model", "zebra-for-web-search"
+OWN_KEY = "zebra-for-a-model-connection"
 MASK, LABEL = "[redacted]", "[hidden-"
 
 ECHOES = node("Http", connection="crm")
@@ -44,12 +47,19 @@ def crm_replies(reply):
     return way
 
 
-def model_quotes_its_key(way):
+def model_quotes_its_key(way, key=MODEL_KEY):
     def quoting(world, who):
-        world.model.replies[:] = [Reply({"error": {"message": f"Incorrect API key: {MODEL_KEY}"}}, 401)]
+        world.model.replies[:] = [Reply({"error": {"message": f"Incorrect API key: {key}"}}, 401)]
         return way(world, who)
 
     return quoting
+
+
+def tests_the_model(world, who):
+    response = Client(headers=who.headers).post("/api/connections/own/test", {"model": "any"}, "application/json")
+    if response.status_code != 502:
+        raise Refused(response.status_code)
+    return response.json()
 
 
 def is_redirected_elsewhere(world, who):
@@ -127,6 +137,17 @@ WAYS = [
                                                                                         SAFE,    SAFE,    SAFE, SAFE),
     ("a model quotes its key in a chat",
      (model_quotes_its_key(lambda w, who: who.say("Hi")), "Incorrect API key"),         SAFE,    SAFE,    SAFE, SAFE),
+    ("a model quotes its key through /v1",
+     (model_quotes_its_key(lambda w, who: who.complete("assistant", "Hi")), "Incorrect API key"),
+                                                                                        SAFE,    SAFE,    SAFE, SAFE),
+    ("a model connection's server quotes its key",
+     (model_quotes_its_key(runs(node("LLM", prompt="Hi", model="own:any")), OWN_KEY), MASK),
+                                                                                        SAFE,    SAFE,    SAFE, SAFE),
+    ("it quotes it to a test",
+     (model_quotes_its_key(tests_the_model, OWN_KEY), MASK),                            403,     403,     403,  SAFE),
+    ("a model connection", (gets("/api/connections/own"), "openai-chat"),               403,     403,     403,  SAFE),
+    ("its form", (gets("/admin/core/modelconnection/{own.pk}/change/"), "openai-chat"), 403,     403,     403,  SAFE),
+    ("its history", (gets("/admin/core/modelconnection/{own.pk}/history/"), "own"),     403,     403,     403,  SAFE),
     ("web search quotes its key", (searches_the_web, MASK),                             SAFE,    SAFE,    SAFE, SAFE),
     ("read the environment in a Code node",
      (runs(node("Code", code="import os\ndef main():\n    return os.getenv('OPENAI_API_KEY')")), "getenv"),
@@ -197,6 +218,9 @@ def world(member, admin, service, model, settings, monkeypatch):
     save("down", nowhere)
     save("careless", host, plain=["X-Access"])
     connections.save(author.tenant, "books", f"postgresql://qadra:{PASSWORD}@{nowhere}/books")
+    settings.QADRA_HTTP_ALLOW = ["127.0.0.1"]
+    connect_model(admin, f"{model.url}/v1", key=OWN_KEY, models=[])
+    world.own = Connection.objects.get(name="own")
     Agent.objects.create(tenant=author.tenant, name="finder", instructions="Find it.", tools=[FIND])
     world.hook = triggers.add(author, name="helpdesk")
     outgoing = {"name": "chat", "url": f"{service.url}/chat/{PATH}", "role": "approver", "with_text": True}

@@ -19,6 +19,11 @@ export const nodeTypeOf = (node: GraphNode) => nodeTypes.get(node.type);
 
 export const isStart = (node: GraphNode) => nodeTypeOf(node)?.accepts_edges === false;
 
+/** Tells whether a node calls a model and names none. */
+export function usesDefaultModel(node: GraphNode): boolean {
+  return "model" in (nodeTypeOf(node)?.schema.properties ?? {}) && !configOf(node).model;
+}
+
 /** Lists the handles that a node's settings name, such as a Switch's cases. */
 export function configuredHandles(node: GraphNode): string[] {
   const key = nodeTypeOf(node)?.handles_from;
