@@ -61,7 +61,7 @@ class ConnectionListView(BaseView):
 
 
 class ConnectionDetailView(BaseView):
-    @extend_schema(responses=ModelConnectionResponse)
+    @extend_schema(operation_id="connections_detail", responses=ModelConnectionResponse)
     def get(self, request: Request, name: str) -> Response:
         """A model connection, for admins."""
         self.actor.require(ADMIN, to="see a model connection")
