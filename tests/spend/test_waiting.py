@@ -12,6 +12,7 @@ from flows.spend.models import Budget, DailyTotal
 from qadra.llm import metering
 from tests.agents.conftest import ask, by_step, database, document, ledger, note, own, register  # noqa: F401
 from tests.agents.conftest import ended as run_ended
+from tests.agents.test_openai_api import content, send
 from tests.flows.test_retry import fork, retry
 from tests.graphs import asks, graph, line, node, sets
 from tests.pages.conftest import visit
@@ -35,6 +36,17 @@ def test_at_the_limit_a_model_step_waits_while_others_go_on_and_it_runs_once_the
     assert user.read(paused)["waiting"] == [wait]
     limit(admin, 2)
     assert (ended(user, paused)["status"], len(model.requests)) == ("completed", 2)
+
+
+@pytest.mark.parametrize("name", ["assistant", "greets"])
+def test_the_openai_endpoint_says_that_its_work_waits_for_a_budget_and_the_work_goes_on(admin, user, model, name):
+    admin.save(line(LLM, output={"answer": "{{ n1 }} {{ user_message }}"}), name="greets")
+    limit(admin, 0)
+    response = send(user, name)
+    about = response.json()["qadra"]
+    assert (about["status"], USED_UP in content(response), model.requests) == ("paused", True, [])
+    limit(admin, 5)
+    assert ended(user, {"id": about["execution_id"]})["status"] == "completed"
 
 
 def test_nobody_answers_a_wait_for_a_budget_and_it_hides_no_real_question(admin):
