@@ -46,7 +46,7 @@ def _as_quotation(brackets: re.Match[str]) -> str:
 def _is_quoted(brackets: re.Match[str], sources: Sequence[CitedSource]) -> bool:
     """Return whether a source has these brackets after the same word, and none that they would cite has the phrase."""
     numbers, lead = _numbers(brackets), _words_before(brackets)
-    if not lead:
+    if not lead or _follows_a_citation(brackets, sources):
         return False
     phrase = f" {' '.join(lead[-3:])} "
     if any(source.number in numbers and phrase in f" {' '.join(_words(source.text))} " for source in sources):
@@ -54,6 +54,14 @@ def _is_quoted(brackets: re.Match[str], sources: Sequence[CitedSource]) -> bool:
     others = (source.text for source in sources if [source.number] != numbers)
     marks = (mark for text in others for mark in _ANY_BRACKETS.finditer(text))
     return any(_numbers(mark) == numbers and _words_before(mark)[-1:] == lead[-1:] for mark in marks)
+
+
+def _follows_a_citation(brackets: re.Match[str], sources: Sequence[CitedSource]) -> bool:
+    """Return whether these brackets go on from others, as in [1][3], and no source has the two together."""
+    before = re.search(r"\[[\d, ]+\]$", brackets.string[max(brackets.start() - _LEAD_CHARACTERS, 0) : brackets.start()])
+    if before is None or brackets["space"]:
+        return False
+    return not any(before[0] + brackets[0] in source.text for source in sources)
 
 
 def _numbers(brackets: re.Match[str]) -> list[int]:

@@ -28,7 +28,7 @@ from agents.tools.contract import AgentCaller, ChatReply, Grant
 from flows.engine import family
 from flows.graph.rails import RailExceeded
 from flows.models import Execution
-from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step
+from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step, notes_of_call
 from flows.nodes.model_calls import StepModelCalls
 from qadra.core import db, eventloop, jsonvalues
 from qadra.core.actors import Actor
@@ -179,8 +179,14 @@ class RunContext:
         await self.models.wait_for_budget(
             self._prefix + key, is_cancelled=self._cancelled_runs().exists, on_open=self.withdraw_if_cancelled
         )
+
+        async def noted_work() -> Any:
+            result = await work()
+            notes_of_call.get().extend(map(self.scrub, self.models.latest_notes))
+            return result
+
         return await self.call(
-            key, work, step={"name": name, "kind": "model", "private": True, "note": note}, output=output
+            key, noted_work, step={"name": name, "kind": "model", "private": True, "note": note}, output=output
         )
 
     async def call_model(

@@ -10,6 +10,7 @@ from pydantic import Field
 from agents.models.conversations import Message, ReplyExecution
 from agents.tools import reads
 from agents.tools.contract import AgentCaller, Arguments, Call, Caller, ChatReply, Target, Tool
+from agents.waiting import for_people
 from flows.graph import fields
 from flows.models import Execution, Flow
 from flows.nodes.registry import graph_of
@@ -46,6 +47,19 @@ def reads_message(flow: Flow) -> bool:
 def needs_only_a_message(flow: Flow) -> bool:
     """Return whether a message is all that the flow needs, and makes a difference to what it does."""
     return reads_message(flow) and not any(field.required for field in inputs(flow))
+
+
+def for_messages(actor: Actor) -> list[Flow]:
+    """Return the flows that this member could start now with a message and nothing else, by name."""
+    active = access.flows(actor).filter(is_active=True).order_by("name").iterator(chunk_size=50)
+    return [
+        flow for flow in active if access.may_run(actor, flow) and not flow.has_errors and needs_only_a_message(flow)
+    ]
+
+
+def uses_default_model(flow: Flow) -> bool:
+    nodes = (node for _, node in graph_of(flow.flow_data).every_node())
+    return any(not getattr(node, "model", True) for node in nodes)
 
 
 def schema(flow: Flow) -> dict[str, Any]:
@@ -103,12 +117,14 @@ def wait_seconds() -> float:
 async def outcome(actor: Actor, execution_id: UUID) -> dict[str, Any]:
     await streams.until_at_rest(execution_id, wait_seconds())
     response = await db.off_loop(presenters.execution)(actor, execution_id)
+    budget = next((question.prompt for question in response.waiting if question.kind == "budget"), None)
     return {
         "execution_id": str(response.id),
         "status": response.status.value,
         "output": response.output,
         "error": response.error,
-        "waits_for_a_person": [question.prompt for question in response.waiting],
+        "waits_for_a_person": [question.prompt for question in for_people(response.waiting)],
+        **({"waits_for_budget": budget} if budget else {}),
     }
 
 

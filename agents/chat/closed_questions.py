@@ -5,12 +5,12 @@ from collections.abc import Collection
 from uuid import UUID
 
 from agents.chat.schemas import ClosedQuestion
+from agents.waiting import FOR_PEOPLE
 from flows.engine.events import InputReceived
 from flows.models import Entry, Question
 from flows.services import access, presenters
 from qadra.core.actors import Actor
 
-FOR_PEOPLE = ("input", "approval")
 """The kinds of question that a person answers. Any other only says what an execution waits for."""
 
 MAX_PER_EXECUTION = 100

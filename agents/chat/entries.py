@@ -5,11 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from agents.chat import flow_sources, presenters, retries, typed_answers
-from agents.chat.closed_questions import FOR_PEOPLE
 from agents.chat.schemas import ClosedQuestion, MessageResponse, StartedExecution
 from agents.models.conversations import Conversation, Message
 from agents.runs import labels
 from agents.runs.privacy import restore
+from agents.waiting import FOR_PEOPLE, to_show
 from approvals import access as approval_access
 from approvals import presenters as approval_presenters
 from approvals.cards import ApprovalCard
@@ -49,7 +49,7 @@ class Entry:
     message: MessageResponse
     requests: list[ApprovalCard]
     waiting: list[OpenQuestion]
-    """What its run waits for, other than `requests`."""
+    """The questions that its run has put to people."""
     started: list[ExecutionCard]
     can_retry: bool
     why_no_retry: str | None
@@ -73,7 +73,7 @@ class Entry:
 
 def of(actor: Actor, conversation: Conversation, messages: list[MessageResponse]) -> list[Entry]:
     executions = [execution for message in messages for execution in message.executions]
-    waiting = [question for execution in executions for question in execution.waiting[:MAX_QUESTIONS]]
+    waiting = [question for execution in executions for question in to_show(execution.waiting)[:MAX_QUESTIONS]]
     items = {item.id: item for item in inbox.items(actor, [q.wait_id for q in waiting if q.kind in FOR_PEOPLE])}
     cards, entries = _approval_cards(actor, messages), []
     for message in messages:
@@ -82,7 +82,7 @@ def of(actor: Actor, conversation: Conversation, messages: list[MessageResponse]
         entry = Entry(
             message=message,
             requests=[cards[each.id] for each in (message.run.approvals if message.run else ()) if each.id in cards],
-            waiting=[OpenQuestion(question=question) for question in message.waiting if question.kind != "approval"],
+            waiting=[OpenQuestion(question=question) for question in message.waiting if question.kind == "input"],
             started=[_card(execution, message, items) for execution in message.executions],
             can_retry=is_last and refusal is None,
             why_no_retry=refusal.message if refusal and refusal.code == retries.ALREADY_ACTED else None,
@@ -108,7 +108,7 @@ def _card(execution: StartedExecution, message: MessageResponse, items: dict[UUI
         del output["sources"]
     visited = {node_id: node["status"] for node_id, node in execution.node_states.items() if node["visits"]}
     waiting = []
-    for question in execution.waiting[:MAX_QUESTIONS]:
+    for question in to_show(execution.waiting)[:MAX_QUESTIONS]:
         item = items.get(question.wait_id)
         takes_message = bool(is_pinned and item and typed_answers.field_of(question))
         waiting.append(OpenQuestion(question=question, item=item, takes_message=takes_message))

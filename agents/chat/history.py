@@ -5,6 +5,7 @@ from django.conf import settings
 from agents.chat.schemas import MessageResponse, StartedExecution
 from agents.models.conversations import Conversation
 from agents.runs.prompts import clip
+from agents.waiting import for_people
 from approvals.models import Approval
 from flows.services import provenance
 from flows.status import ENDED, ExecutionStatus
@@ -55,7 +56,10 @@ def _flow_note(execution: StartedExecution) -> str:
     if execution.status in ENDED:
         result = clip(jsonvalues.dumps(execution.output or execution.error), MAX_NOTE_CHARACTERS)
         return f'(The flow "{execution.flow_name}" is {execution.status}: {result})'
-    how = "waits for its question to be answered where it is shown" if execution.waiting else "is still running"
+    if for_people(execution.waiting):
+        how = "waits for its question to be answered where it is shown"
+    else:
+        how = "waits for a budget, and will go on by itself" if execution.waiting else "is still running"
     return f'(The flow "{execution.flow_name}" {how}. Start it again only for a new request.)'
 
 

@@ -23,7 +23,6 @@ from qadra.core.schemas import RequestModel, parse
 from qadra.web.pages import page
 
 PAGE_SIZE = 100
-MAX_PINNABLE = 100
 
 
 class ChatParams(RequestModel):
@@ -35,11 +34,10 @@ class ChatParams(RequestModel):
 
 @page
 def new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    runnable = [flow.pk for flow in flow_tool.runnable(actor)][:MAX_PINNABLE]
-    flows = filter(flow_tool.needs_only_a_message, flow_access.flows(actor).filter(pk__in=runnable).order_by("name"))
+    flows = flow_tool.for_messages(actor)
     caller = Caller(actor=actor)
     reachable = [database.name for database in databases(caller) if caller.reaches(database.connection)]
-    return _render(request, actor, agents=catalog.agents(actor), flows=list(flows), databases=reachable)
+    return _render(request, actor, agents=catalog.agents(actor), flows=flows, databases=reachable)
 
 
 @page
@@ -53,6 +51,7 @@ def detail(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
         conversation=conversation,
         partner=_partner(conversation, flow),
         ignores_message=flow and not flow_tool.reads_message(flow),
+        needs_no_model=conversation.flow_id and not (flow and flow_tool.uses_default_model(flow)),
         entries=entries.of(actor, conversation, messages[-PAGE_SIZE:]),
         has_earlier=len(messages) > PAGE_SIZE,
     )

@@ -10,6 +10,7 @@ from agents.chat import presenters
 from agents.chat.conversations import PendingReply
 from agents.models.conversations import Message
 from agents.runs import streams as run_streams
+from agents.waiting import for_people
 from flows.engine import local
 from flows.services import streams
 from flows.status import ExecutionStatus
@@ -75,7 +76,8 @@ class PartialText:
 def _at_rest(actor: Actor, message: Message) -> dict[str, Any]:
     """Return a reply that has ended or paused. Its answer, or its flow's question, replaces the text that streamed."""
     reply = presenters.message(actor, message.conversation, message.id)
-    if reply.status in (ExecutionStatus.COMPLETED, ExecutionStatus.PAUSED):
+    asks = reply.status == ExecutionStatus.PAUSED and any(for_people(each.waiting) for each in reply.executions)
+    if asks or reply.status == ExecutionStatus.COMPLETED:
         _store(message.id, "")
         reply.partial = ""
     return reply.as_json()

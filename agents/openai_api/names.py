@@ -34,8 +34,7 @@ def offered(actor: Actor) -> list[Model]:
     taken = _agent_names(actor)
     flows = [
         Model(FLOW_PREFIX + flow.name if _needs_prefix(flow.name, taken) else flow.name, flow)
-        for flow in access.flows(actor).filter(is_active=True).order_by("name")
-        if access.may_run(actor, flow) and not flow.has_errors and flow_tool.needs_only_a_message(flow)
+        for flow in flow_tool.for_messages(actor)
     ]
     return agents + flows
 

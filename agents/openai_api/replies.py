@@ -15,6 +15,7 @@ from agents.openai_api.starting import Started
 from agents.runs import presenters as runs
 from agents.runs.privacy import restore
 from agents.runs.schemas import RunResponse
+from agents.waiting import to_show
 from flows.graph.fields import ALWAYS_ACCEPTED
 from flows.graph.templates import as_text
 from flows.models import Execution
@@ -122,8 +123,8 @@ def _require_answer(subject: str, ended: ExecutionSummary | RunResponse, link: s
 
 
 def _unfinished(subject: str, executions: Sequence[ExecutionSummary], link: str) -> str:
-    """Say what has not finished. Nothing here depends on the kind of a wait, or on who could end it."""
-    prompts = [question.prompt for execution in executions for question in execution.waiting]
+    """Say what has not finished. Nothing here depends on who could end a wait."""
+    prompts = [question.prompt for question in to_show(each for execution in executions for each in execution.waiting)]
     is_waiting = prompts or any(execution.status == ExecutionStatus.PAUSED for execution in executions)
     opening = f"{subject[0].upper()}{subject[1:]} is {'waiting' if is_waiting else 'still running'}."
     quotes = ["> " + prompt.strip().replace("\n", "\n> ") for prompt in prompts[:MAX_LISTED_QUESTIONS]]

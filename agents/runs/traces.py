@@ -84,6 +84,7 @@ def _step(call: RecordedCall, times: Sequence[datetime], run_ended_at: datetime 
         step.duration_ms = max(round((ended_at - step.started_at).total_seconds() * 1000), 0)
     if ended is None:
         return step
+    step.note = "; ".join(filter(None, [step.note, getattr(ended, "note", None)])) or None
     step.status = status_of(ended.name, getattr(ended, "code", None))
     if isinstance(ended, events.CallFailed) and step.status == RunStatus.FAILED:
         step.error = ended.error

@@ -19,7 +19,7 @@ from flows.engine.failures import as_qadra_error, storable
 from flows.engine.progress import Progress
 from flows.engine.state_size import within_limit
 from flows.graph.rails import RailExceeded
-from flows.nodes.contract import Ask, CallError, CallRequest, Child, Fatal, Sleep, Step, usage_of_call
+from flows.nodes.contract import Ask, CallError, CallRequest, Child, Fatal, Sleep, Step, notes_of_call, usage_of_call
 from qadra.core import eventloop, jsonvalues
 from qadra.llm.usage import Usage
 
@@ -173,7 +173,8 @@ class CallChannel:
             self._move_rail()
 
     async def _outcome(self, call: CallRequest) -> events.CallEnded | Waiting:
-        rails = self.step.scope.rails
+        rails, notes = self.step.scope.rails, list[str]()
+        token = notes_of_call.set(notes)
         try:
             result = call.work()
             result = await result if inspect.isawaitable(result) else result
@@ -182,13 +183,16 @@ class CallChannel:
                 return Waiting(call.key, result)
             result = within_limit(result, rails, "a call's result")
             summary = within_limit(call.summarise(result), rails, "a call's summary") if call.summarise else None
-            return events.CallCompleted(**self._ending(call.key), result=result, summary=summary)
+            note = storable("; ".join(notes)) or None
+            return events.CallCompleted(**self._ending(call.key), result=result, summary=summary, note=note)
         except (Fatal, RailExceeded):
             raise
         except Exception as cause:
             error = as_qadra_error(cause)
             failure = {"error": storable(error.message), "code": error.code, "details": jsonvalues.clean(error.details)}
             return events.CallFailed(**self._ending(call.key), **failure, retry_at=error.retry_at)
+        finally:
+            notes_of_call.reset(token)
 
     def _ending(self, key: str) -> dict[str, Any]:
         return {**self._where, "key": key, "elapsed": round(self.elapsed(), 3)}

@@ -239,6 +239,7 @@ class CallCompleted(CallEnded, name="call_completed"):
     result: Any = None
     summary: Any = None
     """What viewers are shown of the result."""
+    note: str | None = None
 
 
 @dataclass(kw_only=True)

@@ -171,6 +171,8 @@ class Recorder(Protocol):
 
 usage_of_call: ContextVar[list[Usage] | None] = ContextVar("usage_of_call", default=None)
 """Set within a recorded call's work, so that what it uses is committed with its result."""
+notes_of_call: ContextVar[list[str]] = ContextVar("notes_of_call")
+"""Set likewise, for what viewers should know about how the work went."""
 
 
 @dataclass(kw_only=True)

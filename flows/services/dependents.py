@@ -12,6 +12,7 @@ from flows.nodes.registry import graph_of
 from qadra.core import dependents, jsonvalues
 from qadra.core.dependents import Dependents
 from qadra.core.models import Connection, Member
+from qadra.llm.providers import OF_THE_ENVIRONMENT
 
 
 def register() -> None:
@@ -34,7 +35,10 @@ def _of_connection(connection: Connection) -> Iterator[Dependents]:
         return connection.name in node.connection_names()
 
     users = flows_with(connection.tenant_id, connection.name, uses_it)
-    yield Dependents.named("Flows that use it, and will fail there", users)
+    if connection.kind == Connection.Kind.MODEL and connection.name in OF_THE_ENVIRONMENT:
+        yield Dependents.named(f"Flows that use it, and will then use the installation's key for {connection}", users)
+    else:
+        yield Dependents.named("Flows that use it, and will fail there", users)
 
 
 def _of_flow(flow: Flow) -> Iterator[Dependents]:

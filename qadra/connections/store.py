@@ -54,6 +54,8 @@ def save(
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise Invalid("a key is one word of ASCII characters; copy it again, without “Bearer” or quotes")
     kind = urls.checked_kind(url, kind)
+    if kind != Connection.Kind.MODEL and tenant.connections.filter(name=name, kind=Connection.Kind.MODEL).exists():
+        raise Invalid(f'the connection "{name}" is a model; give its kind as "model", or remove it first')
     if not is_trusted:
         urls.require_public(url)
     declared = None if plain is None else _checked_plain(plain, Credentials(url=url, headers=headers))

@@ -19,6 +19,8 @@ BACKOFF_SECONDS = (1, 2, 4)
 """The wait before each retry, unless the server asks for a longer one."""
 MAX_WAIT_SECONDS = 60
 """A call fails at once if its server asks for a longer wait. A node's `retry` waits that long, holding nothing."""
+SECONDS_TO_BEGIN = 90
+"""How long a default model may send nothing before the fallback is asked, which then has most of a step's time."""
 
 
 class ModelUnavailable(QadraError):
@@ -28,19 +30,22 @@ class ModelUnavailable(QadraError):
 class ModelBusy(ModelUnavailable):
     """A model's server turned a request away, and may take it later."""
 
+    code = "model_busy"
+
 
 async def first_answer(
     models: Sequence[ResolvedModel], call: Callable[[ResolvedModel], Awaitable[T]], listener: Listener, *, retries: bool
 ) -> T:
     """Call each model in turn until one answers. With `retries`, then wait for the busy one that is ready first."""
-    failures: dict[ResolvedModel, ModelUnavailable] = {}
+    failures: dict[ResolvedModel, QadraError] = {}
     untried, backoffs = list(models), iter(BACKOFF_SECONDS if retries else ())
     while untried:
         model = untried.pop(0)
         try:
-            answer = await call(model)
-        except ModelUnavailable as error:
-            if listener.has_streamed:
+            answer = await _begun_within(SECONDS_TO_BEGIN if untried else None, model, call, listener)
+        except QadraError as error:
+            # Whatever stops the fallback, a busy default is still worth its wait.
+            if listener.has_streamed or (model == models[0] and not isinstance(error, ModelUnavailable)):
                 raise
             failures[model] = error
         else:
@@ -58,6 +63,19 @@ async def first_answer(
     message = "; and of the fallback, ".join(error.message for error in (first, *later))
     retry_at = max(filter(None, (error.retry_at for error in failures.values())), default=None)
     raise ModelUnavailable(message, code=first.code, retry_at=retry_at)
+
+
+async def _begun_within(
+    seconds: float | None, model: ResolvedModel, call: Callable[[ResolvedModel], Awaitable[T]], listener: Listener
+) -> T:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            listener.limit_to_begin = limit
+            return await call(model)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise ModelUnavailable(f"the model {model.name} sent nothing for {seconds:g} s") from None
 
 
 def _seconds_until(moment: datetime | None) -> float:

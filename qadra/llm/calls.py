@@ -1,5 +1,6 @@
 """Calling a tenant's models: finding the one that answers, and recording what it used. It runs on `eventloop`."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -24,9 +25,14 @@ class OverBudget(QadraError):
 @dataclass
 class _Listener:
     on_text: Callable[[str], None] | None
-    notes: dict[str, None]
+    notes: list[str] = field(default_factory=list)
     usages: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
     has_streamed: bool = False
+    limit_to_begin: asyncio.Timeout | None = None
+
+    def begin(self) -> None:
+        if self.limit_to_begin and not self.limit_to_begin.expired():
+            self.limit_to_begin.reschedule(None)
 
     def stream(self, text: str) -> None:
         if self.on_text:
@@ -37,7 +43,7 @@ class _Listener:
         self.usages[model] += usage
 
     def note(self, text: str) -> None:
-        self.notes[text] = None
+        self.notes.append(text)
 
 
 class ModelCalls:
@@ -49,6 +55,8 @@ class ModelCalls:
         self._resolved: dict[str | None, Sequence[ResolvedModel]] = {}
         self._is_within_budget = False
         self._notes: dict[str, None] = {}
+        self.latest_notes: Sequence[str] = ()
+        """Those of `notes` that the last call gave."""
 
     @property
     def notes(self) -> list[str]:
@@ -76,13 +84,15 @@ class ModelCalls:
         """Override this to count what a call used, whether or not it succeeded."""
 
     async def _call(self, prompt: Prompt, module: str, function: str, *, stream: bool, **more: Any) -> Any:
-        listener = _Listener(self.on_text if stream else None, self._notes)
+        listener = _Listener(self.on_text if stream else None)
         if prompt.model not in self._resolved:
             self._resolved[prompt.model] = await db.off_loop(resolution.resolve)(self._spender.tenant_id, prompt.model)
         request = partial(getattr(await loading.imported(module), function), prompt=prompt, listener=listener, **more)
         try:
             return await attempts.first_answer(self._resolved[prompt.model], request, listener, retries=self._retries)
         finally:
+            self.latest_notes = listener.notes
+            self._notes |= dict.fromkeys(listener.notes)
             if usages := {model: usage for model, usage in listener.usages.items() if usage}:
                 self.on_usage(sum(usages.values(), Usage()))
                 self._is_within_budget = await db.off_loop(metering.meter.record)(self._spender, usages)

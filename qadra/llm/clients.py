@@ -38,6 +38,9 @@ def _load(resolved: ResolvedModel) -> Model:
         model: Any = infer_model(f"{name}:{resolved.at_provider}", lambda _: connect(resolved))
     except UserError as error:
         raise Invalid(f"the model {resolved.name} is not set up: {str(error).partition(' or pass it')[0]}") from None
+    except ValueError as error:  # such as a region that no host could have. Its words may quote a secret.
+        cause = f"its client refuses its URL with {type(error).__name__}; an admin should check it"
+        raise Invalid(f"the model {resolved.name} is not set up: {cause}") from None
     if name not in ("google", "bedrock"):
         model.client.max_retries = 0  # `attempts` and a node's `retry` are the only retries
     if name not in ("google", "bedrock", "anthropic"):

@@ -1,5 +1,6 @@
 """What is sent to a model, and who hears of its reply."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -38,6 +39,11 @@ class Prompt:
 class Listener(Protocol):
     has_streamed: bool
     """Whether viewers have been shown a part of a reply, so that no other reply can take its place."""
+    limit_to_begin: asyncio.Timeout | None
+    """The time limit that `begin` lifts."""
+
+    def begin(self) -> None:
+        """Learn that a server has begun its reply."""
 
     def stream(self, text: str) -> None:
         """Take a piece of the reply as it arrives."""

@@ -89,10 +89,12 @@ def add(actor: Actor, new: NewModelConnection, *, replace: bool = False) -> Conn
 def change(actor: Actor, name: str, changes: ModelConnectionChanges) -> Connection:
     with db.writing():
         tenant, connection = locked_tenant(actor), editable(actor, name)
+        stored = _stored(connection, can_do_without=bool(changes.url))
+        if stored and not changes.url and (url := _url_of_new_provider(connection, stored, changes.provider)):
+            changes = changes.model_copy(update={"url": url})
         given = {field: getattr(changes, field) for field in changes.model_fields_set}
         kept: dict[str, Any] = {**dict(resolution.options_of(connection)), "roles": connection.roles}
         is_trusted = connection.is_trusted  # a change of price by the system administrator vouches for no address
-        stored = _stored(connection, can_do_without=bool(changes.url))
         if stored and (not changes.url or _origin(changes.url) == urls.origin(stored.url)):
             kept |= {"key": stored.key, "headers": stored.headers}
             given["url"] = changes.url or stored.url
@@ -101,6 +103,19 @@ def change(actor: Actor, name: str, changes: ModelConnectionChanges) -> Connecti
         else:
             is_trusted = actor.is_superuser
         return _save(actor, tenant, name, ModelConnectionChanges(**kept | given), is_trusted=is_trusted)
+
+
+def _url_of_new_provider(connection: Connection, stored: Credentials, name: str | None) -> str | None:
+    """Return where a connection moves when it leaves a hosted service, which must not be sent its successor's key."""
+    old = providers.named(resolution.options_of(connection).provider)
+    is_at_old_service = old.is_hosted and urls.origin(stored.url) == urls.origin(old.example_url)
+    return _usual_url(providers.named(name)) if name and name != old.name and is_at_old_service else None
+
+
+def _usual_url(provider: providers.Provider) -> str:
+    if not provider.is_hosted:
+        raise Invalid(f'the provider "{provider.name}" needs a URL, such as {provider.example_url}')
+    return provider.example_url
 
 
 def remove(actor: Actor, name: str) -> None:
@@ -213,8 +228,7 @@ def _save(actor: Actor, tenant: Tenant, name: str, given: ModelConnectionChanges
     if not given.provider:
         raise Invalid(f"a model needs a provider, one of {', '.join(providers.PROVIDERS)}")
     (provider := providers.named(given.provider)).require_installed()
-    if not (url := given.url or provider.is_hosted * provider.example_url):
-        raise Invalid(f'the provider "{provider.name}" needs a URL, such as {provider.example_url}')
+    url = given.url or _usual_url(provider)
     urls.checked_kind(url, Connection.Kind.MODEL)
     parts = Credentials(url=url, headers=given.headers).part_names()
     options = ModelOptions(provider=provider.name, models=list(dict.fromkeys(given.models)), prices=given.prices)

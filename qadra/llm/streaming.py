@@ -72,6 +72,7 @@ async def exchange(
         async with model_request_stream(
             model, sent, model_settings=settings, model_request_parameters=parameters
         ) as stream:
+            listener.begin()
             try:
                 async for event in stream:
                     piece, is_text = _written(event)

@@ -1,6 +1,7 @@
 """The part of a dialogue that needs pydantic-ai. `calls` imports it on first use."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic_ai import messages
 from pydantic_ai.models import ModelRequestParameters
@@ -28,7 +29,8 @@ async def next_turn(
     history = [message for exchange in earlier for message in _messages(exchange)]
     parameters = ModelRequestParameters(function_tools=list(map(_definition, tools)))
     text, response = await streaming.exchange(resolved, prompt, listener, parameters, history)
-    [message] = messages.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)
+    stored = replace(response, provider_url=None)  # a connection's path may be a secret
+    [message] = messages.ModelMessagesTypeAdapter.dump_python([stored], mode="json", exclude_none=True)
     return ModelTurn(text=text, calls=[_call(part) for part in response.tool_calls], message=message)
 
 

@@ -86,11 +86,13 @@ def test_an_answered_question_is_withheld_with_its_execution(member, operator, s
     assert "41,000" not in f"{clerk.get(conversation)} {page_of(clerk, conversation).words}"
 
 
-def test_a_question_that_nobody_answers_is_drawn_by_its_prompt(operator, own, ledger, model):
+def test_a_question_that_nobody_answers_is_drawn_once_by_its_prompt(operator, own, ledger, model):
     own("refund")
     model.replies = [[refund(7)]]
     say(operator, of_an_agent := talk(operator, agent="helper"))
     of_a_flow, _ = waiting(operator, operator, ASKING)
     Question.objects.update(kind="budget", prompt="The budget is spent.")
     for conversation in (of_an_agent, of_a_flow):
-        assert texts(page_of(operator, conversation), ".question, .working") == ["The budget is spent."]
+        assert texts(page_of(operator, conversation), ".question, .working, .reply > .aside") == [
+            "The budget is spent."
+        ]

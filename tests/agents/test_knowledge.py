@@ -62,6 +62,8 @@ def test_a_footnote_or_a_list_that_is_quoted_from_a_passage_is_no_citation(opera
     assert [source["title"] for source in run["sources"]] == ["Leave"]
     assert "16 weeks.[2]" in run["sources"][0]["text"]
     assert "[note 2] Leave Act" in told(model)
+    model.replies = ["It lasts 16 weeks [1][2]."]
+    assert ask(operator, "knowledge", "How long is parental leave?")["answer"] == "It lasts 16 weeks [1][2]."
 
 
 def test_a_citation_counts_although_a_passage_has_a_footnote_of_that_number(operator, model):

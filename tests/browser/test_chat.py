@@ -130,8 +130,11 @@ def test_a_typed_message_answers_a_pinned_flow_and_the_inbox_count_follows(perso
     send(page, "door")
     expect(page.get_by_text("Your message will answer the question above.")).to_be_visible()
     expect(count).to_have_text("1")
+    page.route("**/messages", lambda route: (route.fetch(), route.abort()), times=1)  # only the response is lost
     send(page, "Red")
     reply.get_by_label("Width").fill("80")
+    page.get_by_label("Message", exact=True).press("Enter")
+    expect(page.locator(".composer [role=alert]")).to_contain_text("This question has been answered")
 
     send(page, "80 by 200")
     expect(page.locator(".composer [role=alert]")).to_contain_text("The flow has not finished")

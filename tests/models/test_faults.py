@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
+from threading import Event
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.standins.model import Ends, Fails, ModelServer
 from tests.standins.protocols import sse
 
 ASK = node("LLM", prompt="Hi")
+CHUNK = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "small"}
 TEXT = {"text": "Acme grew."}
 NODES = {
     "LLM": ASK,
@@ -149,21 +151,63 @@ def test_an_error_is_a_sentence_whatever_the_server_sends(operator, model, reply
     assert not set("{<") & set(error)
 
 
-def test_the_fallback_answers_for_the_default_model_alone_and_never_after_text_has_streamed(admin, server):
-    with ModelServer() as spare:
+@pytest.fixture
+def spare(admin, server):
+    """The fallback's server, with `server` as the default's."""
+    with ModelServer() as running:
         connect(admin, server.url)
-        connect(admin, spare.url, "spare")
+        connect(admin, running.url, "spare")
         admin.call("PUT", "/models", {"default": "own:small", "fallback": "spare:small"})
-        server.replies = [Fails(529), Fails(500), Ends("The first half", None), Fails(400), Fails(500, "Down.")]
-        done = admin.run(flow := admin.save(line(ASK)))
-        assert note_of(admin, done).startswith("the fallback spare:small answered, as the model own:small answered 529")
-        for failing in line(node("LLM", prompt="Hi", model="own:small")), flow, flow:
-            assert admin.run(failing)["status"] == "failed"
-        assert len(spare.requests) == 1
-        spare.replies = [Fails(401, "Who?")]
-        error = admin.run(flow)["error"]
-        assert "own:small answered 500: Down" in error
-        assert "spare:small answered 401: Who?" in error
+        yield running
+
+
+def test_the_fallback_answers_for_the_default_model_alone_and_never_after_text_has_streamed(admin, server, spare):
+    server.replies = [Fails(529), Fails(500), Ends("The first half", None), Fails(400), Fails(500, "Down.")]
+    done = admin.run(flow := admin.save(line(ASK)))
+    assert note_of(admin, done).startswith("the fallback spare:small answered, as the model own:small answered 529")
+    for failing in line(node("LLM", prompt="Hi", model="own:small")), flow, flow:
+        assert admin.run(failing)["status"] == "failed"
+    assert len(spare.requests) == 1
+    spare.replies = [Fails(401, "Who?")]
+    error = admin.run(flow)["error"]
+    assert "own:small answered 500: Down" in error
+    assert "spare:small answered 401: Who?" in error
+
+
+def test_a_busy_default_is_tried_again_although_the_fallback_rejects_the_request(admin, server, spare, no_backoff):
+    server.replies, spare.replies = [Fails(429), "At last."], [Fails(400, "Too long.")]
+    assert admin.run(line(ASK))["output"]["n1"] == "At last."
+    server.replies, spare.replies = [Fails(429, retry_after=300)], [Fails(400, "Too long.")]
+    failed = admin.run(line(ASK))
+    assert (failed["error_code"], "300 s" in failed["error"], "Too long" in failed["error"]) == (
+        "model_busy",
+        True,
+        True,
+    )
+
+
+def test_the_fallback_answers_for_a_silent_default_and_an_agents_trace_says_so(admin, server, spare, monkeypatch):
+    monkeypatch.setattr("qadra.llm.attempts.SECONDS_TO_BEGIN", 0.2)
+    is_over = Event()
+    server.default, spare.replies = lambda asked: is_over.wait(60) and "Late.", ["In time."]
+    reply = admin.post(f"/conversations/{admin.post('/conversations', {})['id']}/messages", {"content": "Hi"})
+    is_over.set()
+    assert reply["content"] == "In time."
+    assert [step["note"] for step in reply["run"]["trace"]] == [
+        "the fallback spare:small answered, as the model own:small sent nothing for 0.2 s"
+    ]
+
+
+def test_a_default_that_has_begun_may_take_longer_than_a_silent_one(admin, server, spare, monkeypatch):
+    def slow_frames():
+        yield sse({"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}], **CHUNK})
+        time.sleep(2.5)
+        yield sse({"choices": [{"index": 0, "delta": {"content": "Slow."}, "finish_reason": "stop"}], **CHUNK})
+
+    admin.run(flow := admin.save(line(ASK)))  # which loads the client
+    monkeypatch.setattr("qadra.llm.attempts.SECONDS_TO_BEGIN", 2)
+    server.replies = [Reply(slow_frames(), headers={"Content-Type": "text/event-stream"})]
+    assert (admin.run(flow)["output"]["n1"], spare.requests) == ("Slow.", [])
 
 
 def test_extract_reads_past_trailing_commas_and_gives_a_field_without_a_type_as_text(operator, model):

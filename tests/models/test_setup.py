@@ -6,6 +6,8 @@ import json
 import pytest
 from django.core.management import call_command
 
+from qadra import connections
+from qadra.core.errors import Invalid
 from qadra.core.models import AuditEntry, Connection
 from tests.graphs import line, node
 from tests.models.conftest import KEY, connect
@@ -97,6 +99,41 @@ def test_a_new_key_holds_at_once_and_a_new_origin_drops_the_secrets(admin, serve
     assert keys_sent(server) == [f"Bearer {KEY}", "Bearer rotated-key-0123456789"]
     assert server.requests[1].headers["X-Team"] == "team-secret-0123"
     assert not {"Authorization", "X-Team"} & set(elsewhere.requests[0].headers)
+
+
+def test_a_change_of_hosted_provider_takes_its_url_so_that_the_old_one_never_gets_the_new_key(admin):
+    connect(admin, "", provider="openai")
+    for provider, host, key in ("openai-chat", "api.openai.com", KEY), ("anthropic", "api.anthropic.com", ""):
+        admin.call(
+            "PATCH", "/connections/own", {"provider": provider, "url": "https://api.openai.com/v1" if key else ""}
+        )
+        stored = connections.credentials(Connection.objects.get(name="own"))
+        assert (host in stored.url, stored.key) == (True, key)
+    assert "needs a URL" in admin.call("PATCH", "/connections/own", {"provider": "vllm"}, expect=400)["message"]
+
+
+def test_a_model_is_not_replaced_by_a_connection_of_another_kind(admin, server):
+    connect(admin, server.url)
+    with pytest.raises(Invalid, match="is a model"):
+        connections.save(admin.tenant, "own", server.url)
+
+
+def test_a_secret_in_a_models_path_is_not_stored_with_an_agents_turns(admin, server):
+    connect(admin, f"{server.url}/gateway/Zebra1InThePath0123/v1")
+    done = admin.run(line(node("Agent", prompt="Hi", instructions="Help.")))
+    assert (done["status"], "Zebra1" in str(admin.events(done))) == ("completed", False)
+
+
+def test_the_test_of_a_url_that_a_client_refuses_names_the_cause(admin, server):
+    connect(admin, f"{server.url}?region=eu_west+1", provider="bedrock")
+    assert "InvalidRegionError" in admin.post("/connections/own/test", {}, expect=400)["message"]
+
+
+def test_a_chat_says_that_no_model_is_set_up_unless_its_flow_needs_none(admin, settings):
+    settings.QADRA_MODEL = ""
+    for name, nodes, is_said in ("asks", [ASK], True), ("plain", [], False):
+        chat = admin.post("/conversations", {"flow_id": admin.save(line(*nodes), name=name)["id"]})
+        assert ("No model is set up" in visit(admin).get(f"/chat/{chat['id']}/").text) == is_said
 
 
 def test_a_redirect_is_not_followed_with_the_key(admin, server):

@@ -1,5 +1,6 @@
 """What happens to work while a budget is used up."""
 
+import json
 import time
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -10,8 +11,10 @@ from agents import public
 from flows.spend import months, waits
 from flows.spend.models import Budget, DailyTotal
 from qadra.llm import metering
-from tests.agents.conftest import ask, by_step, database, document, ledger, note, own, register  # noqa: F401
+from tests.agents.chats import page_of, texts
+from tests.agents.conftest import ask, by_step, database, document, ledger, note, own, register, streamed  # noqa: F401
 from tests.agents.conftest import ended as run_ended
+from tests.agents.test_conversations import say, talk
 from tests.agents.test_openai_api import content, send
 from tests.flows.test_retry import fork, retry
 from tests.graphs import asks, graph, line, node, sets
@@ -47,6 +50,27 @@ def test_the_openai_endpoint_says_that_its_work_waits_for_a_budget_and_the_work_
     assert (about["status"], USED_UP in content(response), model.requests) == ("paused", True, [])
     limit(admin, 5)
     assert ended(user, {"id": about["execution_id"]})["status"] == "completed"
+
+
+def test_many_steps_that_wait_for_a_budget_say_so_once_and_a_model_is_not_told_that_a_person_is_asked(admin, model):
+    each = node("Map", items="[1, 2, 3]", flow=line(LLM), concurrency=3)
+    flow = admin.save(line(each, output={"answer": "{{ user_message }}"}), name="many")
+    limit(admin, 0, "many")
+    assert content(send(admin, "many")).count("is used up") == 1
+    say(admin, pinned := talk(admin, flow_id=flow["id"]))
+    assert texts(page_of(admin, pinned), ".reply")[0].count("is used up") == 1
+    model.replies = [[("many", {})], "Started."]
+    say(admin, talk(admin))
+    result = json.loads(model.requests[-1].json()["messages"][-1]["content"])
+    assert (result["waits_for_a_person"], "is used up" in result["waits_for_budget"]) == ([], True)
+
+
+def test_a_pinned_flow_keeps_its_streamed_text_while_it_waits_for_a_budget(admin, model):
+    limit(admin, 1)
+    model.replies = ["A first draft."]
+    flow = admin.save(line(LLM, LLM, output={"answer": "{{ user_message }}"}))
+    done = streamed(admin, f"{talk(admin, flow_id=flow['id'])}/messages", {"content": "Hi"})[-1]["data"]
+    assert (done["status"], done["partial"]) == ("paused", "A first draft.")
 
 
 def test_nobody_answers_a_wait_for_a_budget_and_it_hides_no_real_question(admin):

@@ -85,7 +85,12 @@ async function deliver(text, options) {
   const what = JSON.stringify([text, pinned]);
   if (lastTry.what !== what) lastTry = { what, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   const id = conversation || (lastTry.opened ??= (await (await post("", pinned)).json()).id);
-  const begun = await begin(`/${id}/messages`, { content: text, ...options }, { "Idempotency-Key": lastTry.key });
+  // A text that may have arrived is sent again for the same question, or for none, whatever the page shows by then.
+  const body = { content: text, ...options, ...(lastTry.answers ??= { wait_id: options.wait_id }) };
+  const begun = await begin(`/${id}/messages`, body, { "Idempotency-Key": lastTry.key }).catch((error) => {
+    if (["not_waiting", "needs_form", "flow_unfinished"].includes(error.code)) delete lastTry.answers;
+    throw error;
+  });
   lastTry = {};
   if (!conversation) enter(id);
   return begun;

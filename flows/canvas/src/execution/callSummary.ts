@@ -41,14 +41,14 @@ export type CallSummary = {
 
 export function summarize(call: Call): CallSummary {
   const about = aboutOf(call);
-  const { summary, result, error, code } = call.ended?.data ?? {};
+  const { summary, result, error, code, note } = call.ended?.data ?? {};
   // An agent that does not wait for approvals only files its request.
   const isFiled = about.name === "request_approval" && call.status === "completed" && !call.waiting;
   return {
     title: titleOf(call),
     target: textOf(about.target),
     agent: textOf(about.agent),
-    note: textOf(about.note),
+    note: [textOf(about.note), textOf(note)].filter(Boolean).join("; "),
     isTurn: about.kind === "model",
     status: call.status,
     outcome: call.status === "cancelled" ? "Interrupted" : isFiled ? "Requested" : "",
