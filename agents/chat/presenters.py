@@ -58,7 +58,9 @@ def messages(actor: Actor, rows: Sequence[Message]) -> list[MessageResponse]:
     waiting = _waiting(actor, [run.id for run in runs_by_id.values() if not run.completed_at])
     responses = [_response(row, runs_by_id[row.run_id] if row.run_id else None, started[row.id]) for row in rows]
     for row, response in zip(rows, responses, strict=True):
-        response.waiting = waiting.get(row.run_id, []) if row.run_id else []
+        for question in waiting.get(row.run_id, []) if row.run_id else []:
+            shown = restore(question.model_dump(include={"prompt", "details"}), asked[row.id])
+            response.waiting.append(question.model_copy(update=shown))
         if response.status != ExecutionStatus.COMPLETED and row.id not in hidden:
             response.partial = row.partial
     return responses

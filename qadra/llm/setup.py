@@ -107,9 +107,10 @@ def change(actor: Actor, name: str, changes: ModelConnectionChanges) -> Connecti
 
 def _url_of_new_provider(connection: Connection, stored: Credentials, name: str | None) -> str | None:
     """Return where a connection moves when it leaves a hosted service, which must not be sent its successor's key."""
-    old = providers.named(resolution.options_of(connection).provider)
-    is_at_old_service = old.is_hosted and urls.origin(stored.url) == urls.origin(old.example_url)
-    return _usual_url(providers.named(name)) if name and name != old.name and is_at_old_service else None
+    hosted = {urls.origin(each.example_url) for each in providers.PROVIDERS.values() if each.is_hosted}
+    if name and name != resolution.options_of(connection).provider and urls.origin(stored.url) in hosted:
+        return _usual_url(providers.named(name))
+    return None
 
 
 def _usual_url(provider: providers.Provider) -> str:

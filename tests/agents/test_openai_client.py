@@ -133,8 +133,8 @@ def once():
 def test_the_list_has_the_members_agents_and_the_flows_that_need_only_a_message(site, client):
     names = [model.id for model in client.models.list()]
     assert names[:3] == ["assistant", "data", "knowledge"]
-    assert {"echo", "flow:ops", "flow:flow:odd", "HR / Leave ü?", "slash/", "history"} < set(names)
-    assert not {"ops", "off", "hr", "needs", "sample", "no answer"} & set(names)
+    assert {"echo", "flow:ops", "flow:flow:odd", "HR / Leave ü?", "slash/"} < set(names)
+    assert not {"ops", "off", "hr", "needs", "sample", "no answer", "history"} & set(names)
     assert [client.models.retrieve(name).id for name in names] == names
     assert {"ops", "flow:ops"} < {model.id for model in client_of(site, site.operator.token).models.list()}
 

@@ -29,7 +29,7 @@ def test_the_admin_refuses_what_could_not_work(admin, operator, own):
     for change, words in [
         ({"name": "Ops"}, "name of a built-in agent"),
         ({"name": "helper"}, "already"),
-        ({"model": "gpt-5"}, "must be provider:name"),
+        ({"model": "gpt-5"}, "must be NAME:MODEL"),
         ({"tools": ["shell"]}, "valid choice"),
     ]:
         assert words in visit(admin).submit(ADD, FORM | change).words

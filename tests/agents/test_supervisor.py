@@ -42,7 +42,7 @@ def test_a_failed_child_is_a_failed_finding(operator, model):
         "completed",
         {"data": "failed", "knowledge": "completed", "ops": "failed"},
     )
-    assert "data failed: the model stand-in answered 503" in told(model)
+    assert "data failed: the model openai-chat:stand-in answered 503" in told(model)
     assert operator.get(f"/runs/{run['id']}/eval")["missing_steps"] == ["data", "ops"]
 
 

@@ -107,7 +107,7 @@ class Records:
         author = self.member(unique(), "admin")
         self.member(unique(), "admin", tenant=unique())
         world = World(self.viewer, author, self.service_url)
-        for record in (*OF_THE_WORLD, "budget"):
+        for record in (*OF_THE_WORLD, "budget", "model_connection"):
             world[record]
         self.add_knowledge(author)
         self.add_executions(author)

@@ -246,6 +246,8 @@ def test_the_pages_let_in_exactly_those_in_the_table(people, browsers, new_world
         if body == "their tenant":
             body = {"tenant": people.get(name, people["user"]).tenant.name}
         response = browsers[name].get(path) if method == "GET" else browsers[name].post(path, body)
+        if response.get("Location", "").startswith("/admin/login/"):  # the admin site's way to refuse
+            return "to the login" if name == "nobody" else 403
         return "to the login" if response.get("Location", "").startswith("/login/") else response.status_code
 
     assert walk(PAGES, browsers, new_world, send, nobody="to the login") == ""

@@ -55,7 +55,7 @@ def model_quotes_its_key(way, key=MODEL_KEY):
     return quoting
 
 
-def tests_the_model(world, who):
+def presses_test(world, who):
     response = Client(headers=who.headers).post("/api/connections/own/test", {"model": "any"}, "application/json")
     if response.status_code != 502:
         raise Refused(response.status_code)
@@ -144,7 +144,7 @@ WAYS = [
      (model_quotes_its_key(runs(node("LLM", prompt="Hi", model="own:any")), OWN_KEY), MASK),
                                                                                         SAFE,    SAFE,    SAFE, SAFE),
     ("it quotes it to a test",
-     (model_quotes_its_key(tests_the_model, OWN_KEY), MASK),                            403,     403,     403,  SAFE),
+     (model_quotes_its_key(presses_test, OWN_KEY), MASK),                            403,     403,     403,  SAFE),
     ("a model connection", (gets("/api/connections/own"), "openai-chat"),               403,     403,     403,  SAFE),
     ("its form", (gets("/admin/core/modelconnection/{own.pk}/change/"), "openai-chat"), 403,     403,     403,  SAFE),
     ("its history", (gets("/admin/core/modelconnection/{own.pk}/history/"), "own"),     403,     403,     403,  SAFE),
