@@ -177,7 +177,7 @@ class RunContext:
     ) -> Any:
         """Make a recorded call whose work uses `models`, as the step `name` of the trace, once the budget allows it."""
         await self.models.wait_for_budget(
-            self._prefix + key, is_cancelled=self._cancelled_runs().exists, on_open=self.withdraw_if_cancelled
+            self._prefix + key, is_cancelled=lambda: self._cancelled_runs().exists(), on_open=self.withdraw_if_cancelled
         )
 
         async def noted_work() -> Any:
@@ -185,9 +185,9 @@ class RunContext:
             notes_of_call.get().extend(map(self.scrub, self.models.latest_notes))
             return result
 
-        return await self.call(
-            key, noted_work, step={"name": name, "kind": "model", "private": True, "note": note}, output=output
-        )
+        step = {"name": name, "kind": "model", "private": True, "note": note}
+        async with self.models.recording_meanwhile():
+            return await self.call(key, noted_work, step=step, output=output)
 
     async def call_model(
         self, name: str, instructions: str, text: str, *, key: str | None = None, stream: bool = False

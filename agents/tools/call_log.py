@@ -67,7 +67,8 @@ class CallRecorder:
                 ended = _APPROVAL_OUTCOMES.get(outcome, ActionOutcome.FAILED)
                 kept = None if self.is_private else result
                 uses.record(self.approval_id, ended, result=kept, error=jsonvalues.clean_text(message))
-            db.insert(trace)
+            # An agent's call is committed to its journal next, which flushes this too.
+            db.insert(trace, is_flushed=self.used_approval or caller.run_id is None)
         log.debug("%r on %r: %s %s", trace.tool, trace.target, outcome, code)
 
     def _outcome(self, error: BaseException | None) -> ToolCall.Outcome:

@@ -66,8 +66,7 @@ async def call(
         await asyncio.gather(admission, return_exceptions=True)
         await asyncio.shield(db.off_loop(recorder.end)(error=error))
         raise
-    await asyncio.shield(db.off_loop(recorder.end)(result=result))
-    return result
+    return await asyncio.shield(db.off_loop(_conclude)(recorder, permit.tool, result))
 
 
 async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: UUID) -> Any:
@@ -144,7 +143,12 @@ async def _run(permit: Permit) -> Any:
         log.exception('the tool "%s" raised an unexpected error', tool.name)
         kind = OutcomeUnknown if tool.risky else ToolError
         raise kind(f'"{tool.name}" failed with {type(error).__name__}; the log has the cause') from None
-    return await asyncio.to_thread(redact, result) if tool.redacted else result
+    return result
+
+
+def _conclude(recorder: CallRecorder, tool: Tool, result: Any) -> Any:
+    recorder.end(result=(shown := redact(result) if tool.redacted else result))
+    return shown
 
 
 def _seconds(tool: Tool) -> float:

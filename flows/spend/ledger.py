@@ -71,9 +71,9 @@ def _upsert(vendor: str, rows: int) -> str:
     """Return the statement that adds to some totals, and also says whether their tenant has a budget."""
     row = f"({', '.join(['%s'] * len(_COLUMNS))})"
     sums = ", ".join(f"{name} = spend_totals.{name} + excluded.{name}" for name in USAGE_FIELDS)
-    # Calls that end together add to the same row, and would queue for the disk while they held its lock. The commit
-    # of the step's result follows at once, and flushes this one with it.
-    unflushed = ", set_config('synchronous_commit', 'off', true)" if vendor == "postgresql" else ""
+    # Calls that end together add to the same row, and would queue for the disk while they held its lock. The next
+    # commit of the journal flushes this one with it.
+    unflushed = f", {db.UNFLUSHED}" if vendor == "postgresql" else ""
     return (
         f"INSERT INTO spend_totals ({', '.join(_COLUMNS)}) VALUES {', '.join([row] * rows)} "
         f"ON CONFLICT (tenant_id, day, digest) DO UPDATE SET {sums} "

@@ -31,6 +31,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
 
+UNFLUSHED = "set_config('synchronous_commit', 'off', true)"
+"""A statement that returns this commits without waiting for PostgreSQL's disk. A later commit flushes it."""
+
 _sqlite_writer = threading.Lock()
 _MIGRATION_LOCK = int.from_bytes(b"qadra")
 
@@ -114,18 +117,35 @@ def fetch(model: type[M], key: Any) -> M | None:
 def first(model: type[M], **values: Any) -> M | None:
     """Return the row whose fields have these values, which must be unique together, without compiling a query."""
     meta: Any = model._meta
-    fields = [meta.get_field(name) for name in values]
+    database, fields = connections[DEFAULT_DB_ALIAS], [meta.get_field(name) for name in values]
+    columns = ", ".join(f'"{field.column}"' for field in meta.concrete_fields)
     conditions = " AND ".join(f'"{field.column}" = %s' for field in fields)
-    stored = [field.get_db_prep_value(value, connection) for field, value in zip(fields, values.values(), strict=True)]
-    return next(iter(model._default_manager.raw(f"SELECT * FROM {meta.db_table} WHERE {conditions}", stored)), None)
+    stored = [field.get_db_prep_value(value, database) for field, value in zip(fields, values.values(), strict=True)]
+    for row in sql(f"SELECT {columns} FROM {meta.db_table} WHERE {conditions}", *stored):
+        converted = [
+            _from_database(value, field, database) for value, field in zip(row, meta.concrete_fields, strict=True)
+        ]
+        return model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in meta.concrete_fields], converted)
+    return None
 
 
-def insert(row: models.Model) -> None:
-    """Insert a row that has its key, as `save` would but through `sql`, and with no signals."""
-    fields = row._meta.concrete_fields
-    values = [field.get_db_prep_save(field.pre_save(row, add=True), connection) for field in fields]
+def _from_database(value: Any, field: Any, database: Any) -> Any:
+    column = field.get_col(field.model._meta.db_table)
+    for convert in (*database.ops.get_db_converters(column), *column.get_db_converters(database)):
+        value = convert(value, column, database)
+    return value
+
+
+def insert(row: models.Model, *, is_flushed: bool = True) -> None:
+    """Insert a row that has its key, as `save` would but through `sql`, and with no signals.
+
+    Unset `is_flushed` only outside a transaction, and only if another commit follows before anyone relies on the row.
+    """
+    fields, database = row._meta.concrete_fields, connections[DEFAULT_DB_ALIAS]
+    values = [field.get_db_prep_save(field.pre_save(row, add=True), database) for field in fields]
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    sql(f"INSERT INTO {row._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", *values)
+    ending = "" if is_flushed or database.vendor == "sqlite" else f" RETURNING {UNFLUSHED}"
+    sql(f"INSERT INTO {row._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))}){ending}", *values)
 
 
 def one(rows: models.QuerySet[M], noun: str) -> M:

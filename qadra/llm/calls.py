@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -54,6 +55,7 @@ class ModelCalls:
         self._spender, self._retries = spender, retries
         self._resolved: dict[str | None, Sequence[ResolvedModel]] = {}
         self._is_within_budget = False
+        self._recordings: list[asyncio.Future[None]] | None = None
         self._notes: dict[str, None] = {}
         self.latest_notes: Sequence[str] = ()
         """Those of `notes` that the last call gave."""
@@ -77,6 +79,18 @@ class ModelCalls:
             prompt, "qadra.llm.tool_calling", "next_turn", stream=True, tools=tools, earlier=earlier
         )
 
+    @asynccontextmanager
+    async def recording_meanwhile(self) -> AsyncIterator[None]:
+        """Let the block go on from a reply while its spend is being recorded. Its end waits for that."""
+        recordings: list[asyncio.Future[None]] = []
+        self._recordings = recordings
+        try:
+            yield
+        finally:
+            self._recordings = None
+            for recording in recordings:
+                await asyncio.shield(recording)
+
     def on_text(self, text: str) -> None:
         """Override this to take each piece of a streamed reply."""
 
@@ -95,4 +109,10 @@ class ModelCalls:
             self._notes |= dict.fromkeys(listener.notes)
             if usages := {model: usage for model, usage in listener.usages.items() if usage}:
                 self.on_usage(sum(usages.values(), Usage()))
-                self._is_within_budget = await db.off_loop(metering.meter.record)(self._spender, usages)
+                if self._recordings is None:
+                    await self._record(usages)
+                else:
+                    self._recordings.append(asyncio.ensure_future(self._record(usages)))
+
+    async def _record(self, usages: dict[str, Usage]) -> None:
+        self._is_within_budget = await db.off_loop(metering.meter.record)(self._spender, usages)

@@ -81,13 +81,15 @@ def _azure_client(base_url: str, api_version: str | None, http: httpx2.AsyncClie
 
 
 def _send_messages_as_they_are(completions: Any) -> None:
-    """Have OpenAI's SDK take the messages through `extra_body`.
+    """Have OpenAI's SDK take the messages and the tools through `extra_body`.
 
-    Otherwise it walks the whole history against its type hints for every turn, on the loop, and changes nothing.
+    Otherwise it walks them all against its type hints for every turn, on the loop, and changes nothing. It would walk
+    a list once more, in search of large media, and leaves a tuple alone.
     """
     create = completions.create
 
-    def create_directly(*, messages: Any, extra_body: Any = None, **options: Any) -> Any:
-        return create(messages=[], extra_body={"messages": messages, **(extra_body or {})}, **options)
+    def create_directly(*, extra_body: Any = None, **options: Any) -> Any:
+        large = {name: tuple(options.pop(name)) for name in ("tools", "messages") if options.get(name)}
+        return create(**{"messages": [], **options}, extra_body={**large, **(extra_body or {})})
 
     completions.create = create_directly

@@ -1,6 +1,5 @@
 """What a call cost, by its connection's prices or the list prices that come with genai-prices. Nothing is fetched."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from genai_prices.data_snapshot import get_snapshot
@@ -8,6 +7,11 @@ from pydantic_ai.messages import ModelResponse
 
 from qadra.llm.resolution import ResolvedModel
 from qadra.llm.usage import Usage, dollars
+
+MAX_UNLISTED = 1_000
+
+_unlisted: set[tuple[str | None, ...]] = set()
+"""The models that have no list price, such as local ones. genai-prices would search all its lists for each call."""
 
 get_snapshot()  # read the prices now, off the event loop, as this module is imported
 
@@ -21,6 +25,19 @@ def usage_of(resolved: ResolvedModel, reply: ModelResponse) -> Usage:
     if any(tokens) and (price := resolved.price):
         return Usage(*tokens, known_cost_usd=dollars((tokens[0] * price.input + tokens[1] * price.output) / 1e6))
     for name in dict.fromkeys((reply.model_name, resolved.at_provider)) if any(tokens) else ():
-        with suppress(LookupError, ValueError):
-            return Usage(*tokens, known_cost_usd=dollars(float(replace(reply, model_name=name).cost().total_price)))
+        if (cost := _listed_cost(replace(reply, model_name=name))) is not None:
+            return Usage(*tokens, known_cost_usd=cost)
     return Usage(*tokens, unpriced_calls=1)
+
+
+def _listed_cost(reply: ModelResponse) -> float | None:
+    if (model := (reply.model_name, reply.provider_name, reply.provider_url)) in _unlisted:
+        return None
+    try:
+        return dollars(float(reply.cost().total_price))
+    except LookupError:
+        if len(_unlisted) < MAX_UNLISTED:
+            _unlisted.add(model)
+    except ValueError:
+        pass
+    return None

@@ -6,6 +6,7 @@ Nothing here is relied on. A viewer reads the journal itself, and looks again ev
 import asyncio
 import logging
 import threading
+import time
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -19,6 +20,8 @@ from qadra.core import eventloop
 log = logging.getLogger(__name__)
 
 COALESCE_SECONDS = 0.02
+ANNOUNCE_SECONDS = 0.1
+"""The least time between two messages that say only that one execution has more events. Each costs both ends time."""
 SEND_TIMEOUT = 2.0
 
 
@@ -30,6 +33,7 @@ class _Update:
 
 _outbox: dict[UUID, _Update] = {}
 _in_flight: dict[UUID, _Update] = {}
+_sent_at: dict[UUID, float] = {}
 _outbox_lock = threading.Lock()
 _is_sending = False
 _send_lock = asyncio.Lock()
@@ -77,8 +81,7 @@ async def _keep_sending() -> None:
 async def _send_outbox() -> None:
     async with _send_lock:
         with _outbox_lock:
-            _in_flight.update(_outbox)
-            _outbox.clear()
+            _take_due()
         try:
             async with asyncio.timeout(SEND_TIMEOUT):
                 for execution_id, update in _in_flight.items():
@@ -87,6 +90,15 @@ async def _send_outbox() -> None:
             log.debug("cannot reach the channel layer: %r", error)
         finally:
             _in_flight.clear()
+
+
+def _take_due() -> None:
+    now = time.monotonic()
+    for execution_id in [each for each, at in _sent_at.items() if now - at >= ANNOUNCE_SECONDS]:
+        del _sent_at[execution_id]
+    for execution_id, update in list(_outbox.items()):
+        if update.tokens or update.at_rest or execution_id not in _sent_at:
+            _in_flight[execution_id], _sent_at[execution_id] = _outbox.pop(execution_id), now
 
 
 async def _send(execution_id: UUID, update: _Update) -> None:
