@@ -18,17 +18,16 @@ WARM_UP_ROUNDS = 2
 
 BARE = "The bare OpenAI client"
 PEERS = {BARE: peers.bare, "pydantic-ai on DBOS": peers.pydantic_ai_on_dbos, "LangGraph": peers.langgraph}
-QADRA = "Qadra", True
+QADRA, WITH_VARIABLES = ("Qadra", True), ("Qadra, with QADRA_MODEL", True)
 """A contender is a name, and whether it has the model's replies streamed. Qadra always has."""
 
 
 class Qadra:
-    def __init__(self, running):
-        agent = node(
-            "Agent", prompt="{{ question }}", instructions=model.INSTRUCTIONS, tools=["add_one"], max_turns=1000
-        )
+    def __init__(self, running, model_name=None):
+        options = {"instructions": model.INSTRUCTIONS, "tools": ["add_one"], "max_turns": 1000, "model": model_name}
+        agent = node("Agent", prompt="{{ question }}", **options)
         self._bench, self.url = running, running.qadra.env["DATABASE_URL"]
-        self._flow = running.api.save(line(agent, output={"answer": "{{ n1.answer }}"}))
+        self._flow = running.api.save(line(agent, output={"answer": "{{ n1.answer }}"}), name=model_name or "default")
 
     def seconds(self, calls):
         input = {"question": model.question(calls)}
@@ -44,7 +43,9 @@ def running(folder):
     with ExitStack() as stack:
         env, path = stack.enter_context(model.serving()), os.pathsep.join(map(str, [ROOT, package.parent]))
         qadra = stack.enter_context(bench.running(folder, PYTHONPATH=path, **env))
-        contenders = {QADRA: Qadra(qadra)}
+        connection = {"name": "own", "kind": "model", "provider": "openai-chat", "url": env["OPENAI_BASE_URL"]}
+        qadra.api.post("/connections", connection)
+        contenders = {QADRA: Qadra(qadra, "own:stand-in"), WITH_VARIABLES: Qadra(qadra)}
         for name, set_up in PEERS.items():
             for is_streamed in (True, False):
                 peer = peers.Peer(set_up, env, qadra.postgres.new_database(), is_streamed=is_streamed)
@@ -70,8 +71,9 @@ def overheads(contenders, rounds):
         own, compared = over[name, is_streamed], ["", ""]
         if name != BARE:
             compared[0] = f"{median(own):.1f} ms ({min(own):.1f} to {max(own):.1f})"
-        if name not in (BARE, QADRA[0]):
-            compared[1] = f"{median(over[QADRA]) / median(own):.2f} times"
+        if name in PEERS and name != BARE:
+            ratios = (median(over[qadra]) / median(own) for qadra in (QADRA, WITH_VARIABLES))
+            compared[1] = "{:.2f} and {:.2f} times".format(*ratios)
         yield name, "streamed" if is_streamed else "whole", f"{median(times):,.0f} ms", *compared
 
 
@@ -79,7 +81,7 @@ def growth(contenders):
     """A table of the bytes that one loop adds to a database."""
     yield "Stored", *(f"{calls} calls" for calls in SIZES), f"{SIZES[-1]} against {SIZES[0]}"
     for (name, is_streamed), contender in contenders.items():
-        if name != BARE and is_streamed:
+        if name not in (BARE, WITH_VARIABLES[0]) and is_streamed:
             added = [_added_by(contender, calls) for calls in SIZES]
             if name == QADRA[0]:
                 yield _sizes("Qadra's journal", [tables["flow_events"] for tables in added])
