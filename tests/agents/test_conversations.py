@@ -152,10 +152,9 @@ def test_a_reply_goes_on_without_its_viewer_until_it_is_stopped(user, model, sto
     conversation = talk(user)
     user.send("POST", f"{conversation}/messages", {"content": "Hello"}, {"Accept": "text/event-stream"})
     path = f"{conversation}/messages/{user.get(conversation)['messages'][1]['id']}"
-    eventually(lambda: model.requests)
+    eventually(lambda: model.requests and user.get(path)["run"]["trace"])  # a turn's start is committed after a delay
     if stopped:
-        user.post(f"{path}/cancel")
-        eventually(lambda: [step["duration_ms"] for step in user.get(path)["run"]["trace"] if step["duration_ms"]])
+        assert [step["status"] for step in user.post(f"{path}/cancel")["run"]["trace"]] == ["cancelled"]
     go.set()
     reply = eventually(lambda: (now := user.get(path))["status"] != "running" and now)
     assert (reply["status"], reply["content"]) == (("cancelled", "") if stopped else ("completed", "Here it is."))
