@@ -27,7 +27,7 @@ class Qadra:
         options = {"instructions": model.INSTRUCTIONS, "tools": ["add_one"], "max_turns": 1000, "model": model_name}
         agent = node("Agent", prompt="{{ question }}", **options)
         self._bench, self.url = running, running.qadra.env["DATABASE_URL"]
-        self._flow = running.api.save(line(agent, output={"answer": "{{ n1.answer }}"}), name=model_name or "default")
+        self._flow = running.api.save(line(agent, output={"answer": "{{ n1.answer }}"}))
 
     def seconds(self, calls):
         input = {"question": model.question(calls)}
