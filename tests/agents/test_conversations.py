@@ -154,7 +154,9 @@ def test_a_reply_goes_on_without_its_viewer_until_it_is_stopped(user, model, sto
     path = f"{conversation}/messages/{user.get(conversation)['messages'][1]['id']}"
     eventually(lambda: model.requests and user.get(path)["run"]["trace"])  # a turn's start is committed after a delay
     if stopped:
-        assert [step["status"] for step in user.post(f"{path}/cancel")["run"]["trace"]] == ["cancelled"]
+        [step] = user.post(f"{path}/cancel")["run"]["trace"]
+        assert step["status"] == "cancelled"
+        assert step["duration_ms"] > 0
     go.set()
     reply = eventually(lambda: (now := user.get(path))["status"] != "running" and now)
     assert (reply["status"], reply["content"]) == (("cancelled", "") if stopped else ("completed", "Here it is."))
