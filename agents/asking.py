@@ -14,6 +14,7 @@ from agents.models.runs import Run, RunStatus
 from agents.runs import presenters, records, streams
 from agents.runs.privacy import KeyedVault
 from agents.runs.schemas import RunResponse
+from agents.sources.sql.kind import DATABASE
 from agents.sources.sql.tools import DEMO
 from flows.engine import family, local
 from flows.models import Execution
@@ -22,7 +23,6 @@ from qadra.core import db, metrics
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden, Invalid
 from qadra.core.jsonvalues import clean_text
-from qadra.core.models import Connection
 from qadra.core.schemas import StrictRequestModel
 
 EventHandler = Callable[[str, dict[str, Any]], None]
@@ -83,7 +83,7 @@ def check_connection(actor: Actor, definition: catalog.AgentDefinition, name: st
     connection = connections.named(actor.tenant.pk, name)
     if not connections.may_use(actor, connection):
         raise Forbidden(f'you need the role {" or ".join(connection.roles)} to ask about the connection "{name}"')
-    if connection.kind != Connection.Kind.DATABASE:
+    if connection.kind != DATABASE.name:
         raise Invalid(f'the connection "{name}" is not a database')
 
 

@@ -18,6 +18,8 @@ from flows.nodes.waiting import after
 from qadra.core.actors import APPROVER, Actor
 from qadra.core.jsonvalues import clean
 
+_SHOWN_APART = ("effect", "details")
+
 
 def ask(
     step: Step,
@@ -40,7 +42,7 @@ def ask(
     prompt, question_details = reason, details or {}
     if action:
         prompt = f"{action.effect}\n\n{reason}".strip()
-        question_details = {name: value for name, value in vars(action).items() if value and name != "effect"}
+        question_details = {name: value for name, value in vars(action).items() if value and name not in _SHOWN_APART}
     return Ask(kind="approval", prompt=prompt, details=question_details, role=role, expires_at=expires_at, on_open=file)
 
 

@@ -1,7 +1,7 @@
 """Asking for an approval, and deciding one."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -31,6 +31,8 @@ class Action:
     arguments: dict[str, Any]
     effect: str
     """What would happen, with the target resolved, so that redefining a target voids the approvals for it."""
+    details: dict[str, str] = field(default_factory=dict)
+    """The call as a person would read it. It is made from the other fields."""
 
 
 class NewApproval(RequestModel):
@@ -65,8 +67,7 @@ def create(actor: Actor, action: Action | None, *, asked_in: UUID | None, **fiel
             requester=actor.user,
             requested_by=behind.latest if behind else actor.recorded_name,
             also_requested_by=behind.others if behind else [],
-            **(asdict(action) if action else {}),
-            **fields,
+            **fields | (asdict(action) if action else {}),
         )
         if not approval.node_id:  # one that a flow waits for is announced with the flow's question
             text = f"{approval.effect}\n\n{approval.reason}".strip()

@@ -220,6 +220,7 @@ class Provenance(models.Model):
         EXECUTION = "execution", "The id of an execution"
         OWNER = "owner", "The id of the one user whom it is for"
         IN_INPUT = "in_input", "The kind and value of a source that a model may have put into an execution's input"
+        UNTRUSTED = "untrusted", "Something from outside that no admin has said to trust"
 
     pk = models.CompositePrimaryKey("subject_id", "kind", "value")
     subject_id = models.UUIDField(help_text="An execution, a run, a conversation, or what an agent asked people.")

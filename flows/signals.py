@@ -3,7 +3,7 @@
 from django.dispatch import Signal
 
 connection_used = Signal()
-"""Sent with `root_id` and `connection`, before a node calls a connection outside the tool policy."""
+"""Sent with `root_id` and `connection`, before a node calls outside the tool policy. None is a public address."""
 
 question_opening = Signal()
 """Sent with `execution`, `role` and `kind` before a question is recorded. A receiver's error fails the step."""

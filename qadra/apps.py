@@ -6,12 +6,15 @@ class QadraConfig(AppConfig):
     name = "qadra"
 
     def ready(self) -> None:
+        from qadra.connections import http_kind, kinds
         from qadra.core import dependents, metrics, periodic, preloading, tokens
         from qadra.core.models import Connection, Member
+        from qadra.llm import kind as model_kind
         from qadra.llm import loading, setup
         from qadra.operations import audited_models, retention, workers
         from qadra.web import submissions
 
+        kinds.register(http_kind.KIND, model_kind.KIND)
         audited_models.watch_all()
         dependents.add(Member, tokens.dependents)
         dependents.add(Connection, setup.dependents)

@@ -151,15 +151,21 @@ class Redis(Server):
         return f"redis://127.0.0.1:{self.port}/0"
 
 
+def self_signed(folder, name="IP:127.0.0.1"):
+    """Writes `certificate.pem` and `key.pem` for `name`, and gives the certificate's path."""
+    certificate = folder / "certificate.pem"
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=qadra-test -keyout key.pem"
+    command = [program("openssl"), *request.split(), "-addext", f"subjectAltName={name}", "-out", certificate]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return certificate
+
+
 class TlsRedis(Redis):
     """It speaks only TLS. Its `certificate` is self-signed, for `name`."""
 
     def __init__(self, name="IP:127.0.0.1"):
         super().__init__()
-        self.certificate = self.folder / "certificate.pem"
-        request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=redis -keyout key.pem"
-        command = [program("openssl"), *request.split(), "-addext", f"subjectAltName={name}", "-out", self.certificate]
-        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        self.certificate = self_signed(self.folder, name)
 
     def command(self):
         tls = f"--port 0 --tls-port {self.port} --tls-auth-clients no --tls-key-file key.pem"

@@ -61,7 +61,7 @@ class Tool(Node):
         caller, arguments = self._caller(step), self.arguments.fill(step)
         target = self.target.render(step.scope) if self.target else None
         permit = policy.check(caller, self.tool, target, arguments)
-        if not permit.tool.risky:
+        if not permit.needs_approval:
             return _done(step, policy.call(caller, self.tool, target, arguments, idempotency_key=step.idempotency_key))
         seconds = self.expires_seconds
         expires_at = after(seconds.render(step.scope)) if seconds else requests.default_expiry()

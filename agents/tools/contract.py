@@ -145,6 +145,8 @@ class Tool:
     """The roles that may use the tool. Empty: everyone in the tenant."""
     effect: Callable[[Call], str] | None = None
     """Says exactly what a call would do, for whoever approves it. The same call must give the same words."""
+    preview: Callable[[Call], Mapping[str, str]] | None = None
+    """Gives a call as a person would read it, as labelled texts, such as a mail's To, Subject and Text."""
     connection: Connection | None = None
     """The connection that offers the tool. Its roles apply to the tool too."""
     redacted: bool = True

@@ -29,6 +29,10 @@ class Permit:
         return self.call.target.connection or self.tool.connection
 
     @property
+    def needs_approval(self) -> bool:
+        return self.tool.risky
+
+    @property
     def is_private(self) -> bool:
         return self.tool.private or bool(self.connection and self.connection.roles)
 
@@ -42,6 +46,7 @@ class Permit:
             target=target.name,
             arguments=arguments if isinstance(arguments, dict) else arguments.model_dump(mode="json", by_alias=True),
             effect=self.tool.effect(self.call) if self.tool.effect else f"Call {self.tool.name}{on}{through}.",
+            details=dict(self.tool.preview(self.call)) if self.tool.preview else {},
         )
 
 

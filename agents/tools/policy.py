@@ -17,8 +17,10 @@ from agents.tools.redaction import redact
 from approvals import requests, uses
 from approvals.models import ActionOutcome, Approval, ApprovalStatus
 from flows.services import provenance
+from qadra.connections import turns
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
+from qadra.core.models import Connection
 
 log = logging.getLogger(__name__)
 
@@ -56,14 +58,12 @@ async def call(
     `approval_id`, and is otherwise refused with the code `approval_required`.
     """
     recorder = CallRecorder(caller, tool, target, approval_id)
-    # A cancel cannot stop the thread that may be spending the approval, so its end is awaited in any case.
-    admission = asyncio.ensure_future(db.off_loop(_admit)(recorder, arguments))
     try:
-        permit = await asyncio.shield(admission)
+        permit = await _admit_in_turn(recorder, arguments)
         recorder.started = True
-        result = await _run(Permit(permit.tool, replace(permit.call, idempotency_key=idempotency_key)))
+        with turns.holding(permit.connection):
+            result = await _run(replace(permit, call=replace(permit.call, idempotency_key=idempotency_key)))
     except (QadraError, asyncio.CancelledError) as error:
-        await asyncio.gather(admission, return_exceptions=True)
         await asyncio.shield(db.off_loop(recorder.end)(error=error))
         raise
     return await asyncio.shield(db.off_loop(_conclude)(recorder, permit.tool, result))
@@ -108,7 +108,25 @@ def request_approval(
     )
 
 
-def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
+async def _admit_in_turn(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
+    """Admit a call. One that waits for its turn is checked again afterwards, and only then uses its approval."""
+    has_turn = False
+    while True:
+        # A cancel cannot stop the thread that may be spending the approval, so its end is awaited in any case.
+        admission = asyncio.ensure_future(db.off_loop(_admit)(recorder, arguments, has_turn=has_turn))
+        try:
+            admitted = await asyncio.shield(admission)
+        except asyncio.CancelledError:
+            await asyncio.gather(admission, return_exceptions=True)
+            raise
+        if isinstance(admitted, Permit):
+            return admitted
+        await turns.wait(admitted)
+        has_turn = True
+
+
+def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None, *, has_turn: bool) -> Permit | Connection:
+    """Return the permit for a call that may be made now, or the connection whose turn it must first wait for."""
     if isinstance(recorder.caller, AgentCaller):
         recorder.caller = replace(recorder.caller, actor=recorder.caller.current_actor())
     caller = recorder.caller
@@ -116,13 +134,15 @@ def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None) -> Permit:
     recorder.is_known = True
     # A Tool node needs the result after a crash, and its state shows it anyway.
     recorder.is_private = permit.is_private and (isinstance(caller, AgentCaller) or not caller.execution_id)
+    if permit.needs_approval and not recorder.approval_id:
+        raise Forbidden(f'"{recorder.tool}" is risky, and needs an approval', code="approval_required")
+    if permit.connection and permit.connection.rate and not has_turn:
+        return permit.connection
     if recorder.approval_id:
         action, seconds = permit.action(), _seconds(permit.tool)
         execution_id = caller.journal_id if isinstance(caller, AgentCaller) else caller.execution_id
         uses.consume(caller.actor, recorder.approval_id, action, execution_id=execution_id, seconds=seconds)
         recorder.used_approval = True
-    elif permit.tool.risky:
-        raise Forbidden(f'"{recorder.tool}" is risky, and needs an approval', code="approval_required")
     if permit.connection:  # before the call, since even its error may tell of what is there
         reads.record(caller, [provenance.connection(permit.connection.id)])
     return permit

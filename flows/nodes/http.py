@@ -5,15 +5,15 @@ from urllib.parse import quote
 
 from pydantic import Field, StringConstraints, model_validator
 
-from flows import signals
 from flows.graph.keys import Name, widget
 from flows.graph.templates import Scope, Text, Value, as_text
+from flows.nodes import connecting
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
 from qadra import connections
+from qadra.connections.client import ConnectionClient
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
-from qadra.core.models import Connection
 
 if TYPE_CHECKING:
     from qadra.connections.http import Reply, Request
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 
 HeaderName = Annotated[str, StringConstraints(pattern=f"^{connections.HEADER_NAME.pattern}$")]
-_PLAIN_HTTP_KINDS = (Connection.Kind.HTTP, Connection.Kind.PROMETHEUS)
-"""Any other kind offers risky tools, and a request of the flow's own would get round their approval."""
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -110,16 +108,10 @@ class Http(Node):
             ],
             body=None if body is None else body.encode(),
         )
-        return _send(step, request, self._credentials(step))
+        return _send(step, request, connecting.client_for(self, step, self.connection))
 
     def connection_refusal(self, name: str, kind: str) -> str | None:
-        if kind in _PLAIN_HTTP_KINDS:
-            return None
-        if kind == Connection.Kind.DATABASE:
-            return f'the connection "{name}" is a database, not an HTTP service'
-        if kind == Connection.Kind.MODEL:
-            return f'the connection "{name}" is a model; name it in a node\'s "model", as {name}:MODEL'
-        return f'the connection "{name}" is of the kind {kind}, whose calls must pass the tool policy; use a Tool node'
+        return connecting.http_refusal(name, kind)
 
     def _declared_type(self) -> str:
         declared = (value.source for name, value in self.headers.items() if name.lower() == "content-type")
@@ -141,26 +133,15 @@ class Http(Node):
         text = self.body.render(scope, (lambda value: quote(value, safe="")) if is_form else str)
         return text, "text/plain; charset=utf-8"
 
-    def _credentials(self, step: Step) -> connections.Credentials | None:
-        if self.connection is None:
-            return None
-        connection = connections.named(step.context.tenant_id, self.connection)
-        if refusal := self.connection_refusal(connection.name, connection.kind):
-            raise NodeError(refusal)
-        signals.connection_used.send(Http, root_id=step.context.root_id, connection=connection)
-        return connections.credentials(connection)
 
-
-async def _send(step: Step, request: "Request", credentials: connections.Credentials | None) -> Done:
-    from qadra.connections.http import send
-
+async def _send(step: Step, request: "Request", client: ConnectionClient | connecting.PublicClient) -> Done:
     rails = step.scope.rails
     try:
-        reply = await send(request, credentials=credentials, max_bytes=rails.state_bytes)
+        reply = await client.send(request, max_bytes=rails.state_bytes)
     except jsonvalues.TooLarge:
         raise rails.exceeded("state_bytes", "the reply") from None
     if reply.status >= 400:
-        message = f"{request.method} was answered with HTTP {reply.status}: {reply.text()[:500]}".rstrip(": ")
+        message = f"{request.method} was answered with HTTP {reply.status}: {reply.excerpt()}".rstrip(": ")
         raise NodeError(message, retry_at=reply.retry_at())
     return step.done({"status": reply.status, "headers": reply.headers, "body": _read_body(reply, step)})
 

@@ -19,10 +19,10 @@ from flows.services import access
 from flows.services.cases import store
 from flows.services.cases.format import Cases
 from qadra import connections
+from qadra.connections import kinds
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Forbidden, did_you_mean
-from qadra.core.models import Connection
 from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -138,9 +138,7 @@ def require_authority(actor: Actor, graph: Graph[Node]) -> None:
             actor.require(*flow.run_roles, to=f'edit a flow that gives "{flow}" to an agent')
     used = {name for _, node in graph.every_node() for name in node.connection_names()}
     models = {name.partition(":")[0] for _, node in graph.every_node() if (name := node.model_name())}
-    for connection in actor.tenant.connections.filter(
-        Q(name__in=used) | Q(name__in=models, kind=Connection.Kind.MODEL)
-    ):
+    for connection in actor.tenant.connections.filter(Q(name__in=used) | Q(name__in=models, kind=kinds.MODEL)):
         if not connections.may_use(actor, connection):
             roles = " or ".join(connection.roles)
             raise Forbidden(f'you need the role {roles} to edit a flow that uses the connection "{connection}"')

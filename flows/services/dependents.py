@@ -9,6 +9,7 @@ from django.db.models.functions import Cast
 from flows.models import Execution, Flow
 from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
+from qadra.connections import kinds
 from qadra.core import dependents, jsonvalues
 from qadra.core.dependents import Dependents
 from qadra.core.models import Connection, Member
@@ -30,12 +31,12 @@ def flows_with(tenant_id: UUID, word: str, matches: Callable[[Node], bool]) -> s
 
 def _of_connection(connection: Connection) -> Iterator[Dependents]:
     def uses_it(node: Node) -> bool:
-        if connection.kind == Connection.Kind.MODEL:
+        if connection.kind == kinds.MODEL:
             return (node.model_name() or "").startswith(f"{connection.name}:")
         return connection.name in node.connection_names()
 
     users = flows_with(connection.tenant_id, connection.name, uses_it)
-    if connection.kind == Connection.Kind.MODEL and connection.name in OF_THE_ENVIRONMENT:
+    if connection.kind == kinds.MODEL and connection.name in OF_THE_ENVIRONMENT:
         yield Dependents.named(f"Flows that use it, and will then use the installation's key for {connection}", users)
     else:
         yield Dependents.named("Flows that use it, and will fail there", users)

@@ -37,6 +37,11 @@ def owner(user_id: int | None) -> Source:
     return Source(Kind.OWNER, str(user_id or ""))
 
 
+def untrusted(what: str) -> Source:
+    """Return the record that something from outside was taken in. `what` names it, as `the webhook "orders"`."""
+    return Source(Kind.UNTRUSTED, what[:64])
+
+
 def in_input(found: Iterable[Source]) -> set[Source]:
     """Return the record that a model which had read these sources wrote an execution's input."""
     return {Source(Kind.IN_INPUT, f"{kind}:{value}") for kind, value in found}

@@ -15,8 +15,8 @@ def install() -> None:
     signals.question_opened.connect(_restrict_question)
 
 
-def _record_connection(root_id: UUID, connection: Connection, **_: Any) -> None:
-    if connection.roles:  # any other is open to all, and is not worth a write for each request
+def _record_connection(root_id: UUID, connection: Connection | None, **_: Any) -> None:
+    if connection and connection.roles:  # any other is open to all, and is not worth a write for each request
         provenance.record([root_id], [provenance.connection(connection.pk)])
 
 

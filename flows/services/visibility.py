@@ -116,6 +116,7 @@ def _closed_executions(actor: Actor, ids: Collection[str]) -> set[str]:
 
 
 _checks: dict[str, SourceCheck] = {
+    Kind.UNTRUSTED: lambda actor, values: (),  # it bears on what may be done, and hides nothing
     Kind.OWNER: _other_owners,
     Kind.CONNECTION: _closed_connections,
     Kind.EXECUTION: _closed_executions,

@@ -51,6 +51,10 @@ class Reply:
         except LookupError:
             raise QadraError(f'the reply is in the unknown character set "{self.charset}"') from None
 
+    def excerpt(self) -> str:
+        """Return the start of the reply's text, for a message."""
+        return self.text()[:500]
+
     def retry_at(self) -> datetime | None:
         """Return the time that `Retry-After` gives, as seconds or as a date, but no later than a day from now."""
         given, now = self.headers.get("retry-after", "").strip(), datetime.now(UTC)
@@ -181,7 +185,7 @@ async def _exchange(request: Request, url: URL, credentials: Credentials | None,
     headers = CIMultiDict(request.headers)
     trusted = False
     if credentials and _same_origin(url, base_url := URL(credentials.url)):
-        trusted = True
+        trusted = credentials.is_trusted
         _check_host_header(headers, url, credentials)
         headers.update(credentials.request_headers())
         url = url.with_user(None).update_query(base_url.query)

@@ -22,6 +22,17 @@ _KEY_IN_PATH = re.compile(r"(?=.*[A-Z0-9]).{12,}")
 
 
 @dataclass(frozen=True, kw_only=True)
+class OAuthClient:
+    """How a connection gets its tokens. With `authorize_url`, a person connects it; without, it needs nobody."""
+
+    token_url: str
+    client_id: str
+    client_secret: str = field(default="", repr=False)
+    scope: str = ""
+    authorize_url: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Credentials:
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
@@ -29,6 +40,9 @@ class Credentials:
     """A model's key, which each provider wants in a place of its own."""
     plain: frozenset[str] = frozenset()
     """The names, in lower case, of the parts that are not secret."""
+    oauth: OAuthClient | None = None
+    is_trusted: bool = True
+    """Whether the system administrator chose the URL. If not, every call is checked for a private address."""
 
     def request_headers(self) -> dict[str, str]:
         """Return the headers to send, with the URL's user and password as `Authorization`."""

@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 from uuid import UUID
 
 from django.dispatch import Signal
 
-from qadra.connections import urls
-from qadra.connections.secrets import MIN_SECRET_LENGTH, PATH, Credentials
+from qadra.connections import kinds, urls
+from qadra.connections.secrets import MIN_SECRET_LENGTH, PATH, Credentials, OAuthClient
 from qadra.core import db, encryption
 from qadra.core.actors import Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
@@ -20,8 +20,8 @@ from qadra.core.models import Connection, Tenant
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 _SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig|pass|session|credential|^code$", re.IGNORECASE)
-_FILE_PARAMETERS = ("ca", "cert", "key", "token_file")
-"""In a Docker or Kubernetes URL these name local files, and are never sent."""
+_MCP = "mcp"
+"""The one kind whose every part is secret until it is reviewed."""
 
 saved = Signal()
 """The signal that is sent, with `connection`, after a connection is added or replaced."""
@@ -39,6 +39,9 @@ def save(
     tables: Iterable[str] | None = None,
     key: str = "",
     options: dict[str, Any] | None = None,
+    oauth: OAuthClient | None = None,
+    rate: str = "",
+    trusted_source: bool = False,
     is_trusted: bool = True,
 ) -> Connection:
     """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had.
@@ -48,29 +51,36 @@ def save(
     """
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise Invalid(f'"{name}" cannot name a connection: use up to 64 letters, digits, "_" or "-"')
-    url, headers = urls.absolute(url), dict(headers or {})
+    defined, headers = kinds.for_url(url, kind), dict(headers or {})
     if not all(HEADER_NAME.fullmatch(key) and value.isprintable() for key, value in headers.items()):
         raise Invalid("a header must look like 'Name: value', on one line")
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise Invalid("a key is one word of ASCII characters; copy it again, without “Bearer” or quotes")
-    kind = urls.checked_kind(url, kind)
-    if kind != Connection.Kind.MODEL and tenant.connections.filter(name=name, kind=Connection.Kind.MODEL).exists():
+    kind, url = defined.name, defined.checked_url(url)
+    if kind != kinds.MODEL and tenant.connections.filter(name=name, kind=kinds.MODEL).exists():
         raise Invalid(f'the connection "{name}" is a model; give its kind as "model", or remove it first')
     if not is_trusted:
+        if defined.names_local_file(url):
+            raise Invalid("only the system administrator can add a connection that names a file or a socket")
         urls.require_public(url)
     declared = None if plain is None else _checked_plain(plain, Credentials(url=url, headers=headers))
+    secret: dict[str, Any] = {"url": url, "headers": headers} | ({"key": key} if key else {})
+    secret |= {"oauth": asdict(oauth)} if oauth else {}
     values = {
         "kind": kind,
         "address": urls.address(url, path_is_plain=PATH in (declared or ()), earlier=_address_of(tenant, name, url)),
-        "secret": encryption.encrypt(json.dumps({"url": url, "headers": headers, **({"key": key} if key else {})})),
+        "secret": encryption.encrypt(json.dumps(secret)),
         "plain": declared,
         "roles": check_roles(roles),
         "options": options,
+        "rate": rate,
+        "last_turn": 0,  # or a turn that a slower rate gave would hold up the next
+        "trusted_source": trusted_source,
         "is_trusted": is_trusted,
     }
     if tables is not None:
         values["tables"] = list(dict.fromkeys(tables))
-        if values["tables"] and kind != Connection.Kind.DATABASE:
+        if values["tables"] and kind != "database":
             raise Invalid("only a database has tables")
     with db.writing():
         connection, _ = Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)
@@ -81,7 +91,8 @@ def save(
 def review(connection: Connection, plain: Iterable[str]) -> Connection:
     """Declare which parts of a stored connection are plain. Every other part is then secret."""
     stored = credentials(connection)
-    kept = {name: getattr(connection, name) for name in ("kind", "roles", "options", "is_trusted")}
+    names = ("kind", "roles", "options", "rate", "trusted_source", "is_trusted")
+    kept = {name: getattr(connection, name) for name in names} | {"oauth": stored.oauth}
     return save(
         connection.tenant, connection.name, stored.url, headers=stored.headers, key=stored.key, plain=plain, **kept
     )
@@ -100,10 +111,11 @@ def may_use(actor: Actor, connection: Connection) -> bool:
 
 
 def credentials(connection: Connection) -> Credentials:
-    stored = Credentials(**json.loads(encryption.decrypt(connection.secret, of=f'the connection "{connection}"')))
+    parts = json.loads(encryption.decrypt(connection.secret, of=f'the connection "{connection}"'))
+    oauth = OAuthClient(**parts.pop("oauth")) if "oauth" in parts else None
+    stored = Credentials(**parts, oauth=oauth, is_trusted=connection.is_trusted)
     plain = [*_plain_by_name(connection, stored), PATH] if connection.plain is None else connection.plain
-    if connection.kind in (Connection.Kind.DOCKER, Connection.Kind.KUBERNETES):
-        plain = [*plain, *_FILE_PARAMETERS]
+    plain = [*plain, *kinds.of(connection).file_parameters]
     return replace(stored, plain=frozenset(name.lower() for name in plain))
 
 
@@ -118,30 +130,30 @@ def warnings(connection: Connection) -> list[str]:
         stored = credentials(connection)
     except encryption.UnreadableSecret as error:
         return [error.message]
-    if connection.kind == Connection.Kind.DATABASE:
+    if connection.kind == "database":
         return []
     found = [
         f'the value of "{name}" is shorter than {MIN_SECRET_LENGTH} characters, so it cannot be redacted safely from a '
         f"reply; use a longer one{'' if name in ('password', 'key') else ', or declare it plain'}"
         for name in stored.too_short()
     ]
-    if connection.plain is None and (unredacted := _unreviewed(stored)):
+    if connection.plain is None and (unredacted := _unreviewed(connection, stored)):
         found.append(f"it needs review, as these are not redacted from a reply: {', '.join(unredacted)}")
-    elif connection.plain is None and connection.kind == Connection.Kind.MCP and stored.headers:
+    elif connection.plain is None and connection.kind == _MCP and stored.headers:
         found.append(f"it needs review, as these are all redacted from a reply: {', '.join(stored.headers)}")
     return found
 
 
-def _unreviewed(stored: Credentials) -> list[str]:
+def _unreviewed(connection: Connection, stored: Credentials) -> list[str]:
     """Return the parts that are plain only because nobody has said otherwise, and that a review could make secret."""
-    named_parts = [name for name in stored.part_names() if name != PATH and name not in _FILE_PARAMETERS]
+    named_parts = [name for name in stored.part_names() if name not in (PATH, *kinds.of(connection).file_parameters)]
     has_key_in_path = set(replace(stored, plain=stored.plain - {PATH}).secrets()) != set(stored.secrets())
     return [name for name in named_parts if name.lower() in stored.plain] + [PATH] * has_key_in_path
 
 
 def _plain_by_name(connection: Connection, stored: Credentials) -> list[str]:
     """Guess from their names which parts of an unreviewed connection are plain. For MCP, none is."""
-    if connection.kind == Connection.Kind.MCP:
+    if connection.kind == _MCP:
         return []
     return [name for name in stored.part_names() if name != PATH and not _SECRET_NAME.search(name)]
 

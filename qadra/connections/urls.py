@@ -1,52 +1,17 @@
-"""A connection's URL: what each kind accepts, and how much of it is safe to show."""
+"""A connection's URL: whether it is public, and how much of it is safe to show."""
 
 import re
 import secrets
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from django.conf import settings
 
 from qadra.connections import addresses
 from qadra.core.errors import Invalid
-from qadra.core.models import Connection
 
-_DATABASES = ("sqlite", "postgres", "postgresql", "mysql", "mariadb")
 _COMMON_PATH = re.compile(r"(/(api|mcp|rest|graphql|sse|v\d{1,2}))*/?")
 _HIDDEN_PATH = re.compile(r"/\[hidden-[0-9a-f]{8}\]$")
-
-
-def absolute(url: str) -> str:
-    """Make a SQLite URL's path absolute, since the server and the workers start in other folders."""
-    if not url.startswith("sqlite"):
-        return url
-    path = url.partition(":///")[2].partition("?")[0]
-    if path in ("", ":memory:"):
-        raise Invalid("name a SQLite file as sqlite:///relative/path or sqlite:////full/path")
-    return f"sqlite:///{Path(path).expanduser().absolute()}"
-
-
-def checked_kind(url: str, kind: str | None) -> str:
-    """Return the connection's kind, which by default follows from its URL. Raise `Invalid` if the two do not fit."""
-    try:
-        parts = urlsplit(url)
-        parts.port  # noqa: B018 - parsed on access
-    except ValueError:
-        raise Invalid(
-            "the URL's host or port is malformed; percent-encode any special character in a password"
-        ) from None
-    is_database = parts.scheme.partition("+")[0] in _DATABASES
-    kind = kind or (Connection.Kind.DATABASE if is_database else Connection.Kind.HTTP)
-    if kind == Connection.Kind.DATABASE:
-        if not is_database:
-            raise Invalid(f"a database's URL starts with one of: {', '.join(_DATABASES)}")
-    elif kind == Connection.Kind.DOCKER and parts.scheme not in ("http", "https"):
-        if parts.scheme != "unix" or parts.netloc or not parts.path:
-            raise Invalid("a Docker engine's URL is unix:///path/to/socket, or starts with http:// or https://")
-    elif parts.scheme not in ("http", "https") or not parts.hostname:
-        raise Invalid("the URL must start with http:// or https://, and name a host")
-    return kind
 
 
 def require_public(url: str) -> None:

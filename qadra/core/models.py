@@ -88,18 +88,9 @@ class Connection(Record):
     Approvals and MCP listings are bound to `address`, so it changes whenever the host or the path does.
     """
 
-    class Kind(models.TextChoices):
-        HTTP = "http", "HTTP"
-        DATABASE = "database"
-        PROMETHEUS = "prometheus"
-        DOCKER = "docker"
-        KUBERNETES = "kubernetes"
-        MCP = "mcp", "MCP"
-        MODEL = "model"
-
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="connections")
     name = models.SlugField(max_length=64)
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=32)
     address = models.TextField(editable=False)
     secret = Ciphertext(editable=False)
     plain = JSONText(null=True, editable=False, help_text="The parts that are not secret. Null: nobody has said yet.")
@@ -109,6 +100,9 @@ class Connection(Record):
     is_trusted = models.BooleanField(
         default=True, editable=False, help_text="The system administrator chose its origin."
     )
+    trusted_source = models.BooleanField(default=False, help_text="What it gives does not make an execution untrusted.")
+    rate = models.CharField(max_length=32, blank=True, help_text="The most calls to make, such as 10/s. Empty: any.")
+    last_turn = models.FloatField(default=0, editable=False, help_text="When the last call that was given a turn goes.")
 
     class Meta:
         db_table = "connections"

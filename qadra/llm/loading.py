@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 
+from qadra.connections import kinds
 from qadra.core.models import Connection
 from qadra.llm import resolution
 from qadra.llm.providers import PROVIDERS
@@ -23,7 +24,7 @@ async def imported(name: str) -> Any:
 
 def preload() -> None:
     """Import what the installation's model and the tenants' connections need."""
-    rows = Connection.objects.filter(kind=Connection.Kind.MODEL).only("options")
+    rows = Connection.objects.filter(kind=kinds.MODEL).only("options")
     providers = {PROVIDERS[resolution.options_of(row).provider] for row in rows}
     if settings.QADRA_MODEL:
         providers.add(resolution.of_the_installation(settings.QADRA_MODEL).provider)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from qadra import connections
-from qadra.connections import Credentials
+from qadra.connections import Credentials, kinds
 from qadra.core import db
 from qadra.core.errors import Invalid, did_you_mean
 from qadra.core.models import Connection, Tenant
@@ -106,11 +106,11 @@ def of_the_installation(name: str, *, known: Iterable[str] = ()) -> ResolvedMode
 
 def connection_of(tenant_id: UUID, name: str) -> Connection | None:
     """Return the connection behind a model's name, if it has one."""
-    return db.first(Connection, tenant=tenant_id, name=name.partition(":")[0], kind=Connection.Kind.MODEL.value)
+    return db.first(Connection, tenant=tenant_id, name=name.partition(":")[0], kind=kinds.MODEL)
 
 
 def model_connections(tenant_id: UUID) -> QuerySet[Connection]:
-    return Connection.objects.filter(tenant=tenant_id, kind=Connection.Kind.MODEL).order_by("name")
+    return Connection.objects.filter(tenant=tenant_id, kind=kinds.MODEL).order_by("name")
 
 
 def options_of(connection: Connection) -> ModelOptions:

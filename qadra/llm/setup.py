@@ -8,7 +8,7 @@ from django.conf import settings
 from pydantic import Field, StringConstraints
 
 from qadra import connections
-from qadra.connections import Credentials, urls
+from qadra.connections import Credentials, kinds, urls
 from qadra.core import audit, db, eventloop
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.dependents import Dependents
@@ -81,7 +81,7 @@ def add(actor: Actor, new: NewModelConnection, *, replace: bool = False) -> Conn
         others = tenant.connections.exclude(name=new.name)
         if not replace and tenant.connections.filter(name=new.name).exists():
             raise Conflict(f'there is a connection "{new.name}" already', code="name_taken")
-        if others.filter(kind=Connection.Kind.MODEL).count() >= MAX_CONNECTIONS:
+        if others.filter(kind=kinds.MODEL).count() >= MAX_CONNECTIONS:
             raise Conflict(f"a tenant may have {MAX_CONNECTIONS} model connections at most")
         return _save(actor, tenant, new.name, new, is_trusted=actor.is_superuser)
 
@@ -221,7 +221,7 @@ def forget_defaults(instance: Connection, **_: Any) -> None:
 
 
 def _defaults_on(tenant: Tenant, connection: Connection) -> list[str]:
-    fields = ("default_model", "fallback_model") if connection.kind == Connection.Kind.MODEL else ()
+    fields = ("default_model", "fallback_model") if connection.kind == kinds.MODEL else ()
     return [field for field in fields if getattr(tenant, field).startswith(f"{connection.name}:")]
 
 
@@ -230,14 +230,14 @@ def _save(actor: Actor, tenant: Tenant, name: str, given: ModelConnectionChanges
         raise Invalid(f"a model needs a provider, one of {', '.join(providers.PROVIDERS)}")
     (provider := providers.named(given.provider)).require_installed()
     url = given.url or _usual_url(provider)
-    urls.checked_kind(url, Connection.Kind.MODEL)
+    kinds.for_url(url, kinds.MODEL).checked_url(url)
     parts = Credentials(url=url, headers=given.headers).part_names()
     options = ModelOptions(provider=provider.name, models=list(dict.fromkeys(given.models)), prices=given.prices)
     connection = connections.save(
         tenant,
         name,
         url,
-        kind=Connection.Kind.MODEL,
+        kind=kinds.MODEL,
         headers=given.headers,
         key=given.key,
         plain=[*given.plain, *(name for name in _ALWAYS_PLAIN if name in parts)],
@@ -273,7 +273,7 @@ def _stored(connection: Connection, *, can_do_without: bool) -> Credentials | No
 
 
 def _origin(url: str) -> object:
-    urls.checked_kind(url, Connection.Kind.MODEL)
+    kinds.for_url(url, kinds.MODEL).checked_url(url)
     return urls.origin(url)
 
 

@@ -21,7 +21,8 @@ def watch_all() -> None:
     watch(User, "user", "username", "password", "email", "is_superuser", "is_active", tenant=_tenants_of)
     watch(Identity, "identity", "user", "issuer", "subject", tenant=lambda identity: _tenants_of(identity.user))
     watch(Token, "token", "name", "member", "roles", "expires_at", "revoked_at", tenant="member.tenant_id")
-    watch(Connection, "connection", "kind", "address", "secret", "plain", "roles", "tables", "options", "is_trusted")
+    reach = ("kind", "address", "secret", "plain", "is_trusted", "rate")
+    watch(Connection, "connection", *reach, "roles", "tables", "options", "trusted_source")
     watch(ToolRule, "tool policy", "enabled", "risky", "agents", "roles", "assistant_files_and_stops")
     watch(AllowedTarget, "allowlist", "value", "connection")
     watch(

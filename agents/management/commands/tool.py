@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from agents.sources.mcp import tools as mcp
+from agents.sources.mcp.kind import MCP
 from agents.tools import allowlists, direct, rules
 from qadra import connections
 from qadra.core import jsonvalues
@@ -66,7 +67,7 @@ class Command(Subcommands):
     def refresh(self, connection: str, **_: Any) -> None:
         """Ask an MCP connection's server for its tools now."""
         server = connections.named(self.actor().tenant.id, connection)
-        if server.kind != server.Kind.MCP:
+        if server.kind != MCP.name:
             raise Invalid(f'the connection "{connection}" is {server.kind}, not mcp')
         names = mcp.refresh(server)
         self.report({"connection": connection, "tools": names}, "\n".join(names) or "It offers no tools.")

@@ -15,9 +15,11 @@ from django.utils import timezone
 
 from agents.models.mcp import McpListing
 from agents.models.tools import ToolRule
+from agents.sources.mcp.kind import MCP
 from agents.tools import registry
 from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
+from qadra.connections import kinds
 from qadra.core import audit, db, eventloop, periodic, preloading
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
@@ -31,6 +33,7 @@ MAX_DESCRIPTION = 4_000
 
 
 def register() -> None:
+    kinds.register(MCP)
     registry.add_source(tenant_tools)
     connections.saved.connect(on_saved)
     periodic.add(refresh_due, every=30)
@@ -38,13 +41,13 @@ def register() -> None:
 
 
 def preload() -> None:
-    if Connection.objects.filter(kind=Connection.Kind.MCP).exists():
+    if Connection.objects.filter(kind=MCP.name).exists():
         import_module("agents.sources.mcp.client")
 
 
 def tenant_tools(tenant: Tenant) -> Iterator[Tool]:
     """Yield a tenant's MCP tools. Each is risky, whatever its server claims, until an admin says otherwise."""
-    listings = McpListing.objects.filter(connection__tenant=tenant, connection__kind=Connection.Kind.MCP)
+    listings = McpListing.objects.filter(connection__tenant=tenant, connection__kind=MCP.name)
     for listing in listings.select_related("connection").order_by("connection__name"):
         if listing.address == listing.connection.address:
             yield from (_tool(listing.connection, listed) for listed in listing.tools)
@@ -73,7 +76,7 @@ def refresh(connection: Connection) -> list[str]:
 
 def on_saved(connection: Connection, **_: Any) -> None:
     """List a saved connection's tools. Inside a transaction no request may go out, so a worker does it later."""
-    if connection.kind != Connection.Kind.MCP:
+    if connection.kind != MCP.name:
         return
     with db.writing():
         McpListing.objects.update_or_create(connection=connection, defaults={"due": timezone.now()})
@@ -87,7 +90,7 @@ class ListingQueue(JobQueue[McpListing]):
     """Refreshes the listings that are due. One that fails is tried again when its lease lapses, after a minute."""
 
     def jobs(self) -> QuerySet[McpListing]:
-        listings = McpListing.objects.filter(connection__kind=Connection.Kind.MCP)
+        listings = McpListing.objects.filter(connection__kind=MCP.name)
         return listings.select_related("connection").defer("tools")
 
     def work(self, job: McpListing) -> None:

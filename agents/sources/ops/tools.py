@@ -8,8 +8,10 @@ from typing import Any
 from pydantic import Field
 
 from agents.sources.ops import logs
+from agents.sources.ops.kinds import DOCKER, KUBERNETES, PROMETHEUS
 from agents.tools import registry
 from agents.tools.contract import Allowlist, Arguments, Call, Tool
+from qadra.connections import kinds
 from qadra.core.errors import Invalid
 
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
@@ -110,4 +112,5 @@ TOOLS = (
 
 
 def register() -> None:
+    kinds.register(PROMETHEUS, DOCKER, KUBERNETES)
     registry.register(*TOOLS)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from pydantic import Field
 
+from agents.sources.sql.kind import DATABASE
 from agents.tools import registry
 from agents.tools.contract import Arguments, Call, Caller, Target, Tool
 from qadra import connections
-from qadra.core.models import Connection
+from qadra.connections import kinds
 
 if TYPE_CHECKING:
     from agents.sources.sql.sessions import Session
@@ -34,7 +35,7 @@ class SchemaArguments(Arguments):
 
 def databases(caller: Caller) -> list[Target]:
     """Return the tenant's database connections, and then the demo, unless a connection has its name."""
-    rows = caller.actor.tenant.connections.filter(kind=Connection.Kind.DATABASE).order_by("name")
+    rows = caller.actor.tenant.connections.filter(kind=DATABASE.name).order_by("name")
     found = {connection.name: Target(name=connection.name, connection=connection) for connection in rows}
     found.setdefault(DEMO, Target(name=DEMO))
     return list(found.values())
@@ -106,4 +107,5 @@ NAMES = tuple(tool.name for tool in TOOLS)
 def register() -> None:
     from agents.sources.sql import demo  # which is built on `query`
 
+    kinds.register(DATABASE)
     registry.register(*TOOLS, demo.REFUND)

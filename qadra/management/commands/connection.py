@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from qadra import connections
+from qadra.connections import kinds
 from qadra.core.commands import Subcommands, add_roles, printable
 from qadra.core.errors import Invalid
 from qadra.core.models import Connection
@@ -17,7 +18,7 @@ class Command(Subcommands):
         add = self.action("add", self.add)
         add.add_argument("name", metavar="NAME")
         add.add_argument("url", metavar="URL")
-        add.add_argument("--kind", choices=Connection.Kind.values, help="default: database or http, by the URL")
+        add.add_argument("--kind", choices=list(kinds.every()), help="default: database or http, by the URL")
         add.add_argument("--header", dest="headers", metavar="'NAME: VALUE'", action="append", default=[])
         _add_plain(add)
         add_roles(add, "who may ask an agent about it, or save a flow that uses it (default: everyone in the tenant)")
@@ -56,7 +57,7 @@ class Command(Subcommands):
         actor = self.actor(create_tenant=True)
         common: dict[str, Any] = {"headers": pairs, "plain": plain, "roles": roles}
         model = {option: options[option] for option in ("provider", "key", "models", "prices") if options[option]}
-        if kind != Connection.Kind.MODEL:
+        if kind != kinds.MODEL:
             if model:
                 raise Invalid(f"--{next(iter(model)).removesuffix('s')} is for --kind model")
             self._report_saved(connections.save(actor.tenant, name, url, kind=kind, tables=tables, **common))

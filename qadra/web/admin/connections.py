@@ -5,11 +5,11 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 from django.utils.text import capfirst
 
 from qadra import connections
+from qadra.connections import kinds
 from qadra.core.encryption import UnreadableSecret
 from qadra.core.models import Connection
 from qadra.web.admin.tenants import SuperuserAdmin
@@ -17,6 +17,9 @@ from qadra.web.admin_site.fields import HeadersField, RolesField, badge
 
 
 class ConnectionForm(forms.ModelForm):
+    kind = forms.ChoiceField(
+        choices=lambda: [(kind.name, kind.label) for kind in kinds.every().values() if kind.name != kinds.MODEL]
+    )
     url = forms.CharField(
         label="URL",
         widget=forms.TextInput({"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}),
@@ -64,12 +67,7 @@ class ConnectionAdmin(SuperuserAdmin):
     ordering = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Connection]:
-        return super().get_queryset(request).exclude(kind=Connection.Kind.MODEL)
-
-    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        choices = [choice for choice in db_field.get_choices() if choice[0] != Connection.Kind.MODEL]
-        hint = format_html('A model is added under <a href="{}">Models</a>.', reverse("admin:core_modelconnection_add"))
-        return db_field.formfield(choices=choices, help_text=hint)
+        return super().get_queryset(request).exclude(kind=kinds.MODEL)
 
     @admin.display(description="Warnings")
     def attention(self, connection: Connection) -> str:

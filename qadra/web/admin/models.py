@@ -16,6 +16,7 @@ from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from qadra import connections
+from qadra.connections import kinds
 from qadra.core.actors import ADMIN
 from qadra.core.errors import QadraError
 from qadra.core.jsonvalues import clean_text
@@ -98,7 +99,7 @@ class ModelConnectionAdmin(ServiceAdmin):
         return format_html(button, connection.name)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Connection]:
-        return super().get_queryset(request).filter(kind=Connection.Kind.MODEL)
+        return super().get_queryset(request).filter(kind=kinds.MODEL)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_change_permission(request) and (obj is None or setup.may_edit(self.actor(request), obj))
