@@ -92,7 +92,7 @@ def review(connection: Connection, plain: Iterable[str]) -> Connection:
     """Declare which parts of a stored connection are plain. Every other part is then secret."""
     stored = credentials(connection)
     names = ("kind", "roles", "options", "rate", "trusted_source", "is_trusted")
-    kept = {name: getattr(connection, name) for name in names} | {"oauth": stored.oauth}
+    kept: dict[str, Any] = {name: getattr(connection, name) for name in names} | {"oauth": stored.oauth}
     return save(
         connection.tenant, connection.name, stored.url, headers=stored.headers, key=stored.key, plain=plain, **kept
     )
