@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from agents.sources.sql import tools as sql
-from agents.tools import policy
+from agents.tools import policy, rules
 from agents.tools.contract import Caller
 from agents.tools.registry import CONNECTION_SEPARATOR
 from approvals import node as approval_node
@@ -44,7 +44,7 @@ class Tool(Node):
     @model_validator(mode="after")
     def _pastes_nothing_into_sql(self) -> "Tool":
         query = self.arguments.source.get("sql") if isinstance(self.arguments.source, dict) else None
-        text = Text(query) if self.tool == "sql_query" and isinstance(query, str) else None
+        text = Text(query) if self.tool in ("sql_query", "sql_execute") and isinstance(query, str) else None
         if text is not None and not (text.is_literal or text.is_whole):
             raise ValueError('a value pasted into SQL can change the query; write :name, and give it in "parameters"')
         return self
@@ -52,10 +52,12 @@ class Tool(Node):
     def connection_name(self) -> str | None:
         if self.connection:
             return self.connection
-        if self.tool not in sql.NAMES:
-            return self.tool.partition(CONNECTION_SEPARATOR)[0] if CONNECTION_SEPARATOR in self.tool else None
-        is_named = self.target and self.target.is_literal and self.target.source != sql.DEMO
-        return self.target.source if self.target and is_named else None
+        named = self.target.source if self.target and self.target.is_literal else None
+        if rules.acts_on_connections(self.tool):
+            return named
+        if self.tool in sql.NAMES:
+            return None if named == sql.DEMO else named
+        return self.tool.partition(CONNECTION_SEPARATOR)[0] if CONNECTION_SEPARATOR in self.tool else None
 
     def run(self, step: Step) -> Ask | Awaitable[Done]:
         caller, arguments = self._caller(step), self.arguments.fill(step)

@@ -113,6 +113,19 @@ class Allowlist:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConnectionTargets:
+    """The `targets` of a tool that acts on any of the tenant's connections of one kind, which callers give by name."""
+
+    kind: str
+    where: Callable[[Connection], bool] = lambda connection: True
+    """Says whether a connection of that kind is a target."""
+
+    def __call__(self, caller: Caller) -> list[Target]:
+        rows = caller.actor.tenant.connections.filter(kind=self.kind).order_by("name")
+        return [Target(name=connection.name, connection=connection) for connection in rows if self.where(connection)]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Call:
     caller: Caller
     target: Target
@@ -133,8 +146,8 @@ class Tool:
     """Runs on the shared event loop, where a timeout or a cancel interrupts it. It returns a JSON value."""
     arguments: type[Arguments] | dict[str, Any] = Arguments
     """An `Arguments` subclass, or a JSON Schema."""
-    targets: Allowlist | Callable[[Caller], Sequence[Target]] | None = None
-    """An allowlist, or a function that lists the targets and may use the database. None: the tool takes no target."""
+    targets: Allowlist | ConnectionTargets | Callable[[Caller], Sequence[Target]] | None = None
+    """What it may act on. A function lists the targets, and may use the database. None: the tool takes no target."""
     risky: bool = True
     """Each call needs an approval."""
     may_be_trusted: bool = False

@@ -6,7 +6,7 @@ from typing import Any
 
 from agents.models.custom_agents import Agent
 from agents.tools import registry, rules
-from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, Target, Tool, ToolError
+from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
@@ -110,6 +110,8 @@ def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
     listed = f"; use one of: {', '.join(list(allowed)[:20])}" if allowed else ""
     if not allowed and isinstance(tool.targets, Allowlist):
         listed = "; the system administrator can add one with `qadra tool allow`"
+    elif not allowed and isinstance(tool.targets, ConnectionTargets):
+        listed = f'; there is no connection of the kind "{tool.targets.kind}" that it may use for you'
     if not name:
         raise Invalid(f'the tool "{tool.name}" needs a target{listed}')
     hint = did_you_mean(name, allowed) or listed

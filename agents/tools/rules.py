@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from uuid import UUID
 
 from agents.models.tools import AllowedTarget, ToolRule
 from agents.tools import registry
-from agents.tools.contract import AgentCaller, Allowlist, Caller, Target, Tool
+from agents.tools.contract import AgentCaller, Allowlist, Caller, ConnectionTargets, Target, Tool
 from qadra.core import db
 from qadra.core.actors import ADMIN, Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
@@ -45,6 +46,12 @@ def all_targets(caller: Caller, tool: Tool) -> Sequence[Target]:
     return [target for target in _defined_targets(caller, tool) if only is None or target.name in only]
 
 
+def acts_on_connections(name: str) -> bool:
+    """Return whether a tool's targets are `ConnectionTargets`. It needs no tenant, so a flow's check can ask it."""
+    tool = registry.shared().get(name)
+    return tool is not None and isinstance(tool.targets, ConnectionTargets)
+
+
 def _defined_targets(caller: Caller, tool: Tool) -> Sequence[Target]:
     if not isinstance(tool.targets, Allowlist):
         return tool.targets(caller) if tool.targets else []
@@ -82,6 +89,16 @@ def set_approval(actor: Actor, name: str, *, needed: bool) -> ToolRule:
         now = named(actor.tenant, name)
         rest = {"enabled": now.enabled, "assistant_files_and_stops": now.assistant_files_and_stops}
         return set_rule(actor, name, risky=needed, agents=now.tool.agents, roles=now.tool.roles, **rest)
+
+
+def require_approval_again(tenant_id: UUID, names: Iterable[str]) -> None:
+    """Make every call of these tools need an approval, since they are no longer what an admin decided about."""
+    changed = set(names)
+    with db.writing():
+        for rule in ToolRule.objects.select_for_update().filter(tenant=tenant_id):
+            if rule.tool in changed and not rule.risky:
+                rule.risky = True
+                rule.save()  # one at a time, so that the audit log has each
 
 
 def is_always_risky(defined: Tool) -> bool:
