@@ -9,7 +9,7 @@ import httpx
 
 from tests import services
 
-USER, PASSWORD = "desk@shop.example", "correct horse/battery@1"
+USER, PASSWORD = "desk@shop.example", "correct-horse/battery@1"
 REFUSED_DOMAIN = "nowhere.invalid"
 """The server refuses a recipient at this domain, as at any other whose last letter is a d."""
 
