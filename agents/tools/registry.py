@@ -1,6 +1,6 @@
 """Every tool: Qadra's own, those that other packages offer, and those that only one tenant has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from importlib.metadata import entry_points
 
@@ -15,9 +15,10 @@ CONNECTION_SEPARATOR = "__"
 """Joins a connection's name to the name of a tool that it offers, as in `tracker__close_issue`."""
 
 ToolSource = Callable[[Tenant], Iterable[Tool]]
+ToolLookup = Callable[[Tenant, Collection[str]], Iterable[Tool]]
 
 _registered: list[Tool] = []
-_sources: list[ToolSource] = []
+_sources: list[tuple[ToolSource, ToolLookup | None]] = []
 
 
 def register(*tools: Tool) -> None:
@@ -26,9 +27,13 @@ def register(*tools: Tool) -> None:
     shared.cache_clear()
 
 
-def add_source(source: ToolSource) -> None:
-    """Register, from an app's `ready`, a function that returns a tenant's further tools. It may use the database."""
-    _sources.append(source)
+def add_source(source: ToolSource, *, look_up: ToolLookup | None = None) -> None:
+    """Register, from an app's `ready`, a function that returns a tenant's further tools. It may use the database.
+
+    A source of many tools also gives `look_up`, which returns those with certain names. Its list is then only for
+    showing, and may shorten a large schema.
+    """
+    _sources.append((source, look_up))
 
 
 @cache
@@ -41,5 +46,27 @@ def shared() -> dict[str, Tool]:
 
 
 def tools(tenant: Tenant) -> dict[str, Tool]:
-    """Return a tenant's tools before its rules are applied. No tenant's tool can take a shared tool's name."""
-    return shared() | {tool.name: tool for source in _sources for tool in source(tenant) if tool.name not in shared()}
+    """List a tenant's tools before its rules are applied. There can be thousands, so prefer `find` or `select`.
+
+    No tenant's tool can take the name of a shared tool, or of an earlier source's.
+    """
+    found = dict(shared())
+    for source, _ in _sources:
+        found |= {tool.name: tool for tool in source(tenant) if tool.name not in found}
+    return found
+
+
+def find(tenant: Tenant, name: str) -> Tool | None:
+    """Return a tenant's tool of this name, before its rules are applied."""
+    return shared().get(name) or select(tenant, [name]).get(name)
+
+
+def select(tenant: Tenant, names: Iterable[str]) -> dict[str, Tool]:
+    """Return those of a tenant's tools that have these names, in the order of `tools`, without listing the rest."""
+    wanted = set(names)
+    found = {name: tool for name, tool in shared().items() if name in wanted}
+    for source, look_up in _sources:
+        if wanted := wanted - found.keys():
+            offered = look_up(tenant, wanted) if look_up else source(tenant)
+            found |= {tool.name: tool for tool in offered if tool.name in wanted}
+    return found
