@@ -30,7 +30,7 @@ from flows.graph.rails import RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step, notes_of_call
 from flows.nodes.model_calls import StepModelCalls
-from qadra.core import db, eventloop, jsonvalues
+from qadra.core import db, deadlines, eventloop, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
 from qadra.llm.completion import ChatMessage, Prompt
@@ -273,7 +273,7 @@ class RunContext:
         if self._is_polled and await self._is_cancelled():
             raise cancelled
         try:
-            async with asyncio.timeout(self._seconds - self.step.elapsed() if is_timed else None) as limit:
+            async with deadlines.timeout(self._seconds - self.step.elapsed() if is_timed else None) as limit:
                 watcher = asyncio.create_task(self._stop_when_cancelled(limit)) if self._is_polled else None
                 return await work()
         except TimeoutError:

@@ -7,7 +7,6 @@ driver has committed it and delivered it back. A driver that has lost its lease 
 import asyncio
 import hashlib
 import inspect
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from flows.engine.state_size import within_limit
 from flows.graph.rails import RailExceeded
 from flows.nodes.contract import Ask, CallError, CallRequest, Child, Fatal, Sleep, Step, notes_of_call, usage_of_call
 from qadra.core import eventloop, jsonvalues
+from qadra.core.deadlines import Stopwatch
 from qadra.llm.usage import Usage
 
 MAX_KEY_LENGTH = 300
@@ -58,7 +58,7 @@ class CallChannel:
         """The rail on the attempt's time, which is moved on so that it bounds each call."""
         self.before_result: Callable[[], Awaitable[None]] | None = None
         self._history, self._progress, self._notify = history, progress, notify
-        self._began = time.monotonic() - history.elapsed
+        self.stopwatch = Stopwatch(history.elapsed)
         self._where: dict[str, Any] = {"node_id": step.node_id, "visit": step.visit}
         self._made, self._received, self._is_closed = 0, 0, False
         self._used: set[str] = set()
@@ -78,7 +78,7 @@ class CallChannel:
     # The coroutine's side.
 
     def elapsed(self) -> float:
-        return time.monotonic() - self._began
+        return self.stopwatch.elapsed()
 
     def on_commit(self, effect: Callable[[], object]) -> None:
         self._post(effect)
@@ -155,7 +155,7 @@ class CallChannel:
         usages: list[Usage] = []
         token = usage_of_call.set(usages)
         loop = asyncio.get_running_loop()
-        self._working_since[call.key], start_is_due = loop.time(), loop.call_later(START_DELAY, self._notify)
+        self._working_since[call.key], start_is_due = self.elapsed(), loop.call_later(START_DELAY, self._notify)
         self._move_rail()
         try:
             outcome = await self._outcome(call)
@@ -163,7 +163,7 @@ class CallChannel:
                 await self.before_result()
             if not isinstance(outcome, Waiting):
                 outcome.usage, usages = sum(usages, Usage()) or None, []
-                outcome.seconds = round(loop.time() - self._working_since[call.key], 3)
+                outcome.seconds = round(self.elapsed() - self._working_since[call.key], 3)
             return outcome
         finally:
             start_is_due.cancel()
@@ -215,9 +215,9 @@ class CallChannel:
         self._look_for_block()
 
     def _move_rail(self) -> None:
-        if self.rail and not (self._is_closed or self.rail.expired()):
-            oldest = min(self._working_since.values(), default=asyncio.get_running_loop().time())
-            self.rail.reschedule(oldest + self.step.scope.rails.attempt_seconds)
+        if self.rail:
+            oldest = min(self._working_since.values(), default=self.elapsed())
+            self.stopwatch.move(self.rail, oldest + self.step.scope.rails.attempt_seconds)
 
     def _look_for_block(self, turns: int = SETTLING_TURNS) -> None:
         """Tell the driver once all open calls wait, and the coroutine has had time to begin any others."""

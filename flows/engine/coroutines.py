@@ -67,10 +67,13 @@ class Coroutines:
 
 
 async def _within_limits(node: Node, channel: CallChannel, coroutine: Awaitable[NodeResult]) -> NodeResult:
-    step, task = channel.step, asyncio.ensure_future(coroutine)
+    step, stopwatch = channel.step, channel.stopwatch
+    with stopwatch.timing():
+        task = asyncio.ensure_future(coroutine)
     try:
-        seconds = node.timeout_seconds.render(step.scope) - channel.elapsed() if node.timeout_seconds else None
-        async with asyncio.timeout(seconds) as own, asyncio.timeout(step.scope.rails.attempt_seconds) as channel.rail:
+        seconds = node.timeout_seconds.render(step.scope) if node.timeout_seconds else None
+        rail_at = stopwatch.elapsed() + step.scope.rails.attempt_seconds
+        async with stopwatch.timeout(seconds) as own, stopwatch.timeout(rail_at) as channel.rail:
             return await task
     except TimeoutError:
         if own.expired():

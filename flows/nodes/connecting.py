@@ -33,6 +33,20 @@ def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | P
     return ConnectionClient(connection) if connection else PublicClient()
 
 
+def connect(node: Node, step: Step) -> ConnectionClient | PublicClient:
+    """Return the client for the connection in a node's `connection` field or, if it has none, for public addresses.
+
+    Call it in a `run` that is not `async`, since it uses the database, and use the client in the coroutine that `run`
+    returns. Whoever saved the flow was allowed to use that connection.
+    """
+    client = client_for(node, step, node.connection_name())
+    if isinstance(client, PublicClient) or node.connection_kinds:
+        return client
+    if refusal := http_refusal(client.name, client.connection.kind):
+        raise NodeError(refusal)
+    return client
+
+
 def http_refusal(name: str, kind: str) -> str | None:
     """Return why no node may send requests of its own to a connection of this kind, or None if it may."""
     if kind not in kinds.every():

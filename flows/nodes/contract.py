@@ -269,6 +269,14 @@ class Node(NodeSpec):
     replays_calls: ClassVar[bool] = False
     """Whether the node reaches outside only within recorded calls. A flow test then runs it on their results."""
 
+    connection_kinds: ClassVar[Sequence[str]] = ()
+    """The kinds of connection that the node can use. With none, `connect` allows those that an Http node may use."""
+
+    def connection_refusal(self, name: str, kind: str) -> str | None:
+        if self.connection_kinds and kind not in self.connection_kinds:
+            return f'the connection "{name}" is of the kind {kind}, not {" or ".join(self.connection_kinds)}'
+        return None
+
     def reaches_outside(self) -> bool:
         return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from qadra.core import db
+from qadra.core import db, deadlines
 from qadra.core.models import Connection
 from qadra.core.rates import Rate
 
@@ -17,7 +17,7 @@ _held: ContextVar[set[UUID]] = ContextVar("turns_held")
 
 
 async def wait(connection: Connection) -> None:
-    """Wait for a turn to call a connection. Await it on the shared event loop.
+    """Wait for a turn to call a connection, which counts against no timeout. Await it on the shared event loop.
 
     A process reserves one turn at a time, so a thousand waiting steps that are cancelled waste one turn between them.
     """
@@ -26,9 +26,10 @@ async def wait(connection: Connection) -> None:
     if connection.pk in (held := _held.get(set())):
         held.remove(connection.pk)
         return
-    async with _queues.setdefault(connection.pk, asyncio.Lock()):
-        turn = await db.off_loop(_reserve)(connection.pk, rate.seconds / rate.count)
-        await asyncio.sleep(turn - time.time())
+    with deadlines.paused():
+        async with _queues.setdefault(connection.pk, asyncio.Lock()):
+            turn = await db.off_loop(_reserve)(connection.pk, rate.seconds / rate.count)
+            await asyncio.sleep(turn - time.time())
 
 
 @contextmanager
