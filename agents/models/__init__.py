@@ -1,1 +1,1 @@
-from agents.models import conversations, custom_agents, mcp, runs, tools  # noqa: F401
+from agents.models import conversations, custom_agents, mcp, openapi, runs, tools  # noqa: F401
