@@ -58,6 +58,19 @@ class ConnectionKind:
     http_refusal: str | None = "is of the kind {kind}, whose calls must pass the tool policy; use a Tool node"
     """Why no node may send requests of its own to such a connection, or None if it may."""
 
+    @property
+    def speaks_http(self) -> bool:
+        """Whether its calls are HTTP requests, which have headers, and whose replies may repeat them."""
+        return not {"http", "https"}.isdisjoint(self.schemes)
+
+    @property
+    def has_tables(self) -> bool:
+        return self.name == "database"
+
+    @property
+    def is_secret_until_reviewed(self) -> bool:
+        return self.name == "mcp"
+
     def checked_url(self, url: str) -> str:
         if self.check_url:
             return self.check_url(url)

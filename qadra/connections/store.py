@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import asdict, replace
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.dispatch import Signal
@@ -16,22 +18,35 @@ from qadra.core import db, encryption
 from qadra.core.actors import Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
 from qadra.core.models import Connection, Tenant
+from qadra.core.rates import Rate
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 _SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig|pass|session|credential|^code$", re.IGNORECASE)
-_MCP = "mcp"
-"""The one kind whose every part is secret until it is reviewed."""
+_BUILT = ("kind", "address", "secret", "plain", "roles", "tables", "options", "rate", "trusted_source", "is_trusted")
 
 saved = Signal()
 """The signal that is sent, with `connection`, after a connection is added or replaced."""
 
 
-def save(
+def save(tenant: Tenant, name: str, url: str, **values: Any) -> Connection:
+    """Add a connection, or replace the one of this name, with the values that `build` takes.
+
+    This asks for no role, and runs no hook of the kind. What people ask for goes through `editing`.
+    """
+    with db.writing():
+        stored = tenant.connections.select_for_update(no_key=True).filter(name=name).first()
+        write(connection := build(tenant, name, stored, url=url, **values))
+    saved.send(Connection, connection=connection)
+    return connection
+
+
+def build(
     tenant: Tenant,
     name: str,
-    url: str,
+    stored: Connection | None,
     *,
+    url: str,
     kind: str | None = None,
     headers: Mapping[str, str] | None = None,
     plain: Iterable[str] | None = (),
@@ -44,7 +59,7 @@ def save(
     trusted_source: bool = False,
     is_trusted: bool = True,
 ) -> Connection:
-    """Add a connection, or replace the one of this name. Without `tables`, it keeps those that it had.
+    """Return a checked connection, unsaved, to take the place of `stored`. Without `tables`, it keeps those.
 
     `plain` names the headers and parameters that are not secret, and perhaps the path. None leaves it to be reviewed.
     Unless it `is_trusted`, every call to it is checked for a private address.
@@ -56,36 +71,51 @@ def save(
         raise Invalid("a header must look like 'Name: value', on one line")
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise Invalid("a key is one word of ASCII characters; copy it again, without “Bearer” or quotes")
-    kind, url = defined.name, defined.checked_url(url)
-    if kind != kinds.MODEL and tenant.connections.filter(name=name, kind=kinds.MODEL).exists():
+    url = checked_url(defined, url, is_trusted=is_trusted)
+    if stored and stored.kind == kinds.MODEL != defined.name:
         raise Invalid(f'the connection "{name}" is a model; give its kind as "model", or remove it first')
-    if not is_trusted:
-        if defined.names_local_file(url):
-            raise Invalid("only the system administrator can add a connection that names a file or a socket")
-        urls.require_public(url)
+    if oauth:
+        _check_oauth(oauth, is_trusted=is_trusted)
     declared = None if plain is None else _checked_plain(plain, Credentials(url=url, headers=headers))
     secret: dict[str, Any] = {"url": url, "headers": headers} | ({"key": key} if key else {})
     secret |= {"oauth": asdict(oauth)} if oauth else {}
-    values = {
-        "kind": kind,
-        "address": urls.address(url, path_is_plain=PATH in (declared or ()), earlier=_address_of(tenant, name, url)),
-        "secret": encryption.encrypt(json.dumps(secret)),
-        "plain": declared,
-        "roles": check_roles(roles),
-        "options": options,
-        "rate": rate,
-        "last_turn": 0,  # or a turn that a slower rate gave would hold up the next
-        "trusted_source": trusted_source,
-        "is_trusted": is_trusted,
-    }
+    connection = copy(stored) if stored else Connection(tenant=tenant, name=name)
+    connection.kind = defined.name
+    connection.address = urls.address(url, path_is_plain=PATH in (declared or ()), earlier=_address_of(stored, url))
+    connection.secret = encryption.encrypt(json.dumps(secret))
+    connection.plain = declared
+    connection.roles = check_roles(roles)
+    connection.options = options
+    connection.rate = _checked_rate(rate)
+    connection.trusted_source = trusted_source
+    connection.is_trusted = is_trusted
     if tables is not None:
-        values["tables"] = list(dict.fromkeys(tables))
-        if values["tables"] and kind != "database":
+        connection.tables = list(dict.fromkeys(tables))
+        if connection.tables and not defined.has_tables:
             raise Invalid("only a database has tables")
-    with db.writing():
-        connection, _ = Connection.objects.update_or_create(tenant=tenant, name=name, defaults=values)
-    saved.send(Connection, connection=connection)
     return connection
+
+
+def write(connection: Connection) -> None:
+    """Store what `build` returned. Call this in a transaction."""
+    if connection._state.adding:
+        connection.save()
+        return
+    # A turn that a slower rate gave would hold up the next. At the same rate, the queue goes on.
+    Connection.objects.filter(pk=connection.pk).exclude(rate=connection.rate).update(last_turn=0)
+    connection.save(update_fields=_BUILT)
+
+
+def checked_url(kind: kinds.ConnectionKind, url: str, *, is_trusted: bool) -> str:
+    """Return the URL to store. Only a trusted one may name a private address, a file or a socket."""
+    kinds.for_url(url, kind.name)
+    if is_trusted:
+        return kind.checked_url(url)
+    # The first look spares a kind from resolving a path for someone who may not give one.
+    if ("://" in url and kind.names_local_file(url)) or kind.names_local_file(url := kind.checked_url(url)):
+        raise Invalid("only the system administrator can add a connection that names a file or a socket")
+    urls.require_public(url)
+    return url
 
 
 def review(connection: Connection, plain: Iterable[str]) -> Connection:
@@ -130,7 +160,7 @@ def warnings(connection: Connection) -> list[str]:
         stored = credentials(connection)
     except encryption.UnreadableSecret as error:
         return [error.message]
-    if connection.kind == "database":
+    if not (kind := kinds.of(connection)).speaks_http:
         return []
     found = [
         f'the value of "{name}" is shorter than {MIN_SECRET_LENGTH} characters, so it cannot be redacted safely from a '
@@ -139,7 +169,7 @@ def warnings(connection: Connection) -> list[str]:
     ]
     if connection.plain is None and (unredacted := _unreviewed(connection, stored)):
         found.append(f"it needs review, as these are not redacted from a reply: {', '.join(unredacted)}")
-    elif connection.plain is None and connection.kind == _MCP and stored.headers:
+    elif connection.plain is None and kind.is_secret_until_reviewed and stored.headers:
         found.append(f"it needs review, as these are all redacted from a reply: {', '.join(stored.headers)}")
     return found
 
@@ -152,8 +182,8 @@ def _unreviewed(connection: Connection, stored: Credentials) -> list[str]:
 
 
 def _plain_by_name(connection: Connection, stored: Credentials) -> list[str]:
-    """Guess from their names which parts of an unreviewed connection are plain. For MCP, none is."""
-    if connection.kind == _MCP:
+    """Guess from their names which parts of an unreviewed connection are plain."""
+    if kinds.of(connection).is_secret_until_reviewed:
         return []
     return [name for name in stored.part_names() if name != PATH and not _SECRET_NAME.search(name)]
 
@@ -167,9 +197,28 @@ def _checked_plain(names: Iterable[str], given: Credentials) -> list[str]:
     return [parts[name] for name in wanted]
 
 
-def _address_of(tenant: Tenant, name: str, url: str) -> str:
-    """Return the address of the stored connection with this name, if its host and path are those of `url`."""
-    with suppress(Connection.DoesNotExist, encryption.UnreadableSecret):
-        if urls.location(credentials(stored := tenant.connections.get(name=name)).url) == urls.location(url):
+def _check_oauth(oauth: OAuthClient, *, is_trusted: bool) -> None:
+    if not (oauth.token_url and oauth.client_id):
+        raise Invalid("OAuth needs a token URL and a client id")
+    for what, url in (("the OAuth token URL", oauth.token_url), ("the OAuth authorize URL", oauth.authorize_url)):
+        if url:
+            urls.check_http(url, what, is_trusted=is_trusted)
+            if "@" in urlsplit(url).netloc:
+                raise Invalid(f"{what} is not secret, so it cannot hold a user or a password")
+    if not oauth.client_secret.isprintable():
+        raise Invalid("an OAuth client secret is one line of text")
+
+
+def _checked_rate(rate: str) -> str:
+    try:
+        return rate.strip() if rate.strip() and Rate.parse(rate.strip()) else ""
+    except ValueError:
+        raise Invalid(f'"{rate}" is not a rate; give one such as 10/s, 600/min, 1000/hour or 5000/day') from None
+
+
+def _address_of(stored: Connection | None, url: str) -> str:
+    """Return the address of a stored connection, if its host and path are those of `url`."""
+    with suppress(encryption.UnreadableSecret):
+        if stored and urls.location(credentials(stored).url) == urls.location(url):
             return stored.address
     return ""

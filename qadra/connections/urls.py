@@ -24,6 +24,26 @@ def require_public(url: str) -> None:
             raise Invalid(addresses.only_for_the_administrator(host))
 
 
+def check_http(url: str, what: str, *, is_trusted: bool) -> None:
+    """Check a further URL of a connection, such as that of its tokens."""
+    try:
+        scheme, host, _ = origin(url)
+    except ValueError:
+        scheme, host = "", None
+    if scheme not in ("http", "https") or not host:
+        raise Invalid(f"{what} must start with http:// or https://, and name a host")
+    if not is_trusted:
+        require_public(url)
+
+
+def same_service(one: str, other: str) -> bool:
+    """Return whether two URLs have one origin or, if they name no host, one file."""
+    try:
+        return origin(one) == origin(other) and bool(urlsplit(one).hostname or location(one) == location(other))
+    except ValueError:
+        return False
+
+
 def origin(url: str) -> tuple[str, str | None, int | None]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)

@@ -8,12 +8,12 @@ from django.conf import settings
 from pydantic import Field, StringConstraints
 
 from qadra import connections
-from qadra.connections import Credentials, kinds, urls
+from qadra.connections import Credentials, access, editing, kinds, urls
+from qadra.connections.schemas import Secret
 from qadra.core import audit, db, eventloop
 from qadra.core.actors import ADMIN, Actor
 from qadra.core.dependents import Dependents
-from qadra.core.encryption import UnreadableSecret
-from qadra.core.errors import Conflict, Forbidden, Invalid, QadraError
+from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection, Tenant
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 from qadra.llm import providers, resolution
@@ -22,7 +22,6 @@ from qadra.llm.completion import Prompt
 from qadra.llm.metering import Spender
 from qadra.llm.resolution import ModelOptions, Price
 
-MAX_CONNECTIONS = 100
 MAX_MODELS = 200
 TEST_SECONDS = 60
 
@@ -31,7 +30,6 @@ _ALWAYS_PLAIN = ("api-version", "region")
 ModelName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=230, pattern=r"^[^\x00-\x1f]*$")
 ]
-Secret = Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000)]
 
 
 class ModelConnectionChanges(StrictRequestModel):
@@ -77,40 +75,32 @@ def add(actor: Actor, new: NewModelConnection, *, replace: bool = False) -> Conn
     """Add a model connection. If the tenant has no default model yet, the first that it lists becomes that."""
     actor.require(ADMIN, to="add a model")
     with db.writing():
-        tenant = locked_tenant(actor)
-        others = tenant.connections.exclude(name=new.name)
-        if not replace and tenant.connections.filter(name=new.name).exists():
-            raise Conflict(f'there is a connection "{new.name}" already', code="name_taken")
-        if others.filter(kind=kinds.MODEL).count() >= MAX_CONNECTIONS:
-            raise Conflict(f"a tenant may have {MAX_CONNECTIONS} model connections at most")
+        tenant = access.locked_tenant(actor)
+        replaced = access.require_room(actor, new.name, kinds.MODEL, replace=replace)
+        if replaced and replaced.kind != kinds.MODEL:
+            replaced.delete()
         return _save(actor, tenant, new.name, new, is_trusted=actor.is_superuser)
 
 
 def change(actor: Actor, name: str, changes: ModelConnectionChanges) -> Connection:
     with db.writing():
-        tenant, connection = locked_tenant(actor), editable(actor, name)
-        stored = _stored(connection, can_do_without=bool(changes.url))
-        if stored and not changes.url and (url := _url_of_new_provider(connection, stored, changes.provider)):
-            changes = changes.model_copy(update={"url": url})
-        given = {field: getattr(changes, field) for field in changes.model_fields_set}
-        kept: dict[str, Any] = {**dict(resolution.options_of(connection)), "roles": connection.roles}
-        is_trusted = connection.is_trusted  # a change of price by the system administrator vouches for no address
-        if stored and (not changes.url or _origin(changes.url) == urls.origin(stored.url)):
-            kept |= {"key": stored.key, "headers": stored.headers}
-            given["url"] = changes.url or stored.url
-            parts = Credentials(url=given["url"], headers=given.get("headers", stored.headers)).part_names()
-            kept["plain"] = [name for name in connection.plain or () if name in parts]
-        else:
-            is_trusted = actor.is_superuser
-        return _save(actor, tenant, name, ModelConnectionChanges(**kept | given), is_trusted=is_trusted)
+        tenant, connection = access.locked_tenant(actor), editable(actor, name)
+        kept = editing.kept_of(actor, connection, changes.url or _url_of_new_provider(connection, changes.provider))
+        values: dict[str, Any] = {**dict(resolution.options_of(connection)), "roles": connection.roles}
+        values |= {"key": kept.credentials.key, "headers": kept.credentials.headers}
+        values |= {field: getattr(changes, field) for field in changes.model_fields_set} | {"url": kept.url}
+        parts = Credentials(url=kept.url, headers=values["headers"]).part_names()
+        values.setdefault("plain", [name for name in connection.plain or () if name in parts and not kept.has_moved])
+        return _save(actor, tenant, name, ModelConnectionChanges(**values), is_trusted=kept.is_trusted)
 
 
-def _url_of_new_provider(connection: Connection, stored: Credentials, name: str | None) -> str | None:
+def _url_of_new_provider(connection: Connection, name: str) -> str:
     """Return where a connection moves when it leaves a hosted service, which must not be sent its successor's key."""
     hosted = {urls.origin(each.example_url) for each in providers.PROVIDERS.values() if each.is_hosted}
-    if name and name != resolution.options_of(connection).provider and urls.origin(stored.url) in hosted:
+    is_hosted = urls.origin(connections.credentials(connection).url) in hosted
+    if name and name != resolution.options_of(connection).provider and is_hosted:
         return _usual_url(providers.named(name))
-    return None
+    return ""
 
 
 def _usual_url(provider: providers.Provider) -> str:
@@ -119,29 +109,17 @@ def _usual_url(provider: providers.Provider) -> str:
     return provider.example_url
 
 
-def remove(actor: Actor, name: str) -> None:
-    with db.writing():
-        locked_tenant(actor)
-        editable(actor, name).delete()
-
-
 def editable(actor: Actor, name: str) -> Connection:
     actor.require(ADMIN, to="change a model")
-    connection = db.one(resolution.model_connections(actor.tenant.pk).filter(name=name), "model connection")
-    if not may_edit(actor, connection):
-        raise Forbidden(f'only the system administrator, who added the connection "{name}", can change it')
-    return connection
-
-
-def may_edit(actor: Actor, connection: Connection) -> bool:
-    return actor.holds(ADMIN) and (actor.is_superuser or not connection.is_trusted)
+    db.one(resolution.model_connections(actor.tenant.pk).filter(name=name), "model connection")
+    return access.editable(actor, name)
 
 
 def set_defaults(actor: Actor, chosen: DefaultModels) -> None:
     actor.require(ADMIN, to="choose the default model")
     with db.writing():
         tenant, default, fallback = (
-            locked_tenant(actor),
+            access.locked_tenant(actor),
             (chosen.default or "").strip(),
             (chosen.fallback or "").strip(),
         )
@@ -157,8 +135,8 @@ def set_defaults(actor: Actor, chosen: DefaultModels) -> None:
 def require_usable(actor: Actor, name: str) -> None:
     """Require that a model exists, and that the actor may choose it for others."""
     resolution.named(actor.tenant.pk, name)
-    if (connection := resolution.connection_of(actor.tenant.pk, name)) and not connections.may_use(actor, connection):
-        actor.require(*connection.roles, to=f'use the connection "{connection}"')
+    if connection := resolution.connection_of(actor.tenant.pk, name):
+        access.require_usable(actor, connection)
 
 
 def choices(actor: Actor) -> ModelChoices:
@@ -261,21 +239,3 @@ def _store_defaults(actor: Actor, tenant: Tenant, **values: str) -> None:
             if new != before[field]
         }
         audit.record(actor, audit.Action.CHANGED, "default model", tenant, **changes)
-
-
-def _stored(connection: Connection, *, can_do_without: bool) -> Credentials | None:
-    try:
-        return connections.credentials(connection)
-    except UnreadableSecret:
-        if can_do_without:
-            return None
-        raise
-
-
-def _origin(url: str) -> object:
-    kinds.for_url(url, kinds.MODEL).checked_url(url)
-    return urls.origin(url)
-
-
-def locked_tenant(actor: Actor) -> Tenant:
-    return Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant.pk)

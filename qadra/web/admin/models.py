@@ -16,7 +16,7 @@ from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from qadra import connections
-from qadra.connections import kinds
+from qadra.connections import access, editing, kinds
 from qadra.core.actors import ADMIN
 from qadra.core.errors import QadraError
 from qadra.core.jsonvalues import clean_text
@@ -102,7 +102,7 @@ class ModelConnectionAdmin(ServiceAdmin):
         return super().get_queryset(request).filter(kind=kinds.MODEL)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return super().has_change_permission(request) and (obj is None or setup.may_edit(self.actor(request), obj))
+        return super().has_change_permission(request) and (obj is None or access.may_edit(self.actor(request), obj))
 
     has_delete_permission = has_change_permission
 
@@ -118,7 +118,7 @@ class ModelConnectionAdmin(ServiceAdmin):
         return ["name", "address", "provider_label", "offered"] if obj else []
 
     def lock(self, request: HttpRequest, row: Any) -> None:
-        setup.locked_tenant(self.actor(request))
+        access.locked_tenant(self.actor(request))
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Connection | None) -> Connection:
         actor, models = self.actor(request), data["models"].replace(",", "\n").splitlines()
@@ -138,7 +138,7 @@ class ModelConnectionAdmin(ServiceAdmin):
         return super().render_delete_form(request, context | {"object": connection})
 
     def delete_model(self, request: HttpRequest, obj: Connection) -> None:
-        setup.remove(self.actor(request), obj.name)
+        editing.remove(self.actor(request), obj.name)
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         if not self.has_view_permission(request):

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from qadra import connections
+from qadra.connections import editing
 from qadra.core import db
 from qadra.core.actors import ADMIN
 from qadra.core.models import Connection
@@ -78,7 +79,7 @@ class ConnectionDetailView(BaseView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, name: str) -> Response:
-        setup.remove(self.actor, name)
+        editing.remove(self.actor, name)
         return Response(status=204)
 
 
