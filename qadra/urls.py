@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from qadra.operations import health, prometheus
+from qadra.web import oauth
 from qadra.web.accounts import login, self_service
 from qadra.web.accounts.password import PasswordView
 from qadra.web.api import connections, errors
@@ -23,6 +24,9 @@ urlpatterns = [
     path("tokens/", self_service.own_tokens, name="tokens"),
     path("tokens/<uuid:id>/revoke/", self_service.revoke_token, name="revoke-token"),
     path("tenant/", self_service.switch_tenant, name="switch-tenant"),
+    path("oauth/connect/<uuid:id>/", oauth.connect, name="oauth-connect"),
+    path("oauth/disconnect/<uuid:id>/", oauth.disconnect, name="oauth-disconnect"),
+    path("oauth/callback/<slug:tenant>/<slug:name>/", oauth.callback, name="oauth-callback"),
     path("health/live", health.live),
     path("health/ready", health.ready),
     path("metrics", prometheus.scrape),

@@ -2,18 +2,19 @@
 
 import socket
 import ssl
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from django.conf import settings
 
-from qadra.connections import addresses, kinds, store, turns
-from qadra.connections.secrets import Scrubber
+from qadra.connections import addresses, kinds, oauth, store, turns, urls
+from qadra.connections.secrets import Credentials, Scrubber
 from qadra.core.errors import Forbidden, QadraError
 from qadra.core.models import Connection
 
 if TYPE_CHECKING:
-    from qadra.connections.http import Reply, Request
+    from qadra.connections.http import Client, Reply, Request
 
 MAX_BYTES = 16_000_000
 
@@ -24,6 +25,7 @@ class ConnectionClient:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.credentials = store.credentials(connection)
+        self._tokens = oauth.TokenSource(connection, self.credentials) if self.credentials.oauth else None
 
     @property
     def name(self) -> str:
@@ -36,10 +38,50 @@ class ConnectionClient:
 
     async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
         """Send an HTTP request, whose URL may be relative to the connection's. Await it on the shared event loop."""
+        await turns.wait(self.connection)
+        reply = await self._send(request, max_bytes, sent := await self.authorized())
+        if reply.status == 401 and self._tokens:
+            renewed = await self.authorized(refused=sent)
+            await turns.wait(self.connection)
+            return await self._send(request, max_bytes, renewed)
+        return reply
+
+    async def _send(self, request: "Request", max_bytes: int, credentials: Credentials) -> "Reply":
         from qadra.connections import http  # aiohttp is slow to import
 
-        await turns.wait(self.connection)
-        return await http.send(request, max_bytes=max_bytes, credentials=self.credentials)
+        try:
+            return await http.send(request, max_bytes=max_bytes, credentials=credentials)
+        except http.PrivateAddress as error:
+            if not credentials.is_trusted:  # its own advice is to add a connection
+                error.message = addresses.only_for_the_administrator(error.host)
+            raise
+
+    async def authorized(self, *, refused: Credentials | None = None) -> Credentials:
+        """Return the credentials for a call that is made now, with an OAuth token if the connection uses one.
+
+        After a 401, give those that were `refused`, and the token is another.
+        """
+        if self._tokens:
+            tokens = await self._tokens.current(refused=refused.access_token if refused else "")
+            seen = self.credentials.other_tokens.union(tokens.secrets())
+            self.credentials = replace(self.credentials, access_token=tokens.access, other_tokens=seen)
+        return self.credentials
+
+    def open_pool(self, *, unix_socket: str = "", tls: ssl.SSLContext | bool = True) -> "Client":
+        """Return a pool of sockets for the connection's origin, for a protocol that `send` cannot carry. Close it."""
+        from qadra.connections import http
+
+        _, host, port = urls.origin(self.credentials.url)
+        allowed = settings.QADRA_HTTP_ALLOW
+        if unix_socket:
+            self.require_trusted("a socket")
+        is_free = self.credentials.is_trusted or addresses.host_is_listed(host or "", port, allowed)
+        return http.Client(None if is_free else allowed, unix_socket=unix_socket, tls=tls, connect_seconds=10)
+
+    def require_trusted(self, named: str) -> None:
+        """Refuse something of this machine, such as "a file", unless the system administrator made the connection."""
+        if not self.credentials.is_trusted:
+            raise Forbidden(f'the connection "{self.name}" names {named}, which only the system administrator\'s may')
 
     def scrub(self, text: str) -> str:
         """Return what the service said, without the connection's secrets."""

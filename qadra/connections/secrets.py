@@ -31,6 +31,12 @@ class OAuthClient:
     scope: str = ""
     authorize_url: str = ""
 
+    def basic_credentials(self) -> list[str]:
+        """Return the id and the secret for Basic authentication: encoded as RFC 6749 says, and then as they are."""
+        pairs = [f"{quote(self.client_id, safe='')}:{quote(self.client_secret, safe='')}"]
+        pairs += [f"{self.client_id}:{self.client_secret}"]
+        return [base64.b64encode(pair.encode()).decode() for pair in pairs]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Credentials:
@@ -41,11 +47,18 @@ class Credentials:
     plain: frozenset[str] = frozenset()
     """The names, in lower case, of the parts that are not secret."""
     oauth: OAuthClient | None = None
+    access_token: str = field(default="", repr=False)
+    """The OAuth token to send. `ConnectionClient` sets it at the moment of a call."""
+    other_tokens: frozenset[str] = field(default=frozenset(), repr=False)
+    """OAuth tokens that are not sent, and must not come back either."""
     is_trusted: bool = True
     """Whether the system administrator chose the URL. If not, every call is checked for a private address."""
 
     def request_headers(self) -> dict[str, str]:
-        """Return the headers to send, with the URL's user and password as `Authorization`."""
+        """Return the headers to send, with the OAuth token or the URL's user and password as `Authorization`."""
+        if self.access_token:
+            others = {name: value for name, value in self.headers.items() if name.lower() != "authorization"}
+            return {**others, "Authorization": f"Bearer {self.access_token}"}
         return {"Authorization": f"Basic {basic}", **self.headers} if (basic := self._basic()) else self.headers
 
     def part_names(self) -> list[str]:
@@ -62,6 +75,9 @@ class Credentials:
         """Yield each text that must not come back, whatever its length."""
         url = urlsplit(self.url)
         yield self._basic()
+        yield from (self.access_token, *self.other_tokens)
+        if self.oauth and self.oauth.client_secret:
+            yield from (self.oauth.client_secret, *self.oauth.basic_credentials())
         yield from (self.key, *self.key.split(":"))  # an AWS key has two or three parts
         yield self._password() or unquote(url.username or "")  # a user with no password is a token
         for name, value in self._secret_values():

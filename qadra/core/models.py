@@ -120,6 +120,26 @@ class ModelConnection(Connection):
         verbose_name = "model"
 
 
+class OAuthToken(models.Model):
+    """A connection's OAuth tokens. They have a table of their own, so that renewing them changes no connection."""
+
+    connection = models.OneToOneField(Connection, models.CASCADE, primary_key=True, related_name="+")
+    secret = Ciphertext()
+    version = models.UUIDField(default=uuid4, help_text="It changes with the tokens, and not with their encryption.")
+    claimed_until = models.DateTimeField(null=True, help_text="Until then, one process is renewing the tokens.")
+    is_revoked = models.BooleanField(default=False, help_text="The provider no longer takes the refresh token.")
+    error = models.TextField(blank=True, help_text="Why the last renewal failed.")
+    connected_by = models.TextField(blank=True)
+    connected_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "oauth_tokens"
+        verbose_name = "OAuth token"
+
+    def __str__(self) -> str:
+        return self.connection.name
+
+
 class Identity(Record):
     """A user's account at the OpenID Connect provider."""
 
