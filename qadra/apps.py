@@ -6,7 +6,8 @@ class QadraConfig(AppConfig):
     name = "qadra"
 
     def ready(self) -> None:
-        from qadra.connections import http_kind, kinds
+        from qadra.connections import http_kind, kinds, saved
+        from qadra.connections.oauth.tokens import drop_outdated
         from qadra.core import dependents, metrics, periodic, preloading, tokens
         from qadra.core.models import Connection, Member
         from qadra.llm import kind as model_kind
@@ -19,6 +20,7 @@ class QadraConfig(AppConfig):
         dependents.add(Member, tokens.dependents)
         dependents.add(Connection, setup.dependents)
         post_delete.connect(setup.forget_defaults, sender=Connection)
+        saved.connect(drop_outdated)
         preloading.add(loading.preload)
         periodic.add(metrics.flush, every=metrics.FLUSH_SECONDS)
         periodic.add(workers.beat, every=workers.BEAT_SECONDS)
