@@ -3,7 +3,7 @@
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -15,13 +15,17 @@ from django.utils.http import parse_http_date
 from multidict import CIMultiDict
 from yarl import URL
 
-from qadra.connections import Credentials, Scrubber, addresses, proxy
-from qadra.core import eventloop
+from qadra.connections import Credentials, Scrubber, addresses, charsets, proxy, request_urls
+from qadra.connections.request_urls import same_origin
+from qadra.connections.transient import Unreachable
+from qadra.core import eventloop, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 
 MAX_REDIRECTS = 10
 MAX_RETRY_SECONDS = 24 * 3600
+MAX_ERROR_BYTES = 64_000
+MAX_ERROR_DEPTH = 30
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KEPT_ACROSS_ORIGINS = ("accept", "accept-language", "content-type", "idempotency-key", "user-agent")
 
@@ -29,11 +33,16 @@ _KEPT_ACROSS_ORIGINS = ("accept", "accept-language", "content-type", "idempotenc
 @dataclass(frozen=True, kw_only=True)
 class Request:
     url: str
+    """Its path and query are sent byte for byte. Only what no URL may hold is escaped, such as a space."""
     method: str = "GET"
     headers: Mapping[str, str] = field(default_factory=dict)
     query: Sequence[tuple[str, str]] = ()
     body: bytes | None = None
     follows_redirects: bool = True
+    encoding: str = ""
+    """The encoding in which to read the reply, whatever it says."""
+    may_resend: bool = False
+    """Lets a PUT or a DELETE be sent a second time, as a GET is, if the connection closes before a reply comes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,16 +53,37 @@ class Reply:
     content_type: str
     charset: str
     body: bytes
+    url: str = ""
+    """Where the reply came from, after any redirects. It lacks the parameters that a connection adds."""
+    is_mislabelled: bool = False
+    """Whether the body is known not to be in `charset`, even if it can be read so."""
 
     def text(self) -> str:
-        try:
-            return self.body.decode(self.charset, errors="replace")
-        except LookupError:
-            raise QadraError(f'the reply is in the unknown character set "{self.charset}"') from None
+        """Return the body as text, or raise `Undecodable`."""
+        if not self.body:
+            return ""
+        if self.is_mislabelled or (text := charsets.decode(self.body, self.charset)) is None:
+            if charsets.codec(self.charset) is None:
+                raise charsets.Undecodable(f'the reply is in the unknown character set "{self.charset[:40]}"')
+            raise charsets.Undecodable(f"the reply is not {self.charset} text")
+        return text
 
-    def excerpt(self) -> str:
-        """Return the start of the reply's text, for a message."""
-        return self.text()[:500]
+    def excerpt(self, length: int = 500) -> str:
+        """Return the start of the body, for a message. It never fails: U+FFFD stands for what is not text."""
+        start = self.body[: 4 * length + 4].decode(charsets.codec(self.charset) or "utf-8", errors="replace")
+        return jsonvalues.clean_text(start.removeprefix("\ufeff")[:length])
+
+    def details(self) -> dict[str, Any]:
+        """Return the `details` of an error about this reply: its status, and its body as JSON or else as text."""
+        if len(self.body) <= MAX_ERROR_BYTES and self.is_json:
+            with suppress(Invalid):
+                body = jsonvalues.loads(self.excerpt(MAX_ERROR_BYTES), max_depth=MAX_ERROR_DEPTH)
+                return {"status": self.status, "body": body}
+        return {"status": self.status, "body": self.excerpt(MAX_ERROR_BYTES)}
+
+    @property
+    def is_json(self) -> bool:
+        return self.content_type.endswith(("/json", "+json"))
 
     def retry_at(self) -> datetime | None:
         """Return the time that `Retry-After` gives, as seconds or as a date, but no later than a day from now."""
@@ -66,12 +96,20 @@ class Reply:
 
     def scrubbed(self, scrubber: Scrubber) -> "Reply":
         """Return the reply without a connection's secrets, which must never reach state."""
-        reply = replace(self, headers=scrubber.value(self.headers))
-        cleaned = scrubber.document(text := self.text())
-        return reply if cleaned == text else replace(reply, body=cleaned.encode(), charset="utf-8")
+        charset = scrubber.text(self.charset)
+        reply = replace(self, headers=scrubber.value(self.headers), url=scrubber.text(self.url), charset=charset)
+        text = None if self.is_mislabelled else charsets.decode(self.body, self.charset)
+        if text is not None and (cleaned := scrubber.document(text)) != text:
+            reply = replace(reply, body=cleaned.encode(errors="replace"), charset="utf-8")
+        # Whoever chooses the encoding must not get a secret in a form that can be turned back.
+        for charset in ("utf-8", "latin-1"):
+            other = reply.body.replace(b"\0", b"").decode(charset, errors="replace")
+            if other != text and (cleaned := scrubber.document(other)) != other:
+                reply = replace(reply, body=cleaned.encode(), is_mislabelled=True)
+        return reply
 
 
-class ConnectFailed(QadraError):
+class ConnectFailed(Unreachable):
     """No connection could be made, so nothing was sent."""
 
     def __init__(self, url: URL, cause: object) -> None:
@@ -79,7 +117,7 @@ class ConnectFailed(QadraError):
         self.cause = cause
 
 
-class NoReply(QadraError):
+class NoReply(Unreachable):
     """No reply came, but the request may have arrived. aiohttp's message is left out: its URL may hold a key."""
 
     def __init__(self, url: URL, error: Exception) -> None:
@@ -131,7 +169,9 @@ class Client:
     async def aclose(self) -> None:
         await self._session.close()
 
-    async def open(self, method: str, url: URL, headers: Any, body: bytes | None) -> aiohttp.ClientResponse:
+    async def open(
+        self, method: str, url: URL, headers: Any, body: bytes | None, *, may_resend: bool = False
+    ) -> aiohttp.ClientResponse:
         """Send one request, and follow no redirect. Read the response with `chunks`, and then release it."""
         session, through = self._session, None
         if not self._is_unix and proxy.is_used_for(url):
@@ -140,18 +180,28 @@ class Client:
                 if not await proxy.leads_to_allowed(url, self._allowed):
                     raise PrivateAddress(url)
                 session = _shared_client(None)._session  # the proxy's own address is usually a private one
+        once = (_sent_once,) if method in ("PUT", "DELETE") and not may_resend else ()
         with _translate_errors(url):
-            return await session.request(method, url, headers=headers, data=body, allow_redirects=False, proxy=through)
+            return await session.request(
+                method, url, headers=headers, data=body, allow_redirects=False, proxy=through, middlewares=once
+            )
 
     async def exchange(self, method: str, url: URL, headers: Any, body: bytes | None, max_bytes: int) -> Reply:
-        async with await self.open(method, url, headers, body) as response:
-            return Reply(
-                status=response.status,
-                headers={name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers},
-                content_type=response.content_type,
-                charset=response.charset or "utf-8",
-                body=b"".join([chunk async for chunk in chunks(response, max_bytes)]),
-            )
+        return await _read(await self.open(method, url, headers, body), max_bytes)
+
+
+async def _read(response: aiohttp.ClientResponse, max_bytes: int, encoding: str = "") -> Reply:
+    async with response:
+        body = b"".join([chunk async for chunk in chunks(response, max_bytes)])
+    charset = encoding or charsets.declared(body, response.content_type, response.charset)
+    return Reply(
+        status=response.status,
+        headers={name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers},
+        content_type=response.content_type,
+        charset=charset,
+        body=body,
+        is_mislabelled=not encoding and charsets.is_doubtful(body, charset),
+    )
 
 
 async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[bytes]:
@@ -166,30 +216,43 @@ async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncItera
 
 async def send(request: Request, *, max_bytes: int, credentials: Credentials | None = None) -> Reply:
     """Send a request and follow its redirects. With `credentials`, its URL may be relative to theirs."""
-    url = _resolve(request.url, credentials).extend_query(request.query)
+    url = resolve(request, credentials)
     for _ in range(MAX_REDIRECTS + 1):
-        reply = await _exchange(request, url, credentials, max_bytes)
+        reply = replace(await _exchange(request, url, credentials, max_bytes), url=str(url.with_user(None)))
         if not request.follows_redirects or reply.status not in _REDIRECTS or "location" not in reply.headers:
             return reply.scrubbed(Scrubber(credentials)) if credentials else reply
         target = _redirect_target(url, reply.headers["location"])
-        if not _same_origin(target, url):
-            kept = {name: value for name, value in request.headers.items() if name.lower() in _KEPT_ACROSS_ORIGINS}
-            request = replace(request, headers=kept)
+        if not same_origin(target, url):
+            request = for_another_origin(request)
         if request.method != "HEAD" and (reply.status == 303 or (reply.status < 303 and request.method == "POST")):
             request = replace(request, method="GET", body=None)
         url = target
     raise QadraError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
 
 
+def resolve(request: Request, credentials: Credentials | None) -> URL:
+    """Return a request's whole URL, but for the parameters that a connection adds."""
+    url = request_urls.under(credentials, request.url) if credentials else request_urls.absolute(request.url)
+    return url.extend_query(request.query)
+
+
+def for_another_origin(request: Request) -> Request:
+    """Return the request without the headers that could hold a secret."""
+    kept = {name: value for name, value in request.headers.items() if name.lower() in _KEPT_ACROSS_ORIGINS}
+    return replace(request, headers=kept)
+
+
 async def _exchange(request: Request, url: URL, credentials: Credentials | None, max_bytes: int) -> Reply:
     headers = CIMultiDict(request.headers)
     trusted = False
-    if credentials and _same_origin(url, base_url := URL(credentials.url)):
+    if credentials and same_origin(url, base_url := request_urls.absolute(credentials.url)):
         trusted = credentials.is_trusted
         _check_host_header(headers, url, credentials)
         headers.update(credentials.request_headers())
-        url = url.with_user(None).update_query(base_url.query)
-    return await client_for(url, is_trusted=trusted).exchange(request.method, url, headers, request.body, max_bytes)
+        url = request_urls.with_parameters(url.with_user(None), base_url.raw_query_string)
+    client = client_for(url, is_trusted=trusted)
+    response = await client.open(request.method, url, headers, request.body, may_resend=request.may_resend)
+    return await _read(response, max_bytes, request.encoding)
 
 
 def client_for(url: URL, *, is_trusted: bool) -> Client:
@@ -217,6 +280,12 @@ class _AddressRefused(OSError):
     pass
 
 
+async def _sent_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """Translate an error before aiohttp sees it. It would send the request again, though the first may have arrived."""
+    with _translate_errors(request.url):
+        return await handler(request)
+
+
 @contextmanager
 def _translate_errors(url: URL) -> Iterator[None]:
     try:
@@ -235,39 +304,9 @@ def _translate_errors(url: URL) -> Iterator[None]:
         raise NoReply(url, error) from None
 
 
-def _resolve(text: str, credentials: Credentials | None) -> URL:
-    url = _parse(text)
-    if credentials is None:
-        return _absolute(url)
-    base_url = URL(credentials.url)
-    if url.absolute:
-        if not _same_origin(url, base_url):
-            raise Forbidden(f"the connection is for {base_url.origin()}, and this URL leads elsewhere")
-        return url
-    path = f"{base_url.raw_path.rstrip('/')}/{url.raw_path.lstrip('/')}" if url.raw_path else base_url.raw_path
-    return URL(f"{base_url.origin()}{path}").with_query(url.query)
-
-
 def _redirect_target(url: URL, location: str) -> URL:
     """Return where a redirect leads. An error does not quote it, since it may repeat a connection's secret."""
     try:
-        return _absolute(url.join(_parse(location)))
+        return request_urls.join(url, location)
     except Invalid:
         raise Invalid(f"{url.host} redirected to something that is not an http:// or https:// URL") from None
-
-
-def _parse(text: str) -> URL:
-    try:
-        return URL(text.strip())
-    except ValueError as error:
-        raise Invalid(f"not a valid URL: {error}") from None
-
-
-def _absolute(url: URL) -> URL:
-    if url.scheme not in ("http", "https") or not url.host:
-        raise Invalid(f'the URL must start with http:// or https://, and "{str(url.with_query(None))[:80]}" does not')
-    return url
-
-
-def _same_origin(one: URL, other: URL) -> bool:
-    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)

@@ -10,13 +10,15 @@ from flows.graph.templates import Scope, Text, Value, as_text
 from flows.nodes import connecting
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
+from flows.nodes.http import replies
 from qadra import connections
+from qadra.connections import charsets
 from qadra.connections.client import ConnectionClient
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 
 if TYPE_CHECKING:
-    from qadra.connections.http import Reply, Request
+    from qadra.connections.http import Request
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 
@@ -31,6 +33,13 @@ class Method(Text):
         super().__init__(source)
         if self.is_literal and self.source.upper() not in METHODS:
             raise ValueError(f"must be one of {', '.join(METHODS)}")
+
+
+class Encoding(Text):
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        if self.is_literal and self.source and not charsets.codec(self.source):
+            raise ValueError(f'there is no encoding "{self.source[:40]}"')
 
 
 class JsonBody(Value):
@@ -69,6 +78,7 @@ class Http(Node):
     query: Object = Field(Object({}), description="A list repeats its key, and a null leaves it out.")
     json_: JsonBody | None = Field(None, alias="json", description="A JSON body.")
     body: Annotated[Text | None, widget("multiline")] = Field(None, description="A text body.")
+    encoding: Encoding | None = Field(None, description="Of a reply that gives none or a wrong one, such as `cp1252`.")
 
     @model_validator(mode="after")
     def _is_one_request(self) -> Self:
@@ -107,6 +117,8 @@ class Http(Node):
                 if item is not None
             ],
             body=None if body is None else body.encode(),
+            encoding=self.encoding.render(scope) if self.encoding else "",
+            may_resend=True,
         )
         return _send(step, request, connecting.client_for(self, step, self.connection))
 
@@ -140,21 +152,8 @@ async def _send(step: Step, request: "Request", client: ConnectionClient | conne
         reply = await client.send(request, max_bytes=rails.state_bytes)
     except jsonvalues.TooLarge:
         raise rails.exceeded("state_bytes", "the reply") from None
-    if reply.status >= 400:
-        message = f"{request.method} was answered with HTTP {reply.status}: {reply.excerpt()}".rstrip(": ")
-        raise NodeError(message, retry_at=reply.retry_at())
-    return step.done({"status": reply.status, "headers": reply.headers, "body": _read_body(reply, step)})
-
-
-def _read_body(reply: "Reply", step: Step) -> Any:
-    if not (reply.body and reply.content_type.endswith(("/json", "+json"))):
-        return reply.text()
-    try:
-        return jsonvalues.loads(reply.text().removeprefix("\ufeff"), max_depth=step.scope.rails.json_depth)
-    except jsonvalues.TooDeep:
-        raise step.scope.rails.exceeded("json_depth", "the reply") from None
-    except Invalid as error:
-        raise NodeError(f"the reply says that it is JSON, but is {error.message}") from None
+    result = replies.result_of(reply, request.method, rails)
+    return step.done(result, note=replies.note_on(result))
 
 
 def _escape_for_url(text: str) -> str:
