@@ -1,3 +1,5 @@
+from functools import partial
+
 from django.apps import AppConfig
 
 
@@ -11,10 +13,11 @@ class AgentsConfig(AppConfig):
         from agents.nodes.agent import Agent
         from agents.nodes.tool import Tool
         from agents.runs import records
-        from agents.tools import direct, registry
+        from agents.tools import direct, registry, rules
         from approvals import requests
         from flows import signals
         from flows.nodes.registry import register
+        from knowledge import access as knowledge_access
         from qadra.web import pages
 
         sources.register_all()
@@ -22,5 +25,6 @@ class AgentsConfig(AppConfig):
         registry.register(KNOWLEDGE_SEARCH, RUN_FLOW)
         register(Tool, Agent)
         requests.submit = direct.request_approval
+        knowledge_access.is_trusted = partial(rules.is_trusted_source, name=KNOWLEDGE_SEARCH.name)
         signals.execution_ended.connect(records.close_with_execution)
         pages.add_link("Chat", "chat", order=25)

@@ -43,6 +43,9 @@ class Approval(Record):
     effect = models.TextField(blank=True, help_text="What exactly would happen.")
     reason = models.TextField(blank=True)
     details = JSONText(default=dict)
+    asked_because = models.TextField(
+        blank=True, default="", db_default="", help_text="The tool's rule, and what untrusted things had been read."
+    )
 
     execution = models.ForeignKey(Execution, models.SET_NULL, null=True, related_name="+")
     node_id = models.TextField(blank=True, help_text="Set if a flow asked. The id is then its question's.")

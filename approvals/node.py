@@ -18,7 +18,7 @@ from flows.nodes.waiting import after
 from qadra.core.actors import APPROVER, Actor
 from qadra.core.jsonvalues import clean
 
-_SHOWN_APART = ("effect", "details")
+_SHOWN_APART = ("effect", "details", "asked_because")
 
 
 def ask(

@@ -13,7 +13,7 @@ from qadra.core.actors import Actor
 from qadra.core.schemas import ResponseModel
 
 _WITHHELD: dict[str, Any] = {
-    **dict.fromkeys(["target", "effect", "result", "error"]),
+    **dict.fromkeys(["target", "effect", "asked_because", "result", "error"]),
     "arguments": {},
     "details": {},
     "reason": "",
@@ -31,7 +31,8 @@ class ApprovalResponse(ResponseModel):
     arguments: dict[str, Any]
     effect: str | None = Field(description="What exactly would happen.")
     reason: str
-    details: dict[str, Any]
+    details: dict[str, Any] = Field(description="The call as a person would read it, or an Approval node's values.")
+    asked_because: str | None = Field(description="The tool's rule, and what untrusted things had been read.")
     execution_id: UUID | None
     node_id: str | None
     requested_by: str = Field(description="Who asked, or started the execution, or last retried or forked it.")

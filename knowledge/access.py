@@ -1,6 +1,6 @@
 """Which documents and triples a member may read, and the marks that say so of what was retrieved."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -12,6 +12,9 @@ from knowledge.audiences import Rule
 from knowledge.models import Audience, Document, Tombstone, Triple
 from qadra.core import db
 from qadra.core.actors import Actor
+
+is_trusted: Callable[[UUID], bool] = lambda tenant_id: False  # noqa: E731 - it is replaced
+"""Says whether the tenant with this id trusts its documents and facts. The app that holds the tool policy sets this."""
 
 
 def audiences_of(actor: Actor) -> list[Audience]:
@@ -44,7 +47,10 @@ def unreadable(actor: Actor, marks: Iterable[str]) -> set[str]:
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:
     if sources := provenance.knowledge(marks):
-        provenance.record([_root_of(execution_id)], sources)
+        root_id, tenant_id = Execution.objects.values_list("root_id", "tenant").get(pk=execution_id)
+        provenance.record([root_id], sources)
+        if not is_trusted(tenant_id):
+            provenance.record_untrusted(root_id, "the knowledge base")
 
 
 def rule_of_retrievals(execution_id: UUID) -> Rule:

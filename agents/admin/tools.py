@@ -1,15 +1,18 @@
 """The tool policy, its allowlists and its traces, in the admin."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.text import capfirst
 
 from agents.models.tools import AllowedTarget, ToolCall, ToolRule
-from agents.tools import allowlists, direct, registry, rules
+from agents.tools import allowlists, conditions, direct, registry, rules
 from qadra.core.actors import ADMIN, OPERATOR, Actor
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.jsonvalues import clean_text
@@ -24,7 +27,24 @@ from qadra.web.submissions import once
 class RuleForm(VersionedForm, forms.Form):
     enabled = forms.BooleanField(required=False)
     risky = forms.BooleanField(
-        label="Needs approval", required=False, help_text="Each call waits for a second person to approve it."
+        label="Needs approval", required=False, help_text="A call waits for a second person to approve it."
+    )
+    approval_when = forms.CharField(
+        label="Only when",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "class": "vLargeTextField", "spellcheck": "false"}),
+        help_text="Empty: always. Or an expression of arguments, target, agent and untrusted, such as "
+        "“arguments.body.amount > 500 or untrusted”. If it fails, the call needs approval.",
+    )
+    read_only = forms.BooleanField(
+        label="It only reads",
+        required=False,
+        help_text="Tick this only if the tool changes nothing. A call that a crash interrupts is then made again.",
+    )
+    trusted_source = forms.BooleanField(
+        label="Trust what it gives",
+        required=False,
+        help_text="Its results do not make an execution untrusted. Tick this only if no outsider can write them.",
     )
     agents = forms.MultipleChoiceField(
         choices=[(name, name) for name in registry.BUILT_IN_AGENTS],
@@ -39,6 +59,19 @@ class RuleForm(VersionedForm, forms.Form):
         help_text="Turn this off, and the assistant waits for each approval of this tool, and then makes the call.",
     )
 
+    def clean_approval_when(self) -> str:
+        expression = self.cleaned_data["approval_when"]
+        if expression in (conditions.ALWAYS, conditions.NEVER):
+            raise forms.ValidationError("Leave this empty, and tick or clear “Needs approval”.")
+        if expression and not self.cleaned_data["risky"]:
+            raise forms.ValidationError("Tick “Needs approval”, or leave this empty.")
+        try:
+            if expression:
+                conditions.check(expression)
+        except Invalid as error:
+            raise forms.ValidationError(str(capfirst(error.message))) from None
+        return expression
+
 
 @admin.register(ToolRule)
 class PolicyAdmin(TenantScopedAdmin):
@@ -51,28 +84,39 @@ class PolicyAdmin(TenantScopedAdmin):
             raise PermissionDenied
         context = {**self.admin_site.each_context(request), "opts": self.opts, "title": "Tool policy"}
         if (name := request.GET.get("tool")) is None:
-            return render(request, "admin/agents/tools.html", {**context, "tools": direct.tools(self.actor(request))})
+            return render(request, "admin/agents/tools.html", context | self._listing(request))
         try:
             return once(self._tool_page)(request, name, context)
         except QadraError as error:
             return pages.error_page(request, error)
 
+    def _listing(self, request: HttpRequest) -> dict[str, Any]:
+        actor, search = self.actor(request), clean_text(request.GET.get("q", ""))[:200]
+        paginator = Paginator(direct.matching(actor, search=search), self.list_per_page)
+        page = paginator.get_page(request.GET.get("p"))
+        tools = [direct.response(actor, effective) for effective in page]
+        return {"tools": tools, "search": search, "page": page, "numbers": paginator.get_elided_page_range(page.number)}
+
     def _tool_page(self, request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
         actor = self.actor(request)
         stored = self.get_queryset(request).filter(tool=clean_text(name))
         rule = (stored.select_for_update() if request.method == "POST" else stored).first()
-        effective = rules.named(actor.tenant, name)
-        initial = {**vars(effective.tool), "enabled": effective.enabled, "roles": list(effective.tool.roles)}
-        form = RuleForm(request.POST or None, initial={**initial, "assistant_files_and_stops": True})
-        if not effective.assistant_files_and_stops:  # only a rule from before agents could wait has it
+        tool = rules.defined(actor.tenant, name)
+        form = RuleForm(request.POST or None, initial=rules.settings_of(tool, rule))
+        if not form.initial["assistant_files_and_stops"]:  # only a rule from before agents could wait has it
             del form.fields["assistant_files_and_stops"]
-        if rules.is_always_risky(registry.tools(actor.tenant)[name]):
+        if rules.is_always_risky(tool):
             form.fields["risky"].disabled = True
+            del form.fields["approval_when"]
+        if not (tool.risky and tool.may_be_trusted):
+            del form.fields["read_only"]
+        if tool.trusted_source:
+            del form.fields["trusted_source"]
         if form.is_valid():
             rules.set_rule(actor, name, **form.cleaned_data)
             self.message_user(request, f"The policy of {name} was saved.")
-            return redirect(request.path)
-        context |= {"title": name, "tool": effective.tool, "rule": rule, "form": form}
+            return redirect(f"{request.path}?{urlencode({'q': request.GET.get('q', '')})}".removesuffix("?q="))
+        context |= {"title": name, "tool": tool, "rule": rule, "form": form}
         return render(request, "admin/agents/tool.html", context)
 
 

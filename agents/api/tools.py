@@ -3,7 +3,7 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents.tools import call_log, direct
+from agents.tools import call_log, direct, rules
 from agents.tools.direct import ExecuteToolRequest, ToolCallResponse, ToolResponse, ToolResult
 from qadra.core.schemas import RequestModel
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
@@ -11,6 +11,7 @@ from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, re
 
 class ToolFilter(RequestModel):
     agent: str | None = Field(None, max_length=200, description="Only those that this agent may use.")
+    search: str = Field("", max_length=200, description="Only those whose name or description has each of these words.")
 
 
 class ToolCallFilter(PageParams):
@@ -22,7 +23,15 @@ class ToolListView(BaseView):
     @extend_schema(operation_id="tools_list", parameters=parameters_of(ToolFilter), responses=page_of(ToolResponse))
     def get(self, request: Request) -> Response:
         """The tools that this member may use, each with its policy. An admin sees them all."""
-        return whole_list(direct.tools(self.actor, self.query(ToolFilter).agent))
+        filters = self.query(ToolFilter)
+        return whole_list(direct.tools(self.actor, filters.agent, filters.search))
+
+
+class ToolRuleView(BaseView):
+    @extend_schema(request=rules.RuleChange, responses=ToolResponse)
+    def patch(self, request: Request, name: str) -> Response:
+        """Change a tool's rule, as an admin. What is left out stays as it is."""
+        return reply(direct.response(self.actor, rules.change(self.actor, name, self.body(rules.RuleChange))))
 
 
 class ExecuteToolView(BaseView):

@@ -5,6 +5,7 @@ from agents.api import agents, conversations, tools
 urlpatterns = [
     path("tools", tools.ToolListView.as_view()),
     path("tools/calls", tools.ToolCallListView.as_view()),
+    path("tools/<str:name>", tools.ToolRuleView.as_view()),
     path("tools/<str:name>/execute", tools.ExecuteToolView.as_view()),
     path("agents", agents.AgentListView.as_view()),
     path("agents/<slug:name>/ask", agents.AskView.as_view()),

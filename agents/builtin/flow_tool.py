@@ -138,15 +138,15 @@ async def _run(call: Call) -> dict[str, Any]:
 def _start(call: Call) -> Execution:
     caller, values, key = call.caller, call.arguments.input, str(call.idempotency_key or "") or None
     flow = access.flow_named(caller.actor, call.target.name)
-    if not isinstance(caller, AgentCaller):
-        return executions.start(caller.actor, flow, values, idempotency_key=key)
     with db.writing():
-        if caller.reply:
+        if isinstance(caller, AgentCaller) and caller.reply:
             execution = start_for_reply(caller.actor, flow, values, caller.reply, idempotency_key=key)
         else:
             execution = executions.start(caller.actor, flow, values, idempotency_key=key)
-        pass_on(caller, execution.id, execution.id)
-        reads.record(caller, [provenance.execution(execution.id)])
+        provenance.record([execution.id], map(provenance.untrusted, reads.untrusted(caller)))
+        if isinstance(caller, AgentCaller):
+            pass_on(caller, execution.id, execution.id)
+            reads.record(caller, [provenance.execution(execution.id)])
     return execution
 
 
@@ -168,6 +168,7 @@ RUN_FLOW = Tool(
     arguments=FlowInput,
     targets=_targets,
     risky=False,
+    trusted_source=True,  # the flow has a record of its own, which is passed on with its outcome
     agents=("assistant",),
     roles=(),
     redacted=False,

@@ -50,7 +50,7 @@ def _sources(caller: Caller) -> list[tuple[str, str | None]]:
     return [
         (entry.tool.name, name)
         for entry in policy.available(caller)
-        if not entry.tool.risky and not entry.tool.schema().get("required")
+        if not (entry.tool.risky or entry.writes) and not entry.tool.schema().get("required")
         for name in ([None] if entry.targets is None else [target.name for target in entry.targets])
     ]
 

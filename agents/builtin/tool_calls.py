@@ -1,13 +1,13 @@
 """Carrying out what a model asks for in one turn. The model proposes, and the policy decides."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
 from uuid import UUID
 
-from agents.builtin import flow_tool, knowledge, people
+from agents.builtin import flow_tool, knowledge, people, writing
 from agents.builtin.context import RUN_STOPPED, RunContext
 from agents.builtin.grants import ASK_PERSON
 from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
@@ -15,14 +15,16 @@ from agents.builtin.toolset import ToolsetEntry
 from agents.runs.prompts import Excerpt, fit
 from agents.runs.schemas import RequestedApproval
 from agents.runs.traces import REQUEST_APPROVAL
-from agents.tools import policy
+from agents.tools import permits, policy
 from agents.tools.contract import OutcomeUnknown
 from approvals import node as approval_node
 from approvals.models import ApprovalStatus
 from flows.nodes.contract import CallError, Child
-from flows.services import visibility
+from flows.services import provenance, visibility
+from qadra.connections import turns
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean
+from qadra.core.models import Connection
 from qadra.llm.dialogue import ModelTurn, ToolRequest
 from qadra.llm.replies import without_reasoning
 
@@ -69,11 +71,23 @@ class Outcome:
     note: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What a tool's rule says of one call."""
+
+    needs_approval: bool
+    writes: bool = False
+    turn: Connection | None = None
+    """The connection whose turn the call has waited for already."""
+
+
 @dataclass
 class ToolExecutor:
     context: RunContext
     entries: dict[str, ToolsetEntry]
     in_order: bool
+    ruled: Collection[str] = ()
+    """The tools that, as the run began, could write or need an approval."""
     notes: list[str] = field(default_factory=list)
     """What the answer must say, whatever the model claims."""
     _filed: set[str] = field(default_factory=set)
@@ -131,16 +145,48 @@ class ToolExecutor:
             return await self._ask_person(call, outcome)
         if call.entry.kind == "child":
             return await self._run_child(call, outcome)
-        if not call.entry.is_risky:
+        verdict = await self._consult_rule(call)
+        if not verdict.needs_approval:
+            work = partial(self.context.use_tool, call.key, *call.request)
             try:
-                return await self._use(call, outcome, partial(self.context.use_tool, call.key, *call.request))
+                with turns.holding(verdict.turn):
+                    return await self._use(call, outcome, work, is_write=verdict.writes)
             except CallError as error:
-                if error.code != "approval_required":  # or else the tool has been made risky since the run began
+                if error.code != policy.APPROVAL_REQUIRED:  # or else its rule has come to hold meanwhile
                     raise
         return await (self._use_if_approved if call.entry.waits else self._file_request)(call, outcome)
 
+    async def _consult_rule(self, call: ToolCall) -> Verdict:
+        """Record which way a call goes, so that a replay takes the same. The policy checks again as it is made."""
+        if call.entry.tool not in self.ruled:
+            return Verdict(needs_approval=call.entry.is_risky)
+        turn = None
+
+        def find_permit() -> permits.Permit | None:
+            caller = self.context.caller()
+            try:
+                return permits.permit(caller, *call.request)
+            except QadraError:  # the call itself is then refused, where the trace shows it
+                return None
+
+        async def consult() -> dict[str, bool]:
+            nonlocal turn
+            if (permit := await db.off_loop(find_permit)()) is None:
+                return {"needs_approval": call.entry.is_risky, "writes": True}
+            if permit.connection and not permit.needs_approval:  # a crash in the queue must not leave it unknown
+                await turns.wait(turn := permit.connection)
+            return {"needs_approval": permit.needs_approval, "writes": permit.writes}
+
+        return Verdict(**await self.context.call(f"{call.key}/rule", consult), turn=turn)
+
     async def _use(
-        self, call: ToolCall, outcome: Outcome, work: Callable[[], Awaitable[Any]], *, approval_key: str | None = None
+        self,
+        call: ToolCall,
+        outcome: Outcome,
+        work: Callable[[], Awaitable[Any]],
+        *,
+        approval_key: str | None = None,
+        is_write: bool = False,
     ) -> None:
         """Make the recorded call that runs a tool. Only as much of its result is recorded as a model could be shown."""
         whole = None
@@ -154,13 +200,13 @@ class ToolExecutor:
                 whole if isinstance(whole, dict) and call.entry.flow else Excerpt.of(jsonvalues.dumps(whole))._asdict()
             )
 
-        result = await self.context.call(
+        result = await (writing.view_of(self.context) if is_write else self.context).call(
             f"{approval_key}/use" if approval_key else call.key,
             recorded,
             step=call.step("use_tool"),
             output=lambda _: whole,
             depends_on=approval_key,
-            is_timed=approval_key is None,  # to interrupt an approved action would leave its outcome unknown
+            is_timed=not (approval_key or is_write),  # to interrupt an action would leave its outcome unknown
         )
         if "execution_id" in result:
             await self._await_flow(call, outcome, UUID(result["execution_id"]))
@@ -209,7 +255,9 @@ class ToolExecutor:
     async def _await_flow(self, call: ToolCall, outcome: Outcome, execution_id: UUID) -> None:
         async def wait() -> dict[str, Any]:
             caller = await db.off_loop(self.context.caller)()
-            return Excerpt.of(jsonvalues.dumps(await flow_tool.outcome(caller.actor, execution_id)))._asdict()
+            ended = await flow_tool.outcome(caller.actor, execution_id)
+            await db.off_loop(provenance.copy_untrusted)([execution_id], to=self.context.step.context.root_id)
+            return Excerpt.of(jsonvalues.dumps(ended))._asdict()
 
         outcome.execution_id = execution_id
         step = {"hidden": True, "execution_id": str(execution_id), "seconds": flow_tool.wait_seconds()}

@@ -13,6 +13,7 @@ from agents.builtin.context import RunContext
 from agents.builtin.tool_calls import ToolExecutor
 from agents.builtin.toolset import ToolsetEntry
 from agents.runs.prompts import clip
+from agents.tools import rules
 from agents.tools.contract import AgentCaller
 from flows.nodes.output_schema import NothingFits, first_fitting
 from qadra.core import db, jsonvalues
@@ -67,7 +68,8 @@ class _Loop:
         entries = [
             entry for entry in map(ToolsetEntry.model_validate, offered["tools"]) if not grant or entry.is_in(grant)
         ]
-        executor = ToolExecutor(context, {entry.spec.name: entry for entry in entries}, offered["in_order"])
+        by_name = {entry.spec.name: entry for entry in entries}
+        executor = ToolExecutor(context, by_name, offered["in_order"], ruled=offered.get("ruled", ()))
         for number in count(1):
             turn = await self._take_turn(number, executor)
             if not turn.calls:
@@ -79,8 +81,11 @@ class _Loop:
 
     def _offer(self, caller: AgentCaller) -> dict[str, Any]:
         loaded = self._load(caller)
-        tools = [entry.model_dump(exclude_defaults=True) for entry in toolset.build(caller, waits=loaded.waits)]
-        return {"tools": tools, "in_order": loaded.in_order}
+        entries = toolset.build(caller, waits=loaded.waits)
+        ruled = {entry.tool for entry in entries if entry.is_risky}
+        ruled |= rules.unapproved_writers(caller.actor.tenant, {entry.tool for entry in entries} - ruled)
+        tools = [entry.model_dump(exclude_defaults=True) for entry in entries]
+        return {"tools": tools, "in_order": loaded.in_order, "ruled": sorted(ruled)}
 
     def _load(self, caller: AgentCaller) -> LoopSettings:
         definition = self._definition

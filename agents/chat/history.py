@@ -3,10 +3,12 @@
 from django.conf import settings
 
 from agents.chat.schemas import MessageResponse, StartedExecution
-from agents.models.conversations import Conversation
+from agents.models.conversations import Conversation, Message
+from agents.runs import writes
 from agents.runs.prompts import clip
 from agents.waiting import for_people
 from approvals.models import Approval
+from flows.graph.templates import as_text
 from flows.services import provenance
 from flows.status import ENDED, ExecutionStatus
 from qadra.core import jsonvalues
@@ -27,6 +29,10 @@ def carry_provenance(conversation: Conversation, messages: list[MessageResponse]
         provenance.record(
             [conversation.id], {each for each in read if each.kind == provenance.Kind.KNOWLEDGE or each in with_roles}
         )
+        provenance.copy_untrusted(subject_ids, to=conversation.id)
+    replies = (message for message in messages if message.role == Message.Role.ASSISTANT)
+    if any(reply.content and not (reply.run or reply.executions) for reply in replies):
+        provenance.record([conversation.id], [provenance.untrusted("a reply whose flow has been deleted")])
 
 
 def turns(messages: list[MessageResponse]) -> list[ChatMessage]:
@@ -65,9 +71,13 @@ def _flow_note(execution: StartedExecution) -> str:
 
 def _action_notes(reply: MessageResponse) -> list[str]:
     """Return a note on each risky action of a reply that did not get as far as reporting it."""
-    if not (reply.run and reply.run.approvals) or reply.status == ExecutionStatus.COMPLETED:
+    if not reply.run or reply.status == ExecutionStatus.COMPLETED:
         return []
-    notes = []
+    notes = [
+        f"(The call of {write.action} with {clip(as_text(write.arguments), MAX_NOTE_CHARACTERS)} was made, "
+        f"and its outcome is: {write.outcome}.)"
+        for write in ([] if reply.run.withheld else writes.without_approval(reply.run.id))
+    ]
     for approval in Approval.objects.filter(pk__in=[each.id for each in reply.run.approvals]).order_by("created_at"):
         action = f"{approval} with {clip(jsonvalues.dumps(approval.arguments), MAX_NOTE_CHARACTERS)}"
         state = f"was made, and its outcome is: {approval.outcome}" if approval.outcome else "has not been made"

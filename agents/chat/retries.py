@@ -5,6 +5,7 @@ from django.db.models import Max
 from agents.chat.schemas import MessageResponse
 from agents.models.conversations import Conversation, Message
 from agents.models.runs import Run
+from agents.runs import writes
 from approvals.models import ActionOutcome, Approval, ApprovalStatus
 from flows.status import ExecutionStatus
 from qadra.core.errors import Conflict
@@ -36,6 +37,8 @@ def _deed(reply: MessageResponse) -> str | None:
         return None
     if reply.executions:
         return f'started the flow "{reply.executions[0].flow_name}"'
+    if made := writes.without_approval(reply.run.id):
+        return f"called {made[0].action}"
     # From the row, since a withheld run shows no approvals.
     asked = Run.objects.values_list("outcome", flat=True).get(pk=reply.run.id).get("approvals", ())
     for approval in Approval.objects.filter(pk__in=[each["id"] for each in asked]):

@@ -11,7 +11,7 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
 from agents.builtin import flow_tool
-from agents.tools import policy
+from agents.tools import conditions, permits, policy, rules
 from agents.tools.contract import Caller
 from flows.models import Flow
 from flows.nodes.registry import graph_of
@@ -41,7 +41,8 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f'there is no tool "{name}"{did_you_mean(name, offered)}')
         try:
             arguments = {"input": params.arguments or {}}
-            result = await policy.call(Caller(actor=actor), flow_tool.RUN_FLOW.name, flow.name, arguments)
+            caller = Caller(actor=actor, untrusted=("an MCP client",))  # a model, and nothing says what it has read
+            result = await policy.call(caller, flow_tool.RUN_FLOW.name, flow.name, arguments)
         except QadraError as error:
             return types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)
         result["link"] = site + reverse("execution", args=[result["execution_id"]])
@@ -93,9 +94,9 @@ def _flows_by_tool_name(actor: Actor) -> dict[str, Flow]:
 
 
 def _tools(actor: Actor) -> list[types.Tool]:
-    """List the flows as tools, or none if `run_flow` is refused or needs an approval, which a client cannot bring."""
-    allowed = (entry.tool for entry in policy.available(Caller(actor=actor)))
-    if not any(tool.name == flow_tool.RUN_FLOW.name and not tool.risky for tool in allowed):
+    """List the flows as tools, or none if `run_flow` is refused or always needs an approval, as no client has one."""
+    run_flow = rules.named(actor.tenant, flow_tool.RUN_FLOW.name)
+    if run_flow.approval == conditions.ALWAYS or permits.refusal(Caller(actor=actor), run_flow, ()):
         return []
     return [
         types.Tool(name=name, title=flow.name, description=flow.description or flow.name, input_schema=_schema(flow))

@@ -11,6 +11,18 @@ class ToolRule(Record):
     tool = models.CharField(max_length=200)
     enabled = models.BooleanField(default=True)
     risky = models.BooleanField("needs approval")
+    approval_when = models.TextField(
+        blank=True,
+        default="",
+        db_default="",
+        help_text="An expression that says which calls need approval.",
+    )
+    read_only = models.BooleanField(
+        default=False, db_default=False, help_text="An admin says that the tool changes nothing."
+    )
+    trusted_source = models.BooleanField(
+        default=False, db_default=False, help_text="What it gives does not make an execution untrusted."
+    )
     agents = JSONText(default=list, blank=True)
     roles = JSONText(default=list, blank=True)
     assistant_files_and_stops = models.BooleanField(

@@ -1,4 +1,5 @@
 from collections.abc import Awaitable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
@@ -6,6 +7,8 @@ from pydantic import Field, model_validator
 from agents.sources.sql import tools as sql
 from agents.tools import policy, rules
 from agents.tools.contract import Caller
+from agents.tools.node_calls import NodeCall
+from agents.tools.permits import Permit
 from agents.tools.registry import CONNECTION_SEPARATOR
 from approvals import node as approval_node
 from approvals import requests
@@ -21,8 +24,9 @@ from flows.nodes.waiting import after
 class Tool(Node):
     """Calls a tool, under the Tool Policy.
 
-    A risky tool first asks for an approval of this exact call, and waits. It is never run a second time by itself: each
-    `retry` asks again. On `rejected` and `expired` the result is `{status, decided_by, comment}`.
+    If the tool's rule says so, it first asks for an approval of this exact call, and waits; each `retry` then asks
+    again. A write that may have happened is never repeated by itself. On `rejected` and `expired` the result is
+    `{status, decided_by, comment}`.
     """
 
     category = "Agents"
@@ -59,16 +63,22 @@ class Tool(Node):
             return None if named == sql.DEMO else named
         return self.tool.partition(CONNECTION_SEPARATOR)[0] if CONNECTION_SEPARATOR in self.tool else None
 
-    def run(self, step: Step) -> Ask | Awaitable[Done]:
-        caller, arguments = self._caller(step), self.arguments.fill(step)
-        target = self.target.render(step.scope) if self.target else None
-        permit = policy.check(caller, self.tool, target, arguments)
-        if not permit.needs_approval:
-            return _done(step, policy.call(caller, self.tool, target, arguments, idempotency_key=step.idempotency_key))
+    def run(self, step: Step) -> Ask | Awaitable[Done | Ask]:
+        return NodeCall(
+            step=step,
+            caller=self._caller(step),
+            tool=self.tool,
+            target=self.target.render(step.scope) if self.target else None,
+            arguments=self.arguments.fill(step),
+            ask=partial(self._ask, step),
+            finish=step.done,
+        ).start()
+
+    def _ask(self, step: Step, permit: Permit) -> Ask:
         seconds = self.expires_seconds
         expires_at = after(seconds.render(step.scope)) if seconds else requests.default_expiry()
         reason = self.reason.render(step.scope)
-        return approval_node.ask(step, caller.actor, permit.action(), reason=reason, expires_at=expires_at)
+        return approval_node.ask(step, permit.call.caller.actor, permit.action(), reason=reason, expires_at=expires_at)
 
     def resume(self, step: Step, reply: Any) -> Done | Awaitable[Done]:
         decided = approval_node.decision(reply)
@@ -80,7 +90,11 @@ class Tool(Node):
     def _caller(self, step: Step) -> Caller:
         context = step.context
         return Caller(
-            actor=context.actor(), agent=self.agent, execution_id=context.execution_id, granted=self.connection_name()
+            actor=context.actor(),
+            agent=self.agent,
+            execution_id=context.execution_id,
+            root_id=context.root_id,
+            granted=self.connection_name(),
         )
 
 

@@ -59,7 +59,7 @@ def _start_flow(
     with db.writing():
         # The prefix keeps a key from finding an execution that /api started, which would then become private.
         execution = executions.start(actor, flow, values, idempotency_key=key and f"/v1 {key}")
-        _keep_private(actor, execution)
+        _record_provenance(actor, execution, earlier)
     return Started(execution, question)
 
 
@@ -97,7 +97,7 @@ def _start_agent(
     try:
         with db.writing():
             execution = direct_runs.create(actor, run, KeyedVault(), id=run_id, idempotency_key=digest)
-            _keep_private(actor, execution)
+            _record_provenance(actor, execution, earlier)
             conversation = _store_conversation(actor, run, reply, run_id)
     except IntegrityError:
         if (first := db.fetch(Execution, run_id)) is None:
@@ -134,6 +134,10 @@ def _store_conversation(actor: Actor, run: RunRequest, reply: ChatReply, run_id:
     return conversation
 
 
-def _keep_private(actor: Actor, execution: Execution) -> None:
+def _record_provenance(actor: Actor, execution: Execution, earlier: list[ChatMessage]) -> None:
+    """Keep an execution private. Replies that the client sends back are untrusted: nothing says what they drew on."""
     assert actor.user
-    provenance.record([execution.id], [provenance.owner(actor.user.pk)])
+    sources = [provenance.owner(actor.user.pk)]
+    if any(turn.role == "assistant" for turn in earlier):
+        sources.append(provenance.untrusted("earlier replies that the client sent"))
+    provenance.record([execution.id], sources)

@@ -37,6 +37,8 @@ class CallRecorder:
     is_private: bool = False
     """Set if some who can read the approval may not read the result."""
     used_approval: bool = False
+    is_once_only: bool = False
+    """Set if the call writes or has used an approval, so that to interrupt it leaves its outcome unknown."""
     started: bool = False
     start_time: float = field(default_factory=time.monotonic)
 
@@ -75,7 +77,7 @@ class CallRecorder:
         if error is None:
             return ToolCall.Outcome.OK
         if not isinstance(error, QadraError):
-            return ToolCall.Outcome.UNKNOWN if self.started and self.used_approval else ToolCall.Outcome.FAILED
+            return ToolCall.Outcome.UNKNOWN if self.started and self.is_once_only else ToolCall.Outcome.FAILED
         if isinstance(error, OutcomeUnknown):
             return ToolCall.Outcome.UNKNOWN
         was_refused = not self.started or (error.status < 500 and error.code.endswith("_refused"))

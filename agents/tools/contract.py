@@ -37,10 +37,14 @@ class Caller:
     """The agent that makes the call, or in whose name a node or the API makes it."""
     execution_id: UUID | None = None
     """Set when a flow's node places the call. It then has the flow's authority, and the actor's roles are not asked."""
+    root_id: UUID | None = None
+    """The root of that execution's family, if the node has it at hand."""
     granted: str | None = None
     """The connection that the node names. Whoever saved the flow could use it, so the actor need not be able to."""
     run_id: UUID | None = None
     """Set for a call in an agent's run. The call's trace then keeps no text that could repeat the question."""
+    untrusted: tuple[str, ...] = ()
+    """The untrusted things behind a call that no execution makes. An execution has a record of its own."""
 
     def holds(self, roles: Sequence[str]) -> bool:
         """Return whether the caller may use something that is limited to these roles. No roles means everyone."""
@@ -149,9 +153,11 @@ class Tool:
     targets: Allowlist | ConnectionTargets | Callable[[Caller], Sequence[Target]] | None = None
     """What it may act on. A function lists the targets, and may use the database. None: the tool takes no target."""
     risky: bool = True
-    """Each call needs an approval."""
+    """The tool changes things, so each call needs an approval and none is ever repeated."""
     may_be_trusted: bool = False
-    """Lets an admin declare this risky tool read-only. Set it where Qadra cannot know what the tool does."""
+    """Lets an admin give this risky tool another rule than `always`, or declare it read-only."""
+    trusted_source: bool = False
+    """Set if its results and errors hold nothing from outside, so that they do not make an execution untrusted."""
     agents: Sequence[str] = ()
     """The built-in agents that may use it. A tenant's own agent may use the tools that its admin gave it."""
     roles: Sequence[str] = (OPERATOR,)

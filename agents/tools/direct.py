@@ -19,7 +19,10 @@ class ToolResponse(ResponseModel):
     name: str
     description: str
     enabled: bool
-    risky: bool = Field(description="Each call needs an approval.")
+    risky: bool = Field(description="Each call needs an approval, unless `approval` is an expression that spares it.")
+    approval: str = Field(description="`always`, `never`, or the expression that says which calls need one.")
+    read_only: bool = Field(description="It changes nothing, so an interrupted call may be made again.")
+    trusted_source: bool = Field(description="What it gives does not make an execution untrusted.")
     agents: list[str] = Field(description="The built-in agents that may use it.")
     roles: list[str] = Field(description="Empty: everyone.")
     targets: list[str] | None = Field(description="Null if it takes none.")
@@ -58,12 +61,20 @@ class ToolCallResponse(ResponseModel):
     correlation_id: str
 
 
-def tools(actor: Actor, agent: str | None = None) -> list[ToolResponse]:
-    """Return the tools that this member may use, through `agent` if given. Without one, an admin sees them all."""
+def tools(actor: Actor, agent: str | None = None, search: str = "") -> list[ToolResponse]:
+    return [response(actor, effective, agent) for effective in matching(actor, agent, search)]
+
+
+def matching(actor: Actor, agent: str | None = None, search: str = "") -> list[rules.EffectiveTool]:
+    """Return the tools that this member may use, through `agent` if given. Without one, an admin sees them all.
+
+    Each word of `search` must be in a tool's name or its description.
+    """
+    sees_all, words = actor.holds(ADMIN) and not agent, search.lower().split()
     caller = Caller(actor=actor, agent=agent)
-    sees_all = actor.holds(ADMIN) and not agent
     found = rules.effective_tools(actor.tenant).values() if sees_all else permits.usable_tools(caller)
-    return [_response(caller, effective) for effective in found]
+    texts = ((each, f"{each.tool.name} {each.tool.description}".lower()) for each in found)
+    return [each for each, text in texts if all(word in text for word in words)]
 
 
 def execute(actor: Actor, tool: str, request: ExecuteToolRequest) -> ToolResult:
@@ -81,13 +92,16 @@ def request_approval(actor: Actor, new: NewApproval) -> Approval:
     return policy.request_approval(caller, new.tool, new.target, new.arguments, reason=new.reason)
 
 
-def _response(caller: Caller, effective: rules.EffectiveTool) -> ToolResponse:
-    tool = effective.tool
+def response(actor: Actor, effective: rules.EffectiveTool, agent: str | None = None) -> ToolResponse:
+    tool, caller = effective.tool, Caller(actor=actor, agent=agent)
     return ToolResponse(
         name=tool.name,
         description=tool.description,
         enabled=effective.enabled,
         risky=tool.risky,
+        approval=effective.approval,
+        read_only=not effective.writes,
+        trusted_source=tool.trusted_source or bool(tool.connection and tool.connection.trusted_source),
         agents=list(tool.agents),
         roles=list(tool.roles),
         targets=[target.name for target in rules.targets(caller, tool)] if tool.targets else None,

@@ -1,28 +1,38 @@
 """Deciding whether a tool call is allowed. Whatever is not listed is refused."""
 
+import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
+
 from agents.models.custom_agents import Agent
-from agents.tools import registry, rules
+from agents.tools import conditions, reads, registry, rules
 from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
+from flows.graph.templates import as_text
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
-from qadra.core.errors import Forbidden, Invalid, did_you_mean
+from qadra.core.errors import Forbidden, Invalid, did_you_mean, first_few
 from qadra.core.models import Connection
 from qadra.core.schemas import parse
 
 MAX_ARGUMENT_BYTES = 1_000_000
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Permit:
-    """A call that the policy allows, with an approval if its tool is risky."""
+    """A call that the policy allows, with an approval if its tool's rule asks for one."""
 
     tool: Tool
     call: Call
+    writes: bool
+    """Whether the call may change something. If so, it is never repeated, even if it needs no approval."""
+    asked_because: str | None
+    """Why the call needs an approval, or None if it needs none."""
 
     @property
     def connection(self) -> Connection | None:
@@ -30,24 +40,39 @@ class Permit:
 
     @property
     def needs_approval(self) -> bool:
-        return self.tool.risky
+        return self.asked_because is not None
 
     @property
     def is_private(self) -> bool:
         return self.tool.private or bool(self.connection and self.connection.roles)
 
     def action(self) -> Action:
-        arguments, target, connection = self.call.arguments, self.call.target, self.connection
+        """Return the call as whoever approves it is shown it."""
+        return replace(self.exact_action(), details=self._preview(), asked_because=self.asked_because or "")
+
+    def exact_action(self) -> Action:
+        """Return the parts of the call that an approval is bound to."""
+        target, connection = self.call.target, self.connection
         on = f" on {target.value or target.name}" if target.name else ""
         through = f' at "{connection}" ({connection.address})' if connection else ""
         return Action(
             agent=self.call.caller.agent or "",
             tool=self.tool.name,
             target=target.name,
-            arguments=arguments if isinstance(arguments, dict) else arguments.model_dump(mode="json", by_alias=True),
+            arguments=_as_json(self.call.arguments),
             effect=self.tool.effect(self.call) if self.tool.effect else f"Call {self.tool.name}{on}{through}.",
-            details=dict(self.tool.preview(self.call)) if self.tool.preview else {},
         )
+
+    def _preview(self) -> dict[str, str]:
+        """Return the tool's preview. If that fails there is none, and the approver reads the arguments."""
+        try:
+            texts = self.tool.preview(self.call) if self.tool.preview else {}
+            return jsonvalues.clean({str(label): as_text(text) for label, text in texts.items()})
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception as error:  # its message could quote the arguments, which the log never holds
+            log.warning('the preview of the tool "%s" failed with %s', self.tool.name, type(error).__name__)
+            return {}
 
 
 def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, Any] | None) -> Permit:
@@ -55,7 +80,21 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
     if reason := refusal(caller, effective, assigned_tools(caller)):
         raise Forbidden(reason, code="tool_refused")
     tool = effective.tool
-    return Permit(tool, Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments)))
+    call = Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments))
+    return Permit(tool, call, effective.writes, _reason_to_ask(effective.approval, call) if tool.risky else None)
+
+
+def _reason_to_ask(rule: str, call: Call) -> str | None:
+    untrusted = reads.untrusted(call.caller)
+    values = {"arguments": _as_json(call.arguments), "target": call.target.name or None, "agent": call.caller.agent}
+    if (reason := conditions.reason_to_ask(rule, values | {"untrusted": bool(untrusted)})) is None:
+        return None
+    read = f" Untrusted content came from {first_few(untrusted, 10)}." if untrusted else ""
+    return jsonvalues.clean_text(reason + read)
+
+
+def _as_json(arguments: Any) -> dict[str, Any]:
+    return arguments if isinstance(arguments, dict) else arguments.model_dump(mode="json", by_alias=True)
 
 
 def usable_tools(caller: Caller) -> list[rules.EffectiveTool]:

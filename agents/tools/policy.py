@@ -11,7 +11,7 @@ from django.conf import settings
 
 from agents.tools import permits, reads, rules
 from agents.tools.call_log import CallRecorder
-from agents.tools.contract import AgentCaller, Caller, OutcomeUnknown, Target, Tool, ToolError
+from agents.tools.contract import AgentCaller, Call, Caller, OutcomeUnknown, Target, Tool, ToolError
 from agents.tools.permits import Permit
 from agents.tools.redaction import redact
 from approvals import requests, uses
@@ -24,6 +24,7 @@ from qadra.core.models import Connection
 
 log = logging.getLogger(__name__)
 
+APPROVAL_REQUIRED = "approval_required"
 NOT_KEPT = "The call succeeded, but its result was lost with its worker."
 
 
@@ -35,12 +36,17 @@ class AvailableTool:
     targets: Sequence[Target] | None
     """None if the tool takes no target. Empty if it has none yet, and so cannot be called."""
     assistant_files_and_stops: bool
+    writes: bool = False
 
 
 def available(caller: Caller) -> list[AvailableTool]:
     """Return the tools that this caller may use, with their targets. This reads the database."""
-    usable = ((each.tool, each.assistant_files_and_stops) for each in permits.usable_tools(caller))
-    return [AvailableTool(tool, rules.targets(caller, tool) if tool.targets else None, stops) for tool, stops in usable]
+    return [_available(caller, effective) for effective in permits.usable_tools(caller)]
+
+
+def _available(caller: Caller, effective: rules.EffectiveTool) -> AvailableTool:
+    targets = rules.targets(caller, effective.tool) if effective.tool.targets else None
+    return AvailableTool(effective.tool, targets, effective.assistant_files_and_stops, effective.writes)
 
 
 async def call(
@@ -54,19 +60,21 @@ async def call(
 ) -> Any:
     """Call a tool and return its result. Await it on the shared event loop.
 
-    A refusal is `Forbidden`, `NotFound`, `Invalid` or `Conflict`, and a failure is a `ToolError`. A risky tool needs
-    `approval_id`, and is otherwise refused with the code `approval_required`.
+    A refusal is `Forbidden`, `NotFound`, `Invalid` or `Conflict`, and a failure is a `ToolError`. If the tool's rule
+    asks for an approval, a call without `approval_id` is refused with the code `approval_required`.
     """
     recorder = CallRecorder(caller, tool, target, approval_id)
+    permit = None
     try:
         permit = await _admit_in_turn(recorder, arguments)
+        keyed = replace(permit.call, idempotency_key=idempotency_key)
         recorder.started = True
         with turns.holding(permit.connection):
-            result = await _run(replace(permit, call=replace(permit.call, idempotency_key=idempotency_key)))
+            result = await _run(permit.tool, keyed, is_once_only=recorder.is_once_only)
     except (QadraError, asyncio.CancelledError) as error:
-        await asyncio.shield(db.off_loop(recorder.end)(error=error))
+        await asyncio.shield(db.off_loop(_fail)(recorder, permit, error))
         raise
-    return await asyncio.shield(db.off_loop(_conclude)(recorder, permit.tool, result))
+    return await asyncio.shield(db.off_loop(_conclude)(recorder, permit, result))
 
 
 async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: UUID) -> Any:
@@ -102,7 +110,7 @@ def request_approval(
     """File a member's request for one call of a risky tool. Once it is approved, an operator makes the call."""
     permit = check(caller, tool, target, arguments)
     if not permit.tool.risky:
-        raise Invalid(f'"{tool}" is read-only, and needs no approval')
+        raise Invalid(f'"{tool}" {"may be called at once" if permit.writes else "is read-only"}, and needs no approval')
     return requests.create(
         caller.actor, permit.action(), asked_in=None, reason=reason, expires_at=requests.default_expiry()
     )
@@ -135,40 +143,54 @@ def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None, *, has_turn
     # A Tool node needs the result after a crash, and its state shows it anyway.
     recorder.is_private = permit.is_private and (isinstance(caller, AgentCaller) or not caller.execution_id)
     if permit.needs_approval and not recorder.approval_id:
-        raise Forbidden(f'"{recorder.tool}" is risky, and needs an approval', code="approval_required")
+        raise Forbidden(
+            f'"{recorder.tool}" is risky, and needs an approval. {permit.asked_because}', code=APPROVAL_REQUIRED
+        )
     if permit.connection and permit.connection.rate and not has_turn:
         return permit.connection
     if recorder.approval_id:
-        action, seconds = permit.action(), _seconds(permit.tool)
+        action, seconds = permit.exact_action(), _seconds(permit.tool)
         execution_id = caller.journal_id if isinstance(caller, AgentCaller) else caller.execution_id
         uses.consume(caller.actor, recorder.approval_id, action, execution_id=execution_id, seconds=seconds)
         recorder.used_approval = True
+    recorder.is_once_only = permit.writes or recorder.used_approval
     if permit.connection:  # before the call, since even its error may tell of what is there
         reads.record(caller, [provenance.connection(permit.connection.id)])
     return permit
 
 
-async def _run(permit: Permit) -> Any:
-    tool = permit.tool
+async def _run(tool: Tool, call: Call, *, is_once_only: bool) -> Any:
+    kind = OutcomeUnknown if is_once_only else ToolError
     try:
         async with asyncio.timeout(_seconds(tool)):
-            result = jsonvalues.clean(await tool.run(permit.call), max_bytes=settings.QADRA_RAILS.state_bytes)
+            result = await tool.run(call)
     except TimeoutError:
-        kind = OutcomeUnknown if tool.risky else ToolError
         raise kind(f'"{tool.name}" gave no result within {_seconds(tool):g} s') from None
     except QadraError as error:
         error.message = jsonvalues.clean_text(redact(error.message) if tool.redacted else error.message)
         raise
     except Exception as error:
         log.exception('the tool "%s" raised an unexpected error', tool.name)
-        kind = OutcomeUnknown if tool.risky else ToolError
         raise kind(f'"{tool.name}" failed with {type(error).__name__}; the log has the cause') from None
-    return result
+    try:
+        return jsonvalues.clean(result, max_bytes=settings.QADRA_RAILS.state_bytes)
+    except QadraError as error:
+        if is_once_only:  # a plain failure would say that it may be tried again
+            raise OutcomeUnknown(f'"{tool.name}" was called, but its result is refused: {error.message}') from None
+        raise
 
 
-def _conclude(recorder: CallRecorder, tool: Tool, result: Any) -> Any:
-    recorder.end(result=(shown := redact(result) if tool.redacted else result))
+def _conclude(recorder: CallRecorder, permit: Permit, result: Any) -> Any:
+    # Only now, so that a call which is made again after a crash is not judged by its own result.
+    reads.record_untrusted(recorder.caller, permit.tool, permit.connection)
+    recorder.end(result=(shown := redact(result) if permit.tool.redacted else result))
     return shown
+
+
+def _fail(recorder: CallRecorder, permit: Permit | None, error: BaseException) -> None:
+    if permit and isinstance(error, QadraError):  # whose message may quote a reply
+        reads.record_untrusted(recorder.caller, permit.tool, permit.connection)
+    recorder.end(error=error)
 
 
 def _seconds(tool: Tool) -> float:

@@ -1,18 +1,42 @@
 """Noting what a tool's call reads, in the provenance of all that will hold its result."""
 
 from collections.abc import Iterable
+from uuid import UUID
 
-from agents.tools.contract import AgentCaller, Caller
+from agents.tools.contract import AgentCaller, Caller, Tool
 from flows.models import Execution
 from flows.services import provenance
 from flows.services.provenance import Source
+from qadra.core.models import Connection
 
 
 def record(caller: Caller, sources: Iterable[Source]) -> None:
     if isinstance(caller, AgentCaller):
         provenance.record(caller.subject_ids, sources)
-    elif caller.execution_id:
-        provenance.record(Execution.objects.filter(pk=caller.execution_id).values_list("root_id", flat=True), sources)
+    elif root_id := _root_of(caller):
+        provenance.record([root_id], sources)
+
+
+def record_untrusted(caller: Caller, tool: Tool, connection: Connection | None) -> None:
+    """Record that the caller has taken in a tool's result or error, unless an admin trusts where it came from."""
+    if not (tool.trusted_source or (connection and connection.trusted_source)) and (root_id := _root_of(caller)):
+        provenance.record_untrusted(
+            root_id, f'the connection "{connection}"' if connection else f'the tool "{tool.name}"'
+        )
+
+
+def untrusted(caller: Caller) -> list[str]:
+    """Return the names of the untrusted things that the caller has taken in."""
+    root_id = _root_of(caller)
+    return [*caller.untrusted, *(provenance.untrusted_reads(root_id) if root_id else ())]
+
+
+def _root_of(caller: Caller) -> UUID | None:
+    if isinstance(caller, AgentCaller):
+        return caller.subject_ids[0]
+    if caller.execution_id is None:
+        return None
+    return caller.root_id or Execution.objects.values_list("root_id", flat=True).get(pk=caller.execution_id)
 
 
 def so_far(caller: AgentCaller) -> set[Source]:

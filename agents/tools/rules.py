@@ -1,24 +1,47 @@
 """A tenant's tools with its rules applied, and the targets that each may act on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 from uuid import UUID
 
+from pydantic import Field
+
 from agents.models.tools import AllowedTarget, ToolRule
-from agents.tools import registry
+from agents.tools import conditions, registry
+from agents.tools.conditions import ALWAYS, NEVER
 from agents.tools.contract import AgentCaller, Allowlist, Caller, ConnectionTargets, Target, Tool
 from qadra.core import db
 from qadra.core.actors import ADMIN, Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
+from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Tenant
+from qadra.core.schemas import StrictRequestModel
 
 
 @dataclass(frozen=True)
 class EffectiveTool:
     tool: Tool
-    """The tool, with the tenant's `risky`, `agents` and `roles` in place of its defaults."""
+    """The tool, with the tenant's `agents` and `roles`. It is `risky` if any of its calls can need an approval."""
+    approval: str
+    """`always`, `never`, or an expression."""
+    writes: bool
+    """Whether a call may change something, approved or not. Such a call is never repeated."""
     enabled: bool = True
     assistant_files_and_stops: bool = False
+
+
+class RuleChange(StrictRequestModel):
+    """A change to a tool's rule. What is left out stays as it is."""
+
+    approval: str | None = Field(
+        None, description="`always`, `never`, or an expression of `arguments`, `target`, `agent` and `untrusted`."
+    )
+    enabled: bool | None = None
+    read_only: bool | None = Field(None, description="It changes nothing, so an interrupted call may be made again.")
+    trusted_source: bool | None = Field(None, description="What it gives does not make an execution untrusted.")
+    agents: list[str] | None = Field(None, description="The built-in agents that may use it.")
+    roles: list[str] | None = Field(None, description="Empty: everyone.")
 
 
 def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
@@ -27,12 +50,25 @@ def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
 
 
 def named(tenant: Tenant, name: str) -> EffectiveTool:
-    if shared := registry.shared().get(name):  # which needs no source to be asked, and is read for every call
-        return _effective(shared, db.first(ToolRule, tenant=tenant.pk, tool=name))
-    known = effective_tools(tenant)
-    if name not in known:
-        raise NotFound(f'there is no tool "{name[:200]}"{did_you_mean(name, known)}', code="unknown_tool")
-    return known[name]
+    return _effective(defined(tenant, name), db.first(ToolRule, tenant=tenant.pk, tool=name))
+
+
+def defined(tenant: Tenant, name: str) -> Tool:
+    """Return a tool as it is before the tenant's rule applies."""
+    if clean_text(name) == name and (tool := registry.find(tenant, name)):
+        return tool
+    hint = did_you_mean(name, registry.tools(tenant))
+    raise NotFound(f'there is no tool "{clean_text(name[:200])}"{hint}', code="unknown_tool")
+
+
+def is_trusted_source(tenant_id: UUID, name: str) -> bool:
+    return bool((rule := db.first(ToolRule, tenant=tenant_id, tool=name)) and rule.trusted_source)
+
+
+def unapproved_writers(tenant: Tenant, names: Collection[str]) -> set[str]:
+    """Return those of these tools that write, and whose rule is `never`."""
+    lifted = ToolRule.objects.filter(tenant=tenant, tool__in=names, risky=False, read_only=False)
+    return {name for name, tool in registry.select(tenant, lifted.values_list("tool", flat=True)).items() if tool.risky}
 
 
 def targets(caller: Caller, tool: Tool) -> Sequence[Target]:
@@ -67,48 +103,86 @@ def set_rule(
     risky: bool,
     agents: Iterable[str],
     roles: Iterable[str],
+    approval_when: str = "",
+    read_only: bool = False,
+    trusted_source: bool = False,
     assistant_files_and_stops: bool = False,
 ) -> ToolRule:
+    """Replace a tool's whole rule. `approval_when` narrows which calls of a `risky` tool need an approval."""
     actor.require(ADMIN, to="edit the tool policy")
-    named(actor.tenant, name)
-    if not risky and is_always_risky(registry.tools(actor.tenant)[name]):
+    tool = defined(actor.tenant, name)
+    if is_always_risky(tool) and (approval_when or read_only or not risky):
         raise Invalid(f'"{name}" changes things, so it always needs an approval')
+    if approval_when:
+        conditions.check(approval_when)
     agents = list(dict.fromkeys(agents))
     if unknown := [agent for agent in agents if agent not in registry.BUILT_IN_AGENTS]:
         raise Invalid(f'"{unknown[0]}" is not a built-in agent; an agent of your own lists its tools itself')
-    values = {"enabled": enabled, "risky": risky, "agents": agents, "roles": check_roles(roles)}
-    values["assistant_files_and_stops"] = assistant_files_and_stops
+    values = {
+        "enabled": enabled,
+        "risky": risky,
+        "approval_when": approval_when,
+        "read_only": read_only and tool.risky,  # or it would still hold if the tool came to be defined as a write
+        "trusted_source": trusted_source,
+        "agents": agents,
+        "roles": check_roles(roles),
+        "assistant_files_and_stops": assistant_files_and_stops,
+    }
     with db.writing():
         return ToolRule.objects.update_or_create(tenant=actor.tenant, tool=name, defaults=values)[0]
 
 
-def set_approval(actor: Actor, name: str, *, needed: bool) -> ToolRule:
-    """Say whether a tool's calls need an approval, and leave the rest of its rule as it is."""
+def change(actor: Actor, name: str, changes: RuleChange) -> EffectiveTool:
+    """Change some parts of a tool's rule, and leave the rest as it is."""
+    actor.require(ADMIN, to="edit the tool policy")
+    tool, given = defined(actor.tenant, name), changes.model_dump(exclude_none=True)
+    if "approval" in given:
+        if not (approval := given.pop("approval").strip()):
+            raise Invalid("the rule is empty; give always, never or an expression")
+        given |= {"risky": approval != NEVER, "approval_when": "" if approval in (ALWAYS, NEVER) else approval}
+    if changes.read_only is False and not tool.risky:
+        raise Invalid(f'"{name}" only reads; to have its calls approved, set its approval')
     with db.writing():
-        list(ToolRule.objects.select_for_update().filter(tenant=actor.tenant, tool=name))
-        now = named(actor.tenant, name)
-        rest = {"enabled": now.enabled, "assistant_files_and_stops": now.assistant_files_and_stops}
-        return set_rule(actor, name, risky=needed, agents=now.tool.agents, roles=now.tool.roles, **rest)
+        stored = ToolRule.objects.select_for_update().filter(tenant=actor.tenant, tool=name).first()
+        return _effective(tool, set_rule(actor, name, **settings_of(tool, stored) | given))
+
+
+def settings_of(tool: Tool, rule: ToolRule | None) -> dict[str, Any]:
+    """Return the arguments with which `set_rule` would leave a defined tool as it now is."""
+    now = _effective(tool, rule)
+    return {
+        "enabled": now.enabled,
+        "risky": now.tool.risky,
+        "approval_when": "" if now.approval in (ALWAYS, NEVER) else now.approval,
+        "read_only": tool.risky and not now.writes,
+        "trusted_source": bool(rule and rule.trusted_source),
+        "agents": list(now.tool.agents),
+        "roles": list(now.tool.roles),
+        "assistant_files_and_stops": now.assistant_files_and_stops,
+    }
 
 
 def require_approval_again(tenant_id: UUID, names: Iterable[str]) -> None:
-    """Make every call of these tools need an approval, since they are no longer what an admin decided about."""
+    """Put these tools' rules back to `always`, since they are no longer the tools that an admin decided about."""
     changed = set(names)
     with db.writing():
         for rule in ToolRule.objects.select_for_update().filter(tenant=tenant_id):
-            if rule.tool in changed and not rule.risky:
-                rule.risky = True
+            if rule.tool in changed:
+                rule.risky, rule.approval_when, rule.read_only, rule.trusted_source = True, "", False, False
                 rule.save()  # one at a time, so that the audit log has each
 
 
-def is_always_risky(defined: Tool) -> bool:
-    return defined.risky and not defined.may_be_trusted
+def is_always_risky(tool: Tool) -> bool:
+    return tool.risky and not tool.may_be_trusted
 
 
 def _effective(tool: Tool, rule: ToolRule | None) -> EffectiveTool:
     if rule is None:
-        return EffectiveTool(tool)
-    risky = rule.risky or is_always_risky(tool)
-    return EffectiveTool(
-        replace(tool, risky=risky, agents=rule.agents, roles=rule.roles), rule.enabled, rule.assistant_files_and_stops
-    )
+        return EffectiveTool(tool, ALWAYS if tool.risky else NEVER, writes=tool.risky)
+    if is_always_risky(tool):
+        approval, writes = ALWAYS, True
+    else:
+        approval, writes = (rule.approval_when or ALWAYS) if rule.risky else NEVER, tool.risky and not rule.read_only
+    is_trusted = tool.trusted_source or rule.trusted_source
+    ruled = replace(tool, risky=approval != NEVER, agents=rule.agents, roles=rule.roles, trusted_source=is_trusted)
+    return EffectiveTool(ruled, approval, writes, rule.enabled, rule.assistant_files_and_stops)

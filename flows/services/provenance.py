@@ -1,17 +1,25 @@
-"""The one record of what has been read. `visibility` decides from it who may see what.
+"""The one record of what has been read. `visibility` decides from it who may see what, and a tool's rule
+whether anything untrusted was read.
 
 A source is recorded before anything that was drawn from it is stored, and is never taken back.
 """
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
+
+from django.db import connection as database
 
 from flows.models import Execution, Provenance
 from qadra.core import db
 from qadra.core.models import Connection
 
 Kind = Provenance.Kind
+
+_INSERT = (
+    f"INSERT INTO {Provenance._meta.db_table} (subject_id, kind, value) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+)
 
 
 class Source(NamedTuple):
@@ -62,6 +70,32 @@ def record(subject_ids: Iterable[UUID], sources: Iterable[Source]) -> None:
             Provenance.objects.bulk_create(rows, ignore_conflicts=True)
 
 
+def record_untrusted(root_id: UUID, what: str) -> None:
+    """Record that a family has taken in something from outside, before the step or the call that read it ends."""
+    if database.in_atomic_block:  # which may yet be rolled back, so the process must not remember it
+        record([root_id], [untrusted(what)])
+    else:
+        _record_once(root_id, untrusted(what))
+
+
+@lru_cache(maxsize=4096)
+def _record_once(subject_id: UUID, source: Source) -> None:
+    # The journal's next commit flushes this too, and nothing that was read is stored before that.
+    ending = "" if database.vendor == "sqlite" else f" RETURNING {db.UNFLUSHED}"
+    with db.one_write():
+        db.sql(_INSERT + ending, subject_id, str(source.kind), source.value)
+
+
+def copy_untrusted(subject_ids: Iterable[UUID], *, to: UUID) -> None:
+    """Pass on the untrusted things that these subjects have taken in. Call this after reading what they made."""
+    record([to], sources(subject_ids, Kind.UNTRUSTED))
+
+
+def untrusted_reads(root_id: UUID) -> list[str]:
+    """Return the names of the untrusted things that a family has taken in."""
+    return sorted(value for _, value in sources([root_id], Kind.UNTRUSTED))
+
+
 def sources(subject_ids: Iterable[UUID], *kinds: str) -> set[Source]:
     """Return all that these subjects have drawn on: of these kinds, if any are given."""
     rows = Provenance.objects.filter(subject_id__in=subject_ids, kind__in=kinds or Kind.values)
@@ -77,9 +111,10 @@ def data_sources(subject_ids: Collection[UUID]) -> set[Source]:
 
 
 def restricting(found: Collection[Source]) -> set[Source]:
-    """Return these sources, without the connections that have no roles, which every member may use."""
+    """Return those of these sources that can be closed to a member. A connection with no roles is open to all."""
     ids = [value for kind, value in found if kind == Kind.CONNECTION]
-    return set(found) - {connection(row.pk) for row in Connection.objects.filter(pk__in=ids) if not row.roles}
+    open_to_all = {connection(row.pk) for row in Connection.objects.filter(pk__in=ids) if not row.roles}
+    return {source for source in found if source.kind != Kind.UNTRUSTED} - open_to_all
 
 
 def by_subject(subject_ids: Iterable[UUID]) -> dict[UUID, set[Source]]:

@@ -18,6 +18,8 @@ def install() -> None:
 def _record_connection(root_id: UUID, connection: Connection | None, **_: Any) -> None:
     if connection and connection.roles:  # any other is open to all, and is not worth a write for each request
         provenance.record([root_id], [provenance.connection(connection.pk)])
+    if not (connection and connection.trusted_source):
+        provenance.record_untrusted(root_id, f'the connection "{connection}"' if connection else "a public address")
 
 
 def _require_reader(execution: Execution, role: str | None, kind: str, **_: Any) -> None:

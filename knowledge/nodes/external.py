@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from flows.graph.templates import InputKey, Text
 from flows.nodes.contract import Done, Node, NodeError, Step
+from flows.services import provenance
 from knowledge import readers
 from knowledge.nodes.facts import Limit
 from qadra.core import storage
@@ -42,10 +43,12 @@ class ReadDocument(Node):
         encoding = self.encoding.render(step.scope)
         if self.url:
             escape = str if self.url.is_whole else lambda text: quote(text, safe="")
+            provenance.record_untrusted(step.context.root_id, "a web page")
             return _fetch(step, self.url.render(step.scope, escape), encoding)
         assert self.file
         actor, reference = step.context.actor(), self.file.evaluate(step.scope)
         file = storage.readable(actor, reference, execution_id=step.context.execution_id)
+        provenance.record_untrusted(step.context.root_id, "an uploaded file")
         kind = readers.kind_of(file.name)
         return asyncio.to_thread(lambda: _read(step, file.name, kind, file.content(), encoding))
 
@@ -88,4 +91,5 @@ class Research(Node):
             results, note = await research.search(query, limit)
             return step.done(results, note=note)
 
+        provenance.record_untrusted(step.context.root_id, "a web search")
         return search(self.query.render(step.scope), self.limit.render(step.scope))

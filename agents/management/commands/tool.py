@@ -1,22 +1,35 @@
 import json
+from argparse import BooleanOptionalAction
 from typing import Any
 from uuid import UUID
 
 from agents.sources.mcp import tools as mcp
 from agents.sources.mcp.kind import MCP
 from agents.tools import allowlists, direct, rules
+from agents.tools.conditions import ALWAYS, NEVER
 from qadra import connections
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import Invalid
 from qadra.core.schemas import parse
 
+_RULE = ("approval", "enabled", "read_only", "trusted_source")
+
+
+class _OrAnExpression(list[str]):
+    """The words that `--approval` takes. Any other text is an expression, which is checked when it is saved."""
+
+    def __contains__(self, value: object) -> bool:
+        return True
+
 
 class Command(Subcommands):
     help = "List and call tools, and set which need an approval and the targets that they may act on."
 
     def add_actions(self) -> None:
-        self.action("list", self.list).add_argument("--agent", help="only those that this agent may use")
+        listing = self.action("list", self.list)
+        listing.add_argument("--agent", help="only those that this agent may use")
+        listing.add_argument("--search", metavar="WORDS", default="", help="in a tool's name or description")
         allow, disallow = self.action("allow", self.allow), self.action("disallow", self.disallow)
         for parser in (allow, disallow):
             parser.add_argument("tool", metavar="TOOL")
@@ -25,7 +38,21 @@ class Command(Subcommands):
         allow.add_argument("--connection", metavar="NAME", help="default: the only one of the kind that the tool needs")
         rule = self.action("set", self.set)
         rule.add_argument("tool", metavar="TOOL")
-        rule.add_argument("--approval", choices=["always", "never"], required=True, help="whether each call needs one")
+        rule.add_argument(
+            "--approval",
+            choices=_OrAnExpression([ALWAYS, NEVER]),
+            metavar="always|never|EXPRESSION",
+            help="which calls need one; an expression reads arguments, target, agent and untrusted",
+        )
+        switch = rule.add_mutually_exclusive_group()
+        switch.add_argument("--enabled", action="store_const", const=True, help="turn it on")
+        switch.add_argument("--disabled", dest="enabled", action="store_const", const=False, help="turn it off")
+        rule.add_argument(
+            "--read-only", action=BooleanOptionalAction, help="it changes nothing, so a call may be repeated"
+        )
+        rule.add_argument(
+            "--trusted-source", action=BooleanOptionalAction, help="what it gives does not make an execution untrusted"
+        )
         call = self.action("call", self.call)
         call.add_argument("tool", metavar="TOOL")
         call.add_argument("target", metavar="TARGET", nargs="?")
@@ -34,10 +61,10 @@ class Command(Subcommands):
         call.add_argument("--approval", metavar="ID", type=UUID, help="for a risky tool")
         self.action("refresh", self.refresh).add_argument("connection", metavar="CONNECTION")
 
-    def list(self, agent: str | None, **_: Any) -> None:
+    def list(self, agent: str | None, search: str, **_: Any) -> None:
         """List the tools, with their policy and their targets."""
-        rows = [tool.as_json() for tool in direct.tools(self.actor(), agent)]
-        self.report_list(rows, ["name", "enabled", "risky", "agents", "roles", "targets"], empty="There are none.")
+        rows = [tool.as_json() for tool in direct.tools(self.actor(), agent, search)]
+        self.report_list(rows, ["name", "enabled", "approval", "agents", "roles", "targets"], empty="There are none.")
 
     def allow(self, tool: str, target: str, value: str, connection: str | None, **_: Any) -> None:
         """Let a tool act on a target, or redefine the target of this name."""
@@ -51,10 +78,22 @@ class Command(Subcommands):
         allowlists.disallow(self.actor(), tool, target)
         self.report({"tool": tool, "target": target}, f"{tool} may no longer act on {target}.")
 
-    def set(self, tool: str, approval: str, **_: Any) -> None:
-        """Say whether a tool's calls need an approval."""
-        rule = rules.set_approval(self.actor(), tool, needed=approval == "always")
-        self.report({"tool": tool, "risky": rule.risky}, f"{tool} needs {'an' if rule.risky else 'no'} approval.")
+    def set(self, tool: str, **options: Any) -> None:
+        """Change a tool's rule. What is left out stays as it is."""
+        given = {name: options[name] for name in _RULE if options[name] is not None}
+        if not given:
+            raise Invalid("say what to change: --approval, --enabled, --disabled, --read-only or --trusted-source")
+        actor = self.actor()
+        now = direct.response(actor, rules.change(actor, tool, parse(rules.RuleChange, jsonvalues.clean(given))))
+        needs = {ALWAYS: "an approval", NEVER: "no approval"}.get(now.approval, f"an approval when `{now.approval}`")
+        facts = {
+            f"{tool} needs {needs}.": True,
+            "It is turned off.": not now.enabled,
+            "It only reads.": now.read_only,
+            "What it gives is trusted.": now.trusted_source,
+        }
+        result = {"tool": tool, **now.model_dump(include={"risky", *_RULE})}
+        self.report(result, " ".join(fact for fact, holds in facts.items() if holds))
 
     def call(self, tool: str, arguments: str, approval: UUID | None, **options: Any) -> None:
         """Call a tool, under the Tool Policy."""
