@@ -4,6 +4,8 @@ A kind may use the network to prepare a connection, which no transaction may wai
 then committed if nobody else has changed the connection meanwhile.
 """
 
+import dataclasses
+import json
 import logging
 import time
 from collections.abc import Callable
@@ -24,6 +26,7 @@ from qadra.core.schemas import parse
 log = logging.getLogger(__name__)
 
 TEST_SECONDS = 60
+MAX_OPTIONS_BYTES = 1_000_000
 
 _COLUMNS = ("roles", "tables", "rate", "trusted_source")
 
@@ -44,6 +47,8 @@ class Draft:
     """Stores what the kind's `prepare` has read."""
     unstored: list[str]
     """The options that were given only to `prepare`."""
+    notes: tuple[str, ...] = ()
+    """What it drops that whoever asked for it may not expect."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +108,13 @@ def draft_new(actor: Actor, new: NewConnection, *, replace: bool = False) -> Dra
     kind = kinds.for_url(new.url, new.kind)
     values = {name: getattr(new, name) for name in ("url", "headers", "plain", *_COLUMNS)}
     oauth = OAuthClient(**dict(new.oauth)) if new.oauth else None
-    return _draft(actor, new.name, kind, before, new.options, oauth=oauth, is_trusted=actor.is_superuser, **values)
+    draft = _draft(actor, new.name, kind, before, new.options, oauth=oauth, is_trusted=actor.is_superuser, **values)
+    if before and before.kind != kind.name:
+        note = (
+            f'its kind is now "{kind.name}"; the one of the kind "{before.kind}" is removed, with what depended on it'
+        )
+        return dataclasses.replace(draft, notes=(note,))
+    return draft
 
 
 def draft_change(actor: Actor, name: str, changes: ConnectionChanges, *, is_review: bool = False) -> Draft:
@@ -119,7 +130,8 @@ def draft_change(actor: Actor, name: str, changes: ConnectionChanges, *, is_revi
     chosen = {key: value for key, value in (before.options or {}).items() if key in known} | changes.options
     is_trusted = kept.is_trusted and (before.is_trusted or not _keeps_an_address(before, oauth, chosen))
     values |= {"url": kept.url, "headers": headers, "plain": plain, "oauth": oauth, "is_trusted": is_trusted}
-    return _draft(actor, name, kind, before, chosen, **values)
+    draft = _draft(actor, name, kind, before, chosen, **values)
+    return dataclasses.replace(draft, notes=_dropped(before, draft.connection, changes))
 
 
 def commit(actor: Actor, draft: Draft) -> Connection:
@@ -169,6 +181,8 @@ def _draft(
     chosen = {key: value for key, value in chosen.items() if value is not None}
     parsed = parse(kind.options, chosen)
     stored_options = parsed.model_dump(mode="json", by_alias=True) or None
+    if len(json.dumps(stored_options)) > MAX_OPTIONS_BYTES:
+        raise Invalid(f"a connection's options may take {MAX_OPTIONS_BYTES:,} bytes at most")
     # One of another kind is removed, and not changed, so that its tools, allowlists and tokens go with it.
     base = before if before and before.kind in (kind.name, kinds.MODEL) else None
     connection = store.build(actor.tenant, name, base, kind=kind.name, options=stored_options, **values)
@@ -224,13 +238,31 @@ def _require_given_anew(before: Connection, changes: ConnectionChanges, after: C
             raise Invalid(f"{part} was stored as a secret; to declare it plain, give its value again")
 
 
+def _dropped(before: Connection, after: Connection, changes: ConnectionChanges) -> tuple[str, ...]:
+    """Say which secrets a change has dropped, unasked, because they were for another origin."""
+    if (old := _readable(before)) is None:
+        return ()
+    new, lost = store.credentials(after), []
+    if old.headers and not new.headers and "headers" not in changes.model_fields_set:
+        lost.append("headers")
+    if old.oauth and not new.oauth and "oauth" not in changes.model_fields_set:
+        lost.append("OAuth client")
+    if old.oauth and new.oauth and old.oauth.client_secret and not new.oauth.client_secret:
+        lost += [] if changes.oauth and "client_secret" in changes.oauth.model_fields_set else ["OAuth client secret"]
+    return (f"what was stored for the old address is dropped: the {' and the '.join(lost)}",) if lost else ()
+
+
+def _readable(connection: Connection) -> Credentials | None:
+    try:
+        return store.credentials(connection)
+    except UnreadableSecret:
+        return None
+
+
 def _keeps_an_address(before: Connection, oauth: OAuthClient | None, chosen: dict[str, Any]) -> bool:
     """Return whether a change keeps a token's or a document's URL. Whoever leaves one alone does not vouch for it."""
-    kind = kinds.of(before)
-    try:
-        earlier = store.credentials(before).oauth
-    except UnreadableSecret:
-        earlier = None
+    kind, stored = kinds.of(before), _readable(before)
+    earlier = stored and stored.oauth
     old = [*_document_urls(kind, before.options or {}), *([earlier.token_url] if earlier else [])]
     new = [*_document_urls(kind, chosen), *([oauth.token_url] if oauth else [])]
     return any(urls.same_service(one, other) for one in old for other in new)

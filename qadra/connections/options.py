@@ -21,7 +21,6 @@ MAX_DOCUMENT_BYTES = 64_000_000
 class Option:
     name: str
     """The name under which it is given and stored."""
-    attribute: str
     label: str
     help: str
     shape: Literal["switch", "value", "list", "document"]
@@ -78,7 +77,6 @@ def _described(attribute: str, field: FieldInfo) -> Option:
     default = None if field.is_required() else field.get_default(call_default_factory=True)
     return Option(
         name=name,
-        attribute=attribute,
         label=field.title or name.replace("_", " ").capitalize(),
         help=field.description or "",
         shape=shape,

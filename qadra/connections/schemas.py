@@ -38,7 +38,7 @@ class NewConnection(ConnectionChanges):
     """A connection of any kind but `model`."""
 
     name: str = Field(max_length=64)
-    kind: str = Field(max_length=100)
+    kind: str = Field(max_length=100, json_schema_extra={"not": {"const": "model"}})
 
 
 class ConnectionTestResult(ResponseModel):

@@ -26,7 +26,7 @@ def secret(response):
 
 
 def test_each_role_opens_only_its_own_pages(root, admin, operator, approver):
-    for who, allowed in ((root, PAGES), (admin, PAGES[2:]), (operator, PAGES[4:]), (approver, PAGES[4:])):
+    for who, allowed in ((root, PAGES), (admin, PAGES[1:]), (operator, PAGES[4:]), (approver, PAGES[4:])):
         browser = visit(who)
         statuses = {page: browser.get(f"/admin/{page}/").status_code for page in PAGES}
         assert statuses == {page: 200 if page in allowed else 403 for page in PAGES}

@@ -33,6 +33,9 @@ API = [
     ("POST", "/connections", ADMINS, lambda: {"name": unique(), "kind": "model", "provider": "openai"}),
     ("GET PATCH DELETE", "/connections/{model_name}", ADMINS),
     ("POST", "/connections/{model_name}/test", ADMINS),
+    ("POST", "/connections", ADMINS, lambda: {"name": unique(), "kind": "http", "url": "https://crm.invalid"}),
+    ("GET PATCH DELETE", "/connections/{connection_name}", ADMINS),
+    ("POST", "/connections/{connection_name}/test", ADMINS),
     ("GET", "/models", MEMBERS),
     ("PUT", "/models", ADMINS, {"default": None}),
     ("POST", "/files", MEMBERS, "a file"),
@@ -127,6 +130,7 @@ PAGES = [
     ("POST", "/knowledge/documents/{document}/delete/", OPERATORS),
     ("POST", "/approvals/{approval}/decide/", APPROVERS, {"decision": "approve"}),
     *(("POST", f"/admin/core/modelconnection/{action}/", ADMINS) for action in ("default", "test")),
+    ("POST", "/admin/core/connection/{connection}/test/", ADMINS),
     ("GET", "/chat/{conversation}/", OWNER),
     ("POST", "/chat/{conversation}/delete/", OWNER),
     ("GET", "/chat/{conversation}/messages/{message}/", OWNER),
@@ -134,7 +138,7 @@ PAGES = [
 # For each model: its record in the world, and who may see, add and delete.
 ADMIN = {
     "core/tenant": ("tenant", SUPERUSER, SUPERUSER, SUPERUSER),
-    "core/connection": ("connection", SUPERUSER, SUPERUSER, SUPERUSER),
+    "core/connection": ("connection", ADMINS, ADMINS, ADMINS),
     "core/modelconnection": ("model_connection", ADMINS, ADMINS, ADMINS),
     "core/member": ("member", ADMINS, ADMINS, ADMINS),
     "core/token": ("token", ADMINS, ADMINS, SUPERUSER),

@@ -146,8 +146,12 @@ class World:
         return tokens.create(self.owner.user.memberships.get())[0].id
 
     @cached_property
+    def connection_name(self):
+        return connections.save(self.owner.tenant, unique(), self.service_url, is_trusted=False).name
+
+    @cached_property
     def connection(self):
-        return connections.save(self.owner.tenant, unique(), self.service_url).id
+        return connections.named(self.owner.tenant.pk, self.connection_name).id
 
     @cached_property
     def model_name(self):

@@ -90,9 +90,7 @@ class Command(Subcommands):
             raise Invalid(f"{_MODEL_FLAGS[next(iter(model))]} is for --kind model")
         given |= shared | {"kind": defined.name, "tables": tables, "options": chosen, "oauth": oauth}
         draft = editing.draft_new(actor, parse(NewConnection, given), replace=True)
-        self._report_saved(editing.commit(actor, draft))
-        if draft.before and draft.before.kind != defined.name:
-            self.say(f'Its kind is now "{defined.name}". The one of the kind "{draft.before.kind}" was removed.')
+        self._report_saved(editing.commit(actor, draft), *draft.notes)
         if oauth and oauth.get("authorize_url"):
             self.say(f"To get its tokens, open {name} under Connections in the admin, and press Connect.")
 
@@ -127,8 +125,9 @@ class Command(Subcommands):
         self.report_list(rows, ["name", "kind", "address", "roles", "tables"], empty="No connections yet.")
         self._warn(*rows)
 
-    def _report_saved(self, connection: Connection) -> None:
-        self.report(row := _row(connection), f"Saved {connection.name}: {connection.address}")
+    def _report_saved(self, connection: Connection, *notes: str) -> None:
+        (row := _row(connection))["warnings"][:0] = notes
+        self.report(row, f"Saved {connection.name}: {connection.address}")
         self._warn(row)
 
     def _warn(self, *rows: dict[str, Any]) -> None:

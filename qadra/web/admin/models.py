@@ -25,9 +25,8 @@ from qadra.core.schemas import parse
 from qadra.llm import resolution, setup
 from qadra.llm.providers import PROVIDERS
 from qadra.web.admin_site.base import ServiceAdmin
-from qadra.web.admin_site.fields import HeadersField, RolesField
+from qadra.web.admin_site.fields import VERBATIM, HeadersField, RolesField
 
-_UNCHECKED = {"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}
 _HOSTED = ", ".join(provider.label for provider in PROVIDERS.values() if provider.is_hosted)
 _EXAMPLES = ", ".join(PROVIDERS[name].example_url for name in ("azure", "bedrock", "ollama"))
 
@@ -37,24 +36,24 @@ class ModelConnectionForm(forms.ModelForm):
     url = forms.CharField(
         label="URL",
         required=False,
-        widget=forms.TextInput(_UNCHECKED),
+        widget=forms.TextInput(VERBATIM),
         help_text=f"Not needed for {_HOSTED}. Others look like {_EXAMPLES}.",
     )
     key = forms.CharField(
         required=False,
         widget=forms.PasswordInput(
-            {**_UNCHECKED, "autocomplete": "new-password"}, render_value=True
+            {**VERBATIM, "autocomplete": "new-password"}, render_value=True
         ),  # only on a form that comes back
         help_text="It is stored encrypted, and never shown again.",
     )
     models = forms.CharField(
         required=False,
-        widget=forms.Textarea({**_UNCHECKED, "rows": 3}),
+        widget=forms.Textarea({**VERBATIM, "rows": 3}),
         help_text="The models to offer, one on each line, as the provider names them. For Azure, the deployments.",
     )
     prices = forms.CharField(
         required=False,
-        widget=forms.Textarea({**_UNCHECKED, "rows": 3}),
+        widget=forms.Textarea({**VERBATIM, "rows": 3}),
         help_text="US dollars for a million tokens in and out: “MODEL=2.50,10” on each line, or “2.50,10” for all. "
         "Empty: the list prices, where they are known.",
     )

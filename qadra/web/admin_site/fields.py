@@ -7,6 +7,9 @@ from django.utils.html import format_html
 from qadra.core.actors import check_roles
 from qadra.core.errors import Invalid
 
+VERBATIM = {"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}
+"""The attributes of a wide control whose text a browser must neither remember nor send to a spelling service."""
+
 
 class RolesField(forms.CharField):
     """A list of roles, typed with commas or spaces between them."""
@@ -30,9 +33,7 @@ class HeadersField(forms.CharField):
     def __init__(self) -> None:
         super().__init__(
             required=False,
-            widget=forms.Textarea(
-                {"class": "vLargeTextField", "rows": 3, "autocomplete": "off", "spellcheck": "false"}
-            ),
+            widget=forms.Textarea({**VERBATIM, "rows": 3}),
             help_text="One “Name: value” on each line. They are stored encrypted, and never shown again.",
         )
 

@@ -1,5 +1,6 @@
 """The admin site, which people enter by their role."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin
@@ -12,6 +13,7 @@ from django.urls import reverse
 from qadra.core import members
 from qadra.core.actors import APPROVER, BUILT_IN_ROLES, OPERATOR, Actor
 from qadra.core.errors import Forbidden
+from qadra.core.models import Tenant
 from qadra.web import pages
 
 
@@ -28,6 +30,12 @@ def actor_of(request: HttpRequest) -> Actor:
             raise
         tenant = members.tenant_named(members.DEFAULT_TENANT)
         return Actor(tenant=tenant, user=request.user, roles=frozenset(BUILT_IN_ROLES))
+
+
+def actor_in(request: HttpRequest, tenant: Tenant) -> Actor:
+    """Return who acts on a record of this tenant. A superuser is an admin of every tenant; others only of their own."""
+    actor = actor_of(request)
+    return replace(actor, tenant=tenant, roles=frozenset(BUILT_IN_ROLES)) if actor.is_superuser else actor
 
 
 class AdminSite(admin.AdminSite):

@@ -1,16 +1,20 @@
 """Connections, and the tenant's default model."""
 
-from typing import Literal
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Literal
 
 from drf_spectacular.utils import extend_schema
-from pydantic import Field
+from pydantic import Field, RootModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from qadra import connections
-from qadra.connections import editing
-from qadra.core import db
-from qadra.core.actors import ADMIN
+from qadra.connections import access, editing, kinds
+from qadra.connections.schemas import ConnectionChanges, ConnectionTestResult, NewConnection
+from qadra.core.actors import ADMIN, Actor
+from qadra.core.encryption import UnreadableSecret
+from qadra.core.errors import Invalid
 from qadra.core.models import Connection
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 from qadra.llm import resolution, setup
@@ -23,8 +27,8 @@ class ConnectionResponse(ResponseModel):
     kind: str
 
 
-class NewConnection(setup.NewModelConnection):
-    kind: Literal["model"] = Field(description="The system administrator adds the other kinds.")
+class NewModel(setup.NewModelConnection):
+    kind: Literal["model"]
 
 
 class ModelConnectionResponse(ResponseModel):
@@ -43,8 +47,58 @@ class ModelConnectionResponse(ResponseModel):
         return cls(**shown, **dict(resolution.options_of(connection)), warnings=connections.warnings(connection))
 
 
+class OAuthResponse(ResponseModel):
+    token_url: str
+    client_id: str
+    scope: str
+    authorize_url: str
+
+
+class ConnectionDetail(ResponseModel):
+    """A connection of any kind but `model`."""
+
+    name: str
+    kind: str
+    address: str = Field(description="What may be shown of its URL. Its secrets are never shown.")
+    roles: list[str]
+    tables: list[str]
+    options: dict[str, Any]
+    rate: str
+    trusted_source: bool
+    may_edit: bool = Field(description="If not, `plain`, `oauth` and `warnings` are empty.")
+    plain: list[str]
+    oauth: OAuthResponse | None
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, actor: Actor, connection: Connection, notes: Sequence[str] = ()) -> "ConnectionDetail":
+        names = ("name", "kind", "address", "roles", "tables", "rate", "trusted_source")
+        shown = {name: getattr(connection, name) for name in names} | {"plain": [], "oauth": None, "warnings": []}
+        if may_edit := access.may_edit(actor, connection):
+            shown["warnings"] = [*notes, *connections.warnings(connection)]
+            with suppress(UnreadableSecret):
+                shown |= {
+                    "plain": connections.plain_names(connection),
+                    "oauth": connections.credentials(connection).oauth,
+                }
+        return cls(**shown, options=connection.options or {}, may_edit=may_edit)
+
+
+# These only describe the routes. The connection's kind says which of the two forms a request or a response has.
+class AnyNewConnection(RootModel[NewConnection | NewModel]): ...
+
+
+class AnyConnectionChanges(RootModel[ConnectionChanges | setup.ModelConnectionChanges]): ...
+
+
+class AnyConnection(RootModel[ConnectionDetail | ModelConnectionResponse]): ...
+
+
+class AnyTestResult(RootModel[ConnectionTestResult | setup.TestResult]): ...
+
+
 class TestRequest(StrictRequestModel):
-    model: setup.ModelName | None = Field(None, description="By default, the first that the connection lists.")
+    model: setup.ModelName | None = Field(None, description="Of a model connection. By default, the first it lists.")
 
 
 class ConnectionListView(BaseView):
@@ -54,28 +108,32 @@ class ConnectionListView(BaseView):
         usable = (row for row in self.page(self.actor.tenant.connections.all()) if connections.may_use(self.actor, row))
         return self.listing([ConnectionResponse.model_validate(row) for row in usable])
 
-    @extend_schema(request=NewConnection, responses={201: ModelConnectionResponse})
+    @extend_schema(request=AnyNewConnection, responses={201: AnyConnection})
     def post(self, request: Request) -> Response:
-        """Add a model. Unless you are the system administrator, its address must be a public one."""
-        self.actor.require(ADMIN, to="add a model")
-        return reply(ModelConnectionResponse.of(setup.add(self.actor, self.body(NewConnection))), 201)
+        """Add a connection. Unless you are the system administrator, its addresses must be public ones."""
+        self.actor.require(ADMIN, to="add a connection")
+        if dict(request.data).get("kind") == kinds.MODEL:
+            return reply(ModelConnectionResponse.of(setup.add(self.actor, self.body(NewModel))), 201)
+        return reply(ConnectionDetail.of(self.actor, editing.add(self.actor, self.body(NewConnection))), 201)
 
 
 class ConnectionDetailView(BaseView):
-    @extend_schema(operation_id="connections_detail", responses=ModelConnectionResponse)
+    @extend_schema(operation_id="connections_detail", responses=AnyConnection)
     def get(self, request: Request, name: str) -> Response:
-        """A model connection, for admins."""
-        self.actor.require(ADMIN, to="see a model connection")
-        found = resolution.model_connections(self.actor.tenant.pk).filter(name=name)
-        return reply(ModelConnectionResponse.of(db.one(found, "model connection")))
+        """A connection's settings, for admins."""
+        self.actor.require(ADMIN, to="see a connection's settings")
+        if (connection := connections.named(self.actor.tenant.pk, name)).kind == kinds.MODEL:
+            return reply(ModelConnectionResponse.of(connection))
+        return reply(ConnectionDetail.of(self.actor, connection))
 
-    @extend_schema(request=setup.ModelConnectionChanges, responses=ModelConnectionResponse)
+    @extend_schema(request=AnyConnectionChanges, responses=AnyConnection)
     def patch(self, request: Request, name: str) -> Response:
-        """Change a model connection. Only the system administrator can change one that they added."""
-        setup.editable(self.actor, name)
-        return reply(
-            ModelConnectionResponse.of(setup.change(self.actor, name, self.body(setup.ModelConnectionChanges)))
-        )
+        """Change a connection, but not its name or kind. Only the system administrator can change one of theirs."""
+        if access.editable(self.actor, name).kind == kinds.MODEL:
+            changed = setup.change(self.actor, name, self.body(setup.ModelConnectionChanges))
+            return reply(ModelConnectionResponse.of(changed))
+        draft = editing.draft_change(self.actor, name, self.body(ConnectionChanges))
+        return reply(ConnectionDetail.of(self.actor, editing.commit(self.actor, draft), draft.notes))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, name: str) -> Response:
@@ -84,13 +142,16 @@ class ConnectionDetailView(BaseView):
 
 
 class ConnectionTestView(BaseView):
-    @extend_schema(request=TestRequest, responses=setup.TestResult)
+    @extend_schema(request=TestRequest, responses=AnyTestResult)
     def post(self, request: Request, name: str) -> Response:
-        """Ask one of a connection's models for a word. 502 with the cause if it fails."""
-        self.actor.require(ADMIN, to="test a model")
-        db.one(resolution.model_connections(self.actor.tenant.pk).filter(name=name), "model connection")
-        model = self.body(TestRequest).model
-        return reply(setup.test(self.actor, f"{name}:{model}" if model else name))
+        """Try a connection, or ask one of its models for a word. 502 with the cause if it fails."""
+        self.actor.require(ADMIN, to="test a connection")
+        connection, model = connections.named(self.actor.tenant.pk, name), self.body(TestRequest).model
+        if connection.kind == kinds.MODEL:
+            return reply(setup.test(self.actor, f"{name}:{model}" if model else name))
+        if model:
+            raise Invalid(f'"model" is for a model, and the connection "{name}" is of the kind "{connection.kind}"')
+        return reply(editing.test(self.actor, name))
 
 
 class ModelsView(BaseView):
