@@ -60,7 +60,7 @@ def test_the_command_adds_a_model_that_a_running_worker_uses_at_its_own_prices(o
         ({"url": "http://[::ffff:127.0.0.1]:1"}, "only the system administrator"),
         ({"key": "Bearer abc"}, "without “Bearer”"),
         ({"prices": {"*": {"input": -1, "output": 1}}}, "prices.*.input"),
-        ({"kind": "database"}, "kind"),
+        ({"kind": "database"}, '"provider" is not a field here'),
     ],
 )
 def test_a_bad_connection_is_refused_with_its_cause(admin, fields, cause):
