@@ -1,6 +1,7 @@
 import django.db.models.deletion
-import qadra.core.db
 from django.db import migrations, models
+
+import qadra.core.db
 
 
 class Migration(migrations.Migration):

@@ -28,6 +28,8 @@ class Docker(StandIn):
         super().__exit__(*exception)
 
     def respond(self, request):
+        if request.path == "/version":
+            return Reply({"Version": "27.3.1", "ApiVersion": "1.47"})
         given, action = re.fullmatch(r"/containers/([^/]+)/(\w+)", request.path).groups()
         name = next((name for name in ("checkout", "console") if given == name or id_of(name).startswith(given)), None)
         if name is None:

@@ -7,6 +7,7 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from starlette.datastructures import Headers
 from starlette.responses import Response
 
 from tests.services import eventually
@@ -15,7 +16,8 @@ TOKEN = "token-of-the-tracker"
 
 
 class Tracker:
-    def __init__(self, path="/mcp"):
+    def __init__(self, path="/mcp", accepts=lambda authorization: authorization == f"Bearer {TOKEN}"):
+        self.accepts = accepts
         self.closed, self.server = [], MCPServer("tracker", log_level="WARNING")
         self.keys = []
         self._socket, self._path = socket.create_server(("127.0.0.1", 0)), path
@@ -39,7 +41,7 @@ class Tracker:
 
         async def guarded(scope, receive, send):
             self.keys += [value for name, value in scope.get("headers", ()) if name == b"idempotency-key"]
-            is_known = scope["type"] != "http" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]
+            is_known = scope["type"] != "http" or self.accepts(Headers(scope=scope).get("authorization", ""))
             await (app if is_known else Response(status_code=401))(scope, receive, send)
 
         self._web = uvicorn.Server(uvicorn.Config(guarded, log_config=None, ws="none"))

@@ -7,6 +7,8 @@ import pytest
 from agents.tools import policy, registry
 from agents.tools.contract import Call, Target
 from agents.tools.permits import Permit
+from qadra.connections import kinds
+from qadra.connections.client import ConnectionClient
 from qadra.core import encryption, eventloop
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
@@ -17,6 +19,11 @@ def at(url, value="", *, name="shop", headers=None, tables=()):
     """A target behind a connection that is never saved."""
     secret = encryption.encrypt(json.dumps({"url": url, "headers": headers or {}}))
     return Target(name=name, value=value, connection=Connection(name=name, secret=secret, tables=list(tables)))
+
+
+def tried(kind, target):
+    """What the test of this kind of connection says of a target's."""
+    return eventloop.submit(kinds.named(kind).test(ConnectionClient(target.connection))).result()
 
 
 def start(name, target=None, **arguments):

@@ -4,9 +4,10 @@ from uuid import uuid4
 
 import pytest
 
+from agents.tools.contract import ToolError
 from tests.services import eventually
 from tests.standins.kubelet import Kubelet
-from tests.tools.bare import at, fault, use
+from tests.tools.bare import at, fault, tried, use
 from tests.tools.cluster import ApiServer, Etcd
 
 RBAC = "rbac.authorization.k8s.io"
@@ -159,6 +160,12 @@ def test_a_part_that_is_forbidden_leaves_the_rest_of_the_reading(cluster):
 def test_a_cluster_with_an_unknown_certificate_is_refused(shop, cluster):
     untrusted = at(cluster.url, shop.checkout.value, headers={"Authorization": "Bearer token-of-qadra"})
     assert "certificate" in fault("kubernetes_read", untrusted).message
+
+
+def test_a_connections_test_passes_only_with_an_account(shop, cluster):
+    assert tried("kubernetes", shop.checkout).startswith("Kubernetes v1.")
+    with pytest.raises(ToolError, match=r"answered 40[13]"):
+        tried("kubernetes", at(f"{cluster.url}?ca={cluster.certificate}"))
 
 
 def test_a_deployment_is_restarted_unless_it_is_paused(shop, cluster):

@@ -5,13 +5,13 @@ import time
 
 import pytest
 
-from agents.tools.contract import Target
+from agents.tools.contract import Target, ToolError
 from qadra import connections
 from qadra.core.errors import Invalid
 from tests.services import eventually
 from tests.standins.base import Reply
 from tests.standins.docker import Docker, DockerOnASocket, id_of
-from tests.tools.bare import at, fault, use
+from tests.tools.bare import at, fault, tried, use
 from tests.tools.conftest import allow, approved, call, tenant
 from tests.tools.servers import Prometheus
 
@@ -98,10 +98,13 @@ def test_queries_run_on_a_real_prometheus(service):
         assert use("prometheus_query", latency, minutes=43_200)["series"][0]["last"] == 10
         assert use("prometheus_query", at(server.url, "latency * 0 / 0"))["series"][0]["last"] is None
         assert "store is down" in use("prometheus_query", latency)["warnings"][0]
+        assert tried("prometheus", latency) == "Prometheus answered a query."
         assert "parse error" in fault("prometheus_query", at(server.url, "sum(")).message
     finally:
         server.remove()
     assert "not as Prometheus does" in fault("prometheus_query", at(service.url, "latency")).message
+    with pytest.raises(ToolError, match="not as Prometheus does"):
+        tried("prometheus", at(service.url))
 
 
 @pytest.mark.parametrize("container", ["checkout", "console"])

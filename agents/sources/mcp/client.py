@@ -11,8 +11,10 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agents.sources.mcp.transport import Transport
 from agents.tools.contract import OutcomeUnknown, ToolError
-from qadra import connections
+from qadra.connections import Scrubber, oauth
+from qadra.connections.client import ConnectionClient
 from qadra.core import json_schema, jsonvalues
+from qadra.core.errors import QadraError
 from qadra.core.models import Connection
 
 log = logging.getLogger("qadra.mcp")
@@ -26,18 +28,18 @@ T = TypeVar("T")
 _NEVER_RAN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
-async def list_tools(connection: Connection) -> list[dict[str, Any]]:
+async def list_tools(service: ConnectionClient) -> list[dict[str, Any]]:
     async def every_page(client: Client) -> list[types.Tool]:
         found = (page := await client.list_tools()).tools
         while page.next_cursor and len(found) <= MAX_TOOLS:
             found = found + (page := await client.list_tools(cursor=page.next_cursor)).tools
         return found
 
-    found = await _with_session(connection, every_page, may_act=False)
+    connection, found = service.connection, await _with_session(service, every_page)
     if len(found) > MAX_TOOLS:
         raise ToolError(f'"{connection}" offers more than {MAX_TOOLS} tools')
     valid = (tool for tool in found if _has_valid_schema(tool, connection))
-    scrubber = _scrubber(connection)
+    scrubber = Scrubber(service.credentials)
     listed = [
         # A tool is called by its name, so that stays as it is.
         {
@@ -52,47 +54,52 @@ async def list_tools(connection: Connection) -> list[dict[str, Any]]:
 
 async def call_tool(connection: Connection, name: str, arguments: dict[str, Any], idempotency_key: UUID | None) -> Any:
     """Call a tool, and return its structured result if it has one, and otherwise `{text}`."""
-    key = str(idempotency_key) if idempotency_key else None
-    result = await _with_session(connection, lambda client: client.call_tool(name, arguments), may_act=True, key=key)
-    scrubber = _scrubber(connection)
+    service, key = ConnectionClient(connection), str(idempotency_key) if idempotency_key else None
+    result = await _with_session(service, lambda client: client.call_tool(name, arguments), key)
+    scrubber = Scrubber(service.credentials)
     text = "\n".join(scrubber.document(_as_text(block)) for block in result.content)
     if result.is_error:
         raise ToolError(f'"{connection}" answered: {text[:2000]}')
     return {"text": text} if result.structured_content is None else scrubber.value(result.structured_content)
 
 
-async def _with_session(
-    connection: Connection, use: Callable[[Client], Awaitable[T]], *, may_act: bool, key: str | None = None
-) -> T:
-    credentials, transport, was_sent = connections.credentials(connection), Transport(key), False
-    statuses = transport.statuses
+async def _with_session(service: ConnectionClient, use: Callable[[Client], Awaitable[T]], key: str | None = None) -> T:
+    try:
+        credentials = await service.authorized()
+    except oauth.OAuthError as error:
+        raise _refused(error) from None
+    transport = Transport(service, key)
     results: list[T] = []
     try:
         async with (
             httpx2.AsyncClient(headers=credentials.headers, transport=transport, trust_env=False) as session,
             Client(streamable_http_client(credentials.url, http_client=session)) as client,
         ):
-            was_sent = may_act
             results.append(await use(client))
     except Exception as raised:
-        if results:
-            return results[0]  # only closing the session failed
-        error: BaseException = raised
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, httpx2.ConnectError) and not statuses:
-            raise ToolError(f'cannot connect to the MCP server "{connection}" at {connection.address}') from None
-        cause = error.message if isinstance(error, MCPError | ToolError | jsonvalues.TooLarge) else type(error).__name__
-        if not was_sent and statuses and statuses[-1] >= 300:
-            cause = f"it answered with the status {statuses[-1]}"
-        never_ran = isinstance(error, MCPError) and error.code in _NEVER_RAN
-        kind = OutcomeUnknown if was_sent and not never_ran else ToolError
-        raise kind(f'the MCP server "{connection}" failed: {_scrubber(connection).text(cause)[:500]}') from None
+        if not results:  # or else only closing the session failed
+            raise _failure(service, transport, raised) from None
     return results[0]
 
 
-def _scrubber(connection: Connection) -> connections.Scrubber:
-    return connections.Scrubber(connections.credentials(connection))
+def _failure(service: ConnectionClient, transport: Transport, error: BaseException) -> ToolError:
+    connection, statuses, was_sent = service.connection, transport.statuses, transport.calls > 0
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if transport.refusal and not was_sent:
+        return _refused(transport.refusal)
+    if isinstance(error, httpx2.ConnectError) and not statuses:
+        return ToolError(f'cannot connect to the MCP server "{connection}" at {connection.address}')
+    cause = error.message if isinstance(error, MCPError | QadraError) else type(error).__name__
+    if not was_sent and statuses and statuses[-1] >= 300:
+        cause = f"it answered with the status {statuses[-1]}"
+    never_ran = isinstance(error, MCPError) and error.code in _NEVER_RAN
+    kind = OutcomeUnknown if was_sent and not never_ran else ToolError
+    return kind(f'the MCP server "{connection}" failed: {service.scrub(cause)[:500]}')
+
+
+def _refused(error: QadraError) -> ToolError:
+    return ToolError(error.message, code=error.code, retry_at=error.retry_at)
 
 
 def _has_valid_schema(tool: types.Tool, connection: Connection) -> bool:

@@ -20,6 +20,8 @@ from agents.tools import registry
 from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
 from qadra.connections import kinds
+from qadra.connections.client import ConnectionClient
+from qadra.connections.oauth import grants
 from qadra.core import audit, db, eventloop, periodic, preloading
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
@@ -36,6 +38,7 @@ def register() -> None:
     kinds.register(MCP)
     registry.add_source(tenant_tools)
     connections.saved.connect(on_saved)
+    grants.connected.connect(on_saved)
     periodic.add(refresh_due, every=30)
     preloading.add(preload)
 
@@ -57,9 +60,10 @@ def refresh(connection: Connection) -> list[str]:
     """List a server's tools now, and return their names. A tool that is new or has changed becomes risky again."""
     from agents.sources.mcp import client
 
+    service = ConnectionClient(connection)
     db.release()
     try:
-        tools = eventloop.submit(asyncio.wait_for(client.list_tools(connection), LISTING_SECONDS)).result()
+        tools = eventloop.submit(asyncio.wait_for(client.list_tools(service), LISTING_SECONDS)).result()
     except TimeoutError:
         raise ToolError(f'the MCP server "{connection}" listed no tools within {LISTING_SECONDS} s') from None
     with db.writing():
@@ -75,7 +79,7 @@ def refresh(connection: Connection) -> list[str]:
 
 
 def on_saved(connection: Connection, **_: Any) -> None:
-    """List a saved connection's tools. Inside a transaction no request may go out, so a worker does it later."""
+    """List the tools of a connection that was saved or connected. Inside a transaction, leave it to a worker."""
     if connection.kind != MCP.name:
         return
     with db.writing():

@@ -6,6 +6,7 @@ from typing import Any
 from agents.sources.ops import endpoints, logs
 from agents.sources.ops.endpoints import Endpoint, optional
 from agents.tools.contract import Target, ToolError
+from qadra.connections.client import ConnectionClient
 
 STOP_SECONDS = 10
 
@@ -35,6 +36,11 @@ async def restart(target: Target) -> dict[str, Any]:
         container = await _inspect(engine, target.value)
         await engine.send("POST", f"/containers/{container['Id']}/restart", params={"t": STOP_SECONDS})
     return {"restarted": target.value, "id": container["Id"][:12]}
+
+
+async def test(client: ConnectionClient) -> str:
+    async with endpoints.connect(client.connection) as engine:
+        return f"Docker {await engine.version('Version')} answered."
 
 
 async def _inspect(engine: Endpoint, name: str) -> dict[str, Any]:

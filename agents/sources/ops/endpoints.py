@@ -16,9 +16,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from yarl import URL
 
+from agents.sources.ops import kinds
 from agents.tools.contract import OutcomeUnknown, ToolError
 from qadra import connections
 from qadra.connections import http
+from qadra.connections.client import ConnectionClient
 from qadra.core.jsonvalues import TooLarge
 from qadra.core.models import Connection
 
@@ -30,7 +32,8 @@ class Endpoint:
     name: str
     base: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
-    client: http.Client
+    service: ConnectionClient
+    pool: http.Client
     scrubber: connections.Scrubber
 
     async def json(self, path: str, **query: str | int) -> Any:
@@ -38,6 +41,13 @@ class Endpoint:
             return json.loads(await self.send("GET", path, params=query))
         except ValueError:
             raise ToolError(f'"{self.name}" did not answer with JSON') from None
+
+    async def version(self, field: str) -> str:
+        """Return this field of the reply to `/version`."""
+        answer = await self.json("/version")
+        if not (isinstance(answer, dict) and isinstance(answer.get(field), str)):
+            raise ToolError(f'"{self.name}" gave no version, so it is not the API that its kind expects')
+        return str(answer[field])
 
     async def send(
         self,
@@ -52,9 +62,12 @@ class Endpoint:
         """Send a request, and return the reply's body without the connection's secrets. `unpack` strips any framing."""
         url = URL(self.base + path).with_query(params)
         try:
-            reply = await self.client.exchange(method, url, self.headers | (headers or {}), body, MAX_BYTES)
+            with self.service.explaining_refusals():
+                reply = await self.pool.exchange(method, url, self.headers | (headers or {}), body, MAX_BYTES)
         except TooLarge:
             raise ToolError(f'the reply from "{self.name}" is larger than {MAX_BYTES:,} bytes') from None
+        except http.PrivateAddress as error:
+            raise ToolError(error.message) from None
         except http.ConnectFailed as error:
             raise ToolError(f'cannot connect to "{self.name}": {error.cause}') from None
         except http.NoReply as error:
@@ -70,23 +83,25 @@ class Endpoint:
 @asynccontextmanager
 async def connect(connection: Connection | None) -> AsyncIterator[Endpoint]:
     assert connection
-    credentials = connections.credentials(connection)
+    service = ConnectionClient(connection)
+    credentials = service.credentials
     url, headers = urlsplit(credentials.url), dict(credentials.headers)
     files = dict(parse_qsl(url.query))
+    if not files.keys().isdisjoint(kinds.FILES):
+        service.require_trusted("a file")
     try:
         if "token_file" in files:  # read at each call, as Kubernetes rotates it
-            headers["Authorization"] = f"Bearer {_token(files['token_file'])}"
-        tls = _tls(files) if url.scheme == "https" else True
+            headers["Authorization"] = f"Bearer {await asyncio.to_thread(_token, files['token_file'])}"
+        tls = await asyncio.to_thread(_tls, files) if url.scheme == "https" else True
     except OSError as error:
         raise ToolError(f'the connection "{connection}" names a file that cannot be used: {error}') from None
     socket = url.path if url.scheme == "unix" else ""
     if socket and sys.platform == "win32":
         raise ToolError(f'the connection "{connection}" names a Unix socket, which Windows lacks; use an https:// URL')
     base = "http://localhost" if socket else f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
-    async with aclosing(http.Client(None, unix_socket=socket, tls=tls, connect_seconds=10)) as client:
-        yield Endpoint(
-            connection.name, base, headers, client, connections.Scrubber(replace(credentials, headers=headers))
-        )
+    scrubber = connections.Scrubber(replace(credentials, headers=headers))
+    async with aclosing(service.open_pool(unix_socket=socket, tls=tls)) as pool:
+        yield Endpoint(connection.name, base, headers, service, pool, scrubber)
 
 
 async def optional(part: Awaitable[Any]) -> Any:

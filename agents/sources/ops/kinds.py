@@ -1,12 +1,15 @@
 """The kinds of connection that the Ops tools use."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib import import_module
 from urllib.parse import urlsplit
 
-from qadra.connections import http_kind
+from qadra.connections.client import ConnectionClient
 from qadra.connections.kinds import ConnectionKind
 from qadra.core.errors import Invalid
 
-_FILES = ("ca", "cert", "key", "token_file")
+FILES = ("ca", "cert", "key", "token_file")
 
 
 def _check_docker_url(url: str) -> str:
@@ -17,11 +20,20 @@ def _check_docker_url(url: str) -> str:
     return url
 
 
+def _test_in(module: str) -> Callable[[ConnectionClient], Awaitable[str]]:
+    """Return a kind's `test`, which imports its module at the first call, as aiohttp is slow to import."""
+
+    async def test(client: ConnectionClient) -> str:
+        return str(await (await asyncio.to_thread(import_module, f"{__package__}.{module}")).test(client))
+
+    return test
+
+
 PROMETHEUS = ConnectionKind(
     name="prometheus",
     label="Prometheus",
     example_url="https://prometheus.example",
-    test=http_kind.test,
+    test=_test_in("prometheus"),
     http_refusal=None,
 )
 DOCKER = ConnectionKind(
@@ -29,8 +41,13 @@ DOCKER = ConnectionKind(
     label="Docker",
     example_url="unix:///var/run/docker.sock",
     check_url=_check_docker_url,
-    file_parameters=_FILES,
+    file_parameters=FILES,
+    test=_test_in("docker"),
 )
 KUBERNETES = ConnectionKind(
-    name="kubernetes", label="Kubernetes", example_url="https://cluster.example:6443", file_parameters=_FILES
+    name="kubernetes",
+    label="Kubernetes",
+    example_url="https://cluster.example:6443",
+    file_parameters=FILES,
+    test=_test_in("kubernetes"),
 )

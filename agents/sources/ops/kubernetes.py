@@ -8,6 +8,7 @@ from typing import Any
 from agents.sources.ops import endpoints, logs
 from agents.sources.ops.endpoints import Endpoint, optional
 from agents.tools.contract import Target, ToolError
+from qadra.connections.client import ConnectionClient
 
 MAX_PODS = 10
 MAX_EVENTS = 10
@@ -58,6 +59,14 @@ async def restart(target: Target) -> dict[str, Any]:
         headers = {"Content-Type": "application/strategic-merge-patch+json"}
         await cluster.send("PATCH", _path(target), body=json.dumps(patch).encode(), headers=headers)
     return {"restarted": target.value, "at": now}
+
+
+async def test(client: ConnectionClient) -> str:
+    """Ask for the version, which is often open to anyone, and for a list that any account may read and nobody else."""
+    async with endpoints.connect(client.connection) as cluster:
+        version = await cluster.version("gitVersion")
+        await cluster.json("/apis/apps/v1")
+    return f"Kubernetes {version} answered."
 
 
 def _path(target: Target) -> str:

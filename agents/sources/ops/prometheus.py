@@ -3,12 +3,13 @@
 import json
 import math
 import time
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
 from agents.tools.contract import Target, ToolError
-from qadra import connections
 from qadra.connections import http
+from qadra.connections.client import ConnectionClient
 from qadra.core.errors import QadraError
 
 STEPS = 60
@@ -22,7 +23,7 @@ async def query(target: Target, minutes: int) -> dict[str, Any]:
     span = {"start": f"{end - minutes * 60:.3f}", "end": f"{end:.3f}", "step": f"{minutes * 60 / STEPS:g}"}
     request = http.Request(url="api/v1/query_range", query=[("query", target.value), *span.items(), ("timeout", "30s")])
     try:
-        reply = await http.send(request, max_bytes=MAX_BYTES, credentials=connections.credentials(target.connection))
+        reply = await ConnectionClient(target.connection).send(request, max_bytes=MAX_BYTES)
         answer = json.loads(reply.body)
         if answer["status"] != "success":
             raise ToolError(f"Prometheus answered: {answer['error']}")
@@ -39,6 +40,15 @@ async def query(target: Target, minutes: int) -> dict[str, Any]:
         "omitted": len(series[MAX_SERIES:]),
         "warnings": answer.get("warnings", []),
     }
+
+
+async def test(client: ConnectionClient) -> str:
+    """Run a query of a constant, which servers that only speak Prometheus's query API answer too."""
+    reply = await client.send(http.Request(url="api/v1/query", query=[("query", "1")]), max_bytes=MAX_BYTES)
+    with suppress(ValueError, KeyError, TypeError):
+        if json.loads(reply.body)["status"] == "success":
+            return "Prometheus answered a query."
+    raise ToolError(f"it answered {reply.status}, and not as Prometheus does")
 
 
 def _summary(series: dict[str, Any]) -> dict[str, Any]:
