@@ -2,6 +2,8 @@
 
 import socket
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
@@ -40,7 +42,7 @@ class ConnectionClient:
         """Send an HTTP request, whose URL may be relative to the connection's. Await it on the shared event loop."""
         await turns.wait(self.connection)
         reply = await self._send(request, max_bytes, sent := await self.authorized())
-        if reply.status == 401 and self._tokens:
+        if self._tokens and self._refuses_the_token(request, reply):
             renewed = await self.authorized(refused=sent)
             await turns.wait(self.connection)
             return await self._send(request, max_bytes, renewed)
@@ -49,10 +51,28 @@ class ConnectionClient:
     async def _send(self, request: "Request", max_bytes: int, credentials: Credentials) -> "Reply":
         from qadra.connections import http  # aiohttp is slow to import
 
-        try:
+        with self.explaining_refusals():
             return await http.send(request, max_bytes=max_bytes, credentials=credentials)
+
+    def _refuses_the_token(self, request: "Request", reply: "Reply") -> bool:
+        """Return whether a reply is a 401 for the token. A write that was redirected first may have been made."""
+        from qadra.connections import http
+
+        if reply.status != 401:
+            return False
+        asked = self.scrub(str(http.resolve(request, self.credentials).with_user(None)))
+        is_read = request.method in ("GET", "HEAD")
+        return reply.url == asked or (is_read and urls.same_service(reply.url, asked))
+
+    @contextmanager
+    def explaining_refusals(self) -> Iterator[None]:
+        """Reword a refused address for a tenant's admin. The usual advice, to add a connection, is no help to them."""
+        from qadra.connections import http
+
+        try:
+            yield
         except http.PrivateAddress as error:
-            if not credentials.is_trusted:  # its own advice is to add a connection
+            if not self.credentials.is_trusted:
                 error.message = addresses.only_for_the_administrator(error.host)
             raise
 

@@ -23,10 +23,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
 from qadra import connections
+from qadra.connections import access
 from qadra.connections.oauth import grants, tokens
 from qadra.core import db, encryption
-from qadra.core.actors import ADMIN, BUILT_IN_ROLES, Actor
-from qadra.core.errors import Forbidden, Invalid, QadraError
+from qadra.core.actors import BUILT_IN_ROLES, Actor
+from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection
 from qadra.web import pages
 from qadra.web.admin_site.site import actor_of, is_superuser
@@ -50,7 +51,7 @@ def panel(request: HttpRequest, connection: Connection) -> str:
         "has_lapsed": stored and (stored.row.is_revoked or not (stored.tokens.refresh or stored.tokens.is_valid)),
         "needs_person": bool(credentials.oauth.authorize_url),
         "redirect_uri": _redirect_uri(request, connection),
-        "may_edit": _may_edit(_actor_at(request, connection), connection),
+        "may_edit": access.may_edit(_actor_at(request, connection), connection),
     }
     return render_to_string("oauth/panel.html", context)
 
@@ -111,14 +112,7 @@ def _editable(request: HttpRequest, **lookup: Any) -> tuple[Actor, Connection]:
     rows = Connection.objects.select_related("tenant").filter(**lookup)
     connection = db.one(rows if is_superuser(request) else rows.filter(tenant=actor_of(request).tenant), "connection")
     actor = _actor_at(request, connection)
-    actor.require(ADMIN, to="connect a connection")
-    if not _may_edit(actor, connection):
-        raise Forbidden(f'only the system administrator, who added the connection "{connection}", can change it')
-    return actor, connection
-
-
-def _may_edit(actor: Actor, connection: Connection) -> bool:
-    return actor.holds(ADMIN) and (actor.is_superuser or not connection.is_trusted)
+    return actor, access.editable(actor, connection.name)
 
 
 def _actor_at(request: HttpRequest, connection: Connection) -> Actor:

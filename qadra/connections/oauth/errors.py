@@ -1,5 +1,6 @@
 """Why a connection has no token. In each case the service has not acted on the call."""
 
+from qadra.connections.transient import Unreachable
 from qadra.core.errors import QadraError
 
 
@@ -10,7 +11,7 @@ class OAuthError(QadraError):
     status = 502
 
 
-class ProviderUnavailable(OAuthError):
+class ProviderUnavailable(OAuthError, Unreachable):
     """The provider could not be reached, or was too busy. It may give a token later."""
 
     code = "oauth_unavailable"

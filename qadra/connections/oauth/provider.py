@@ -21,7 +21,8 @@ from qadra.core import eventloop, jsonvalues
 from qadra.core.errors import Invalid
 
 MAX_BYTES = 1_000_000
-RENEW_EARLY_SECONDS = 60
+RENEW_EARLY_SECONDS, RENEW_EARLY_SHARE = 60, 0.25
+"""A token is renewed this long before it expires, but no earlier than with this share of its life left."""
 
 _BASIC, _POST, _RAW_BASIC, _PUBLIC = "client_secret_basic", "client_secret_post", "unencoded_basic", "none"
 _OF_THE_FORM = ("audience", "resource")
@@ -128,7 +129,7 @@ class TokenEndpoint:
         tokens = Tokens(binding=old.binding, access=access, refresh=refresh, previous=old.access, method=method)
         with suppress(KeyError, TypeError, ValueError, OverflowError):
             if 0 < (seconds := float(fields["expires_in"])) < math.inf:
-                early = min(RENEW_EARLY_SECONDS, seconds / 4)
+                early = min(RENEW_EARLY_SECONDS, seconds * RENEW_EARLY_SHARE)
                 return replace(tokens, expires_at=asked_at + seconds, renew_at=asked_at + seconds - early)
         return tokens
 
