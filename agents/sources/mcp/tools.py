@@ -14,9 +14,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.models.mcp import McpListing
-from agents.models.tools import ToolRule
 from agents.sources.mcp.kind import MCP
-from agents.tools import registry
+from agents.tools import registry, rules
 from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
 from qadra.connections import kinds
@@ -57,7 +56,7 @@ def tenant_tools(tenant: Tenant) -> Iterator[Tool]:
 
 
 def refresh(connection: Connection) -> list[str]:
-    """List a server's tools now, and return their names. A tool that is new or has changed becomes risky again."""
+    """List a server's tools now, and return their names. A tool that is new or has changed needs approval again."""
     from agents.sources.mcp import client
 
     service = ConnectionClient(connection)
@@ -70,9 +69,7 @@ def refresh(connection: Connection) -> list[str]:
         before = McpListing.objects.filter(connection=connection, address=connection.address).first()
         changed = [_name(connection, tool) for tool in tools if not before or tool not in before.tools]
         with audit.acting_as(f'the MCP server "{connection}"'):
-            for rule in ToolRule.objects.filter(tenant=connection.tenant_id, tool__in=changed, risky=False):
-                rule.risky = True
-                rule.save(update_fields=["risky"])
+            rules.require_approval_again(connection.tenant_id, changed)
         values = {"address": connection.address, "tools": tools, "due": timezone.now() + REFRESH_INTERVAL}
         McpListing.objects.update_or_create(connection=connection, defaults=values)
     return [_name(connection, tool) for tool in tools]
