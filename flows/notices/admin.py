@@ -39,7 +39,7 @@ class HookAdmin(ServiceAdmin):
     actions = ["send_test"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["name", *(["host"] if obj else []), "address", "role", "with_text"]
+        return ["name", *(["host"] if obj else []), "address", "format", "role", "with_text"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name", "host"] if obj else []

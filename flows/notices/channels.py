@@ -13,6 +13,8 @@ from django.template.loader import render_to_string
 
 from flows.notices.models import Hook, Notice
 from flows.services import visibility
+from qadra.connections import chat_formats
+from qadra.connections.chat_formats import Message
 from qadra.core import db, encryption, eventloop, jsonvalues
 from qadra.core.errors import Invalid, QadraError
 
@@ -53,11 +55,12 @@ def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
         # Slack shows this key, and would read <…> in it as a link or a mention.
         "text": f"{html.escape(text, quote=False)}\n{_url(notice)}",
     }
-    _post(hook, payload, delivery_id)
+    _post(hook, payload, Message(title=_headline(notice), text=prompt or "", link=_url(notice)), delivery_id)
 
 
 def post_test(hook: Hook) -> None:
-    _post(hook, {"event": "test", "text": "A test from Qadra"}, uuid4())
+    text = "A test from Qadra"
+    _post(hook, {"event": "test", "text": text}, Message(text=text), uuid4())
 
 
 def _is_for_whole_role(notice: Notice) -> bool:
@@ -101,30 +104,36 @@ def _email(address: str, subject: str, body: str, id: UUID) -> None:
         raise PermanentlyUndelivered(f"cannot write the email: {error}") from None
 
 
-def _post(hook: Hook, payload: dict[str, Any], id: UUID) -> None:
+def _post(hook: Hook, event: dict[str, Any], message: Message, id: UUID) -> None:
+    """Post a notice: to a chat service as `message`, and to any other receiver as `event`."""
     from qadra.connections import http
 
     url, secret = (encryption.decrypt(stored, of=f'the webhook "{hook}"') for stored in (hook.url, hook.secret))
-    body = jsonvalues.dumps({"id": str(id), **payload}).encode()
+    payload, query = {"id": str(id), **event}, []
+    if chat := chat_formats.FORMATS.get(hook.format) if hook.format else chat_formats.for_url(url):
+        # Teams' hosts also serve people's own Power Automate flows and Logic Apps, which may read the event's keys.
+        kept = payload if chat.name == "teams" and not hook.format else {}
+        payload, query = kept | chat.write(chat.shortened(message)), list(chat.query)
+    body = jsonvalues.dumps(payload).encode()
     headers = {
         "Content-Type": "application/json",
         "Idempotency-Key": str(id),
         "X-Hub-Signature-256": f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}",
     }
     # Past a redirect the notice would arrive without its body or its signature, and look delivered.
-    request = http.Request(url=url, method="POST", headers=headers, body=body, follows_redirects=False)
+    request = http.Request(url=url, method="POST", headers=headers, query=query, body=body, follows_redirects=False)
     call = eventloop.submit(http.send(request, max_bytes=1024 * 1024))
     try:
-        status = call.result(TIMEOUT).status
+        reply = call.result(TIMEOUT)
     except TimeoutError:
         call.cancel()
         raise Undelivered(f"{hook.host} did not answer within {TIMEOUT} s") from None
     except QadraError as error:
         # The client suggests a connection, which a notice's webhook has no use for.
         raise Undelivered(error.message.replace("add a connection for it, or ", "")) from None
-    if 300 <= status < 400:
-        message = f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to"
-        raise PermanentlyUndelivered(message)
+    if 300 <= (status := reply.status) < 400:
+        cause = f"{hook.host} answered {status}, a redirect; give the webhook the URL that it leads to"
+        raise PermanentlyUndelivered(cause)
     if not 200 <= status < 300:
         failure = Undelivered if status >= 500 or status in (408, 429) else PermanentlyUndelivered
-        raise failure(f"{hook.host} answered {status}")
+        raise failure(f"{hook.host} answered {status}", retry_at=reply.retry_at())

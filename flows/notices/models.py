@@ -6,6 +6,15 @@ from qadra.core.encryption import Ciphertext
 from qadra.core.models import Record, Tenant
 
 
+class HookFormat(models.TextChoices):
+    FROM_URL = "", "As its URL suggests"
+    JSON = "json", "Qadra's own JSON"
+    SLACK = "slack"
+    TEAMS = "teams"
+    GOOGLE_CHAT = "google_chat"
+    DISCORD = "discord"
+
+
 class Hook(Record):
     """An outgoing webhook. Its URL is often a credential, so only `host` is ever shown."""
 
@@ -18,6 +27,7 @@ class Hook(Record):
     with_text = models.BooleanField(
         default=False, help_text="Send what is asked too, not only a link. For a place that only the role can read."
     )
+    format = models.CharField(max_length=16, choices=HookFormat, blank=True, default="", db_default="")
 
     class Meta:
         db_table = "notice_hooks"

@@ -4,7 +4,10 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field
 
+from qadra.connections.chat_formats import FormatName
 from qadra.core.schemas import ResponseModel, StrictRequestModel
+
+Format = Literal["", "json", FormatName]
 
 
 class HookChanges(StrictRequestModel):
@@ -15,6 +18,7 @@ class HookChanges(StrictRequestModel):
     url: str = Field("", max_length=2000, description="It is stored encrypted, and never shown again.")
     role: str = Field("", max_length=64, description="Only what is put to this role. By default, everything.")
     with_text: bool = Field(False, description="Send what is asked too, not only a link. It needs a role.")
+    format: Format = Field("", description="A chat service's, or Qadra's own JSON. By default, what the URL suggests.")
 
 
 class NewHook(HookChanges):
@@ -28,6 +32,7 @@ class HookResponse(ResponseModel):
     host: str
     role: str
     with_text: bool
+    format: Format
     created_at: datetime
 
 

@@ -1,6 +1,6 @@
 """Sending the deliveries that are due. A worker that dies between sending and recording causes a repeat, not a loss."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -25,8 +25,11 @@ class DeliveryQueue(JobQueue[Delivery]):
         return Delivery.objects.select_related("notice", "hook", "user").order_by("attempts", "due")
 
     def work(self, job: Delivery) -> None:
-        status, error = _send(job)
-        due = timezone.now() + timedelta(seconds=RETRY_SECONDS[job.attempts - 1]) if status == "pending" else None
+        try:
+            status, error, due = *_send(job), None
+        except QadraError as failure:
+            due, error = _next_attempt(job, failure), failure.message
+            status = DeliveryStatus.PENDING if due else DeliveryStatus.FAILED
         self.reschedule(job, due, status=status, error=error[:500])
 
 
@@ -40,12 +43,15 @@ def _send(delivery: Delivery) -> tuple[DeliveryStatus, str]:
     if not recipients.still_waits(notice, [delivery.user.username] if delivery.user else notice.people):
         return DeliveryStatus.DROPPED, "it no longer waits for them" if notice.people else "nobody could act on it"
     db.release()
-    try:
-        if delivery.hook:
-            channels.post_notice(delivery.hook, notice, delivery.id)
-        elif delivery.user:
-            channels.email_notice(delivery.user, notice, delivery.id)
-    except QadraError as error:
-        is_final = isinstance(error, channels.PermanentlyUndelivered) or delivery.attempts > len(RETRY_SECONDS)
-        return DeliveryStatus.FAILED if is_final else DeliveryStatus.PENDING, error.message
+    if delivery.hook:
+        channels.post_notice(delivery.hook, notice, delivery.id)
+    elif delivery.user:
+        channels.email_notice(delivery.user, notice, delivery.id)
     return DeliveryStatus.SENT, ""
+
+
+def _next_attempt(delivery: Delivery, failure: QadraError) -> datetime | None:
+    if isinstance(failure, channels.PermanentlyUndelivered) or delivery.attempts > len(RETRY_SECONDS):
+        return None
+    due = timezone.now() + timedelta(seconds=RETRY_SECONDS[delivery.attempts - 1])
+    return max(due, failure.retry_at or due)

@@ -29,7 +29,7 @@ def watch_all() -> None:
     watch(
         Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"
     )
-    watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text")
+    watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text", "format")
     watch(Budget, "budget", "usd", "flow_name")
     trigger = ("flow", "name", "is_active", "member", "roles", "input", "condition", "key")
     schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret")

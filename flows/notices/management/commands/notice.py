@@ -1,7 +1,7 @@
 from typing import Any
 
 from flows.notices import channels, webhooks
-from flows.notices.models import Hook
+from flows.notices.models import Hook, HookFormat
 from flows.notices.schemas import DeliveryResponse, HookResponse, NewHook
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
@@ -17,14 +17,16 @@ class Command(Subcommands):
         add.add_argument("url", metavar="URL")
         add.add_argument("--role", default="", help=NewHook.model_fields["role"].description)
         add.add_argument("--with-text", action="store_true", help=NewHook.model_fields["with_text"].description)
+        formats, about = [each for each in HookFormat.values if each], NewHook.model_fields["format"].description
+        add.add_argument("--format", default="", choices=formats, help=about)
         self.action("remove", self.remove).add_argument("name", metavar="NAME")
         self.action("list", self.list)
         self.action("test", self.test).add_argument("target", metavar="NAME|ADDRESS")
         self.action("log", self.log)
 
-    def add(self, name: str, url: str, role: str, with_text: bool, **_: Any) -> None:
+    def add(self, name: str, url: str, role: str, with_text: bool, format: str, **_: Any) -> None:
         """Add an outgoing webhook."""
-        new_hook = parse(NewHook, {"name": name, "url": url, "role": role, "with_text": with_text})
+        new_hook = parse(NewHook, {"name": name, "url": url, "role": role, "with_text": with_text, "format": format})
         added = webhooks.add(self.actor(), new_hook)
         self.report(added.as_json(), f"Added {name}.\nsigning secret: {added.signing_secret}")
 
