@@ -1,0 +1,1 @@
+"""Sending email: the kind of connection `smtp`, and the tool `send_email`."""
