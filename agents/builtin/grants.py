@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from agents.builtin.flow_tool import RUN_FLOW
 from agents.sources.sql import tools as sql
 from agents.tools import registry, rules
-from agents.tools.contract import Grant
+from agents.tools.contract import ConnectionTargets, Grant
 from flows.services import access
 from qadra.core.actors import Actor
 from qadra.core.errors import did_you_mean
@@ -28,9 +28,9 @@ def parse(names: Iterable[str], connection: str | None) -> Grant:
                 raise ValueError(f"list each flow by its name; {RUN_FLOW.name} starts none inside a flow")
             flows.append(target)
         elif tool in registry.shared() or is_of_connection:
-            if tool in sql.NAMES:  # their targets are connections
+            if tool in sql.NAMES or rules.acts_on_connections(tool):  # their targets are connections
                 target = target or connection or ""
-                connections.update({target} - {"", sql.DEMO})
+                connections.update({target} - {"", sql.DEMO if tool in sql.NAMES else ""})
             elif tool not in registry.shared():
                 connections.add(offered_by)
             earlier = targets.get(tool, frozenset())
@@ -46,8 +46,21 @@ def parse(names: Iterable[str], connection: str | None) -> Grant:
 
 
 def missing(actor: Actor, grant: Grant) -> Iterator[str]:
-    """Say which of a grant's tools and flows the tenant does not have."""
-    tools = rules.effective_tools(actor.tenant).keys()
+    """Say which of a grant's tools and flows the tenant does not have, and which tools it leaves with no target."""
+    lacking = sorted(grant.targets.keys() - registry.select(actor.tenant, grant.targets).keys())
     flows = set(access.flows(actor).values_list("name", flat=True)) if grant.flows else set()
-    for name in (*sorted(grant.targets.keys() - tools), *(name for name in grant.flows if name not in flows)):
+    lacking += [name for name in grant.flows if name not in flows]
+    tools = registry.tools(actor.tenant) if lacking else {}
+    for name in lacking:
         yield f'there is no tool or flow "{name}"{did_you_mean(name, [*tools, *flows, ASK_PERSON])}'
+    yield from _misdirected(actor, grant)
+
+
+def _misdirected(actor: Actor, grant: Grant) -> Iterator[str]:
+    """Say which tools are limited to a connection of another kind, as `send_email` is by a node's database."""
+    for name, only in grant.targets.items():
+        targets = tool.targets if (tool := registry.shared().get(name)) else None
+        if only and isinstance(targets, ConnectionTargets):
+            for connection in actor.tenant.connections.filter(name__in=only).exclude(kind=targets.kind):
+                advice = f"name one of the kind {targets.kind}, as {name}{TARGET_SEPARATOR}NAME"
+                yield f'"{name}" cannot use the connection "{connection}"; {advice}'

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-SOURCES = ("sql", "ops", "mcp", "mail", "chat")
+SOURCES = ("sql", "ops", "mcp", "mail", "chat", "openapi")
 """Tools are listed, and offered to a model, in this order."""
 
 
