@@ -44,7 +44,7 @@ def test_an_admin_gives_a_kinds_options_and_its_document_and_nothing_is_fetched_
 
 def test_an_admin_tests_a_connection_as_they_save_it_or_later_and_removes_it(admin, service, settings):
     browser = visit(admin)
-    form = browser.fill(ADD, name="crm", url=service.url, _continue="test")
+    form = browser.fill(ADD, name="crm", url=service.url, _continue="Save and test")
     assert "“crm” works. It answered with HTTP 200." in browser.submit(ADD, form).words
     assert browser.post(ADD, form).status_code == 302
     assert len(service.requests) == 1

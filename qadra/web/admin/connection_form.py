@@ -109,7 +109,7 @@ class ConnectionForm(forms.ModelForm):
     def _show_stored(self) -> None:
         kind, stored = kinds.of(self.instance), self.instance.options or {}
         self.fields["url"].required = False
-        self.fields["url"].help_text = "Empty: keep it. With another host or port, the stored secrets are dropped."
+        self.fields["url"].help_text = "Empty: keep it. With another scheme, host or port, the stored secrets are dropped."
         for name in self.fields.keys() & {"headers", "oauth_client_secret"}:
             self.fields[name].help_text += _KEEP
         self.initial["only_tables"] = "\n".join(self.instance.tables)

@@ -28,6 +28,7 @@ from qadra.web.admin_site.fields import badge
 from qadra.web.admin_site.site import actor_in, is_superuser
 
 _DRAFT, _SAVED = "_connection_draft", "_saved_connection"
+_SAVE_AND_TEST = "Save and test"
 
 
 @admin.register(Connection)
@@ -125,7 +126,7 @@ class ConnectionAdmin(ServiceAdmin):
     ) -> HttpResponse:
         if connection := kwargs.get("obj"):
             context |= {"has_test": bool(kinds.of(connection).test), "oauth_panel": oauth.panel(request, connection)}
-        return super().render_change_form(request, context, *args, **kwargs)
+        return super().render_change_form(request, context | {"save_and_test": _SAVE_AND_TEST}, *args, **kwargs)
 
     def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
         """Prepare a connection before the transaction that saves it, and test it after: both may use the network."""
@@ -135,7 +136,7 @@ class ConnectionAdmin(ServiceAdmin):
             except QadraError as error:
                 vars(request)[_DRAFT] = error
         response = super().changeform_view(request, object_id, *args, **kwargs)
-        if (saved := vars(request).get(_SAVED)) and request.POST.get("_continue") == "test" and kinds.of(saved).test:
+        if (saved := vars(request).get(_SAVED)) and request.POST.get("_continue") == _SAVE_AND_TEST:
             self._test(request, saved)
         return response
 
