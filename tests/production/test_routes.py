@@ -131,6 +131,8 @@ PAGES = [
     ("POST", "/approvals/{approval}/decide/", APPROVERS, {"decision": "approve"}),
     *(("POST", f"/admin/core/modelconnection/{action}/", ADMINS) for action in ("default", "test")),
     ("POST", "/admin/core/connection/{connection}/test/", ADMINS),
+    *(("POST", f"/oauth/{action}/{{oauth_connection}}/", ADMINS) for action in ("connect", "disconnect")),
+    ("GET", "/oauth/callback/{tenant_name}/{connection_name}/", ADMINS),
     ("GET", "/chat/{conversation}/", OWNER),
     ("POST", "/chat/{conversation}/delete/", OWNER),
     ("GET", "/chat/{conversation}/messages/{message}/", OWNER),

@@ -20,6 +20,7 @@ from flows.spend.models import Alert
 from flows.triggers.models import Firing
 from knowledge.models import Triple
 from qadra import connections
+from qadra.connections.secrets import OAuthClient
 from qadra.core import members, storage, tokens
 from qadra.core.actors import Actor
 from qadra.core.models import AuditEntry
@@ -152,6 +153,15 @@ class World:
     @cached_property
     def connection(self):
         return connections.named(self.owner.tenant.pk, self.connection_name).id
+
+    @cached_property
+    def oauth_connection(self):
+        client = OAuthClient(token_url=self.service_url, client_id="qadra", authorize_url=self.service_url)
+        return connections.save(self.owner.tenant, unique(), self.service_url, oauth=client, is_trusted=False).id
+
+    @property
+    def tenant_name(self):
+        return self.owner.tenant.name
 
     @cached_property
     def model_name(self):
