@@ -110,6 +110,7 @@ API = [
     ("POST", "/conversations/{failed_chat}/messages/{failed_reply}/retry", OWNER),
     ("GET", "/tools", MEMBERS),
     ("GET", "/tools/calls", OPERATORS),
+    ("PATCH", "/tools/docker_read", ADMINS),
     ("POST", "/tools/docker_read/execute", OPERATORS, {"target": "checkout"}),
 ]
 PAGES = [

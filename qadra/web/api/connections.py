@@ -73,7 +73,8 @@ class ConnectionDetail(ResponseModel):
     @classmethod
     def of(cls, actor: Actor, connection: Connection, notes: Sequence[str] = ()) -> "ConnectionDetail":
         names = ("name", "kind", "address", "roles", "tables", "rate", "trusted_source")
-        shown = {name: getattr(connection, name) for name in names} | {"plain": [], "oauth": None, "warnings": []}
+        shown: dict[str, Any] = {name: getattr(connection, name) for name in names}
+        shown |= {"plain": [], "oauth": None, "warnings": []}
         if may_edit := access.may_edit(actor, connection):
             shown["warnings"] = [*notes, *connections.warnings(connection)]
             with suppress(UnreadableSecret):
