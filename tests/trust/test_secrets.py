@@ -1,4 +1,4 @@
-"""Every way to read a secret: a connection's, a webhook's, a token, a password or a model's key.
+"""Every way to read a secret: a connection's, an OAuth token, a webhook's, a token, a password or a model's key.
 
 Nobody is entitled to a stored secret, so the control is a landmark: words that stand beside the secret, or in its
 place. A row shows that someone gets as far as its landmark, and `root`, a superuser, is there to get that far.
@@ -16,6 +16,8 @@ from tests.approvals.test_nodes import path_of
 from tests.graphs import line, node, sets
 from tests.models.conftest import connect as connect_model
 from tests.notices.conftest import settled
+from tests.oauth import conftest as oauth
+from tests.oauth.servers import Desk
 from tests.pages.conftest import root  # noqa: F401
 from tests.services import free_port
 from tests.standins.base import Reply
@@ -37,6 +39,7 @@ OWN_KEY = "zebra-for-a-model-connection"
 MASK, LABEL = "[redacted]", "[hidden-"
 
 ECHOES = node("Http", connection="crm")
+CALLS_THE_DESK = node("Http", connection="desk", url="tickets")
 
 
 def crm_replies(reply):
@@ -92,6 +95,23 @@ def takes_over_a_webhook(world, who):
     triggers.change(who, hook, run_as=who.user.username, input={"headers": "{{ headers }}"})
     headers = {"X-Token": "zebra-of-the-sender", "X-Sender": "the-sender"}
     return triggers.execution_of(who, triggers.call(hook, headers=headers))
+
+
+def desk_quotes_its_tokens(world, who):
+    world.desk.replies["/tickets"] = [Reply({"error": [*world.desk.tokens(), world.client_secret]}, 403)]
+    return runs(CALLS_THE_DESK)(world, who)
+
+
+def provider_quotes_the_request(world, who):
+    quoted = f"{world.client_secret} with {' '.join(world.desk.tokens())}"
+    world.desk.replies["/tickets"] = [Reply(status=401)]
+    world.desk.replies["/token"] = [Reply({"error": "invalid_scope", "error_description": quoted}, 400)]
+    return runs(CALLS_THE_DESK)(world, who)
+
+
+def reads_who_connected(world, who):
+    entry = AuditEntry.objects.get(object_id=world.connected.pk, action="changed")
+    return who.page(f"/admin/core/auditentry/{entry.pk}/change/")
 
 
 def reads_the_audit_log(kind):
@@ -171,6 +191,14 @@ WAYS = [
     ("its delete page", (gets("/admin/core/connection/{crm.pk}/delete/"), "crm"),       403,     403,     403,  SAFE),
     ("it in the audit log", (reads_the_audit_log("connection"), LABEL),                 403,     403,     403,  SAFE),
 
+    ("a service echoes its OAuth token", (runs(CALLS_THE_DESK), f"Bearer {MASK}"),      SAFE,    SAFE,    SAFE, SAFE),
+    ("it quotes the other tokens and the secret", (desk_quotes_its_tokens, MASK),       SAFE,    SAFE,    SAFE, SAFE),
+    ("the provider quotes them in a refusal", (provider_quotes_the_request, MASK),      SAFE,    SAFE,    SAFE, SAFE),
+    ("that refusal on the connection's form",
+     (gets("/admin/core/connection/{connected.pk}/change/"), f"{MASK} with {MASK}"),    403,     403,     403,  SAFE),
+    ("that connection", (gets("/api/connections/desk"), "/token"),                      403,     403,     403,  SAFE),
+    ("its Connect in the audit log", (reads_who_connected, "connected"),                403,     403,     403,  SAFE),
+
     ("a webhook", (gets("/api/triggers/{hook[id]}"), "helpdesk"),                       SAFE,    403,     403,  SAFE),
     ("its page", (gets("/triggers/{hook[id]}/"), "helpdesk"),                           SAFE,    403,     403,  SAFE),
     ("its flow's triggers", (gets("/flows/{hook[flow_id]}/triggers/"), "helpdesk"),     SAFE,    403,     403,  SAFE),
@@ -227,7 +255,7 @@ def world(member, admin, service, model, settings, monkeypatch):
     world.outgoing = admin.post("/notices/hooks", outgoing)
     world.echoed = author.run(line(ECHOES))
     author.post(f"/flows/executions/{world.echoed['id']}/save-test")
-    with Docker() as world.docker, Tracker(f"/{PATH}") as tracker:
+    with Docker() as world.docker, Tracker(f"/{PATH}") as tracker, Desk() as world.desk:
         connections.save(author.tenant, "engine", world.docker.url, kind="docker", headers={"X-Access": HEADER})
         allow("docker_read", "checkout")
         tracker.server.add_tool(lambda: "", name="about", description=f"Signed in with {TOKEN}")
@@ -239,6 +267,10 @@ def world(member, admin, service, model, settings, monkeypatch):
         world.notices = service.calls(f"/chat/{PATH}")
         basic = service.calls(f"/hooks/{PATH}")[0].headers["Authorization"].removeprefix("Basic ")
         world.made = [TOKEN, basic, world.hook["secret"], world.outgoing["signing_secret"], author.user.password]
+        world.connected = oauth.add(admin, world.desk.url, client := world.desk.oauth(oauth.CALLBACK))
+        oauth.connect(admin, world.desk, world.connected)
+        world.client_secret = client["client_secret"]
+        world.made += [world.client_secret, *world.desk.tokens()]
         yield world
 
 
