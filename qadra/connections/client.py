@@ -41,7 +41,14 @@ class ConnectionClient:
     async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
         """Send an HTTP request, whose URL may be relative to the connection's. Await it on the shared event loop."""
         await turns.wait(self.connection)
-        reply = await self._send(request, max_bytes, sent := await self.authorized())
+        try:
+            sent = await self.authorized()
+        except oauth.NotConnected:
+            if request.method != "GET" or not self._tokens or await self._tokens.is_saved():
+                raise
+            # Nobody can connect it until it is saved, and the document that its kind needs for that is often public.
+            return await self._send(request, max_bytes, self.credentials)
+        reply = await self._send(request, max_bytes, sent)
         if self._tokens and self._refuses_the_token(request, reply):
             renewed = await self.authorized(refused=sent)
             await turns.wait(self.connection)

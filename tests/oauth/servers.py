@@ -15,6 +15,7 @@ from tests.standins.base import Reply
 from tests.standins.service import Service
 
 PACKAGE = Path(__file__).with_name("provider")
+DOCUMENT = {"openapi": "3.0.3", "paths": {"/tickets": {"get": {"operationId": "list_tickets"}}}}
 
 
 class Provider(services.Server):
@@ -110,8 +111,9 @@ class Desk(Service):
             return super().respond(request)
         if request.path == "/token":
             return self._pass_on(request)
-        is_accepted = self.accepts(request.headers.get("Authorization", ""))
-        return super().respond(request) if is_accepted else Reply({"error": "invalid_token"}, 401)
+        if not self.accepts(request.headers.get("Authorization", "")):
+            return Reply({"error": "invalid_token"}, 401)
+        return Reply(DOCUMENT) if request.path == "/openapi.json" else super().respond(request)
 
     def _pass_on(self, request):
         if not self.forwards.is_set():

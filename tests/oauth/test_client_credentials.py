@@ -2,17 +2,15 @@
 
 import base64
 import json
-from dataclasses import replace
 
-from qadra.connections import kinds
-from qadra.connections.http import Request
-from qadra.core import encryption, eventloop
+from qadra.core import encryption
 from qadra.core.models import OAuthToken
 from tests.api import at_once
 from tests.graphs import line, node
 from tests.oauth.conftest import add, change, get
 from tests.standins.base import Reply
 from tests.standins.service import Service
+from tests.tools.conftest import call
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
@@ -67,20 +65,15 @@ def test_tokens_last_through_a_change_of_roles_or_key_and_not_of_settings_or_ori
         assert OAuthToken.objects.count() == 0
 
 
-def test_a_connection_that_is_not_saved_yet_gets_a_token_for_its_kinds_hook(desk, admin, monkeypatch):
-    statuses = []
-
-    def prepare(client, options):
-        statuses.extend(eventloop.submit(client.send(Request(url="spec"))).result().status for _ in range(2))
-
-    monkeypatch.setitem(kinds.every(), "http", replace(kinds.named("http"), prepare=prepare))
-    add(admin, desk.url, desk.oauth())
-    assert (statuses, len(desk.issued), OAuthToken.objects.count()) == ([200, 200], 1, 0)
-    get(admin)
-    change(admin, roles=["admin"])
+def test_an_openapi_connection_gets_a_token_for_its_document_before_it_is_saved(desk, admin):
+    spec = {"spec": f"{desk.url}/openapi.json"}
+    add(admin, desk.url, desk.oauth(), kind="openapi", options=spec)
+    assert (len(desk.issued), OAuthToken.objects.count()) == (1, 0)
+    assert call(admin, "desk__list_tickets")["body"]["headers"]["Authorization"] == "Bearer [redacted]"
+    change(admin, options=spec)
     assert len(desk.issued) == 2
-    change(admin, oauth=desk.oauth())
-    assert (statuses, len(desk.issued)) == ([200] * 6, 3)
+    change(admin, oauth=desk.oauth(), options=spec)
+    assert (len(desk.issued), OAuthToken.objects.count()) == (3, 0)
 
 
 def test_providers_that_differ_from_the_standard_are_understood(service, admin):

@@ -7,6 +7,7 @@ from django.test import Client
 from qadra.core.models import AuditEntry, OAuthToken
 from tests.api import at_once
 from tests.oauth.conftest import CALLBACK, add, begin, change, come_back, connect, get
+from tests.oauth.servers import DOCUMENT
 from tests.pages.conftest import root, visit  # noqa: F401
 from tests.standins.base import Reply
 from tests.standins.mcp_server import Tracker
@@ -109,6 +110,17 @@ def test_only_someone_who_may_edit_a_connection_connects_it(desk, admin, operato
     answer = desk.provider.visit(begin(browser, own))
     admin.user.memberships.update(roles=["operator"])
     assert (browser.get(answer).status_code, desk.requests) == (403, [])
+
+
+def test_an_openapi_connection_is_added_from_a_public_document_and_then_connected(desk, admin):
+    desk.replies["/openapi.json"] = [Reply(DOCUMENT)]
+    spec = {"spec": f"{desk.url}/openapi.json"}
+    connection = add(admin, desk.url, desk.oauth(CALLBACK), kind="openapi", options=spec)
+    assert call(admin, "desk__list_tickets", expect=502)["code"] == "not_connected"
+    assert [request.headers["Authorization"] for request in desk.requests] == [None]
+    connect(admin, desk, connection)
+    change(admin, options=spec)
+    assert call(admin, "desk__list_tickets")["status"] == 200
 
 
 def test_an_mcp_server_lists_its_tools_once_connected_and_a_refused_call_is_made_once(desk, admin, operator, approver):

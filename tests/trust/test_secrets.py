@@ -267,7 +267,8 @@ def world(member, admin, service, model, settings, monkeypatch):
         world.notices = service.calls(f"/chat/{PATH}")
         basic = service.calls(f"/hooks/{PATH}")[0].headers["Authorization"].removeprefix("Basic ")
         world.made = [TOKEN, basic, world.hook["secret"], world.outgoing["signing_secret"], author.user.password]
-        world.connected = oauth.add(admin, world.desk.url, client := world.desk.oauth(oauth.CALLBACK))
+        client = world.desk.oauth(f"{settings.QADRA_URL}/oauth/callback/default/desk/")
+        world.connected = oauth.add(admin, world.desk.url, client)
         oauth.connect(admin, world.desk, world.connected)
         world.client_secret = client["client_secret"]
         world.made += [world.client_secret, *world.desk.tokens()]

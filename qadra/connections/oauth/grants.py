@@ -53,7 +53,7 @@ def finish(actor: Actor, connection: Connection, attempt: Attempt, code: str) ->
     endpoint = provider.TokenEndpoint(connection.name, credentials, time.monotonic() + renewal.REQUEST_SECONDS)
     given = endpoint.redeem(attempt.binding, code=code, redirect_uri=attempt.redirect_uri, verifier=attempt.verifier)
     with db.writing():
-        if not tokens.lock(connection, attempt.binding):
+        if not tokens.is_saved(connection, attempt.binding, lock=True):
             raise changed
         tokens.put(connection, given, connected_by=actor.recorded_name, connected_at=timezone.now())
         audit.record(actor, audit.Action.CHANGED, "connection", connection, OAuth="connected")

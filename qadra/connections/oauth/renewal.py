@@ -69,6 +69,10 @@ class TokenSource:
                 return held
             raise
 
+    async def is_saved(self) -> bool:
+        """Return whether the connection is saved with these settings."""
+        return await db.off_loop(tokens.is_saved)(self._connection, self._binding)
+
     async def _read(self) -> Stored | None:
         read = tokens.read if self._needs_person else tokens.read_or_add
         stored = await db.off_loop(read)(self._connection, self._binding)

@@ -97,21 +97,22 @@ def read_or_add(connection: Connection, binding: str) -> Stored | None:
     if stored := read(connection, binding):
         return stored
     with db.writing():
-        if not lock(connection, binding):
+        if not is_saved(connection, binding, lock=True):
             return None
         if not read(connection, binding):
             put(connection, Tokens(binding=binding))
         return read(connection, binding)
 
 
-def lock(connection: Connection, binding: str) -> bool:
-    """Keep a connection as it is until the transaction ends. Return whether it is saved, and with these settings."""
-    saved = Connection.objects.select_for_update(no_key=True).filter(pk=connection.pk).first()
+def is_saved(connection: Connection, binding: str, *, lock: bool = False) -> bool:
+    """Return whether a connection is saved with these settings. With `lock`, it stays so until the transaction ends."""
+    rows = Connection.objects.filter(pk=connection.pk)
+    saved = (rows.select_for_update(no_key=True) if lock else rows).first()
     return saved is not None and binding_of(store.credentials(saved)) == binding
 
 
 def put(connection: Connection, tokens: Tokens, **columns: Any) -> None:
-    """Store a connection's first tokens, in place of any others. Call `lock` first."""
+    """Store a connection's first tokens, in place of any others. Lock the connection first."""
     OAuthToken.objects.update_or_create(connection_id=connection.pk, defaults=_columns(tokens) | columns)
 
 
