@@ -6,7 +6,6 @@ import pytest
 
 from agents.tools import policy, registry
 from agents.tools.contract import Call, Target
-from agents.tools.permits import Permit
 from qadra.connections import kinds
 from qadra.connections.client import ConnectionClient
 from qadra.core import encryption, eventloop
@@ -29,7 +28,7 @@ def tried(kind, target):
 def start(name, target=None, **arguments):
     tool = registry.shared()[name]
     call = Call(caller=None, target=target or Target(name=""), arguments=parse(tool.arguments, arguments))
-    return eventloop.submit(policy._run(Permit(tool, call)))
+    return eventloop.submit(policy._run(tool, call, is_once_only=tool.risky))
 
 
 def use(name, target=None, **arguments):
