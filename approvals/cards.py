@@ -1,4 +1,4 @@
-"""An approval as the inbox and the admin show it."""
+"""An approval as the inbox, the chat, the admin and the command show it."""
 
 import json
 import re
@@ -14,6 +14,9 @@ from approvals.presenters import ApprovalResponse
 from qadra.core.actors import Actor
 from qadra.web import inbox
 
+_UNSEEN_CATEGORIES = ("Cc", "Cf", "Zl", "Zp")
+_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+
 
 @dataclass(frozen=True)
 class ApprovalCard:
@@ -22,7 +25,19 @@ class ApprovalCard:
     @property
     def title(self) -> str:
         tool, target = self.approval.tool, self.approval.target
-        return f"{tool} on {target}" if tool and target else tool or "Sign-off"
+        return escape(f"{tool} on {target}") if tool and target else tool or "Sign-off"
+
+    @property
+    def effect(self) -> str:
+        return escape(self.approval.effect or "")
+
+    @property
+    def reason(self) -> str:
+        return escape(self.approval.reason)
+
+    @property
+    def asked_because(self) -> str:
+        return escape(self.approval.asked_because or "")
 
     @property
     def arguments(self) -> str:
@@ -31,7 +46,9 @@ class ApprovalCard:
     @property
     def details(self) -> list[tuple[str, str]]:
         details = self.approval.details.items()
-        return [(name, _escape(value) if isinstance(value, str) else _exact_json(value)) for name, value in details]
+        return [
+            (escape(name), escape(value) if isinstance(value, str) else _exact_json(value)) for name, value in details
+        ]
 
     @property
     def result(self) -> str:
@@ -49,13 +66,16 @@ def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.I
 
 
 def _exact_json(value: Any) -> str:
-    return _escape(json.dumps(value, indent=2, ensure_ascii=False))
+    return escape(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def _escape(text: str) -> str:
-    """Escape characters that are invisible or reverse their neighbours: they could make one text read as another."""
+def escape(text: str) -> str:
+    """Escape characters that are invisible or move their neighbours: they could make one text read as another."""
 
     def escaped(match: re.Match[str]) -> str:
-        return json.dumps(match[0])[1:-1] if unicodedata.category(match[0]) == "Cf" else match[0]
+        character = match[0]
+        is_selector = "\U000e0100" <= character <= "\U000e01ef"  # these can carry a hidden text
+        is_unseen = is_selector or character in _BLANK_LETTERS or unicodedata.category(character) in _UNSEEN_CATEGORIES
+        return json.dumps(character)[1:-1] if is_unseen else character
 
-    return re.sub(r"[^\x00-\x7f]", escaped, text)
+    return re.sub(r"[^\t\n -~]", escaped, text.replace("\r\n", "\n"))

@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from approvals import access, presenters, requests
+from approvals.cards import ApprovalCard, escape
 from approvals.models import Approval, ApprovalStatus, has_status
 from qadra.core import jsonvalues, members
 from qadra.core.actors import Actor
@@ -11,6 +12,9 @@ from qadra.core.errors import Forbidden
 from qadra.core.schemas import parse
 
 MAX_LISTED = 200
+
+_FIRST = ("id", "status", "tool", "target", "effect")
+_WIDTH = 15
 
 
 class Command(Subcommands):
@@ -67,10 +71,16 @@ class Command(Subcommands):
         self._show(actor, decided)
 
     def _show(self, actor: Actor, approval: Approval) -> None:
-        data = presenters.approval(actor, approval).as_json()
+        card = ApprovalCard(presenters.approval(actor, approval))
+        data = card.approval.as_json()
         facts = {name: value for name, value in data.items() if value and not isinstance(value, bool)}
         texts = {name: value if isinstance(value, str) else jsonvalues.dumps(value) for name, value in facts.items()}
-        self.report(data, "\n".join(f"{name:<13}{text}" for name, text in texts.items()))
+        first = [(name, texts.pop(name)) for name in _FIRST if name in texts]
+        texts.pop("details", None)
+        rows = [*first, *((f"  {label}", text) for label, text in card.details), *texts.items()]
+        # Further lines are indented, so that no text can pass for a row of its own.
+        lines = (f"{name:<{_WIDTH - 1}} {text}".replace("\n", "\n" + " " * _WIDTH) for name, text in rows)
+        self.report(data, escape("\n".join(lines)))
 
 
 def _add_member_option(parser: ArgumentParser) -> ArgumentParser:
