@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.http import HttpRequest
 
 from agents import catalog
@@ -10,6 +11,9 @@ from agents.tools import rules
 from qadra.core.actors import ADMIN
 from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import RolesField
+
+MAX_CHECKBOXES = 50
+"""A longer list of tools gets a box to search it."""
 
 
 @admin.register(Agent)
@@ -36,7 +40,9 @@ class AgentAdmin(TenantScopedAdmin):
                     for tool in tools
                 ],
                 required=False,
-                widget=forms.CheckboxSelectMultiple,
+                widget=FilteredSelectMultiple("tools", is_stacked=True)
+                if len(tools) > MAX_CHECKBOXES
+                else forms.CheckboxSelectMultiple,
                 help_text="The tool policy still applies to whoever asks. Its model must be able to call tools.",
             )
         return super().formfield_for_dbfield(db_field, request, **kwargs)

@@ -12,7 +12,7 @@ from mcp.server.lowlevel import Server
 
 from agents.builtin import flow_tool
 from agents.tools import conditions, permits, policy, rules
-from agents.tools.contract import Caller
+from agents.tools.contract import Caller, OutsideCaller
 from flows.models import Flow
 from flows.nodes.registry import graph_of
 from flows.services import presenters
@@ -41,7 +41,7 @@ def server_for(actor: Actor, site: str) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f'there is no tool "{name}"{did_you_mean(name, offered)}')
         try:
             arguments = {"input": params.arguments or {}}
-            caller = Caller(actor=actor, untrusted=("an MCP client",))  # a model, and nothing says what it has read
+            caller = OutsideCaller(actor=actor, what="an MCP client")
             result = await policy.call(caller, flow_tool.RUN_FLOW.name, flow.name, arguments)
         except QadraError as error:
             return types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)

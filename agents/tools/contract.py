@@ -37,14 +37,10 @@ class Caller:
     """The agent that makes the call, or in whose name a node or the API makes it."""
     execution_id: UUID | None = None
     """Set when a flow's node places the call. It then has the flow's authority, and the actor's roles are not asked."""
-    root_id: UUID | None = None
-    """The root of that execution's family, if the node has it at hand."""
     granted: str | None = None
     """The connection that the node names. Whoever saved the flow could use it, so the actor need not be able to."""
     run_id: UUID | None = None
     """Set for a call in an agent's run. The call's trace then keeps no text that could repeat the question."""
-    untrusted: tuple[str, ...] = ()
-    """The untrusted things behind a call that no execution makes. An execution has a record of its own."""
 
     def holds(self, roles: Sequence[str]) -> bool:
         """Return whether the caller may use something that is limited to these roles. No roles means everyone."""
@@ -55,6 +51,14 @@ class Caller:
         if connection is None or not connection.roles:
             return True
         return connection.name == self.granted if self.execution_id else connections.may_use(self.actor, connection)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutsideCaller(Caller):
+    """A model outside Qadra that calls for a member. Nothing says what it has read, so it is untrusted."""
+
+    what: str
+    """Names it for approvers, as "an MCP client"."""
 
 
 @dataclass(frozen=True, kw_only=True)

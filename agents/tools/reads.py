@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from uuid import UUID
 
-from agents.tools.contract import AgentCaller, Caller, Tool
+from agents.tools.contract import AgentCaller, Caller, OutsideCaller, Tool
 from flows.models import Execution
 from flows.services import provenance
 from flows.services.provenance import Source
@@ -27,8 +27,9 @@ def record_untrusted(caller: Caller, tool: Tool, connection: Connection | None) 
 
 def untrusted(caller: Caller) -> list[str]:
     """Return the names of the untrusted things that the caller has taken in."""
-    root_id = _root_of(caller)
-    return [*caller.untrusted, *(provenance.untrusted_reads(root_id) if root_id else ())]
+    if isinstance(caller, OutsideCaller):
+        return [caller.what]
+    return provenance.untrusted_reads(root_id) if (root_id := _root_of(caller)) else []
 
 
 def _root_of(caller: Caller) -> UUID | None:
@@ -36,7 +37,7 @@ def _root_of(caller: Caller) -> UUID | None:
         return caller.subject_ids[0]
     if caller.execution_id is None:
         return None
-    return caller.root_id or Execution.objects.values_list("root_id", flat=True).get(pk=caller.execution_id)
+    return Execution.objects.filter(pk=caller.execution_id).values_list("root_id", flat=True).first()
 
 
 def so_far(caller: AgentCaller) -> set[Source]:
