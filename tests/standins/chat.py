@@ -11,7 +11,7 @@ from tests.standins.base import Reply, StandIn
 KEY = "K3yOfTheWebhook0123456789"
 LOCATIONS = {
     "slack": f"/services/T01/B01/{KEY}",
-    "teams": f"/workflows/1/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sig={KEY}",
+    "teams": f"/workflows/1/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig={KEY}",
     "google_chat": f"/v1/spaces/AAAA/messages?key=AIzaOfEveryWebhook&token={KEY}%3D",
     "discord": f"/api/webhooks/4711/{KEY}",
 }
