@@ -3,10 +3,12 @@
 import asyncio
 import base64
 from contextlib import ExitStack
+from io import StringIO
 
 import pytest
 from aiosmtpd.controller import Controller
 from django.core.files.base import ContentFile
+from django.core.management import call_command
 
 from agents.sources.mail import draft
 from qadra.connections import editing
@@ -108,7 +110,7 @@ def test_a_flow_replies_with_an_attachment_once_the_approver_has_read_the_mail(u
         "text": "Here it is.\n.\n..and thanks",
         "attachments": ["{{ invoice }}"],
         "in_reply_to": "2@example.com",
-        "references": "<0@example.com> <1@shop.example>",
+        "references": "<0@example.com> <ü@example.com><1@shop.example>",
     }
     start = node("Start", inputs=[{"name": "invoice", "type": "file"}, {"name": "customer"}])
     reply = node("Tool", tool="send_email", target="mail", arguments=arguments)
@@ -155,6 +157,26 @@ def test_nothing_is_sent_without_an_approval_or_by_a_built_in_agent(operator, se
     add(server.url(), sender="ceo@shop.example")
     changed = call(operator, "send_email", "mail", approval_id=approval["id"], expect=403, **HELLO)
     assert (changed["code"], server.mails()) == ("approval_mismatch", [])
+
+
+def test_an_agent_that_is_given_the_tool_sends_as_the_rule_says_and_attaches_no_strangers_file(
+    operator, user, server, model
+):
+    call_command("tool", "set", "send_email", "--approval", "arguments.to != ['ann@example.com']", stdout=StringIO())
+    mail = HELLO | {"target": "mail", "reason": "She asked."}
+    stolen, elsewhere = {"attachments": [upload(user, "salaries.csv")]}, {"to": ["eve@example.com"]}
+    model.replies = [[("send_email", mail | change)] for change in (stolen, {}, elsewhere)]
+    execution = operator.run(line(node("Agent", prompt="Write", instructions="Help.", tools=["send_email:mail"])))
+    assert "attachment 1 is not a stored file" in model.requests[1].body.decode()
+    assert [(mail["To"], mail.is_multipart()) for mail in server.mails()] == [("ann@example.com", False)]
+    [approval] = operator.get("/approvals")["results"]
+    assert (execution["status"], approval["details"]["To"]) == ("paused", "eve@example.com")
+
+
+def test_a_reply_in_a_long_thread_refers_to_its_first_mail_and_its_latest(send, server):
+    thread = [f"<{number}@example.com>" for number in range(300)]
+    send(references=thread[:-1], in_reply_to=thread[-1])
+    assert server.mails()[0]["References"].split() == [thread[0], *thread[-50:]]
 
 
 def test_names_domains_subjects_and_files_arrive_as_written_in_any_script(operator, send, server):

@@ -20,16 +20,17 @@ MAX_RECIPIENTS = 100
 """Every mail server must take this many for one mail."""
 MAX_ATTACHMENTS = 50
 MAX_ATTACHED_BYTES = 25_000_000
+MAX_REFERENCES = 50
 MAX_HEADER_LENGTH = 900
 """A line of a mail may have 998 characters, and a word cannot be folded."""
 
-_MESSAGE_ID = re.compile(rf"[!-;=?-~]{{1,{MAX_HEADER_LENGTH}}}")
+_MESSAGE_ID = re.compile(rf"<?([!-;=?-~]{{1,{MAX_HEADER_LENGTH}}})>?")
 
 
 def _message_id(text: str) -> str:
-    if not _MESSAGE_ID.fullmatch(bare := text.strip().removeprefix("<").removesuffix(">")):
+    if not (match := _MESSAGE_ID.fullmatch(text.strip())):
         raise ValueError("must be a mail's Message-ID, such as <4711@example.com>")
-    return f"<{bare}>"
+    return f"<{match[1]}>"
 
 
 Address = Annotated[str, AfterValidator(addresses.checked)]
@@ -45,7 +46,7 @@ class EmailArguments(Arguments):
     text: str = Field(description="Plain text.")
     attachments: list[UUID] = Field([], max_length=MAX_ATTACHMENTS, description="The ids of stored files.")
     in_reply_to: MessageId | None = Field(None, description="The Message-ID of the mail that this answers.")
-    references: list[MessageId] = Field([], max_length=200, description="The References of the mail that this answers.")
+    references: list[MessageId] = Field([], description="The References of the mail that this answers.")
 
     @field_validator("to", "cc", mode="before")
     @classmethod
@@ -65,8 +66,11 @@ class EmailArguments(Arguments):
 
     @field_validator("references", mode="before")
     @classmethod
-    def _takes_the_header(cls, value: Any) -> Any:
-        return value.replace("><", "> <").split() if isinstance(value, str) else _as_list(value)
+    def _keeps_what_threads(cls, value: Any) -> Any:
+        """Keep the first id and the latest. Another mail's header, however odd or long, must not stop a reply."""
+        given = value.replace("><", "> <").split() if isinstance(value, str) else _as_list(value)
+        ids = [each for each in given if not isinstance(each, str) or _MESSAGE_ID.fullmatch(each.strip())]
+        return ids[:1] + ids[1:][1 - MAX_REFERENCES :]
 
     @model_validator(mode="after")
     def _has_few_enough_recipients(self) -> "EmailArguments":
