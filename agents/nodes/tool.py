@@ -93,6 +93,7 @@ class Tool(Node):
             actor=context.actor(),
             agent=self.agent,
             execution_id=context.execution_id,
+            root_id=context.root_id,
             granted=self.connection_name(),
         )
 

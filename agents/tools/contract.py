@@ -37,6 +37,8 @@ class Caller:
     """The agent that makes the call, or in whose name a node or the API makes it."""
     execution_id: UUID | None = None
     """Set when a flow's node places the call. It then has the flow's authority, and the actor's roles are not asked."""
+    root_id: UUID | None = None
+    """The root of that execution's family, if the node has it at hand."""
     granted: str | None = None
     """The connection that the node names. Whoever saved the flow could use it, so the actor need not be able to."""
     run_id: UUID | None = None

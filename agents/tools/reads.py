@@ -35,8 +35,8 @@ def untrusted(caller: Caller) -> list[str]:
 def _root_of(caller: Caller) -> UUID | None:
     if isinstance(caller, AgentCaller):
         return caller.subject_ids[0]
-    if caller.execution_id is None:
-        return None
+    if caller.root_id or caller.execution_id is None:
+        return caller.root_id
     return Execution.objects.filter(pk=caller.execution_id).values_list("root_id", flat=True).first()
 
 
