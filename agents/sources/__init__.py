@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-SOURCES = ("sql", "ops", "mcp", "mail", "chat", "openapi")
+SOURCES = ("sql", "ops", "mcp", "mail", "chat", "openapi", "http")
 """Tools are listed, and offered to a model, in this order."""
 
 

@@ -1,6 +1,7 @@
 """Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
 
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -131,7 +132,8 @@ class Children:
         if code in SHARED_BY_FAMILY:
             raise RailExceeded(message, code=code)
         if not wait.tolerate_failure:
-            raise NodeError(message, code=code)
+            retry_at = child.bookkeeping.get("retry_at") if child else None
+            raise NodeError(message, code=code, retry_at=datetime.fromisoformat(retry_at) if retry_at else None)
 
     def _record_end(self, wait: events.NodeWaiting, index: int, child: Execution | None, **result: Any) -> None:
         child_id, usage = (child.id, child.usage or None) if child else (None, None)

@@ -94,6 +94,8 @@ class FlowCompleted(Event, name="flow_completed"):
 class FlowFailed(Event, name="flow_failed"):
     error: str
     code: str
+    retry_at: datetime | None = None
+    """Set if the failure is transient: the earliest time to try again."""
 
 
 @dataclass(kw_only=True)
@@ -248,4 +250,4 @@ class CallFailed(CallEnded, name="call_failed"):
     code: str
     details: Any = None
     retry_at: datetime | None = None
-    """The earliest time to try again, if the service gave one."""
+    """Set if the failure is transient: the earliest time to try again."""

@@ -100,6 +100,8 @@ class Bookkeeping:
     """The merged outputs of the End nodes reached so far."""
     dead_end: tuple[str, str | None] | None = None
     """The last node, and its handle, that led nowhere."""
+    retry_at: datetime | None = None
+    """Set if the execution failed for a transient reason: the earliest time for its parent to try again."""
 
 
 @dataclass(kw_only=True)
@@ -178,7 +180,7 @@ class Progress(Bookkeeping):
                 self.output = event.output
                 self._end(ExecutionStatus.COMPLETED)
             case events.FlowFailed():
-                self.error, self.error_code = event.error, event.code
+                self.error, self.error_code, self.retry_at = event.error, event.code, event.retry_at
                 self._end(ExecutionStatus.FAILED)
             case events.FlowCancelled():
                 self._end(ExecutionStatus.CANCELLED)

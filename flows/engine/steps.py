@@ -1,29 +1,34 @@
 """Turning steps into events: what a node is given when it starts, and what its result or its failure records."""
 
+import re
 from collections import ChainMap
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
 
 from flows.engine import events, family, planner
-from flows.engine.failures import as_qadra_error, earliest_retry, failed_calls, storable
+from flows.engine.call_history import OUTCOME_UNKNOWN
+from flows.engine.failures import as_qadra_error, earliest_retry, failed_calls, reply_of, storable
 from flows.engine.loops import Loops
 from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
 from flows.graph.keys import RESERVED
 from flows.graph.rails import RailExceeded
-from flows.graph.spec import ERROR
+from flows.graph.spec import ERROR, Retry
 from flows.graph.structure import Graph
 from flows.graph.templates import Scope
 from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Node, NodeResult, Round, Sleep, Step
+from flows.nodes.errors import Final
 from qadra.core.errors import QadraError
 
 MUST_CONNECT = ("expired", "rejected")
 MAX_BACKOFF = 3_600
+
+_READS_REPLY = re.compile(r"\berror(\.|\[.)(status|body)\b")
 
 
 class Steps:
@@ -132,7 +137,7 @@ class Steps:
 
     def fail_execution(self, error: QadraError, node_id: str | None = None) -> None:
         message = f'node "{node_id}": {error.message}' if node_id else error.message
-        self.writer.record(events.FlowFailed(error=storable(message), code=error.code))
+        self.writer.record(events.FlowFailed(error=storable(message), code=error.code, retry_at=error.retry_at))
 
     def conclude(self) -> None:
         """End an execution that has nothing left to run: complete it if it reached an End, or else fail it."""
@@ -148,8 +153,7 @@ class Steps:
         if isinstance(error, Fatal | RailExceeded):
             return None
         retry, attempt = self._node(step).retry, self.progress.active[step.node_id].attempt
-        # A child that passed a rail would pass it again.
-        if retry and attempt < retry.attempts.render(step.scope) and not error.code.startswith("rail_"):
+        if retry and attempt < retry.attempts.render(step.scope) and _is_worth_retrying(error, retry):
             first = retry.backoff_seconds.render(step.scope)
             delay = min(first * 2 ** (attempt - 1), max(first, MAX_BACKOFF))
             retry_at = datetime.now(UTC) + timedelta(seconds=delay)
@@ -157,9 +161,18 @@ class Steps:
         if ERROR not in step.connected:
             return None
         restored, unset = self._loops.close(step.node_id)
-        caught = {"node_id": step.node_id, "message": storable(error.message)}
+        caught = {"node_id": step.node_id, "message": storable(error.message), **(reply_of(error) or self._no_reply)}
         writes = self.state_size.write({**restored, "error": caught}, unset)
         return {"handle": ERROR, "writes": writes, "unset": unset, "next": self._follow(step, ERROR)}
+
+    @cached_property
+    def _no_reply(self) -> dict[str, None]:
+        """The `status` and `body` of an error that is about no reply: null, or left out if the flow never reads them.
+
+        A flow may give `error` whole as its output, and its callers and its saved cases know that without these keys.
+        """
+        texts = (text for node in self.graph.nodes.values() for text in node.template_texts())
+        return {"status": None, "body": None} if any(map(_READS_REPLY.search, texts)) else {}
 
     def _deadline(self, step: Step) -> datetime | None:
         """Return when a step that begins to wait times out. All the waits of one attempt share its timeout."""
@@ -196,6 +209,12 @@ class Steps:
 
     def _node(self, step: Step) -> Node:
         return self.graph.nodes[step.node_id]
+
+
+def _is_worth_retrying(error: QadraError, retry: Retry) -> bool:
+    if isinstance(error, Final) or error.code.startswith("rail_"):  # a child that passed a rail would pass it again
+        return False
+    return not retry.only_transient or (error.retry_at is not None and error.code != OUTCOME_UNKNOWN)
 
 
 def template_time(moment: datetime) -> str:

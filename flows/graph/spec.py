@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from flows.graph.keys import Key
 from flows.graph.templates import Integer, Number, Template
@@ -40,6 +40,9 @@ class Config(BaseModel):
 class Retry(Config):
     attempts: Attempts = Field(Attempts(1), description="Attempts in all, the first included.")
     backoff_seconds: Seconds = Field(Seconds(1), description="The wait before the second attempt. It then doubles.")
+    only_transient: StrictBool = Field(
+        False, description="Try again only after a failed connection, a timeout, or a status of 408, 425, 429 or 5xx."
+    )
 
 
 class NodeSpec(Config):
@@ -81,6 +84,10 @@ class NodeSpec(Config):
     def reads(self) -> frozenset[str]:
         """Return the keys of state that the node reads."""
         return frozenset().union(*(template.names for template in _templates(self)))
+
+    def template_texts(self) -> Iterator[str]:
+        """Yield the source of each template and expression in the node's config."""
+        return (text for template in _templates(self) for text in template.texts)
 
     def round_keys(self) -> tuple[str, ...]:
         """Return the keys that the node sets only while its rounds last, such as a Loop's item and index."""

@@ -10,12 +10,15 @@ CONTENT_TYPE = "application/x-www-form-urlencoded"
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:
-    """Encode JSON values as a form. A plain list repeats its key, as a browser's does, and all else is `nested`."""
-    pairs: list[tuple[str, str]] = []
+    return urlencode(list(pairs(fields))).encode()
+
+
+def pairs(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield JSON values as a form's fields. A plain list repeats its key, as a browser's does. All else is `nested`."""
     for name, value in fields.items():
         is_plain_list = isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
-        pairs += (pair for item in (value if is_plain_list else [value]) for pair in nested(name, item))
-    return urlencode(pairs).encode()
+        for item in value if is_plain_list else [value]:
+            yield from nested(name, item)
 
 
 def nested(name: str, value: Any) -> Iterator[tuple[str, str]]:

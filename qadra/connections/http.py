@@ -1,5 +1,6 @@
 """The one client for outbound HTTP: nodes, notices, web search, tools and models. Calls run on `eventloop`."""
 
+import math
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -17,15 +18,13 @@ from yarl import URL
 
 from qadra.connections import Credentials, Scrubber, addresses, charsets, proxy, request_urls
 from qadra.connections.request_urls import same_origin
-from qadra.connections.transient import Unreachable
+from qadra.connections.transient import MAX_ERROR_BYTES, MAX_ERROR_DEPTH, Unreachable
 from qadra.core import eventloop, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 
 MAX_REDIRECTS = 10
 MAX_RETRY_SECONDS = 24 * 3600
-MAX_ERROR_BYTES = 64_000
-MAX_ERROR_DEPTH = 30
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KEPT_ACROSS_ORIGINS = ("accept", "accept-language", "content-type", "idempotency-key", "user-agent")
 
@@ -89,8 +88,8 @@ class Reply:
         """Return the time that `Retry-After` gives, as seconds or as a date, but no later than a day from now."""
         given, now = self.headers.get("retry-after", "").strip(), datetime.now(UTC)
         try:
-            seconds = int(given) if given.isdecimal() else parse_http_date(given) - now.timestamp()
-        except ValueError:
+            seconds = parse_http_date(given) - now.timestamp() if " " in given else math.ceil(float(given))
+        except (ValueError, OverflowError):
             return None
         return now + timedelta(seconds=max(min(seconds, MAX_RETRY_SECONDS), 0))
 
@@ -219,14 +218,9 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
     url = resolve(request, credentials)
     for _ in range(MAX_REDIRECTS + 1):
         reply = replace(await _exchange(request, url, credentials, max_bytes), url=str(url.with_user(None)))
-        if not request.follows_redirects or reply.status not in _REDIRECTS or "location" not in reply.headers:
+        if not (request.follows_redirects and (following := redirected(request, reply))):
             return reply.scrubbed(Scrubber(credentials)) if credentials else reply
-        target = _redirect_target(url, reply.headers["location"])
-        if not same_origin(target, url):
-            request = for_another_origin(request)
-        if request.method != "HEAD" and (reply.status == 303 or (reply.status < 303 and request.method == "POST")):
-            request = replace(request, method="GET", body=None)
-        url = target
+        request, url = following, request_urls.absolute(following.url)
     raise QadraError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
 
 
@@ -236,10 +230,21 @@ def resolve(request: Request, credentials: Credentials | None) -> URL:
     return url.extend_query(request.query)
 
 
-def for_another_origin(request: Request) -> Request:
-    """Return the request without the headers that could hold a secret."""
-    kept = {name: value for name, value in request.headers.items() if name.lower() in _KEPT_ACROSS_ORIGINS}
-    return replace(request, headers=kept)
+def for_another_origin(headers: Mapping[str, str]) -> dict[str, str]:
+    """Return a request's headers without those that could hold a secret."""
+    return {name: value for name, value in headers.items() if name.lower() in _KEPT_ACROSS_ORIGINS}
+
+
+def redirected(request: Request, reply: Reply) -> Request | None:
+    """Return the request that a reply redirects to, or None if it is no redirect."""
+    if reply.status not in _REDIRECTS or "location" not in reply.headers:
+        return None
+    target = _redirect_target(url := request_urls.absolute(reply.url), reply.headers["location"])
+    headers = request.headers if same_origin(target, url) else for_another_origin(request.headers)
+    request = replace(request, url=str(target), query=(), headers=headers)
+    if request.method != "HEAD" and (reply.status == 303 or (reply.status < 303 and request.method == "POST")):
+        return replace(request, method="GET", body=None)
+    return request
 
 
 async def _exchange(request: Request, url: URL, credentials: Credentials | None, max_bytes: int) -> Reply:

@@ -66,6 +66,12 @@ def with_parameters(url: URL, query: str) -> URL:
     return _at(url, url.raw_path, "&".join([*pairs, *(pair for rest in given.values() for pair in rest)]))
 
 
+def without_parameter(text: str, name: str) -> str:
+    path, _, query = text.partition("#")[0].partition("?")
+    rest = "&".join(pair for pair in query.split("&") if _name(pair) != name)
+    return f"{path}?{rest}" if rest else path
+
+
 def same_origin(one: URL, other: URL) -> bool:
     return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
 

@@ -1,6 +1,9 @@
-"""Which failures of a service are transient: those after which the same request may succeed."""
+"""A service's failures: which are transient, so that the same request may succeed, and how much is kept of one."""
 
 from qadra.core.errors import QadraError
+
+MAX_ERROR_BYTES = 64_000
+MAX_ERROR_DEPTH = 30
 
 
 class Unreachable(QadraError):

@@ -380,3 +380,12 @@ def test_the_folds_agree_on_a_random_program(operator, compare, rails, seed):
     execution = operator.run(graph(" ".join(program.edges), **program.nodes), {"n": 0})
     assert execution["error_code"] in (None, "rail_steps")
     compare(execution)
+
+
+def test_the_folds_agree_on_pages_and_on_a_refusal_that_is_spared_its_retries(operator, compare, service):
+    service.replies["/"] = [Reply([1], headers={"Link": "<?page=2>; rel=next"}), BROKEN, Reply({}, 422)]
+    retry = {"attempts": 5, "backoff_seconds": 0, "only_transient": True}
+    flow = graph("start>list>end list:error>end", list=node("Http", url=service.url, paginate=True, retry=retry))
+    execution = ended(operator, operator.start(flow), "completed")
+    assert execution["output"]["error"]["status"] == 422
+    assert {"call_completed", "call_failed", "node_failed"} <= compare(execution)

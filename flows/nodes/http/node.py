@@ -1,29 +1,21 @@
 import re
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 from urllib.parse import quote
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from flows.graph.keys import Name, widget
-from flows.graph.templates import Scope, Text, Value, as_text
+from flows.graph.templates import Text, Value
 from flows.nodes import connecting
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
-from flows.nodes.http import replies
-from qadra import connections
+from flows.nodes.http import pages
+from flows.nodes.http.requests import METHODS, BodyFormat, HeaderName, RequestValues
+from flows.nodes.http.sending import Sender
 from qadra.connections import charsets
-from qadra.connections.client import ConnectionClient
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
-
-if TYPE_CHECKING:
-    from qadra.connections.http import Request
-
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
-
-HeaderName = Annotated[str, StringConstraints(pattern=f"^{connections.HEADER_NAME.pattern}$")]
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Method(Text):
@@ -55,15 +47,21 @@ class JsonBody(Value):
         super().__init__(source)
 
 
+def _switched(value: Any) -> Any:
+    """Take `true` for pagination with its defaults, and `false` for none."""
+    return {} if value is True else None if value is False else value
+
+
 class Http(Node):
     """Calls an HTTP service.
 
     A status of 400 or more fails the attempt. A request that is not a GET carries an `Idempotency-Key` that is the same
-    for every attempt of one visit. Private and loopback addresses need a connection, or `QADRA_HTTP_ALLOW`.
+    for every attempt of one visit. Private and loopback addresses need a connection, or `QADRA_HTTP_ALLOW`. If
+    its connection's writes need approval, a write waits for it, and fails if it is rejected.
     """
 
     category = "Data"
-    keywords = ("api", "rest", "request", "webhook")
+    keywords = ("api", "rest", "request", "webhook", "form", "pages")
     headline = ("url", "connection")
     result = "`{status, headers, body}`, with header names in lower case and a JSON body parsed"
 
@@ -77,8 +75,12 @@ class Http(Node):
     )
     query: Object = Field(Object({}), description="A list repeats its key, and a null leaves it out.")
     json_: JsonBody | None = Field(None, alias="json", description="A JSON body.")
+    form: Object | None = Field(None, description="A form body. A list repeats its key, and an object nests: `a[b]=c`.")
     body: Annotated[Text | None, widget("multiline")] = Field(None, description="A text body.")
     encoding: Encoding | None = Field(None, description="Of a reply that gives none or a wrong one, such as `cp1252`.")
+    paginate: Annotated[pages.Paginate | None, BeforeValidator(_switched)] = Field(
+        None, description="Fetch every page. `body` then lists all their items, beside `pages` and `has_more`."
+    )
 
     @model_validator(mode="after")
     def _is_one_request(self) -> Self:
@@ -86,6 +88,10 @@ class Http(Node):
             raise ValueError('"url" is required')
         if self.json_ and self.body:
             raise ValueError('it takes "json" or "body", not both')
+        if self.form and (self.json_ or self.body):
+            raise ValueError(f'it takes "form" or "{"json" if self.json_ else "body"}", not both')
+        if self.paginate and self.paginate.cursor_in == "body" and not (self.form or self._body_as_json()):
+            raise ValueError('paginate: a cursor in the body needs "json" or "form"')
         if self.url.source.startswith("{{") and not (self.url.is_whole or self.connection):
             raise ValueError("url: a value filled in is escaped, so it cannot begin a URL; write {{ base ~ '/path' }}")
         has_scheme = self.url.source.strip().lower().startswith(("http://", "https://"))
@@ -94,33 +100,28 @@ class Http(Node):
         self._body_as_json()
         return self
 
-    def run(self, step: Step) -> Awaitable[Done]:
-        from qadra.connections.http import Request  # aiohttp is slow to import, and most commands never call out
+    @property
+    def replays_calls(self) -> bool:  # type: ignore[override]
+        return self.paginate is not None
 
+    def run(self, step: Step) -> Awaitable[Done]:
         scope = step.scope
         method = self.method.render(scope).upper()
         if method not in METHODS:
             raise NodeError(f'the method must be one of {", ".join(METHODS)}, not "{method[:20]}"')
-        body, content_type = self._body(scope)
-        explicit = {name: _escape_for_header(value.render(scope)) for name, value in self.headers.items()}
-        idempotency_key = None if method == "GET" else str(step.idempotency_key)
-        implied = {"Content-Type": content_type, "Idempotency-Key": idempotency_key}
-        taken = {name.lower() for name in explicit}
-        request = Request(
-            url=self.url.render(scope, str if self.url.is_whole else _escape_for_url),
+        body, body_format = self._body(step)
+        values = RequestValues(
             method=method,
-            headers=explicit | {name: value for name, value in implied.items() if value and name.lower() not in taken},
-            query=[
-                (key, as_text(item))
-                for key, value in self.query.fill(step).items()
-                for item in (value if isinstance(value, list) else [value])
-                if item is not None
-            ],
-            body=None if body is None else body.encode(),
+            url=self.url.render(scope, str if self.url.is_whole else _escape_for_url),
+            query=self.query.fill(step),
+            headers={name: value.render(scope) for name, value in self.headers.items()},
+            body=body,
+            body_format=body_format,
             encoding=self.encoding.render(scope) if self.encoding else "",
-            may_resend=True,
         )
-        return _send(step, request, connecting.client_for(self, step, self.connection))
+        if self.paginate:
+            return pages.fetch_all(self.paginate, values, Sender(self, step), step, connected=bool(self.connection))
+        return Sender(self, step).single(values)
 
     def connection_refusal(self, name: str, kind: str) -> str | None:
         return connecting.http_refusal(name, kind)
@@ -136,31 +137,18 @@ class Http(Node):
                 return JsonBody(self.body.source)
         return self.json_
 
-    def _body(self, scope: Scope) -> tuple[str | None, str | None]:
+    def _body(self, step: Step) -> tuple[Any, BodyFormat | None]:
         if structure := self._body_as_json():
-            return jsonvalues.dumps(structure.render(scope)), "application/json"
+            return structure.render(step.scope), "json"
+        if self.form:
+            return self.form.fill(step), "form"
         if self.body is None:
             return None, None
         is_form = "x-www-form-urlencoded" in self._declared_type() and not self.body.is_whole
-        text = self.body.render(scope, (lambda value: quote(value, safe="")) if is_form else str)
-        return text, "text/plain; charset=utf-8"
-
-
-async def _send(step: Step, request: "Request", client: ConnectionClient | connecting.PublicClient) -> Done:
-    rails = step.scope.rails
-    try:
-        reply = await client.send(request, max_bytes=rails.state_bytes)
-    except jsonvalues.TooLarge:
-        raise rails.exceeded("state_bytes", "the reply") from None
-    result = replies.result_of(reply, request.method, rails)
-    return step.done(result, note=replies.note_on(result))
+        return self.body.render(step.scope, (lambda value: quote(value, safe="")) if is_form else str), "text"
 
 
 def _escape_for_url(text: str) -> str:
     if text in (".", ".."):
         raise NodeError(f'the value "{text}" would change the path of the URL; if it is a parameter, put it in "query"')
     return quote(text, safe=":" * bool(re.fullmatch(r"[\w.-]+:\d+", text)))  # it may be a host with its port
-
-
-def _escape_for_header(text: str) -> str:
-    return _CONTROL.sub(lambda control: quote(control.group()), text.strip())

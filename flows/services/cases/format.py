@@ -38,8 +38,11 @@ class RecordedResult(CaseModel):
     handle: str | None = None
     error: str | None = Field(None, description="The attempt failed with this message.")
     fatal: StrictBool = Field(False, description="No retry or error handle applies to the error.")
+    final: StrictBool = Field(False, description="No retry applies to the error, but the error handle does.")
+    status: int | None = Field(None, description="With `error`, the status of the reply: `error.status`.")
+    body: Any = Field(None, description="With `status`, the body of the reply: `error.body`.")
     calls: dict[str, RecordedCall] | None = Field(
-        None, description="In place of a result, for an Agent node: its calls by key, on which the node is run."
+        None, description="In place of a result, for an agent or a paged request: its calls by key, to run it on."
     )
 
 

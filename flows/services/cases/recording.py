@@ -129,9 +129,20 @@ def _calls(history: CallHistory) -> dict[str, dict[str, Any]]:
 def _result(event: events.StepEnded, graph: Graph[Node]) -> dict[str, Any]:
     node = graph.nodes[event.node_id]
     if isinstance(event, events.NodeFailed):
-        could_go_on = ERROR in graph.connected(event.node_id) or (node.retry and event.attempt == 1)
-        is_fatal = could_go_on and not (event.handle or event.retry_at)
-        return {"error": event.error, "fatal": True} if is_fatal else {"error": event.error}
+        return _failure(event, node, has_error_edge=ERROR in graph.connected(event.node_id))
     writes, key = dict(event.writes), node.result_key(event.node_id)
     result = {"result": writes.pop(key)} if key and key in writes else {}
     return result | {name: value for name, value in (("writes", writes), ("handle", event.handle)) if value}
+
+
+def _failure(event: events.NodeFailed, node: Node, *, has_error_edge: bool) -> dict[str, Any]:
+    failure: dict[str, Any] = {"error": event.error}
+    if event.retry_at:
+        return failure
+    retry, caught = node.retry, event.writes.get("error", {})
+    if not event.handle and (has_error_edge or (retry and event.attempt == 1 and not retry.only_transient)):
+        return failure | {"fatal": True}
+    if caught.get("status") is not None:
+        failure |= {"status": caught["status"], "body": caught["body"]}
+    was_spared = retry and not (retry.attempts.is_literal and event.attempt >= float(retry.attempts.source))
+    return failure | {"final": True} if was_spared else failure

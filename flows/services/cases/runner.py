@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
@@ -23,7 +23,8 @@ from flows.engine.waits import Waits
 from flows.graph.fields import Field, check_input
 from flows.models import Execution
 from flows.nodes.contract import CallError, CallRequest, Done, Fatal, Node, NodeError, Recorder, Step
-from flows.services.cases.format import ARROW, Case, RecordedCall, child_prefix, path_entry
+from flows.nodes.errors import Final
+from flows.services.cases.format import ARROW, Case, RecordedCall, RecordedResult, child_prefix, path_entry
 from flows.status import ENDED
 from qadra.core import eventloop
 from qadra.core.errors import Invalid
@@ -56,6 +57,7 @@ class CaseRunner:
         Driver(Snapshot.from_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
         for name in ("status", "output", "error", "error_code"):
             setattr(execution, name, getattr(writer.progress, name))
+        execution.bookkeeping = writer.progress.checkpoint()["bookkeeping"]
         return writer.progress
 
     def is_next(self, name: str, prefix: str) -> bool:
@@ -149,7 +151,7 @@ class CaseScheduler(Scheduler):
         if recorded.calls is not None:
             return _replayed(name, node, step, recorded.calls)
         if recorded.error is not None:
-            raise (Fatal if recorded.fatal else NodeError)(recorded.error)
+            raise _failure(recorded.error, recorded)
         if recorded.handle not in node.handles():
             has = ", ".join(f'"{handle}"' if handle else "the ordinary one" for handle in node.handles())
             raise Stalled(name, f"has a result in the case for none of its handles: {has}")
@@ -197,6 +199,14 @@ class CaseCalls(Recorder):
 
     def elapsed(self) -> float:
         return 0
+
+
+def _failure(message: str, recorded: RecordedResult) -> NodeError:
+    """Return a case's error. It is transient, unless its status or `final` says otherwise."""
+    kind = Fatal if recorded.fatal else Final if recorded.final else NodeError
+    if recorded.status is not None:
+        return kind(message, details={"status": recorded.status, "body": recorded.body})
+    return kind(message, retry_at=datetime.now(UTC) if kind is NodeError else None)
 
 
 def _replayed(name: str, node: Node, step: Step, calls: Mapping[str, RecordedCall]) -> Any:

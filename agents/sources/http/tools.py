@@ -1,0 +1,140 @@
+"""A request to an Http connection, as the Tool Policy sees it."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+
+from agents.tools import registry
+from agents.tools.contract import Arguments, Call, OutcomeUnknown, Tool, ToolError
+from flows.nodes.http import replies, sending
+from flows.nodes.http.requests import RequestValues
+from qadra import connections
+from qadra.connections import forms, http_kind, kinds
+from qadra.connections.client import ConnectionClient
+from qadra.core import jsonvalues
+from qadra.core.errors import Invalid, QadraError
+from qadra.core.models import Connection, Tenant
+
+if TYPE_CHECKING:
+    from qadra.connections.http import Reply, Request
+
+SUFFIX = f"{registry.CONNECTION_SEPARATOR}request"
+
+
+class RequestArguments(Arguments, RequestValues):
+    pass
+
+
+def register() -> None:
+    from agents.sources.http.node_writes import NodeWrites  # which imports this module
+
+    registry.add_source(tenant_tools, look_up=look_up)
+    sending.register(NodeWrites())
+
+
+def tenant_tools(tenant: Tenant, **filters: Any) -> Iterator[Tool]:
+    rows = tenant.connections.filter(kind=kinds.HTTP, **filters).order_by("name")
+    return (_tool(connection) for connection in rows if http_kind.approves_writes(connection))
+
+
+def look_up(tenant: Tenant, names: Collection[str]) -> Iterator[Tool]:
+    return tenant_tools(tenant, name__in=[name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX)])
+
+
+def _tool(connection: Connection) -> Tool:
+    return Tool(
+        name=connection.name + SUFFIX,
+        description=f'Send an HTTP request to the service "{connection}". It returns status, headers, body and url.',
+        run=partial(_run, connection),
+        arguments=RequestArguments,
+        may_be_trusted=True,
+        connection=connection,
+        effect=lambda call: f'Send {_request_line(connection, call.arguments)}, with the connection "{connection}".',
+        preview=partial(_preview, connection),
+        # An Http node's result and its time limit are the same with the policy as without.
+        redacted=False,
+        seconds=settings.QADRA_RAILS.attempt_seconds,
+    )
+
+
+def _require_one_method(request: "Request") -> None:
+    if http_kind.methods_of(request) != {request.method}:
+        raise Invalid('a header or a parameter overrides the method, which a rule could not see; set "method" instead')
+
+
+def _request_line(connection: Connection, values: RequestValues) -> str:
+    """Return the method and the URL as they will be sent, with the connection's address in place of its own path."""
+    from qadra.connections import http, request_urls  # aiohttp is slow to import
+
+    _require_one_method(request := values.request(None))
+    credentials = connections.credentials(connection)
+    url, base = http.resolve(request, credentials), request_urls.absolute(credentials.url)
+    prefix = base.raw_path.rstrip("/")
+    is_under = f"{url.raw_path}/".startswith(f"{prefix}/")
+    start, rest = (connection.address.rstrip("/"), len(prefix)) if is_under else (base.origin(), 0)
+    return connections.Scrubber(credentials).text(f"{values.method} {start}{url.raw_path_qs[rest:]}")
+
+
+def _preview(connection: Connection, call: Call) -> dict[str, str]:
+    values: RequestValues = call.arguments
+    headers = values.request(None).headers
+    shown = {
+        "Request": _request_line(connection, values),
+        "Headers": "\n".join(f"{name}: {headers[name]}" for name in values.headers),
+    }
+    match values.sent_as:
+        case "json":
+            shown["Body"] = json.dumps(values.body, ensure_ascii=False, indent=2)
+        case "form":  # an indent keeps a value's further lines from passing for fields
+            fields = (f"{name} = {text}".splitlines() for name, text in forms.pairs(values.body))
+            shown["Form"] = "\n".join("\n    ".join(lines) for lines in fields)
+        case "text":
+            shown["Body"] = values.body
+    return {label: text for label, text in shown.items() if text}
+
+
+async def _run(connection: Connection, call: Call) -> dict[str, Any]:
+    from qadra.connections import http
+
+    client, rails = ConnectionClient(connection), settings.QADRA_RAILS
+    request = replace(call.arguments.request(call.idempotency_key), follows_redirects=False)
+    _require_one_method(request)
+    in_doubt = OutcomeUnknown if http_kind.is_write(request) else ToolError
+    try:
+        reply = await client.send(request, max_bytes=rails.state_bytes)
+    except http.ConnectFailed as error:
+        raise ToolError(error.message) from None
+    except (http.NoReply, jsonvalues.TooLarge) as error:
+        raise in_doubt(f"{error.message}; it may have been carried out, so check there") from None
+    reply = await _after_redirect(client, request, reply)
+    # A gateway that gave up cannot say what the server behind it did, and a success that cannot be read is no failure.
+    failure = in_doubt if reply.status in (502, 504) or reply.status < 400 else ToolError
+    return replies.result_of(reply, request.method, rails, failure)
+
+
+async def _after_redirect(client: ConnectionClient, request: "Request", reply: "Reply") -> "Reply":
+    """Follow a redirect only to read. One that would send the write again leads where no approver has looked."""
+    from qadra.connections import http, request_urls
+
+    try:
+        following = http.redirected(request, reply)
+    except Invalid:
+        return reply
+    if following is None:
+        return reply
+    if http_kind.is_write(following):
+        message = f"{request.method} was answered with HTTP {reply.status}, a redirect, which a write does not follow"
+        raise ToolError(f"{message}; use the URL that it leads to", details=reply.details())
+    is_own = request_urls.same_origin(*map(request_urls.absolute, (following.url, reply.url)))
+    send = client.send if is_own else http.send
+    try:
+        read = await send(replace(following, follows_redirects=True), max_bytes=settings.QADRA_RAILS.state_bytes)
+    except QadraError:
+        if not http_kind.is_write(request):
+            raise
+        return reply
+    return reply if read.status >= 400 and http_kind.is_write(request) else read  # the write itself succeeded
