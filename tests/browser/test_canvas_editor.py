@@ -219,6 +219,20 @@ def test_forms_give_typed_values_keep_edges_with_their_case_and_hold_code(person
     assert configs(saved)["sub"] == {"flow": "child"}
 
 
+def test_a_new_http_node_spares_its_retries_and_shows_only_the_options_of_its_kind_of_pages(person):
+    page = person("ann", "operator")
+    flow = edit(page, graph("start>end"))
+    add(page, "http")
+    field(page, "Paginate").select_option("By a cursor in the reply")
+    field(page, "Next").fill("page.body.after")
+    field(page, "Cursor").fill("after")
+    paginate = {"next": "page.body.after", "cursor": "after"}
+    assert configs(save(page, flow))["http"] == {"retry": {"only_transient": True}, "paginate": paginate}
+    field(page, "Paginate").select_option("By the Link header")
+    expect(field(page, "Cursor")).to_have_count(0)
+    assert configs(save(page, flow))["http"]["paginate"] == {}
+
+
 def test_every_type_of_node_has_a_form_under_a_strict_content_security_policy(person):
     def with_policy(route):
         response = route.fetch()

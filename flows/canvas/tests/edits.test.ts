@@ -11,6 +11,10 @@ describe("a new node", () => {
     expect(ids).toEqual(["human_input", "llm"]);
   });
 
+  test("is tried again only after a transient failure, once it is given attempts", () => {
+    expect(newNode(draw("start"), TYPES.LLM, FAR).data).toEqual({ retry: { only_transient: true } });
+  });
+
   test("gets the first free number when its name is taken", () => {
     expect(newNode(draw("llm llm_2 llm_4"), TYPES.LLM, FAR).id).toBe("llm_3");
   });

@@ -16,7 +16,9 @@ const edgeIds = (graph: Graph) =>
 /** Makes a node. Its id is also the state key of its result, so the id is made to read well in a template. */
 export function newNode(graph: Graph, nodeType: NodeType, position: XYPosition): GraphNode {
   const name = nodeType.type.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
-  return { id: uniqueName(name, idsOf(graph)), type: nodeType.type, data: {}, position: freePosition(graph, position) };
+  // The engine's default tries every failure again, as flows that were saved without the option expect.
+  const data = { retry: { only_transient: true } };
+  return { id: uniqueName(name, idsOf(graph)), type: nodeType.type, data, position: freePosition(graph, position) };
 }
 
 export function connect(graph: Graph, source: string, handle: HandleName, target: string): Graph {

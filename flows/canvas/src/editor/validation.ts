@@ -33,6 +33,8 @@ export function useValidation() {
   }, [graph]);
 }
 
+const ERROR_VARIABLES = ["error.message", "error.node_id", "error.status", "error.body"];
+
 /** Lists the variables that the nodes before this one write, the nearest first. */
 export function variablesAt(id: string, graph: Graph, writes: Map<string, string[]>): Variable[] {
   const labels = new Map(graph.nodes.map((node) => [node.id, labelOf(node)]));
@@ -41,7 +43,7 @@ export function variablesAt(id: string, graph: Graph, writes: Map<string, string
   const reached = new Set([id]);
   for (const target of reached) {
     for (const { source, sourceHandle } of entering.get(target) ?? []) {
-      const names = sourceHandle === ERROR_HANDLE ? ["error.message", "error.node_id"] : (writes.get(source) ?? []);
+      const names = sourceHandle === ERROR_HANDLE ? ERROR_VARIABLES : (writes.get(source) ?? []);
       for (const name of names) if (!found.has(name)) found.set(name, labels.get(source) ?? source);
       reached.add(source);
     }

@@ -11,6 +11,7 @@ import { type ControlProps, resolveSchema } from "./control";
 import { FormField } from "./FormField";
 import { ModelPicker } from "./ModelPicker";
 import { OutputSchema } from "./OutputSchema";
+import { Pagination } from "./Pagination";
 import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } from "./pickers";
 import { BooleanSelect, HandleInput, NameInput, NumberInput, Select, TextInput } from "./scalarInputs";
 import { ToolsPicker } from "./ToolsPicker";
@@ -27,6 +28,7 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
     value: ValueInput,
     values: ObjectInput,
     schema: OutputSchema,
+    paginate: (props: ControlProps) => <Pagination {...props} Form={SchemaForm} />,
     code: CodeEditor,
     flow: FlowPicker,
     connection: ConnectionPicker,
@@ -61,7 +63,7 @@ function Control(props: ControlProps) {
   );
 }
 
-type FormProps = {
+export type FormProps = {
   schema: JsonSchema;
   value: JsonObject;
   onChange: (value: JsonObject, key: string) => void;
