@@ -25,6 +25,9 @@ class AgentAdmin(TenantScopedAdmin):
     search_fields = ["name", "description"]
     ordering = ["name"]
 
+    class Media:
+        css = {"all": ["agents/admin.css"]}
+
     @admin.display(description="Tools")
     def tool_names(self, agent: Agent) -> str:
         return ", ".join(agent.tools)
