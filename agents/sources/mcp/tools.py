@@ -20,7 +20,7 @@ from agents.tools.contract import Call, Tool, ToolError
 from qadra import connections
 from qadra.connections import kinds
 from qadra.connections.client import ConnectionClient
-from qadra.connections.oauth import grants
+from qadra.connections.oauth import NotConnected, grants
 from qadra.core import audit, db, eventloop, periodic, preloading
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
@@ -105,7 +105,8 @@ def _try_refresh(connection: Connection) -> None:
     try:
         refresh(connection)
     except QadraError as error:
-        log.warning("%r; its tools will be asked for again in a minute", error.message)
+        if error.code != NotConnected.code:  # its page says so, and Connect lists them
+            log.warning("%r; its tools will be asked for again in a minute", error.message)
 
 
 def _tool(connection: Connection, listed: dict[str, Any]) -> Tool:
