@@ -1,6 +1,7 @@
 """Files in the input of executions: accepting them, who may then read them, and when they are deleted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -46,11 +47,42 @@ def resolve(actor: Actor, fields: Sequence[Field], input: Any, *, from_disk: boo
                 cause = str(error) if isinstance(error, ValueError) else f"is refused: {error}"
                 raise Invalid(f'"{field.name}" {cause}', code="invalid_input", details={field.name: cause}) from None
     references = {name: FileReference.model_validate(file).as_json() for name, file in files.items()}
-    return input | references if files else input, list(files.values())
+    # `|` would make a plain dict of an `ImplicitInput`, whose undeclared keys would then be errors.
+    return type(input)(input | references) if files else input, list(files.values())
 
 
 def attach(files: Iterable[StoredFile], root_id: UUID) -> None:
     FileUse.objects.bulk_create([FileUse(file=file, root_id=root_id) for file in files], ignore_conflicts=True)
+
+
+class IncomingFiles:
+    """The files that came with a mail or a webhook's call. They are stored before it is known what will use them."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor = actor
+        self.stored: list[StoredFile] = []
+
+    def store(self, name: str, content: bytes) -> dict[str, Any]:
+        """Store a file, and return its reference."""
+        self.stored.append(file := storage.store(self._actor, name, ContentFile(content)))
+        return FileReference.model_validate(file).as_json()
+
+    def give_to(self, execution: Execution) -> None:
+        """Let a new execution read those that its input names, at any depth."""
+        text = jsonvalues.dumps(execution.input) if self.stored else ""
+        attach((file for file in self.stored if str(file.id) in text), execution.root_id)
+
+
+@contextmanager
+def incoming(actor: Actor) -> Iterator[IncomingFiles]:
+    """Take in files, and at the end delete those that no execution was given. `discard_unused` does after a crash."""
+    files = IncomingFiles(actor)
+    try:
+        yield files
+    finally:
+        if files.stored:
+            unused = ~Exists(FileUse.objects.filter(file=OuterRef("pk")))
+            db.delete_batch(StoredFile.objects.filter(unused, pk__in=[file.pk for file in files.stored]))
 
 
 def discard_unused() -> bool:

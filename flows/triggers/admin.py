@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from flows.triggers import access, editing
+from flows.triggers import access, editing, signatures
 from flows.triggers.models import Firing, Trigger
 from flows.triggers.schemas import TriggerChanges
 from qadra.core.actors import OPERATOR
@@ -30,13 +30,24 @@ class TriggerAdmin(TenantScopedAdmin):
     tenant_path = "flow__tenant"
     change_roles = (OPERATOR,)
     never = ("add", "change")
-    list_display = ["name", "flow", "kind", "cron", "run_as", "status", "next_tick"]
-    list_select_related = ["flow", "member__user", "member__tenant"]
-    list_filter = ["kind", ("is_active", SwitchedOnFilter)]
+    list_display = ["name", "flow", "kind", "source", "run_as", "status", "next_tick"]
+    list_select_related = access.RELATED
+    list_filter = ["kind", "trusted_source", ("is_active", SwitchedOnFilter)]
     search_fields = ["name", "flow__name"]
     ordering = ["flow__name", "name"]
-    fields = readonly_fields = ("name", "flow", "kind", "cron", "run_as", "status_with_reason", "next_tick", "page")
+    fields = readonly_fields = (
+        *("name", "flow", "kind", "source", "trusted_source", "run_as"),
+        *("status_with_reason", "next_tick", "page"),
+    )
     actions = ["pause", "resume"]
+
+    def source(self, trigger: Trigger) -> str:
+        if trigger.kind == "mailbox":
+            return f"{trigger.folder} of {trigger.connection or 'a removed connection'}"
+        if trigger.kind == "webhook":
+            reply = f", with a reply within {trigger.reply_seconds:g} s" if trigger.reply_seconds else ""
+            return signatures.SCHEMES[trigger.auth].label + reply
+        return trigger.cron
 
     def status(self, trigger: Trigger) -> str:
         status, _ = access.status(trigger)

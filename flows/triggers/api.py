@@ -19,7 +19,7 @@ class BaseTriggerView(BaseView):
 class TriggerListView(BaseTriggerView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(TriggerResponse))
     def get(self, request: Request, id: UUID) -> Response:
-        """A flow's schedules and webhooks."""
+        """A flow's schedules, webhooks and mailbox triggers."""
         flow = flows_access.flow(self.actor, id)
         rows = self.page(access.triggers(self.actor).filter(flow=flow))
         return self.listing(TriggerResponse.from_triggers(rows, origin=request.build_absolute_uri("/")))
@@ -59,6 +59,6 @@ class TriggerSecretView(BaseTriggerView):
 class FiringListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(FiringResponse))
     def get(self, request: Request, id: UUID) -> Response:
-        """What came of each tick or delivery of the last week."""
+        """What came of each tick, call or message of the last week."""
         firings = access.trigger(self.actor, id).firings.all()
         return self.listing([FiringResponse.model_validate(firing) for firing in self.page(firings)])

@@ -1,4 +1,4 @@
-"""The triggers that depend on a flow or a member."""
+"""The triggers that depend on a connection, a flow or a member."""
 
 from collections.abc import Iterator
 
@@ -6,12 +6,19 @@ from flows.models import Flow
 from flows.triggers.models import Trigger
 from qadra.core import dependents
 from qadra.core.dependents import Dependents
-from qadra.core.models import Member
+from qadra.core.models import Connection, Member
 
 
 def register() -> None:
+    dependents.add(Connection, _of_connection)
     dependents.add(Flow, _of_flow)
     dependents.add(Member, _of_member)
+
+
+def _of_connection(connection: Connection) -> Iterator[Dependents]:
+    rows = Trigger.objects.filter(connection=connection).values_list("name", "flow__name")
+    names = (f"{name} (mailbox of {flow})" for name, flow in rows)
+    yield Dependents.named("Triggers that read it, and start nothing until they are given another", names)
 
 
 def _of_flow(flow: Flow) -> Iterator[Dependents]:

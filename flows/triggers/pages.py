@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from flows.models import Flow
 from flows.services import access as flows_access
-from flows.triggers import access, cron, editing, webhooks
+from flows.triggers import access, cron, editing, signatures
 from flows.triggers.forms import TriggerForm
 from flows.triggers.models import Trigger
 from flows.triggers.schemas import NewTrigger, TriggerChanges, TriggerResponse
@@ -41,7 +41,15 @@ class TriggerCard:
 
     @property
     def header(self) -> str:
-        return webhooks.auth_header(self.row)
+        return signatures.header_of(self.row)
+
+    @property
+    def scheme(self) -> signatures.Scheme:
+        return signatures.SCHEMES[self.row.auth]
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.row.trusted_source or bool(self.row.connection and self.row.connection.trusted_source)
 
     def _local(self, moment: datetime) -> str:
         local = moment.astimezone(ZoneInfo(self.row.timezone))
@@ -70,7 +78,9 @@ def add(request: HttpRequest, actor: Actor, id: UUID, kind: str) -> HttpResponse
         except QadraError as error:
             form.add_service_error(error)
         else:
-            return _secret_page(request, trigger, secret) if secret else _to_list(request, trigger, "Added")
+            if secret and not (signatures.SCHEMES[trigger.auth].is_providers and form.cleaned_data["secret"]):
+                return _secret_page(request, trigger, secret)
+            return _to_list(request, trigger, "Added")
     return _form_page(request, flow, kind, form)
 
 
@@ -82,9 +92,13 @@ def edit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     form = TriggerForm(actor, trigger.kind, request.POST or None, trigger)
     if form.is_valid():
         try:
-            return _to_list(request, editing.update(actor, trigger, parse(TriggerChanges, form.changes())), "Saved")
+            saved = editing.update(actor, trigger, parse(TriggerChanges, form.changes()))
         except QadraError as error:
             form.add_service_error(error)
+        else:
+            if trigger.trusted_source and not (saved.trusted_source or "trusted_source" in form.fields):
+                messages.warning(request, "What it brings in is untrusted again, until an admin trusts it anew.")
+            return _to_list(request, saved, "Saved")
     firings = trigger.firings.order_by("-created_at")[:FIRINGS_SHOWN]
     return _form_page(request, trigger.flow, trigger.kind, form, trigger=trigger, firings=firings)
 

@@ -58,7 +58,7 @@ def _take_tick(trigger: Trigger, tick: datetime) -> None:
             trigger.firings.create(flow=trigger.flow, outcome=FiringOutcome.MISSED, tick=first, message=message)
         if not makes_up:
             return
-    firing.fire(trigger, {"tick": _local(trigger, tick)}, tick=tick)
+    firing.fire(trigger, firing.Delivery(names={"tick": _local(trigger, tick)}, tick=tick))
 
 
 def _local(trigger: Trigger, tick: datetime) -> str:

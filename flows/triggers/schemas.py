@@ -9,10 +9,12 @@ from django.db.models import OuterRef, Subquery
 from pydantic import ConfigDict, Field
 
 from flows.triggers import access, cron
+from flows.triggers.mailbox.kind import INBOX
 from flows.triggers.models import Firing, FiringOutcome, Trigger
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 
 UPCOMING_TICKS = 3
+MAX_REPLY_SECONDS = 120
 
 
 class TriggerChanges(StrictRequestModel):
@@ -24,7 +26,7 @@ class TriggerChanges(StrictRequestModel):
     is_active: bool = True
     run_as: str = Field("", max_length=150, description="The member who starts the executions. By default, you.")
     input: dict[str, Any] | None = Field(
-        None, description="The flow's input, with templates. By default a webhook's body, or else nothing."
+        None, description="The flow's input, with templates. By default a webhook's body, or the mail."
     )
     condition: str = Field("", max_length=2000, description="An expression. Nothing starts unless it is true.")
     key: str = Field(
@@ -32,15 +34,19 @@ class TriggerChanges(StrictRequestModel):
     )
 
     cron: str = Field(
-        "", max_length=200, description="Minute, hour, day of month, month and day of week, as in 30 9 * * mon-fri."
+        "",
+        max_length=200,
+        description="Minute, hour, day of month, month and day of week, as in 30 9 * * mon-fri. Or @daily and its kin.",
     )
     timezone: str = Field("UTC", max_length=100, description="Such as Europe/Berlin. By default, UTC.")
     missed: Literal["latest", "skip"] = Field(
         "latest", description="Of the ticks that pass while no worker runs, start the latest or skip them all."
     )
 
-    auth: Literal["secret", "hmac"] = Field(
-        "secret", description="The sender shows the secret itself, or signs the body with it by HMAC-SHA256."
+    auth: Literal["secret", "hmac", "stripe", "slack", "shopify", "standard"] = Field(
+        "secret",
+        description="The sender shows the secret itself (secret), signs the body with it by HMAC-SHA256 (hmac), or "
+        "signs as one of stripe, slack, shopify and standard (Standard Webhooks).",
     )
     header: str = Field(
         "",
@@ -50,7 +56,7 @@ class TriggerChanges(StrictRequestModel):
     delivery_id: str = Field(
         "",
         max_length=2000,
-        description="A template that is the same for a redelivery. By default, the sender's own id, from a header.",
+        description="A template that is the same for a redelivery. By default, the sender's own id.",
     )
     secret: str = Field(
         "",
@@ -59,14 +65,41 @@ class TriggerChanges(StrictRequestModel):
         max_length=200,
         description="For a sender that issues its own. By default, Qadra makes one.",
     )
+    reply_seconds: float = Field(
+        0, ge=0, le=MAX_REPLY_SECONDS, description="Wait this long to reply with the flow's output. 0 does not wait."
+    )
+
+    connection: str = Field("", max_length=64, description="The name of the IMAP connection to read.")
+    folder: str = Field(
+        INBOX,
+        min_length=1,
+        max_length=500,
+        pattern=r"^[^\x00-\x1f]*$",
+        description="The folder to read. By default, INBOX.",
+    )
+    poll_seconds: int = Field(30, ge=1, le=86_400, description="How often to look for new mail. By default, 30.")
+
+    trusted_source: bool = Field(
+        False, description="What it brings in does not make an execution untrusted. Only an admin may set this."
+    )
 
 
 class NewTrigger(TriggerChanges):
     name: str = Field(min_length=1, max_length=100)
-    kind: Literal["schedule", "webhook"]
+    kind: Literal["schedule", "webhook", "mailbox"]
+    include_existing: bool = Field(False, description="Also start the flow for the mail that the folder holds already.")
 
 
-ONLY_FOR = {"schedule": ("cron", "timezone", "missed"), "webhook": ("auth", "header", "delivery_id", "secret")}
+FIELDS_OF = {
+    "schedule": ("cron", "timezone", "missed"),
+    "webhook": ("auth", "header", "delivery_id", "secret", "reply_seconds", "trusted_source"),
+    "mailbox": ("connection", "folder", "poll_seconds", "include_existing", "trusted_source"),
+}
+"""The fields that only some kinds of trigger have."""
+
+
+def foreign_fields(kind: str) -> set[str]:
+    return {name for names in FIELDS_OF.values() for name in names}.difference(FIELDS_OF[kind])
 
 
 class FiringResponse(ResponseModel):
@@ -83,14 +116,14 @@ class WebhookReceipt(FiringResponse):
 
 
 class TriggerResponse(ResponseModel):
-    """The fields of the other kind of trigger are null."""
+    """The fields of the other kinds of trigger are null."""
 
     id: UUID
     flow_id: UUID
     name: str
-    kind: str = Field(description="`schedule` or `webhook`.")
+    kind: str = Field(description="`schedule`, `webhook` or `mailbox`.")
     is_active: bool
-    status: access.Status = Field(description="`blocked` if it is not paused, but its member cannot start the flow.")
+    status: access.Status = Field(description="`blocked` if it is not paused, but cannot start the flow.")
     blocked_because: str | None
     run_as: str | None = Field(description="Null once the member has been removed.")
     input: dict[str, Any] | None
@@ -105,6 +138,11 @@ class TriggerResponse(ResponseModel):
     header: str | None = None
     delivery_id: str | None = None
     secret: str | None = Field(None, description="Only in the reply to the request that set it.")
+    reply_seconds: float | None = None
+    connection: str | None = Field(None, description="Also null once the connection has been removed.")
+    folder: str | None = None
+    poll_seconds: int | None = None
+    trusted_source: bool | None = None
     last_firing: FiringResponse | None
     created_at: datetime
 
@@ -123,10 +161,13 @@ class TriggerResponse(ResponseModel):
     @classmethod
     def _build(cls, trigger: Trigger, last: Firing | None, origin: str, secret: str | None) -> Self:
         shared = ("id", "flow_id", "name", "kind", "is_active", "run_as", "input", "condition", "key", "created_at")
-        fields = {name: getattr(trigger, name) for name in (*shared, *ONLY_FOR[trigger.kind])} | {"secret": secret}
+        own = (name for name in FIELDS_OF[trigger.kind] if name in cls.model_fields)
+        fields = {name: getattr(trigger, name) for name in (*shared, *own)} | {"secret": secret}
         fields["status"], fields["blocked_because"] = access.status(trigger)
         if trigger.kind == "webhook":
             fields["url"] = f"{settings.QADRA_URL or origin.rstrip('/')}/hooks/{trigger.id}"
+        elif trigger.kind == "mailbox":
+            fields["connection"] = trigger.connection and trigger.connection.name
         elif first := trigger.next_tick:
             later = cron.ticks(trigger.cron, trigger.timezone, after=first)
             fields["next_ticks"] = [first, *islice(later, UPCOMING_TICKS - 1)]

@@ -12,6 +12,7 @@ urlpatterns = [
     path("flows/<uuid:id>/triggers/", pages.trigger_list, name="flow-triggers"),
     path("flows/<uuid:id>/triggers/new-schedule/", pages.add, {"kind": "schedule"}, name="trigger-add-schedule"),
     path("flows/<uuid:id>/triggers/new-webhook/", pages.add, {"kind": "webhook"}, name="trigger-add-webhook"),
+    path("flows/<uuid:id>/triggers/new-mailbox/", pages.add, {"kind": "mailbox"}, name="trigger-add-mailbox"),
     path("triggers/<uuid:id>/", pages.edit, name="trigger"),
     path("triggers/<uuid:id>/pause/", pages.switch, {"is_active": False}, name="trigger-pause"),
     path("triggers/<uuid:id>/resume/", pages.switch, {"is_active": True}, name="trigger-resume"),

@@ -32,8 +32,9 @@ def watch_all() -> None:
     watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text", "format")
     watch(Budget, "budget", "usd", "flow_name")
     trigger = ("flow", "name", "is_active", "member", "roles", "input", "condition", "key")
-    schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret")
-    watch(Trigger, "trigger", *trigger, *schedule, *webhook, tenant="flow.tenant_id")
+    schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret", "reply_seconds")
+    mailbox = ("connection", "folder", "poll_seconds")
+    watch(Trigger, "trigger", *trigger, *schedule, *webhook, *mailbox, "trusted_source", tenant="flow.tenant_id")
 
 
 def _tenants_of(user: User) -> list[UUID]:

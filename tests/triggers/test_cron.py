@@ -4,6 +4,8 @@ from itertools import islice, takewhile
 import pytest
 
 from flows.triggers import cron
+from tests.pages.conftest import visit
+from tests.triggers.conftest import add
 
 
 def utc(text):
@@ -50,3 +52,15 @@ def test_the_next_and_the_latest_tick_are_the_same_from_wherever_they_are_sought
             now = utc(day) + timedelta(minutes=minutes)
             assert next(cron.ticks(expression, zone, after=now)) == min(tick for tick in every if tick > now)
             assert cron.latest(expression, zone, since=every[0], until=now) == max(t for t in every if t <= now)
+
+
+def test_daily_and_its_kin_stand_for_their_expressions(operator):
+    firsts = {"@hourly": "14 11:00", "@daily": "14 22:00", "@MIDNIGHT": "14 22:00", "@weekly": "17 22:00"}
+    firsts |= {"@monthly": "31 22:00", "@yearly": "31 23:00", "@annually": "31 23:00"}
+    assert {alias: after(alias, "2027-07-14 10:30", 1)[0] for alias in firsts} == firsts
+    assert cron.latest("@daily", "UTC", since=utc("2027-07-01"), until=utc("2027-07-09 12:00")) == utc("2027-07-09")
+    schedule = add(operator, cron="@daily")
+    assert (schedule["cron"], schedule["next_ticks"][0][10:]) == ("@daily", "T00:00:00Z")
+    assert "At 00:00 every day" in visit(operator).get(f"/flows/{schedule['flow_id']}/triggers/").words
+    assert "workers start and stop" in add(operator, cron="@reboot", expect=400)["message"]
+    assert "one of @hourly, @daily" in add(operator, cron="@fortnightly", expect=400)["message"]

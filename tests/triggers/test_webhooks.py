@@ -4,7 +4,7 @@ from flows.triggers.models import Trigger
 from flows.triggers.webhooks import MAX_BYTES
 from tests.api import at_once
 from tests.graphs import asks, graph, line, node
-from tests.triggers.conftest import add, call, change, execution_of, firings, started
+from tests.triggers.conftest import add, call, change, execution_of, firings, started, untrusted
 
 NEEDS_TITLE = graph("start>end", start=node("Start", inputs=["title"]))
 
@@ -22,6 +22,29 @@ def test_templates_read_the_request_but_never_its_credentials(operator):
     seen = execution_of(operator, call(hook | {"url": f"{hook['url']}/?team=a"}, [{"n": 2}], headers=headers))["input"]
     assert (seen["n"], seen["team"], seen["headers"]["x-event"]) == (2, "a", "push")
     assert hook["secret"] not in str(seen)
+
+
+def test_a_repeated_query_parameter_gives_all_its_values(operator):
+    hook = add(operator, input={"last": "{{ query.id }}", "all": "{{ query_all }}"})
+    seen = execution_of(operator, call(hook | {"url": f"{hook['url']}?id=1&id=2&team="}))["input"]
+    assert seen == {"last": "2", "all": {"id": ["1", "2"], "team": [""]}}
+
+
+def test_a_call_is_untrusted_unless_an_admin_trusts_the_source_as_it_is(operator, admin):
+    hook = add(operator, condition="true")
+    assert untrusted(call(hook)) == ['the webhook "first"']
+    add(operator, trusted_source=True, expect=403)
+    change(operator, hook, trusted_source=True, expect=403)
+    change(admin, hook, trusted_source=True)
+    change(operator, hook, name="renamed", trusted_source=True)
+    assert untrusted(call(hook)) == []
+    change(operator, hook, condition="", trusted_source=True, expect=403)
+    for edit in ({"condition": ""}, {"input": {}}, {"secret": "one-that-olive-hands-out"}, {"auth": "hmac"}):
+        assert change(admin, hook, trusted_source=True)["trusted_source"]
+        assert not change(operator, hook, **edit)["trusted_source"]
+    change(admin, hook, trusted_source=True, auth="secret")
+    assert untrusted(call(operator.post(f"/triggers/{hook['id']}/secret")))
+    assert "is for a webhook or a mailbox" in add(admin, cron="@daily", trusted_source=True, expect=400)["message"]
 
 
 def test_without_the_secret_nothing_starts_and_nothing_is_recorded(operator):

@@ -1,0 +1,1 @@
+"""Mailbox triggers: `imap` reaches the server, `messages` reads a mail, and `polling` starts the executions."""
