@@ -22,3 +22,9 @@ class QueryTimedOut(ToolError):
 
 class DatabaseUnreachable(ToolError):
     code = "database_unreachable"
+
+
+class TooManyRows(QueryFailed):
+    """A write changed more rows than its call allows, and was rolled back."""
+
+    code = "too_many_rows"

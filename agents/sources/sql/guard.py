@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from sqlglot import Dialect, Parser, exp
@@ -48,29 +48,53 @@ class Query:
 
     pieces: Sequence[str | Parameter]
 
+    @property
+    def text(self) -> str:
+        return "".join(piece if isinstance(piece, str) else f":{piece.name}" for piece in self.pieces)
+
+    def bind(self, parameters: dict[str, Any], placeholder: str) -> tuple[str, list[Any]]:
+        """Return the statement with placeholders, and its values. A list expands to its items, as in `IN (:ids)`."""
+        if unused := parameters.keys() - {piece.name for piece in self.pieces if isinstance(piece, Parameter)}:
+            raise QueryRefused(f"the query has no parameter :{min(unused)}")
+        text, values = [], []
+        for piece in self.pieces:
+            if isinstance(piece, str):
+                text.append(piece.replace("%", "%%") if placeholder == "%s" else piece)
+                continue
+            if piece.name not in parameters:
+                raise QueryRefused(f"the parameter :{piece.name} was given no value")
+            items = value if isinstance(value := parameters[piece.name], list) else [value]
+            if not items or any(isinstance(item, dict | list) for item in items):
+                raise QueryRefused(f"the parameter :{piece.name} must be a plain value, or a list of one or more")
+            text.append(", ".join([placeholder] * len(items)))
+            values += items
+        return "".join(text), values
+
 
 def check(
     sql: str, dialect: str, *, allowed_tables: Collection[str] = (), extra_functions: Collection[str] = ()
 ) -> Query:
     """Return the checked query, or raise `QueryRefused`. `dialect` is `sqlite`, `postgres` or `mysql`."""
+    sql, tokens = tokenize(sql, dialect)
+    if tokens[0].token_type not in _FIRST_TOKENS:
+        raise QueryRefused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
+    require_one_statement(tokens, "only reading is allowed, and INTO writes")
+    tree = parse(tokens, sql, dialect)
+    if not isinstance(tree, exp.Query | exp.Values):
+        raise QueryRefused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
+    require_plain_reading(tree, dialect, allowed_tables, extra_functions, "only reading is allowed")
+    return Query(pieces(sql, tokens, tree))
+
+
+def tokenize(sql: str, dialect: str) -> tuple[str, list[Token]]:
+    """Return the text that was read, and its one or more tokens without any final semicolon."""
     if len(sql) > MAX_LENGTH:
         raise QueryRefused(f"the query is longer than {MAX_LENGTH:,} characters")
     sql = sql.removeprefix("\ufeff")
     try:
-        tokens = _one_statement(Dialect.get_or_raise(dialect).tokenize(sql), sql, dialect)
+        tokens = Dialect.get_or_raise(dialect).tokenize(sql)
     except TokenError:
         raise QueryRefused("the query is not valid SQL: a quote or a comment is left open") from None
-    tree = _parse(tokens, sql, dialect)
-    _require_read_only(tree, dialect, {name.lower() for name in extra_functions})
-    if sum(1 for _ in tree.find_all(exp.CTE)) > MAX_CTES:
-        raise QueryRefused(f"the query has more than {MAX_CTES} CTEs")
-    for table in dict.fromkeys(tables.read_by(tree, dialect)):
-        if not tables.is_listed(table, allowed_tables, dialect):
-            raise QueryRefused(f'the table "{table}" may not be read{did_you_mean(table, allowed_tables)}')
-    return Query(list(_pieces(sql, tokens, _parameters(tree))))
-
-
-def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
     if dialect == "mysql":
         gap_starts = [0, *(token.end + 1 for token in tokens)]
         gap_ends = [*(token.start for token in tokens), len(sql)]
@@ -80,8 +104,11 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
         tokens.pop()
     if not tokens:
         raise QueryRefused("the query is empty")
-    if tokens[0].token_type not in _FIRST_TOKENS:
-        raise QueryRefused(f"only a SELECT is allowed, and this starts with {tokens[0].text[:40].upper()}")
+    return sql, tokens
+
+
+def require_one_statement(tokens: list[Token], why_not_into: str) -> None:
+    """Refuse a second statement, and the words INTO and TABLE, which sqlglot does not see wherever a database does."""
     kinds = {
         token.token_type
         for before, token in pairwise(tokens)
@@ -90,10 +117,9 @@ def _one_statement(tokens: list[Token], sql: str, dialect: str) -> list[Token]:
     if TokenType.SEMICOLON in kinds:
         raise QueryRefused("only one statement is allowed")
     if TokenType.INTO in kinds:
-        raise QueryRefused("only reading is allowed, and INTO writes")
+        raise QueryRefused(why_not_into)
     if TokenType.TABLE in kinds:
         raise QueryRefused("write SELECT * FROM in place of TABLE, or quote a name that is spelt so")
-    return tokens
 
 
 @cache
@@ -105,7 +131,7 @@ def _parser_class(dialect: str) -> type[Parser]:
     return type("Literal", (base,), {"FUNCTIONS": {}, "FUNCTION_PARSERS": special})
 
 
-def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
+def parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
     # The parser backtracks, and each JOIN without an ON doubles its work. What it discards counts here too.
     parser = _parser_class(dialect)(dialect=dialect, max_nodes=20_000 + 3 * len(tokens))
     try:
@@ -122,13 +148,23 @@ def _parse(tokens: list[Token], sql: str, dialect: str) -> exp.Expr:
     return tree
 
 
-def _require_read_only(tree: exp.Expr, dialect: str, extra_functions: Collection[str]) -> None:
-    if not isinstance(tree, exp.Query | exp.Values):
-        raise QueryRefused(f"only a SELECT is allowed, and this is {tree.key.upper()}")
-    for node in tree.walk():
+def require_plain_reading(
+    tree: exp.Expr, dialect: str, allowed_tables: Collection[str], extra_functions: Collection[str], rule: str
+) -> None:
+    """Refuse a statement unless all that is inside it only computes, and reads listed tables."""
+    _require_no_effects(tree, dialect, {name.lower() for name in extra_functions}, rule)
+    if sum(1 for _ in tree.find_all(exp.CTE)) > MAX_CTES:
+        raise QueryRefused(f"the query has more than {MAX_CTES} CTEs")
+    for table in dict.fromkeys(tables.read_by(tree, dialect)):
+        if not tables.is_listed(table, allowed_tables, dialect):
+            raise QueryRefused(f'the table "{table}" may not be read{did_you_mean(table, allowed_tables)}')
+
+
+def _require_no_effects(tree: exp.Expr, dialect: str, extra_functions: Collection[str], rule: str) -> None:
+    for node in islice(tree.walk(), 1, None):
         for kind, cause in _FORBIDDEN_NODES.items():
             if isinstance(node, kind) and not (isinstance(node, exp.PropertyEQ) and dialect != "mysql"):
-                raise QueryRefused(f"only reading is allowed, and {cause}")
+                raise QueryRefused(f"{rule}, and {cause}")
         if isinstance(node, exp.In) and node.args.get("field"):  # SQLite would read a table of that name
             raise QueryRefused("IN needs a list or a query in parentheses")
         if isinstance(node, exp.Func) and (name := functions.forbidden_name(node, dialect, extra_functions)):
@@ -136,6 +172,10 @@ def _require_read_only(tree: exp.Expr, dialect: str, extra_functions: Collection
         is_attribute = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
         if dialect == "postgres" and is_attribute and functions.could_be_a_call(node.name):
             raise QueryRefused(f'".{node.name}" could call the function of that name, which is not allowed')
+
+
+def pieces(sql: str, tokens: list[Token], tree: exp.Expr) -> list[str | Parameter]:
+    return list(_pieces(sql, tokens, _parameters(tree)))
 
 
 def _parameters(tree: exp.Expr) -> set[str]:

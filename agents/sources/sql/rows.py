@@ -5,8 +5,10 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
-from agents.sources.sql.errors import QueryRefused
-from agents.sources.sql.guard import Parameter, Query
+from psycopg.types.multirange import Multirange
+from psycopg.types.range import Range
+
+from agents.sources.sql.guard import Query
 from agents.sources.sql.sessions import Session
 from qadra.core import jsonvalues
 
@@ -16,40 +18,26 @@ BATCH_SIZE = 100
 
 
 def fetch(session: Session, query: Query, parameters: dict[str, Any], limit: int) -> dict[str, Any]:
-    statement, values = _bind(query, parameters, session.placeholder)
+    statement, values = query.bind(parameters, session.placeholder)
+    with session.open(), session.query(statement, values) as cursor:
+        return read(session, cursor, limit)
+
+
+def read(session: Session, cursor: Any, limit: int) -> dict[str, Any]:
+    """Return a cursor's columns, and as many of its rows as the limits allow."""
     rows: list[list[Any]] = []
     budget = MAX_BYTES
-    with session.open(), session.query(statement, values) as cursor:
-        columns = [column[0] for column in cursor.description or ()]
-        while columns and (batch := cursor.fetchmany(min(BATCH_SIZE, limit + 1 - len(rows)))):
-            session.require_time()
-            for fetched in batch:
-                row = [_as_json(value) for value in fetched]
-                budget -= jsonvalues.size(row)
-                if len(rows) == limit or budget < 0:
-                    return {"columns": columns, "rows": rows, "truncated": True}
-                rows.append(row)
-        session.require_time()  # MySQL ends some interrupted queries as if they had finished
+    columns = [column[0] for column in cursor.description or ()]
+    while columns and (batch := cursor.fetchmany(min(BATCH_SIZE, limit + 1 - len(rows)))):
+        session.require_time()
+        for fetched in batch:
+            row = [_as_json(value) for value in fetched]
+            budget -= jsonvalues.size(row)
+            if len(rows) == limit or budget < 0:
+                return {"columns": columns, "rows": rows, "truncated": True}
+            rows.append(row)
+    session.require_time()  # MySQL ends some interrupted queries as if they had finished
     return {"columns": columns, "rows": rows, "truncated": False}
-
-
-def _bind(query: Query, parameters: dict[str, Any], placeholder: str) -> tuple[str, list[Any]]:
-    """Return the statement with placeholders, and its values. A list expands to its items, as in `IN (:ids)`."""
-    if unused := parameters.keys() - {piece.name for piece in query.pieces if isinstance(piece, Parameter)}:
-        raise QueryRefused(f"the query has no parameter :{min(unused)}")
-    text, values = [], []
-    for piece in query.pieces:
-        if isinstance(piece, str):
-            text.append(piece.replace("%", "%%") if placeholder == "%s" else piece)
-            continue
-        if piece.name not in parameters:
-            raise QueryRefused(f"the parameter :{piece.name} was given no value")
-        items = value if isinstance(value := parameters[piece.name], list) else [value]
-        if not items or any(isinstance(item, dict | list) for item in items):
-            raise QueryRefused(f"the parameter :{piece.name} must be a plain value, or a list of one or more")
-        text.append(", ".join([placeholder] * len(items)))
-        values += items
-    return "".join(text), values
 
 
 def _as_json(value: Any) -> Any:
@@ -71,4 +59,16 @@ def _as_json(value: Any) -> Any:
             return [_as_json(inner) for inner in value]
         case dict():
             return {key: _as_json(inner) for key, inner in value.items()}
+        case Range() | Multirange():
+            return jsonvalues.clean_text(_range_text(value))
     return jsonvalues.clean_text(str(value))
+
+
+def _range_text(value: Range[Any] | Multirange[Any]) -> str:
+    """Return a range as PostgreSQL would read it back. psycopg's own text has "None" for an open end."""
+    if isinstance(value, Multirange):
+        return f"{{{', '.join(map(_range_text, value))}}}"
+    if value.isempty:
+        return "empty"
+    ends = ["" if end is None else str(end) for end in (value.lower, value.upper)]
+    return f"{value.bounds[0]}{(', ' if all(ends) else ',').join(ends)}{value.bounds[1]}"

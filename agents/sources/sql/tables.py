@@ -1,5 +1,6 @@
-"""Which tables a query reads, and whether it may."""
+"""Which tables a statement reads or writes, and whether it may."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from sqlglot import exp
@@ -8,6 +9,11 @@ _DEFAULT_SCHEMAS = {"sqlite": "main", "postgres": "public"}
 _CREDENTIAL_TABLES = {
     *("pg_authid", "pg_shadow", "pg_user_mapping", "pg_user_mappings", "pg_subscription"),
     *("pg_settings", "pg_file_settings", "pg_hba_file_rules", "pg_stat_activity"),
+}
+_CATALOGUES = {
+    "sqlite": re.compile(r"(?:^|\.)sqlite_"),
+    "postgres": re.compile(r"(?:^|\.)(?:pg_|information_schema\.)"),
+    "mysql": re.compile(r"^(?:mysql|sys|information_schema|performance_schema)\."),
 }
 
 
@@ -23,10 +29,14 @@ def read_by(query: exp.Expr, dialect: str) -> Iterator[str]:
             sees_itself = dialect == "sqlite" or (clause and clause.args.get("recursive"))
             pending.append((cte, ctes if sees_itself else before))
         pending += [(child, ctes) for child in node.iter_expressions() if child is not clause]
-        if isinstance(node, exp.Table) and node.parts and not isinstance(node.this, exp.Func):
-            parts = [_folded(part, dialect) for part in node.parts]
-            if len(parts) > 1 or parts[0] not in ctes:
-                yield _without_default_schema(".".join(parts), dialect)
+        if not isinstance(node, exp.Table) or not node.parts or isinstance(node.this, exp.Func):
+            continue
+        if len(node.parts) > 1 or _folded(node.parts[0], dialect) not in ctes:
+            yield name_of(node, dialect)
+
+
+def name_of(table: exp.Table, dialect: str) -> str:
+    return _without_default_schema(".".join(_folded(part, dialect) for part in table.parts), dialect)
 
 
 def is_listed(table: str, allowed: Collection[str], dialect: str) -> bool:
@@ -37,6 +47,11 @@ def is_listed(table: str, allowed: Collection[str], dialect: str) -> bool:
     if dialect == "sqlite":
         return table.lower() in {_without_default_schema(name.lower(), dialect) for name in allowed}
     return table in {_without_default_schema(name, dialect) for name in allowed}
+
+
+def is_writable(table: str, allowed: Collection[str], dialect: str) -> bool:
+    """Return whether a table may be written. With no allowlist, all may but the database's own catalogues."""
+    return is_listed(table, allowed, dialect) and bool(allowed or not _CATALOGUES[dialect].search(table.lower()))
 
 
 def _folded(name: exp.Expr, dialect: str) -> str:

@@ -1,26 +1,25 @@
-"""The tools that read a tenant's databases. sqlglot and SQLAlchemy are imported on first use, off the event loop."""
+"""The tools that read and write a tenant's databases. sqlglot and the drivers are imported on first use."""
 
-import asyncio
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from pydantic import Field
 
-from agents.sources.sql.kind import DATABASE
+from agents.sources.sql import endpoints, threads
+from agents.sources.sql.kind import DATABASE, is_writable
 from agents.tools import registry
-from agents.tools.contract import Arguments, Call, Caller, Target, Tool
-from qadra import connections
+from agents.tools.contract import Arguments, Call, Caller, ConnectionTargets, Target, Tool
 from qadra.connections import kinds
+from qadra.core import jsonvalues
 
 if TYPE_CHECKING:
     from agents.sources.sql.sessions import Session
+    from agents.sources.sql.write_guard import Write
 
 DEMO = "demo"
-
-# Threads of their own, so that slow queries cannot take all those that Qadra's own database work needs.
-_threads = ThreadPoolExecutor(16, thread_name_prefix="qadra-sql")
+MAX_CHANGED_ROWS = 100_000
+MAX_EFFECT_CHARACTERS = 300
+"""How much of a statement, and of its values, a call's one-line effect quotes. Its preview has all of both."""
 
 
 class QueryArguments(Arguments):
@@ -29,14 +28,19 @@ class QueryArguments(Arguments):
     limit: int | None = Field(None, ge=1, description="The most rows to give.")
 
 
+class ExecuteArguments(Arguments):
+    sql: str = Field(description="One INSERT, UPDATE or DELETE.")
+    parameters: dict[str, Any] = Field({}, description="A value for each :name in it.")
+    max_rows: int = Field(1, ge=1, le=MAX_CHANGED_ROWS, description="It is rolled back if it would change more rows.")
+
+
 class SchemaArguments(Arguments):
     question: str = Field("", description="Of a large database, only the tables that bear on this are given.")
 
 
 def databases(caller: Caller) -> list[Target]:
     """Return the tenant's database connections, and then the demo, unless a connection has its name."""
-    rows = caller.actor.tenant.connections.filter(kind=DATABASE.name).order_by("name")
-    found = {connection.name: Target(name=connection.name, connection=connection) for connection in rows}
+    found = {target.name: target for target in ConnectionTargets(kind=DATABASE.name)(caller)}
     found.setdefault(DEMO, Target(name=DEMO))
     return list(found.values())
 
@@ -44,42 +48,89 @@ def databases(caller: Caller) -> list[Target]:
 async def query(call: Call) -> Any:
     arguments: QueryArguments = call.arguments
 
-    def work(session: "Session", tables: Collection[str]) -> Any:
+    def work(session: "Session") -> Any:
         from agents.sources.sql import guard, rows
 
-        extra = settings.QADRA_SQL_FUNCTIONS
-        checked = guard.check(arguments.sql, session.dialect, allowed_tables=tables, extra_functions=extra)
+        checked = guard.check(arguments.sql, session.dialect, **_guard_rules(call))
         max_rows = settings.QADRA_SQL_ROWS
         return rows.fetch(session, checked, arguments.parameters, min(arguments.limit or max_rows, max_rows))
 
-    return await _in_session(call.target, work)
+    return await threads.in_session(call.target.connection, work)
 
 
 async def read_schema(call: Call) -> Any:
-    def work(session: "Session", tables: Collection[str]) -> Any:
+    def work(session: "Session") -> Any:
         from agents.sources.sql import schema
 
-        return schema.read(session, call.arguments.question, tables)
+        return schema.read(session, call.arguments.question, _allowed_tables(call))
 
-    return await _in_session(call.target, work)
-
-
-async def _in_session(target: Target, work: Callable[["Session", Collection[str]], Any]) -> Any:
-    loop = asyncio.get_running_loop()
-    session = await loop.run_in_executor(_threads, _session, target)
-    tables = target.connection.tables if target.connection else ()
-    try:
-        return await loop.run_in_executor(_threads, work, session, tables)
-    except asyncio.CancelledError:
-        loop.run_in_executor(None, session.interrupt)
-        raise
+    return await threads.in_session(call.target.connection, work)
 
 
-def _session(target: Target) -> "Session":
-    from agents.sources.sql import sessions
+async def execute(call: Call) -> Any:
+    arguments: ExecuteArguments = call.arguments
 
-    url = connections.credentials(target.connection).url if target.connection else None
-    return sessions.session_for(target.name, url, settings.QADRA_SQL_SECONDS)
+    def work(session: "Session") -> Any:
+        from agents.sources.sql import write_guard, writes
+
+        checked = write_guard.check(arguments.sql, session.dialect, **_guard_rules(call))
+        return writes.execute(session, checked, arguments.parameters, arguments.max_rows)
+
+    return await threads.in_session(call.target.connection, work)
+
+
+def _allowed_tables(call: Call) -> list[str]:
+    return call.target.connection.tables if call.target.connection else []
+
+
+def _guard_rules(call: Call) -> dict[str, Any]:
+    return {"allowed_tables": _allowed_tables(call), "extra_functions": settings.QADRA_SQL_FUNCTIONS}
+
+
+def _address(call: Call) -> str:
+    assert call.target.connection
+    return call.target.connection.address
+
+
+def _checked_write(call: Call) -> "Write":
+    """Return a call's write. If the guard refuses it or its values, this raises, and nobody is asked to approve it."""
+    from agents.sources.sql import write_guard
+
+    write = write_guard.check(call.arguments.sql, endpoints.dialect_of(_address(call)) or "", **_guard_rules(call))
+    write.bind(call.arguments.parameters, "?")
+    return write
+
+
+def _row_limit(call: Call) -> str:
+    return f"{call.arguments.max_rows:,} row{'' if call.arguments.max_rows == 1 else 's'}"
+
+
+def _values(call: Call) -> list[str]:
+    """Return a line for each parameter. As JSON, a value cannot pass for another line, nor the text "1" for 1."""
+    return [f":{name} = {jsonvalues.dumps(value)}" for name, value in sorted(call.arguments.parameters.items())]
+
+
+def _effect(call: Call) -> str:
+    def shortened(text: str) -> str:
+        return text if len(text) <= MAX_EFFECT_CHARACTERS else f"{text[:MAX_EFFECT_CHARACTERS]}… (shortened)"
+
+    write, values = _checked_write(call), ", ".join(_values(call))
+    where = f'"{write.table}" in the database "{call.target.name}" ({_address(call)})'
+    statement = shortened(" ".join(write.text.split())) + (f", with {shortened(values)}" if values else "")
+    return f"Change at most {_row_limit(call)} of {where}: {statement}"
+
+
+def _preview(call: Call) -> dict[str, str]:
+    limit = f"It is rolled back if it would change more than {_row_limit(call)}."
+    if endpoints.dialect_of(_address(call)) == "mysql":
+        limit += " Rows that triggers and foreign keys change are not counted."
+    shown = {
+        "Database": f"{call.target.name} ({_address(call)})",
+        "Statement": _checked_write(call).text,
+        "Values": "\n".join(_values(call)),
+        "Row limit": limit,
+    }
+    return {label: text for label, text in shown.items() if text}
 
 
 _READ_ONLY: dict[str, Any] = {"targets": databases, "risky": False, "agents": ("data",), "roles": (), "redacted": False}
@@ -87,7 +138,7 @@ _READ_ONLY: dict[str, Any] = {"targets": databases, "risky": False, "agents": ("
 TOOLS = (
     Tool(
         name="sql_schema",
-        description="Lists a database's tables, with their columns and keys.",
+        description="Lists a database's tables and views, with their columns, keys and comments.",
         run=read_schema,
         arguments=SchemaArguments,
         **_READ_ONLY,
@@ -98,6 +149,17 @@ TOOLS = (
         run=query,
         arguments=QueryArguments,
         **_READ_ONLY,
+    ),
+    Tool(
+        name="sql_execute",
+        description="Runs one INSERT, UPDATE or DELETE on a writable database, and says how many rows it changed.",
+        run=execute,
+        arguments=ExecuteArguments,
+        targets=ConnectionTargets(kind=DATABASE.name, where=is_writable),
+        may_be_trusted=True,
+        effect=_effect,
+        preview=_preview,
+        redacted=False,
     ),
 )
 
