@@ -108,7 +108,10 @@ def test_an_admin_can_name_no_file_socket_or_other_host_when_saving_or_at_a_call
     for url in (
         *(f"{postgres.url()}?{parameter}" for parameter in postgres_parameters),
         *(f"{mariadb.url()}?{parameter}" for parameter in mysql_parameters),
-        *(postgres.url().replace("127.0.0.1", host) for host in (f"{NAME},{NAME}", quote(str(postgres.folder), ""), "")),
+        *(
+            postgres.url().replace("127.0.0.1", host)
+            for host in (f"{NAME},{NAME}", quote(str(postgres.folder), ""), "")
+        ),
         *(postgres.url().replace("qadra@", ""), mariadb.url().replace("root@", "")),
         *(f"sqlite:///{file}", f"sqlite://qadra@{NAME}/:///{file}"),
     ):

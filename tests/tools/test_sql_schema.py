@@ -56,7 +56,10 @@ def test_postgresql_gives_all_that_can_be_queried_with_its_comments_labels_and_t
         **{"name": "mood", "type": "mood", "primary_key": False, "references": None, "nullable": False},
         **{"default": "'glad'::mood", "generated": False, "comment": None, "labels": ["glad", "can't say"]},
     }
-    assert (orders["moods"]["labels"], orders["net"]["comment"]) == (["glad", "can't say"], "In cents, */\n without tax.")
+    assert (orders["moods"]["labels"], orders["net"]["comment"]) == (
+        ["glad", "can't say"],
+        "In cents, */\n without tax.",
+    )
     assert [name for name, column in orders.items() if column["generated"]] == ["id", "gross"]
     assert (orders["seller"]["references"], orders["day"]["references"]) == ("hr.Staff.id", "events.day")
     assert {
@@ -76,7 +79,10 @@ def test_postgresql_gives_nothing_beyond_the_allowlist_or_the_users_rights(postg
     tables, ddl = described(postgres.url, tables=["public.orders"])
     assert (list(tables), "Staff" in f"{tables}{ddl}", "chief" in ddl) == (["orders"], False, False)
     tables, _ = described(postgres.url.replace("qadra@", f"{postgres.name}@"))
-    assert {name: list(table["columns"]) for name, table in tables.items()} == {"orders": ["id", "mood"], "totals": ["sum"]}
+    assert {name: list(table["columns"]) for name, table in tables.items()} == {
+        "orders": ["id", "mood"],
+        "totals": ["sum"],
+    }
     assert list(described(f"{postgres.url}?options=-csearch_path%3Dhr", tables=["hr.Staff"])[0]) == ["hr.Staff"]
 
 
@@ -84,7 +90,10 @@ def test_of_a_large_schema_comments_and_labels_find_a_table_and_partitions_crowd
     large = databases.new("postgres")
     large.run(
         "CREATE TABLE sales (n int) PARTITION BY LIST (n); CREATE TYPE state AS ENUM ('overdue'); CREATE TABLE b (s state)",
-        *(f"CREATE TABLE sales_{n} PARTITION OF sales FOR VALUES IN ({n}); CREATE TABLE t{n} (n int)" for n in range(20)),
+        *(
+            f"CREATE TABLE sales_{n} PARTITION OF sales FOR VALUES IN ({n}); CREATE TABLE t{n} (n int)"
+            for n in range(20)
+        ),
         "COMMENT ON COLUMN t7.n IS 'The refund, in cents.'",
     )
     assert list(described(large.url, question="Which sales are overdue, with refunds?")[0]) == ["b", "sales", "t7"]
@@ -115,7 +124,11 @@ def test_mariadb_gives_comments_labels_and_listed_databases_to_a_user_who_can_on
     listed = ["glad", f"{shop.name}.orders", staff := f"{other.name}.staff"]
     tables, _ = described(shop.url.replace("root@", f"{shop.name}@"), tables=listed)
     columns = tables[listed[1]]["columns"]
-    assert (set(tables), columns["id"]["primary_key"], columns["seller"]["references"]) == (set(listed), True, f"{staff}.id")
+    assert (set(tables), columns["id"]["primary_key"], columns["seller"]["references"]) == (
+        set(listed),
+        True,
+        f"{staff}.id",
+    )
 
 
 def test_the_data_agent_reads_the_comments_and_checks_of_a_sqlite_table(user, model, tmp_path):

@@ -89,7 +89,9 @@ def test_an_upsert_counts_each_row_once(shop):
     assert execute(shop, f"INSERT INTO notes VALUES (1, 'x') {otherwise}")["changed"] == 1
     two = f"INSERT INTO notes VALUES (2, 'y'), (4, 'z') {otherwise}"
     assert (failure(shop, two).code, execute(shop, two, max_rows=2)["changed"]) == ("too_many_rows", 2)
-    skipping = "INSERT IGNORE INTO notes {}" if shop.dialect == "mysql" else "INSERT INTO notes {} ON CONFLICT DO NOTHING"
+    skipping = (
+        "INSERT IGNORE INTO notes {}" if shop.dialect == "mysql" else "INSERT INTO notes {} ON CONFLICT DO NOTHING"
+    )
     assert execute(shop, skipping.format("VALUES (1, 'no'), (5, 'v')"))["changed"] == 1
     assert notes(shop) == [[1, "x"], [2, "y"], [3, "c"], [4, "z"], [5, "v"]]
 
@@ -195,7 +197,9 @@ def test_a_write_that_waits_for_a_lock_ends_with_its_time_or_a_cancel_and_is_nev
 @only_on("postgres")
 def test_writes_through_pgbouncer_are_counted_one_by_one(shop):
     pooled = at(services.pgbouncer().before(shop.url))
-    assert [use("sql_execute", pooled, sql=f"DELETE FROM notes WHERE id = {n}")["changed"] for n in (1, 2, 3)] == [1] * 3
+    assert [use("sql_execute", pooled, sql=f"DELETE FROM notes WHERE id = {n}")["changed"] for n in (1, 2, 3)] == [
+        1
+    ] * 3
 
 
 REFUSED = {
