@@ -3,13 +3,13 @@
 from contextlib import closing
 
 import pytest
+from django.core.management import call_command
 
 from agents.sources.sql import write_guard
 from agents.sources.sql.errors import QueryRefused
 from agents.sources.sql.sessions import base
 from qadra import connections
 from tests import services
-from tests.commander import command
 from tests.graphs import line, node
 from tests.tools import databases
 from tests.tools.bare import at, fault, start, use
@@ -261,7 +261,7 @@ def test_the_guard_takes_one_write_to_one_listed_table_and_names_what_else_it_fi
 
 @only_on("sqlite")
 def test_a_flow_writes_once_its_statement_has_been_read_and_approved(shop, operator, approver):
-    command("connection", "add", "shop", shop.url, "--writable", "--table", "notes")
+    call_command("connection", "add", "shop", shop.url, "--writable", "--table", "notes")
     arguments = {"sql": f"{CHANGE} -- only a test", "parameters": {"id": 2, "body": "{{ text }}"}}
     paused = operator.run(line(node("Tool", tool="sql_execute", target="shop", arguments=arguments)), {"text": "x\ny"})
     [request] = approver.get("/approvals?status=pending")["results"]
@@ -308,6 +308,6 @@ def test_only_an_approved_call_of_this_tool_on_a_writable_connection_writes(shop
         assert call(who, tool, target, expect=403, **one, **more)["code"] == code
     assert (call(operator, "sql_query", "shop", expect=400, **one)["code"], notes(shop)) == ("sql_refused", NOTES)
     assert call(operator, "sql_execute", "shop", approval_id=approval, **one)["changed"] == 1
-    command("tool", "set", "sql_execute", "--approval", "arguments.max_rows > 1")
+    call_command("tool", "set", "sql_execute", "--approval", "arguments.max_rows > 1")
     assert call(operator, "sql_execute", "shop", sql="DELETE FROM notes", max_rows=2, expect=403)
     assert call(operator, "sql_execute", "shop", sql="DELETE FROM notes WHERE id = 2")["changed"] == 1
