@@ -10,6 +10,8 @@ from agents.sources.sql.errors import QueryRefused
 from agents.sources.sql.sessions import base
 from qadra import connections
 from tests import services
+from agents.models.custom_agents import Agent
+from tests.agents.conftest import ask, told
 from tests.graphs import line, node
 from tests.tools import databases
 from tests.tools.bare import at, fault, start, use
@@ -194,6 +196,11 @@ def test_a_write_that_waits_for_a_lock_ends_with_its_time_or_a_cancel_and_is_nev
     assert notes(shop) == NOTES
 
 
+@on_servers
+def test_a_url_that_the_driver_refuses_is_a_plain_failure(shop):
+    assert fault("sql_execute", at(f"{shop.url}?colour=red"), sql="DELETE FROM notes").code == "database_unreachable"
+
+
 @only_on("postgres")
 def test_writes_through_pgbouncer_are_counted_one_by_one(shop):
     pooled = at(services.pgbouncer().before(shop.url))
@@ -288,6 +295,15 @@ def test_nobody_is_asked_to_approve_what_the_guard_refuses(shop, operator):
         assert operator.post("/approvals", request, expect=400)["code"] == "sql_refused"
         assert operator.run(line(node("Tool", **request)))["status"] == "failed"
     assert operator.get("/approvals")["results"] == []
+
+
+@only_on("sqlite")
+def test_an_agent_is_told_of_a_refusal_and_nobody_is_asked(shop, operator, model):
+    connections.save(tenant(), "shop", shop.url, options={"writable": True})
+    Agent.objects.create(tenant=tenant(), name="clerk", instructions="Keep the notes.", tools=["sql_execute"])
+    model.replies = [[("sql_execute", {"target": "shop", "sql": "DROP TABLE notes"})], "I may not."]
+    assert ask(operator, "clerk", "Tidy up.")["answer"] == "I may not."
+    assert ("starts with DROP" in told(model), operator.get("/approvals")["results"]) == (True, [])
 
 
 @only_on("sqlite")

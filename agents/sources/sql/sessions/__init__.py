@@ -13,6 +13,9 @@ from qadra.core.errors import Forbidden, QadraError
 
 __all__ = ["Session", "for_client", "for_demo", "session_for"]
 
+MAX_ADDRESSES = 4
+"""How many of a host's addresses are tried, since each can hold a thread until it times out."""
+
 _CLASSES: dict[str | None, type[Session]] = {"sqlite": SQLite, "postgres": Postgres, "mysql": MySQL}
 
 
@@ -32,7 +35,7 @@ def for_client(client: ConnectionClient, seconds: float) -> Session:
         return session_for(client.name, url, seconds)
     endpoint = endpoints.parse(url)
     try:
-        checked = replace(endpoint, addresses=client.checked_addresses(endpoint.port))
+        checked = replace(endpoint, addresses=client.checked_addresses(endpoint.port)[:MAX_ADDRESSES])
     except Forbidden:
         raise
     except QadraError as error:

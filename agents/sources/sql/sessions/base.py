@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -45,7 +45,7 @@ class Session:
         with ExitStack() as cleanup:
             try:
                 self._raw = self._connect(cleanup, writable=writable)
-            except (self.driver_error, OSError) as error:
+            except Exception as error:  # a driver refuses a URL's unknown parameter with a TypeError
                 message = f'cannot connect to the database "{self.name}": {self._cause(error)}'
                 raise DatabaseUnreachable(message) from None
             self._deadline = time.monotonic() + self.seconds
@@ -140,13 +140,12 @@ class Session:
 
 
 @contextmanager
-def cut_after(seconds: float, descriptor: int, then: Callable[[], object] = lambda: None) -> Iterator[None]:
+def cut_after(seconds: float, descriptor: int) -> Iterator[None]:
     """Shut a socket down unless the block ends in time, so that no server can keep one of the threads for ever."""
 
     def cut() -> None:
         with suppress(OSError):
             copy.shutdown(socket.SHUT_RDWR)
-        then()
 
     # The driver may close its descriptor at any time, and the number would then be another socket's.
     with socket.socket(fileno=os.dup(descriptor)) as copy:

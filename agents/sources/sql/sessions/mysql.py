@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
@@ -67,6 +67,8 @@ class MySQL(Session):
         return int(self._changed_rows)
 
     def roll_back(self) -> None:
+        if self._is_lost() and self.is_out_of_time():
+            self.interrupt()  # MySQL's own time limit is for SELECT alone, so the write would go on holding its locks
         with suppress(pymysql.Error):
             self._raw.rollback()
             if any(code == ER.WARNING_NOT_COMPLETE_ROLLBACK for _, code, _ in self._raw.show_warnings()):
@@ -82,14 +84,13 @@ class MySQL(Session):
     def interrupt(self) -> None:
         if raw := self._raw:
             with suppress(pymysql.Error, OSError), ExitStack() as cleanup:
-                other = cleanup.enter_context(closing(self._open(cleanup, CONNECT_SECONDS, lambda: None)))
+                other = cleanup.enter_context(closing(self._open(cleanup, CONNECT_SECONDS)))
                 other.query(f"KILL QUERY {raw.thread_id():d}")
 
     def _connect(self, cleanup: ExitStack, *, writable: bool) -> Any:
-        # MySQL's own time limit is for SELECT alone, so a write that is cut off is also killed.
-        return self._open(cleanup, self.seconds + base.GRACE_SECONDS, self.interrupt)
+        return self._open(cleanup, self.seconds + base.GRACE_SECONDS)
 
-    def _open(self, cleanup: ExitStack, seconds: float, when_cut: Callable[[], object]) -> Any:
+    def _open(self, cleanup: ExitStack, seconds: float) -> Any:
         ours: dict[str, Any] = {
             "connect_timeout": CONNECT_SECONDS,
             "read_timeout": seconds,
@@ -114,7 +115,7 @@ class MySQL(Session):
             **ours,
         )
         checked = _socket_to(endpoint)
-        cleanup.enter_context(base.cut_after(seconds, checked.fileno(), when_cut))
+        cleanup.enter_context(base.cut_after(seconds, checked.fileno()))
         raw.connect(checked)
         return raw
 
