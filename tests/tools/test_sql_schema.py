@@ -27,7 +27,8 @@ def postgres():
     database = databases.new("postgres")
     database.run(f"""
         CREATE TYPE mood AS ENUM ('glad', 'can''t say'); CREATE TYPE place AS (street text, number int);
-        CREATE DOMAIN feeling AS mood; CREATE DOMAIN cents AS int CHECK (VALUE >= 0); CREATE TYPE rank AS ENUM ('chief');
+        CREATE DOMAIN feeling AS mood; CREATE DOMAIN cents AS int CHECK (VALUE >= 0);
+        CREATE TYPE rank AS ENUM ('chief');
         CREATE SCHEMA hr; CREATE TABLE hr."Staff" (id int PRIMARY KEY, rank rank);
         CREATE TABLE events (day date PRIMARY KEY) PARTITION BY RANGE (day);
         CREATE TABLE events_rest PARTITION OF events DEFAULT;
@@ -48,13 +49,25 @@ def postgres():
 def test_postgresql_gives_all_that_can_be_queried_with_its_comments_labels_and_types(postgres):
     tables, ddl = described(postgres.url)
     assert {name: table["kind"] for name, table in tables.items()} == {
-        **{"events": "partitioned table", "events_rest": "partition", "glad": "view", "hr.Staff": "table"},
-        **{"orders": "table", "rates": "foreign table", "totals": "materialized view"},
+        "events": "partitioned table",
+        "events_rest": "partition",
+        "glad": "view",
+        "hr.Staff": "table",
+        "orders": "table",
+        "rates": "foreign table",
+        "totals": "materialized view",
     }
     orders = tables["orders"]["columns"]
     assert orders["mood"] == {
-        **{"name": "mood", "type": "mood", "primary_key": False, "references": None, "nullable": False},
-        **{"default": "'glad'::mood", "generated": False, "comment": None, "labels": ["glad", "can't say"]},
+        "name": "mood",
+        "type": "mood",
+        "primary_key": False,
+        "references": None,
+        "nullable": False,
+        "default": "'glad'::mood",
+        "generated": False,
+        "comment": None,
+        "labels": ["glad", "can't say"],
     }
     assert (orders["moods"]["labels"], orders["net"]["comment"]) == (
         ["glad", "can't say"],
@@ -89,7 +102,8 @@ def test_postgresql_gives_nothing_beyond_the_allowlist_or_the_users_rights(postg
 def test_of_a_large_schema_comments_and_labels_find_a_table_and_partitions_crowd_out_none():
     large = databases.new("postgres")
     large.run(
-        "CREATE TABLE sales (n int) PARTITION BY LIST (n); CREATE TYPE state AS ENUM ('overdue'); CREATE TABLE b (s state)",
+        "CREATE TABLE sales (n int) PARTITION BY LIST (n)",
+        "CREATE TYPE state AS ENUM ('overdue'); CREATE TABLE b (s state)",
         *(
             f"CREATE TABLE sales_{n} PARTITION OF sales FOR VALUES IN ({n}); CREATE TABLE t{n} (n int)"
             for n in range(20)
@@ -112,7 +126,8 @@ def test_mariadb_gives_comments_labels_and_listed_databases_to_a_user_who_can_on
     )
     tables, ddl = described(shop.url)
     assert {name: (table["kind"], table["comment"]) for name, table in tables.items()} == {
-        **{"glad": ("view", None), "orders": ("table", "One row a sale.")}
+        "glad": ("view", None),
+        "orders": ("table", "One row a sale."),
     }
     assert tables["orders"]["columns"]["mood"]["labels"] == ["Glad", "can't, say", "a\\b"]
     assert ddl.splitlines()[1] == (

@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 from django.core.management import call_command
 
+from agents.models.custom_agents import Agent
 from agents.sources.sql import write_guard
 from agents.sources.sql.errors import QueryRefused
 from agents.sources.sql.sessions import base
 from qadra import connections
 from tests import services
-from agents.models.custom_agents import Agent
 from tests.agents.conftest import ask, told
 from tests.graphs import line, node
 from tests.tools import databases
@@ -58,7 +58,10 @@ def failure(shop, sql, status=400, **options):
 def test_each_kind_of_write_is_committed_with_its_values_bound(shop):
     odd = "x\\'); DROP TABLE notes; -- 100% café :id"
     assert execute(shop, "INSERT INTO notes (id, body) VALUES (:id, :body);", parameters={"id": 4, "body": odd}) == {
-        **{"changed": 1, "columns": [], "rows": [], "truncated": False}
+        "changed": 1,
+        "columns": [],
+        "rows": [],
+        "truncated": False,
     }
     assert execute(shop, CHANGE, parameters={"id": 1, "body": None})["changed"] == 1
     assert execute(shop, "DELETE FROM notes WHERE id IN (:ids)", parameters={"ids": [2, 3]}, max_rows=2)["changed"] == 2

@@ -68,7 +68,7 @@ class Postgres(Session):
         if isinstance(self._location, Endpoint):
             arguments = _sealed_arguments(self._location)
         else:
-            arguments = self.url.get_dialect()().create_connect_args(self.url)[1]
+            arguments = dict(self.url.get_dialect()().create_connect_args(self.url)[1])
         ours = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8", "prepare_threshold": None}
         raw = psycopg.connect(**{**arguments, **ours, "autocommit": False})
         cleanup.enter_context(base.cut_after(self.seconds + base.GRACE_SECONDS, raw.fileno()))
@@ -147,7 +147,7 @@ def _loads_exactly(text: str | bytes) -> Any:
     return json.loads(text, parse_float=Decimal)
 
 
-_LOADERS = {
+_LOADERS: dict[str, type[Loader]] = {
     "date": _or_text(times.DateLoader),
     "time": _or_text(times.TimeLoader),
     "timetz": _or_text(times.TimetzLoader),
