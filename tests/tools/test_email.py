@@ -9,8 +9,10 @@ import pytest
 from aiosmtpd.controller import Controller
 from django.core.files.base import ContentFile
 from django.core.management import call_command
+from django.utils import timezone
 
 from agents.sources.mail import draft
+from flows.triggers.mailbox import messages
 from qadra.connections import editing
 from qadra.connections.schemas import NewConnection
 from qadra.core import storage
@@ -171,6 +173,14 @@ def test_an_agent_that_is_given_the_tool_sends_as_the_rule_says_and_attaches_no_
     assert [(mail["To"], mail.is_multipart()) for mail in server.mails()] == [("ann@example.com", False)]
     [approval] = operator.get("/approvals")["results"]
     assert (execution["status"], approval["details"]["To"]) == ("paused", "eve@example.com")
+
+
+def test_a_mailbox_trigger_reads_our_mail_as_automatic_and_its_names_make_a_reply(send, server):
+    sent = send(subject="Größe")
+    names = messages.read(server.sources()[0], arrived_at=timezone.now()).names
+    assert (names["is_automatic"], names["subject"]) == (True, "Größe")
+    send(to=[names["reply_to"]], in_reply_to=names["message_id"], references=names["references"])
+    assert server.mails()[1]["In-Reply-To"] == sent["message_id"]
 
 
 def test_a_reply_in_a_long_thread_refers_to_its_first_mail_and_its_latest(send, server):
