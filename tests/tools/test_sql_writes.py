@@ -281,7 +281,8 @@ def test_a_flow_writes_once_its_statement_has_been_read_and_approved(shop, opera
     assert request["details"] == {
         "Database": f"shop ({shop.url})",
         "Statement": CHANGE,
-        "Values": ':body = "x\\ny"\n:id = 2',
+        "Values": ":id = 2",
+        "Value of :body": "x\ny",
         "Row limit": "It is rolled back if it would change more than 1 row.",
     }
     assert notes(shop) == NOTES

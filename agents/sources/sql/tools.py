@@ -105,16 +105,16 @@ def _row_limit(call: Call) -> str:
     return f"{call.arguments.max_rows:,} row{'' if call.arguments.max_rows == 1 else 's'}"
 
 
-def _values(call: Call) -> list[str]:
+def _values(parameters: dict[str, Any]) -> list[str]:
     """Return a line for each parameter. As JSON, a value cannot pass for another line, nor the text "1" for 1."""
-    return [f":{name} = {jsonvalues.dumps(value)}" for name, value in sorted(call.arguments.parameters.items())]
+    return [f":{name} = {jsonvalues.dumps(value)}" for name, value in sorted(parameters.items())]
 
 
 def _effect(call: Call) -> str:
     def shortened(text: str) -> str:
         return text if len(text) <= MAX_EFFECT_CHARACTERS else f"{text[:MAX_EFFECT_CHARACTERS]}… (shortened)"
 
-    write, values = _checked_write(call), ", ".join(_values(call))
+    write, values = _checked_write(call), ", ".join(_values(call.arguments.parameters))
     where = f'"{write.table}" in the database "{call.target.name}" ({_address(call)})'
     statement = shortened(" ".join(write.text.split())) + (f", with {shortened(values)}" if values else "")
     return f"Change at most {_row_limit(call)} of {where}: {statement}"
@@ -124,10 +124,13 @@ def _preview(call: Call) -> dict[str, str]:
     limit = f"It is rolled back if it would change more than {_row_limit(call)}."
     if endpoints.dialect_of(_address(call)) == "mysql":
         limit += " Rows that triggers and foreign keys change are not counted."
+    parameters = call.arguments.parameters
+    passages = {name: text for name, text in sorted(parameters.items()) if isinstance(text, str) and "\n" in text}
     shown = {
         "Database": f"{call.target.name} ({_address(call)})",
         "Statement": _checked_write(call).text,
-        "Values": "\n".join(_values(call)),
+        "Values": "\n".join(_values({name: value for name, value in parameters.items() if name not in passages})),
+        **{f"Value of :{name}": text for name, text in passages.items()},
         "Row limit": limit,
     }
     return {label: text for label, text in shown.items() if text}

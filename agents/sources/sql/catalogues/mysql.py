@@ -60,7 +60,7 @@ def _tables(session: Session, schema: str, *, is_qualified: bool) -> Iterable[Ta
     for table, (name, constraint, other_schema, other, other_name) in rows(_KEYS):
         if other:
             table.references[name] = ((other_schema, other), other_name)
-        elif constraint == "PRIMARY":
+        elif constraint == "PRIMARY" and any(column.name == name for column in table.columns):  # not a hidden row_end
             table.primary_key.append(name)
     if isinstance(session, MySQL) and session.is_mariadb:
         for table, (clause,) in rows(_MARIADB_CHECKS):
