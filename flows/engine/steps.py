@@ -18,7 +18,7 @@ from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
 from flows.graph.keys import RESERVED
 from flows.graph.rails import RailExceeded
-from flows.graph.spec import ERROR, Retry
+from flows.graph.spec import ERROR, Retry, template_sources
 from flows.graph.structure import Graph
 from flows.graph.templates import Scope
 from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Node, NodeResult, Round, Sleep, Step
@@ -28,7 +28,7 @@ from qadra.core.errors import QadraError
 MUST_CONNECT = ("expired", "rejected")
 MAX_BACKOFF = 3_600
 
-_READS_REPLY = re.compile(r"\berror(\.|\[.)(status|body)\b")
+_READS_REPLY = re.compile(r"\berror(\.|\[\W{1,2})(status|body)\b")
 
 
 class Steps:
@@ -171,7 +171,7 @@ class Steps:
 
         A flow may give `error` whole as its output, and its callers and its saved cases know that without these keys.
         """
-        texts = (text for node in self.graph.nodes.values() for text in node.template_texts())
+        texts = (text for node in self.graph.nodes.values() for text in template_sources(node))
         return {"status": None, "body": None} if any(map(_READS_REPLY.search, texts)) else {}
 
     def _deadline(self, step: Step) -> datetime | None:

@@ -85,10 +85,6 @@ class NodeSpec(Config):
         """Return the keys of state that the node reads."""
         return frozenset().union(*(template.names for template in _templates(self)))
 
-    def template_texts(self) -> Iterator[str]:
-        """Yield the source of each template and expression in the node's config."""
-        return (text for template in _templates(self) for text in template.texts)
-
     def round_keys(self) -> tuple[str, ...]:
         """Return the keys that the node sets only while its rounds last, such as a Loop's item and index."""
         return ()
@@ -116,6 +112,11 @@ class NodeSpec(Config):
     def connection_refusal(self, name: str, kind: str) -> str | None:
         """Return why the node cannot use a connection of this kind, or None if it can."""
         return None
+
+
+def template_sources(node: NodeSpec) -> Iterator[str]:
+    """Yield the source of each template and expression in a node's config, as text to search."""
+    return (str(template.source) for template in _templates(node) if not template.is_literal)
 
 
 def _templates(value: Any) -> Iterator[Template]:

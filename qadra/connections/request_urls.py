@@ -9,11 +9,13 @@ from urllib.parse import quote, unquote_plus, urlsplit
 
 from yarl import URL
 
-from qadra.connections.secrets import Credentials, Scrubber
+from qadra.connections import urls
+from qadra.connections.secrets import MASK, PATH, Credentials, Scrubber
 from qadra.core.errors import Forbidden, Invalid
 
 _RESERVED = ":/?[]@!$&'()*+,;="
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+_SEGMENT = re.compile("[^/]+")
 _HAS_HOST = re.compile("([A-Za-z][A-Za-z0-9+.-]*:)?//")
 
 
@@ -39,9 +41,25 @@ def under(credentials: Credentials, text: str) -> URL:
     if not (text.lower().startswith(f"{base.scheme}:") and same_origin(url := absolute(text), base)):
         raise Forbidden(f"the connection is for {base.origin()}, and this URL leads elsewhere")
     # A link from an earlier reply has lost any key that is in the connection's path.
-    if f"{url.raw_path}/".startswith(f"{(redacted := Scrubber(credentials).text(prefix))}/"):
-        return _at(url, prefix + url.raw_path.removeprefix(redacted), url.raw_query_string)
+    for hidden in (Scrubber(credentials).text(prefix), _SEGMENT.sub(MASK, prefix)):
+        if is_under(url.raw_path, hidden):
+            return _at(url, prefix + url.raw_path.removeprefix(hidden), url.raw_query_string)
     return url
+
+
+def concealed(credentials: Credentials, text: str) -> str:
+    """Return a reply's URL with the connection's own path masked, if that is not to be shown. `under` restores it."""
+    base = absolute(credentials.url)
+    origin, prefix = str(base.origin()), base.raw_path.rstrip("/")
+    if urls.address(credentials.url, path_is_plain=PATH in credentials.plain) == urls.location(credentials.url):
+        return text
+    start = origin + Scrubber(credentials).text(prefix)
+    is_own = is_under(text.partition("?")[0], start)
+    return origin + _SEGMENT.sub(MASK, prefix) + text.removeprefix(start) if is_own else text
+
+
+def is_under(path: str, prefix: str) -> bool:
+    return f"{path}/".startswith(f"{prefix}/")
 
 
 def join(url: URL, link: str) -> URL:

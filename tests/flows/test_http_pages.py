@@ -69,6 +69,13 @@ def test_pages_follow_the_link_header_under_a_connection_whose_keys_the_links_re
     ]
 
 
+def test_a_path_that_the_connections_address_hides_is_in_no_recorded_page(operator, service):
+    connections.save(operator.tenant, "crm", f"{service.url}/hooks/unguessable")
+    service.replies = {"/hooks/unguessable/a": [page([1], "b")], "/hooks/unguessable/b": [page([2])]}
+    done = operator.run(fetches(connection="crm", url="a", paginate=True))
+    assert (done["output"]["all"], "unguessable" in str(operator.events(done))) == ([1, 2], False)
+
+
 def test_an_expression_gives_the_next_url_or_a_cursor_for_the_query_or_the_body(operator, service):
     def run(paginate, **config):
         service.requests.clear()
@@ -83,6 +90,8 @@ def test_an_expression_gives_the_next_url_or_a_cursor_for_the_query_or_the_body(
     assert run({}).query == {"at": ["="]}
     assert run({"cursor": "at"}).query == {"per": ["1"], "at": ["/?at=%3D"]}
     assert run({"cursor": "n", "next": "page.number + 1 if page.number < 2 else none"}).query["n"] == ["2"]
+    last_item = "page.body.data[-1] if page.body.next is defined else none"
+    assert run({"cursor": "after", "next": last_item}).query["after"] == ["1"]
     second = run({"cursor": "variables.after", "cursor_in": "body"}, method="POST", json={"variables": {"first": 1}})
     assert second.json() == {"variables": {"first": 1, "after": "/?at=%3D"}}
     assert len({request.headers["Idempotency-Key"] for request in service.requests}) == 2

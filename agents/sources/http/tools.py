@@ -74,7 +74,7 @@ def _request_line(connection: Connection, values: RequestValues) -> str:
     credentials = connections.credentials(connection)
     url, base = http.resolve(request, credentials), request_urls.absolute(credentials.url)
     prefix = base.raw_path.rstrip("/")
-    is_under = f"{url.raw_path}/".startswith(f"{prefix}/")
+    is_under = request_urls.is_under(url.raw_path, prefix)
     start, rest = (connection.address.rstrip("/"), len(prefix)) if is_under else (base.origin(), 0)
     return connections.Scrubber(credentials).text(f"{values.method} {start}{url.raw_path_qs[rest:]}")
 
@@ -113,7 +113,7 @@ async def _run(connection: Connection, call: Call) -> dict[str, Any]:
     reply = await _after_redirect(client, request, reply)
     # A gateway that gave up cannot say what the server behind it did, and a success that cannot be read is no failure.
     failure = in_doubt if reply.status in (502, 504) or reply.status < 400 else ToolError
-    return replies.result_of(reply, request.method, rails, failure)
+    return replies.result_of(reply, request.method, rails, client.credentials, failure)
 
 
 async def _after_redirect(client: ConnectionClient, request: "Request", reply: "Reply") -> "Reply":

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -25,11 +25,6 @@ class Template:
     @property
     def is_literal(self) -> bool:
         return not self._parsed
-
-    @property
-    def texts(self) -> Iterable[str]:
-        """The strings in the source that are not literal."""
-        return self._parsed.keys()
 
     @property
     def names(self) -> frozenset[str]:

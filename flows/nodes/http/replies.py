@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from flows.graph.rails import Rails
 from flows.nodes.contract import NodeError
+from qadra.connections import Credentials
 from qadra.connections.charsets import Undecodable
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid, QadraError
@@ -18,13 +19,18 @@ BINARY_NOTE = 'The reply is not text, so its body is null. If it is text after a
 _TEXT_TYPE = re.compile(r"^text/|[/+-](json|ndjson|jsonl|xml|yaml|csv|javascript|urlencoded)$")
 
 
-def result_of(reply: "Reply", method: str, rails: Rails, failure: type[QadraError] = NodeError) -> dict[str, Any]:
+def result_of(
+    reply: "Reply", method: str, rails: Rails, credentials: Credentials | None, failure: type[QadraError] = NodeError
+) -> dict[str, Any]:
     """Return `{status, headers, body, url}`, or raise `failure`."""
+    from qadra.connections import request_urls  # yarl is slow to import
+
+    url = request_urls.concealed(credentials, reply.url) if credentials else reply.url
     if reply.status >= 400:
         message = f"{method} was answered with HTTP {reply.status}: {reply.excerpt()}".rstrip(": ")
         raise failure(message, details=reply.details(), retry_at=reply.retry_at())
     try:
-        return {"status": reply.status, "headers": reply.headers, "body": _body(reply, rails), "url": reply.url}
+        return {"status": reply.status, "headers": reply.headers, "body": _body(reply, rails), "url": url}
     except Undecodable as error:
         message = f'{error.message}; set "encoding" to the one that it is in, such as utf-8 or cp1252'
     except jsonvalues.TooDeep:

@@ -70,6 +70,8 @@ class Sender:
     def __init__(self, node: Node, step: Step) -> None:
         self._node, self._step, self._connection = node, step, node.connection_name()
         self._client: ConnectionClient | connecting.PublicClient | None = None
+        self._target = ""
+        """What the list of calls shows of the first request, and of each page after it."""
         import_module("qadra.connections.http")  # which is slow the first time, so it is not left to the shared loop
 
     def single(self, values: RequestValues) -> Awaitable[Done]:
@@ -117,7 +119,8 @@ class Sender:
                 await db.off_loop(self._connect)()
             return await self._directly(request)
 
-        about = {"name": name, "target": f"{values.method} {values.url.partition('?')[0][:200]}".strip()}
+        self._target = self._target or f"{values.method} {values.url.partition('?')[0][:200]}".strip()
+        about = {"name": name, "target": self._target}
         call = partial(step.call, about=about, summarise=replies.summary)
         if governed := await governing() if is_write and not was_made else None:
             await turns.wait(governed)  # before the start, or a crash would leave every write in the queue unknown
@@ -156,7 +159,8 @@ class Sender:
             reply = await self._client.send(replace(request, may_resend=True), max_bytes=rails.state_bytes)
         except jsonvalues.TooLarge:
             raise rails.exceeded("state_bytes", "the reply") from None
-        return replies.result_of(reply, request.method, rails)
+        credentials = self._client.credentials if isinstance(self._client, ConnectionClient) else None
+        return replies.result_of(reply, request.method, rails, credentials)
 
 
 def _require_approved(decision: dict[str, Any] | None, method: str) -> None:
