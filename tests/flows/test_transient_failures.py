@@ -9,6 +9,7 @@ import pytest
 from qadra import connections
 from tests.flows.test_cases import differences, save_test
 from tests.graphs import graph, line, node
+from tests.openapi.conftest import connect, openapi, operation
 from tests.services import eventually
 from tests.standins.base import Reply
 
@@ -91,6 +92,15 @@ def test_the_error_edge_gets_the_status_and_the_body_without_secrets_and_within_
         assert error["body"] == {"field": "email", "key": "[redacted]"}
     assert caught(Reply(b"{oops", 500, {"Content-Type": "application/json"}))["body"] == "{oops"
     assert len(caught(Reply(["x" * 100_000], 500))["body"]) == 64_000
+
+
+def test_an_openapi_tool_is_spared_and_reports_its_reply_in_the_same_way(operator, service):
+    connect(service.url, openapi({"/order": {"get": operation("order")}}))
+    service.replies["/order"] = [Reply(status=503), Reply({"field": "id"}, 422)]
+    done = operator.run(
+        catching(node("Tool", tool="shop__order", retry=SPARING), "{{ [error.status, error['body']] }}")
+    )
+    assert (done["output"]["caught"], attempts(operator, done)) == ([422, {"field": "id"}], 2)
 
 
 def test_with_no_reply_the_status_is_null_or_left_out_if_the_flow_never_reads_it(operator, service, closed_url):
