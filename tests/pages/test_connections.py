@@ -24,7 +24,8 @@ def test_an_admin_gives_a_kinds_options_and_its_document_and_nothing_is_fetched_
     assert "Such as Ann <ann@example.com>" in browser.get(ADD).words
     typed = {"ledger-from": "ann", "ledger-books": "a\r\nb", "ledger-version": "2", "queue-books": "on"}
     form = browser.fill(ADD, kind="ledger", name="books", url="ledger://books.invalid", only_tables="left", **typed)
-    assert "The chart is bad" in browser.post(ADD, form | {"ledger-chart": SimpleUploadedFile("c", b"bad")}).words
+    words = browser.post(ADD, form | {"ledger-chart": SimpleUploadedFile("c", b"bad")}).words
+    assert ("The chart is bad" in words, "Choose the file again" in words) == (True, True)
     assert not Connection.objects.exists()
     for _ in range(2):
         upload = SimpleUploadedFile("chart.gz", gzip.compress(b"assets"))

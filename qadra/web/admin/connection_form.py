@@ -1,6 +1,7 @@
 """The admin's form of a connection, which has a field for each option of each kind."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -24,7 +25,7 @@ _KEEP = " Leave this empty to keep what is stored."
 
 
 def offered_kinds() -> list[ConnectionKind]:
-    return [kind for kind in kinds.every().values() if kind.name != kinds.MODEL]
+    return sorted((kind for kind in kinds.every().values() if kind.name != kinds.MODEL), key=lambda kind: kind.label)
 
 
 def _line(label: str, help_text: str = "") -> forms.CharField:
@@ -78,6 +79,11 @@ class ConnectionForm(forms.ModelForm):
             self._show_stored()
         else:
             self._offer_kinds()
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        for name in self.files.keys() & self.fields.keys() if self.errors else ():
+            self.add_error(name, "Choose the file again: a browser does not keep it in a form that comes back.")
 
     def clean_not_secret(self) -> list[str] | None:
         """Return the names given, or None if they are as the form offered them."""
@@ -168,7 +174,8 @@ def option_fields(kind: ConnectionKind) -> dict[str, forms.Field]:
     fields: dict[str, forms.Field] = {}
     for option in options.of(kind):
         name, choices = _field_name(kind, option), [(str(each), str(each)) for each in option.choices]
-        common: dict[str, Any] = {"label": option.label, "help_text": escape(option.help), "required": False}
+        help_text = re.sub("`([^`]+)`", r"<code>\1</code>", escape(option.help))
+        common: dict[str, Any] = {"label": option.label, "help_text": help_text, "required": False}
         if option.shape == "document":
             fields[name] = forms.FileField(**common)
             fields[f"{name}-url"] = _line("Or its URL")
