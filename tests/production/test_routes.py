@@ -123,6 +123,7 @@ PAGES = [
     ("GET", "/flows/{flow}/triggers/", OPERATORS),
     ("GET", "/flows/{flow}/triggers/new-schedule/", OPERATORS),
     ("GET", "/flows/{flow}/triggers/new-webhook/", OPERATORS),
+    ("GET", "/flows/{flow}/triggers/new-mailbox/", OPERATORS),
     ("GET", "/triggers/{trigger}/", OPERATORS),
     *(("POST", f"/triggers/{{trigger}}/{action}/", OPERATORS) for action in ("pause", "delete")),
     *(("POST", f"/triggers/{{trigger}}/{action}/", ADMINS) for action in ("resume", "secret")),

@@ -115,7 +115,7 @@ class ConnectionForm(forms.ModelForm):
     def _show_stored(self) -> None:
         kind, stored = kinds.of(self.instance), self.instance.options or {}
         self.fields["url"].required = False
-        self.fields["url"].help_text = "Empty: keep it. With another scheme, host or port, the stored secrets are dropped."
+        self.fields["url"].help_text = "Empty: keep it. Another scheme, host or port drops the stored secrets."
         for name in self.fields.keys() & {"headers", "oauth_client_secret"}:
             self.fields[name].help_text += _KEEP
         self.initial["only_tables"] = "\n".join(self.instance.tables)
