@@ -20,10 +20,12 @@ def _code(**attributes: str) -> forms.TextInput:
     return forms.TextInput({"class": "code", "spellcheck": "false", "autocomplete": "off", **attributes})
 
 
-def _switch(label: str, off: str, on: str) -> forms.TypedChoiceField:
+def _switch(label: str, off: str, on: str, help_text: str) -> forms.TypedChoiceField:
     """Return a choice of two. A script's form that leaves it out changes nothing."""
     choices = [("False", off), ("True", on)]
-    return forms.TypedChoiceField(label=label, choices=choices, coerce="True".__eq__, required=False, empty_value=None)
+    return forms.TypedChoiceField(
+        label=label, help_text=help_text, choices=choices, coerce="True".__eq__, required=False, empty_value=None
+    )
 
 
 class TriggerForm(VersionedForm, forms.Form):
@@ -43,7 +45,12 @@ class TriggerForm(VersionedForm, forms.Form):
     connection = forms.ChoiceField(help_text="One of the IMAP connections that you may use. An admin adds them.")
     folder = forms.CharField(initial=INBOX, widget=_code())
     poll_seconds = forms.IntegerField(label="Seconds between polls", initial=30)
-    include_existing = _switch("Mail that is there already", "Leave it", "Start the flow for each message")
+    include_existing = _switch(
+        "Mail that is there already",
+        "Leave it",
+        "Start the flow for each message",
+        "A large folder would start many executions.",
+    )
     run_as = forms.ChoiceField(label="Runs as", help_text="Only an admin may choose someone else.")
     input = forms.CharField(required=False, widget=forms.Textarea({"class": "code", "rows": 5, "spellcheck": "false"}))
     condition = forms.CharField(required=False, widget=_code())
@@ -52,7 +59,12 @@ class TriggerForm(VersionedForm, forms.Form):
     header = forms.CharField(required=False, widget=_code())
     secret = forms.CharField(required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
     reply_seconds = forms.FloatField(label="Seconds to wait for the output", required=False)
-    trusted_source = _switch("What it brings in", "Is untrusted", "Is trusted")
+    trusted_source = _switch(
+        "What it brings in",
+        "Is untrusted",
+        "Is trusted",
+        "The rules for approval can read this. Trust only what no outsider writes.",
+    )
 
     def __init__(self, actor: Actor, kind: str, data: Any, trigger: Trigger | None = None) -> None:
         super().__init__(data, initial={"run_as": actor.name})

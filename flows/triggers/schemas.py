@@ -63,7 +63,7 @@ class TriggerChanges(StrictRequestModel):
         pattern=r"^[!-~]*$",
         min_length=16,
         max_length=200,
-        description="For a sender that issues its own. By default, Qadra makes one.",
+        description="For a sender that issues its own, as Stripe, Slack and Shopify do. For others, Qadra makes one.",
     )
     reply_seconds: float = Field(
         0, ge=0, le=MAX_REPLY_SECONDS, description="Wait this long to reply with the flow's output. 0 does not wait."

@@ -1,9 +1,11 @@
+import io
 import json
 import re
 import socket
 import time
 
 import pytest
+from django.core.management import call_command
 from django.db import OperationalError
 from django.utils import timezone
 
@@ -21,6 +23,7 @@ from tests.api import at_once
 from tests.graphs import graph, line, node
 from tests.pages.conftest import visit
 from tests.services import eventually
+from tests.tools import mailpit
 from tests.triggers.conftest import add, change, execution_of, firings, started, untrusted
 from tests.triggers.dovecot import dovecot, mail
 from tests.triggers.test_command import qadra
@@ -93,6 +96,23 @@ def test_a_mail_starts_an_untrusted_execution_with_its_attachments_and_stays_unr
     assert untrusted(fired) == ['the mailbox "first"']
     with account.session() as server:
         assert b"UNSEEN 1" in server.status("INBOX", "(UNSEEN)")[1][0]
+
+
+def test_a_mails_attachments_are_sent_on_once_the_rule_untrusted_has_asked_for_approval(operator, approver, account):
+    outbox = mailpit.shared().empty()
+    connections.save(operator.tenant, "out", outbox.url(), options={"from": "support@example.com"})
+    call_command("tool", "set", "send_email", "--approval", "untrusted", stdout=io.StringIO())
+    reply = {"to": ["{{ from }}"], "subject": "Re", "text": "Back.", "attachments": "{{ attachments }}"}
+    trigger = watch(operator, line(node("Tool", tool="send_email", target="out", arguments=reply)))
+    account.deliver(mail(attachments=[("scan.pdf", bytes(range(256)))]))
+    poll()
+    [approval] = eventually(lambda: approver.get("/approvals")["results"])
+    approver.post(f"/approvals/{approval['id']}/approve")
+    [file] = eventually(outbox.mails)[0].iter_attachments()
+    assert (file.get_filename(), file.get_content()) == ("scan.pdf", bytes(range(256)))
+    operator.until(started(operator, trigger)[0], lambda execution: execution["status"] == "completed")
+    operator.call("DELETE", f"/flows/{trigger['flow_id']}")
+    assert not Mailbox.objects.exists()
 
 
 def test_old_mail_starts_nothing_unless_it_is_asked_for_and_mail_waits_out_a_pause(operator, account, monkeypatch):
