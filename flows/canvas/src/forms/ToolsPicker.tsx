@@ -7,7 +7,17 @@ import { IconButton } from "../ui/Button";
 import { showError } from "../ui/Toasts";
 import type { ControlProps } from "./control";
 import { JsonInput } from "./scalarInputs";
-import { ASK_PERSON, type Catalog, type Entry, flowEntry, readEntry, remaining, toolEntry } from "./toolEntries";
+import { ToolSearch } from "./ToolSearch";
+import {
+  ASK_PERSON,
+  type Catalog,
+  type Entry,
+  flowEntry,
+  matching,
+  readEntry,
+  remaining,
+  toolEntry,
+} from "./toolEntries";
 
 const EMPTY: Catalog = { tools: [], flows: [] };
 const KINDS = { flow: "A flow", person: "Puts a question in the inbox", unknown: "No tool or flow that you may use" };
@@ -23,13 +33,15 @@ const caveatOf = (tool: Tool) => (!tool.enabled ? "turned off" : tool.risky ? "n
 export function ToolsPicker(props: ControlProps) {
   const { id, label, value, onChange } = props;
   const [catalog, setCatalog] = useState<Catalog>();
+  const [query, setQuery] = useState("");
   useEffect(() => {
     loadCatalog().then(setCatalog, showError);
   }, []);
   if (!Array.isArray(value ?? [])) return <JsonInput {...props} />;
   const values = asList(value);
   const entries = values.map((each) => readEntry(each, catalog ?? EMPTY));
-  const { tools, flows, person } = remaining(entries, catalog ?? EMPTY);
+  const { tools: unused, flows, person } = remaining(entries, catalog ?? EMPTY);
+  const tools = matching(unused, query);
   const change = (next: unknown[]) => onChange(next.length ? [...new Set(next)] : undefined);
   return (
     <div className="q-rows">
@@ -50,8 +62,9 @@ export function ToolsPicker(props: ControlProps) {
           {entry.kind === "tool" && <Target {...entry} onChange={(next) => change(values.with(index, next))} />}
         </div>
       ))}
+      <ToolSearch tools={catalog?.tools ?? []} query={query} onChange={setQuery} />
       <select id={id} aria-label={label} value="" onChange={({ target }) => change([...values, target.value])}>
-        <option value="">Add a tool or a flow…</option>
+        <option value="">{query ? `Add a tool (${tools.length} found) or a flow…` : "Add a tool or a flow…"}</option>
         {tools.length > 0 && (
           <optgroup label="Tools">
             {tools.map((tool) => (

@@ -1,6 +1,6 @@
 /** An entry of an Agent node's `tools` is `TOOL`, `TOOL:TARGET`, a flow's name, `run_flow:NAME` or `ask_person`. */
 
-import { asText } from "../api/json";
+import { asList, asText, isObject } from "../api/json";
 import type { Tool } from "../api/types";
 
 export const ASK_PERSON = "ask_person";
@@ -39,4 +39,17 @@ export function remaining(entries: Entry[], { tools, flows }: Catalog) {
     flows: flows.filter((name) => !has("flow", name)),
     person: !has("person", ASK_PERSON),
   };
+}
+
+/** Returns the tools whose name or description has each word of the query. */
+export function matching(tools: Tool[], query: string) {
+  const words = query.toLowerCase().split(/\s+/);
+  return tools.filter((tool) => words.every((word) => `${tool.name} ${tool.description}`.toLowerCase().includes(word)));
+}
+
+/** Returns the names of a tool's arguments, with the required ones first and marked. */
+export function argumentNames({ arguments: schema }: Tool) {
+  const required = asList(schema.required).map(asText);
+  const names = isObject(schema.properties) ? Object.keys(schema.properties) : [];
+  return [...required.map((name) => `${name} (required)`), ...names.filter((name) => !required.includes(name))];
 }
