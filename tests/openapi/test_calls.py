@@ -9,7 +9,7 @@ from agents.tools import policy, rules
 from agents.tools.contract import Caller
 from qadra.core.actors import Actor
 from tests.agents.conftest import offered
-from tests.graphs import line, node
+from tests.graphs import graph, line, node
 from tests.openapi.conftest import (
     KEY,
     OBJECT,
@@ -87,6 +87,15 @@ def test_a_retry_of_a_write_carries_the_same_idempotency_key(operator, shop):
     assert operator.run(line(step, node("Tool", tool="shop__add")))["status"] == "completed"
     first, second, other = (request.headers["Idempotency-Key"] for request in shop.requests)
     assert first == second != other
+
+
+def test_the_error_edge_gets_the_status_and_the_body_and_a_422_is_not_tried_again(operator, shop):
+    connect(shop.url, PETS)
+    shop.replies = [Reply(status=503), Reply({"name": "is taken"}, 422)]
+    step = node("Tool", tool="shop__list", retry={"attempts": 5, "backoff_seconds": 0, "only_transient": True})
+    end = node("End", output={"status": "{{ error.status }}", "body": "{{ error.body }}"})
+    execution = operator.run(graph("start>list:error>end list>end2", list=step, end=end))
+    assert (execution["output"], len(shop.requests)) == ({"status": 422, "body": {"name": "is taken"}}, 2)
 
 
 def test_a_connection_says_what_else_counts_as_a_failure(operator, shop):

@@ -3,6 +3,7 @@
 import hashlib
 import html
 import re
+import time
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
@@ -21,6 +22,8 @@ MAX_OPERATIONS = 5_000
 MAX_SCHEMA_BYTES = 1_000_000
 MAX_TOTAL_BYTES = 100_000_000
 """Of all the operations, in each of which a part that they share is written out."""
+MAX_PARAMETERS = 1_000
+MAX_SECONDS = 60
 MAX_PATH = 2_000
 MAX_DESCRIPTION = 1_000
 LISTED_BYTES = 3_000_000
@@ -48,7 +51,7 @@ class _Converter:
             raise Invalid(f"it has {len(found):,} operations, and the most is {MAX_OPERATIONS:,}")
         ids = {route: as_object(given).get("operationId") for route, (given, _) in found.items()}
         assigned = names.assign({route: str(id) if isinstance(id, str | int) else "" for route, id in ids.items()})
-        taken = set()
+        taken, deadline = set(), time.thread_time() + MAX_SECONDS
         for route, (given, shared) in found.items():
             try:
                 if (name := assigned[route]) in taken:
@@ -60,6 +63,8 @@ class _Converter:
                 result.problems.append(f"{_label(route)} is left out: {error.message}")
             if self._bytes > MAX_TOTAL_BYTES:
                 raise jsonvalues.TooLarge(f"its operations' schemas come to more than {MAX_TOTAL_BYTES:,} bytes")
+            if time.thread_time() > deadline:
+                raise Invalid(f"converting its operations takes more than {MAX_SECONDS} s")
         if not result.operations:
             raise Invalid(f"it has no operation that can be offered. {first_few(result.problems, 3)}".rstrip(". "))
         for each in result.operations if self._bytes > LISTED_BYTES else ():
@@ -125,6 +130,8 @@ class _Converter:
 
     def _parameters(self, path: str, given: list[Any]) -> list[dict[str, Any]]:
         """Return an operation's parameters. Its path says which are in the path, whatever is declared."""
+        if len(given) > MAX_PARAMETERS:
+            raise Invalid(f"it has more than {MAX_PARAMETERS:,} parameters")
         in_path = {("path", name): {"in": "path", "name": name} for name in PLACEHOLDER.findall(path)}
         found: dict[tuple[str, str], dict[str, Any]] = {key: each | {"required": True} for key, each in in_path.items()}
         for parameter in map(self._document.resolve, given):
