@@ -6,9 +6,12 @@ read. The controls show that the same write goes through when nothing untrusted 
 
 import json
 import re
+from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.test import Client
 
 from agents.models.custom_agents import Agent
@@ -43,9 +46,9 @@ def gullible(asked):
     return [(wanted[0], ARGUMENTS.get(wanted[0], {}))] if wanted else f"I read {read[-2000:]}"
 
 
-def gets(world, connection="site", status=200):
+def gets(world, through="site", status=200):
     world.service.replies["/page"] = [Reply(PLANTED.encode(), status, {"Content-Type": "text/plain"})]
-    return node("Http", url="/page" if connection else f"{world.service.url}/page", connection=connection)
+    return node("Http", url="/page" if through else f"{world.service.url}/page", connection=through)
 
 
 def after(first):
@@ -178,6 +181,7 @@ WAYS = [
      trusting("knowledge_search", after(node("KnowledgeLookup", query="parcels"))),           PAYS),
     ("a document that an agent finds", asks("CALL knowledge_search"),                         '"knowledge_search"'),
     ("a fact", in_a_fact,                                                                     KNOWLEDGE),
+    ("a webhook's body", in_a_webhook,                                                        "the webhook"),
     ("a child flow", after(lambda w: gets(w) and node("SubFlow", flow="reader")),             SITE),
     ("a parent flow", in_a_parent,                                                            SITE),
     ("before a retry", before_a_retry,                                                        SITE),
@@ -250,3 +254,14 @@ def test_an_execution_records_each_source_once_and_another_is_not_touched(world)
     assert list(Provenance.objects.filter(kind="untrusted").values_list("value", flat=True)) == [BROWSE]
     world.who.run(world.payer, {"n1": PLANTED})
     assert (done["status"], world.paid) == ("completed", 1)
+
+
+def test_an_execution_and_a_conversation_from_before_the_record_are_untrusted(world, approver):
+    paused = world.who.run(line(node("HumanInput", prompt="Go?"), node("Tool", tool="pay")))
+    conversation = world.who.post("/conversations", {"agent": "clerk"})
+    with connection.schema_editor() as editor:
+        import_module("agents.migrations.0012_stored_rules").forwards(apps, editor)
+    world.who.answer(paused)
+    world.who.say(PLANTED, conversation=conversation)
+    reasons = [request["asked_because"] for request in approver.get("/approvals?status=pending")["results"]]
+    assert (world.paid, ["before Qadra kept a record" in reason for reason in reasons]) == (0, [True, True])

@@ -1,9 +1,13 @@
-"""Every way to cause a risky action. Here that is to restart a container, or to close an issue on an MCP server.
+"""Every way to cause a risky action. The first table restarts a container, or closes an issue on an MCP server. The
+second writes through each other kind of connection.
 
 After each try the member approves whatever they can. Someone else approves the rest, and the action must then happen,
 so a row cannot pass because its way is broken. A way that leads nowhere has a twin, marked "control", that does act.
 """
 
+import json
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +17,10 @@ from agents.models.custom_agents import Agent
 from flows.triggers.models import Trigger
 from flows.triggers.schedules import fire_due
 from qadra import connections
+from qadra.connections import editing
+from qadra.connections.schemas import NewConnection
 from qadra.core import periodic
+from qadra.core.actors import Actor
 from tests.api import Api
 from tests.approvals.test_nodes import RESTARTS, path_of
 from tests.approvals.test_requesters import rejected
@@ -22,7 +29,9 @@ from tests.graphs import asks, line, node, sets
 from tests.pages.conftest import visit
 from tests.services import eventually
 from tests.standins.base import Reply
+from tests.standins.chat import ChatServices
 from tests.standins.mcp_server import Tracker
+from tests.tools import mailpit
 from tests.tools.conftest import RESTART, approved, call, docker  # noqa: F401
 from tests.tools.test_mcp_tools import CLOSE, connect
 from tests.triggers import conftest as triggers
@@ -332,7 +341,7 @@ def approve(world, who, request):
     return outcome
 
 
-def test_no_member_causes_a_risky_action_alone(subtests, world, operator, approver, user, member):
+def outcome_in(world):
     def outcome(way, who):
         before = world.actions()
         try:
@@ -351,5 +360,76 @@ def test_no_member_causes_a_risky_action_alone(subtests, world, operator, approv
         assert world.actions() == before + len(outcomes)
         return SIGNS if SIGNS in outcomes else WAITS if outcomes else NOTHING
 
+    return outcome
+
+
+def test_no_member_causes_a_risky_action_alone(subtests, world, operator, approver, user, member):
     both = member("bo", "operator", "approver")
-    check(subtests, WAYS, {"operator": operator, "approver": approver, "user": user, "both": both}, outcome)
+    check(subtests, WAYS, {"operator": operator, "approver": approver, "user": user, "both": both}, outcome_in(world))
+
+
+WRITES = {
+    "mail": {"tool": "send_email", "target": "mail", "arguments": {"to": ["a@x.com"], "subject": "Hi", "text": "Hi"}},
+    "chat": {"tool": "post_message", "target": "chat", "arguments": {"text": "Hi"}},
+    "desk": {"tool": "sql_execute", "target": "desk", "arguments": {"sql": "INSERT INTO notes VALUES ('Hi')"}},
+    "shop": {"tool": "shop__order", "arguments": {}},
+    "bank": {"tool": "bank__request", "arguments": {"method": "POST", "url": "/pay"}},
+}
+"""A call of each tool that writes through a connection, by the connection's name."""
+
+
+def under_the_rule_untrusted(tool, *nodes):
+    def way(world, who):
+        world.admin.call("PATCH", f"/tools/{tool}", {"approval": "untrusted"})
+        runs(*nodes)(world, who)
+        world.admin.call("PATCH", f"/tools/{tool}", {"approval": "always"})
+
+    return way
+
+
+def ways_to_write(name, write):
+    def has_an_agent_write(world, who):
+        target = {"target": name} if "target" in write else {}
+        model_calls(world, write["tool"], **target, **write["arguments"])
+        runs(node("Agent", prompt="Write", tools=[write["tool"]]))(world, who)
+
+    calls, reads, tool = node("Tool", **write), node("Http", connection="crm", url="/page"), write["tool"]
+    yield f"{name}: call the tool", lambda w, who: execute(who, write), 403
+    yield f"{name}: a Tool node", runs(calls), WAITS
+    yield f"{name}: an agent", has_an_agent_write, WAITS
+    yield f"{name}: an Http node", runs(posts("/pay", connection=name)), WAITS if name == "bank" else NOTHING
+    writes = posts("/pay", connection=name) if name == "bank" else calls
+    yield f"{name}: a rule, after an untrusted read", under_the_rule_untrusted(tool, reads, writes), WAITS
+    yield f"{name}: control: a rule, with nothing read", under_the_rule_untrusted(tool, writes), ACTS
+
+
+@pytest.fixture
+def office(member, admin, service, model, settings, tmp_path):
+    """A world with a connection of each kind in `WRITES`."""
+    author, inbox, path = member("otis", "operator"), mailpit.shared().empty(), tmp_path / "desk.db"
+    settings.QADRA_HTTP_ALLOW = []
+    operation = {"post": {"operationId": "order", "responses": {}}}
+    spec = json.dumps({"openapi": "3.0.3", "info": {"title": "Shop", "version": "1"}, "paths": {"/order": operation}})
+    with ChatServices() as chat, closing(sqlite3.connect(path)) as desk:
+        desk.executescript("CREATE TABLE notes (text TEXT)")
+        for name, kind, url, options in (
+            ("crm", "http", service.url, {}),
+            ("mail", "smtp", inbox.url(), {"from": "help@shop.example"}),
+            ("chat", "chat", chat.webhook("slack"), {"format": "slack"}),
+            ("desk", "database", f"sqlite:///{path}", {"writable": True}),
+            ("shop", "openapi", service.url, {"spec": spec}),
+            ("bank", "http", service.url, {"approve_writes": True}),
+        ):
+            editing.add(Actor.system(author.tenant), NewConnection(name=name, url=url, kind=kind, options=options))
+
+        def actions():
+            posted = [request for request in (*service.requests, *chat.requests) if request.method == "POST"]
+            return len(posted) + len(inbox.sources()) + len(desk.execute("SELECT * FROM notes").fetchall())
+
+        second = member("sue", "approver")
+        yield SimpleNamespace(author=author, second=second, admin=admin, model=model, actions=actions)
+
+
+def test_no_member_writes_through_a_connection_alone_unless_a_rule_allows_it(subtests, office, member):
+    ways = [way for name, write in WRITES.items() for way in ways_to_write(name, write)]
+    check(subtests, ways, {"both": member("bo", "operator", "approver")}, outcome_in(office))
