@@ -6,11 +6,21 @@ See docs/agents.md and docs/tools-and-approvals.md.
 from typing import Any
 
 from agents import asking
-from agents.tools.contract import Allowlist, Arguments, Call, OutcomeUnknown, Target, Tool, ToolError
+from agents.tools.contract import Allowlist, Arguments, Call, ConnectionTargets, OutcomeUnknown, Target, Tool, ToolError
 from qadra.core import members
 from qadra.core.schemas import parse
 
-__all__ = ["Allowlist", "Arguments", "Call", "OutcomeUnknown", "Target", "Tool", "ToolError", "ask"]
+__all__ = [
+    "Allowlist",
+    "Arguments",
+    "Call",
+    "ConnectionTargets",
+    "OutcomeUnknown",
+    "Target",
+    "Tool",
+    "ToolError",
+    "ask",
+]
 
 
 def ask(

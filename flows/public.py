@@ -8,12 +8,19 @@ from asgiref.sync import async_to_sync
 from flows.engine.worker import Worker
 from flows.graph.fields import Field
 from flows.graph.templates import Expression, Integer, Number, Text, Value
+from flows.nodes.connecting import connect, send
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 from flows.services import access, executions, presenters, streams
+from qadra.connections.client import ConnectionClient
+from qadra.connections.http import Reply, Request
+from qadra.connections.kinds import ConnectionKind, ConnectionOptions
 from qadra.core import members
 
 __all__ = [
     "Ask",
+    "ConnectionClient",
+    "ConnectionKind",
+    "ConnectionOptions",
     "Done",
     "Expression",
     "Field",
@@ -21,6 +28,8 @@ __all__ = [
     "Node",
     "NodeError",
     "Number",
+    "Reply",
+    "Request",
     "Sleep",
     "Step",
     "Text",
@@ -28,7 +37,9 @@ __all__ = [
     "Worker",
     "answer",
     "cancel",
+    "connect",
     "get",
+    "send",
     "start",
 ]
 

@@ -13,6 +13,7 @@ from qadra.core.actors import Actor
 from qadra.core.members import tenant_named
 from tests.graphs import line, node
 from tests.installation import ROOT
+from tests.standins.service import Service
 
 
 def blocks(page, language):
@@ -52,11 +53,19 @@ def test_the_program_in_the_manual_runs(transactional_db, capsys):
     assert "'approved': True" in capsys.readouterr().out
 
 
-def test_the_node_in_the_manual_runs_from_another_package(embedded):
+def test_the_nodes_and_the_kind_of_connection_in_the_manual_run_from_another_package(embedded):
     (embedded.folder / "shouting.py").write_text(blocks("extending.md", "python")[1])
+    (embedded.folder / "weather.py").write_text(blocks("extending.md", "python")[3])
     (about := embedded.folder / "shouting-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: shouting\nVersion: 1\n")
-    (about / "entry_points.txt").write_text(f"[{registry.ENTRY_POINT_GROUP}]\nShout = shouting:Shout\n")
+    nodes = f"[{registry.ENTRY_POINT_GROUP}]\nShout = shouting:Shout\nForecast = weather:Forecast\n"
+    (about / "entry_points.txt").write_text(f"{nodes}[qadra.connection_kinds]\nweather = weather:WEATHER\n")
     embedded.env["PYTHONPATH"] = str(embedded.folder)
-    done = embedded.json("flow", "run", embedded.write("f.json", line(node("Shout", text="hi"))))
-    assert done["output"] == {"n1": "HI"}
+    flow = embedded.write("f.json", line(node("Shout", text="hi"), node("Forecast", connection="sky", city="{{ n1 }}")))
+    with Service() as service:
+        options = ["--kind", "weather", "--units", "kelvin", "--header", "X-Key: a-long-secret"]
+        embedded.quick_json("connection", "add", "sky", f"{service.url}/v1", *options)
+        assert embedded.quick_json("connection", "test", "sky")["reply"] == "It answered 200."
+        echo = embedded.json("flow", "run", flow)["output"]["n2"]
+    assert (echo["path"], echo["query"]) == ("/v1/forecast", {"city": ["HI"], "units": ["kelvin"]})
+    assert (echo["headers"]["X-Key"], service.requests[-1].headers["X-Key"]) == ("[redacted]", "a-long-secret")

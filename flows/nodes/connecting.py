@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from flows import signals
 from flows.nodes.contract import Node, NodeError, Step
 from qadra import connections
-from qadra.connections import kinds
+from qadra.connections import http_kind, kinds
 from qadra.connections.client import MAX_BYTES, ConnectionClient
+from qadra.core.models import Connection
 
 if TYPE_CHECKING:
     from qadra.connections.http import Reply, Request
@@ -16,35 +17,54 @@ class PublicClient:
     """Sends HTTP requests to public addresses, and to those that QADRA_HTTP_ALLOW lists."""
 
     async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
-        from qadra.connections import http  # aiohttp is slow to import
+        return await send(request, max_bytes=max_bytes)
 
-        return await http.send(request, max_bytes=max_bytes)
+
+class _OutsideThePolicy(ConnectionClient):
+    """The client of another package's node, which cannot make the writes that an admin wants approved."""
+
+    async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
+        http_kind.require_no_approval(self.connection, request)
+        return await super().send(request, max_bytes=max_bytes)
+
+
+async def send(request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
+    """Send an HTTP request with no connection: to a public address, or to one that QADRA_HTTP_ALLOW lists."""
+    from qadra.connections import http  # aiohttp is slow to import
+
+    return await http.send(request, max_bytes=max_bytes)
+
+
+def connect(node: Node, step: Step) -> ConnectionClient:
+    """Return the client for the connection in a node's `connection` field, which whoever saved the flow could use.
+
+    Call it in a `run` that is not `async`, since it uses the database. Use the client in the coroutine that it returns.
+    """
+    if not (name := node.connection_name()):
+        raise NodeError('it needs a "connection"')
+    connection = _use(node, step, name)
+    if not node.connection_kinds and (refusal := http_refusal(name, connection.kind)):
+        raise NodeError(refusal)
+    return _OutsideThePolicy(connection)
 
 
 def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | PublicClient:
     """Return the client for a connection that the node names or, with None, for public addresses.
 
-    Call it in `run`, since it uses the database.
+    This uses the database.
     """
-    connection = connections.named(step.context.tenant_id, name) if name else None
-    if connection and (refusal := node.connection_refusal(connection.name, connection.kind)):
+    if name:
+        return ConnectionClient(_use(node, step, name))
+    signals.connection_used.send(type(node), root_id=step.context.root_id, connection=None)
+    return PublicClient()
+
+
+def _use(node: Node, step: Step, name: str) -> Connection:
+    connection = connections.named(step.context.tenant_id, name)
+    if refusal := node.connection_refusal(name, connection.kind):
         raise NodeError(refusal)
     signals.connection_used.send(type(node), root_id=step.context.root_id, connection=connection)
-    return ConnectionClient(connection) if connection else PublicClient()
-
-
-def connect(node: Node, step: Step) -> ConnectionClient | PublicClient:
-    """Return the client for the connection in a node's `connection` field or, if it has none, for public addresses.
-
-    Call it in a `run` that is not `async`, since it uses the database, and use the client in the coroutine that `run`
-    returns. Whoever saved the flow was allowed to use that connection.
-    """
-    client = client_for(node, step, node.connection_name())
-    if isinstance(client, PublicClient) or node.connection_kinds:
-        return client
-    if refusal := http_refusal(client.name, client.connection.kind):
-        raise NodeError(refusal)
-    return client
+    return connection
 
 
 def http_refusal(name: str, kind: str) -> str | None:

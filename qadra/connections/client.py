@@ -34,6 +34,11 @@ class ConnectionClient:
         return self.connection.name
 
     @property
+    def url(self) -> str:
+        """The connection's whole URL, for a protocol other than HTTP. It holds any password, so never show it."""
+        return self.credentials.url
+
+    @property
     def options(self) -> Any:
         """The connection's options, as an instance of its kind's `options`."""
         return kinds.options_of(self.connection)

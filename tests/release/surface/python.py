@@ -3,6 +3,7 @@
 import dis
 import inspect
 import json
+import re
 import types
 import typing
 from functools import cached_property
@@ -17,7 +18,15 @@ ERRORS = "qadra.core.errors"
 # These give objects of private classes that an extension must use. Their attributes are listed under the same path.
 FOLLOWED = ("flows.public.Step.run", "flows.public.Step.run.actor()", "agents.public.Call.caller")
 # Only Qadra makes these, so their constructors are no promise.
-HANDED_OVER = ("Step", "Call", "Fact", "Found", "Hit")
+HANDED_OVER = ("Step", "Call", "Fact", "Found", "Hit", "Reply")
+# Of these, only the members that the manual names are public.
+PARTLY_PUBLIC = {
+    "ConnectionClient": "connection name url options send scrub checked_addresses tls_context",
+    "ConnectionKind": "name label example_url schemes options takes_oauth test",
+    "ConnectionTargets": "kind",
+    "Reply": "status headers content_type body text retry_at",
+    "Request": "url method headers query body follows_redirects encoding",
+}
 
 
 def _exported():
@@ -30,11 +39,19 @@ def _exported():
 
 EXPORTED = dict(_exported())
 PUBLIC_NAMES = {value: path.rpartition(".")[2] for path, value in EXPORTED.items() if isinstance(value, type)}
+IMPORTED_LAZILY = {name: EXPORTED[f"flows.public.{name}"] for name in ("Request", "Reply")}
 
 
 def lines():
     for path, value in EXPORTED.items():
-        yield from (f"python {line}" for line in (_class if isinstance(value, type) else _function)(path, value))
+        found = (_class if isinstance(value, type) else _function)(path, value)
+        yield from (f"python {line}" for line in found if _is_offered(path, line))
+
+
+def _is_offered(path, line):
+    member = re.match(r"[.(](\w+)", line.removeprefix(path))
+    offered = PARTLY_PUBLIC.get(path.rpartition(".")[2])
+    return not (offered and member) or member[1] in offered.split()
 
 
 def parameters(owner, signature):
@@ -54,7 +71,7 @@ def parameters(owner, signature):
 
 
 def _function(path, function):
-    signature = inspect.signature(function, eval_str=True)
+    signature = inspect.signature(function, eval_str=True, locals=IMPORTED_LAZILY)
     yield f"{path}: {'coroutine function' if inspect.iscoroutinefunction(function) else 'function'}"
     yield from parameters(path, signature)
     yield from _value(f"{path}()", signature.return_annotation)
