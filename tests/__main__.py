@@ -10,12 +10,13 @@ import sys
 from tests import services
 
 PROCESSES = min((os.cpu_count() or 1) + 1, 4)  # more than the cores, as tests often wait for a server
-ON_POSTGRES = ["tests/core", "tests/flows", "tests/knowledge", "tests/release"]
+ON_POSTGRES = ["tests/core", "tests/flows", "tests/knowledge", "tests/oauth", "tests/release"]
 if os.environ.get("QADRA_TEST_ALL_ON_POSTGRES"):
     ON_POSTGRES = []
 THROUGH_PGBOUNCER = [
     *(f"tests/flows/test_{name}.py" for name in ("children", "cost", "failures", "leases", "questions")),
     "tests/core/test_jobs.py",
+    "tests/oauth/test_processes.py",
     "tests/knowledge/test_search.py::test_reindex_goes_over_to_another_model",
 ]
 

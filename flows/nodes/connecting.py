@@ -21,7 +21,7 @@ class PublicClient:
 
 
 class _OutsideThePolicy(ConnectionClient):
-    """The client of another package's node, which cannot make the writes that an admin wants approved."""
+    """A node's client, which cannot make the writes that an admin wants approved."""
 
     async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
         http_kind.require_no_approval(self.connection, request)
@@ -54,7 +54,7 @@ def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | P
     This uses the database.
     """
     if name:
-        return ConnectionClient(_use(node, step, name))
+        return _OutsideThePolicy(_use(node, step, name))
     signals.connection_used.send(type(node), root_id=step.context.root_id, connection=None)
     return PublicClient()
 

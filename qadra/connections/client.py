@@ -68,13 +68,8 @@ class ConnectionClient:
 
     def _refuses_the_token(self, request: "Request", reply: "Reply") -> bool:
         """Return whether a reply is a 401 for the token. A write that was redirected first may have been made."""
-        from qadra.connections import http
-
-        if reply.status != 401:
-            return False
-        asked = self.scrub(str(http.resolve(request, self.credentials).with_user(None)))
-        is_read = request.method in ("GET", "HEAD")
-        return reply.url == asked or (is_read and urls.same_service(reply.url, asked))
+        is_own_read = request.method in ("GET", "HEAD") and urls.same_service(reply.url, self.credentials.url)
+        return reply.status == 401 and (is_own_read or not reply.was_redirected)
 
     @contextmanager
     def explaining_refusals(self) -> Iterator[None]:

@@ -54,6 +54,7 @@ class Reply:
     body: bytes
     url: str = ""
     """Where the reply came from, after any redirects. It lacks the parameters that a connection adds."""
+    was_redirected: bool = False
     is_mislabelled: bool = False
     """Whether the body is known not to be in `charset`, even if it can be read so."""
 
@@ -216,8 +217,9 @@ async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncItera
 async def send(request: Request, *, max_bytes: int, credentials: Credentials | None = None) -> Reply:
     """Send a request and follow its redirects. With `credentials`, its URL may be relative to theirs."""
     url = resolve(request, credentials)
-    for _ in range(MAX_REDIRECTS + 1):
-        reply = replace(await _exchange(request, url, credentials, max_bytes), url=str(url.with_user(None)))
+    for redirects in range(MAX_REDIRECTS + 1):
+        reply = await _exchange(request, url, credentials, max_bytes)
+        reply = replace(reply, url=str(url.with_user(None)), was_redirected=redirects > 0)
         if not (request.follows_redirects and (following := redirected(request, reply))):
             return reply.scrubbed(Scrubber(credentials)) if credentials else reply
         request, url = following, request_urls.absolute(following.url)

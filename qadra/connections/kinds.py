@@ -47,6 +47,10 @@ class ConnectionKind:
     """The query parameters that name local files. They are never sent, and only the system administrator gives them."""
     options: type[ConnectionOptions] = ConnectionOptions
     takes_oauth: bool = False
+    has_tables: bool = False
+    """Whether `--table` can limit it to some tables."""
+    is_secret_until_reviewed: bool = False
+    """Whether every part of an unreviewed connection is secret, and not only those whose names suggest it."""
     prepare: Callable[["ConnectionClient", Any], Callable[[Connection], object] | None] | None = None
     """Runs before a connection is saved, outside any transaction, so it may use the network.
 
@@ -62,14 +66,6 @@ class ConnectionKind:
     def speaks_http(self) -> bool:
         """Whether its calls are HTTP requests, which have headers, and whose replies may repeat them."""
         return not {"http", "https"}.isdisjoint(self.schemes)
-
-    @property
-    def has_tables(self) -> bool:
-        return self.name == "database"
-
-    @property
-    def is_secret_until_reviewed(self) -> bool:
-        return self.name == "mcp"
 
     def checked_url(self, url: str) -> str:
         if self.check_url:

@@ -62,7 +62,7 @@ async def first_answer(
     first, *later = failures.values()
     message = "; and of the fallback, ".join(error.message for error in (first, *later))
     retry_at = max(filter(None, (error.retry_at for error in failures.values())), default=None)
-    raise ModelUnavailable(message, code=first.code, retry_at=retry_at)
+    raise ModelUnavailable(message, code=first.code, details=first.details, retry_at=retry_at)
 
 
 async def _begun_within(

@@ -110,9 +110,11 @@ def _of_status(model: str, error: exceptions.ModelHTTPError, cause: str) -> Qadr
     )
     advice = f"try again in {math.ceil(seconds):,} s" if seconds else next(known, "")
     message = f"{model} answered {status}" + (f": {cause}" if cause else "") + (f"; {advice}" if advice else "")
+    details = {"status": status, "body": cause}
     if not isinstance(error, exceptions.ModelQuotaExceededError) and (status in (429, 529) or seconds):
-        return ModelBusy(message, retry_at=datetime.now(UTC) + timedelta(seconds=seconds) if seconds else None)
-    return Rejected(message) if status in (400, 413, 422, 501) else ModelUnavailable(message)
+        retry_at = datetime.now(UTC) + timedelta(seconds=seconds) if seconds else None
+        return ModelBusy(message, details=details, retry_at=retry_at)
+    return (Rejected if status in (400, 413, 422, 501) else ModelUnavailable)(message, details=details)
 
 
 def _words(body: Any) -> str:

@@ -30,7 +30,7 @@ from qadra.core.actors import BUILT_IN_ROLES, Actor
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection
 from qadra.web import pages
-from qadra.web.admin_site.site import actor_of, is_superuser
+from qadra.web.admin_site.site import actor_in, actor_of, is_superuser
 from qadra.web.models import Submission
 
 ATTEMPT_SECONDS = 15 * 60
@@ -51,7 +51,7 @@ def panel(request: HttpRequest, connection: Connection) -> str:
         "has_lapsed": stored and (stored.row.is_revoked or not (stored.tokens.refresh or stored.tokens.is_valid)),
         "needs_person": bool(credentials.oauth.authorize_url),
         "redirect_uri": _redirect_uri(request, connection),
-        "may_edit": access.may_edit(_actor_at(request, connection), connection),
+        "may_edit": access.may_edit(actor_in(request, connection.tenant), connection),
     }
     return render_to_string("oauth/panel.html", context)
 
@@ -111,14 +111,8 @@ def disconnect(request: HttpRequest, id: UUID) -> HttpResponse:
 def _editable(request: HttpRequest, **lookup: Any) -> tuple[Actor, Connection]:
     rows = Connection.objects.select_related("tenant").filter(**lookup)
     connection = db.one(rows if is_superuser(request) else rows.filter(tenant=actor_of(request).tenant), "connection")
-    actor = _actor_at(request, connection)
+    actor = actor_in(request, connection.tenant)
     return actor, access.editable(actor, connection.name)
-
-
-def _actor_at(request: HttpRequest, connection: Connection) -> Actor:
-    """Return who acts on a connection. A superuser is an admin of its tenant, whichever that is."""
-    actor = actor_of(request)
-    return replace(actor, tenant=connection.tenant, roles=frozenset(BUILT_IN_ROLES)) if actor.is_superuser else actor
 
 
 def _redirect_uri(request: HttpRequest, connection: Connection) -> str:

@@ -12,6 +12,7 @@ from datetime import timedelta
 from functools import wraps
 from typing import Any
 
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -73,9 +74,18 @@ def forget_old() -> bool:
 
 def _identify(request: HttpRequest) -> tuple[str, bytes]:
     """Return a submission's digest and its reply's key. A form that is sent with other values is another submission."""
-    sent = json.dumps([request.user.pk, request.get_full_path(), sorted(request.POST.lists())])
+    uploads = [(name, _digest_of(file)) for name, files in sorted(request.FILES.lists()) for file in files]
+    sent = json.dumps([request.user.pk, request.get_full_path(), sorted(request.POST.lists()), *uploads])
     hashed = hashlib.sha512(sent.encode()).digest()
     return hashed[:32].hex(), base64.urlsafe_b64encode(hashed[32:])
+
+
+def _digest_of(upload: UploadedFile) -> str:
+    digest = hashlib.sha256()
+    for chunk in upload.chunks():
+        digest.update(chunk)
+    upload.seek(0)
+    return digest.hexdigest()
 
 
 def _keep(submission: Submission, key: bytes, response: HttpResponse) -> None:

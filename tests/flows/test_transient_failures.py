@@ -59,7 +59,7 @@ def test_a_model_that_is_down_is_tried_again_and_one_that_refuses_the_request_is
         node("LLM", prompt="Hi", retry=SPARING),
         node("Agent", prompt="Hi", instructions="Help.", tools=["knowledge_search"], retry=SPARING),
     ):
-        for status, expected in {500: 3, 422: 1}.items():
+        for status, expected in {500: 3, 422: 1, 401: 1}.items():
             model.replies[:] = [Reply({"error": {"message": "No."}}, status)] * 12
             done = operator.run(line(asking))
             assert attempts(operator, done) == expected, done["error"]

@@ -13,4 +13,11 @@ async def test(client: ConnectionClient) -> str:
     return f"It offers {count} tool{'s' * (count != 1)}."
 
 
-MCP = ConnectionKind(name="mcp", label="MCP", example_url="https://tracker.example/mcp", takes_oauth=True, test=test)
+MCP = ConnectionKind(
+    name="mcp",
+    label="MCP",
+    example_url="https://tracker.example/mcp",
+    takes_oauth=True,
+    is_secret_until_reviewed=True,
+    test=test,
+)

@@ -1,4 +1,5 @@
 from agents.tools.contract import ToolError
+from qadra.connections.transient import Unreachable
 from qadra.core.errors import Invalid, QadraError
 
 
@@ -20,7 +21,7 @@ class QueryTimedOut(ToolError):
     status = 504
 
 
-class DatabaseUnreachable(ToolError):
+class DatabaseUnreachable(ToolError, Unreachable):
     code = "database_unreachable"
 
 

@@ -67,6 +67,7 @@ DATABASE = ConnectionKind(
     schemes=SCHEMES,
     check_url=_check_url,
     options=DatabaseOptions,
+    has_tables=True,
     prepare=_prepare,
     test=_test,
     http_refusal="is a database, not an HTTP service",

@@ -152,8 +152,6 @@ class Sender:
 
     async def _directly(self, request: "Request") -> Result:
         assert self._client
-        if isinstance(self._client, ConnectionClient):  # its options may have changed since `_governing` read them
-            http_kind.require_no_approval(self._client.connection, request)
         rails = self._step.scope.rails
         try:
             reply = await self._client.send(replace(request, may_resend=True), max_bytes=rails.state_bytes)

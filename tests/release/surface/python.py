@@ -40,6 +40,7 @@ def _exported():
 EXPORTED = dict(_exported())
 PUBLIC_NAMES = {value: path.rpartition(".")[2] for path, value in EXPORTED.items() if isinstance(value, type)}
 IMPORTED_LAZILY = {name: EXPORTED[f"flows.public.{name}"] for name in ("Request", "Reply")}
+_OF_PYDANTIC = {"model_config", "model_post_init"}
 
 
 def lines():
@@ -99,7 +100,7 @@ def _members(path, cls):
         if is_own(base.__module__):
             members |= vars(base)
             annotations |= _set_by_init(base) | inspect.get_annotations(base, eval_str=True)
-    for name in {*members, *annotations} - {"model_config", "model_post_init"}:
+    for name in filter(lambda name: _is_offered(path, f"{path}.{name}"), {*members, *annotations} - _OF_PYDANTIC):
         if name.startswith("_") and name not in ("__enter__", "__exit__"):
             continue
         member, where = members.get(name), f"{path}.{name}"
