@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import wraps
 from typing import Any
 from uuid import UUID
@@ -26,7 +26,7 @@ from qadra import connections
 from qadra.connections import access
 from qadra.connections.oauth import grants, tokens
 from qadra.core import db, encryption
-from qadra.core.actors import BUILT_IN_ROLES, Actor
+from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection
 from qadra.web import pages

@@ -45,6 +45,9 @@ def test_a_token_goes_to_no_other_origin_and_a_redirected_write_is_not_repeated(
     desk.replies = {"/orders": [Reply(status=303, headers={"Location": "/receipt"})], "/receipt": [Reply(status=401)]}
     assert "401" in get(admin, "orders", method="POST").error
     assert (len(desk.calls("/orders")), len(desk.issued)) == (1, 1)
+    desk.replies = {"/refunds": [Reply(status=303, headers={"Location": "/refunds"}), Reply(status=401)]}
+    assert "401" in get(admin, "refunds", method="POST").error
+    assert [request.method for request in desk.calls("/refunds")] == ["POST", "GET"]
 
 
 def test_tokens_last_through_a_change_of_roles_or_key_and_not_of_settings_or_origin(desk, admin, settings):
