@@ -148,10 +148,10 @@ def test_one_name_in_several_places_gives_an_argument_for_each(operator, shop):
 
 
 def test_a_value_that_would_change_the_request_is_refused_before_anyone_is_asked(operator, shop):
-    delete = operation("delete", parameter("id", "path"), parameter("X-Note", "header"))
+    delete = operation("delete", parameter("id", "path"), parameter("X-Note", "header"), **body(OBJECT))
     connect(shop.url, openapi({"/pets/{id}": {"delete": delete}}))
     in_path = [{"id": value} for value in ("..", ".", "", "../users", "a/../b", "a\\..", "..;")]
-    for arguments in (*in_path, {"id": "1", "X-Note": "a\r\nHost: b"}, {"id": "1", "other": 1}, {}):
+    for arguments in (*in_path, {"id": "1", "X-Note": "a\r\nHost: b"}, {"id": "1", "body": {"_method": "PUT"}}, {}):
         operator.post("/approvals", {"tool": "shop__delete", "arguments": arguments}, expect=400)
     assert shop.targets == []
 

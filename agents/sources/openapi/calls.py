@@ -10,6 +10,7 @@ from agents.sources.openapi import replies
 from agents.sources.openapi.encoding import Encoder
 from agents.sources.openapi.operations import BODY, Operation
 from agents.tools.contract import Call, OutcomeUnknown, ToolError
+from qadra.connections import http_kind
 from qadra.connections.client import ConnectionClient
 from qadra.connections.transient import Unreachable
 from qadra.core import db, jsonvalues, storage
@@ -75,7 +76,7 @@ class OperationCall:
             headers["Content-Type"] = content[1]
         if not operation.is_read_only:
             headers["Idempotency-Key"] = str(self._call.idempotency_key or uuid4())
-        return client, Request(
+        request = Request(
             url=self._encoder.target(),
             method=operation.method,
             headers=headers,
@@ -83,6 +84,9 @@ class OperationCall:
             # A write goes only where its approver was told, and a redirect could turn it into a GET that succeeds.
             follows_redirects=operation.is_read_only,
         )
+        if http_kind.methods_of(request) != {operation.method}:
+            raise Invalid(f"an argument tells the service to take this {operation.method} for another method")
+        return client, request
 
     def _preview_body(self) -> dict[str, str]:
         if (body := self._operation.body) is None or BODY not in self._call.arguments:
