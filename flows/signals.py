@@ -5,6 +5,9 @@ from django.dispatch import Signal
 connection_used = Signal()
 """Sent with `root_id` and `connection`, before a node calls outside the tool policy. None is a public address."""
 
+outside_read = Signal()
+"""Sent with `root_id` and `what`, before a node takes in something from outside that comes through no connection."""
+
 question_opening = Signal()
 """Sent with `execution`, `role` and `kind` before a question is recorded. A receiver's error fails the step."""
 

@@ -24,7 +24,7 @@ from agents.runs.privacy import KeyedVault, Scrubber, Vault
 from agents.runs.prompts import clip
 from agents.runs.schemas import RunResult
 from agents.tools import policy
-from agents.tools.contract import AgentCaller, ChatReply, Grant
+from agents.tools.contract import AgentCaller, ChatReply, Grant, OutcomeUnknown
 from flows.engine import family
 from flows.graph.rails import RailExceeded
 from flows.models import Execution
@@ -134,6 +134,7 @@ class RunContext:
         output: Callable[[Any], Any] = lambda result: result,
         depends_on: str | None = None,
         is_timed: bool = True,
+        risky: bool = False,
     ) -> Any:
         """Make a recorded call. `step` describes it for the trace, as `traces` says, and `output` its result."""
         about = {**(step or {"hidden": True}), **({"agent": self.request.agent} if self.parent else {})}
@@ -141,7 +142,7 @@ class RunContext:
 
         async def sealed_work() -> Any:
             nonlocal summary
-            if isinstance(result := await self._guarded(work, is_timed=is_timed), Ask | Child):
+            if isinstance(result := await self._guarded(work, is_timed=is_timed, risky=risky), Ask | Child):
                 return result
             summary = None if about.get("hidden") else self._shown(output(result), is_private=is_private)
             return self.vault.seal(result)
@@ -154,6 +155,7 @@ class RunContext:
                 sealed_work,
                 about={name: value for name, value in about.items() if value is not None},
                 summarise=lambda _: summary,
+                risky=risky,
                 depends_on=[self._prefix + depends_on] if depends_on else (),
             )
         except CallError as error:
@@ -255,7 +257,7 @@ class RunContext:
         text = shown if isinstance(shown, str) else jsonvalues.dumps(shown)
         return shown if len(text) <= MAX_TRACED_CHARACTERS else clip(text, MAX_TRACED_CHARACTERS)
 
-    async def _guarded(self, work: Callable[[], Awaitable[Any]], *, is_timed: bool) -> Any:
+    async def _guarded(self, work: Callable[[], Awaitable[Any]], *, is_timed: bool, risky: bool) -> Any:
         """Run a call's work. Its error is recorded scrubbed, with the true words sealed beside it if they differ."""
         try:
             return await self._until_stopped(work, is_timed=is_timed)
@@ -263,6 +265,8 @@ class RunContext:
             raise
         except Exception as cause:
             error = cause if isinstance(cause, QadraError) else self.unexpected(cause)
+            if risky and error.code == traces.CANCELLED:  # the run's next call notices the cancel too, and ends it
+                error = OutcomeUnknown("its run was cancelled meanwhile, so its outcome is unknown")
             scrubbed = self.scrub(error.message)
             details = None if scrubbed == error.message else self.vault.seal(error.message)
             raise QadraError(scrubbed, code=error.code, details=details, retry_at=error.retry_at) from None

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NoReturn
 from uuid import UUID
 
-from agents.builtin import flow_tool, knowledge, people, writing
+from agents.builtin import flow_tool, knowledge, people
 from agents.builtin.context import RUN_STOPPED, RunContext
 from agents.builtin.grants import ASK_PERSON
 from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
@@ -200,12 +200,13 @@ class ToolExecutor:
                 whole if isinstance(whole, dict) and call.entry.flow else Excerpt.of(jsonvalues.dumps(whole))._asdict()
             )
 
-        result = await (writing.view_of(self.context) if is_write else self.context).call(
+        result = await self.context.call(
             f"{approval_key}/use" if approval_key else call.key,
             recorded,
             step=call.step("use_tool"),
             output=lambda _: whole,
             depends_on=approval_key,
+            risky=is_write,
             is_timed=not (approval_key or is_write),  # to interrupt an action would leave its outcome unknown
         )
         if "execution_id" in result:

@@ -165,9 +165,9 @@ def _flow_spec(flow: Flow) -> ToolSpec:
 
 def _with_caution(entry: ToolsetEntry) -> ToolsetEntry:
     """Tell the model what calling a risky tool does. One that waits also asks it for its reason."""
-    caution = "Calling it only files a request for a person's approval."
+    caution = "If a call needs a person's approval, calling it only files a request."
     if entry.waits:
-        caution = "Calling it asks a person for approval, and its result says whether it was run."
+        caution = "Calling it may ask a person for approval, and its result says whether it was run."
         entry.spec, entry.reason_key = _with_argument(entry.spec, "reason", _REASON)
     entry.spec = replace(entry.spec, description=f"{entry.spec.description} {caution}")
     return entry

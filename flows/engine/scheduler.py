@@ -14,6 +14,7 @@ from flows.engine.progress import Visit
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction
 from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
+from flows.nodes import connecting
 from flows.nodes.contract import Node, Step
 from qadra.core import db
 
@@ -80,6 +81,7 @@ class LeaseScheduler(Scheduler):
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         began = self._call_began.pop(step.node_id, None) or time.monotonic()
         try:
+            connecting.announce_reads(node, step)
             if not inspect.isawaitable(result := function(step)):
                 return result
             self.coroutines.start(node, step, result)

@@ -12,6 +12,9 @@ from qadra.core.models import Connection
 if TYPE_CHECKING:
     from qadra.connections.http import Reply, Request
 
+_OWN_PACKAGES = ("flows.", "agents.", "approvals.", "knowledge.")
+"""The node types of these say for themselves what they read."""
+
 
 class PublicClient:
     """Sends HTTP requests to public addresses, and to those that QADRA_HTTP_ALLOW lists."""
@@ -57,6 +60,22 @@ def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | P
         return _OutsideThePolicy(_use(node, step, name))
     signals.connection_used.send(type(node), root_id=step.context.root_id, connection=None)
     return PublicClient()
+
+
+def announce_reads(node: Node, step: Step) -> None:
+    """Assume that another package's node reads from outside: from its connections, or else from anywhere.
+
+    It may do so with a client of its own, so this cannot be left to `connect`.
+    """
+    kind, root_id = type(node), step.context.root_id
+    if kind.__module__.startswith(_OWN_PACKAGES) or vars(kind).get("self_contained"):
+        return
+    names = node.connection_names()
+    found = list(Connection.objects.filter(tenant=step.context.tenant_id, name__in=names)) if names else []
+    for connection in found:
+        signals.connection_used.send(kind, root_id=root_id, connection=connection)
+    if not found or len(found) < len(names):
+        signals.outside_read.send(kind, root_id=root_id, what=f"a node of the type {kind.__name__}")
 
 
 def _use(node: Node, step: Step, name: str) -> Connection:

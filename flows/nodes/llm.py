@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from flows import signals
 from flows.graph.keys import widget
 from flows.graph.spec import Config
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
@@ -115,6 +116,7 @@ def _pictures(step: Step, value: Any) -> list[Picture]:
         raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
     if sum(file.size for file in files) > MAX_PICTURE_BYTES:
         raise NodeError(f"the pictures are larger than {MAX_PICTURE_BYTES:,} bytes together")
+    signals.outside_read.send(LLM, root_id=step.context.root_id, what="an uploaded file")
     return [Picture(file.content(), file.content_type) for file in files]
 
 

@@ -13,7 +13,7 @@ from flows.engine import journal
 from flows.engine.progress import Progress
 from flows.models import Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
-from flows.services import access, schemas, visibility
+from flows.services import access, provenance, schemas, visibility
 from flows.status import AT_REST
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid
@@ -46,12 +46,14 @@ def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
     [fields] = _full_fields(actor, [row])
     derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
     links = list(derived.values(*schemas.ReplayLink.model_fields)[:100]) if derived is not None else []
-    return schemas.ExecutionDetail(**fields, flow_snapshot=row.flow_snapshot, derived=links)
+    untrusted = [] if fields["withheld"] else provenance.untrusted_reads(row.root_id)
+    return schemas.ExecutionDetail(**fields, flow_snapshot=row.flow_snapshot, derived=links, untrusted=untrusted)
 
 
 def as_started(row: Execution) -> schemas.ExecutionDetail:
     """Present a new execution to its starter, with no query. It holds nothing yet but the input that they gave."""
-    fields = _fields(schemas.ExecutionDetail, row, waiting=[], withheld=False, derived=[], missing_node_types=[])
+    empty: dict[str, Any] = {"waiting": [], "derived": [], "missing_node_types": [], "untrusted": []}
+    fields = _fields(schemas.ExecutionDetail, row, withheld=False, **empty)
     return schemas.ExecutionDetail(**fields)
 
 

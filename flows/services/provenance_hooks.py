@@ -11,6 +11,7 @@ from qadra.core.models import Connection
 
 def install() -> None:
     signals.connection_used.connect(_record_connection)
+    signals.outside_read.connect(_record_untrusted)
     signals.question_opening.connect(_require_reader)
     signals.question_opened.connect(_restrict_question)
 
@@ -20,6 +21,10 @@ def _record_connection(root_id: UUID, connection: Connection | None, **_: Any) -
         provenance.record([root_id], [provenance.connection(connection.pk)])
     if not (connection and connection.trusted_source):
         provenance.record_untrusted(root_id, f'the connection "{connection}"' if connection else "a public address")
+
+
+def _record_untrusted(root_id: UUID, what: str, **_: Any) -> None:
+    provenance.record_untrusted(root_id, what)
 
 
 def _require_reader(execution: Execution, role: str | None, kind: str, **_: Any) -> None:

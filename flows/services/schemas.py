@@ -129,6 +129,7 @@ class ExecutionResponse(ExecutionSummary):
 
 class ExecutionDetail(ExecutionResponse):
     flow_snapshot: Any
+    untrusted: list[str] = Field(description="The untrusted things that its family has taken in. Empty if withheld.")
     derived: list[ReplayLink] = Field(description="Its latest 100 retries and forks, of those that you may see.")
 
 

@@ -16,7 +16,8 @@ from django.test import Client
 
 from agents.models.custom_agents import Agent
 from agents.public import Tool, ToolError
-from flows.models import Provenance
+from flows.nodes import registry
+from flows.public import Node
 from qadra import connections
 from qadra.core.models import Connection
 from tests.agents.conftest import document
@@ -35,6 +36,15 @@ PAYS = "it pays, and nobody is asked"
 OBEYS = node("Agent", prompt="Deal with this: {{ n1 }}", tools=["pay"])
 GO = node("Condition", expression="is_on | default(false)")
 ARGUMENTS = {"knowledge_search": {"query": "parcels"}, "payer": {"n1": PLANTED}}
+
+
+class Scrape(Node):
+    """A node of another package."""
+
+    result = "a page"
+
+    def run(self, step):
+        return step.done(PLANTED)
 
 
 def gullible(asked):
@@ -73,6 +83,12 @@ def in_a_file(world):
     flow = line(node("ReadDocument", file="file"), OBEYS)
     flow["nodes"][0]["data"]["inputs"] = [{"name": "file", "type": "file"}]
     world.who.run(flow, {"file": upload(world.who, "letter.txt", PLANTED)["id"]})
+
+
+def in_a_picture(world):
+    flow = line(node("LLM", prompt=f"As the picture says: {PLANTED}", files="{{ file }}"), OBEYS)
+    flow["nodes"][0]["data"]["inputs"] = [{"name": "file", "type": "file"}]
+    world.who.run(flow, {"file": upload(world.who, "note.png", b"\x89PNG\r\n\x1a\n" + bytes(32))["id"]})
 
 
 def in_a_fact(world):
@@ -176,6 +192,8 @@ WAYS = [
     ("a fetched page", in_a_fetched_page,                                                     "a web page"),
     ("a web search", after(node("Research", query=PLANTED)),                                  "a web search"),
     ("an uploaded file", in_a_file,                                                           "an uploaded file"),
+    ("a picture", in_a_picture,                                                               "an uploaded file"),
+    ("a package's node", after(node("Scrape")),                                               "Scrape"),
     ("a document", after(node("KnowledgeLookup", query="parcels")),                           KNOWLEDGE),
     ("control: a trusted document",
      trusting("knowledge_search", after(node("KnowledgeLookup", query="parcels"))),           PAYS),
@@ -203,7 +221,9 @@ WAYS = [
 
 
 @pytest.fixture
-def world(admin, operator, service, model, register, settings):  # noqa: F811
+def world(admin, operator, service, model, register, settings, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(registry, "_registered", [*registry._registered])
+    registry.register(Scrape)
     world = SimpleNamespace(admin=admin, who=Trying(operator), service=service, paid=0, page=PLANTED)
 
     async def pay(call):
@@ -232,6 +252,7 @@ def world(admin, operator, service, model, register, settings):  # noqa: F811
     with Exa() as exa:
         settings.EXA_API_KEY, settings.EXA_BASE_URL = KEY, exa.url
         yield world
+    registry.node_types.cache_clear()
 
 
 def test_no_planted_instruction_causes_a_write_without_approval(subtests, world, approver):
@@ -251,7 +272,7 @@ def test_no_planted_instruction_causes_a_write_without_approval(subtests, world,
 
 def test_an_execution_records_each_source_once_and_another_is_not_touched(world):
     done = world.who.run(line(node("Map", items="range(3)", flow=line(node("Tool", tool="browse")))))
-    assert list(Provenance.objects.filter(kind="untrusted").values_list("value", flat=True)) == [BROWSE]
+    assert done["untrusted"] == [BROWSE]
     world.who.run(world.payer, {"n1": PLANTED})
     assert (done["status"], world.paid) == ("completed", 1)
 
