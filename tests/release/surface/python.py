@@ -161,6 +161,8 @@ def _spelling(annotation):
     """Names a plain type. A private class of Qadra's is an `object`, since it may be renamed."""
     if annotation in PUBLIC_NAMES:
         return PUBLIC_NAMES[annotation]
+    if isinstance(annotation, str):  # This is a name within a Callable, which nothing evaluates.
+        return annotation
     if annotation in (None, types.NoneType, ...):
         return "..." if annotation is ... else "None"
     if annotation is inspect.Parameter.empty:
