@@ -99,8 +99,9 @@ def _as_json(arguments: Any) -> dict[str, Any]:
 
 def usable_tools(caller: Caller) -> list[rules.EffectiveTool]:
     """Return the tenant's tools that the policy lets this caller use."""
-    assigned = assigned_tools(caller)
-    return [tool for tool in rules.effective_tools(caller.actor.tenant).values() if not refusal(caller, tool, assigned)]
+    tenant, assigned = caller.actor.tenant, assigned_tools(caller)
+    found = rules.tools_for_agent(tenant, caller.agent, assigned) if caller.agent else rules.effective_tools(tenant)
+    return [tool for tool in found.values() if not refusal(caller, tool, assigned)]
 
 
 def assigned_tools(caller: Caller) -> Collection[str]:

@@ -49,6 +49,13 @@ def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
     return {name: _effective(tool, rules.get(name)) for name, tool in registry.tools(tenant).items()}
 
 
+def tools_for_agent(tenant: Tenant, agent: str, assigned: Collection[str]) -> dict[str, EffectiveTool]:
+    """Return the only tools that an agent could be allowed. A source's tool needs a rule or an assignment for that."""
+    rules = {rule.tool: rule for rule in ToolRule.objects.filter(tenant=tenant)}
+    names = {*registry.shared(), *assigned, *(name for name, rule in rules.items() if agent in rule.agents)}
+    return {name: _effective(tool, rules.get(name)) for name, tool in registry.select(tenant, names).items()}
+
+
 def named(tenant: Tenant, name: str) -> EffectiveTool:
     return _effective(defined(tenant, name), db.first(ToolRule, tenant=tenant.pk, tool=name))
 

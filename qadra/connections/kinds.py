@@ -59,6 +59,8 @@ class ConnectionKind:
     """
     test: Callable[["ConnectionClient"], Awaitable[str]] | None = None
     """Tries a connection without changing anything, on the shared event loop. It says what it found, or raises."""
+    warnings: Callable[[Connection], Sequence[str]] | None = None
+    """Says what an admin should know about a saved connection. It may use the database, and not the network."""
     http_refusal: str | None = "is of the kind {kind}, whose calls must pass the tool policy; use a Tool node"
     """Why no node may send requests of its own to such a connection, or None if it may."""
 

@@ -155,14 +155,16 @@ def plain_names(connection: Connection) -> list[str]:
 
 
 def warnings(connection: Connection) -> list[str]:
-    """Return what the system administrator should know about how well a connection's secrets are kept."""
+    """Return what an admin should know about a connection, above all about how well its secrets are kept."""
     try:
         stored = credentials(connection)
     except encryption.UnreadableSecret as error:
         return [error.message]
-    if not (kind := kinds.of(connection)).speaks_http:
-        return []
-    found = [
+    kind = kinds.of(connection)
+    found = list(kind.warnings(connection)) if kind.warnings else []
+    if not kind.speaks_http:
+        return found
+    found += [
         f'the value of "{name}" is shorter than {MIN_SECRET_LENGTH} characters, so it cannot be redacted safely from a '
         f"reply; use a longer one{'' if name in ('password', 'key') else ', or declare it plain'}"
         for name in stored.too_short()

@@ -158,11 +158,14 @@ def test_a_model_is_shown_names_and_schemas_that_providers_take(operator, shop, 
     assert shop.targets == ["/1?filter%5Bid%5D=7&filter_id_=8"]
 
 
-def test_a_call_reads_only_its_own_operation(operator, shop):
+def test_a_call_and_an_agents_start_read_only_their_own_operations(operator, shop):
     connect(shop.url, PETS)
+    trust("list", agents=["assistant"])
     caller = Caller(actor=Actor.system(operator.tenant))
     with CaptureQueriesContext(database) as queries:
         policy.check(caller, "shop__list")
         policy.check(caller, "host_snapshot")
+        usable = policy.available(Caller(actor=caller.actor, agent="assistant"))
+    assert "shop__list" in [each.tool.name for each in usable]
     read = [each["sql"] for each in queries if "openapi_operations" in each["sql"]]
     assert [sql for sql in read if "shop__list" not in sql] == []

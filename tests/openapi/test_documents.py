@@ -6,6 +6,7 @@ import json
 import pytest
 
 from agents.sources.openapi import converter
+from qadra import connections
 from qadra.core import json_schema
 from qadra.core.errors import Invalid
 from tests.openapi.conftest import (
@@ -99,7 +100,7 @@ def test_each_operation_has_a_name_of_its_own_whatever_the_order(operator, shop)
     assert (altered[:-8], first[:-8], second[:-8], long[:-8]) == ("chat_post_", "twice_", "twice_", "_" * 121)
 
 
-def test_what_cannot_be_offered_is_reported_and_no_reference_is_fetched(operator, shop, caplog):
+def test_what_cannot_be_offered_is_reported_and_no_reference_is_fetched(operator, shop):
     outside = {"$ref": f"{shop.url}/other.json#/x"}
     paths = {
         "/item": outside,
@@ -114,7 +115,7 @@ def test_what_cannot_be_offered_is_reported_and_no_reference_is_fetched(operator
     assert (list(tools(operator)), shop.targets) == (["kept"], [])
     said = report()
     assert 'It offers 1 operation of "Shop". Its document puts /api/v3 before each path' in said
-    for text in (said, caplog.text):
+    for text in (said, " ".join(connections.warnings(operator.tenant.connections.get()))):
         assert all(f"{path} is left out" in text for path in list(paths)[:-1])
         assert "POST /schema is checked only in part" in text
     trust("kept")

@@ -1,7 +1,6 @@
 """The kind of connection `openapi`."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from dataclasses import replace
 from io import BytesIO
@@ -14,14 +13,12 @@ from agents.sources.openapi import replies, store
 from agents.sources.openapi.operations import MAX_DOCUMENT_BYTES, Conversion
 from agents.tools.registry import CONNECTION_SEPARATOR
 from flows.graph.templates import Expression, TemplateError
-from qadra.connections import Credentials, http_kind, options, urls
+from qadra.connections import Credentials, credentials, http_kind, options, urls
 from qadra.connections.client import ConnectionClient
 from qadra.connections.kinds import DOCUMENT, ConnectionKind, ConnectionOptions
 from qadra.core import db, eventloop
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection
-
-log = logging.getLogger("qadra.openapi")
 
 FETCH_SECONDS = 60
 MAX_PROBLEMS_SHOWN = 20
@@ -52,7 +49,7 @@ class OpenApiOptions(ConnectionOptions):
         return source.strip()
 
 
-def prepare(client: ConnectionClient, given: OpenApiOptions) -> Callable[[Connection], None]:
+def prepare(client: ConnectionClient, given: OpenApiOptions) -> Callable[[Connection], object]:
     """Read the document, if one is given, and return what stores its operations."""
     if f"{client.name}{CONNECTION_SEPARATOR}".partition(CONNECTION_SEPARATOR)[0] != client.name:
         # Who may use a tool is told from the part of its name before the separator.
@@ -60,13 +57,7 @@ def prepare(client: ConnectionClient, given: OpenApiOptions) -> Callable[[Connec
     conversion = _read(client, given.spec) if given.spec else None
     if conversion is None and not OpenApiDocument.objects.filter(connection=client.connection.pk).exists():
         raise Invalid('a connection of the kind openapi needs "spec": its OpenAPI document, or the URL of that')
-
-    def finish(connection: Connection) -> None:
-        document = store.save(connection, conversion)
-        for warning in _warnings(document, client.credentials.url) if conversion else ():
-            log.warning("%s: %r", connection, warning)
-
-    return finish
+    return lambda connection: store.save(connection, conversion)
 
 
 async def test(client: ConnectionClient) -> str:
@@ -78,13 +69,15 @@ async def test(client: ConnectionClient) -> str:
 def _summary(client: ConnectionClient) -> str:
     document = db.one(OpenApiDocument.objects.filter(connection=client.connection), "document")
     count, title = document.operations.count(), f' of "{document.title}"' if document.title else ""
-    warnings = [f"{warning[0].upper()}{warning[1:]}." for warning in _warnings(document, client.credentials.url)]
-    return " ".join([f"It offers {count:,} operation{'s' * (count != 1)}{title}.", *warnings])
+    found = [f"{warning[0].upper()}{warning[1:]}." for warning in warnings(client.connection)]
+    return " ".join([f"It offers {count:,} operation{'s' * (count != 1)}{title}.", *found])
 
 
-def _warnings(document: OpenApiDocument, url: str) -> list[str]:
+def warnings(connection: Connection) -> list[str]:
+    if (document := db.fetch(OpenApiDocument, connection.pk)) is None:
+        return []
     more = len(document.problems) - MAX_PROBLEMS_SHOWN
-    found = [store.base_path_hint(document, url), *document.problems[:MAX_PROBLEMS_SHOWN]]
+    found = [store.base_path_hint(document, credentials(connection).url), *document.problems[:MAX_PROBLEMS_SHOWN]]
     return [*filter(None, found), *[f"there are {more:,} more such problems"] * (more > 0)]
 
 
@@ -128,4 +121,5 @@ OPENAPI = ConnectionKind(
     takes_oauth=True,
     prepare=prepare,
     test=test,
+    warnings=warnings,
 )
