@@ -169,7 +169,10 @@ class Tool:
     roles: Sequence[str] = (OPERATOR,)
     """The roles that may use the tool. Empty: everyone in the tenant."""
     effect: Callable[[Call], str] | None = None
-    """Says exactly what a call would do, for whoever approves it. The same call must give the same words."""
+    """Says what a call would do, and where, for whoever approves it. The same call must give the same words.
+
+    Notices repeat them, so they leave the call's contents to `preview`.
+    """
     preview: Callable[[Call], Mapping[str, str]] | None = None
     """Gives a call as a person would read it, as labelled texts, such as a mail's To, Subject and Text."""
     connection: Connection | None = None

@@ -8,13 +8,14 @@ from typing import Any
 from django.db import InterfaceError, OperationalError
 
 from agents.models.custom_agents import Agent
-from agents.tools import conditions, reads, registry, rules
+from agents.tools import conditions, reads, registry, repeats, rules
+from agents.tools.call_log import CallRecorder
 from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
 from flows.graph.templates import as_text
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
-from qadra.core.errors import Forbidden, Invalid, did_you_mean, first_few
+from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean, first_few
 from qadra.core.models import Connection
 from qadra.core.schemas import parse
 
@@ -47,8 +48,13 @@ class Permit:
         return self.tool.private or bool(self.connection and self.connection.roles)
 
     def action(self) -> Action:
-        """Return the call as whoever approves it is shown it."""
-        return replace(self.exact_action(), details=self._preview(), asked_because=self.asked_because or "")
+        """Return the call as whoever approves it is shown it. If its tool's `effect` refuses it, that is traced."""
+        try:
+            exact = self.exact_action()
+        except QadraError as error:
+            CallRecorder(self.call.caller, self.tool.name, self.call.target.name, is_known=True).end(error=error)
+            raise
+        return replace(exact, details=self._preview(), asked_because=self.asked_because or "")
 
     def exact_action(self) -> Action:
         """Return the parts of the call that an approval is bound to."""
@@ -81,7 +87,15 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
         raise Forbidden(reason, code="tool_refused")
     tool = effective.tool
     call = Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments))
-    return Permit(tool, call, effective.writes, _reason_to_ask(effective.approval, call) if tool.risky else None)
+    reason = _reason_to_ask(effective.approval, call) if tool.risky else None
+    if reason is None and effective.writes and _may_be_a_repeat(caller):
+        reason = repeats.REASON
+    return Permit(tool, call, effective.writes, reason)
+
+
+def _may_be_a_repeat(caller: Caller) -> bool:
+    root_id = reads.root_of(caller)
+    return bool(caller.execution_id and root_id and repeats.earlier_attempt_wrote(caller.execution_id, root_id))
 
 
 def _reason_to_ask(rule: str, call: Call) -> str | None:

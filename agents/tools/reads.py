@@ -13,13 +13,13 @@ from qadra.core.models import Connection
 def record(caller: Caller, sources: Iterable[Source]) -> None:
     if isinstance(caller, AgentCaller):
         provenance.record(caller.subject_ids, sources)
-    elif root_id := _root_of(caller):
+    elif root_id := root_of(caller):
         provenance.record([root_id], sources)
 
 
 def record_untrusted(caller: Caller, tool: Tool, connection: Connection | None) -> None:
     """Record that the caller has taken in a tool's result or error, unless an admin trusts where it came from."""
-    if not (tool.trusted_source or (connection and connection.trusted_source)) and (root_id := _root_of(caller)):
+    if not (tool.trusted_source or (connection and connection.trusted_source)) and (root_id := root_of(caller)):
         provenance.record_untrusted(
             root_id, f'the connection "{connection}"' if connection else f'the tool "{tool.name}"'
         )
@@ -29,10 +29,11 @@ def untrusted(caller: Caller) -> list[str]:
     """Return the names of the untrusted things that the caller has taken in."""
     if isinstance(caller, OutsideCaller):
         return [caller.what]
-    return provenance.untrusted_reads(root_id) if (root_id := _root_of(caller)) else []
+    return provenance.untrusted_reads(root_id) if (root_id := root_of(caller)) else []
 
 
-def _root_of(caller: Caller) -> UUID | None:
+def root_of(caller: Caller) -> UUID | None:
+    """Return the root of the family that a caller runs in, or None for a member's own call."""
     if isinstance(caller, AgentCaller):
         return caller.subject_ids[0]
     if caller.root_id or caller.execution_id is None:

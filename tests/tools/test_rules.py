@@ -10,6 +10,7 @@ from django.core.management import call_command
 
 from agents.public import OutcomeUnknown, Tool, ToolError
 from agents.tools import rules
+from qadra.core.errors import Invalid
 from tests.agents.conftest import _quick, ask, ended, own, told  # noqa: F401
 from tests.crashes import lose_worker, opened
 from tests.flows.test_retry import retry
@@ -185,6 +186,29 @@ def test_a_node_tries_a_write_again_only_if_it_surely_failed(admin, operator, pa
     assert operator.run(line(pays(2, "is lost", retry=AGAIN)))["error_code"] == "outcome_unknown"
     assert operator.run(line(pays(3, "hangs", retry=AGAIN, timeout_seconds=0.5)))["error_code"] == "outcome_unknown"
     assert payments.made == [1, 1, 2, 3]
+
+
+def test_a_child_that_is_started_again_asks_before_it_repeats_a_write(admin, operator, approver, payments):
+    rule(admin, approval="never")
+    operator.save(line(pays(1, "is lost")), name="loses")
+    operator.save(line(pays(2), node("Tool", tool="nothing")), name="fails-later")
+    operator.save(line(pays(3, "fails")), name="is-declined")
+    ended = [operator.run(line(node("SubFlow", flow=name, retry=AGAIN))) for name in ("loses", "fails-later")]
+    assert ([each["status"] for each in ended], payments.made) == (["paused", "paused"], [1, 2])
+    assert ["may have made this write" in each["asked_because"] for each in pending(approver)] == [True, True]
+    assert operator.run(line(node("SubFlow", flow="is-declined", retry=AGAIN)))["error_code"] == "tool_failed"
+    assert operator.run(line(node("Map", items="range(2)", flow=line(pays(4)))))["status"] == "completed"
+    assert payments.made == [1, 2, 3, 3, 4, 4]
+
+
+def test_a_call_that_its_effect_refuses_leaves_a_trace(operator, register, payments):  # noqa: F811
+    def effect(call):
+        raise Invalid("nobody is paid that much")
+
+    register(replace(payments.tool, name="pay_checked", effect=effect))
+    operator.post("/approvals", {"tool": "pay_checked"}, expect=400)
+    assert "nobody is paid" in operator.run(line(node("Tool", tool="pay_checked")))["error"]
+    assert [each["outcome"] for each in operator.get("/tools/calls")["results"]] == ["refused", "refused"]
 
 
 def test_a_node_that_has_asked_asks_again_whatever_the_rule_has_become(admin, operator, approver, payments):
