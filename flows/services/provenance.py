@@ -80,10 +80,9 @@ def record_untrusted(root_id: UUID, what: str) -> None:
 
 @lru_cache(maxsize=4096)
 def _record_once(subject_id: UUID, source: Source) -> None:
-    # The journal's next commit flushes this too, and nothing that was read is stored before that.
-    ending = "" if database.vendor == "sqlite" else f" RETURNING {db.UNFLUSHED}"
+    # It is flushed at once: a worker can outlive a crash of its database, and would not write a lost row again.
     with db.one_write():
-        db.sql(_INSERT + ending, subject_id, str(source.kind), source.value)
+        db.sql(_INSERT, subject_id, str(source.kind), source.value)
 
 
 def copy_untrusted(subject_ids: Iterable[UUID], *, to: UUID) -> None:
