@@ -67,7 +67,7 @@ class TypedField(forms.CharField):
     def __init__(self, field: Field, *, help_text: str, **kwargs: Any) -> None:
         self.field, initial = field, _as_text(field.default)
         hint = {"array": "One item on each line, or a JSON list.", "object": 'A JSON object, such as {"key": "value"}.'}
-        rows = min(max(initial.count("\n") + 1, len(initial) // 70 + 1, 2), 14)
+        rows = min(max(sum(len(line) // 70 + 1 for line in initial.split("\n")), 2), 24)
         widget: forms.Widget = forms.Textarea({"rows": rows, "class": "code" if field.type == "object" else False})
         if field.type in ("number", "integer"):
             widget = forms.NumberInput({"step": "any" if field.type == "number" else "1"})

@@ -71,6 +71,11 @@ def test_a_form_sent_untouched_gives_the_defaults_and_leaves_out_the_rest(operat
     assert reply(operator, execution) == {name: value for name, (_, value) in defaults.items()}
 
 
+def test_a_draft_gets_a_row_for_each_line_as_it_wraps(operator):
+    _, url = ask(operator, {"name": "reply", "default": f"Dear Ann,\n\n{'word ' * 30}\n\nSupport"})
+    assert visit(operator).get(url).page.select_one("textarea")["rows"] == "7"
+
+
 def test_a_boolean_is_not_answered_by_leaving_it_alone(operator):
     execution, url = ask(operator, {"name": "ok", "type": "boolean"})
     browser = visit(operator)
