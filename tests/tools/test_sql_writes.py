@@ -69,6 +69,13 @@ def test_each_kind_of_write_is_committed_with_its_values_bound(shop):
     assert notes(shop) == [[1, None], [4, odd]]
 
 
+def test_a_parameter_may_be_named_as_a_keyword_is(shop):
+    sql = "UPDATE notes SET body = :values WHERE id BETWEEN :from AND :key AND body <> :where"
+    assert execute(shop, sql, parameters={"values": "x", "from": 2, "key": 3, "where": "c"})["changed"] == 1
+    read = use("sql_query", at(shop.url), sql="SELECT body FROM notes WHERE id=:from", parameters={"from": 2})
+    assert read["rows"] == [["x"]]
+
+
 def test_a_write_of_too_many_rows_is_rolled_back_however_it_is_written(shop):
     statements = [
         *("UPDATE notes SET body = 'x'", "UPDATE notes SET body = body", "DELETE FROM notes"),

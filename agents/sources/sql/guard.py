@@ -90,9 +90,9 @@ def tokenize(sql: str, dialect: str) -> tuple[str, list[Token]]:
     """Return the text that was read, and its one or more tokens without any final semicolon."""
     if len(sql) > MAX_LENGTH:
         raise QueryRefused(f"the query is longer than {MAX_LENGTH:,} characters")
-    sql = sql.removeprefix("\ufeff")
+    sql, reader = sql.removeprefix("\ufeff"), Dialect.get_or_raise(dialect)
     try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(sql)
+        tokens = reader.tokenize(sql)
     except TokenError:
         raise QueryRefused("the query is not valid SQL: a quote or a comment is left open") from None
     if dialect == "mysql":
@@ -104,6 +104,10 @@ def tokenize(sql: str, dialect: str) -> tuple[str, list[Token]]:
         tokens.pop()
     if not tokens:
         raise QueryRefused("the query is empty")
+    for colon, word in pairwise(tokens):  # sqlglot would take the name in `:from` for the keyword
+        is_name = colon.token_type == TokenType.COLON and sql[colon.end + 1 : word.end + 1].isidentifier()
+        if is_name and word.token_type not in reader.parser_class.COLON_PLACEHOLDER_TOKENS:
+            word.token_type = TokenType.VAR
     return sql, tokens
 
 
