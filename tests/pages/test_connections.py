@@ -27,12 +27,14 @@ def test_an_admin_gives_a_kinds_options_and_its_document_and_nothing_is_fetched_
     words = browser.post(ADD, form | {"ledger-chart": SimpleUploadedFile("c", b"bad")}).words
     assert ("The chart is bad" in words, "Choose the file again" in words) == (True, True)
     assert not Connection.objects.exists()
-    for _ in range(2):
-        upload = SimpleUploadedFile("chart.gz", gzip.compress(b"assets"))
+    for content in [gzip.compress(b"assets")] * 2:
+        upload = SimpleUploadedFile("chart.gz", content)
         assert browser.post(ADD, form | {"ledger-chart": upload}).status_code == 302
     chosen = {"from": "ann", "pages": 10, "version": 2, "books": ["a", "b"], "strict": True, "approve_writes": False}
     assert (Connection.objects.get().options, STORED["books"]) == (chosen, "assets")
     assert AuditEntry.objects.filter(kind="connection").count() == 1
+    with_another_file = browser.post(ADD, form | {"ledger-chart": SimpleUploadedFile("chart.gz", b"debts")})
+    assert 'there is a connection "books" already' in with_another_file.words.lower()
 
     form = browser.fill(page("books"), **{"ledger-pages": "5", "ledger-strict": []})
     assert not {"kind", "headers", "oauth_token_url", "only_tables", "queue-books"} & set(form)
@@ -64,6 +66,8 @@ def test_an_oauth_client_keeps_its_secret_unseen_until_its_origin_changes(admin)
 
     browser, urls = visit(admin), {f"oauth_{each}_url": f"https://id.invalid/{each}" for each in ("token", "authorize")}
     client = {"oauth_client_id": "qadra", "oauth_client_secret": SECRET, **urls}
+    refused = browser.post(ADD, browser.fill(ADD, name="crm", url="https://crm.invalid", rate="fast", **client))
+    assert [bool(each.page.select(".collapse")) for each in (browser.get(ADD), refused)] == [True, False]
     browser.post(ADD, browser.fill(ADD, name="crm", url="https://crm.invalid", **client))
     shown = browser.get(page("crm"))
     assert "not connected" in shown.words

@@ -99,7 +99,8 @@ class ConnectionAdmin(ServiceAdmin):
         main += [name for kind in shown for name in option_fields(kind)]
         main += ["only_tables"] * any(kind.has_tables for kind in shown)
         main += secrecy * any(kind.speaks_http for kind in shown)
-        client = {"fields": OAUTH_FIELDS, "classes": [] if obj and _oauth_of(obj) else ["collapse"]}
+        has_oauth = any(map(request.POST.get, OAUTH_FIELDS)) or (obj and _oauth_of(obj))
+        client = {"fields": OAUTH_FIELDS, "classes": [] if has_oauth else ["collapse"]}
         return [
             (None, {"fields": main}),
             *[("OAuth 2", client)] * any(kind.takes_oauth for kind in shown),
