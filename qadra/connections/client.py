@@ -55,9 +55,8 @@ class ConnectionClient:
             return await self._send(request, max_bytes, self.credentials)
         reply = await self._send(request, max_bytes, sent)
         if self._tokens and self._refuses_the_token(request, reply):
-            renewed = await self.authorized(refused=sent)
-            await turns.wait(self.connection)
-            return await self._send(request, max_bytes, renewed)
+            # In the same turn: a tool's time is running by now, and a wait could leave an unmade write unknown.
+            return await self._send(request, max_bytes, await self.authorized(refused=sent))
         return reply
 
     async def _send(self, request: "Request", max_bytes: int, credentials: Credentials) -> "Reply":

@@ -94,7 +94,8 @@ def test(actor: Actor, name: str) -> ConnectionTestResult:
     try:
         found = call.result(TEST_SECONDS)
     except TimeoutError:
-        raise TestFailed(f'the connection "{name}" did not answer in time') from None
+        queued = f", or its rate of {connection.rate} left no turn for the test" if connection.rate else ""
+        raise TestFailed(f'the connection "{name}" did not answer in time{queued}') from None
     except Exception as error:
         raise TestFailed(f'the test of "{name}" failed: {_cause(client, error)}') from None
     finally:

@@ -98,12 +98,7 @@ def build(
 
 def write(connection: Connection) -> None:
     """Store what `build` returned. Call this in a transaction."""
-    if connection._state.adding:
-        connection.save()
-        return
-    # A turn that a slower rate gave would hold up the next. At the same rate, the queue goes on.
-    Connection.objects.filter(pk=connection.pk).exclude(rate=connection.rate).update(last_turn=0)
-    connection.save(update_fields=_BUILT)
+    connection.save(update_fields=None if connection._state.adding else _BUILT)
 
 
 def checked_url(kind: kinds.ConnectionKind, url: str, *, is_trusted: bool) -> str:

@@ -1,16 +1,37 @@
+import json
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
+from django import conf
+from django.db import connection as database
 
 from qadra.connections import editing
 from qadra.connections.schemas import ConnectionChanges, NewConnection
 from qadra.core import members
 from qadra.core.actors import Actor
 from tests.graphs import line, node
+from tests.installation import ROOT
 from tests.oauth.servers import Desk
 from tests.pages.conftest import visit
 
 CALLBACK = "http://testserver/oauth/callback/default/desk/"
+
+
+class Caller(subprocess.Popen):
+    def __init__(self, connection):
+        env = {"DJANGO_SETTINGS_MODULE": "qadra.settings", "QADRA_SECRET_KEY": conf.settings.SECRET_KEY}
+        env = os.environ | env | {"QADRA_HTTP_ALLOW": "127.0.0.1"}
+        command = [sys.executable, "-m", "tests.oauth.caller", str(database.settings_dict["NAME"]), str(connection.pk)]
+        super().__init__(command, env=env, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def call(self, count):
+        print(count, file=self.stdin, flush=True)
+
+    def said(self):
+        return json.loads(self.stdout.readline())
 
 
 @pytest.fixture

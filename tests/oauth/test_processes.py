@@ -1,34 +1,14 @@
 """One renewal serves every process, with a provider that revokes a grant whose refresh token is used twice."""
 
-import json
-import os
 import subprocess
-import sys
 
 import pytest
-from django.conf import settings
-from django.db import connection as database
 from django.utils import timezone
 
 from qadra.core.models import OAuthToken
 from tests.graphs import line, node
-from tests.installation import ROOT
-from tests.oauth.conftest import CALLBACK, add, connect, get
+from tests.oauth.conftest import CALLBACK, Caller, add, connect, get
 from tests.services import eventually
-
-
-class Caller(subprocess.Popen):
-    def __init__(self, connection):
-        env = {"DJANGO_SETTINGS_MODULE": "qadra.settings", "QADRA_SECRET_KEY": settings.SECRET_KEY}
-        env = os.environ | env | {"QADRA_HTTP_ALLOW": "127.0.0.1"}
-        command = [sys.executable, "-m", "tests.oauth.caller", str(database.settings_dict["NAME"]), str(connection.pk)]
-        super().__init__(command, env=env, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def call(self, count):
-        print(count, file=self.stdin, flush=True)
-
-    def said(self):
-        return json.loads(self.stdout.readline())
 
 
 @pytest.fixture
