@@ -1,14 +1,14 @@
 """Reading a webhook's body: JSON, a form with or without files, or text."""
 
-import io
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from email.message import Message
+from email.parser import HeaderParser
+from email.utils import collapse_rfc2231_value
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple, cast
 from urllib.parse import parse_qsl
 
-from django.core.exceptions import TooManyFieldsSent, TooManyFilesSent
-from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http import HttpRequest
-from django.http.multipartparser import MultiPartParser, MultiPartParserError
 
 from flows.services.attachments import IncomingFiles
 from qadra.connections import charsets
@@ -18,12 +18,12 @@ from qadra.core.errors import Invalid
 MAX_BYTES = 5 * 1024 * 1024
 """The limit on a body, not counting a multipart form's files."""
 MAX_FIELDS, MAX_FILES = 1000, 100
-"""These are Django's limits, which its multipart parser applies."""
+MAX_PART_HEADER_BYTES = 4096
 
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
 _AS_BYTES = "latin-1"
-"""The parsers would replace what they cannot decode. In this encoding they hand on every byte."""
+"""`parse_qsl` would replace what it cannot decode. In this encoding it hands on every byte."""
 
 
 class Upload(NamedTuple):
@@ -47,34 +47,29 @@ class Body:
         return {"body": {name: each if each[1:] else each[0] for name, each in every.items()}, "body_all": every}
 
 
-class _InMemory(MemoryFileUploadHandler):
-    """Keeps files of any size in memory, where the whole body is already, since its signature had to be checked."""
-
-    def handle_raw_input(self, *args: Any, **kwargs: Any) -> None:
-        self.activated = True
-
-
-class _Parser(MultiPartParser):
-    def sanitize_file_name(self, file_name: str) -> str | None:
-        return super().sanitize_file_name(_name(file_name))
-
-
 def parse(request: HttpRequest, content: bytes) -> Body:
     """Read a body. One that parses as JSON is JSON, whatever its type, since `curl -d` calls everything a form."""
     kind, parameters = request.content_type or "", request.content_params or {}
+    charset = parameters.get("charset")
     try:
         if len(content) <= MAX_BYTES:
-            return Body(jsonvalues.loads(content) if content else {})
+            return Body(_json(content, charset) if content else {})
     except Invalid:
         looks_like_json = kind in ("", FORM) and content.lstrip().startswith((b"{", b"["))
         if looks_like_json or kind.endswith(("/json", "+json")):
             raise
-    charset = parameters.get("charset")
     if kind == FORM:
         return Body(fields=_form(content, charset or "utf-8"))
     if kind == MULTIPART:
-        return Body(fields=_multipart(request, content, parameters.get("boundary", ""), charset or "utf-8"))
+        return Body(fields=_multipart(content, parameters.get("boundary", ""), charset or "utf-8"))
     return Body(_text(content, charsets.declared(content, kind, charset), "the body"))
+
+
+def _json(content: bytes, charset: str | None) -> Any:
+    """Parse JSON. UTF-8 comes first, since many a sender declares another charset by default."""
+    if charset and charsets.decode(content, "utf-8") is None:
+        return jsonvalues.loads(charsets.decode(content, charset) or content)
+    return jsonvalues.loads(content)
 
 
 def _form(content: bytes, charset: str) -> list[tuple[str, str | Upload]]:
@@ -82,39 +77,49 @@ def _form(content: bytes, charset: str) -> list[tuple[str, str | Upload]]:
         pairs = parse_qsl(content.decode(_AS_BYTES), True, encoding=_AS_BYTES, max_num_fields=MAX_FIELDS)
     except ValueError:
         raise Invalid(f"a form may have {MAX_FIELDS:,} fields at most") from None
-    names = [_text(name.encode(_AS_BYTES), charset, "a field's name") for name, _ in pairs]
-    return [(name, _field(name, value, charset)) for name, (_, value) in zip(names, pairs, strict=True)]
+    named = ((_text(name.encode(_AS_BYTES), charset, "a field's name"), value) for name, value in pairs)
+    return [(name, _text(value.encode(_AS_BYTES), charset, f'the field "{name[:100]}"')) for name, value in named]
 
 
-def _multipart(request: HttpRequest, content: bytes, boundary: str, charset: str) -> list[tuple[str, str | Upload]]:
-    if not boundary or f"--{boundary}--".encode() not in content:  # Django would drop the unfinished part in silence
+def _multipart(content: bytes, boundary: str, charset: str) -> list[tuple[str, str | Upload]]:
+    """Read a multipart form. Django's parser drops a part that it cannot read, and ignores a part's own charset."""
+    too_many = Invalid(f"a form may have {MAX_FIELDS:,} fields and {MAX_FILES} files at most")
+    delimiter = f"\n--{boundary}".encode()
+    if not boundary or (end := (content := b"\n" + content).find(delimiter + b"--")) < 0:
         raise Invalid("the multipart form does not end with the boundary that its Content-Type gives")
-    meta = {"CONTENT_TYPE": request.META["CONTENT_TYPE"], "CONTENT_LENGTH": len(content)}
-    try:
-        texts, uploads = _Parser(meta, io.BytesIO(content), [_InMemory()], _AS_BYTES).parse()
-    except (TooManyFieldsSent, TooManyFilesSent):
-        raise Invalid(f"a form may have {MAX_FIELDS:,} fields and {MAX_FILES} files at most") from None
-    except MultiPartParserError as error:
-        raise Invalid(f"the multipart form is malformed: {error}") from None
-    if sum(len(value) for _, values in texts.lists() for value in values) > MAX_BYTES:
+    if content.count(delimiter, 0, end) > MAX_FIELDS + MAX_FILES:
+        raise too_many
+    parts = [part.removesuffix(b"\r") for part in content[:end].split(delimiter)[1:]]
+    fields = [_part(part, charset, f"the form's part {number}") for number, part in enumerate(parts, 1) if part.strip()]
+    texts = [value for _, value in fields if isinstance(value, str)]
+    if len(texts) > MAX_FIELDS or len(fields) - len(texts) > MAX_FILES:
+        raise too_many
+    if sum(len(text.encode()) for text in texts) > MAX_BYTES:
         raise storage.FileTooLarge(f"the form's text is larger than {MAX_BYTES:,} bytes")
-    fields: list[tuple[str, str | Upload]] = []
-    for name, values in texts.lists():
-        fields += [(_name(name), _field(_name(name), value, charset)) for value in values]
-    for name, files in uploads.lists():
-        for file in files:
-            storage.check_size(file.name, file.size)
-            fields.append((_name(name), Upload(file.name, file.read())))
     return fields
 
 
-def _name(raw: str) -> str:
-    """Decode the name of a multipart form's field or file, which Django has already found to be UTF-8."""
-    return jsonvalues.clean_text(raw.encode(_AS_BYTES).decode())
+def _part(part: bytes, charset: str, what: str) -> tuple[str, str | Upload]:
+    if (end := part.find(b"\r\n\r\n", 0, MAX_PART_HEADER_BYTES)) < 0:
+        raise Invalid(f"{what} has no empty line, in CRLF, within {MAX_PART_HEADER_BYTES:,} bytes to end its headers")
+    head, content = part[:end].lstrip(), part[end + 4 :]
+    headers = HeaderParser().parsestr(charsets.decode(head, "utf-8") or _text(head, charset, f"a header of {what}"))
+    if (name := _parameter(headers, "name")) is None:
+        raise Invalid(f"{what} has no name in its Content-Disposition")
+    if headers.get("Content-Transfer-Encoding", "").lower() in ("base64", "quoted-printable"):
+        headers.set_payload(content)
+        content = cast(bytes, headers.get_payload(decode=True))
+        if headers.defects:
+            raise Invalid(f"{what} has damaged base64")
+    if path := _parameter(headers, "filename"):
+        storage.check_size(file_name := PureWindowsPath(path).name or "file", len(content))  # it takes either slash
+        return name, Upload(file_name, content)
+    return name, _text(content, headers.get_content_charset(charset), f'the field "{name[:100]}"')
 
 
-def _field(name: str, raw: str, charset: str) -> str:
-    return _text(raw.encode(_AS_BYTES), charset, f'the field "{name[:100]}"')
+def _parameter(headers: Message, name: str) -> str | None:
+    value = headers.get_param(name, header="Content-Disposition")
+    return value if value is None or isinstance(value, str) else jsonvalues.clean_text(collapse_rfc2231_value(value))
 
 
 def _text(content: bytes, charset: str, what: str) -> str:

@@ -73,7 +73,9 @@ def fire(trigger: Trigger, delivery: Delivery) -> tuple[Firing, bool]:
         else:
             firing.outcome, firing.message = FiringOutcome.IGNORED, "the condition is false"
     except QadraError as error:
-        firing.outcome, firing.message = FiringOutcome.FAILED, error.message
+        # An error quotes a value in brackets, after its type.
+        cause = error.message.partition(" (")[0] if trigger.is_restricted else error.message
+        firing.outcome, firing.message = FiringOutcome.FAILED, cause
     firing.message = ": ".join(filter(None, [delivery.about, firing.message]))[:2000]
     firing.save()
     return firing, False

@@ -52,6 +52,11 @@ class Trigger(Record):
     def run_as(self) -> str | None:
         return self.member.user.username if self.member else None
 
+    @property
+    def is_restricted(self) -> bool:
+        """Whether only some roles may read its mail. Its log, which every operator reads, must then quote none."""
+        return bool(self.connection and self.connection.roles)
+
 
 class Mailbox(Record):
     """How far a mailbox trigger has read its folder. It is also the job of polling that folder."""

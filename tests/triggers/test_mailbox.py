@@ -236,10 +236,8 @@ def test_a_problem_is_logged_once_and_mail_waits_until_it_is_mended(operator, ac
     connections.save(operator.tenant, "desk", account.url(password="the-wrong-password"))
     trigger = watch(operator, flow := operator.save(line()))
     account.deliver(mail("patient"))
-    for _ in range(2):
-        Mailbox.objects.update(due=timezone.now())
-        periodic.run_soon(polling.poll_due)
-        poll()
+    poll()
+    poll()
     assert failures(operator, trigger) == ["cannot sign in: [AUTHENTICATIONFAILED] Authentication failed."]
     assert operator.get(f"/triggers/{trigger['id']}")["blocked_because"].startswith("cannot sign in")
     operator.call("PATCH", f"/flows/{flow['id']}", {"is_active": False})
@@ -277,6 +275,31 @@ def test_a_connections_roles_decide_who_may_have_it_read(operator, admin, member
     connections.save(operator.tenant, "again", account.url())
     change(sue, trigger, connection="again")
     assert subjects(sue, trigger) == ["one", "two"]
+
+
+def test_the_log_quotes_no_mail_of_a_connection_that_has_roles(operator, member, account):
+    connections.save(operator.tenant, "desk", account.url(), roles=["legal"])
+    account.deliver(mail("Dismissal", "7"), mail("Dismissal", "Dismiss Carla"))
+    flow = graph("start>end", start=node("Start", inputs=[{"name": "text", "type": "number"}]))
+    trigger = watch(member("lee", "operator", "legal"), flow, include_existing=True)
+    poll()
+    first, second = (each["message"] for each in firings(operator, trigger))
+    assert re.fullmatch(r"the message that arrived at [\d :-]+ UTC", first)
+    assert re.fullmatch(r'the message that arrived at [\d :-]+ UTC: "text" must be a number, not text', second)
+
+
+def test_a_silent_server_holds_up_no_other_mailbox(operator, account):
+    trigger = watch(operator)
+    poll()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        connections.save(operator.tenant, "silent", f"imap://a:the-password@127.0.0.1:{silent.getsockname()[1]}")
+        stuck = watch(operator, connection="silent")
+        periodic.run_soon(polling.poll_due)
+        with silent.accept()[0]:
+            account.deliver(mail())
+            Mailbox.objects.filter(trigger=trigger["id"]).update(due=timezone.now())
+            eventually(lambda: firings(operator, trigger))
+            assert not firings(operator, stuck)
 
 
 def test_a_connection_checks_the_certificate_and_the_address(operator, settings):

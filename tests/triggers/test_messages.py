@@ -101,6 +101,8 @@ def test_bounces_and_automatic_replies_are_marked():
 def test_a_mail_past_the_limits_is_cut_with_a_note_or_refused():
     many = read(mail(attachments=[(f"{number}.bin", b"x") for number in range(101)]))
     assert (len(many["attachments"]), many["problems"]) == (100, ["only its first 100 attachments were kept"])
+    padded = read(raw(b'Content-Type: text/plain; a="' + b";" * 5_000_000))  # uncut, it would be parsed for hours
+    assert (padded["text"], padded["problems"]) == ("Hi", ["a header was cut at 20,000 characters"])
     for content, cause in (
         (b"\n" * 2_000_000, "lines"),
         (b"Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n" * 200, "multipart sections"),

@@ -21,6 +21,8 @@ MAX_MULTIPARTS = 100
 MAX_LINES = 1_500_000
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_HEADER_CHARACTERS = 20_000
+MAX_PARAMETERS = 100
+"""The parser reads a header again for each of its semicolons, so one with a million would take it many minutes."""
 
 # Mail programs label a text with the older character set that theirs extends.
 _SUPERSETS = {
@@ -68,6 +70,7 @@ class _RawHeaders(Compat32):
     """Gives each header as it was sent. The newer policy raises on many a malformed one."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
+        value = ";".join(value[:MAX_HEADER_CHARACTERS].split(";")[: MAX_PARAMETERS + 1])
         return _decode(value.encode(errors="surrogateescape"), None)[0].replace("\r", "").replace("\n", "")
 
     def fold_binary(self, name: str, value: str) -> bytes:

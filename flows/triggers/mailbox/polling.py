@@ -7,6 +7,7 @@ a crash nor a second worker can repeat a message or lose one. The server is neve
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -54,13 +55,28 @@ class _GaveUp(Exception):
 
 class MailboxQueue(JobQueue[Mailbox]):
     attempts_field = "claims"
-    at_once = 8
+    at_once: int = 8
 
     def jobs(self) -> QuerySet[Mailbox]:
         return Mailbox.objects.order_by("due")
 
     def lease(self) -> timedelta:
         return timedelta(seconds=2 * settings.QADRA_LEASE_SECONDS)
+
+    def run_due(self) -> bool:
+        """Poll side by side. While a poll lasts, others still start each second, so a slow server delays no other."""
+        running: set[Future[bool]] = set()
+        with ThreadPoolExecutor(self.at_once, thread_name_prefix="qadra-mailbox") as pool:
+            while True:
+                due = list(self.jobs().filter(due__lte=timezone.now())[: self.at_once - len(running)])
+                db.release()
+                done, running = wait(running | {pool.submit(self._attempt_on_thread, job) for job in due}, timeout=1)
+                has_worked = False
+                for poll in done:
+                    with periodic.surviving("a mailbox's poll"):
+                        has_worked |= poll.result()
+                if not running:
+                    return has_worked
 
     def leaves(self, job: Mailbox) -> bool:
         """Leave a poll, for a while, to a worker that has the flow's node types."""
@@ -210,7 +226,9 @@ class _Poll:
     def _take(self, folder: "Folder", summary: "Summary") -> None:
         from flows.triggers.mailbox import messages
 
-        about = messages.describe(summary.headers)
+        is_restricted, arrived_at = self.trigger.is_restricted, summary.arrived_at.astimezone(UTC)
+        anonymous = f"the message that arrived at {arrived_at:%Y-%m-%d %H:%M:%S} UTC"
+        about = anonymous if is_restricted else messages.describe(summary.headers)
         try:
             storage.check_size("it", summary.size)
             storage.check_size("it", len(content := folder.download(summary.uid)))
@@ -220,14 +238,13 @@ class _Poll:
             return
         except QadraError as error:
             self._retry_or_give_up(summary, about, error)
-        problems = mail.names["problems"]
+        if (problems := mail.names["problems"]) and not is_restricted:
+            about += f" ({'; '.join(problems)})"
         ids = correlation.RequestIds.new("", str(self.trigger.id))
         with correlation.within(ids), attachments.incoming(access.actor_for(self.trigger)) as files:
             names = mail.names | {"attachments": [files.store(*attachment) for attachment in mail.attachments]}
             names["original"] = files.store("original.eml", content) if problems else None
-            delivery = firing.Delivery(
-                names=names, input=names, files=files, about=about + (f" ({'; '.join(problems)})" if problems else "")
-            )
+            delivery = firing.Delivery(names=names, input=names, files=files, about=about)
             with self._moving_past([summary]):
                 self.trigger.flow.refresh_from_db()
                 self._require_startable()
