@@ -1,6 +1,7 @@
 """The encoding of a reply. It is what the reply says, and is never guessed."""
 
 import codecs
+import re
 
 from qadra.core.errors import QadraError
 
@@ -12,7 +13,11 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _NOT_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "undefined")
-_SERVERS_DEFAULTS = ("iso8859-1", "cp1252")
+_WESTERN = ("iso8859-1", "iso8859-15", "cp1252")
+_WINDOWS_ONLY = re.compile(rb"[\x80-\x9f]")
+"""These are control characters in Latin-1, which no text has. In cp1252 they are the euro sign, quotes and dashes."""
+_NO_ACCIDENT = re.compile(rb"(?:[^\xc2-\xf4]*+.){3}", re.DOTALL)
+"""Three characters of UTF-8 beyond ASCII. A word in another encoding can be one or two by chance."""
 
 
 class Undecodable(QadraError):
@@ -33,8 +38,15 @@ def codec(charset: str) -> str | None:
 def declared(body: bytes, content_type: str, in_header: str | None) -> str:
     """Return the encoding that a byte order mark gives, or else the header, or else an HTML or XML document itself."""
     marked = (charset for mark, charset in _BYTE_ORDER_MARKS.items() if body.startswith(mark))
-    if charset := next(marked, in_header):
+    if charset := next(marked, None):
         return charset
+    if in_header and codec(in_header) != "utf-8" and content_type.endswith("json") and _is_utf8(body):
+        return "utf-8"  # JSON is, and its media type has no charset (RFC 8259)
+    charset = in_header or _in_document(body, content_type)
+    return "cp1252" if codec(charset) == "iso8859-1" and _WINDOWS_ONLY.search(body) else charset
+
+
+def _in_document(body: bytes, content_type: str) -> str:
     if not content_type.endswith(("html", "xml")) or _is_utf8(body):
         return "utf-8"
     from bs4.dammit import EncodingDetector  # it is slow to import
@@ -44,17 +56,24 @@ def declared(body: bytes, content_type: str, in_header: str | None) -> str:
 
 
 def is_doubtful(body: bytes, charset: str) -> bool:
-    """Return whether UTF-8 is labelled as Latin-1, in which any bytes can be read, so that no error would show it."""
-    return codec(charset) in _SERVERS_DEFAULTS and not body.isascii() and _is_utf8(body)
+    """Return whether a body is in another encoding, though reading it in this one may raise no error.
+
+    It is if it has a NUL, as UTF-16 read as another has, or if it is UTF-8 under another label.
+    """
+    if b"\0" in body:
+        return decode(body, charset) is None
+    if (name := codec(charset)) == "utf-8" or body.isascii() or not _is_utf8(body):
+        return False
+    return name in _WESTERN or bool(_NO_ACCIDENT.match(body))
 
 
-def decode(body: bytes, charset: str) -> str | None:
-    """Return the text, or None if these bytes are none. No text has a NUL, and UTF-16 read as another has many."""
+def decode(body: bytes, charset: str, *, allows_nul: bool = False) -> str | None:
+    """Return the text, or None if these bytes are none."""
     try:
         text = body.decode(name) if (name := codec(charset)) else None
     except UnicodeError:
         return None
-    return None if text is None or "\0" in text else text.removeprefix("\ufeff")
+    return None if text is None or ("\0" in text and not allows_nul) else text.removeprefix("\ufeff")
 
 
 def _is_utf8(body: bytes) -> bool:

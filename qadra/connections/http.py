@@ -62,11 +62,14 @@ class Reply:
         """Return the body as text, or raise `Undecodable`."""
         if not self.body:
             return ""
-        if self.is_mislabelled or (text := charsets.decode(self.body, self.charset)) is None:
+        if (text := self._decoded()) is None:
             if charsets.codec(self.charset) is None:
                 raise charsets.Undecodable(f'the reply is in the unknown character set "{self.charset[:40]}"')
             raise charsets.Undecodable(f"the reply is not {self.charset} text")
-        return text
+        return jsonvalues.clean_text(text)
+
+    def _decoded(self) -> str | None:
+        return None if self.is_mislabelled else charsets.decode(self.body, self.charset, allows_nul=True)
 
     def excerpt(self, length: int = 500) -> str:
         """Return the start of the body, for a message. It never fails: U+FFFD stands for what is not text."""
@@ -98,7 +101,7 @@ class Reply:
         """Return the reply without a connection's secrets, which must never reach state."""
         charset = scrubber.text(self.charset)
         reply = replace(self, headers=scrubber.value(self.headers), url=scrubber.text(self.url), charset=charset)
-        text = None if self.is_mislabelled else charsets.decode(self.body, self.charset)
+        text = self._decoded()
         if text is not None and (cleaned := scrubber.document(text)) != text:
             reply = replace(reply, body=cleaned.encode(errors="replace"), charset="utf-8")
         # Whoever chooses the encoding must not get a secret in a form that can be turned back.

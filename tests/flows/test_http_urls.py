@@ -115,6 +115,10 @@ def test_a_reply_is_read_in_the_encoding_that_it_says_or_the_node_gives(operator
         (reply('["Zoë €"]'.encode("cp1252"), "application/json; charset=utf-8"), "cp1252", ["Zoë €"]),
         (reply("Zoë".encode(), "text/plain; charset=latin-1"), "utf-8", "Zoë"),
         (reply("Zoë".encode("cp1252"), "application/octet-stream"), "cp1252", "Zoë"),
+        (reply("“Zoë” €".encode("cp1252"), "text/plain; charset=iso-8859-1"), None, "“Zoë” €"),
+        (reply('["Zoë"]'.encode(), "application/json; charset=iso-8859-1"), None, ["Zoë"]),
+        (reply("Её".encode("cp1251"), "text/plain; charset=windows-1251"), None, "Её"),  # valid as UTF-8 too
+        (reply(b"a\0b", "text/plain"), "utf-8", "a\ufffdb"),
         (reply(b"\x89PNG\r\n\x1a\n\0", "image/png"), None, None),
     ]
     service.replies["/"] = [given for given, _, _ in cases]
@@ -130,6 +134,9 @@ def test_a_reply_that_cannot_be_read_fails_and_names_the_option(operator, servic
         reply("Zoë".encode("cp1252"), None),
         reply("Zoe".encode("utf-16-le"), "text/plain"),
         reply("Zoë".encode(), "text/plain; charset=iso-8859-1"),
+        reply("Zoë".encode(), "text/plain; charset=iso-8859-15"),
+        reply("Зоя".encode(), "text/plain; charset=windows-1251"),
+        reply("あい".encode("shift_jis") + b"\x81\x42", "text/plain; charset=iso-8859-1"),
         reply(b"Zoe", "text/plain; charset=klingon"),
     ]:
         service.replies["/"] = [given]
@@ -154,5 +161,6 @@ def test_no_encoding_brings_a_secret_back(operator, service):
     assert read("cp1252", "cp1252") == read("utf-16", None) == "ë [redacted] ."
     assert "[redacted]" in read("cp1252", None, 401)
     assert "[redacted]" in read("utf-16-le", None, 401)
+    assert 'set "encoding"' in read("utf-16-le", "latin-1")
     for sent_in, encoding in [("cp1252", None), ("cp1252", "utf-16"), ("utf-8", "cp037"), ("utf-16-le", "utf-16-be")]:
         assert 'set "encoding"' in read(sent_in, encoding)
