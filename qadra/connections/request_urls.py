@@ -39,7 +39,8 @@ def under(credentials: Credentials, text: str) -> URL:
         path, _, query = text.partition("#")[0].partition("?")
         return _at(base, f"{prefix}/{path.lstrip('/')}" if path else base.raw_path, query)
     if not (text.lower().startswith(f"{base.scheme}:") and same_origin(url := absolute(text), base)):
-        raise Forbidden(f"the connection is for {base.origin()}, and this URL leads elsewhere")
+        where = f", to {absolute(text).origin()}" if text.lower().startswith(("http:", "https:")) else ""
+        raise Forbidden(f"the connection is for {base.origin()}, and this URL leads elsewhere{where}")
     # A link from an earlier reply has lost any key that is in the connection's path.
     for hidden in (Scrubber(credentials).text(prefix), _SEGMENT.sub(MASK, prefix)):
         if is_under(url.raw_path, hidden):

@@ -26,7 +26,7 @@ def paths(service):
 
 
 def test_a_form_has_lists_and_nested_keys(operator, service):
-    form = {"to": "{{ to }}", "tag": ["a", "b"], "paid": True, "note": None, "items": [{"price": 5, "of": ["x"]}]}
+    form = {"to": "{{ to }}", "tag": ["a", "b"], "paid": True, "note": None, "items": [{"price": 5.0, "of": ["x"]}]}
     operator.run(line(node("Http", url=service.url, method="POST", form=form)), {"to": "é&a=b +"})
     [request] = service.requests
     assert request.headers["Content-Type"] == "application/x-www-form-urlencoded"
@@ -34,6 +34,16 @@ def test_a_form_has_lists_and_nested_keys(operator, service):
         *[("to", "é&a=b +"), ("tag", "a"), ("tag", "b"), ("paid", "true")],
         *[("items[0][price]", "5"), ("items[0][of][0]", "x")],
     ]
+
+
+def test_no_key_in_a_form_can_pass_for_another_field(operator, service):
+    flow = operator.save(line(node("Http", url=service.url, method="POST", form="{{ form }}")))
+    for form, words in [
+        ({"to": {"cents": 5, "cents][": 900}}, "holds a bracket"),
+        ({"to": {"cents": 5}, "to[cents]": 900}, 'would be taken for "to"'),
+    ]:
+        assert words in operator.run(flow, {"form": form})["error"]
+    assert not service.requests
 
 
 def test_options_that_do_not_go_together_are_refused(operator):
@@ -137,7 +147,7 @@ def test_no_credential_follows_a_link_to_another_origin(operator, service):
     connections.save(operator.tenant, "crm", service.url, headers={"X-Key": "hunter2hunter2"})
     with Service() as other:
         service.replies["/"], other.replies["/"] = [page([1], other.url)] * 2, [page([2])]
-        assert "leads elsewhere" in operator.run(fetches(connection="crm", paginate=True))["error"]
+        assert f"leads elsewhere, to {other.url}" in operator.run(fetches(connection="crm", paginate=True))["error"]
         done = operator.run(fetches(url=service.url, headers={"X-Key": "mine"}, paginate=True))
         assert (done["output"]["all"], ["X-Key" in request.headers for request in other.requests]) == ([1, 2], [False])
 

@@ -1,12 +1,12 @@
 """The styles in which OpenAPI writes a value in a path, a query, a header or a form."""
 
 from collections.abc import Callable, Iterator
-from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
 
 from agents.sources.openapi.document import as_text
 from agents.sources.openapi.operations import Style
+from qadra.connections.forms import as_word, nested
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 
@@ -51,13 +51,6 @@ def percent_encode(text: str) -> str:
     return quote(text, safe="")
 
 
-def as_word(value: Any) -> str:
-    """Return one value as text. A number has no exponent, and no `.0` that a service would refuse in an integer."""
-    if isinstance(value, float):
-        return format(Decimal(repr(value)), "f").removesuffix(".0")
-    return value if isinstance(value, str) else "" if value is None else jsonvalues.dumps(value)
-
-
 def inline(name: str, value: Any, style: Style, escape: Escape) -> str:
     """Write a value as one text, for a path or a header."""
     if style.name == "json":
@@ -91,15 +84,8 @@ def pairs(name: str, value: Any, style: Style, escape: Escape) -> Iterator[tuple
         yield from ((name, escape(as_word(item))) for item in _items(value) if item is not None)
 
 
-def _nested(key: str, value: Any, escape: Escape) -> Iterator[tuple[str, str]]:
-    """Write a value with brackets, as in `items[0][price]`, which is how Stripe's own libraries do."""
-    if isinstance(value, dict | list):
-        for index, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            if index == "" or {"[", "]"} & set(str(index)):
-                raise Invalid(f'a key in "{key[:100]}" is empty or holds a bracket, so it would name another field')
-            yield from _nested(f"{key}[{index}]", inner, escape)
-    elif value is not None:
-        yield key, escape(as_word(value))
+def _nested(name: str, value: Any, escape: Escape) -> Iterator[tuple[str, str]]:
+    return ((key, escape(text)) for key, text in nested(name, value))
 
 
 def _joined(value: Any, style: Style, escape: Escape) -> str:
