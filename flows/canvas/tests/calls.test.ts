@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { JsonObject } from "../src/api/json";
 import { latest, listed, summarize } from "../src/execution/callSummary";
-import type { Call } from "../src/execution/calls";
+import { type Call, durationMs } from "../src/execution/calls";
 import type { Journal } from "../src/execution/journal";
 import { roomBelow } from "../src/graph/room";
 import { viewOf } from "../src/graph/view";
@@ -26,6 +26,11 @@ describe("a step's calls", () => {
   test("are no steps of the timeline, and nor are their waits", () => {
     const journal = fold(started("a"), begins("x"), ends("x"), ...asks("y"), answers("y"), ends("y"), completed("a"));
     expect(journal.steps.map(({ status }) => status)).toEqual(["completed"]);
+  });
+
+  test("took as long as their work did, whenever their start was committed", () => {
+    const calls = callsIn(fold(started("a"), begins("x"), ends("x", { seconds: 0.025 })));
+    expect(calls.map((call) => call.ended && durationMs(call.started, call.ended))).toEqual([25]);
   });
 
   test("each take their own answer", () => {

@@ -107,6 +107,7 @@ type EventData = {
   digest?: string;
   about?: JsonObject;
   before_edit?: boolean;
+  seconds?: number;
   result?: unknown;
   summary?: unknown;
   code?: string;

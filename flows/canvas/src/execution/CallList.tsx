@@ -2,12 +2,12 @@ import { memo, useState } from "react";
 import { urls } from "../api/client";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
-import { elapsedMs, formatDuration } from "../ui/format";
+import { formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
 import { StatusIcon } from "../ui/Status";
 import { formatCost, formatTokens } from "../ui/usage";
 import { type CallSummary, isWithheld, summarize } from "./callSummary";
-import type { Call } from "./calls";
+import { type Call, durationMs } from "./calls";
 import { Detail, Section } from "./Details";
 
 const CALLS_AT_ONCE = 100;
@@ -63,7 +63,7 @@ const CallRow = memo(({ call }: { call: Call }) => {
   const [open, setOpen] = useState(false);
   const summary = summarize(call);
   const usage = call.ended?.data.usage ?? call.child?.data.usage;
-  const took = call.ended && formatDuration(elapsedMs(call.started.at, call.ended.at));
+  const took = call.ended && formatDuration(durationMs(call.started, call.ended));
   const childId = call.child?.data.child_id;
   const { prompt, details, until } = call.waiting?.data ?? {};
   const { note, comment, error, input, result } = summary;

@@ -1,6 +1,7 @@
 /** `Calls` folds the recorded calls of one attempt, as flows/engine/call_history.py does for the engine. */
 
 import type { JournalEvent, NodeStatus } from "../api/types";
+import { elapsedMs } from "../ui/format";
 
 /** A call is replaced and never mutated, so that React can tell when to render it again. */
 export type Call = {
@@ -79,6 +80,12 @@ export class Calls {
       if (started.data.before_edit && started.seq > endedAt) this.byKey.delete(key);
     }
   }
+}
+
+/** A quick call's start is committed with its end, so their times say how long it took only if it waited. */
+export function durationMs(started: JournalEvent, ended: JournalEvent): number {
+  const { seconds } = ended.data;
+  return typeof seconds === "number" ? seconds * 1000 : elapsedMs(started.at, ended.at);
 }
 
 function changesFrom(event: JournalEvent): Partial<Call> | undefined {
