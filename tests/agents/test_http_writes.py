@@ -136,6 +136,27 @@ def test_a_write_whose_reply_is_lost_is_unknown(operator, bank, wire, settle):  
     assert wire.targets == ["/hang-up"]
 
 
+def test_whoever_is_asked_to_repeat_a_write_is_told_if_it_may_have_happened(operator, approver, service, bank, settle):
+    service.replies["/v1/pay"] = [Reply(status=status) for status in (503, 502, 502)]
+    execution = operator.run(line(pays(retry=AGAIN)))
+    retry(operator, settle(settle(settle(execution))))
+    asked = reversed(approver.get("/approvals")["results"])
+    assert ["unknown outcome" in each["asked_because"] for each in asked] == [False, False, True, True]
+
+
+def test_a_rule_lasts_only_while_the_same_address_needs_approval(operator, service, bank):
+    def goes_at_once(*changes):
+        set_rule("never")
+        for change in changes:
+            change()
+        return operator.run(line(pays()))["status"] == "completed"
+
+    assert goes_at_once(bank)
+    assert not goes_at_once(lambda: bank(approve_writes=False), bank)
+    assert not goes_at_once(operator.tenant.connections.all().delete, bank)
+    assert not goes_at_once(lambda: bank(f"{service.url}/v2"))
+
+
 @pytest.mark.parametrize("rule", ["always", "never"])
 def test_a_crash_never_repeats_a_write_and_a_retry_then_asks(operator, approver, service, bank, settle, rule):
     set_rule(rule)

@@ -8,15 +8,19 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
+
 from agents.sources.http.tools import SUFFIX
 from agents.tools import policy
 from agents.tools.contract import Caller
 from agents.tools.permits import Permit
 from approvals import node as approval_node
 from approvals import requests
+from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status
+from approvals.requests import Action
 from flows.engine import events, journal
 from flows.models import Execution
-from flows.nodes.contract import Ask
+from flows.nodes.contract import Ask, Step
 from flows.nodes.http.sending import Write
 from qadra.core import db
 from qadra.core.errors import Forbidden
@@ -40,8 +44,7 @@ class NodeWrites:
         return await policy.call_approved(await db.off_loop(_caller)(write), approval_id, idempotency_key=write.id)
 
     async def may_ask_again(self, write: Write) -> bool:
-        replays = Execution.objects.filter(pk=write.step.context.root_id).exclude(origin_kind="")
-        return await db.off_loop(replays.exists)()
+        return await db.off_loop(_is_retried)(write.step)
 
     async def ask_again(self, write: Write) -> Ask:
         return await db.off_loop(_ask)(write, _MAY_HAVE_HAPPENED)
@@ -67,8 +70,29 @@ def _needs_approval(write: Write) -> bool:
     return any(isinstance(event, events.NodeWaiting) and event.key == write.key for event in visit)
 
 
+def _is_retried(step: Step) -> bool:
+    return Execution.objects.filter(pk=step.context.root_id).exclude(origin_kind="").exists()
+
+
+def _may_have_happened(step: Step, action: Action) -> bool:
+    """Return whether this repeats an approved write whose outcome is unknown. A retry's journal has no failed calls."""
+    if step.attempt == 1 and not _is_retried(step):
+        return False
+    used = Approval.objects.filter(
+        Q(execution=step.context.execution_id) | Q(arguments=action.arguments),
+        has_status(ApprovalStatus.CONSUMED),
+        tenant=step.context.tenant_id,
+        tool=action.tool,
+        node_id=step.node_id,
+    )
+    last = used.order_by("created_at").last()
+    return last is not None and last.outcome == ActionOutcome.UNKNOWN
+
+
 def _ask(write: Write, because: str | None = None) -> Ask:
     permit = _check(write)
+    if _may_have_happened(write.step, permit.action()):
+        because = _MAY_HAVE_HAPPENED
     action = replace(permit, asked_because=because or permit.asked_because or _ASKED_BEFORE).action()
     actor = permit.call.caller.actor
     return approval_node.ask(write.step, actor, action, reason="", expires_at=requests.default_expiry())

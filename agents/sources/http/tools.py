@@ -7,15 +7,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
+from django.db.models.signals import pre_save
 
-from agents.tools import registry
+from agents.tools import registry, rules
 from agents.tools.contract import Arguments, Call, OutcomeUnknown, Tool, ToolError
 from flows.nodes.http import replies, sending
 from flows.nodes.http.requests import RequestValues
 from qadra import connections
 from qadra.connections import forms, http_kind, kinds
 from qadra.connections.client import ConnectionClient
-from qadra.core import jsonvalues
+from qadra.core import audit, jsonvalues
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection, Tenant
 
@@ -34,6 +35,16 @@ def register() -> None:
 
     registry.add_source(tenant_tools, look_up=look_up)
     sending.register(NodeWrites())
+    pre_save.connect(_withdraw_trust, sender=Connection)
+
+
+def _withdraw_trust(instance: Connection, **_: Any) -> None:
+    """Make the rule `always` when writes begin to need approval, or go elsewhere. An older one was not about them."""
+    if http_kind.approves_writes(instance):
+        before = Connection.objects.filter(pk=instance.pk, address=instance.address).first()
+        if not (before and http_kind.approves_writes(before)):
+            with audit.acting_as(f'a change of the connection "{instance}"'):
+                rules.require_approval_again(instance.tenant_id, [instance.name + SUFFIX])
 
 
 def tenant_tools(tenant: Tenant, **filters: Any) -> Iterator[Tool]:
