@@ -3,8 +3,8 @@
     python -m benchmarks.openapi [FOLDER…] [--gitea] [--postgres] [--no-timing]
 
 Each .json or .yaml file under a FOLDER is a document, and may be gzipped. Every operation is called once through the
-Tool Policy, with sample values for all its arguments, against a server on loopback. `openapi_checks` decodes what
-arrived, by the document alone.
+Tool Policy, with sample values for all its arguments, against a server on loopback. `openapi_checks` compares each
+schema with the document, and decodes what arrived by the document alone.
 """
 
 import argparse
@@ -69,6 +69,7 @@ def count(actor, service, label, text):
             schema = registry.find(actor.tenant, name := names[f"{operation.route})"]).schema()
             outline = outlines.shorten(schema, 2_000)
             assert not (fault := json_schema.schema_error(schema) or json_schema.schema_error(outline)), fault
+            operation.check_schema(schema)
             counts["valid schemas"] += 1
             arguments = openapi_checks.sample(schema, schema)
             assert not (fault := json_schema.value_error(arguments, outline)), fault

@@ -1,10 +1,10 @@
-"""Sample arguments for a tool, and a decoder of the request that they become. It uses none of Qadra's code."""
+"""Checks of a tool's schema, and of the request that sample arguments become. They use none of Qadra's code."""
 
 import json
 import re
 from dataclasses import dataclass
 from email import message_from_bytes
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from urllib.parse import parse_qsl, unquote
 
 import hypothesis
@@ -64,12 +64,18 @@ def _matching(pattern, least, most):
     return hypothesis.find(texts, lambda text: least <= len(text) <= most and text.isprintable(), settings=settings)
 
 
-def operations(document):
-    def resolved(part):
-        while "$ref" in part:
-            part = reduce(lambda within, key: within[key], part["$ref"].split("/")[1:], document)
-        return part
+def _resolved(document, part):
+    while "$ref" in part:
+        part = reduce(lambda within, key: within[key], part["$ref"].split("/")[1:], document)
+    return part
 
+
+def _is_credential(name, declared):
+    return name == "api_key" or (name == "token" and declared.get("description", "").startswith("Auth"))
+
+
+def operations(document):
+    resolved = partial(_resolved, document)
     for path, item in document["paths"].items():
         for method in filter(item.__contains__, _METHODS):
             parameters = [resolved(each) for each in (*item.get("parameters", ()), *item[method].get("parameters", ()))]
@@ -77,11 +83,12 @@ def operations(document):
                 parameters = [{"collectionFormat": "csv"} | each for each in parameters]
             content = resolved(item[method].get("requestBody", {})).get("content", {})
             consumes = item[method].get("consumes", document.get("consumes", []))
-            yield Operation(method.upper(), path, parameters, content, consumes)
+            yield Operation(document, method.upper(), path, parameters, content, consumes)
 
 
 @dataclass
 class Operation:
+    document: dict
     method: str
     path: str
     parameters: list
@@ -91,6 +98,50 @@ class Operation:
     @property
     def route(self):
         return f"{self.method} {self.path}"
+
+    def check_schema(self, schema):
+        """Assert that a tool's schema says what the document does. Samples are made from it, so they would not tell."""
+        compare, offered = partial(self._compare, schema.get("$defs", {}), set()), schema["properties"]
+        for each in self.parameters:
+            name, within = ("body" if each["in"] == "body" else each["name"]), schema
+            if each["in"] == "formData":
+                within = offered.get("body", {"properties": {}})
+            elif f"{each['in']}_{name}" in offered:
+                name = f"{each['in']}_{name}"
+            if name not in within["properties"]:
+                assert name in _CREDENTIALS, name
+                continue
+            assert not _is_credential(name, each), name
+            assert (name in within.get("required", ())) == each.get("required", False), name
+            compare(each.get("schema", each), within["properties"][name], name)
+        if self.content and "body" in offered:
+            media = self.content.get("application/json") or next(iter(self.content.values()))
+            compare(media.get("schema", {}), offered["body"], "body")
+
+    def _compare(self, definitions, seen, declared, offered, where):
+        compare, declared = partial(self._compare, definitions, seen), _resolved(self.document, declared)
+        if offered.get("anyOf", [])[1:] == [{"type": "null"}]:
+            offered = offered["anyOf"][0]
+        if "$ref" in offered:
+            if (name := offered["$ref"].rpartition("/")[2]) in seen:
+                return
+            seen.add(name)
+            if not (offered := definitions[name]):  # it is past the limit on what is checked of one operation
+                return
+        if declared.get("type") == "file" or declared.get("format") == "binary":
+            return
+        kinds = offered.get("type")
+        assert declared.get("type") in (None, kinds, *(kinds if isinstance(kinds, list) else ())), where
+        for name, inner in declared.get("properties", {}).items():
+            if not (_resolved(self.document, inner).get("readOnly") or _is_credential(name, inner)):
+                assert name in offered.get("properties", ()), f"{where}.{name}"
+                assert (name in offered.get("required", ())) == (name in declared.get("required", ())), where
+                compare(inner, offered["properties"][name], f"{where}.{name}")
+        if "items" in declared:
+            compare(declared["items"], offered["items"], f"{where}[]")
+        for keyword, written in (("allOf", "allOf"), ("anyOf", "anyOf"), ("oneOf", "anyOf")):
+            for branches in zip(declared[keyword], offered[written], strict=True) if keyword in declared else ():
+                compare(*branches, where)
 
     def check(self, arguments, request):
         """Assert that a request holds these arguments and no more. Return how many credentials were not arguments."""
