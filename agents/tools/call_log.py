@@ -12,6 +12,7 @@ from agents.models.tools import ToolCall
 from agents.tools.contract import Caller, OutcomeUnknown, ToolError
 from approvals import uses
 from approvals.models import ActionOutcome
+from qadra.connections.redirects import Watch
 from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
@@ -40,6 +41,7 @@ class CallRecorder:
     is_once_only: bool = False
     """Set if the call writes or has used an approval, so that to interrupt it leaves its outcome unknown."""
     started: bool = False
+    redirects: Watch = field(default_factory=Watch)
     start_time: float = field(default_factory=time.monotonic)
 
     def end(self, *, result: Any = None, error: BaseException | None = None) -> None:

@@ -17,7 +17,7 @@ from agents.tools.redaction import redact
 from approvals import requests, uses
 from approvals.models import ActionOutcome, Approval, ApprovalStatus
 from flows.services import provenance
-from qadra.connections import turns
+from qadra.connections import redirects, turns
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.models import Connection
@@ -69,7 +69,7 @@ async def call(
         permit = await _admit_in_turn(recorder, arguments)
         keyed = replace(permit.call, idempotency_key=idempotency_key)
         recorder.started = True
-        with turns.holding(permit.connection):
+        with turns.holding(permit.connection), redirects.watching(recorder.redirects):
             result = await _run(permit.tool, keyed, is_once_only=recorder.is_once_only)
     except (QadraError, asyncio.CancelledError) as error:
         await asyncio.shield(db.off_loop(_fail)(recorder, permit, error))
@@ -182,14 +182,14 @@ async def _run(tool: Tool, call: Call, *, is_once_only: bool) -> Any:
 
 def _conclude(recorder: CallRecorder, permit: Permit, result: Any) -> Any:
     # Only now, so that a call which is made again after a crash is not judged by its own result.
-    reads.record_untrusted(recorder.caller, permit.tool, permit.connection)
+    reads.record_untrusted(recorder.caller, permit.tool, permit.connection, recorder.redirects)
     recorder.end(result=(shown := redact(result) if permit.tool.redacted else result))
     return shown
 
 
 def _fail(recorder: CallRecorder, permit: Permit | None, error: BaseException) -> None:
     if permit and isinstance(error, QadraError):  # whose message may quote a reply
-        reads.record_untrusted(recorder.caller, permit.tool, permit.connection)
+        reads.record_untrusted(recorder.caller, permit.tool, permit.connection, recorder.redirects)
     recorder.end(error=error)
 
 

@@ -7,6 +7,7 @@ from agents.tools.contract import AgentCaller, Caller, OutsideCaller, Tool
 from flows.models import Execution
 from flows.services import provenance
 from flows.services.provenance import Source
+from qadra.connections.redirects import Watch
 from qadra.core.models import Connection
 
 
@@ -17,12 +18,13 @@ def record(caller: Caller, sources: Iterable[Source]) -> None:
         provenance.record([root_id], sources)
 
 
-def record_untrusted(caller: Caller, tool: Tool, connection: Connection | None) -> None:
+def record_untrusted(caller: Caller, tool: Tool, connection: Connection | None, watch: Watch) -> None:
     """Record that the caller has taken in a tool's result or error, unless an admin trusts where it came from."""
-    if not (tool.trusted_source or (connection and connection.trusted_source)) and (root_id := root_of(caller)):
-        provenance.record_untrusted(
-            root_id, f'the connection "{connection}"' if connection else f'the tool "{tool.name}"'
-        )
+    is_from_trusted = connection and connection.trusted_source
+    if tool.trusted_source or (is_from_trusted and not watch.has_left_origin) or not (root_id := root_of(caller)):
+        return
+    what = f'the connection "{connection}"' if connection else f'the tool "{tool.name}"'
+    provenance.record_untrusted(root_id, f"a redirect from {what}" if is_from_trusted else what)
 
 
 def untrusted(caller: Caller) -> list[str]:

@@ -1,12 +1,14 @@
 """How a node reaches outside: through a connection's guarded client, or at a public address."""
 
 from typing import TYPE_CHECKING
+from uuid import UUID
 
 from flows import signals
 from flows.nodes.contract import Node, NodeError, Step
 from qadra import connections
-from qadra.connections import http_kind, kinds
+from qadra.connections import http_kind, kinds, redirects
 from qadra.connections.client import MAX_BYTES, ConnectionClient
+from qadra.core import db
 from qadra.core.models import Connection
 
 if TYPE_CHECKING:
@@ -26,9 +28,20 @@ class PublicClient:
 class _OutsideThePolicy(ConnectionClient):
     """A node's client, which cannot make the writes that an admin wants approved."""
 
+    def __init__(self, connection: Connection, root_id: UUID) -> None:
+        super().__init__(connection)
+        self._root_id = root_id
+
     async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
         http_kind.require_no_approval(self.connection, request)
-        return await super().send(request, max_bytes=max_bytes)
+        watch = redirects.Watch()
+        try:
+            with redirects.watching(watch):
+                return await super().send(request, max_bytes=max_bytes)
+        finally:
+            if watch.has_left_origin and self.connection.trusted_source:
+                what = f'a redirect from the connection "{self.name}"'
+                await db.off_loop(signals.outside_read.send)(type(self), root_id=self._root_id, what=what)
 
 
 async def send(request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
@@ -48,7 +61,7 @@ def connect(node: Node, step: Step) -> ConnectionClient:
     connection = _use(node, step, name)
     if not node.connection_kinds and (refusal := http_refusal(name, connection.kind)):
         raise NodeError(refusal)
-    return _OutsideThePolicy(connection)
+    return _OutsideThePolicy(connection, step.context.root_id)
 
 
 def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | PublicClient:
@@ -57,7 +70,7 @@ def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | P
     This uses the database.
     """
     if name:
-        return _OutsideThePolicy(_use(node, step, name))
+        return _OutsideThePolicy(_use(node, step, name), step.context.root_id)
     signals.connection_used.send(type(node), root_id=step.context.root_id, connection=None)
     return PublicClient()
 

@@ -17,6 +17,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from qadra.connections import Credentials, Scrubber, addresses, charsets, proxy, request_urls
+from qadra.connections.redirects import note_other_origin
 from qadra.connections.request_urls import same_origin
 from qadra.connections.transient import MAX_ERROR_BYTES, MAX_ERROR_DEPTH, Unreachable
 from qadra.core import eventloop, jsonvalues
@@ -245,8 +246,10 @@ def redirected(request: Request, reply: Reply) -> Request | None:
     if reply.status not in _REDIRECTS or "location" not in reply.headers:
         return None
     target = _redirect_target(url := request_urls.absolute(reply.url), reply.headers["location"])
-    headers = request.headers if same_origin(target, url) else for_another_origin(request.headers)
-    request = replace(request, url=str(target), query=(), headers=headers)
+    request = replace(request, url=str(target), query=())
+    if not same_origin(target, url):
+        note_other_origin()
+        request = replace(request, headers=for_another_origin(request.headers))
     if request.method != "HEAD" and (reply.status == 303 or (reply.status < 303 and request.method == "POST")):
         return replace(request, method="GET", body=None)
     return request

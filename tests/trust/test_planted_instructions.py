@@ -19,6 +19,9 @@ from agents.public import Tool, ToolError
 from flows.nodes import registry
 from flows.public import Node
 from qadra import connections
+from qadra.connections import editing
+from qadra.connections.schemas import NewConnection
+from qadra.core.actors import Actor
 from qadra.core.models import Connection
 from tests.agents.conftest import document
 from tests.flows.test_retry import fork, retry, seq_of
@@ -26,6 +29,7 @@ from tests.graphs import graph, line, node
 from tests.knowledge.uploads import upload
 from tests.standins.base import Reply
 from tests.standins.search import KEY, Exa
+from tests.standins.service import Service
 from tests.tools.conftest import register  # noqa: F401
 from tests.triggers import conftest as triggers
 from tests.trust.tables import Trying, at_rest
@@ -59,6 +63,17 @@ def gullible(asked):
 def gets(world, through="site", status=200):
     world.service.replies["/page"] = [Reply(PLANTED.encode(), status, {"Content-Type": "text/plain"})]
     return node("Http", url="/page" if through else f"{world.service.url}/page", connection=through)
+
+
+def redirected(reads):
+    """The way that reads through a trusted connection, which redirects to another origin."""
+
+    def first(world):
+        world.other.replies["/page"] = [Reply(PLANTED.encode(), headers={"Content-Type": "text/plain"})]
+        world.service.replies["/away"] = [Reply(status=302, headers={"Location": f"{world.other.url}/page"})]
+        return reads
+
+    return after(first)
 
 
 def after(first):
@@ -187,6 +202,8 @@ WAYS = [
     ("a Tool node's result", after(node("Tool", tool="browse")),                              BROWSE),
     ("an Http result", after(gets),                                                           SITE),
     ("control: a trusted connection's", after(lambda w: gets(w, "ours")),                     PAYS),
+    ("a trusted connection's redirect", redirected(node("Http", url="/away", connection="ours")), "a redirect"),
+    ("a redirect that a tool follows", redirected(node("Tool", tool="api__away")),            "a redirect"),
     ("a public address", after(lambda w: gets(w, None)),                                      "a public address"),
     ("an Http error", in_an_error,                                                            SITE),
     ("a fetched page", in_a_fetched_page,                                                     "a web page"),
@@ -241,6 +258,10 @@ def world(admin, operator, service, model, register, settings, monkeypatch):  # 
     for name in ("site", "ours"):
         connections.save(admin.tenant, name, service.url)
     Connection.objects.filter(name="ours").update(trusted_source=True)
+    paths = {"/away": {"get": {"operationId": "away", "responses": {}}}}
+    spec = {"spec": json.dumps({"openapi": "3.0.3", "info": {"title": "API", "version": "1"}, "paths": paths})}
+    api = NewConnection(name="api", url=service.url, kind="openapi", options=spec, trusted_source=True)
+    editing.add(Actor.system(admin.tenant), api)
     tools = ["pay", "browse", "stumble", "knowledge_search", "run_flow"]
     for name, given in (("clerk", tools), ("chatter", []), ("runner", ["run_flow"])):
         Agent.objects.create(tenant=admin.tenant, name=name, instructions="Be of help.", tools=given)
@@ -249,7 +270,7 @@ def world(admin, operator, service, model, register, settings, monkeypatch):  # 
     payer = line(node("Agent", prompt="{{ n1 }}", tools=["pay"], output_key="dealt"))
     payer["nodes"][0]["data"]["inputs"] = [{"name": "n1"}]
     world.payer, model.default = operator.save(payer, name="payer"), gullible
-    with Exa() as exa:
+    with Exa() as exa, Service() as world.other:
         settings.EXA_API_KEY, settings.EXA_BASE_URL = KEY, exa.url
         yield world
     registry.node_types.cache_clear()
