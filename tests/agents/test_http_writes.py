@@ -66,6 +66,7 @@ def test_a_write_waits_for_approval_and_then_gives_the_same_result(operator, app
         "Request": f"POST {service.url}/v1/pay?to=a+b",
         "Body": '{\n  "amount": 900,\n  "token": "{{ 7 * 7 }}"\n}',
     }
+    assert approval["effect"] == f'Send POST {service.url}/v1/pay, with the connection "bank".'
     approved = settle(paused)
     save_test(operator, approved)
     assert differences(operator, flow) == []

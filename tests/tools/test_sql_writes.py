@@ -283,7 +283,8 @@ def test_a_flow_writes_once_its_statement_has_been_read_and_approved(shop, opera
     paused = operator.run(line(node("Tool", tool="sql_execute", target="shop", arguments=arguments)), {"text": "x\ny"})
     [request] = approver.get("/approvals?status=pending")["results"]
     assert request["effect"] == (
-        f'Change at most 1 row of "notes" in the database "shop" ({shop.url}): {CHANGE}, with :body = "x\\ny", :id = 2'
+        f'Change at most 1 row of "notes" in the database "shop" ({shop.url}), '
+        "with exactly this statement and these values."
     )
     assert request["details"] == {
         "Database": f"shop ({shop.url})",

@@ -64,7 +64,7 @@ def _tool(connection: Connection) -> Tool:
         arguments=RequestArguments,
         may_be_trusted=True,
         connection=connection,
-        effect=lambda call: f'Send {_request_line(connection, call.arguments)}, with the connection "{connection}".',
+        effect=partial(_effect, connection),
         preview=partial(_preview, connection),
         # An Http node's result and its time limit are the same with the policy as without.
         redacted=False,
@@ -88,6 +88,11 @@ def _request_line(connection: Connection, values: RequestValues) -> str:
     is_under = request_urls.is_under(url.raw_path, prefix)
     start, rest = (connection.address.rstrip("/"), len(prefix)) if is_under else (base.origin(), 0)
     return connections.Scrubber(credentials).text(f"{values.method} {start}{url.raw_path_qs[rest:]}")
+
+
+def _effect(connection: Connection, call: Call) -> str:
+    without_query = _request_line(connection, call.arguments).partition("?")[0]
+    return f'Send {without_query}, with the connection "{connection}".'
 
 
 def _preview(connection: Connection, call: Call) -> dict[str, str]:

@@ -37,7 +37,8 @@ class OperationCall:
     def effect(self) -> str:
         self._prepare()  # so that nobody is asked to approve a request that cannot be sent
         where = f'"{self._connection}" ({self._connection.address})'
-        return f"Send {self._operation.method} {self._encoder.target()} to {where}, with exactly these arguments."
+        path = self._encoder.target().partition("?")[0]
+        return f"Send {self._operation.method} {path} to {where}, with exactly these arguments."
 
     def preview(self) -> dict[str, str]:
         operation = self._operation

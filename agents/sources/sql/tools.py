@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 DEMO = "demo"
 MAX_CHANGED_ROWS = 100_000
-MAX_EFFECT_CHARACTERS = 300
-"""How much of a statement, and of its values, a call's one-line effect quotes. Its preview has all of both."""
 
 
 class QueryArguments(Arguments):
@@ -111,13 +109,8 @@ def _values(parameters: dict[str, Any]) -> list[str]:
 
 
 def _effect(call: Call) -> str:
-    def shortened(text: str) -> str:
-        return text if len(text) <= MAX_EFFECT_CHARACTERS else f"{text[:MAX_EFFECT_CHARACTERS]}… (shortened)"
-
-    write, values = _checked_write(call), ", ".join(_values(call.arguments.parameters))
-    where = f'"{write.table}" in the database "{call.target.name}" ({_address(call)})'
-    statement = shortened(" ".join(write.text.split())) + (f", with {shortened(values)}" if values else "")
-    return f"Change at most {_row_limit(call)} of {where}: {statement}"
+    where = f'"{_checked_write(call).table}" in the database "{call.target.name}" ({_address(call)})'
+    return f"Change at most {_row_limit(call)} of {where}, with exactly this statement and these values."
 
 
 def _preview(call: Call) -> dict[str, str]:
