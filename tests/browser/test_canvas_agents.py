@@ -19,6 +19,17 @@ def docker(site, tenant):
         yield engine
 
 
+def test_an_approver_reads_the_request_itself_and_why_it_is_asked(person, site, tenant):
+    page = person("april", "approver")
+    site.quick_json("connection", "add", "bank", site.model.url, "--approve-writes", "--tenant", tenant)
+    request = {"method": "POST", "url": "/pay", "body": f"{MARKUP}\u202e", "body_format": "text"}
+    flow = line(node("Tool", tool="bank__request", arguments=request, reason="It is due."))
+    watch(page, site.member(f"olive.{tenant}", "operator", tenant=tenant).run(flow))
+    expect(field(page, "Waiting for approval").locator("dd")).to_have_text(
+        [f"POST {site.model.url}/pay", f"{MARKUP}\\u202e", "It is due.", "The tool's rule is `always`."]
+    )
+
+
 def test_an_agent_s_calls_show_in_its_node_where_each_of_its_approvals_is_decided(person, site, tenant, docker):
     page = person("april", "approver", "operator")
     restarts = [("restart_container", {"target": name}) for name in ("checkout", "console")]

@@ -9,12 +9,16 @@ import { Button } from "../ui/Button";
 import { JsonView } from "../ui/JsonView";
 import { StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Time";
+import { ActionView } from "./ActionView";
 import { BudgetCard } from "./BudgetCard";
 import { refresh, useExecution } from "./store";
 
 export function QuestionCard({ question }: { question: Question }) {
   const { id } = useExecution((state) => state.execution);
   const { wait_id, kind, prompt, details, role } = question;
+  const decides = kind === "approval" && question.can_answer;
+  const { data: approval, stale } = useGet<Approval>(decides ? `/approvals/${wait_id}` : null);
+  if (decides && stale) return null; // nobody may approve a call before they can read it
   if (kind === "budget") return <BudgetCard question={question} />;
   const title = kind === "approval" ? "Waiting for approval" : "Waiting for an answer";
   const answer = (input: JsonObject) => api.post(`/flows/executions/${id}/input`, { input, wait_id }).then(refresh);
@@ -28,8 +32,14 @@ export function QuestionCard({ question }: { question: Question }) {
           Asked by <a href={urls.execution(question.execution_id)}>{question.flow_name}</a>
         </p>
       )}
-      {prompt && <p className="prose">{prompt}</p>}
-      {Object.keys(details).length > 0 && <JsonView value={details} />}
+      {approval?.tool ? (
+        <ActionView approval={approval} />
+      ) : (
+        <>
+          {prompt && <p className="prose">{prompt}</p>}
+          {Object.keys(details).length > 0 && <JsonView value={details} />}
+        </>
+      )}
       {question.expires_at && (
         <p className="q-hint">
           Expires <Time at={question.expires_at} />.
@@ -38,7 +48,7 @@ export function QuestionCard({ question }: { question: Question }) {
       {!question.can_answer ? (
         <p className="q-hint">This is for someone with the role {role}.</p>
       ) : kind === "approval" ? (
-        <Decision waitId={wait_id} />
+        <Decision waitId={wait_id} approval={approval} />
       ) : (
         <FieldsForm fields={question.fields} action="Answer" onSubmit={answer} />
       )}
@@ -46,10 +56,9 @@ export function QuestionCard({ question }: { question: Question }) {
   );
 }
 
-function Decision({ waitId }: { waitId: string }) {
+function Decision({ waitId, approval }: { waitId: string; approval?: Approval }) {
   const id = useId();
   const [comment, setComment] = useState("");
-  const approval = useGet<Approval>(`/approvals/${waitId}`).data;
   if (approval?.can_decide === false)
     return <p className="q-hint">Someone else must decide. Nobody signs off on their own request.</p>;
   const decide = (decision: "approve" | "reject") =>
