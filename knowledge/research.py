@@ -69,8 +69,9 @@ async def _call(service: str, request: http.Request, credentials: Credentials) -
             break
         await asyncio.sleep(pause)
     if reply.status >= 400:
-        cause = _ADVICE.get((service, reply.status)) or reply.text()[:300]
-        raise QadraError(f"{service} answered {reply.status}: {cause}".rstrip(": "))
+        cause = _ADVICE.get((service, reply.status)) or reply.excerpt(300)
+        message = f"{service} answered {reply.status}: {cause}".rstrip(": ")
+        raise QadraError(message, details=reply.details(), retry_at=reply.retry_at())
     try:
         body = jsonvalues.loads(reply.body)
     except Invalid:

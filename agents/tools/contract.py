@@ -162,6 +162,8 @@ class Tool:
     """The tool changes things, so each call needs an approval and none is ever repeated."""
     may_be_trusted: bool = False
     """Lets an admin give this risky tool another rule than `always`, or declare it read-only."""
+    surely_writes: bool = False
+    """Set if this risky tool is known to change things. Otherwise the rule `never` is taken to say that it does not."""
     trusted_source: bool = False
     """Set if its results and errors hold nothing from outside, so that they do not make an execution untrusted."""
     agents: Sequence[str] = ()

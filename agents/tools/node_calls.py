@@ -1,22 +1,18 @@
 """A node's one call of a tool: made at once if its rule allows, and otherwise after an approval."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from agents.tools import policy
+from agents.tools import asking_again, policy
 from agents.tools.contract import Caller, OutcomeUnknown
 from agents.tools.permits import Permit
 from flows.engine import events, journal
 from flows.engine.call_history import CallHistory
-from flows.models import Execution
 from flows.nodes.contract import Ask, Done, Step
 from qadra.connections import turns
 from qadra.core import db
 from qadra.core.errors import QadraError
-
-_ASKED_BEFORE = "An earlier attempt of this call needed an approval."
-_MAY_HAVE_HAPPENED = "An earlier try of this call has an unknown outcome. Check the target before you approve."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +34,9 @@ class NodeCall:
             # What has been done in this visit counts for more than what the rule says by now.
             visit = journal.read_visit(self.step.context.execution_id, self.step.node_id, self.step.visit)
             if any(isinstance(event, events.NodeWaiting) for event in visit):
-                return self.ask(replace(permit, asked_because=permit.asked_because or _ASKED_BEFORE))
+                return self._ask(permit)
             if permit.needs_approval and self.tool not in CallHistory.of(visit).calls:
-                return self.ask(permit)
+                return self._ask(permit)
         return self._make(permit)
 
     async def _make(self, permit: Permit) -> Done | Ask:
@@ -56,9 +52,10 @@ class NodeCall:
             result = await (self._write(permit, call) if permit.writes else call())
         except QadraError as error:
             if error.code == policy.APPROVAL_REQUIRED:  # another branch has read something, or the rule has changed
-                return await db.off_loop(lambda: self.ask(self._check()))()
-            if error.code == OutcomeUnknown.code and not is_made_here and await db.off_loop(self._is_retried)():
-                return await db.off_loop(self.ask)(replace(permit, asked_because=_MAY_HAVE_HAPPENED))
+                return await db.off_loop(lambda: self._ask(self._check()))()
+            is_replayed_doubt = error.code == OutcomeUnknown.code and not is_made_here
+            if is_replayed_doubt and await db.off_loop(asking_again.is_retried)(self.step):
+                return await db.off_loop(self._ask)(permit, is_in_doubt=True)
             raise
         return self.finish(result)
 
@@ -73,6 +70,5 @@ class NodeCall:
     def _check(self) -> Permit:
         return policy.check(self.caller, self.tool, self.target, self.arguments)
 
-    def _is_retried(self) -> bool:
-        """Return whether a person has retried or forked the execution, and so wants it to go on."""
-        return Execution.objects.filter(pk=self.step.context.root_id).exclude(origin_kind="").exists()
+    def _ask(self, permit: Permit, *, is_in_doubt: bool = False) -> Ask:
+        return self.ask(asking_again.explained(self.step, permit, is_in_doubt=is_in_doubt))

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import InterfaceError, OperationalError
 
 from agents.models.custom_agents import Agent
-from agents.tools import conditions, reads, registry, repeats, rules
+from agents.tools import conditions, reads, registry, restarted_children, rules
 from agents.tools.call_log import CallRecorder
 from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
@@ -95,7 +95,9 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
 
 def _may_be_a_repeat(caller: Caller) -> bool:
     root_id = reads.root_of(caller)
-    return bool(caller.execution_id and root_id and repeats.earlier_attempt_wrote(caller.execution_id, root_id))
+    return bool(
+        caller.execution_id and root_id and restarted_children.earlier_attempt_wrote(caller.execution_id, root_id)
+    )
 
 
 def _reason_to_ask(rule: str, call: Call) -> str | None:

@@ -88,10 +88,9 @@ async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: U
         return NOT_KEPT if approval.result is None and isinstance(caller, AgentCaller) else approval.result
     if approval.outcome == ActionOutcome.FAILED:
         raise ToolError(approval.error)
-    await db.off_loop(uses.record)(approval.id, ActionOutcome.UNKNOWN, error="its worker was lost while it ran")
+    await db.off_loop(uses.record)(approval.id, ActionOutcome.UNKNOWN, error="it was interrupted")
     raise OutcomeUnknown(
-        f"the outcome of {approval} is unknown, as its worker was lost while it ran; it was not repeated, "
-        "so check the target"
+        f"the outcome of {approval} is unknown, as it was interrupted; it was not repeated, so check the target"
     )
 
 

@@ -151,7 +151,17 @@ def change(actor: Actor, name: str, changes: RuleChange) -> EffectiveTool:
         raise Invalid(f'"{name}" only reads; to have its calls approved, set its approval')
     with db.writing():
         stored = ToolRule.objects.select_for_update().filter(tenant=actor.tenant, tool=name).first()
-        return _effective(tool, set_rule(actor, name, **settings_of(tool, stored) | given))
+        implied = _implied_by_never(tool, _effective(tool, stored).approval, changes.approval)
+        return _effective(tool, set_rule(actor, name, **settings_of(tool, stored) | implied | given))
+
+
+def _implied_by_never(tool: Tool, before: str, after: str | None) -> dict[str, Any]:
+    """Of a tool that may only read, such as an MCP server's, `never` in place of `always` declares it read-only."""
+    if after is None or tool.surely_writes or not tool.risky or before == (after := after.strip()):
+        return {}
+    if (before, after) == (ALWAYS, NEVER):
+        return {"read_only": True}
+    return {"read_only": False} if before == NEVER else {}
 
 
 def settings_of(tool: Tool, rule: ToolRule | None) -> dict[str, Any]:

@@ -60,7 +60,8 @@ async def _fetch(step: Step, url: str, encoding: str) -> Done:
     parts = urlsplit(url.strip())
     name = PurePosixPath(unquote(parts.path)).name or parts.hostname or "the page"
     if reply.status >= 400:
-        raise NodeError(f"{name}: {parts.hostname} answered with HTTP {reply.status}")
+        message = f"{name}: {parts.hostname} answered with HTTP {reply.status}"
+        raise NodeError(message, details=reply.details(), retry_at=reply.retry_at())
     kind = readers.KINDS.get(mimetypes.guess_extension(reply.content_type) or "?") or readers.kind_of(name)
     return await asyncio.to_thread(_read, step, name, kind, reply.body, encoding or reply.charset)
 

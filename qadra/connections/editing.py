@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from qadra.connections import access, kinds, options, store, urls
+from qadra.connections import access, http_kind, kinds, options, store, urls
 from qadra.connections.client import ConnectionClient
 from qadra.connections.schemas import ConnectionChanges, ConnectionTestResult, NewConnection
 from qadra.connections.secrets import PATH, Credentials, OAuthClient
@@ -115,6 +115,8 @@ def draft_new(actor: Actor, new: NewConnection, *, replace: bool = False) -> Dra
             f'its kind is now "{kind.name}"; the one of the kind "{before.kind}" is removed, with what depended on it'
         )
         return dataclasses.replace(draft, notes=(note,))
+    if before and http_kind.approves_writes(before) and not http_kind.approves_writes(draft.connection):
+        return dataclasses.replace(draft, notes=("its writes no longer need approval; --approve-writes keeps that",))
     return draft
 
 

@@ -137,6 +137,11 @@ def test_a_write_whose_reply_is_lost_is_unknown(operator, bank, wire, settle):  
     assert wire.targets == ["/hang-up"]
 
 
+def test_replacing_the_connection_says_so_if_that_lifts_the_approvals(service, bank):
+    call_command("connection", "add", "bank", service.url, stdout=io.StringIO(), stderr=(warned := io.StringIO()))
+    assert "its writes no longer need approval" in warned.getvalue()
+
+
 def test_whoever_is_asked_to_repeat_a_write_is_told_if_it_may_have_happened(operator, approver, service, bank, settle):
     service.replies["/v1/pay"] = [Reply(status=status) for status in (503, 502, 502)]
     execution = operator.run(line(pays(retry=AGAIN)))

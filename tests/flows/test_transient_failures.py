@@ -39,7 +39,7 @@ def test_only_transient_failures_are_tried_again_if_the_node_says_so(operator, s
         assert attempts(operator, operator.run(flow)) == expected, status
 
     refused, unreachable = node("Http", url=f"{service.url}/bad"), node("Http", url=closed_url)
-    service.replies["/bad"] = [Reply(status=422)] * 10
+    service.replies |= {"/bad": [Reply(status=422)] * 10, "/busy": [Reply(status=503)] * 3}
     for failing, retry, expected in [
         (refused, {**SPARING, "only_transient": False}, 3),
         (unreachable, SPARING, 3),
@@ -47,6 +47,7 @@ def test_only_transient_failures_are_tried_again_if_the_node_says_so(operator, s
         (node("Http", url=closed_url, paginate=True), SPARING, 3),
         (node("Http", url=f"{service.url}/bad", paginate=True), SPARING, 1),
         (node("Http", url="{{ unset }}"), SPARING, 1),
+        (node("ReadDocument", url=f"{service.url}/busy"), SPARING, 3),
         (node("SubFlow", flow=line(unreachable)), SPARING, 3),
         (node("SubFlow", flow=line(refused)), SPARING, 1),
     ]:

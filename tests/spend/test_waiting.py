@@ -118,7 +118,7 @@ def pass_hours(monkeypatch):
         monkeypatch.setattr(f"flows.engine.{module}.datetime", Later)
     monkeypatch.setattr("django.utils.timezone.now", Later.now)
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * sum(passed))
-    monkeypatch.setattr("flows.engine.call_channel.time", clock)
+    monkeypatch.setattr("qadra.core.deadlines.time", clock)
     return passed.append
 
 

@@ -39,7 +39,8 @@ def payments(register):  # noqa: F811
                 raise OutcomeUnknown("the reply was lost")
         return "paid"
 
-    book.tool = Tool(name="pay", description="Pays.", run=run, arguments={"type": "object"}, may_be_trusted=True)
+    options = {"arguments": {"type": "object"}, "may_be_trusted": True, "surely_writes": True}
+    book.tool = Tool(name="pay", description="Pays.", run=run, **options)
     register(book.tool, replace(book.tool, name="pay_fast", seconds=0.05))
     yield book
     book.gate.set()
@@ -215,8 +216,9 @@ def test_a_node_that_has_asked_asks_again_whatever_the_rule_has_become(admin, op
     paused = operator.run(line(pays(then="is lost", retry=AGAIN)))
     rule(admin, approval="never")
     approver.post(f"/approvals/{pending(approver)[0]['id']}/approve")
-    eventually(lambda: pending(approver))
+    [again] = eventually(lambda: pending(approver))
     assert (operator.rested(paused)["status"], payments.made) == ("paused", [1])
+    assert "unknown outcome" in again["asked_because"]
 
 
 def test_a_timeout_is_unknown_unless_an_admin_says_that_the_tool_only_reads(admin, operator, payments):
@@ -224,6 +226,14 @@ def test_a_timeout_is_unknown_unless_an_admin_says_that_the_tool_only_reads(admi
     assert call(operator, "pay_fast", then="hangs", expect=502)["code"] == "outcome_unknown"
     rule(admin, "pay_fast", read_only=True)
     assert call(operator, "pay_fast", then="hangs", expect=502)["code"] == "tool_failed"
+
+
+def test_never_declares_a_tool_read_only_unless_it_is_known_or_said_to_write(admin, payments, register):  # noqa: F811
+    register(replace(payments.tool, name="search", surely_writes=False))
+    assert not rule(admin, approval="never")["read_only"]
+    steps = [{"approval": "never"}, {"approval": "untrusted"}, {"approval": "never"}, {"approval": "always"}]
+    steps += [{"approval": "never", "read_only": False}, {"approval": "never"}]
+    assert [rule(admin, "search", **step)["read_only"] for step in steps] == [True] + [False] * 5
 
 
 @pytest.mark.parametrize("files_and_stops", [False, True])

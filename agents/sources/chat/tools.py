@@ -84,6 +84,7 @@ POST_MESSAGE = Tool(
     arguments=MessageArguments,
     targets=ConnectionTargets(kind=CHAT.name),
     may_be_trusted=True,
+    surely_writes=True,
     effect=_effect,
     preview=_preview,
 )

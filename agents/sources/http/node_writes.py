@@ -4,29 +4,20 @@ It keeps the rules of `NodeCall`, but asks within a recorded call. So each page 
 is no part of a `timeout_seconds` that was set for the request alone.
 """
 
-from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
-
 from agents.sources.http.tools import SUFFIX
-from agents.tools import policy
+from agents.tools import asking_again, policy
 from agents.tools.contract import Caller
 from agents.tools.permits import Permit
 from approvals import node as approval_node
 from approvals import requests
-from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status
-from approvals.requests import Action
 from flows.engine import events, journal
-from flows.models import Execution
-from flows.nodes.contract import Ask, Step
+from flows.nodes.contract import Ask
 from flows.nodes.http.sending import Write
 from qadra.core import db
 from qadra.core.errors import Forbidden
-
-_ASKED_BEFORE = "An earlier attempt of this request needed an approval."
-_MAY_HAVE_HAPPENED = "An earlier try of this request has an unknown outcome. Check the service before you approve."
 
 
 class NodeWrites:
@@ -44,10 +35,10 @@ class NodeWrites:
         return await policy.call_approved(await db.off_loop(_caller)(write), approval_id, idempotency_key=write.id)
 
     async def may_ask_again(self, write: Write) -> bool:
-        return await db.off_loop(_is_retried)(write.step)
+        return await db.off_loop(asking_again.is_retried)(write.step)
 
     async def ask_again(self, write: Write) -> Ask:
-        return await db.off_loop(_ask)(write, _MAY_HAVE_HAPPENED)
+        return await db.off_loop(_ask)(write, is_in_doubt=True)
 
 
 def _caller(write: Write) -> Caller:
@@ -70,29 +61,7 @@ def _needs_approval(write: Write) -> bool:
     return any(isinstance(event, events.NodeWaiting) and event.key == write.key for event in visit)
 
 
-def _is_retried(step: Step) -> bool:
-    return Execution.objects.filter(pk=step.context.root_id).exclude(origin_kind="").exists()
-
-
-def _may_have_happened(step: Step, action: Action) -> bool:
-    """Return whether this repeats an approved write whose outcome is unknown. A retry's journal has no failed calls."""
-    if step.attempt == 1 and not _is_retried(step):
-        return False
-    used = Approval.objects.filter(
-        Q(execution=step.context.execution_id) | Q(arguments=action.arguments),
-        has_status(ApprovalStatus.CONSUMED),
-        tenant=step.context.tenant_id,
-        tool=action.tool,
-        node_id=step.node_id,
-    )
-    last = used.order_by("created_at").last()
-    return last is not None and last.outcome == ActionOutcome.UNKNOWN
-
-
-def _ask(write: Write, because: str | None = None) -> Ask:
-    permit = _check(write)
-    if _may_have_happened(write.step, permit.action()):
-        because = _MAY_HAVE_HAPPENED
-    action = replace(permit, asked_because=because or permit.asked_because or _ASKED_BEFORE).action()
+def _ask(write: Write, *, is_in_doubt: bool = False) -> Ask:
+    permit = asking_again.explained(write.step, _check(write), is_in_doubt=is_in_doubt)
     actor = permit.call.caller.actor
-    return approval_node.ask(write.step, actor, action, reason="", expires_at=requests.default_expiry())
+    return approval_node.ask(write.step, actor, permit.action(), reason="", expires_at=requests.default_expiry())

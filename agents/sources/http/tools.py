@@ -63,6 +63,7 @@ def _tool(connection: Connection) -> Tool:
         run=partial(_run, connection),
         arguments=RequestArguments,
         may_be_trusted=True,
+        surely_writes=True,
         connection=connection,
         effect=partial(_effect, connection),
         preview=partial(_preview, connection),

@@ -34,6 +34,7 @@ SEND_EMAIL = Tool(
     arguments=EmailArguments,
     targets=ConnectionTargets(kind=SMTP.name),
     may_be_trusted=True,
+    surely_writes=True,
     effect=_effect,
     preview=lambda call: Draft.of(call).preview(),
     redacted=False,  # an address can look like a secret, and the session scrubs what the server says

@@ -73,6 +73,7 @@ def _tool(connection: Connection, supplied: Supplied, name: str, definition: Any
         arguments=without_properties(schema, given),
         risky=not operation.is_read_only,
         may_be_trusted=True,
+        surely_writes=not operation.is_read_only,
         effect=lambda call: OperationCall(connection, operation, call).effect(),
         preview=lambda call: OperationCall(connection, operation, call).preview(),
         connection=connection,

@@ -153,6 +153,7 @@ TOOLS = (
         arguments=ExecuteArguments,
         targets=ConnectionTargets(kind=DATABASE.name, where=is_writable),
         may_be_trusted=True,
+        surely_writes=True,
         effect=_effect,
         preview=_preview,
         redacted=False,
