@@ -89,7 +89,7 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
     call = Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments))
     reason = _reason_to_ask(effective.approval, call) if tool.risky else None
     if reason is None and effective.writes and _may_be_a_repeat(caller):
-        reason = repeats.REASON
+        reason = restarted_children.REASON
     return Permit(tool, call, effective.writes, reason)
 
 

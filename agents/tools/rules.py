@@ -1,10 +1,13 @@
 """A tenant's tools with its rules applied, and the targets that each may act on."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 from pydantic import Field
 
 from agents.models.tools import AllowedTarget, ToolRule
@@ -51,8 +54,10 @@ def effective_tools(tenant: Tenant) -> dict[str, EffectiveTool]:
 
 def tools_for_agent(tenant: Tenant, agent: str, assigned: Collection[str]) -> dict[str, EffectiveTool]:
     """Return the only tools that an agent could be allowed. A source's tool needs a rule or an assignment for that."""
-    rules = {rule.tool: rule for rule in ToolRule.objects.filter(tenant=tenant)}
-    names = {*registry.shared(), *assigned, *(name for name, rule in rules.items() if agent in rule.agents)}
+    names = {*registry.shared(), *assigned}
+    rows = ToolRule.objects.filter(tenant=tenant).alias(listed=Cast("agents", TextField()))
+    rules = {rule.tool: rule for rule in rows.filter(Q(tool__in=names) | Q(listed__contains=json.dumps(agent)))}
+    names |= {name for name, rule in rules.items() if agent in rule.agents}
     return {name: _effective(tool, rules.get(name)) for name, tool in registry.select(tenant, names).items()}
 
 
