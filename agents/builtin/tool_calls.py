@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import Any, NoReturn
 from uuid import UUID
 
-from agents.builtin import flow_tool, knowledge, people
+from agents.builtin import flow_tool, knowledge, people, start_order
 from agents.builtin.context import RUN_STOPPED, RunContext
 from agents.builtin.grants import ASK_PERSON
 from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
@@ -94,7 +95,10 @@ class ToolExecutor:
 
     async def execute(self, turn_key: str, turn: ModelTurn) -> list[str]:
         """Make a turn's calls, and return their results as text for the model, in the order in which it asked."""
-        making = [partial(self._make, f"{turn_key}/{n}", request, turn.text) for n, request in enumerate(turn.calls, 1)]
+        making = [
+            partial(self._make, f"{turn_key}/{n}", request, turn.text, slot)
+            for n, request, slot in zip(count(1), turn.calls, start_order.slots(), strict=False)
+        ]
         made, refused = making[:MAX_CALLS_PER_TURN], making[MAX_CALLS_PER_TURN:]
         outcomes = [await make() for make in made] if self.in_order else await asyncio.gather(*(m() for m in made))
         if stops := [each.error for each in outcomes if each.error and each.error.code in RUN_STOPPED]:
@@ -116,23 +120,27 @@ class ToolExecutor:
             return jsonvalues.dumps(outcome.search | {"results": hits})
         return outcome.text
 
-    async def _make(self, key: str, request: ToolRequest, said: str) -> Outcome:
+    async def _make(self, key: str, request: ToolRequest, said: str, slot: start_order.StartSlot) -> Outcome:
         outcome = Outcome()
         try:
             if (entry := self.entries.get(request.name)) is None or request.arguments is None:
                 step = {"name": "use_tool", "kind": "tool", "tool": self.context.scrub(request.name)[:100]}
+                await slot.reach()
                 await self.context.call(f"{key}-refused", partial(self._refuse, step["tool"], entry), step=step)
             else:
                 target, arguments = entry.parse_call(request.arguments)
                 why = str(request.arguments.get(entry.reason_key or "") or without_reasoning(said)).strip()
                 key = f"{key}-{request.name}"
-                await self._carry_out(
-                    ToolCall(key=key, entry=entry, target=target, arguments=arguments, why=why), outcome
-                )
+                call = ToolCall(key=key, entry=entry, target=target, arguments=arguments, why=why)
+                verdict = await self._consult_rule(call, slot)
+                await slot.reach()
+                await self._carry_out(call, verdict, outcome)
         except CallError as error:
             outcome.error = error
             if error.code == visibility.NO_READER:
                 outcome.note = f"I could not use {request.name}: {error.message}."
+        finally:
+            slot.leave()
         return outcome
 
     async def _refuse(self, name: str, entry: ToolsetEntry | None) -> NoReturn:
@@ -140,12 +148,11 @@ class ToolExecutor:
             raise Invalid("the arguments must be a JSON object")
         raise Forbidden(f'there is no tool "{name}" for you{did_you_mean(name, self.entries)}')
 
-    async def _carry_out(self, call: ToolCall, outcome: Outcome) -> None:
+    async def _carry_out(self, call: ToolCall, verdict: Verdict, outcome: Outcome) -> None:
         if call.entry.kind == "person":
             return await self._ask_person(call, outcome)
         if call.entry.kind == "child":
             return await self._run_child(call, outcome)
-        verdict = await self._consult_rule(call)
         if not verdict.needs_approval:
             work = partial(self.context.use_tool, call.key, *call.request)
             try:
@@ -156,9 +163,9 @@ class ToolExecutor:
                     raise
         return await (self._use_if_approved if call.entry.waits else self._file_request)(call, outcome)
 
-    async def _consult_rule(self, call: ToolCall) -> Verdict:
+    async def _consult_rule(self, call: ToolCall, slot: start_order.StartSlot) -> Verdict:
         """Record which way a call goes, so that a replay takes the same. The policy checks again as it is made."""
-        if call.entry.tool not in self.ruled:
+        if call.entry.kind != "policy" or call.entry.tool not in self.ruled:
             return Verdict(needs_approval=call.entry.is_risky)
         turn = None
 
@@ -173,7 +180,9 @@ class ToolExecutor:
             nonlocal turn
             if (permit := await db.off_loop(find_permit)()) is None:
                 return {"needs_approval": call.entry.is_risky, "writes": True}
-            if permit.connection and not permit.needs_approval:  # a crash in the queue must not leave it unknown
+            if permit.connection and permit.connection.rate and not permit.needs_approval:
+                slot.leave()
+                # Before the write's start, or a crash in the queue would leave its outcome unknown.
                 await turns.wait(turn := permit.connection)
             return {"needs_approval": permit.needs_approval, "writes": permit.writes}
 

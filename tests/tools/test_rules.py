@@ -1,6 +1,7 @@
 """A tool's rule says which of its calls need an approval. `payments` has each call that was really made."""
 
 import io
+import time
 from dataclasses import replace
 from threading import Event
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ import pytest
 from django.core.management import call_command
 
 from agents.public import OutcomeUnknown, Tool, ToolError
-from agents.tools import rules
+from agents.tools import permits, rules
 from qadra.core.errors import Invalid
 from tests.agents.conftest import _quick, ask, ended, own, told  # noqa: F401
 from tests.crashes import lose_worker, opened
@@ -245,6 +246,19 @@ def test_an_agent_asks_only_when_the_rule_holds(admin, operator, approver, payme
     [asked] = pending(approver)
     assert (payments.made, asked["arguments"]) == ([5], {"amount": 900})
     assert [step["name"] for step in run["trace"] if step["kind"] == "tool"] == ["use_tool", "request_approval"]
+
+
+def test_a_turns_calls_start_in_order_however_long_each_rule_takes(admin, operator, payments, model, monkeypatch):
+    def slow_for_the_first(caller, name, target, arguments, permit=permits.permit):
+        time.sleep(0.1 * (arguments["amount"] == 900))
+        return permit(caller, name, target, arguments)
+
+    monkeypatch.setattr(permits, "permit", slow_for_the_first)
+    rule(admin, approval="arguments.amount > 500")
+    model.replies[:] = [[("pay", {"amount": amount}) for amount in (900, 5, 901)]]
+    paused = operator.run(line(node("Agent", prompt="Pay.", tools=["pay"])))
+    shown = [event["data"]["about"] for event in operator.events(paused, "call_started")]
+    assert [about["input"]["amount"] for about in shown if about.get("tool")] == [900, 5, 901]
 
 
 def test_a_resumed_agent_keeps_to_what_it_did_and_follows_the_new_rule_from_then_on(
