@@ -129,6 +129,8 @@ def draft_change(actor: Actor, name: str, changes: ConnectionChanges, *, is_revi
     oauth = _changed_oauth(kept.credentials.oauth, changes)
     plain = _changed_plain(actor, before, changes, Credentials(url=kept.url, headers=headers), is_review=is_review)
     values = {column: getattr(changes if column in given else before, column) for column in _COLUMNS}
+    if kept.has_moved and "trusted_source" not in given:  # it was the old service that was trusted
+        values["trusted_source"] = False
     known = {option.name for option in options.of(kind)}
     chosen = {key: value for key, value in (before.options or {}).items() if key in known} | changes.options
     is_trusted = kept.is_trusted and (before.is_trusted or not _keeps_an_address(before, oauth, chosen))

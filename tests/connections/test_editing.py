@@ -169,9 +169,10 @@ def test_a_new_origin_drops_the_secrets_that_were_for_the_old_one(admin):
     assert "OAuth client secret" in change(admin, oauth={"token_url": "https://other.invalid/token"})["warnings"][0]
     assert (stored().headers, stored().oauth.client_secret, stored().oauth.scope) == (secrets["headers"], "", "a")
     for url in ("https://crm.invalid:8443", "http://crm.invalid:8443", "http://other.invalid:8443"):
-        change(admin, **secrets)
+        change(admin, **secrets, trusted_source=True)
         assert "the headers and the OAuth client" in change(admin, url=url)["warnings"][0]
         assert (stored().headers, stored().oauth) == ({}, None)
+        assert not admin.get("/connections/crm")["trusted_source"]
 
 
 def test_a_stored_secret_cannot_be_shown_by_declaring_it_plain(admin):
