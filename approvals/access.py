@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import IntegerField, Q, QuerySet, TextField, Value
-from django.db.models.functions import Cast, StrIndex
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from approvals.models import Approval, ApprovalStatus, has_status
+from approvals.models import Approval, ApprovalStatus, Decision, has_status
 from flows.services import provenance, visibility
-from qadra.core import db, jsonvalues
+from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor
 
 
@@ -24,12 +23,23 @@ def approval(actor: Actor, approval_id: UUID) -> Approval:
 
 def queue(actor: Actor) -> QuerySet[Approval]:
     """Return the pending approvals that are put to this member. They can decide those that are not withheld."""
-    pending = approvals(actor).filter(has_status(ApprovalStatus.PENDING))
-    name = actor.recorded_name
-    # Not `contains`, which ignores case on SQLite.
-    place = StrIndex(Cast("also_requested_by", TextField()), Value(jsonvalues.dumps(name)), output_field=IntegerField())
-    of_others = pending.exclude(requested_by=name).alias(place=place).filter(place=0)
-    return of_others if actor.is_system else of_others.filter(role__in=actor.roles).exclude(requester=actor.user)
+    pending, name = approvals(actor).filter(has_status(ApprovalStatus.PENDING)), actor.recorded_name
+    of_others = pending.exclude(requested_by=name).exclude(db.lists("also_requested_by", name))
+    undecided = of_others.filter(~Exists(decisions_by(actor).filter(approval=OuterRef("pk"))))
+    if actor.is_system:
+        return undecided
+    return undecided.filter(Approval.admitting(actor), role__in=actor.roles).exclude(requester=actor.user)
+
+
+def decisions_by(actor: Actor) -> QuerySet[Decision]:
+    """Return the actor's decisions in every tenant. They stay theirs if their name or their account changes."""
+    named = Q(decided_by=actor.recorded_name)
+    return Decision.objects.filter(named | Q(user=actor.user) if actor.user else named)
+
+
+def has_decided(actor: Actor, approval: Approval) -> bool:
+    made = approval.decisions.all()
+    return any(each.decided_by == actor.recorded_name or actor.is_user(each.user_id) for each in made)
 
 
 def is_own(actor: Actor, approval: Approval) -> bool:

@@ -5,11 +5,12 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
-        from approvals import cards, node, requests
+        from approvals import node, requests
+        from approvals.inbox import waiting_for
         from flows import signals
         from flows.nodes import registry
         from qadra.web import inbox
 
         registry.register(node.Approval)
-        inbox.add_source(cards.waiting_for)
+        inbox.add_source(waiting_for)
         signals.questions_lapsed.connect(requests.expire_unanswered)

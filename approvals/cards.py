@@ -3,16 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
-from uuid import UUID
 
-from approvals import access, presenters
 from approvals.presenters import ApprovalResponse
-from qadra.core.actors import Actor
-from qadra.web import inbox
 
 _UNSEEN_CATEGORIES = ("Cc", "Cf", "Zl", "Zp")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
@@ -53,16 +47,6 @@ class ApprovalCard:
     @property
     def result(self) -> str:
         return "" if self.approval.result is None else _exact_json(self.approval.result)
-
-
-def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
-    queue = access.queue(actor).order_by("-created_at")
-    rows = (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MAX_COUNT)
-    while batch := list(islice(rows, inbox.MAX_COUNT)):
-        for approval in presenters.approvals(actor, batch):
-            if approval.can_decide:
-                card, template = ApprovalCard(approval), "approvals/card.html"
-                yield inbox.Item(id=approval.id, created_at=approval.created_at, template=template, subject=card)
 
 
 def _exact_json(value: Any) -> str:

@@ -3,7 +3,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from flows.models import Execution
+from flows.models import Execution, Narrowed
 from qadra.core.actors import APPROVER
 from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
@@ -24,8 +24,8 @@ class ActionOutcome(models.TextChoices):
     UNKNOWN = "unknown"
 
 
-class Approval(Record):
-    """A request for a second person's consent: to one call of a tool or, with no `tool`, to a flow going on.
+class Approval(Record, Narrowed):
+    """A request for other people's consent: to one call of a tool or, with no `tool`, to a flow going on.
 
     Time alone ends a request, or the wait for an outcome, so that neither depends on a worker being alive.
     Read `status` and `outcome`, which look at the clock.
@@ -35,6 +35,7 @@ class Approval(Record):
     recorded_status = models.CharField(max_length=16, choices=ApprovalStatus, default=ApprovalStatus.PENDING)
     expires_at = models.DateTimeField(null=True, help_text="The last moment to decide it and, after that, to use it.")
     role = models.TextField(default=APPROVER, help_text="Who must decide.")
+    approvals = models.PositiveSmallIntegerField(default=1, db_default=1, help_text="How many people must approve.")
 
     agent = models.TextField(blank=True)
     tool = models.TextField(blank=True)
@@ -54,7 +55,7 @@ class Approval(Record):
     requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     requested_by = models.TextField()
     also_requested_by = JSONText(default=list, help_text="The others who started, retried, forked or edited the work.")
-    decided_by = models.TextField(blank=True)
+    decided_by = models.TextField(blank=True, help_text="Whose decision settled it.")
     decided_at = models.DateTimeField(null=True)
     comment = models.TextField(blank=True)
     executed_by = models.TextField(blank=True)
@@ -91,6 +92,26 @@ class Approval(Record):
         if self.recorded_outcome == ActionOutcome.RUNNING and self.outcome_due and self.outcome_due <= timezone.now():
             return ActionOutcome.UNKNOWN
         return ActionOutcome(self.recorded_outcome) if self.recorded_outcome else None
+
+
+class Decision(models.Model):
+    """One person's approval or rejection of a request."""
+
+    approval = models.ForeignKey(Approval, models.CASCADE, related_name="decisions", db_index=False)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False)
+    decided_by = models.TextField()
+    decided_at = models.DateTimeField(default=timezone.now)
+    status = models.CharField(max_length=16, choices=ApprovalStatus, help_text="Approved or rejected.")
+    comment = models.TextField(blank=True)
+
+    class Meta:
+        db_table = "approval_decisions"
+        ordering = ["id"]
+        indexes = [models.Index(fields=["user", "-decided_at"], name="decisions_of_user")]
+        constraints = [models.UniqueConstraint(fields=["approval", "decided_by"], name="one_decision_each")]
+
+    def __str__(self) -> str:
+        return f"{self.status} by {self.decided_by}"
 
 
 _OPEN = (ApprovalStatus.PENDING, ApprovalStatus.APPROVED)

@@ -1,6 +1,7 @@
 """The Approval node, and how any node asks for an approval."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
@@ -11,14 +12,18 @@ from approvals import requests
 from approvals.models import ApprovalStatus
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
-from flows.graph.templates import Text
+from flows.graph.templates import Integer, Text
+from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, Step
-from flows.nodes.waiting import after
 from qadra.core.actors import APPROVER, Actor
 from qadra.core.jsonvalues import clean
 
 _SHOWN_APART = ("effect", "details", "asked_because")
+
+
+class ApprovalCount(Integer):
+    most = 100
 
 
 def ask(
@@ -30,6 +35,10 @@ def ask(
     expires_at: datetime | None,
     role: str = APPROVER,
     details: Mapping[str, Any] | None = None,
+    approvals: int = 1,
+    assignees: Sequence[str] | None = None,
+    not_by: Sequence[str] = (),
+    remind_at: datetime | None = None,
 ) -> Ask:
     """Return a question that files an approval when it opens. The two share an id and a transaction."""
 
@@ -37,13 +46,24 @@ def ask(
         execution_id = step.context.execution_id
         source = {"id": wait_id, "execution_id": execution_id, "node_id": step.node_id}
         contents = clean({"reason": reason, "details": dict(details or {})})
-        requests.create(actor, action, asked_in=execution_id, **source, **contents, role=role, expires_at=expires_at)
+        who = {"role": role, "approvals": approvals, "assignees": assignees, "not_by": not_by or None}
+        requests.create(actor, action, asked_in=execution_id, **source, **contents, **who, expires_at=expires_at)
 
     prompt, question_details = reason, details or {}
     if action:
         prompt = f"{action.effect}\n\n{reason}".strip()
         question_details = {name: value for name, value in vars(action).items() if value and name not in _SHOWN_APART}
-    return Ask(kind="approval", prompt=prompt, details=question_details, role=role, expires_at=expires_at, on_open=file)
+    return Ask(
+        kind="approval",
+        prompt=prompt,
+        details=question_details,
+        role=role,
+        assignees=assignees,
+        not_by=not_by,
+        remind_at=remind_at,
+        expires_at=expires_at,
+        on_open=file,
+    )
 
 
 def decision(reply: dict[str, Any] | None) -> dict[str, Any]:
@@ -66,13 +86,27 @@ class Approval(Node):
     message: Annotated[Text, widget("multiline")] = Field(Text(""), description="What they are to sign off on.")
     details: Object = Field(Object({}), description="Values to show beside it.")
     role: Annotated[Name, widget("role")] = Field(APPROVER, description="Who must decide.")
+    approvals: ApprovalCount | None = Field(None, description="How many different people must approve. By default, 1.")
+    assignees: Assignees = None
+    not_by: NotBy = None
+    remind_seconds: RemindSeconds = None
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
     def run(self, step: Step) -> Ask:
         actor = step.context.actor()
-        reason, details = self.message.render(step.scope), self.details.fill(step)
-        expires_at = after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None
-        return ask(step, actor, None, reason=reason, details=details, role=self.role, expires_at=expires_at)
+        reason, values = self.message.render_marked(step.scope)
+        question = ask(
+            step,
+            actor,
+            None,
+            reason=reason,
+            details=self.details.fill(step),
+            role=self.role,
+            approvals=self.approvals.render(step.scope) if self.approvals else 1,
+            expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
+            **addressing(step, self.assignees, self.not_by, self.remind_seconds),
+        )
+        return replace(question, prompt_values=values)
 
     def resume(self, step: Step, reply: Any) -> Done:
         decided = decision(reply)

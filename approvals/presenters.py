@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
+from django.db.models import prefetch_related_objects
 from pydantic import Field
 
 from approvals import access
@@ -18,13 +19,25 @@ _WITHHELD: dict[str, Any] = {
     "details": {},
     "reason": "",
     "comment": "",
+    "assignees": None,
+    "not_by": [],
 }
+
+
+class DecisionResponse(ResponseModel):
+    status: Literal["approved", "rejected"]
+    decided_by: str
+    decided_at: datetime
+    comment: str
 
 
 class ApprovalResponse(ResponseModel):
     id: UUID
     status: ApprovalStatus
     role: str = Field(description="Who must decide.")
+    approvals: int = Field(description="How many different people must approve. One rejection ends it.")
+    assignees: list[str] | None = Field(description="If not null, only these holders of the role may decide.")
+    not_by: list[str] = Field(description="These may not decide.")
     agent: str | None
     tool: str | None = Field(description="Null for the sign-off of an Approval node.")
     target: str | None
@@ -39,7 +52,8 @@ class ApprovalResponse(ResponseModel):
     requesters: list[str] = Field(description="Everyone who brought it about. None of them may decide it.")
     created_at: datetime
     expires_at: datetime | None = Field(description="The last moment to decide it and, once approved, to use it.")
-    decided_by: str | None
+    decisions: list[DecisionResponse] = Field(description="Every decision so far, in order.")
+    decided_by: str | None = Field(description="Whose decision settled it.")
     decided_at: datetime | None
     comment: str
     executed_by: str | None
@@ -52,6 +66,7 @@ class ApprovalResponse(ResponseModel):
 
 
 def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalResponse]:
+    prefetch_related_objects(list(rows), "decisions")
     hidden = access.withheld(actor, rows)
     return [_response(actor, row, withheld=row.id in hidden) for row in rows]
 
@@ -60,9 +75,15 @@ def approval(actor: Actor, row: Approval) -> ApprovalResponse:
     return approvals(actor, [row])[0]
 
 
+def decisions(row: Approval) -> list[dict[str, Any]]:
+    return [DecisionResponse.model_validate(decision).as_json() for decision in row.decisions.all()]
+
+
 def _response(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalResponse:
     values = {name: getattr(row, name) for name in ApprovalResponse.model_fields if hasattr(row, name)}
     values |= {name: None for name in values.keys() - {"reason", "comment", "result"} if values[name] == ""}
     can_decide = row.status == ApprovalStatus.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
-    can_decide = can_decide and not withheld
+    can_decide = can_decide and row.admits(actor) and not (withheld or access.has_decided(actor, row))
+    values["not_by"] = row.not_by or []
+    values["decisions"] = [made | {"comment": ""} if withheld else made for made in decisions(row)]
     return ApprovalResponse(**values | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)

@@ -10,8 +10,9 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import Field
 
-from approvals import access
-from approvals.models import Approval, ApprovalStatus, has_status
+from approvals import access, presenters
+from approvals.models import Approval, ApprovalStatus
+from flows.engine import family
 from flows.models import Question
 from flows.notices import outbox
 from flows.services import executions, requesters
@@ -79,31 +80,30 @@ def create(actor: Actor, action: Action | None, *, asked_in: UUID | None, **fiel
 
 
 def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | None = None) -> Approval:
-    """Approve or reject a request, and resume any flow that waits. Of two who decide at once, one gets a conflict."""
+    """Record one person's decision. A rejection, or the last approval that is needed, settles the request.
+
+    Those who decide at once queue for the request's row, so exactly as many count as are needed.
+    """
     rows = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
     approval = db.one(rows, "approval")
-    actor.require(approval.role, to="decide this approval")
-    if access.is_own(actor, approval):
-        how = " (starting, retrying, forking or editing an execution all count)" * bool(approval.also_requested_by)
-        raise Forbidden(f"nobody decides their own request{how}; someone else must", code="own_request")
-    if access.withheld(actor, [approval]):
-        raise Forbidden("this request draws on something that you may not read; someone else must decide it")
+    _require_decider(actor, approval)
     _require_pending(approval)
-    status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
-    decision = {"decided_by": actor.recorded_name, "comment": comment or ""}
-    use_by = default_expiry() if approve and approval.tool else None
-    try:
-        with db.writing():
-            # The engine takes the family's lock before this row when a question lapses, so that order holds here.
-            if approval.node_id:
-                _resume(approval, {"status": status.value, **decision}, by=actor.name)
-            pending = rows.filter(has_status(ApprovalStatus.PENDING))
-            if not pending.update(recorded_status=status, decided_at=timezone.now(), expires_at=use_by, **decision):
-                raise Conflict("this request no longer waits", code="already_decided")
-            _audit(actor, approval, approve=approve)
-    except Conflict:
-        _require_pending(rows.get())
-        raise
+    question = _question_of(approval)
+    # The engine takes the family's lock before this row when a question lapses, so that order holds here.
+    with family.locked(question.execution) if question else db.writing():
+        approval = rows.select_for_update().get()
+        _require_pending(approval)
+        if access.has_decided(actor, approval):
+            raise Conflict("you have approved this already; someone else must too", code="already_decided")
+        status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
+        made = {"decided_by": actor.recorded_name, "comment": comment or ""}
+        decision = approval.decisions.create(user=actor.user, status=status, **made)
+        if not approve or approval.decisions.count() >= approval.approvals:
+            if question:
+                executions.settle(question, {"status": status.value, **made, **_listed(approval)}, by=actor.name)
+            use_by = default_expiry() if approve and approval.tool else None
+            rows.update(recorded_status=status, decided_at=decision.decided_at, expires_at=use_by, **made)
+        _audit(actor, approval, approve=approve)
     return rows.get()
 
 
@@ -120,10 +120,28 @@ def _audit(actor: Actor, approval: Approval, *, approve: bool) -> None:
     audit.record(actor, action, "approval", approval, name=name, requested_by=", ".join(approval.requesters))
 
 
-def _resume(approval: Approval, reply: dict[str, Any], *, by: str | None) -> None:
+def _require_decider(actor: Actor, approval: Approval) -> None:
+    actor.require(approval.role, to="decide this approval")
+    if access.is_own(actor, approval):
+        how = " (starting, retrying, forking or editing an execution all count)" * bool(approval.also_requested_by)
+        raise Forbidden(f"nobody decides their own request{how}; someone else must", code="own_request")
+    if not approval.admits(actor):
+        raise Forbidden("this request is for other people; someone else must decide it", code="not_assigned")
+    if access.withheld(actor, [approval]):
+        raise Forbidden("this request draws on something that you may not read; someone else must decide it")
+
+
+def _question_of(approval: Approval) -> Question | None:
+    if not approval.node_id:
+        return None
     if (question := Question.objects.filter(pk=approval.id).first()) is None:
         raise Conflict("the execution that asked for this has been deleted", code="not_waiting")
-    executions.settle(question, reply, by=by)
+    return question
+
+
+def _listed(approval: Approval) -> dict[str, Any]:
+    """Return the list of decisions for a flow's result, if there is more in it than the decision that settled it."""
+    return {"decisions": presenters.decisions(approval)} if approval.approvals > 1 else {}
 
 
 def _require_pending(approval: Approval) -> None:

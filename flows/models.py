@@ -4,6 +4,8 @@ from django.conf import settings
 from django.db import models
 
 from flows.status import ExecutionStatus
+from qadra.core import db
+from qadra.core.actors import Actor
 from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
 from qadra.llm.usage import Usage, dollars
@@ -24,6 +26,8 @@ class Flow(Record):
     is_active = models.BooleanField(default=True)
     run_roles = JSONText(null=True, blank=True, help_text="Who may start it. Null: everyone. Empty: only other flows.")
     is_tool = models.BooleanField(default=True)
+    title = models.TextField(blank=True, default="", db_default="", help_text="A template for its executions' titles.")
+    owners = JSONText(null=True, blank=True, help_text="The names of those told of its failures. Null: its creator.")
     version = models.PositiveIntegerField(default=1)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     updated_at = models.DateTimeField(auto_now=True)
@@ -79,6 +83,7 @@ class Execution(Record):
     flow = models.ForeignKey(Flow, models.CASCADE, null=True, related_name="executions", db_index=False)
     flow_name = models.TextField()
     flow_version = models.PositiveIntegerField(null=True)
+    title = models.TextField(default="", db_default="", help_text="Made from its input, and withheld with that.")
     flow_snapshot = JSONText()
     input = JSONText()
     status = models.CharField(
@@ -90,6 +95,7 @@ class Execution(Record):
     output_tokens = models.BigIntegerField(default=0)
     known_cost_usd = models.FloatField(default=0)
     unpriced_calls = models.BigIntegerField(default=0)
+    failed_items = models.PositiveIntegerField(default=0, db_default=0, help_text="Those that a Map went on past.")
 
     # The checkpoint: the fold of the journal up to `seq`.
     seq = models.PositiveIntegerField(default=0)
@@ -119,6 +125,8 @@ class Execution(Record):
     )
     roles = JSONText(null=True, help_text="Those that it was started with. Null: by whoever runs the installation.")
     triggered_by = models.TextField()
+    trigger_id = models.UUIDField(null=True, help_text="The trigger that started it, which may have been deleted.")
+    trigger_name = models.TextField(default="", db_default="")
     idempotency_key = models.CharField(max_length=64, null=True)  # noqa: DJ001 - nulls escape the unique index
     request_id = models.TextField()
     correlation_id = models.TextField()
@@ -234,7 +242,33 @@ class Provenance(models.Model):
         return f"{self.kind} {self.value}"
 
 
-class Question(Record):
+class Narrowed(models.Model):
+    """Something that is put to a role, and perhaps to only some of those who hold it. Names are kept in lower case."""
+
+    assignees = JSONText(null=True, help_text="Only these may act. Null: any who hold the role.")
+    not_by = JSONText(null=True, help_text="These may not act.")
+
+    class Meta:
+        abstract = True
+
+    def admits(self, actor: Actor) -> bool:
+        """Return whether the names leave this actor in. That grants nothing: the caller checks the role."""
+        if actor.name is None:
+            return True
+        name = actor.name.lower()
+        return (self.assignees is None or name in self.assignees) and name not in (self.not_by or ())
+
+    @staticmethod
+    def admitting(actor: Actor) -> models.Q:
+        """Return a filter for the rows of which `admits` is true."""
+        if actor.name is None:
+            return models.Q()
+        name = actor.name.lower()
+        is_assigned = models.Q(assignees__isnull=True) | db.lists("assignees", name)
+        return is_assigned & (models.Q(not_by__isnull=True) | ~db.lists("not_by", name))
+
+
+class Question(Record, Narrowed):
     """A question that waits, or waited, for a person. Its id is the `wait_id`. It indexes the journal for inboxes."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
@@ -244,17 +278,31 @@ class Question(Record):
     node_id = models.TextField()
     kind = models.CharField(max_length=16)
     prompt = models.TextField()
+    prompt_values = JSONText(null=True, help_text="As `Ask.prompt_values`.")
     fields = JSONText()
     details = JSONText(default=dict)
     role = models.TextField(blank=True)
     expires_at = models.DateTimeField(null=True)
+    remind_at = models.DateTimeField(null=True, help_text="When its reminder is due, until that has been made.")
     closed_at = models.DateTimeField(null=True)
+    answered_by = models.TextField(blank=True, default="", db_default="")
+    answer_seq = models.PositiveIntegerField(null=True, help_text="The event that has its answer, if it got one.")
 
     class Meta:
         db_table = "flow_questions"
         indexes = [
             models.Index(fields=["root_id", "closed_at"], name="questions_of_family"),
             models.Index(fields=["tenant", "-created_at"], condition=models.Q(closed_at=None), name="questions_open"),
+            models.Index(
+                fields=["remind_at"],
+                condition=models.Q(remind_at__isnull=False, closed_at=None),
+                name="questions_to_remind",
+            ),
+            models.Index(
+                fields=["tenant", "answered_by", "-closed_at"],
+                condition=models.Q(answer_seq__isnull=False),
+                name="questions_answered",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -16,9 +16,9 @@ from approvals.models import ApprovalStatus
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
+from flows.nodes.asking import after
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, Step
-from flows.nodes.waiting import after
 
 
 class Tool(Node):

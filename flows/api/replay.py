@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.urls import path
 from drf_spectacular.utils import extend_schema
 from pydantic import Field, StrictBool, StrictInt
 from rest_framework.request import Request
@@ -38,3 +39,9 @@ class ForkView(BaseExecutionView):
         """Make an execution that goes on from any event of this one, with edited state."""
         execution = replay.fork(self.actor, access.execution(self.actor, id), **dict(self.body(ForkRequest)))
         return self.respond(execution.id, 201)
+
+
+urlpatterns = [
+    path("flows/executions/<uuid:id>/retry", RetryView.as_view()),
+    path("flows/executions/<uuid:id>/fork", ForkView.as_view()),
+]

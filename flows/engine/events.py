@@ -158,6 +158,10 @@ class NodeWaiting(Event, name="node_waiting"):
     fields: list[dict[str, Any]] | None = None
     details: dict[str, Any] = field(default_factory=dict)
     role: str | None = None
+    prompt_values: list[tuple[int, int]] | None = None
+    assignees: list[str] | None = None
+    not_by: list[str] = field(default_factory=list)
+    remind_at: datetime | None = None
 
     items: list[Any] = field(default_factory=list)
     seen: dict[str, Any] = field(default_factory=dict)

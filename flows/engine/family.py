@@ -16,6 +16,7 @@ from flows.engine.progress import CallWait, Progress
 from flows.models import Execution, Head, Question
 from flows.status import ExecutionStatus
 from qadra.core import db
+from qadra.core.actors import COMMAND_LINE
 from qadra.llm.usage import Usage
 
 
@@ -35,6 +36,8 @@ def settle(execution: Execution, event: events.WaitSettled) -> bool:
             return False
         journal.append(head, [event])
         heads.save(head, "seq")
+        if isinstance(event, events.InputReceived):
+            db.update(Question, event.wait_id, answered_by=event.by or COMMAND_LINE, answer_seq=head.seq)
         resume([*execution.ancestor_ids, execution.id])
         dispatch.wake(execution.id)
     return True
@@ -131,9 +134,13 @@ def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
         node_id=wait.node_id,
         kind=wait.kind,
         prompt=wait.prompt or "",
+        prompt_values=wait.prompt_values,
         fields=wait.fields,
         details=wait.details,
         role=wait.role or "",
+        assignees=wait.assignees,
+        not_by=wait.not_by or None,
+        remind_at=wait.remind_at,
         expires_at=min(filter(None, [wait.until, wait.deadline]), default=None),
     )
     signals.question_opened.send(Question, question=question)

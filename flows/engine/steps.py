@@ -21,6 +21,7 @@ from flows.graph.rails import RailExceeded
 from flows.graph.spec import ERROR, Retry, template_sources
 from flows.graph.structure import Graph
 from flows.graph.templates import Scope
+from flows.nodes.asking import stored_names
 from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Node, NodeResult, Round, Sleep, Step
 from flows.nodes.errors import Final
 from qadra.core.errors import QadraError
@@ -114,6 +115,12 @@ class Steps:
         fields = [field.as_json() for field in ask.fields]
         question = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
         question, wait_id = within_limit(question, self.rails, "its question"), uuid4()
+        question |= {
+            "prompt_values": None if ask.prompt_values is None else list(ask.prompt_values),
+            "assignees": None if ask.assignees is None else stored_names(ask.assignees),
+            "not_by": stored_names(ask.not_by),
+            "remind_at": ask.remind_at,
+        }
         wait = self.wait(step, key=key, kind=ask.kind, wait_id=wait_id, role=ask.role, until=ask.expires_at, **question)
         self.writer.on_commit(partial(family.open_question, self.writer.execution, wait))
         if ask.on_open:

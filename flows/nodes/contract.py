@@ -68,8 +68,15 @@ class Ask:
     """Wait for a person. `resume` is then given their answer, or None if it expired."""
 
     prompt: str
+    prompt_values: Sequence[tuple[int, int]] | None = None
+    """If set, the prompt is Markdown but for these slices of it, which were filled in and stay text."""
     fields: Sequence[Field] = ()
     role: str | None = None
+    assignees: Sequence[str] | None = None
+    """If set, only those with these user names may act, and only if they could have without this."""
+    not_by: Sequence[str] = ()
+    """The user names of those who may not act."""
+    remind_at: datetime | None = None
     expires_at: datetime | None = None
     kind: Literal["input", "approval", "budget"] = "input"
     """Only `input` takes an answer from the API. The app that asks another kind settles it, by its own rules."""

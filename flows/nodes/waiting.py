@@ -1,6 +1,6 @@
 """Nodes that wait for the clock or for a person. Neither holds a worker meanwhile."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -9,13 +9,10 @@ from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
 from flows.nodes import field_templates
+from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 
 EXPIRED = "expired"
-
-
-def after(seconds: float) -> datetime:
-    return datetime.now(UTC) + timedelta(seconds=seconds)
 
 
 class Wait(Node):
@@ -73,6 +70,9 @@ class HumanInput(Node):
     role: Annotated[Name | None, widget("role")] = Field(
         None, description="Who must answer. By default, whoever started the execution, or an operator."
     )
+    assignees: Assignees = None
+    not_by: NotBy = None
+    remind_seconds: RemindSeconds = None
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
     def reads(self) -> frozenset[str]:
@@ -82,11 +82,14 @@ class HumanInput(Node):
         return (*(field.name for field in self.form), *filter(None, [self.output_key]))
 
     def run(self, step: Step) -> Ask:
+        prompt, prompt_values = self.prompt.render_marked(step.scope)
         return Ask(
-            prompt=self.prompt.render(step.scope),
+            prompt=prompt,
+            prompt_values=prompt_values,
             fields=[field_templates.render(field, step) for field in self.form],
             role=self.role,
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
+            **addressing(step, self.assignees, self.not_by, self.remind_seconds),
         )
 
     def resume(self, step: Step, reply: Any) -> Done:

@@ -1,27 +1,14 @@
 """The questions of HumanInput nodes, as items of the inbox."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from uuid import UUID
 
-from flows.pages.answers import AnswerForm
+from flows.pages.question_card import QuestionCard
 from flows.services import access, presenters
-from flows.services.schemas import QuestionResponse
 from qadra.core.actors import Actor
 from qadra.web.inbox import MAX_COUNT, Item
 
 TEMPLATE = "inbox/question.html"
-
-
-@dataclass
-class QuestionCard:
-    actor: Actor
-    question: QuestionResponse
-
-    @cached_property
-    def form(self) -> AnswerForm:
-        return AnswerForm(self.actor, self.question)
 
 
 def waiting(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:

@@ -96,8 +96,13 @@ def withheld_questions(actor: Actor, questions: Sequence[Question]) -> set[UUID]
     return visibility.withheld(actor, contents)
 
 
+def is_put_to(actor: Actor, question: Question) -> bool:
+    """Return whether the actor has the question's role, if any, and is not left out by name."""
+    return (not question.role or actor.holds(question.role)) and question.admits(actor)
+
+
 def may_answer(actor: Actor, question: Question) -> bool:
-    return (not question.role or actor.holds(question.role)) and not withheld_questions(actor, [question])
+    return is_put_to(actor, question) and not withheld_questions(actor, [question])
 
 
 def questions(actor: Actor) -> QuerySet[Question]:
@@ -106,6 +111,7 @@ def questions(actor: Actor) -> QuerySet[Question]:
     waiting = waiting.exclude(kind="budget")  # which nobody answers
     if actor.is_system:
         return waiting
+    waiting = waiting.filter(Question.admitting(actor))
     started = Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user))
     return waiting.filter(Q(role__in=actor.roles) | (Q(role="") if actor.holds(OPERATOR) else Q(started, role="")))
 

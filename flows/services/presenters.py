@@ -184,7 +184,8 @@ def _summary_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, A
         withheld = row.root_id in hidden
         error = WITHHELD if withheld and row.error else row.error
         waiting = [_question(actor, question) for question in waiting_in[str(row.id)]]
-        views.append(_fields(schemas.ExecutionSummary, row, error=error, waiting=waiting, withheld=withheld))
+        shown = {"error": error, "title": "" if withheld else row.title}
+        views.append(_fields(schemas.ExecutionSummary, row, **shown, waiting=waiting, withheld=withheld))
     return views
 
 
@@ -199,6 +200,8 @@ def _question(actor: Actor, row: Question) -> schemas.QuestionResponse:
         flow_name=row.execution.flow_name,
         triggered_by=row.execution.triggered_by,
         role=row.role or None,
-        can_answer=row.kind != "budget" and (not row.role or actor.holds(row.role)),
+        can_answer=row.kind != "budget" and access.is_put_to(actor, row),
+        assignees=row.assignees,
+        not_by=row.not_by or [],
         **{name: getattr(row, name) for name in columns},
     )

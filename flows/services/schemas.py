@@ -22,6 +22,8 @@ class FlowResponse(ResponseModel):
     is_active: bool
     run_roles: list[str] | None
     is_tool: bool
+    title: str = Field(description="A template for its executions' titles.")
+    owners: list[str] | None = Field(description="Who is emailed when it fails. Null: whoever created it.")
     version: int
     problems: list[Problem]
     created_by: Username
@@ -60,6 +62,8 @@ class QuestionResponse(ResponseModel):
     fields: list[dict[str, Any]]
     details: dict[str, Any]
     role: str | None
+    assignees: list[str] | None = Field(description="If not null, only these may act.")
+    not_by: list[str] = Field(description="These may not act.")
     can_answer: bool
     created_at: datetime
     expires_at: datetime | None
@@ -96,7 +100,9 @@ class ExecutionSummary(ResponseModel):
     flow_id: UUID | None
     flow_name: str
     flow_version: int | None
+    title: str = Field(description="Made by its flow's `title`. Empty if there is none, or if it is withheld.")
     status: ExecutionStatus
+    failed_items: int = Field(description="How many items failed in Maps that went on past them.")
     error: str | None
     error_code: str | None
     waiting: list[QuestionResponse]
@@ -108,6 +114,8 @@ class ExecutionSummary(ResponseModel):
     origin_seq: int | None = Field(description="The origin's event that it was to go on from.")
     usage: UsageResponse = Field(description="Its children's included.")
     triggered_by: str
+    trigger_id: UUID | None = Field(description="The trigger that started it, which may have been deleted since.")
+    trigger_name: str
     request_id: str
     correlation_id: str
     created_at: datetime

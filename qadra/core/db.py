@@ -17,6 +17,8 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models.functions import Cast, Concat, StrIndex, Substr
+from django.db.models.lookups import GreaterThan
 from filelock import FileLock
 
 from qadra.core import jsonvalues
@@ -52,6 +54,16 @@ class JSONText(models.JSONField):
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> Any:
         return None if value is None else json.loads(value)
+
+
+def lists(column: str, name: str) -> models.Q:
+    """Return a filter for the rows whose `JSONText` list of strings has this name.
+
+    With a comma in place of the opening bracket, every item starts with one. `contains` would ignore case on SQLite.
+    """
+    text = models.TextField()
+    items = Concat(models.Value(","), Substr(Cast(column, text), 2), output_field=text)
+    return models.Q(GreaterThan(StrIndex(items, models.Value(f",{jsonvalues.dumps(name)}")), 0))
 
 
 @contextmanager

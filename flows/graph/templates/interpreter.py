@@ -24,14 +24,18 @@ class Interpreter:
 
     def text(self, parsed: Parsed, escape: Callable[[str], str] = str) -> str:
         """Render a template as text. `escape` is applied to each value filled in, not to the template's own text."""
+        return "".join(piece for piece, _ in self.pieces(parsed, escape))
+
+    def pieces(self, parsed: Parsed, escape: Callable[[str], str] = str) -> list[tuple[str, bool]]:
+        """Render a template as pieces of text, each with whether it is a value that was filled in."""
         pieces = []
         size = 0
         with _as_template_errors():
             for piece, filled in self._run(parsed.body, ChainMap({}, self._state)):
-                pieces.append(escape(piece) if filled else piece)
-                self.budget.allow(size := size + len(pieces[-1]))
+                pieces.append((escape(piece) if filled else piece, filled))
+                self.budget.allow(size := size + len(pieces[-1][0]))
         self.budget.spend(size)
-        return "".join(pieces)
+        return pieces
 
     def value(self, parsed: Parsed) -> Any:
         if parsed.whole is None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any, ClassVar
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -86,6 +87,15 @@ class Text(Template):
 
     def render(self, scope: Scope, escape: Callable[[str], str] = str) -> str:
         return self.source if self.is_literal else Interpreter(scope).text(self._parsed[self.source], escape)
+
+    def render_marked(self, scope: Scope) -> tuple[str, list[tuple[int, int]]]:
+        """Return the text, and the start and end of each value that was filled in."""
+        if self.is_literal:
+            return self.source, []
+        pieces = Interpreter(scope).pieces(self._parsed[self.source])
+        ends = accumulate(len(piece) for piece, _ in pieces)
+        values = [(end - len(piece), end) for (piece, filled), end in zip(pieces, ends, strict=True) if filled]
+        return "".join(piece for piece, _ in pieces), values
 
 
 class Expression(Template):

@@ -1,9 +1,11 @@
 import secrets
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from django import template
 from django.urls import NoReverseMatch, reverse
+from django.utils import dateformat
 from django.utils.html import format_html
 
 from qadra.core import members
@@ -33,6 +35,14 @@ def topbar(context: template.Context) -> dict[str, Any]:
 def submission_key() -> str:
     """Render the hidden field by which `submissions.once` knows one copy of a form from another."""
     return format_html('<input type="hidden" name="{}" value="{}">', submissions.KEY_FIELD, secrets.token_urlsafe(32))
+
+
+@register.filter
+def moment(at: datetime | None) -> str:
+    """Render a time. Every page shows its times through this."""
+    if at is None:
+        return ""
+    return format_html('<time datetime="{}">{}</time>', at.isoformat(), dateformat.format(at, "j M Y, H:i e"))
 
 
 def _link_context(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:

@@ -1,21 +1,20 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { Ban, ChevronLeft, CornerLeftUp, FlaskConical, RotateCw, Workflow } from "lucide-react";
 import { useState } from "react";
-import { api, urls } from "../api/client";
+import { urls } from "../api/client";
 import { mayEdit } from "../api/flows";
 import type { Execution, Me } from "../api/types";
 import { NodeHeading } from "../graph/NodeHeading";
 import { Button } from "../ui/Button";
-import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { capitalize } from "../ui/format";
-import { StatusBadge } from "../ui/Status";
+import { OutcomeBadge } from "../ui/OutcomeBadge";
 import { Time } from "../ui/Time";
-import { oncePerBudget } from "./BudgetCard";
+import { CancelDialog } from "./CancelDialog";
 import { ExecutionCanvas } from "./ExecutionCanvas";
 import { Overview } from "./Overview";
-import { QuestionCard } from "./QuestionCard";
+import { Questions } from "./Questions";
 import { RetryDialog, SaveTestDialog } from "./ReplayDialogs";
-import { refresh, useExecution } from "./store";
+import { useExecution } from "./store";
 import { Timeline } from "./Timeline";
 import { Visits } from "./Visits";
 
@@ -32,7 +31,7 @@ export function ExecutionPage({ me }: { me: Me }) {
           <ExecutionCanvas />
           <Timeline mayFork={mayFork} />
         </div>
-        <Panel />
+        <Panel me={me} />
       </div>
     </ReactFlowProvider>
   );
@@ -43,11 +42,10 @@ function ExecutionBar({ me }: { me: Me }) {
   const syncError = useExecution((state) => state.syncError);
   const [dialog, setDialog] = useState<"cancel" | "retry" | "test">();
   const onClose = () => setDialog(undefined);
-  const { id, flow_id, flow_version, parent_id, status } = execution;
+  const { flow_id, flow_version, parent_id, status } = execution;
   const mayRetry = status === "failed" && isReplayable(execution) && !parent_id;
   const maySaveTest = ["completed", "failed"].includes(status) && mayEdit(me) && isReplayable(execution) && !!flow_id;
   const mayCancel = !execution.completed_at && (mayEdit(me) || !execution.withheld);
-  const cancel = () => api.post(`/flows/executions/${id}/cancel`).then(refresh);
   return (
     <header className="q-bar">
       <a
@@ -60,7 +58,7 @@ function ExecutionBar({ me }: { me: Me }) {
       </a>
       <h1>{execution.flow_name}</h1>
       <span role="status">
-        <StatusBadge status={execution.status} />
+        <OutcomeBadge {...execution} />
       </span>
       <span className="q-standing">
         {flow_version && `Version ${flow_version} · `}
@@ -101,36 +99,23 @@ function ExecutionBar({ me }: { me: Me }) {
       </div>
       {dialog === "retry" && <RetryDialog onClose={onClose} />}
       {dialog === "test" && <SaveTestDialog onClose={onClose} />}
-      {dialog === "cancel" && (
-        <ConfirmDialog
-          title="Cancel this execution?"
-          action="Cancel the execution"
-          onConfirm={cancel}
-          onClose={onClose}
-        >
-          Its children are cancelled too, and its questions close. What it has done is not undone.
-        </ConfirmDialog>
-      )}
+      {dialog === "cancel" && <CancelDialog onClose={onClose} />}
     </header>
   );
 }
 
-function Panel() {
+function Panel({ me }: { me: Me }) {
   const node = useExecution(({ graph, inspected }) => graph.nodes.find((each) => each.id === inspected));
-  const { id, waiting } = useExecution((state) => state.execution);
-  const asked = waiting.filter((question) => question.execution_id === id && question.node_id === node?.id);
   return (
     <>
       <aside className="q-panel" aria-label="Execution" hidden={!!node}>
-        <Overview />
+        <Overview me={me} />
       </aside>
       {node && (
         <aside className="q-panel" aria-label="Node" key={node.id}>
           <NodeHeading node={node} onClose={() => useExecution.setState({ inspected: undefined })} />
           <div className="q-panel-body">
-            {oncePerBudget(asked).map((question) => (
-              <QuestionCard key={question.wait_id} question={question} />
-            ))}
+            <Questions nodeId={node.id} />
             <Visits node={node} />
           </div>
         </aside>

@@ -1,19 +1,19 @@
 import { useState } from "react";
-import type { Usage } from "../api/types";
+import type { Me, Usage } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { elapsedMs, formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
 import { formatCost, formatTokens, UsageTable } from "../ui/usage";
-import { oncePerBudget } from "./BudgetCard";
 import { Detail, Section, StateView } from "./Details";
-import { QuestionCard } from "./QuestionCard";
+import { FailedItems } from "./FailedItems";
+import { Questions } from "./Questions";
 import { ReplayList, ReplayOrigin } from "./ReplayLinks";
 import { useExecution } from "./store";
 import { StepList } from "./Timeline";
 
 const TABS = ["Summary", "Steps", "State"] as const;
 
-export function Overview() {
+export function Overview({ me }: { me: Me }) {
   const isRewound = useExecution((state) => !!state.rewound);
   const [picked, setPicked] = useState<(typeof TABS)[number]>();
   const tab = picked ?? (isRewound ? "State" : "Summary");
@@ -28,7 +28,7 @@ export function Overview() {
       </div>
       {/* The summary stays mounted, so that a half-written answer survives a look at another tab. */}
       <div className="q-panel-body" hidden={tab !== "Summary"}>
-        <SummaryTab />
+        <SummaryTab me={me} />
       </div>
       {tab === "Steps" && <StepList />}
       {tab === "State" && <StateTab />}
@@ -36,12 +36,9 @@ export function Overview() {
   );
 }
 
-const QUESTIONS_AT_ONCE = 20;
-
-function SummaryTab() {
+function SummaryTab({ me }: { me: Me }) {
   const execution = useExecution((state) => state.execution);
   const { error, output, withheld, started_at, completed_at } = execution;
-  const waiting = oncePerBudget(execution.waiting);
   const nodes = useExecution((state) => state.graph.nodes);
   const used = Object.entries(execution.node_states).flatMap(([id, { usage }]): [string, Usage][] =>
     usage ? [[id, usage]] : [],
@@ -49,12 +46,8 @@ function SummaryTab() {
   return (
     <>
       <ReplayOrigin />
-      {waiting.slice(0, QUESTIONS_AT_ONCE).map((question) => (
-        <QuestionCard key={question.wait_id} question={question} />
-      ))}
-      {waiting.length > QUESTIONS_AT_ONCE && (
-        <p className="q-hint">{waiting.length - QUESTIONS_AT_ONCE} more wait behind these.</p>
-      )}
+      <Questions />
+      <FailedItems me={me} />
       {execution.missing_node_types.length > 0 && (
         <Alert>
           This execution waits for a worker that has the node type {execution.missing_node_types.join(", ")}. Ask your

@@ -6,7 +6,7 @@ import type { BriefExecution, ExecutionStatus, Flow, Page } from "../api/types";
 import { Alert, EmptyState } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { capitalize, elapsedMs, formatDuration } from "../ui/format";
-import { StatusBadge } from "../ui/Status";
+import { OutcomeBadge } from "../ui/OutcomeBadge";
 import { Time } from "../ui/Time";
 import { showError } from "../ui/Toasts";
 import { formatCost } from "../ui/usage";
@@ -101,7 +101,7 @@ function Row({ execution }: { execution: BriefExecution }) {
       </div>
       <small>{started_at && completed_at && formatDuration(elapsedMs(started_at, completed_at))}</small>
       <div className="q-entry-side">
-        <StatusBadge status={execution.status} />
+        <OutcomeBadge {...execution} />
       </div>
     </li>
   );

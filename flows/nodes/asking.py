@@ -1,0 +1,62 @@
+"""What the nodes that ask people share: naming who may act, a reminder, and a prompt in Markdown."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from flows.graph.spec import Seconds
+from flows.graph.templates import Scope, TemplateError, Value
+from flows.nodes.contract import Step
+from qadra.core.jsonvalues import clean_text, describe
+
+MAX_NAMES = 1000
+MAX_NAME_LENGTH = 150
+
+
+class Names(Value):
+    """User names. Each may be a template, which gives a name, a list of names, or null for none."""
+
+    json_schema = {"type": ["array", "string"], "x-widget": "names"}
+
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        _flatten(source, longest=None)
+
+    def render(self, scope: Scope) -> list[str]:
+        return _flatten(super().render(scope), longest=MAX_NAME_LENGTH)
+
+
+def _flatten(value: Any, *, longest: int | None) -> list[str]:
+    parts = value if isinstance(value, list) else [value]
+    names = [name for part in parts for name in (part if isinstance(part, list) else [part]) if name is not None]
+    for name in names:
+        if not isinstance(name, str) or (longest and len(name) > longest):
+            raise TemplateError(f"a user name is needed, not {describe(name)}")
+    if len(names) > MAX_NAMES:
+        raise TemplateError(f"at most {MAX_NAMES:,} user names can be given, not {len(names):,}")
+    return names
+
+
+def stored_names(names: Iterable[str]) -> list[str]:
+    """Return user names as they are stored and compared. Data spells an address in any case, and still means it."""
+    return [name for name in dict.fromkeys(clean_text(name).strip().lower() for name in names) if name]
+
+
+Assignees = Annotated[Names | None, Field(description="User names. Of those who could, only these may.")]
+NotBy = Annotated[Names | None, Field(description="The user names of those who may not.")]
+RemindSeconds = Annotated[Seconds | None, Field(description="If it still waits after this long, remind them once.")]
+
+
+def after(seconds: float) -> datetime:
+    return datetime.now(UTC) + timedelta(seconds=seconds)
+
+
+def addressing(step: Step, assignees: Names | None, not_by: Names | None, remind: Seconds | None) -> dict[str, Any]:
+    """Return the arguments of `Ask` for these options. Assignees that a template leaves empty mean nobody."""
+    return {
+        "assignees": stored_names(assignees.render(step.scope)) if assignees and assignees.source else None,
+        "not_by": stored_names(not_by.render(step.scope)) if not_by else [],
+        "remind_at": after(remind.render(step.scope)) if remind else None,
+    }
