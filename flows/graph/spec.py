@@ -1,6 +1,6 @@
 """The half of a node type that can be known without running it: config, handles, and what it reads and writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
@@ -60,6 +60,12 @@ class NodeSpec(Config):
     """A description of what the node writes under `output_key`, or None if it has no such result."""
     part: ClassVar[Literal["start", "end", "loop"] | None] = None
     """Marks the three types that the order of execution has rules for."""
+    initial_options: ClassVar[Mapping[str, Any]] = {"retry": {"only_transient": True}}
+    """The options that the canvas sets on a new node, beside those of the base classes.
+
+    A better behaviour goes here, while the option's default keeps saved flows as they were."""
+    initial_keys: ClassVar[Mapping[str, str]] = {}
+    """The options that the canvas sets to an unused key of state, each with the suffix to put after the node's id."""
 
     label: str | None = Field(None, description="The name shown on the canvas.")
     output_key: Key | None = Field(None, description="Where in state the result goes. By default, the node's id.")

@@ -70,6 +70,8 @@ class NodeType(ResponseModel):
     headline: list[str]
     result: str | None
     accepts_edges: bool
+    initial_options: dict[str, Any] = Field(description="The options that the canvas sets on a new node.")
+    initial_keys: dict[str, str] = Field(description="Those that it sets to the node's id with a suffix, made unique.")
     config_schema: dict[str, Any] = Field(serialization_alias="schema")
 
 
@@ -90,5 +92,12 @@ def describe(cls: type[Node]) -> NodeType:
         headline=list(cls.headline),
         result=cls.result,
         accepts_edges=cls.part != "start",
+        initial_options=_inherited(cls, "initial_options"),
+        initial_keys=_inherited(cls, "initial_keys"),
         config_schema=schema,
     )
+
+
+def _inherited(cls: type[Node], name: str) -> dict[str, Any]:
+    """Return a class's mapping, laid over those of its base classes."""
+    return {key: value for base in reversed(cls.__mro__) for key, value in vars(base).get(name, {}).items()}

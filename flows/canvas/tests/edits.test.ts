@@ -11,8 +11,13 @@ describe("a new node", () => {
     expect(ids).toEqual(["human_input", "llm"]);
   });
 
-  test("is tried again only after a transient failure, once it is given attempts", () => {
-    expect(newNode(draw("start"), TYPES.LLM, FAR).data).toEqual({ retry: { only_transient: true } });
+  test("has the options that its type asks for, with keys of state that no other node uses", () => {
+    const first = newNode(draw("start"), TYPES.Map, FAR);
+    expect(first.data).toEqual({ count_paused: false, errors_key: "map_errors" });
+    const graph = draw("pay", { pay: { ...first, id: "pay" } });
+    expect(newNode(graph, TYPES.Map, FAR).data).toMatchObject({ errors_key: "map_errors_2" });
+    expect(nodeIn(paste(graph, graph, FAR), "pay_2").data).toMatchObject({ errors_key: "pay_2_errors" });
+    expect(nodeIn(paste(draw("start"), graph, FAR), "pay").data).toEqual(first.data);
   });
 
   test("gets the first free number when its name is taken", () => {

@@ -8,7 +8,8 @@ import { nodeTypes } from "../src/graph/nodeTypes";
 function register(type: string, traits: Partial<NodeType> = {}): NodeType {
   const texts = { category: "", summary: "", description: "", keywords: [], headline: [] };
   const plain = { handles: [null], handles_from: null, result: null, accepts_edges: true, schema: {} };
-  const nodeType = { type, ...texts, ...plain, ...traits };
+  const initial = { initial_options: { retry: { only_transient: true } }, initial_keys: {} };
+  const nodeType = { type, ...texts, ...plain, ...initial, ...traits };
   nodeTypes.set(type, nodeType);
   return nodeType;
 }
@@ -18,6 +19,7 @@ export const TYPES = {
   SetState: register("SetState"),
   HumanInput: register("HumanInput", { handles: [null, "expired"] }),
   LLM: register("LLM", { result: "the reply" }),
+  Map: register("Map", { initial_options: { count_paused: false }, initial_keys: { errors_key: "_errors" } }),
   Switch: register("Switch", { handles: ["default"], handles_from: "cases" }),
 };
 

@@ -16,9 +16,33 @@ const edgeIds = (graph: Graph) =>
 /** Makes a node. Its id is also the state key of its result, so the id is made to read well in a template. */
 export function newNode(graph: Graph, nodeType: NodeType, position: XYPosition): GraphNode {
   const name = nodeType.type.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
-  // The engine's default tries every failure again, as flows that were saved without the option expect.
-  const data = { retry: { only_transient: true } };
-  return { id: uniqueName(name, idsOf(graph)), type: nodeType.type, data, position: freePosition(graph, position) };
+  const id = uniqueName(name, idsOf(graph));
+  const data = structuredClone(nodeType.initial_options) as JsonObject;
+  const taken = keysOf(graph);
+  for (const [option, suffix] of Object.entries(nodeType.initial_keys)) data[option] = claim(id + suffix, taken);
+  return { id, type: nodeType.type, data, position: freePosition(graph, position) };
+}
+
+/** Collects whatever may be a key of state in the graph: its nodes' ids, and each word in their settings. */
+function keysOf(graph: Graph): Set<string> {
+  const words = graph.nodes.flatMap((node) => JSON.stringify(configOf(node)).match(/\w+/g) ?? []);
+  return new Set([...words, ...graph.nodes.map((node) => node.id.replaceAll("-", "_"))]);
+}
+
+function claim(name: string, taken: Set<string>): string {
+  const free = uniqueName(name, taken);
+  taken.add(free);
+  return free;
+}
+
+/** Gives a copied node keys of its own, where the graph has another node that writes to those that it came with. */
+function withOwnKeys(node: GraphNode, graph: Graph, taken: Set<string>): GraphNode {
+  const clashes = Object.entries(nodeTypeOf(node)?.initial_keys ?? {}).filter(([option]) => {
+    const key = configOf(node)[option];
+    return key && graph.nodes.some((other) => configOf(other)[option] === key);
+  });
+  const keys = clashes.map(([option, suffix]) => [option, claim(node.id.replaceAll("-", "_") + suffix, taken)]);
+  return keys.length ? { ...node, data: { ...configOf(node), ...Object.fromEntries(keys) } } : node;
 }
 
 export function connect(graph: Graph, source: string, handle: HandleName, target: string): Graph {
@@ -69,19 +93,13 @@ export function configure(graph: Graph, id: string, data: JsonObject): Graph {
 
 /** Adds the copied nodes and the edges among them, under new ids where theirs are taken. */
 export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
-  const [takenNodes, takenEdges] = [idsOf(graph), edgeIds(graph)];
-  const claim = (name: string, taken: Set<string>) => {
-    const free = uniqueName(name, taken);
-    taken.add(free);
-    return free;
-  };
+  const [takenNodes, takenEdges, takenKeys] = [idsOf(graph), edgeIds(graph), keysOf(graph)];
   const wanted = graph.nodes.some(isStart) ? copied.nodes.filter((node) => !isStart(node)) : copied.nodes;
   const left = Math.min(...wanted.map((node) => node.position.x));
   const top = Math.min(...wanted.map((node) => node.position.y));
   const ids = new Map(wanted.map((node) => [node.id, claim(node.id, takenNodes)]));
   const nodes = wanted.map((node) => ({
-    ...node,
-    id: ids.get(node.id) ?? node.id,
+    ...withOwnKeys({ ...node, id: ids.get(node.id) ?? node.id }, graph, takenKeys),
     position: { x: Math.round(corner.x + node.position.x - left), y: Math.round(corner.y + node.position.y - top) },
   }));
   const edges = copied.edges.flatMap((edge) => {
