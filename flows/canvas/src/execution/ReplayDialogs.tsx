@@ -9,6 +9,7 @@ import { FormField } from "../forms/FormField";
 import { labelOf } from "../graph/graph";
 import { Alert } from "../ui/Alert";
 import { FormDialog } from "../ui/FormDialog";
+import { navigate } from "../ui/navigate";
 import { showToast } from "../ui/Toasts";
 import { useExecution } from "./store";
 
@@ -17,11 +18,11 @@ type DialogProps = { onClose: () => void };
 const SIGN_OFF_NOTE = "it starts before any approval, or answer by a role, and asks for that again.";
 
 const executionPath = () => `/flows/executions/${useExecution.getState().execution.id}` as const;
-const goTo = ({ id }: { id: string }) => location.assign(urls.execution(id));
+const goTo = ({ id }: { id: string }) => navigate(urls.execution(id));
 
 export function RetryDialog({ onClose }: DialogProps) {
   const [latest, setLatest] = useState(false);
-  const retry = () => api.post(`${executionPath()}/retry`, { latest }).then(goTo);
+  const retry = () => api.post(`${executionPath()}/retry`, { latest }).then(goTo).then(onClose);
   return (
     <FormDialog title="Retry from the failed node" action="Retry" onSubmit={retry} onClose={onClose}>
       <p>A new execution takes over the steps that finished, so none of them runs again.</p>
@@ -45,7 +46,8 @@ export function ForkDialog({ seq, after, onClose }: DialogProps & { seq: number;
       ([key, value]) => asText([value]) !== asText([then[key]]) || !(key in then),
     );
     const unset = Object.keys(then).filter((key) => !Object.hasOwn(now, key));
-    goTo(await api.post(`${executionPath()}/fork`, { seq, state: Object.fromEntries(edited), unset, latest }));
+    await goTo(await api.post(`${executionPath()}/fork`, { seq, state: Object.fromEntries(edited), unset, latest }));
+    onClose();
   }
 
   return (

@@ -10,7 +10,9 @@ import { pluralize } from "../ui/format";
 import { Menu } from "../ui/Menu";
 import { StatusBadge } from "../ui/Status";
 import { Time } from "../ui/Time";
+import { showError } from "../ui/Toasts";
 import { Toggle } from "../ui/Toggle";
+import { useAction } from "../ui/useAction";
 import { DeleteFlowDialog } from "./DeleteFlowDialog";
 
 /** Shows one flow in the list. `replace` puts the given rows in the place of this one. */
@@ -23,6 +25,8 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
 
   const activate = (is_active: boolean) =>
     api.patch(`/flows/${id}`, { is_active }).then(() => replace([{ ...flow, is_active }]));
+  // The row keeps this action, because its button leaves with the menu, and would come back ready for a second copy.
+  const duplicating = useAction(showError);
   const duplicate = async () =>
     replace([
       flow,
@@ -62,7 +66,7 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         </Button>
         {mayEdit(me) && (
           <>
-            <Button icon={Copy} onClick={duplicate}>
+            <Button icon={Copy} aria-busy={duplicating.busy} onClick={() => duplicating.run(duplicate)}>
               Duplicate
             </Button>
             <Button icon={Trash2} variant="danger" onClick={() => setDialog("delete")}>

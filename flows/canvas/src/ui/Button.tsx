@@ -11,7 +11,7 @@ type Props = Omit<ComponentProps<"button">, "onClick"> & {
 };
 
 export function Button({ icon: Icon, variant, onClick, children, ...rest }: Props) {
-  const { busy, run } = useAction(showError);
+  const { busy, run } = useAction(showError, { holdsDialog: false });
   const click = () => onClick && run(onClick);
   return (
     <button type="button" className={`button ${variant ?? ""}`} aria-busy={busy} onClick={click} {...rest}>

@@ -12,7 +12,15 @@ type Props = {
   children: ReactNode;
 };
 
-export function FormDialog({ title, action, onSubmit, onClose, children }: Props) {
+export function FormDialog({ title, onClose, ...form }: Props) {
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Form {...form} />
+    </Dialog>
+  );
+}
+
+function Form({ action, onSubmit, children }: Omit<Props, "title" | "onClose">) {
   const [error, setError] = useState<Error>();
   const { busy, run } = useAction(setError);
   function submit(event: SubmitEvent) {
@@ -20,16 +28,14 @@ export function FormDialog({ title, action, onSubmit, onClose, children }: Props
     run(onSubmit);
   }
   return (
-    <Dialog title={title} onClose={onClose}>
-      <form className="q-form" onSubmit={submit}>
-        {children}
-        {error && <Alert tone="error">{error.message}</Alert>}
-        <footer>
-          <Button type="submit" variant="primary" aria-busy={busy}>
-            {action}
-          </Button>
-        </footer>
-      </form>
-    </Dialog>
+    <form className="q-form" onSubmit={submit}>
+      {children}
+      {error && <Alert tone="error">{error.message}</Alert>}
+      <footer>
+        <Button type="submit" variant="primary" aria-busy={busy}>
+          {action}
+        </Button>
+      </footer>
+    </form>
   );
 }

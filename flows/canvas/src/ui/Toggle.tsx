@@ -4,7 +4,7 @@ import { useAction } from "./useAction";
 type Props = { label: string; on: boolean; disabled?: boolean; onChange: (on: boolean) => Promise<unknown> };
 
 export function Toggle({ label, on, disabled, onChange }: Props) {
-  const { run } = useAction(showError);
+  const { run } = useAction(showError, { holdsDialog: false });
   return (
     <button
       type="button"
