@@ -13,28 +13,47 @@ from qadra.core.actors import APPROVER, OPERATOR
 from qadra.core.models import AuditEntry
 from qadra.core.schemas import parse
 from qadra.web.admin_site.base import ServiceAdmin
-from qadra.web.admin_site.fields import RolesField
+from qadra.web.admin_site.fields import VERBATIM, RolesField
 
 STARTERS = {"everyone": "Everyone", "roles": "Those with one of the roles below", "flows": "Only other flows"}
+TOLD = {"creator": "Whoever created it", "owners": "The owners below", "nobody": "Nobody"}
 
 
 class FlowForm(forms.ModelForm):
     starters = forms.ChoiceField(label="Who may start it", choices=STARTERS, widget=forms.RadioSelect)
     roles = RolesField(help_text="With commas between.")
+    title = forms.CharField(
+        label="Title of its executions",
+        required=False,
+        widget=forms.TextInput(VERBATIM),
+        help_text="A template that reads the input, such as “Order {{ order }}”.",
+    )
+    told = forms.ChoiceField(label="Who is told when it fails", choices=TOLD, widget=forms.RadioSelect, required=False)
+    owner_names = forms.CharField(
+        label="Owners", required=False, widget=forms.TextInput(VERBATIM), help_text="User names, with commas between."
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         roles = self.instance.run_roles
         self.initial.update(starters="everyone" if roles is None else "roles" if roles else "flows", roles=roles)
+        owners = self.instance.owners
+        told = "creator" if owners is None else "owners" if owners else "nobody"
+        self.initial.update(told=told, owner_names=", ".join(owners or ()))
+
+    def clean_owner_names(self) -> list[str]:
+        return list(self.cleaned_data["owner_names"].replace(",", " ").split())
 
     def clean(self) -> None:
         if not self.errors and bool(self.cleaned_data["roles"]) != (self.cleaned_data["starters"] == "roles"):
             self.add_error("roles", f"Name roles if, and only if, you choose “{STARTERS['roles']}”.")
+        if not self.errors and bool(self.cleaned_data["owner_names"]) != (self.cleaned_data["told"] == "owners"):
+            self.add_error("owner_names", f"Name owners if, and only if, you choose “{TOLD['owners']}”.")
 
 
 @admin.register(Flow)
 class FlowAdmin(ServiceAdmin):
-    """Edits who may start a flow and whether it is active. The graph is edited on the canvas, which merges edits."""
+    """Edits a flow's settings. The graph is edited on the canvas, which merges edits."""
 
     has_history = True
     view_roles = (APPROVER,)
@@ -56,12 +75,15 @@ class FlowAdmin(ServiceAdmin):
         return access.flows(self.actor(request)).defer("flow_data", "problems").order_by("name")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        starters = ["starters", "roles"] if self.has_change_permission(request) else ["run_roles"]
-        return [*self.readonly_fields, "is_active", "is_tool", *starters]
+        may_change = self.has_change_permission(request)
+        people = ["starters", "roles", "told", "owner_names"] if may_change else ["run_roles", "owners"]
+        return [*self.readonly_fields, "is_active", "is_tool", "title", *people]
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Flow) -> Flow:
         run_roles = None if data["starters"] == "everyone" else data["roles"]
-        changes = {"is_active": data["is_active"], "is_tool": data["is_tool"], "run_roles": run_roles}
+        changes = {name: data[name] for name in ("is_active", "is_tool", "title")} | {"run_roles": run_roles}
+        if data["told"]:
+            changes["owners"] = None if data["told"] == "creator" else data["owner_names"]
         return catalog.update(self.actor(request), existing, parse(catalog.FlowChanges, changes))
 
     def describe_changes(self, row: Flow, entry: AuditEntry) -> str:

@@ -7,11 +7,14 @@ from typing import Any, Self
 from uuid import UUID, uuid4, uuid5
 
 from django.conf import settings
+from django.db.models import F
 
 from flows.engine import dispatch
 from flows.engine.progress import unvisited
 from flows.engine.state_size import within_limit
+from flows.graph import titles
 from flows.graph.fields import check_input
+from flows.graph.flow_file import FlowFile
 from flows.graph.structure import Graph
 from flows.models import Execution, Flow, FlowVersion, Head
 from flows.nodes.contract import ImplicitInput, Node, step_key
@@ -19,7 +22,9 @@ from flows.nodes.registry import graph_of
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid, did_you_mean
 
-_INHERITED = ("tenant_id", "root_id", "started_by_id", "roles", "triggered_by", "request_id", "correlation_id")
+_TRIGGER = ("trigger_id", "trigger_name")
+_STARTER = ("started_by_id", "roles", "triggered_by")
+_INHERITED = ("tenant_id", "root_id", "request_id", "correlation_id", *_STARTER, *_TRIGGER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,9 @@ class Snapshot:
     flow_id: UUID | None = None
     version: int | None = None
     saved_with_errors: bool = False
+    title_template: str = ""
+    earlier_title: str = ""
+    """The title of the execution that the snapshot was taken from, which a replay of that execution keeps."""
 
     @classmethod
     def from_flow(cls, flow: Flow) -> Self:
@@ -42,7 +50,12 @@ class Snapshot:
             flow_id=flow.id,
             version=flow.version,
             saved_with_errors=flow.has_errors,
+            title_template=flow.title,
         )
+
+    @classmethod
+    def from_file(cls, file: FlowFile) -> Self:
+        return cls(name=file.name, flow_data=file.flow_data, title_template=file.options.get("title") or "")
 
     @classmethod
     def named(cls, tenant_id: UUID, name: str) -> Self:
@@ -53,14 +66,26 @@ class Snapshot:
 
     @classmethod
     def pinned(cls, flow_id: UUID | None, version: int | None) -> Self:
-        saved = FlowVersion.objects.filter(flow=flow_id, version=version or 0).first()
+        saved = FlowVersion.objects.filter(flow=flow_id, version=version or 0).annotate(title=F("flow__title")).first()
         if saved is None:
             raise Invalid("its flow has been deleted")
-        return cls(name=saved.name, flow_data=saved.flow_data, flow_id=saved.flow_id, version=saved.version)
+        return cls(
+            name=saved.name,
+            flow_data=saved.flow_data,
+            flow_id=saved.flow_id,
+            version=saved.version,
+            title_template=saved.title,
+        )
 
     @classmethod
     def from_execution(cls, row: Execution) -> Self:
-        return cls(name=row.flow_name, flow_data=row.flow_snapshot, flow_id=row.flow_id, version=row.flow_version)
+        return cls(
+            name=row.flow_name,
+            flow_data=row.flow_snapshot,
+            flow_id=row.flow_id,
+            version=row.flow_version,
+            earlier_title=row.title,
+        )
 
     @property
     def missing_types(self) -> set[str]:
@@ -88,13 +113,17 @@ class Snapshot:
         return self.build_row(within_limit(check_input(inputs, input), settings.QADRA_RAILS, "the input"), **fields)
 
     def build_row(self, checked: dict[str, Any], **fields: Any) -> Execution:
-        execution_id = fields.pop("id", None) or uuid4()
+        """Return an unsaved execution. A retry is still the work of its origin's trigger, and a fork is not."""
+        execution_id, origin = fields.pop("id", None) or uuid4(), fields.get("origin")
+        if fields.get("origin_kind") == "retry":
+            fields |= {name: getattr(origin, name) for name in _TRIGGER}
         return Execution(
             id=execution_id,
             flow_id=self.flow_id,
             flow_name=self.name,
             flow_version=self.version,
             flow_snapshot=self.flow_data,
+            title=titles.render(self.title_template, checked) or (origin.title if origin else self.earlier_title),
             input=checked,
             state=checked,
             node_states=unvisited(self.graph.node_ids),

@@ -10,7 +10,9 @@ from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 
 FORMAT = 1
-OPTIONS = ("run_roles", "is_tool")
+OPTIONS = ("run_roles", "is_tool", "title", "owners")
+UNSET = {"title": "", "owners": None}
+"""An export leaves out each of these options while it has this value."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +32,7 @@ class FlowFile:
         if content.get("format", FORMAT) != FORMAT:
             found = jsonvalues.describe(content["format"])
             raise Invalid(f'"format" is {found}, and this release of Qadra reads format {FORMAT}')
-        for key in ("name", "description"):
+        for key in ("name", "description", "title"):
             if not isinstance(content.get(key), str | None):
                 raise Invalid(f'"{key}" must be text, not {jsonvalues.describe(content[key])}')
         return cls(

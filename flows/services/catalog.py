@@ -10,25 +10,37 @@ from django.db.models import Q
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StringConstraints
 
 from flows.engine.state_size import within_limit
-from flows.graph.flow_file import OPTIONS, FlowFile, read_flow
+from flows.graph import titles
+from flows.graph.fields import ALWAYS_ACCEPTED
+from flows.graph.flow_file import OPTIONS, UNSET, FlowFile, read_flow
 from flows.graph.structure import Graph, Problem
+from flows.graph.templates import TemplateError, Text
 from flows.models import Flow, Head
 from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
-from flows.services import access
+from flows.services import access, owners
 from flows.services.cases import store
 from flows.services.cases.format import Cases
 from qadra import connections
 from qadra.connections import kinds
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor, check_roles
-from qadra.core.errors import Conflict, Forbidden, did_you_mean
+from qadra.core.errors import Conflict, Forbidden, Invalid, did_you_mean
 from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 VERSIONED = ("name", "description", "flow_data")
 
 FlowName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+UserName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=150)]
+
+
+def _check_template(title: str) -> str:
+    try:
+        Text(title)
+    except TemplateError as error:
+        raise ValueError(f"is not a template: {error.message}") from None
+    return title.strip()
 
 
 class FlowChanges(RequestModel):
@@ -42,11 +54,18 @@ class FlowChanges(RequestModel):
         None, description="Who may start it. Null: everyone. Empty: only other flows."
     )
     is_tool: StrictBool = Field(True, description="Whether chat and MCP offer it.")
+    title: Annotated[str, Field(max_length=titles.MAX_TEMPLATE_LENGTH), AfterValidator(_check_template)] = Field(
+        "", description="A template that makes each execution's title from its input, such as `Order {{ order }}`."
+    )
+    owners: Annotated[list[UserName], Field(max_length=100)] | None = Field(
+        None, description="The members who are emailed when it fails. Null: whoever created it. Empty: nobody."
+    )
     version: StrictInt | None = Field(None, description="The version that was edited. If it is not the latest: 409.")
     cases: Cases = Field([], description="Tests to add. Each replaces the one of its name.")
+    format: int | None = Field(None, description="A file has this. Its owners who are not members are then left out.")
 
     def columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases"}}
+        return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases", "format"}}
 
 
 class NewFlow(FlowChanges):
@@ -55,8 +74,10 @@ class NewFlow(FlowChanges):
 
 def create(actor: Actor, fields: NewFlow) -> Flow:
     actor.require(OPERATOR, to="edit flows")
-    flow = Flow(tenant=actor.tenant, created_by=actor.user, **{"flow_data": fields.flow_data, **fields.columns()})
+    values = _columns(actor, fields)
+    flow = Flow(tenant=actor.tenant, created_by=actor.user, **{"flow_data": fields.flow_data, **values})
     _read_graph(actor, flow)
+    _check_title(flow, fields)
     with db.writing():
         _save(actor, flow, as_version=True)
         store.put(actor, flow, fields.cases)
@@ -66,7 +87,7 @@ def create(actor: Actor, fields: NewFlow) -> Flow:
 def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
     """Save changes to a flow. A new name, description or graph makes a new version, and other changes do not."""
     actor.require(OPERATOR, to="edit flows")
-    values = changes.columns()
+    values = _columns(actor, changes, flow)
     if "flow_data" in values:
         graph_of(values["flow_data"])  # read it before taking the lock
     with db.writing():
@@ -74,10 +95,13 @@ def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
         if changes.version not in (None, flow.version):
             message = f'"{flow}" was saved as version {flow.version} after you opened version {changes.version}'
             raise Conflict(message, code="version_conflict", details={"version": flow.version})
+        old_title = flow.title
         for name, value in values.items():
             setattr(flow, name, value)
         if "flow_data" in values:
             _read_graph(actor, flow)
+        if flow.title != old_title:
+            _check_title(flow, changes)
         if as_version := not values.keys().isdisjoint(VERSIONED):
             flow.version += 1
         _save(actor, flow, as_version=as_version)
@@ -107,7 +131,7 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
     flow = access.flows(actor).filter(name=fields.name).first()
     if flow is None:
         return create(actor, fields)
-    if all(getattr(flow, name) == value for name, value in fields.columns().items()):
+    if all(getattr(flow, name) == value for name, value in _columns(actor, fields, flow).items()):
         store.put(actor, flow, fields.cases)
         return flow
     return update(actor, flow, fields)
@@ -116,6 +140,7 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
 def export(flow: Flow, *, cases: bool = True) -> FlowFile:
     content = {name: getattr(flow, name) for name in VERSIONED}
     options = {name: getattr(flow, name) for name in OPTIONS}
+    options = {name: value for name, value in options.items() if (name, value) not in UNSET.items()}
     tests = [row.content for row in flow.cases.order_by("created_at", "name")] if cases else []
     return FlowFile(**content, options=options, cases=tests)
 
@@ -142,6 +167,26 @@ def require_authority(actor: Actor, graph: Graph[Node]) -> None:
         if not connections.may_use(actor, connection):
             roles = " or ".join(connection.roles)
             raise Forbidden(f'you need the role {roles} to edit a flow that uses the connection "{connection}"')
+
+
+def _columns(actor: Actor, changes: FlowChanges, flow: Flow | None = None) -> dict[str, Any]:
+    """Return the columns to set. A file may come from another installation, so its unknown owners are no error."""
+    values = changes.columns()
+    if changes.owners and changes.format:
+        values["owners"] = owners.among(actor.tenant, changes.owners) or (flow.owners if flow else None)
+    elif changes.owners:
+        values["owners"] = owners.checked(actor.tenant, changes.owners, current=flow.owners if flow else None)
+    return values
+
+
+def _check_title(flow: Flow, changes: FlowChanges) -> None:
+    """Refuse a title that reads what the flow's input cannot have. A file is taken as it is, as its graph is."""
+    if changes.format or not flow.title:
+        return
+    inputs = [field.name for field in graph_of(flow.flow_data).inputs]
+    if inputs and (unknown := sorted(Text(flow.title).names - {*inputs, *ALWAYS_ACCEPTED})):
+        cause = f'reads "{unknown[0]}", which is not an input of the saved flow{did_you_mean(unknown[0], inputs)}'
+        raise Invalid(f'"title" {cause}', details={"title": cause})
 
 
 def _locked(flow: Flow) -> Flow:

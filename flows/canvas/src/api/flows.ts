@@ -8,11 +8,11 @@ export const mayEdit = (me: Me) => me.roles.includes("operator");
 
 export const mayRun = (me: Me, flow: Flow) => flow.run_roles?.some((role) => me.roles.includes(role)) ?? true;
 
-/** Saves a new flow, with a number after its name if that is taken. */
+/** Saves a flow’s file as a new flow, with a number after its name if that is taken. */
 export async function createFlow(file: JsonObject & { name: string }, number = 1): Promise<Flow> {
   try {
     const name = number > 1 ? `${file.name.slice(0, 190)} ${number}` : file.name;
-    return await api.post("/flows", { ...file, name });
+    return await api.post("/flows", { ...file, name, format: 1 });
   } catch (error) {
     if (error instanceof ApiError && error.code === "name_taken") return createFlow(file, number + 1);
     throw error;

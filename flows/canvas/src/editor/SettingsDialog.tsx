@@ -1,3 +1,4 @@
+import { deepEqual } from "fast-equals";
 import { useId, useState } from "react";
 import { FormField } from "../forms/FormField";
 import { Alert } from "../ui/Alert";
@@ -6,6 +7,8 @@ import { Dialog } from "../ui/Dialog";
 import { save, setOptions } from "./save";
 import { updateDraft, useEditor } from "./store";
 
+const wordsOf = (text: string) => text.split(/[\s,]+/).filter(Boolean);
+
 export function SettingsDialog({ onClose }: { onClose: () => void }) {
   const { flow, draft, readOnly } = useEditor.getState();
   const id = useId();
@@ -13,16 +16,23 @@ export function SettingsDialog({ onClose }: { onClose: () => void }) {
   const [starters, setStarters] = useState(!flow.run_roles ? "all" : flow.run_roles.length ? "roles" : "flows");
   const [roles, setRoles] = useState(flow.run_roles?.join(", ") ?? "");
   const [isTool, setIsTool] = useState(flow.is_tool);
+  const [title, setTitle] = useState(flow.title);
+  const [told, setTold] = useState(!flow.owners ? "creator" : flow.owners.length ? "owners" : "nobody");
+  const [ownerNames, setOwnerNames] = useState(flow.owners?.join(", ") ?? "");
   const [error, setError] = useState<Error>();
 
   async function apply() {
-    const named = roles.split(/[\s,]+/).filter(Boolean);
+    const named = wordsOf(roles);
     if (starters === "roles" && !named.length) throw new Error("Name at least one role.");
     const run_roles = starters === "all" ? null : starters === "roles" ? named : [];
+    const owners = told === "creator" ? null : told === "owners" ? wordsOf(ownerNames) : [];
+    if (told === "owners" && !owners?.length) throw new Error("Name at least one owner.");
     // Only what was changed here is sent, since someone else may have changed the rest after this page was opened.
     await setOptions({
       ...(isTool !== flow.is_tool && { is_tool: isTool }),
-      ...(JSON.stringify(run_roles) !== JSON.stringify(flow.run_roles) && { run_roles }),
+      ...(!deepEqual(run_roles, flow.run_roles) && { run_roles }),
+      ...(title !== flow.title && { title }),
+      ...(!deepEqual(owners, flow.owners) && { owners }),
     });
     if (description !== draft.description) {
       updateDraft({ description });
@@ -42,6 +52,18 @@ export function SettingsDialog({ onClose }: { onClose: () => void }) {
             onChange={({ target }) => setDescription(target.value)}
           />
         </FormField>
+        <FormField
+          id={`${id}-title`}
+          label="Title of its executions"
+          help="A template that reads the input, such as `Order {{ order }}`. Lists show it, and search finds it."
+        >
+          <input
+            id={`${id}-title`}
+            spellCheck={false}
+            value={title}
+            onChange={({ target }) => setTitle(target.value)}
+          />
+        </FormField>
         <FormField id={id} label="Who may start it">
           <select id={id} value={starters} onChange={({ target }) => setStarters(target.value)}>
             <option value="all">Every member</option>
@@ -54,6 +76,21 @@ export function SettingsDialog({ onClose }: { onClose: () => void }) {
               placeholder="operator, finance"
               value={roles}
               onChange={({ target }) => setRoles(target.value)}
+            />
+          )}
+        </FormField>
+        <FormField id={`${id}-told`} label="Who is emailed when it fails">
+          <select id={`${id}-told`} value={told} onChange={({ target }) => setTold(target.value)}>
+            <option value="creator">Whoever created it{flow.created_by && ` (${flow.created_by})`}</option>
+            <option value="owners">These members</option>
+            <option value="nobody">Nobody</option>
+          </select>
+          {told === "owners" && (
+            <input
+              aria-label="Owners"
+              placeholder="User names, with commas between"
+              value={ownerNames}
+              onChange={({ target }) => setOwnerNames(target.value)}
             />
           )}
         </FormField>

@@ -38,7 +38,10 @@ export function rebase(theirs: Flow, draft?: Draft) {
 }
 
 /** Sets options that make no version. The reply is ignored, because its version may be someone else's. */
-export async function setOptions(options: Partial<Pick<Flow, "is_active" | "is_tool" | "run_roles">>) {
+export async function setOptions(
+  options: Partial<Pick<Flow, "is_active" | "is_tool" | "run_roles" | "title" | "owners">>,
+) {
+  if (!Object.keys(options).length) return;
   await api.patch(`/flows/${get().flow.id}`, options);
   set({ flow: { ...get().flow, ...options } });
 }
