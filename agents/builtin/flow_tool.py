@@ -11,7 +11,7 @@ from agents.models.conversations import Message, ReplyExecution
 from agents.tools import reads
 from agents.tools.contract import AgentCaller, Arguments, Call, Caller, ChatReply, Target, Tool
 from agents.waiting import for_people
-from flows.graph import fields
+from flows.graph import field_schemas, fields
 from flows.models import Execution, Flow
 from flows.nodes.registry import graph_of
 from flows.services import access, executions, presenters, provenance, streams, visibility
@@ -63,22 +63,7 @@ def uses_default_model(flow: Flow) -> bool:
 
 
 def schema(flow: Flow) -> dict[str, Any]:
-    declared = inputs(flow)
-    return {
-        "type": "object",
-        "properties": {field.name: _field_schema(field) for field in declared},
-        "required": [field.name for field in declared if field.required],
-    }
-
-
-def _field_schema(field: fields.Field) -> dict[str, Any]:
-    if field.type == "file":
-        return {"type": "string", "description": f"The id of an uploaded file. {field.description or ''}".strip()}
-    options = {"enum": field.options} if field.options else {}
-    spec: dict[str, Any] = {"type": field.type, **({"items": options} if field.type == "array" else options)}
-    if description := field.description or field.label:
-        spec["description"] = description
-    return spec | ({} if field.default is None else {"default": field.default})
+    return field_schemas.input_schema(inputs(flow))
 
 
 def _targets(caller: Caller) -> list[Target]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from flows.graph import fields
+from flows.graph import field_schemas, fields
 from flows.graph.templates import InputKey, as_text
 from flows.nodes import field_templates
 from flows.nodes.contract import Done, Step
@@ -86,8 +86,7 @@ class Extract(ModelNode):
 
 
 def _schema_of(field: fields.Field, is_untyped: bool) -> dict[str, Any]:
-    choices = {"enum": field.options} if field.options else {}
-    types: list[dict[str, Any]] = [{"type": field.type, **({"items": choices} if field.type == "array" else choices)}]
+    types = [field_schemas.strict_type(field)]
     if is_untyped:
         types += [{"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
     description = field.description or field.label

@@ -29,12 +29,20 @@ def render(field: fields.Field, step: Step) -> fields.Field:
         is_text = key in ("label", "description") or (key == "default" and field.type == "string")
         return (Text(value) if is_text and value is not None else Value(value)).render(step.scope)
 
-    parts = {key: fill(key, value) for key, value in field.model_dump(exclude_unset=True).items()}
+    own = field.model_dump(exclude_unset=True, exclude={"items", "fields"})
+    parts = {key: fill(key, value) for key, value in own.items()}
     # One option that gives a list stands for all of its items.
     if field.options and len(field.options) == 1 and isinstance(parts["options"][0], list):
         parts["options"] = parts["options"][0]
+    if field.columns:
+        parts["fields"] = [render(column, step) for column in field.columns]
+    else:
+        parts["items"] = field.items
     try:
-        return fields.Field.model_validate(parts)
-    except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        filled = fields.Field.model_validate(parts)
+        if filled.columns and filled.is_templated:  # braces in the data made it look as if it were not filled in yet
+            filled.convert_default()
+    except ValueError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
         raise NodeError(f'the default or an option of the field "{field.name}" {cause}') from None
+    return filled

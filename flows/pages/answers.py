@@ -1,15 +1,16 @@
 """A question's fields as a plain HTML form, and what was posted as an answer."""
 
-import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 
 from flows.graph.fields import Field
+from flows.pages import field_text, tables
 from flows.pages.uploads import UploadField
 from flows.services.schemas import QuestionResponse
-from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 
@@ -24,12 +25,51 @@ class AnswerForm(forms.Form):
     def __init__(self, actor: Actor, question: QuestionResponse, data: Any = None, files: Any = None) -> None:
         super().__init__(data, files, auto_id=f"q{question.wait_id.hex}-%s")
         self.question = question
-        for field in [Field.model_validate(spec) for spec in question.fields] or [ANY_OBJECT]:
-            self.fields[field.name] = _form_field(actor, field)
+        fields = _parse(question.fields) or [ANY_OBJECT]
+        cells_per_table = tables.MAX_POSTED_CELLS // max(1, sum(bool(field.columns) for field in fields))
+        for field in fields:
+            self.fields[field.name] = _form_field(actor, field, cells_per_table)
 
     def answer(self) -> dict[str, Any]:
         values = {name: value for name, value in self.cleaned_data.items() if value is not None}
         return values if self.question.fields else values.get(ANY_OBJECT.name, {})
+
+
+def labelled_answer(fields: Sequence[dict[str, Any]], answer: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Return the label and the text of each value in an answer to a question with these fields.
+
+    The text may have several lines. A value that has no field is labelled with its key.
+    """
+    declared = {field.name: field for field in _parse(fields)}
+    texts = [
+        (field_text.label_of(declared[key]) if key in declared else key, field_text.readable(value, declared.get(key)))
+        for key, value in answer.items()
+    ]
+    return [(label, text) for label, text in texts if text]
+
+
+def labelled_post(fields: Sequence[dict[str, Any]], data: QueryDict) -> list[tuple[str, str]]:
+    """Return the same for what an `AnswerForm` posted, valid or not. Files are left out, and none is stored."""
+    shown = _parse(fields) or [ANY_OBJECT]
+    texts = [(field_text.label_of(field), field_text.readable(_posted(field, data), field)) for field in shown]
+    return [(label, text) for label, text in texts if text]
+
+
+def _posted(field: Field, data: QueryDict) -> Any:
+    name = f"{AnswerForm.prefix}-{field.name}"
+    if field.columns:
+        posted = tables.TableInput(field).value_from_datadict(data, None, name)
+        return posted.unreadable or [cells for row in posted.rows if (cells := _filled_cells(field, row))]
+    if field.options or field.type == "boolean":
+        options = field.options or [True, False]
+        return [option for index, option in enumerate(options) if str(index) in data.getlist(name)]
+    return None if field.type == "file" else str(data.get(name, "")).replace("\r\n", "\n")
+
+
+def _filled_cells(field: Field, row: tables.Row) -> dict[str, Any]:
+    booleans = {column.name for column in field.columns if column.type == "boolean"}
+    words = {"true": True, "false": False}
+    return {name: words.get(text, text) if name in booleans else text for name, text in row.items() if text}
 
 
 class OptionField(forms.ChoiceField):
@@ -65,36 +105,49 @@ class TypedField(forms.CharField):
     """Text, a number, a list or an object. Clearing a default gives the empty value, where the type has one."""
 
     def __init__(self, field: Field, *, help_text: str, **kwargs: Any) -> None:
-        self.field, initial = field, _as_text(field.default)
-        hint = {"array": "One item on each line, or a JSON list.", "object": 'A JSON object, such as {"key": "value"}.'}
-        rows = min(max(sum(len(line) // 70 + 1 for line in initial.split("\n")), 2), 24)
-        widget: forms.Widget = forms.Textarea({"rows": rows, "class": "code" if field.type == "object" else False})
-        if field.type in ("number", "integer"):
-            widget = forms.NumberInput({"step": "any" if field.type == "number" else "1"})
-        help_text = f"{help_text} {hint.get(field.type, '')}".strip()
+        self.field, initial = field, field_text.editable(field, field.default)
+        widget, help_text = _box(field, initial), f"{help_text} {_hint(field)}".strip()
         super().__init__(initial=initial, strip=field.type != "string", widget=widget, help_text=help_text, **kwargs)
 
     def clean(self, value: Any) -> Any:
-        text = super().clean(value).replace("\r\n", "\n")
-        if not text:
+        if value and self.field.type == "string":
+            value = field_text.read(self.field, value)
+        if not (text := super().clean(value)):
             empty = {"string": "", "array": [], "object": {}}.get(self.field.type)
             return None if self.field.default is None else empty
         try:
-            return self.field.convert(self._read(text))
+            return self.field.convert(field_text.read(self.field, text))
         except Invalid as error:
             raise ValidationError(f"This is {error.message.removeprefix('JSON is ')}.") from None
         except ValueError as error:
             raise ValidationError(f"This {error}.") from None
 
-    def _read(self, text: str) -> Any:
-        if self.field.type == "array" and not text.startswith("["):
-            return [line.strip() for line in text.split("\n") if line.strip()]
-        return jsonvalues.loads(text) if self.field.type in ("array", "object") else text
+
+def _box(field: Field, initial: str) -> forms.Widget:
+    if field.type in ("number", "integer"):
+        return forms.NumberInput({"step": "any" if field.type == "number" else "1"})
+    if field_text.is_one_line(field):
+        return forms.Textarea({"rows": 1, "data-line": True})
+    rows = min(max(sum(len(line) // 70 + 1 for line in initial.split("\n")), 3), 24)
+    return forms.Textarea({"rows": rows, "class": "code" if field.type == "object" else False})
 
 
-def _form_field(actor: Actor, field: Field) -> forms.Field:
-    label = field.label or field.name[:1].upper() + field.name[1:].replace("_", " ")
+def _hint(field: Field) -> str:
+    if item := field.plain_item:
+        return "True or false on each line." if item.type == "boolean" else "One number on each line."
+    hints = {"array": "One item on each line, or a JSON list.", "object": 'A JSON object, such as {"key": "value"}.'}
+    return hints.get(field.type, "")
+
+
+def _parse(fields: Sequence[dict[str, Any]]) -> list[Field]:
+    return [Field.model_validate(spec) for spec in fields]
+
+
+def _form_field(actor: Actor, field: Field, cells_per_table: int) -> forms.Field:
+    label = field_text.label_of(field)
     kwargs: dict[str, Any] = {"label": label, "help_text": field.description or "", "required": field.required}
+    if field.columns:
+        return tables.TableField(field, cells_per_table, **kwargs)
     if field.options and field.type == "array":
         return MultipleOptionField(field, **kwargs)
     if field.options or field.type == "boolean":
@@ -103,22 +156,4 @@ def _form_field(actor: Actor, field: Field) -> forms.Field:
 
 
 def _numbered(options: list[Any]) -> list[tuple[str, str]]:
-    def label(option: Any) -> str:
-        if isinstance(option, bool):
-            return "Yes" if option else "No"
-        return option if isinstance(option, str) else jsonvalues.dumps(option, spaced=True)
-
-    return [(str(index), label(option)) for index, option in enumerate(options)]
-
-
-def _as_text(value: Any) -> str:
-    """Return a default as editable text. A list is shown as lines only if reading them back gives the same list."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, list) and all(isinstance(item, str) and _is_a_line(item) for item in value):
-        return "\n".join(value)
-    return json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def _is_a_line(item: str) -> bool:
-    return item.splitlines() == [item.strip()] and not item.startswith("[")
+    return [(str(index), field_text.readable(option)) for index, option in enumerate(options)]
