@@ -14,7 +14,7 @@ class AgentsConfig(AppConfig):
         from agents.nodes.tool import Tool
         from agents.runs import records
         from agents.tools import direct, registry, rules
-        from approvals import requests
+        from approvals import requests, signers
         from flows import signals
         from flows.nodes.registry import register
         from knowledge import access as knowledge_access
@@ -24,7 +24,7 @@ class AgentsConfig(AppConfig):
         dependents.register()
         registry.register(KNOWLEDGE_SEARCH, RUN_FLOW)
         register(Tool, Agent)
-        requests.submit = direct.request_approval
+        requests.submit, signers.of_tools = direct.request_approval, rules.signers_of
         knowledge_access.is_trusted = partial(rules.is_trusted_source, name=KNOWLEDGE_SEARCH.name)
         signals.execution_ended.connect(records.close_with_execution)
         pages.add_link("Chat", "chat", order=25)

@@ -47,14 +47,20 @@ def is_own(actor: Actor, approval: Approval) -> bool:
     return actor.recorded_name in approval.requesters or actor.is_user(approval.requester_id)
 
 
+def is_put_to(actor: Actor, approval: Approval) -> bool:
+    """Return whether the approval is in the actor's `queue`."""
+    is_addressee = actor.holds(approval.role) and approval.admits(actor) and not is_own(actor, approval)
+    return is_addressee and approval.status == ApprovalStatus.PENDING and not has_decided(actor, approval)
+
+
 def withheld(actor: Actor, rows: Sequence[Approval]) -> set[UUID]:
     """Return the ids of the approvals whose contents this member may not see."""
     return visibility.withheld(actor, [_contents(actor, row) for row in rows])
 
 
 def _contents(actor: Actor, row: Approval) -> visibility.Contents:
-    """One that a flow waits for is shown to its role and its requester, and to others only with its execution."""
+    """One that a flow waits for is shown to its addressees and its requester, and to others only with its execution."""
     is_requester = actor.is_user(row.requester_id)
-    needs_execution = row.node_id and not (actor.holds(row.role) or is_requester)
+    needs_execution = row.node_id and not ((actor.holds(row.role) and row.admits(actor)) or is_requester)
     also_from = [provenance.execution(row.execution_id)] if needs_execution else []
     return visibility.Contents(subject_id=row.id, is_granted=is_requester, also_from=also_from)

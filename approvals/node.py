@@ -10,16 +10,20 @@ from pydantic import Field
 
 from approvals import requests
 from approvals.models import ApprovalStatus
+from approvals.questions import ApprovalQuestions
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Integer, Text
 from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, Step
+from flows.services import question_kinds
 from qadra.core.actors import APPROVER, Actor
 from qadra.core.jsonvalues import clean
 
 _SHOWN_APART = ("effect", "details", "asked_because")
+
+question_kinds.register("approval", ApprovalQuestions())
 
 
 class ApprovalCount(Integer):

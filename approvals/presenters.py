@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import prefetch_related_objects
 from pydantic import Field
 
-from approvals import access
+from approvals import access, outcomes
 from approvals.models import ActionOutcome, Approval, ApprovalStatus
+from approvals.outcomes import Outcome
+from approvals.problems import Circumstances
 from qadra.core.actors import Actor
 from qadra.core.schemas import ResponseModel
 
@@ -61,14 +62,16 @@ class ApprovalResponse(ResponseModel):
     outcome: ActionOutcome | None = Field(description="`unknown`: the action may or may not have happened.")
     result: Any
     error: str | None
+    outcome_summary: Outcome = Field(description="What has come of it so far, in words.")
     can_decide: bool
+    problem: str | None = Field(description="While it is pending: why too few can decide, or why nothing would run.")
     withheld: bool = Field(description="Its contents are left out, as they draw on something that you may not read.")
 
 
 def approvals(actor: Actor, rows: Sequence[Approval]) -> list[ApprovalResponse]:
-    prefetch_related_objects(list(rows), "decisions")
-    hidden = access.withheld(actor, rows)
-    return [_response(actor, row, withheld=row.id in hidden) for row in rows]
+    now = Circumstances(actor, rows, access.withheld(actor, rows))
+    summaries = outcomes.describe_in(now)
+    return [_response(now, row, summaries[row.id]) for row in rows]
 
 
 def approval(actor: Actor, row: Approval) -> ApprovalResponse:
@@ -79,11 +82,12 @@ def decisions(row: Approval) -> list[dict[str, Any]]:
     return [DecisionResponse.model_validate(decision).as_json() for decision in row.decisions.all()]
 
 
-def _response(actor: Actor, row: Approval, *, withheld: bool) -> ApprovalResponse:
+def _response(now: Circumstances, row: Approval, summary: Outcome) -> ApprovalResponse:
+    withheld = row.id in now.hidden
     values = {name: getattr(row, name) for name in ApprovalResponse.model_fields if hasattr(row, name)}
     values |= {name: None for name in values.keys() - {"reason", "comment", "result"} if values[name] == ""}
-    can_decide = row.status == ApprovalStatus.PENDING and actor.holds(row.role) and not access.is_own(actor, row)
-    can_decide = can_decide and row.admits(actor) and not (withheld or access.has_decided(actor, row))
+    values |= {"outcome_summary": summary, "problem": now.problem(row)}
+    can_decide = access.is_put_to(now.actor, row) and not withheld
     values["not_by"] = row.not_by or []
     values["decisions"] = [made | {"comment": ""} if withheld else made for made in decisions(row)]
     return ApprovalResponse(**values | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)

@@ -1,5 +1,6 @@
 from django.db import models
 
+from qadra.core.actors import APPROVER
 from qadra.core.db import JSONText
 from qadra.core.models import Connection, Record, Tenant
 
@@ -17,6 +18,8 @@ class ToolRule(Record):
         db_default="",
         help_text="An expression that says which calls need approval.",
     )
+    approver_role = models.TextField(default=APPROVER, db_default=APPROVER, help_text="Who must approve a call.")
+    approvals = models.PositiveSmallIntegerField(default=1, db_default=1, help_text="How many of them must.")
     read_only = models.BooleanField(
         default=False, db_default=False, help_text="An admin says that the tool changes nothing."
     )

@@ -14,8 +14,9 @@ from agents.models.tools import AllowedTarget, ToolRule
 from agents.tools import conditions, registry
 from agents.tools.conditions import ALWAYS, NEVER
 from agents.tools.contract import AgentCaller, Allowlist, Caller, ConnectionTargets, Target, Tool
+from approvals.signers import DEFAULT, MAX_APPROVALS, Signers
 from qadra.core import db
-from qadra.core.actors import ADMIN, Actor, check_roles
+from qadra.core.actors import ADMIN, APPROVER, Actor, check_roles
 from qadra.core.errors import Invalid, NotFound, did_you_mean
 from qadra.core.jsonvalues import clean_text
 from qadra.core.models import Tenant
@@ -32,6 +33,7 @@ class EffectiveTool:
     """Whether a call may change something, approved or not. Such a call is never repeated."""
     enabled: bool = True
     assistant_files_and_stops: bool = False
+    signers: Signers = DEFAULT
 
 
 class RuleChange(StrictRequestModel):
@@ -40,6 +42,8 @@ class RuleChange(StrictRequestModel):
     approval: str | None = Field(
         None, description="`always`, `never`, or an expression of `arguments`, `target`, `agent` and `untrusted`."
     )
+    approver_role: str | None = Field(None, description="Who must approve a call.")
+    approvals: int | None = Field(None, description=f"How many different people must: from 1 to {MAX_APPROVALS}.")
     enabled: bool | None = None
     read_only: bool | None = Field(None, description="It changes nothing, so an interrupted call may be made again.")
     trusted_source: bool | None = Field(None, description="What it gives does not make an execution untrusted.")
@@ -75,6 +79,11 @@ def defined(tenant: Tenant, name: str) -> Tool:
 
 def is_trusted_source(tenant_id: UUID, name: str) -> bool:
     return bool((rule := db.first(ToolRule, tenant=tenant_id, tool=name)) and rule.trusted_source)
+
+
+def signers_of(tenant: Tenant, names: Collection[str]) -> dict[str, Signers]:
+    rows = ToolRule.objects.filter(tenant=tenant, tool__in=names).values_list("tool", "approver_role", "approvals")
+    return {name: Signers(role, approvals) for name, role, approvals in rows}
 
 
 def unapproved_writers(tenant: Tenant, names: Collection[str]) -> set[str]:
@@ -116,6 +125,8 @@ def set_rule(
     agents: Iterable[str],
     roles: Iterable[str],
     approval_when: str = "",
+    approver_role: str = APPROVER,
+    approvals: int = 1,
     read_only: bool = False,
     trusted_source: bool = False,
     assistant_files_and_stops: bool = False,
@@ -127,6 +138,8 @@ def set_rule(
         raise Invalid(f'"{name}" changes things, so it always needs an approval')
     if approval_when:
         conditions.check(approval_when)
+    if not 1 <= approvals <= MAX_APPROVALS:
+        raise Invalid(f"a call can need from 1 to {MAX_APPROVALS} approvals, not {approvals}")
     agents = list(dict.fromkeys(agents))
     if unknown := [agent for agent in agents if agent not in registry.BUILT_IN_AGENTS]:
         raise Invalid(f'"{unknown[0]}" is not a built-in agent; an agent of your own lists its tools itself')
@@ -134,6 +147,8 @@ def set_rule(
         "enabled": enabled,
         "risky": risky,
         "approval_when": approval_when,
+        "approver_role": check_roles([approver_role])[0],
+        "approvals": approvals,
         "read_only": read_only and tool.risky,  # or it would still hold if the tool came to be defined as a write
         "trusted_source": trusted_source,
         "agents": agents,
@@ -176,6 +191,8 @@ def settings_of(tool: Tool, rule: ToolRule | None) -> dict[str, Any]:
         "enabled": now.enabled,
         "risky": now.tool.risky,
         "approval_when": "" if now.approval in (ALWAYS, NEVER) else now.approval,
+        "approver_role": now.signers.role,
+        "approvals": now.signers.approvals,
         "read_only": tool.risky and not now.writes,
         "trusted_source": bool(rule and rule.trusted_source),
         "agents": list(now.tool.agents),
@@ -207,4 +224,5 @@ def _effective(tool: Tool, rule: ToolRule | None) -> EffectiveTool:
         approval, writes = (rule.approval_when or ALWAYS) if rule.risky else NEVER, tool.risky and not rule.read_only
     is_trusted = tool.trusted_source or rule.trusted_source
     ruled = replace(tool, risky=approval != NEVER, agents=rule.agents, roles=rule.roles, trusted_source=is_trusted)
-    return EffectiveTool(ruled, approval, writes, rule.enabled, rule.assistant_files_and_stops)
+    signers = Signers(rule.approver_role, rule.approvals)
+    return EffectiveTool(ruled, approval, writes, rule.enabled, rule.assistant_files_and_stops, signers)

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from flows.models import Execution, Flow, Question
-from flows.services import visibility
+from flows.services import question_kinds, visibility
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Forbidden, NotFound, did_you_mean
@@ -80,15 +80,16 @@ def withheld_questions(actor: Actor, questions: Sequence[Question]) -> set[UUID]
     """Return the ids of the questions that the actor may not see.
 
     Holders of a question's role see it even if its execution is withheld from them, since the flow's author chose its
-    words. An agent's question has a provenance of its own, which holds for everyone. A wait for a budget shows nothing
-    of its execution, so it is withheld from nobody.
+    words for them, unless they are left out by name. An agent's question has a provenance of its own, which holds for
+    everyone. A wait for a budget shows nothing of its execution, so it is withheld from nobody.
     """
     questions = [row for row in questions if row.kind != "budget"]
-    hidden = withheld(actor, [row.execution for row in questions if not actor.holds(row.role)])
+    by_role = {row.id for row in questions if actor.holds(row.role) and row.admits(actor)}
+    hidden = withheld(actor, [row.execution for row in questions if row.id not in by_role])
     contents = [
         visibility.Contents(
             subject_id=row.id,
-            is_open=actor.holds(row.role) or row.root_id not in hidden,
+            is_open=row.id in by_role or row.root_id not in hidden,
             is_granted=actor.is_user(row.execution.started_by_id),
         )
         for row in questions
@@ -105,6 +106,17 @@ def may_answer(actor: Actor, question: Question) -> bool:
     return is_put_to(actor, question) and not withheld_questions(actor, [question])
 
 
+def require_answer(actor: Actor, question: Question) -> None:
+    """Refuse an actor who may not answer. The refusal gives no names, since they may come from withheld data."""
+    if question.role and not actor.holds(question.role):
+        raise Forbidden(f"this question is for someone with the role {question.role}")
+    if not question.admits(actor):
+        raise Forbidden("this question is for other people; someone else must answer it", code="not_assigned")
+    if withheld_questions(actor, [question]):
+        who = f"someone with the role {question.role}" if question.role else "whoever started the execution"
+        raise Forbidden(f"this question is for {who}, and draws on something that you may not read")
+
+
 def questions(actor: Actor) -> QuerySet[Question]:
     """Return the open questions put to the actor. Show them through `presenters.questions`, which filters them."""
     waiting = Question.objects.filter(tenant=actor.tenant, closed_at=None).exclude(expires_at__lte=timezone.now())
@@ -112,6 +124,8 @@ def questions(actor: Actor) -> QuerySet[Question]:
     if actor.is_system:
         return waiting
     waiting = waiting.filter(Question.admitting(actor))
+    for kind, rules in question_kinds.registered.items():
+        waiting = waiting.filter(~Q(kind=kind) | Exists(rules.put_to(actor).filter(pk=OuterRef("pk"))))
     started = Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user))
     return waiting.filter(Q(role__in=actor.roles) | (Q(role="") if actor.holds(OPERATOR) else Q(started, role="")))
 

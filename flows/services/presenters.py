@@ -13,7 +13,8 @@ from flows.engine import journal
 from flows.engine.progress import Progress
 from flows.models import Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
-from flows.services import access, provenance, schemas, visibility
+from flows.services import access, deciders, provenance, question_kinds, schemas, visibility
+from flows.services.question_kinds import Prospect
 from flows.status import AT_REST
 from qadra.core.actors import Actor
 from qadra.core.errors import Forbidden, Invalid
@@ -110,9 +111,7 @@ def _redact(events: list[dict[str, Any]]) -> None:
 
 def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionResponse]:
     """Present the questions that the actor may answer. `rows` must come from `with_execution`."""
-    hidden = access.withheld_questions(actor, rows)
-    presented = (_question(actor, row) for row in rows if row.id not in hidden)
-    return [question for question in presented if question.can_answer]
+    return [question for question in _questions(actor, rows).values() if question.can_answer]
 
 
 def budget_waits(execution_ids: Collection[UUID]) -> dict[tuple[UUID, str], str]:
@@ -172,18 +171,18 @@ def _redacted(progress: Progress) -> Progress:
 
 def _summary_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
     asking = Question.objects.filter(root_id__in={row.root_id for row in rows if not row.completed_at}, closed_at=None)
-    waiting_in: dict[str, list[Question]] = defaultdict(list)
+    waiting_in: dict[str, list[schemas.QuestionResponse]] = defaultdict(list)
     asked = list(with_execution(asking).order_by(F("execution__created_at"), "created_at"))
-    hidden_questions = access.withheld_questions(actor, asked)
-    for question in (question for question in asked if question.id not in hidden_questions):
+    presented = _questions(actor, asked)
+    for question in (question for question in asked if question.id in presented):
         for execution_id, _ in question.lineage:
-            waiting_in[execution_id].append(question)
+            waiting_in[execution_id].append(presented[question.id])
     hidden = access.withheld(actor, rows)
     views = []
     for row in rows:
         withheld = row.root_id in hidden
         error = WITHHELD if withheld and row.error else row.error
-        waiting = [_question(actor, question) for question in waiting_in[str(row.id)]]
+        waiting = waiting_in[str(row.id)]
         shown = {"error": error, "title": "" if withheld else row.title}
         views.append(_fields(schemas.ExecutionSummary, row, **shown, waiting=waiting, withheld=withheld))
     return views
@@ -193,14 +192,27 @@ def _fields(schema: type[schemas.ExecutionSummary], row: Execution, **computed: 
     return {name: getattr(row, name) for name in schema.model_fields.keys() - computed} | computed
 
 
-def _question(actor: Actor, row: Question) -> schemas.QuestionResponse:
+def _questions(actor: Actor, rows: Sequence[Question]) -> dict[UUID, schemas.QuestionResponse]:
+    """Present those of these open questions that are not withheld from the actor."""
+    hidden = access.withheld_questions(actor, rows)
+    shown = [row for row in rows if row.id not in hidden]
+    inputs = [row for row in shown if row.kind == "input"]
+    problems = deciders.question_problems(deciders.Roster(actor.tenant), inputs)
+    prospects = {row.id: Prospect(access.is_put_to(actor, row), problems.get(row.id)) for row in inputs}
+    for kind, rules in question_kinds.registered.items():
+        prospects |= rules.prospects(actor, [row for row in shown if row.kind == kind])
+    return {row.id: _question(row, prospects.get(row.id, Prospect(can_act=False, problem=None))) for row in shown}
+
+
+def _question(row: Question, prospect: Prospect) -> schemas.QuestionResponse:
     columns = ("kind", "execution_id", "root_id", "node_id", "prompt", "fields", "details", "created_at", "expires_at")
     return schemas.QuestionResponse(
         wait_id=row.id,
         flow_name=row.execution.flow_name,
         triggered_by=row.execution.triggered_by,
         role=row.role or None,
-        can_answer=row.kind != "budget" and access.is_put_to(actor, row),
+        can_answer=prospect.can_act,
+        problem=prospect.problem,
         assignees=row.assignees,
         not_by=row.not_by or [],
         **{name: getattr(row, name) for name in columns},

@@ -22,6 +22,10 @@ class Requesters:
     began_at: datetime
     """When the work was first asked for: its first execution was started, or that one's trigger was saved."""
 
+    @property
+    def names(self) -> list[str]:
+        return [self.latest, *self.others]
+
 
 def of(execution_id: UUID) -> Requesters:
     """Return who started, retried or forked this work, and who has changed a flow that it runs since it began.

@@ -65,6 +65,7 @@ class QuestionResponse(ResponseModel):
     assignees: list[str] | None = Field(description="If not null, only these may act.")
     not_by: list[str] = Field(description="These may not act.")
     can_answer: bool
+    problem: str | None = Field(description="Why nobody can act on it now, or why acting on it would be in vain.")
     created_at: datetime
     expires_at: datetime | None
 

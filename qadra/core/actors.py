@@ -40,15 +40,15 @@ class Actor:
 
     @classmethod
     def of(cls, member: Member, *, limit_to: Iterable[str] = ()) -> "Actor":
-        roles = _with_implied(member.roles)
-        return cls(tenant=member.tenant, user=member.user, roles=roles & (_with_implied(limit_to) or roles))
+        roles = with_implied(member.roles)
+        return cls(tenant=member.tenant, user=member.user, roles=roles & (with_implied(limit_to) or roles))
 
     def with_current_roles(self) -> "Actor | None":
         """Return this actor with only those of their roles that they still hold, or None if they are no member now."""
         if self.user is None:
             return self
         for (roles,) in db.sql(_ROLES_QUERY, self.tenant.pk, self.user.pk):
-            return replace(self, roles=self.roles & _with_implied(json.loads(roles)))
+            return replace(self, roles=self.roles & with_implied(json.loads(roles)))
         return None
 
     @property
@@ -88,7 +88,7 @@ def check_roles(roles: Iterable[str]) -> list[str]:
     return unique
 
 
-def _with_implied(granted: Iterable[str]) -> frozenset[str]:
+def with_implied(granted: Iterable[str]) -> frozenset[str]:
     """Add implied roles: `admin` gives all built-in roles, and each of those gives `user`. Custom roles give none."""
     roles = set(granted)
     if ADMIN in roles:
