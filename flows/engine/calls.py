@@ -113,4 +113,4 @@ class Calls:
     def _fail(self, step: Step, error: Exception) -> None:
         self._scheduler.drop(step.node_id)
         self.blocked.discard(step.node_id)
-        self._steps.fail(step, error)
+        self._children.fail(step, error)

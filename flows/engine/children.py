@@ -1,28 +1,35 @@
 """Child executions. A child that ends or pauses only wakes its parent, which then journals what it finds."""
 
+from collections import deque
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any
 from uuid import UUID
 
-from flows.engine import events
+from flows.engine import child_states, dispatch, events, seeds
+from flows.engine.child_states import ChildStates
 from flows.engine.creation import Snapshot, call_seed, child_fields
+from flows.engine.failed_items import Tally
 from flows.engine.progress import Visit
 from flows.engine.steps import Steps
 from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
 from flows.models import Execution
+from flows.nodes.children import Batch
 from flows.nodes.contract import Child, NodeError, Spawn, Step
 from flows.status import ExecutionStatus
 from qadra.core.errors import QadraError
 
 
 class Children:
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, read_states: child_states.Reader) -> None:
         self._steps, self._writer, self._parent = steps, steps.writer, steps.writer.execution
         self._snapshots: dict[str, Snapshot] = {}
-        self._at_rest: dict[UUID, Execution] = {}
+        self._read_states, self._states = read_states, ChildStates()
+        self._ended: dict[UUID, Execution] = {}
+        self._unstarted: dict[str, deque[int]] = {}
+        self._tally = Tally(steps.writer)
 
     def spawn(self, step: Step, result: Spawn) -> None:
         """Start a node's wait for children. A named flow's version is pinned now, so every item runs the same one."""
@@ -37,6 +44,7 @@ class Children:
             return  # the next worker finds the step started and not waiting, and runs it again
         snapshot.graph  # noqa: B018 - a flow with errors fails the node, not each item
         self._snapshots[step.node_id] = snapshot
+        self._unstarted.pop(step.node_id, None)
         self._steps.wait(
             step,
             kind="children",
@@ -44,6 +52,8 @@ class Children:
             seen={key: value for key, value in self._writer.progress.state.items() if key in result.reads},
             concurrency=result.concurrency,
             tolerate_failure=result.tolerate_failure,
+            count_paused=result.count_paused if isinstance(result, Batch) else True,
+            keeps_errors=isinstance(result, Batch) and result.keeps_errors,
             flow_id=snapshot.flow_id,
             flow_version=snapshot.version,
         )
@@ -67,7 +77,9 @@ class Children:
 
     def result_of_call(self, wait: events.NodeWaiting, child_id: UUID) -> dict[str, Any] | None:
         """Record the end of a recorded call's child and return the call's result. Until it ends, return None."""
-        if (child := self._at_rest.get(child_id)) is None or child.status == ExecutionStatus.PAUSED:
+        if child_id in self._states.queued:
+            self._release(child_id)
+        if (child := self._ended.get(child_id)) is None:
             return None
         self._record_end(wait, 0, child, key=wait.key)
         if child.error_code in SHARED_BY_FAMILY:
@@ -75,32 +87,68 @@ class Children:
         return {"execution_id": str(child.id), "status": child.status, "output": child.output, "error": child.error}
 
     def refresh(self) -> None:
-        """Load the child executions that have ended or paused."""
+        """Read how the unfinished children stand, and load those that have ended."""
         if unfinished := [child for visit in self._writer.progress.active.values() for child in visit.child_ids()]:
-            self._at_rest = {child.id: child for child in self._writer.children_at_rest(unfinished)}
+            self._states = self._read_states(unfinished)
+            ended = self._writer.children_at_rest(self._states.ended) if self._states.ended else ()
+            self._ended = {child.id: child for child in ended}
 
     def all_paused(self, visit: Visit) -> bool:
-        return all(child in self._at_rest for child in visit.child_ids())
+        """Return whether none of a visit's children can move until a wait ends."""
+        return not set(visit.child_ids()).difference(self._states.paused, self._states.queued, self._ended)
 
     def advance(self, node_id: str, visit: Visit) -> bool:
         """Record the children that have ended, and start more. Return whether every item has its result."""
         wait = visit.wait
         assert wait
-        for child_id, index in list(visit.children.items()):
-            if (child := self._at_rest.get(child_id)) and child.status != ExecutionStatus.PAUSED:
-                self._record_result(wait, index, child)
+        for index, child_id in sorted((visit.children[each], each) for each in self._ended if each in visit.children):
+            self._record_result(wait, index, self._ended[child_id])
+        queued = [child for child in visit.children if child in self._states.queued] if self._states.queued else []
+        if (unstarted := self._unstarted_items(wait, visit)) or queued:
+            places = wait.concurrency - len(visit.children) + len(queued) + self._freed_places(wait, visit)
+            for child_id in queued[: max(places, 0)]:
+                self._release(child_id)
+            self._start(wait, unstarted, places - len(queued))
+        return len(visit.results) == len(wait.items)
+
+    def fail(self, step: Step, error: Exception) -> None:
+        """Fail a step's attempt. If it had children, their failed items no longer count."""
+        if (wait := self._writer.progress.active[step.node_id].wait) and wait.kind == "children":
+            self._tally.count_again()
+        self._steps.fail(step, error)
+
+    def _unstarted_items(self, wait: events.NodeWaiting, visit: Visit) -> deque[int]:
+        """Return the indexes that are yet to start. In a retry they can lie between those that have finished."""
+        if wait.node_id not in self._unstarted:
+            started = {*visit.results, *visit.children.values()}
+            self._unstarted[wait.node_id] = deque(index for index in range(len(wait.items)) if index not in started)
+        return self._unstarted[wait.node_id]
+
+    def _freed_places(self, wait: events.NodeWaiting, visit: Visit) -> int:
+        """Return how many children have given up their place, because they wait only for people.
+
+        A child that goes on again wakes its parent when it next pauses or ends, so this is never too low for long.
+        """
+        if wait.count_paused or not (paused := self._states.paused.intersection(visit.children)):
+            return 0
+        return len(paused - child_states.held_by_budget(self._parent))
+
+    def _release(self, child_id: UUID) -> None:
+        self._states.queued.remove(child_id)
+        self._writer.on_commit(partial(dispatch.wake, child_id))
+
+    def _start(self, wait: events.NodeWaiting, unstarted: deque[int], places: int) -> None:
         created: list[Execution] = []
         try:
-            while len(visit.children) < wait.concurrency and (index := _started_count(visit)) < len(wait.items):
+            while unstarted and len(created) < places:
                 if self._writer.leaves_for(self._snapshot(wait).missing_types):
                     break
-                if child := self._new_child(wait, index):
+                if child := self._new_child(wait, index := unstarted.popleft()):
                     created.append(child)
-                    self._writer.record(events.ChildStarted(node_id=node_id, index=index, child_id=child.id))
+                    self._writer.record(events.ChildStarted(node_id=wait.node_id, index=index, child_id=child.id))
         finally:
             if created:
-                self._writer.add_children(node_id, created)
-        return len(visit.results) == len(wait.items)
+                self._writer.add_children(wait.node_id, created)
 
     def _new_child(self, wait: events.NodeWaiting, index: int) -> Execution | None:
         step, snapshot = self._steps.step(wait.node_id), self._snapshot(wait)
@@ -108,7 +156,8 @@ class Children:
         try:
             child_input = self._steps.graph.nodes[wait.node_id].child_input(step, wait.items[index], index)
             earlier_waits = self._writer.progress.active[wait.node_id].earlier_waits
-            fields = child_fields(self._parent, wait.node_id, step.visit, index, earlier_waits)
+            earlier_seeds = self._writer.progress.earlier_seeds
+            fields = seeds.child_fields(self._parent, earlier_seeds, wait.node_id, step.visit, index, earlier_waits)
             return snapshot.execution(child_input, **fields)
         except RailExceeded:
             raise
@@ -128,17 +177,23 @@ class Children:
         self, wait: events.NodeWaiting, index: int, child: Execution | None, cause: str, code: str | None
     ) -> None:
         message = f"{f'the child for item {index}' if len(wait.items) > 1 else 'its child'} {cause}"
-        self._record_end(wait, index, child, error=message)
+        ended = self._record_end(wait, index, child, error=message, code=code or "cancelled")
         if code in SHARED_BY_FAMILY:
             raise RailExceeded(message, code=code)
         if not wait.tolerate_failure:
             retry_at = child.bookkeeping.get("retry_at") if child else None
             raise NodeError(message, code=code, retry_at=datetime.fromisoformat(retry_at) if retry_at else None)
+        self._tally.add(1 - (child.failed_items if child else 0))
+        if wait.keeps_errors:
+            self._steps.state_size.gather(wait.node_id, ended.cause)
 
-    def _record_end(self, wait: events.NodeWaiting, index: int, child: Execution | None, **result: Any) -> None:
+    def _record_end(
+        self, wait: events.NodeWaiting, index: int, child: Execution | None, **result: Any
+    ) -> events.ChildFinished:
         child_id, usage = (child.id, child.usage or None) if child else (None, None)
         ended = events.ChildFinished(node_id=wait.node_id, index=index, child_id=child_id, usage=usage, **result)
         self._writer.record(ended)
+        return ended
 
     def _snapshot(self, wait: events.NodeWaiting) -> Snapshot:
         if wait.node_id not in self._snapshots:
@@ -149,8 +204,3 @@ class Children:
     def _inline_snapshot(self, node_id: str) -> Snapshot:
         inner = self._steps.graph.nodes[node_id].inner_flow()
         return Snapshot(name=f"{self._parent.flow_name} / {node_id}", flow_data=inner)
-
-
-def _started_count(visit: Visit) -> int:
-    """Return how many items have started. They start in order, so this is also the index of the next."""
-    return len(visit.children) + len(visit.results)

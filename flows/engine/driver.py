@@ -3,25 +3,27 @@
 import logging
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db import Error, connection
 
-from flows.engine import events, leases, metrics, planner
+from flows.engine import child_states, events, leases, metrics, planner
 from flows.engine.calls import Calls
 from flows.engine.children import Children
 from flows.engine.creation import Snapshot
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
 from flows.engine.scheduler import LeaseScheduler
-from flows.engine.steps import Steps
+from flows.engine.seeds import SeededSteps
 from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
 from flows.graph.structure import Graph
+from flows.models import Execution
 from flows.nodes.contract import Node, Spawn, Step
 from flows.status import ExecutionStatus
-from qadra.core import correlation
+from qadra.core import correlation, db
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -74,12 +76,17 @@ class Driver:
     """The loop that runs one execution. It reaches the database and the clock through `writer` and `scheduler`."""
 
     def __init__(
-        self, graph: Graph[Node], writer: Writer, scheduler: Scheduler, fixed: Mapping[Any, Any] | None = None
+        self,
+        graph: Graph[Node],
+        writer: Writer,
+        scheduler: Scheduler,
+        fixed: Mapping[Any, Any] | None = None,
+        read_children: child_states.Reader = child_states.read,
     ) -> None:
         """`fixed` replaces values that templates find under `qadra`, such as `now`."""
         self.graph, self.writer, self.scheduler, self.progress = graph, writer, scheduler, writer.progress
-        self.steps = Steps(writer, graph, fixed or {})
-        self.children = Children(self.steps)
+        self.steps = SeededSteps(writer, graph, fixed or {})
+        self.children = Children(self.steps, read_children)
         self.calls = Calls(self.steps, self.children, scheduler)
         self.waits = Waits(self.steps, self.children, self.calls, scheduler)
         self.ready: dict[str, StepFunction] = {}
@@ -87,8 +94,7 @@ class Driver:
 
     def drive(self) -> None:
         if self.progress.status == ExecutionStatus.PENDING:
-            graph, input = self.graph, self.writer.execution.input
-            self.writer.record(events.FlowStarted(input=input, start=graph.start, node_ids=graph.node_ids))
+            self._begin()
         self.children.refresh()
         while True:
             self._collect_results()
@@ -103,6 +109,14 @@ class Driver:
                     self._run(self.steps.step(node_id), self.ready.pop(node_id))
             if not (chosen or self.scheduler.wait(self.waits)):
                 return
+
+    def _begin(self) -> None:
+        graph, row = self.graph, self.writer.execution
+        if row.seq:  # a child that a retry or a fork has queued, with the steps that it took over
+            self.writer.record(events.FlowResumed())
+            self.writer.on_commit(partial(db.update, Execution, row.id, status=ExecutionStatus.RUNNING.value))
+        else:
+            self.writer.record(events.FlowStarted(input=row.input, start=graph.start, node_ids=graph.node_ids))
 
     def _collect_results(self) -> None:
         if self.scheduler.read_updates():
@@ -138,4 +152,4 @@ class Driver:
             elif result is not IN_FLIGHT:
                 self.steps.settle(step, result)
         except Exception as error:
-            self.steps.fail(step, error)
+            self.children.fail(step, error)

@@ -1,5 +1,6 @@
 """The events of a journal. This is a stored format: a field may be added, with a default, and none may be changed."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -11,6 +12,10 @@ from pydantic import TypeAdapter
 from qadra.llm.usage import Usage
 
 _EVENT_TYPES: dict[str, type["Event"]] = {}
+_WHICH_CHILD = re.compile(r"^(?:the child for item \d+|its child) (failed: )?")
+
+EarlierSeeds = dict[UUID, dict[str, int]]
+"""Seeds, oldest first. Each has, by node, the last visit whose idempotency keys still derive from it."""
 
 
 class Event:
@@ -73,6 +78,9 @@ class FlowDerived(Event, name="flow_derived"):
     unset: list[str] = field(default_factory=list)
     asks_again: str | None = None
     """Set if the replay starts earlier than was asked, so that the sign-off in this node is asked for again."""
+    failed_items: int = 0
+    """In a retry of failed items, how many there were."""
+    earlier_seeds: EarlierSeeds = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -168,6 +176,8 @@ class NodeWaiting(Event, name="node_waiting"):
     """The keys of state that the children's input reads, with their values when the node started."""
     concurrency: int = 1
     tolerate_failure: bool = False
+    count_paused: bool = True
+    keeps_errors: bool = False
     flow_id: UUID | None = None
     flow_version: int | None = None
 
@@ -206,8 +216,15 @@ class ChildFinished(Event, name="child_finished"):
     """None if the item's input was refused, so that no child was made."""
     output: Any = None
     error: str | None = None
+    code: str | None = None
+    """The error's code, or `cancelled`. It tells a viewer from whom the error is withheld that the item failed."""
     usage: Usage | None = None
     key: str | None = None
+
+    @property
+    def cause(self) -> str | None:
+        """The error, without the words that say which item it is about."""
+        return self.error and _WHICH_CHILD.sub(lambda found: "" if found[1] else "it ", self.error)
 
 
 @dataclass(kw_only=True)

@@ -42,6 +42,8 @@ class Visit:
     children: dict[UUID, int] = field(default_factory=dict)
     """The unfinished child executions, each with the index of its item."""
     results: dict[int, Any] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    """Why items failed, if the wait keeps that."""
     earlier_waits: int = 0
     """How many times this attempt had waited before `wait`."""
 
@@ -102,6 +104,7 @@ class Bookkeeping:
     """The last node, and its handle, that led nowhere."""
     retry_at: datetime | None = None
     """Set if the execution failed for a transient reason: the earliest time for its parent to try again."""
+    earlier_seeds: events.EarlierSeeds = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -160,16 +163,14 @@ class Progress(Bookkeeping):
             case events.ChildStarted():
                 self.active[event.node_id].children[event.child_id] = event.index
             case events.ChildFinished():
-                self._add_usage(event)
-                if event.child_id:
-                    del self.active[event.node_id].children[event.child_id]
-                self.active[event.node_id].results[event.index] = event.output
+                self._finish_item(event)
             case events.FlowStarted():
                 self.status, self.state = ExecutionStatus.RUNNING, dict(event.input)
                 self.node_states = unvisited(event.node_ids)
                 self.queue[event.start] = Arrival(node_id=event.start)
             case events.FlowDerived():
                 self._write(event)
+                self.earlier_seeds = event.earlier_seeds
                 for visit in self.active.values():
                     visit.is_suspended = visit.has_calls
             case events.FlowPaused():
@@ -200,11 +201,20 @@ class Progress(Bookkeeping):
         """Begin a wait. A node that waits again keeps nothing of its last wait, and that counts as another step."""
         visit = self.active[event.node_id]
         if visit.wait:
-            visit.answer, visit.expiry, visit.results = None, None, {}
+            visit.answer, visit.expiry, visit.results, visit.errors = None, None, {}, {}
             visit.earlier_waits += 1
             self.steps += 1
         visit.wait, visit.running_calls, visit.waiting_calls = event, [], {}
         self._set_status(event.node_id, "waiting_for_input" if event.wait_id else "waiting")
+
+    def _finish_item(self, event: events.ChildFinished) -> None:
+        self._add_usage(event)
+        visit = self.active[event.node_id]
+        if event.child_id:
+            del visit.children[event.child_id]
+        visit.results[event.index] = event.output
+        if visit.wait and visit.wait.keeps_errors and (cause := event.cause):
+            visit.errors[event.index] = cause
 
     def _settle(self, event: events.WaitSettled) -> None:
         if (visit := self.active.get(event.node_id)) is None:

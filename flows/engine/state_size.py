@@ -15,7 +15,9 @@ class StateSize:
         self._rails = rails
         self._sizes = {key: _entry_size(key, value) for key, value in progress.state.items()}
         self._gathered = {node_id: size(loop.collected) for node_id, loop in progress.loops.items()}
-        self._gathered |= {node_id: size(visit.results) for node_id, visit in progress.active.items() if visit.results}
+        for node_id, visit in progress.active.items():
+            if visit.results:
+                self._gathered[node_id] = size(visit.results) + sum(map(size, visit.errors.values()))
         self._total = sum(self._sizes.values()) + sum(self._gathered.values())
 
     def write(self, writes: Mapping[str, Any], unset: Iterable[str] = ()) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from flows.engine.coroutines import timed_out
 from flows.engine.progress import Visit
 from flows.engine.runtime import Scheduler, StepFunction
 from flows.engine.steps import Steps
+from flows.nodes.children import Outputs
 from flows.nodes.contract import Step
 from flows.status import ExecutionStatus
 
@@ -79,10 +80,10 @@ class Waits:
     def _advance_children(self, node_id: str, visit: Visit, *, timed_out: bool) -> StepFunction | None:
         try:
             if self._children.advance(node_id, visit):
-                outputs = [visit.results[index] for index in range(len(visit.results))]
+                outputs = Outputs((visit.results[index] for index in range(len(visit.results))), visit.errors)
                 return partial(self._steps.graph.nodes[node_id].resume, reply=outputs)
         except Exception as error:
-            self._steps.fail(self._steps.step(node_id), error)
+            self._children.fail(self._steps.step(node_id), error)
             return None
         if timed_out and self._progress.status == ExecutionStatus.PAUSED:
             self._writer.resume()

@@ -92,6 +92,8 @@ def _read_node(graph: Graph[N], node_id: str, raw: dict[str, Any], types: Mappin
     else:
         if node.result_key(node_id) == RESERVED:
             graph.error(node_id, f'the name "{RESERVED}" is reserved; set an output_key')
+        if problem := node.config_error(node_id):
+            graph.error(node_id, problem)
     return node_type
 
 

@@ -83,6 +83,10 @@ class NodeSpec(Config):
         """Return the keys of state that the node sets."""
         return (key,) if (key := self.result_key(node_id)) else ()
 
+    def config_error(self, node_id: str) -> str | None:
+        """Return what is wrong with the config of a node that has this id, if each option is valid by itself."""
+        return None
+
     def results(self, node_id: str) -> tuple[str, ...]:
         """Return the written keys that belong to one visit. A Loop never collects these from an earlier round."""
         return self.writes(node_id)

@@ -1,11 +1,13 @@
 """Nodes that run another flow, as child executions."""
 
 from collections import ChainMap
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainValidator, StrictBool, WithJsonSchema
 
+from flows.graph.keys import Key
 from flows.graph.templates import Expression, Integer
 from flows.graph.templates.syntax import is_template
 from flows.nodes.basic import Object
@@ -30,6 +32,22 @@ InnerFlow = Annotated[
 
 class Concurrency(Integer):
     most = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Spawn):
+    """A `Spawn` with the options that only a Map has."""
+
+    count_paused: bool
+    keeps_errors: bool
+
+
+class Outputs(list[Any]):
+    """The children's outputs, which `resume` is given. If a `Batch` keeps errors, `errors` has them by index."""
+
+    def __init__(self, outputs: Iterable[Any], errors: Mapping[int, str]) -> None:
+        super().__init__(outputs)
+        self.errors = errors
 
 
 class SubFlow(Node):
@@ -65,24 +83,40 @@ class Map(Node):
     self_contained = True
     headline = ("items",)
     result = "the children's outputs, in the order of the items"
+    initial_options = {"count_paused": False}
+    initial_keys = {"errors_key": "_errors"}
 
     items: Expression = Field(description="A list.")
     flow: InnerFlow
     input: Object | None = Field(
         None, description="Each child's input, which can use `item` and `index`. By default, just those two."
     )
-    concurrency: Concurrency = Field(Concurrency(8), description="Unfinished children at once, paused ones included.")
+    concurrency: Concurrency = Field(Concurrency(8), description="How many children may be under way at once.")
+    count_paused: StrictBool = Field(
+        True, description="Whether a child that waits for a person keeps its place. If not, the next item starts."
+    )
     on_item_error: Literal["fail", "continue"] = Field("fail", description="With `continue`, a failed item gives null.")
+    errors_key: Key | None = Field(None, description="Where in state the failed items go, as `[{index, error}]`.")
+
+    def writes(self, node_id: str) -> tuple[str, ...]:
+        return (*super().writes(node_id), *filter(None, [self.errors_key]))
+
+    def config_error(self, node_id: str) -> str | None:
+        if self.errors_key == self.result_key(node_id):
+            return f'errors_key: "{self.errors_key}" is where its outputs go; choose another key'
+        return None
 
     def inner_flow(self) -> str | dict[str, Any]:
         return self.flow
 
-    def run(self, step: Step) -> Spawn:
-        return Spawn(
+    def run(self, step: Step) -> Batch:
+        return Batch(
             items=self.items.as_list(step.scope),
             reads=self.input.names - {"item", "index"} if self.input else frozenset(),
             concurrency=self.concurrency.render(step.scope),
             tolerate_failure=self.on_item_error == "continue",
+            count_paused=self.count_paused,
+            keeps_errors=self.errors_key is not None,
         )
 
     def child_input(self, step: Step, item: Any, index: int) -> Any:
@@ -92,5 +126,9 @@ class Map(Node):
         names = ChainMap(item_names, step.scope.names)  # type: ignore[arg-type]
         return self.input.fill(replace(step, scope=replace(step.scope, names=names)))
 
-    def resume(self, step: Step, reply: Any) -> Done:
-        return step.done(reply)
+    def resume(self, step: Step, reply: Outputs) -> Done:
+        done = step.done(list(reply))
+        if self.errors_key is None:
+            return done
+        errors = [{"index": index, "error": error} for index, error in sorted(reply.errors.items())]
+        return replace(done, writes={**done.writes, self.errors_key: errors})

@@ -176,6 +176,7 @@ class _UnfinishedStep:
             wait = replace(wait, flow_id=latest.flow_id, flow_version=latest.version)
         if isinstance(node := self.new.graph.nodes[self.node_id], Map):  # the fix may be to go on past failures
             wait = replace(wait, tolerate_failure=node.on_item_error == "continue")
+            wait = replace(wait, count_paused=node.count_paused, keeps_errors=node.errors_key is not None)
         return [started, TimedEvent(wait, attempt[1].at), *self._children(wait, attempt[2:])]
 
     def keep_calls(self, step: History) -> dict[int, TimedEvent]:
@@ -200,7 +201,7 @@ class _UnfinishedStep:
         if node is None or not node.reads().isdisjoint(self.options.edited_keys):
             return False
         in_place = self.node_id in self.old.graph.inner and self.node_id in self.new.graph.inner
-        without = (*LIMITS, "output_key", *(["flow"] if in_place else []))
+        without = (*LIMITS, "output_key", "errors_key", *(["flow"] if in_place else []))
         if self.old.config(self.node_id, without) == self.new.config(self.node_id, without):
             return True
         if any(isinstance(event, events.ChildFinished) and not event.error for event in later):

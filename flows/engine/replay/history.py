@@ -16,7 +16,15 @@ from flows.graph.structure import Graph
 from qadra.core import jsonvalues
 from qadra.core.errors import Conflict
 
-LIMITS = ("retry", "timeout_seconds", "expires_seconds", "max_iterations", "concurrency", "on_item_error")
+LIMITS = (
+    "retry",
+    "timeout_seconds",
+    "expires_seconds",
+    "max_iterations",
+    "concurrency",
+    "count_paused",
+    "on_item_error",
+)
 """Config keys that say when a node gives up. Changing one does not invalidate the node's finished steps."""
 
 _NODE_EVENTS = (

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from flows.engine import events
+from flows.engine.child_states import ChildStates
 from flows.engine.creation import Snapshot
 from flows.engine.driver import Driver
 from flows.engine.progress import Progress, Visit
@@ -54,7 +55,8 @@ class CaseRunner:
 
     def drive(self, execution: Execution, *, prefix: str) -> Progress:
         writer = MemoryWriter(execution, self.path, prefix)
-        Driver(Snapshot.from_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
+        graph = Snapshot.from_execution(execution).graph
+        Driver(graph, writer, CaseScheduler(self, writer), self.case.qadra, writer.child_states).drive()
         for name in ("status", "output", "error", "error_code"):
             setattr(execution, name, getattr(writer.progress, name))
         execution.bookkeeping = writer.progress.checkpoint()["bookkeeping"]
@@ -81,8 +83,12 @@ class MemoryWriter(Writer):
     def add_children(self, node_id: str, children: list[Execution]) -> None:
         self.children |= {child.id: child for child in children}
 
+    def child_states(self, ids: Collection[UUID]) -> ChildStates:
+        """Return the children that have ended. None pauses here, since each is run to its end in one go."""
+        return ChildStates(ended={child_id for child_id in ids if self.children[child_id].status in ENDED})
+
     def children_at_rest(self, ids: Collection[UUID]) -> list[Execution]:
-        return [child for child in map(self.children.__getitem__, ids) if child.status in ENDED]
+        return [self.children[child_id] for child_id in ids]
 
 
 class CaseScheduler(Scheduler):
