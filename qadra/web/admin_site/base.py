@@ -16,7 +16,7 @@ from qadra.core.actors import ADMIN, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import AuditEntry
 from qadra.web import pages
-from qadra.web.admin_site import history
+from qadra.web.admin_site import history, times
 from qadra.web.admin_site.site import actor_of, is_superuser
 from qadra.web.stale_forms import VersionedForm
 from qadra.web.submissions import SecretPage, once
@@ -103,12 +103,18 @@ class TenantScopedAdmin(admin.ModelAdmin):
         """List nothing. Django would list and check each row that cascades: too many, and some are hidden."""
         return [], {}, set(), []
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        times.show_in_list(changelist)
+        return changelist
+
     def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
         return super().render_delete_form(request, context | {"dependents": dependents.of(context["object"])})
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
+        times.show_in_form(self.model, context["adminform"])
         return super().render_change_form(request, context | {"has_history": self.has_history}, *args, **kwargs)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:

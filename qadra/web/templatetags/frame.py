@@ -1,6 +1,6 @@
 import secrets
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from django import template
@@ -38,11 +38,13 @@ def submission_key() -> str:
 
 
 @register.filter
-def moment(at: datetime | None) -> str:
-    """Render a time. Every page shows its times through this."""
-    if at is None:
+def moment(at: datetime | str | None, precision: str = "minutes") -> str:
+    """Render a time, to the minute or with `:"seconds"`. It is written in UTC, and times.js makes it the viewer's."""
+    if not at:
         return ""
-    return format_html('<time datetime="{}">{}</time>', at.isoformat(), dateformat.format(at, "j M Y, H:i e"))
+    at = (datetime.fromisoformat(at) if isinstance(at, str) else at).astimezone(UTC)
+    text = dateformat.format(at, "j M Y, H:i:s" if precision == "seconds" else "j M Y, H:i")
+    return format_html('<time datetime="{}" data-moment="{}">{} UTC</time>', at.isoformat(), precision, text)
 
 
 def _link_context(link: pages.NavLink, actor: Actor, path: str) -> dict[str, Any]:

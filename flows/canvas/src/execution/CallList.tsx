@@ -5,6 +5,7 @@ import { Button } from "../ui/Button";
 import { formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
 import { StatusIcon } from "../ui/Status";
+import { Moment } from "../ui/Time";
 import { formatCost, formatTokens } from "../ui/usage";
 import { type CallSummary, isWithheld, summarize } from "./callSummary";
 import { type Call, durationMs } from "./calls";
@@ -88,8 +89,10 @@ const CallRow = memo(({ call }: { call: Call }) => {
           <dl className="facts">
             <Detail name="Comment">{comment}</Detail>
             <Detail name="Child">{childId && <a href={urls.execution(childId)}>Open the execution</a>}</Detail>
-            <Detail name="Started">{new Date(call.started.at).toLocaleString()}</Detail>
-            <Detail name="Until">{!call.ended && until && new Date(until).toLocaleString()}</Detail>
+            <Detail name="Started">
+              <Moment at={call.started.at} />
+            </Detail>
+            <Detail name="Until">{!call.ended && until && <Moment at={until} />}</Detail>
             <Detail name="Took">{took}</Detail>
             <Detail name="Tokens">{formatTokens(usage)}</Detail>
             <Detail name="Cost">{formatCost(usage)}</Detail>

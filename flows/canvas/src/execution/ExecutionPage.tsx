@@ -1,6 +1,6 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { Ban, ChevronLeft, CornerLeftUp, FlaskConical, RotateCw, Workflow } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { urls } from "../api/client";
 import { mayEdit } from "../api/flows";
 import type { Execution, Me } from "../api/types";
@@ -37,12 +37,22 @@ export function ExecutionPage({ me }: { me: Me }) {
   );
 }
 
+/** A failure's notice links to `?retry`. That is taken out of the address, so that Back does not ask again. */
+function takeRetryLink() {
+  if (!new URLSearchParams(location.search).has("retry")) return undefined;
+  history.replaceState(null, "", location.pathname);
+  return "retry" as const;
+}
+
 function ExecutionBar({ me }: { me: Me }) {
   const execution = useExecution((state) => state.execution);
   const syncError = useExecution((state) => state.syncError);
-  const [dialog, setDialog] = useState<"cancel" | "retry" | "test">();
+  const [dialog, setDialog] = useState<"cancel" | "retry" | "test" | undefined>(takeRetryLink);
   const onClose = () => setDialog(undefined);
-  const { flow_id, flow_version, parent_id, status } = execution;
+  const { flow_id, flow_version, flow_name, title, parent_id, status } = execution;
+  useEffect(() => {
+    if (title) document.title = `${title} · ${flow_name} · Qadra`;
+  }, [title, flow_name]);
   const mayRetry = status === "failed" && isReplayable(execution) && !parent_id;
   const maySaveTest = ["completed", "failed"].includes(status) && mayEdit(me) && isReplayable(execution) && !!flow_id;
   const mayCancel = !execution.completed_at && (mayEdit(me) || !execution.withheld);
@@ -56,11 +66,12 @@ function ExecutionBar({ me }: { me: Me }) {
       >
         <ChevronLeft />
       </a>
-      <h1>{execution.flow_name}</h1>
+      <h1 title={title || undefined}>{title || flow_name}</h1>
       <span role="status">
         <OutcomeBadge {...execution} />
       </span>
       <span className="q-standing">
+        {title && `${flow_name} · `}
         {flow_version && `Version ${flow_version} · `}
         <Time at={execution.created_at} />
       </span>
@@ -97,7 +108,7 @@ function ExecutionBar({ me }: { me: Me }) {
           </Button>
         )}
       </div>
-      {dialog === "retry" && <RetryDialog onClose={onClose} />}
+      {dialog === "retry" && <RetryDialog me={me} onClose={onClose} />}
       {dialog === "test" && <SaveTestDialog onClose={onClose} />}
       {dialog === "cancel" && <CancelDialog onClose={onClose} />}
     </header>

@@ -3,7 +3,9 @@ import type { Me, Usage } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { elapsedMs, formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
+import { Moment } from "../ui/Time";
 import { formatCost, formatTokens, UsageTable } from "../ui/usage";
+import { Canceller, TriggerName } from "./Causes";
 import { Detail, Section, StateView } from "./Details";
 import { FailedItems } from "./FailedItems";
 import { Questions } from "./Questions";
@@ -38,7 +40,11 @@ export function Overview({ me }: { me: Me }) {
 
 function SummaryTab({ me }: { me: Me }) {
   const execution = useExecution((state) => state.execution);
-  const { error, output, withheld, started_at, completed_at } = execution;
+  const { error, output, withheld, started_at, completed_at, trigger_id, trigger_name } = execution;
+  const cancel = useExecution(({ journal }) =>
+    journal.endedBy === "flow_cancelled" ? journal.events.at(-1) : undefined,
+  );
+  const forkSeq = useExecution(({ journal }) => execution.origin_kind === "fork" && journal.replayEvent?.seq);
   const nodes = useExecution((state) => state.graph.nodes);
   const used = Object.entries(execution.node_states).flatMap(([id, { usage }]): [string, Usage][] =>
     usage ? [[id, usage]] : [],
@@ -63,7 +69,11 @@ function SummaryTab({ me }: { me: Me }) {
       )}
       <dl className="facts">
         <Detail name="Started by">{execution.triggered_by}</Detail>
-        <Detail name="Started">{new Date(execution.created_at).toLocaleString()}</Detail>
+        <Detail name="Trigger">{trigger_name && <TriggerName me={me} id={trigger_id} name={trigger_name} />}</Detail>
+        <Detail name="Started">
+          <Moment at={execution.created_at} />
+        </Detail>
+        <Detail name="Cancelled by">{cancel && <Canceller execution={execution} by={cancel.data.by} />}</Detail>
         <Detail name="Took">{started_at && completed_at && formatDuration(elapsedMs(started_at, completed_at))}</Detail>
         <Detail name="Tokens">{formatTokens(execution.usage)}</Detail>
         <Detail name="Cost">{formatCost(execution.usage)}</Detail>
@@ -74,8 +84,13 @@ function SummaryTab({ me }: { me: Me }) {
         </Section>
       )}
       <ReplayList />
+      {!withheld && !!forkSeq && (
+        <Section title="State at the fork">
+          <StateView seq={forkSeq} part="state" empty="It is empty." />
+        </Section>
+      )}
       {!withheld && (
-        <Section title="Input">
+        <Section title={forkSeq ? "Input before the fork" : "Input"}>
           <JsonView value={execution.input} empty="None." />
         </Section>
       )}

@@ -1,13 +1,16 @@
 /** These dialogs replay an execution: as a retry, as a fork, or later as a saved test. */
 
 import { useId, useState } from "react";
-import { api, urls } from "../api/client";
+import { ApiError, api, urls } from "../api/client";
+import { mayRun } from "../api/flows";
 import { useGet } from "../api/hooks";
-import { asText, isObject, type JsonObject, parse } from "../api/json";
-import type { Flow, StateAtEvent } from "../api/types";
+import { asObject, asText, isObject, type JsonObject, parse } from "../api/json";
+import type { Execution, Flow, Me, StateAtEvent } from "../api/types";
 import { FormField } from "../forms/FormField";
 import { labelOf } from "../graph/graph";
 import { Alert } from "../ui/Alert";
+import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
 import { FormDialog } from "../ui/FormDialog";
 import { navigate } from "../ui/navigate";
 import { showToast } from "../ui/Toasts";
@@ -20,20 +23,86 @@ const SIGN_OFF_NOTE = "it starts before any approval, or answer by a role, and a
 const executionPath = () => `/flows/executions/${useExecution.getState().execution.id}` as const;
 const goTo = ({ id }: { id: string }) => navigate(urls.execution(id));
 
-export function RetryDialog({ onClose }: DialogProps) {
+/** Offers a retry, or says why there can be none. A link opens this for any execution. */
+export function RetryDialog({ me, onClose }: DialogProps & { me: Me }) {
+  const execution = useExecution((state) => state.execution);
+  const { data: flow } = useGet<Flow>(execution.flow_id && `/flows/${execution.flow_id}`);
   const [latest, setLatest] = useState(false);
-  const retry = () => api.post(`${executionPath()}/retry`, { latest }).then(goTo).then(onClose);
+  const [foundId, setFoundId] = useState<string>();
+  const retries = execution.derived.filter((each) => each.origin_kind === "retry");
+  const liveId = foundId ?? retries.find(({ status }) => status !== "failed" && status !== "cancelled")?.id;
+  const refusal = liveId
+    ? { reason: "It has been retried already.", link: { label: "Open the retry", url: urls.execution(liveId) } }
+    : retryRefusal(me, execution, flow);
+
+  async function retry() {
+    try {
+      await goTo(await api.post(`${executionPath()}/retry`, { latest }));
+      onClose();
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "already_retried")) throw error;
+      setFoundId(asText(asObject(error.details).execution_id));
+    }
+  }
+
+  if (refusal) {
+    return (
+      <Dialog title="This execution cannot be retried" onClose={onClose}>
+        <p>{refusal.reason}</p>
+        <footer>
+          {refusal.link ? (
+            <a className="button primary" href={refusal.link.url}>
+              {refusal.link.label}
+            </a>
+          ) : (
+            <Button variant="primary" onClick={onClose}>
+              See the execution
+            </Button>
+          )}
+        </footer>
+      </Dialog>
+    );
+  }
   return (
     <FormDialog title="Retry from the failed node" action="Retry" onSubmit={retry} onClose={onClose}>
+      {execution.error && <Alert tone="error">{execution.error}</Alert>}
       <p>A new execution takes over the steps that finished, so none of them runs again.</p>
-      <UseLatestFlow on={latest} onChange={setLatest} />
+      {retries[0] && (
+        <Alert tone="warning">
+          <a href={urls.execution(retries[0].id)}>An earlier retry</a>{" "}
+          {retries[0].status === "failed" ? "failed too" : "was cancelled"}. What it did is not taken over.
+        </Alert>
+      )}
+      <UseLatestFlow flow={flow} on={latest} onChange={setLatest} />
     </FormDialog>
   );
+}
+
+type Refusal = { reason: string; link?: { label: string; url: string } };
+
+/** Foresees what flows/services/replay.py would refuse, so that nobody presses a button that cannot work. */
+function retryRefusal(me: Me, execution: Execution, flow?: Flow): Refusal | undefined {
+  const { status, failed_items, parent_id, root_id } = execution;
+  if (execution.withheld) return { reason: "You may not see its data, so you may not go on from it." };
+  if (execution.is_agent_run) return { reason: "It is an agent’s run, whose question is not kept. Ask again." };
+  if (parent_id) {
+    const link = { label: "Open that execution", url: `${urls.execution(root_id)}?retry` };
+    return { reason: "It is a child, and is retried with the execution that it is part of.", link };
+  }
+  if (status !== "failed") {
+    const items = failed_items ? " Its summary lists the items that failed, which can be run again." : "";
+    return { reason: `Only a failed execution can be retried, and this one is ${status}.${items}` };
+  }
+  if (flow && !mayRun(me, flow)) return { reason: "You may not start its flow." };
+  if (flow && !flow.is_active) {
+    return { reason: "Its flow is inactive.", link: { label: "Open the flow", url: urls.flow(flow.id) } };
+  }
 }
 
 export function ForkDialog({ seq, after, onClose }: DialogProps & { seq: number; after?: string }) {
   const { execution, graph } = useExecution();
   const { data, error } = useGet<StateAtEvent>(`/flows/executions/${execution.id}/state?seq=${seq}`);
+  const { data: flow } = useGet<Flow>(execution.flow_id && `/flows/${execution.flow_id}`);
   const [text, setText] = useState<string>();
   const [latest, setLatest] = useState(false);
   const id = useId();
@@ -66,7 +135,7 @@ export function ForkDialog({ seq, after, onClose }: DialogProps & { seq: number;
           />
         </FormField>
       )}
-      <UseLatestFlow on={latest} onChange={setLatest} />
+      <UseLatestFlow flow={flow} on={latest} onChange={setLatest} />
     </FormDialog>
   );
 }
@@ -100,9 +169,8 @@ export function SaveTestDialog({ onClose }: DialogProps) {
   );
 }
 
-function UseLatestFlow({ on, onChange }: { on: boolean; onChange: (on: boolean) => void }) {
-  const { flow_id, flow_version } = useExecution((state) => state.execution);
-  const { data: flow } = useGet<Flow>(flow_id && `/flows/${flow_id}`);
+function UseLatestFlow({ flow, on, onChange }: { flow?: Flow; on: boolean; onChange: (on: boolean) => void }) {
+  const { flow_version } = useExecution((state) => state.execution);
   if (!flow) return null;
   const saved =
     flow.version > (flow_version ?? 0) ? `This ran version ${flow_version}; it is now ${flow.version}. ` : "";

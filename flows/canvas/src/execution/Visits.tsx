@@ -1,21 +1,19 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { useState } from "react";
-import { urls } from "../api/client";
 import { configOf, type GraphNode } from "../graph/graph";
 import { Alert } from "../ui/Alert";
-import { Button, IconButton } from "../ui/Button";
+import { IconButton } from "../ui/Button";
 import { elapsedMs, formatDuration } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
-import { StatusBadge, StatusIcon } from "../ui/Status";
-import { Time } from "../ui/Time";
+import { StatusBadge } from "../ui/Status";
+import { Moment, Time } from "../ui/Time";
 import { formatCost, formatTokens, totalUsage } from "../ui/usage";
 import { CallList } from "./CallList";
+import { Children } from "./Children";
 import { listed } from "./callSummary";
 import { Detail, Section, StateView } from "./Details";
-import { type Attempt, type Child, type NodeState, waitsForBudget } from "./journal";
+import { type Attempt, type NodeState, waitsForBudget } from "./journal";
 import { shownJournal, useExecution } from "./store";
-
-const CHILDREN_AT_ONCE = 50;
 
 /** Pages through each time that a node ran, beginning with the latest. */
 export function Visits({ node }: { node: GraphNode }) {
@@ -52,7 +50,11 @@ export function Visits({ node }: { node: GraphNode }) {
         </div>
       )}
       {attempt ? (
-        <AttemptDetails attempt={attempt} nodeState={index === last ? journal.nodeStates.get(node.id) : undefined} />
+        <AttemptDetails
+          node={node}
+          attempt={attempt}
+          nodeState={index === last ? journal.nodeStates.get(node.id) : undefined}
+        />
       ) : (
         <p className="q-hint">{journal.endedBy ? "This node did not run." : "This node has not run yet."}</p>
       )}
@@ -64,30 +66,38 @@ export function Visits({ node }: { node: GraphNode }) {
   );
 }
 
-type AttemptProps = { attempt: Attempt; nodeState?: NodeState };
+/** `nodeState` is given for the node's latest attempt. */
+type AttemptProps = { node: GraphNode; attempt: Attempt; nodeState?: NodeState };
 
-function AttemptDetails({ attempt, nodeState }: AttemptProps) {
+function AttemptDetails({ node, attempt, nodeState }: AttemptProps) {
   const { started, waiting, answer, ended, children } = attempt;
   const [calls, usage] = [listed(attempt.calls.all), totalUsage(attempt.usages)];
   const withheld = useExecution((state) => state.execution.withheld);
   const replaySeq = useExecution((state) => state.journal.replayEvent?.seq ?? 0);
   const { error, note, handle, writes, output, retry_at } = ended?.data ?? {};
   const status = ended ? (ended.event === "node_failed" ? "failed" : "completed") : (nodeState?.status ?? "cancelled");
+  const lostWorkers = useExecution(({ execution }) => execution.error_code === "rail_takeovers");
+  // An attempt that never ended is followed by another only if it was cut off.
+  const isInterrupted = !ended && (!nodeState || (lostWorkers && status === "cancelled" && !waiting));
   const attemptNumber = started.data.attempt ?? 1;
   return (
     <>
       <dl className="facts">
         <Detail name="Status">
-          {waitsForBudget(attempt) ? (
+          {isInterrupted ? (
+            <span className="badge warning">Interrupted</span>
+          ) : waitsForBudget(attempt) ? (
             <span className="badge paused">Waiting for a budget</span>
           ) : (
             <StatusBadge status={status} />
           )}
         </Detail>
         <Detail name="Visit">{`${started.data.visit}${attemptNumber > 1 ? `, attempt ${attemptNumber}` : ""}`}</Detail>
-        <Detail name="Started">{new Date(started.at).toLocaleString()}</Detail>
+        <Detail name="Started">
+          <Moment at={started.at} />
+        </Detail>
         <Detail name="Took">{ended && formatDuration(elapsedMs(started.at, ended.at))}</Detail>
-        <Detail name="Until">{!ended && waiting?.data.until && new Date(waiting.data.until).toLocaleString()}</Detail>
+        <Detail name="Until">{!ended && waiting?.data.until && <Moment at={waiting.data.until} />}</Detail>
         <Detail name="Retry">{retry_at && <Time at={retry_at} />}</Detail>
         <Detail name="Tokens">{formatTokens(usage)}</Detail>
         <Detail name="Cost">{formatCost(usage)}</Detail>
@@ -96,9 +106,17 @@ function AttemptDetails({ attempt, nodeState }: AttemptProps) {
         <Detail name="Left by">{handle && <code>{handle}</code>}</Detail>
       </dl>
       {error && <Alert tone="error">{error}</Alert>}
+      {isInterrupted && !nodeState && <Alert>It was cut off before it ended, so the step began again.</Alert>}
       {note && <Alert>{note}</Alert>}
       {calls.length > 0 && <CallList key={started.seq} calls={calls} />}
-      {children.size > 0 && <Children all={[...children]} />}
+      {children.size > 0 && (
+        <Children
+          key={`children ${started.seq}`}
+          all={children}
+          areItems={node.type === "Map"}
+          areStopped={["failed", "cancelled"].includes(status)}
+        />
+      )}
       {!withheld && (
         <Section title="Input">
           <StateView seq={started.seq} part="step_input" empty="It read nothing from state." />
@@ -110,21 +128,5 @@ function AttemptDetails({ attempt, nodeState }: AttemptProps) {
         </Section>
       )}
     </>
-  );
-}
-
-function Children({ all }: { all: [number, Child][] }) {
-  const [shown, setShown] = useState(CHILDREN_AT_ONCE);
-  return (
-    <Section title="Children">
-      {all.slice(0, shown).map(([index, { id, finished, error }]) => (
-        <div key={index} className="q-child">
-          <StatusIcon status={error ? "failed" : finished ? "completed" : "pending"} />
-          {id ? <a href={urls.execution(id)}>Open child {index + 1}</a> : `Item ${index + 1}`}
-          <small>{error}</small>
-        </div>
-      ))}
-      {all.length > shown && <Button onClick={() => setShown(shown * 4)}>Show more of {all.length}</Button>}
-    </Section>
   );
 }

@@ -24,7 +24,7 @@ export type Step = { event: JournalEvent; status: NodeStatus; ms?: number };
 /** A node's state is replaced and never mutated, so that React can tell when to render the node again. */
 export type NodeState = { status: NodeStatus; visits: number; ms?: number; text?: string; error?: string };
 
-const END_EVENTS = new Set(["flow_completed", "flow_failed", "flow_cancelled"]);
+export const END_EVENTS = new Set(["flow_completed", "flow_failed", "flow_cancelled"]);
 const STREAMED_CHARS = 4000;
 
 export class Journal {
