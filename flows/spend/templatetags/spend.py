@@ -15,17 +15,6 @@ def cost(usage: UsageResponse) -> str:
 
 
 @register.filter
-def grouped(number: int) -> str:
-    return f"{number:,}"
-
-
-@register.filter
-def percent(length: float) -> str:
-    """Return a length as an SVG attribute takes it."""
-    return f"{length:.3f}%"
-
-
-@register.filter
 def tone(balance: Balance) -> str:
     """Return the class that colours a budget's badge and bar."""
     return "danger" if balance.is_used_up else "warning" if balance.has_reached(min(alerts.PERCENTS)) else ""

@@ -1,4 +1,5 @@
 import {
+  ChartColumn,
   ChevronLeft,
   Coins,
   Download,
@@ -18,6 +19,7 @@ import type { Me } from "../api/types";
 import { RunDialog } from "../execution/RunDialog";
 import { Button } from "../ui/Button";
 import { Menu } from "../ui/Menu";
+import { statisticsUrl } from "../ui/statisticsUrl";
 import { Toggle } from "../ui/Toggle";
 import { CostDialog } from "./CostDialog";
 import { ProblemsButton, ProblemsDialog } from "./ProblemsDialog";
@@ -87,6 +89,10 @@ export function Toolbar({ me }: { me: Me }) {
         <a className="button quiet" data-shrinks href={urls.executions(flow.id)} aria-label="Executions of this flow">
           <List />
           <span>Executions</span>
+        </a>
+        <a className="button quiet" data-shrinks href={statisticsUrl(flow.id)} aria-label="Statistics of this flow">
+          <ChartColumn />
+          <span>Statistics</span>
         </a>
         <Menu label="More">
           <Button icon={History} onClick={() => setDialog("versions")}>

@@ -1,4 +1,4 @@
-import { Copy, Download, List, Play, Trash2 } from "lucide-react";
+import { ChartColumn, Copy, Download, List, Play, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, urls } from "../api/client";
 import { createFlow, exportFlow, mayEdit, mayRun } from "../api/flows";
@@ -9,6 +9,7 @@ import { Button, IconButton } from "../ui/Button";
 import { pluralize } from "../ui/format";
 import { Menu } from "../ui/Menu";
 import { StatusBadge } from "../ui/Status";
+import { statisticsUrl } from "../ui/statisticsUrl";
 import { Time } from "../ui/Time";
 import { showError } from "../ui/Toasts";
 import { Toggle } from "../ui/Toggle";
@@ -56,6 +57,9 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         )}
       </div>
       <Toggle label={`${name} is active`} on={flow.is_active} disabled={!mayEdit(me)} onChange={activate} />
+      <a className="button quiet q-square" href={statisticsUrl(id)} aria-label={`Statistics of ${name}`} title="Statistics">
+        <ChartColumn />
+      </a>
       <IconButton icon={Play} label={`Run ${name}`} disabled={!runnable} onClick={() => setDialog("run")} />
       <Menu label={`More for ${name}`}>
         <a className="button" href={urls.executions(id)}>
