@@ -1,9 +1,11 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
-from tests.browser.canvas import button, edit, expect_node, expect_status, field, needs_canvas, set_field, watch
-from tests.graphs import graph, line, node, sets, when
+from tests.browser.canvas import button, card, edit, expect_node, expect_status, field, needs_canvas, set_field, watch
+from tests.browser.network import slow_link
+from tests.graphs import asks, graph, line, node, sets, when
 
 pytestmark = needs_canvas
 
@@ -45,6 +47,7 @@ def test_an_execution_is_forked_from_the_timeline_and_kept_as_a_test(person):
     confirm(page, "Fork")
     expect_node(page, "end_no", "completed")
     expect(field(page, "Execution")).to_contain_text("Edited: amount")
+    expect(field(page, "State at the fork")).to_have_text(re.compile(r"amount\W*5$"))
 
     watch(page, done)
     button(page, "Save as test").click()
@@ -59,3 +62,51 @@ def test_an_execution_is_forked_from_the_timeline_and_kept_as_a_test(person):
     button(page, "Delete A large one").click()
     button(page, "Delete the test").click()
     expect(page.get_by_text("There are none yet")).to_be_visible()
+
+
+def test_fork_pressed_again_and_again_on_a_slow_link_makes_one_fork(person):
+    page = person("olive", "operator")
+    done = watch(page, page.api.run(line(sets(a=1))))
+    button(page, "Fork").click()
+    expect(page.get_by_role("textbox", name="State")).to_be_visible()
+    slow_link(page)
+    confirm(page, "Fork")
+    for _ in range(2):
+        page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    # Playwright waits for a page that is loading, so these presses come from within the one that is leaving.
+    page.evaluate(
+        "setInterval(() => [...document.querySelectorAll('button')].findLast(b => b.innerText == 'Fork').click(), 100)"
+    )
+    page.wait_for_url(lambda url: done["id"] not in url, wait_until="commit")
+    assert len(page.api.read(done)["derived"]) == 1
+
+
+def test_a_retry_link_offers_a_retry_or_says_why_not_and_never_acts(person):
+    page = person("olive", "operator")
+    flow = page.api.save(line(node("SubFlow", flow=line(sets(x="{{ typo }}")))), title="Order {{ order }}")
+    failed = page.api.run(flow, {"order": 7})
+    [child] = page.api.get(f"/flows/executions?parent={failed['id']}")["results"]
+    page.goto(f"/executions/{child['id']}/?retry")
+    page.get_by_role("link", name="Open that execution").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Retry from the failed node")
+    expect(page).to_have_title(f"Order 7 · {flow['name']} · Qadra")
+    assert not page.api.read(failed)["derived"]
+
+    page.api.call("PATCH", f"/flows/{flow['id']}", {"flow_data": line(node("SubFlow", flow=line(sets(x=1))))})
+    retry = page.api.post(f"/flows/executions/{failed['id']}/retry?wait=60", {"latest": True})
+    confirm(page, "Retry")
+    expect(page.get_by_role("link", name="Open the retry")).to_have_attribute("href", f"/executions/{retry['id']}/")
+    page.goto(f"/executions/{retry['id']}/?retry")
+    expect(page.get_by_role("dialog")).to_contain_text("this one is completed")
+
+
+def test_an_item_is_named_by_its_index_and_says_who_cancelled_it(person):
+    page = person("olive", "operator")
+    paused = page.api.run(line(node("Map", items="{{ [1, 2] }}", flow=line(asks()))))
+    page.api.cancel(watch(page, paused))
+    expect(field(page, "Execution")).to_contain_text(f"Cancelled by{page.username}")
+    card(page, "n1").click()
+    expect(field(page, "Items").get_by_role("link")).to_have_text(["Item 0", "Item 1"])
+    page.get_by_role("link", name="Item 0").click()
+    expect(field(page, "Execution")).to_contain_text(f"Cancelled by{page.username}, through its parent")

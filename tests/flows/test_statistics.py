@@ -10,7 +10,6 @@ from flows.services import provenance
 from flows.statistics import sample
 from tests.graphs import asks, graph, line, node, sets
 from tests.pages.conftest import visit
-from tests.standins.base import Reply
 
 OUTCOMES = ("completed", "with_failed_items", "failed", "cancelled", "unfinished")
 DIVIDES = sets(x="{{ 1 // n }}")
@@ -30,7 +29,7 @@ def move(execution, at, seconds):
 
 
 def test_each_outcome_is_counted_and_a_member_is_shown_only_their_own(operator, user, outsider):
-    each = node("Map", items="{{ ns }}", item_key="n", on_item_error="continue", flow=line(DIVIDES))
+    each = node("Map", items="{{ ns }}", input={"n": "{{ item }}"}, on_item_error="continue", flow=line(DIVIDES))
     flow = operator.save(line(each, asks()))
     for ns in ([1], [1], [0, 1, 0]):
         operator.answer(operator.run(flow, {"ns": ns}), {"response": "yes"})
@@ -71,9 +70,8 @@ def test_days_are_those_of_the_zone_and_durations_are_ranked_in_each(operator, m
     assert [day["executions"] for day in statistics(operator, flow, "days=2")["intervals"]] == [6, 0]
 
 
-def test_a_node_s_failures_include_those_retried_and_caught_and_a_retry_counts_nothing_twice(operator, service):
-    service.default = Reply(status=500)
-    call = node("Http", url=service.url, label="Call", retry={"max_attempts": 2, "backoff_seconds": 0})
+def test_a_node_s_failures_include_those_retried_and_caught_and_a_retry_counts_nothing_twice(operator):
+    call = node("SetState", values={"x": "{{ typo }}"}, label="Call", retry={"attempts": 2, "backoff_seconds": 0})
     flow = operator.save(graph("start>call>last>end call:error>last", call=call, last=DIVIDES))
     operator.rested(operator.post(f"/flows/executions/{operator.run(flow, {'n': 0})['id']}/retry"))
 
@@ -81,7 +79,7 @@ def test_a_node_s_failures_include_those_retried_and_caught_and_a_retry_counts_n
     counts = {id: [each[name] for name in ("visits", "failures", "retried", "caught")] for id, each in found.items()}
     assert counts == {"start": [1, 0, 0, 0], "call": [1, 2, 1, 1], "last": [2, 2, 0, 0]}
     assert (found["call"]["label"], found["call"]["cause"]["count"]) == ("Call", 2)
-    assert "500" in found["call"]["cause"]["error"]
+    assert "typo" in found["call"]["cause"]["error"]
 
 
 def test_a_cause_is_taken_only_from_executions_whose_contents_the_member_may_see(operator, user):
@@ -115,6 +113,6 @@ def test_the_sample_stops_short_of_its_limit_of_events(operator, monkeypatch):
 def test_a_bad_period_or_zone_is_named(operator):
     flow = operator.save(line())
     for query in ("days=0", "days=367", "timezone=Mars/Olympus", "timezone=Europe", "timezone=/UTC"):
-        assert f'"{query.split("=")[0]}" must be' in statistics(operator, flow, query, expect=400)["error"]["message"]
+        assert f'"{query.split("=")[0]}" must be' in statistics(operator, flow, query, expect=400)["message"]
     shown = visit(operator).get(f"{page_of(flow)}?timezone=Mars")
     assert (shown.status_code, "The last 30 days are shown instead" in shown.words) == (400, True)

@@ -57,7 +57,12 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         )}
       </div>
       <Toggle label={`${name} is active`} on={flow.is_active} disabled={!mayEdit(me)} onChange={activate} />
-      <a className="button quiet q-square" href={statisticsUrl(id)} aria-label={`Statistics of ${name}`} title="Statistics">
+      <a
+        className="button quiet q-square"
+        href={statisticsUrl(id)}
+        aria-label={`Statistics of ${name}`}
+        title="Statistics"
+      >
         <ChartColumn />
       </a>
       <IconButton icon={Play} label={`Run ${name}`} disabled={!runnable} onClick={() => setDialog("run")} />
