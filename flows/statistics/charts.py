@@ -1,6 +1,7 @@
 """The Statistics page's charts, and their links to the list of executions."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
@@ -12,8 +13,8 @@ from qadra.web.charts import Axis, Gridline, Slot, slots
 
 OUTCOMES: dict[str, tuple[str, dict[str, str]]] = {
     "failed": ("Failed", {"status": "failed"}),
-    "with_failed_items": ("With failed items", {"status": "completed", "failed_items": "true"}),
-    "completed": ("Completed", {"status": "completed", "failed_items": "false"}),
+    "with_failed_items": ("With failed items", {"status": "completed", "has_failed_items": "true"}),
+    "completed": ("Completed", {"status": "completed", "has_failed_items": "false"}),
     "cancelled": ("Cancelled", {"status": "cancelled"}),
     "unfinished": ("Unfinished", {}),
 }
@@ -89,7 +90,9 @@ def parts(report: FlowStatistics, runs: Runs) -> list[Part]:
 
 
 def list_url(report: FlowStatistics, runs: Runs, **filters: str) -> str:
-    period = {"since": runs.since.isoformat(), "until": runs.until.isoformat()}
+    """Return the address of the list of these executions. It filters by whole days, so an hour leads to its day."""
+    zone = ZoneInfo(report.timezone)
+    period = {"from": runs.since.astimezone(zone).date(), "to": (runs.until - timedelta.resolution).astimezone(zone).date()}
     return f"{reverse('execution-list')}?{urlencode({'flow': report.flow_id, 'children': 'true', **period, **filters})}"
 
 

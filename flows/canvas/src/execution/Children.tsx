@@ -9,9 +9,9 @@ import type { Child } from "./journal";
 const PAGE_SIZE = 50;
 const FILTERS = {
   All: () => true,
-  Failed: (child: Child) => !!child.error,
+  Failed: (child: Child) => child.failed,
   Unfinished: (child: Child) => !child.finished,
-  Completed: (child: Child) => child.finished && !child.error,
+  Completed: (child: Child) => child.finished && !child.failed,
 };
 type Filter = keyof typeof FILTERS;
 
@@ -75,11 +75,11 @@ export function Children({ all, areItems, areStopped }: Props) {
           )}
         </div>
       )}
-      {shown.map(([index, { id, finished, error }]) => {
+      {shown.map(([index, { id, finished, failed, error }]) => {
         const name = areItems ? `Item ${index}` : "Open the child";
         return (
           <div key={index} className="q-child">
-            <StatusIcon status={error ? "failed" : finished ? "completed" : areStopped ? "cancelled" : "pending"} />
+            <StatusIcon status={failed ? "failed" : finished ? "completed" : areStopped ? "cancelled" : "pending"} />
             {id ? <a href={urls.execution(id)}>{name}</a> : <span>{areItems ? name : "Not started"}</span>}
             <small>{error}</small>
           </div>

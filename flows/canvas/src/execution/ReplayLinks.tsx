@@ -16,6 +16,7 @@ export function ReplayOrigin() {
     ({ event, status }) => event.seq < (replay?.seq ?? 0) && !status.startsWith("wait"),
   );
   const edited = [...Object.keys(replay?.data.writes ?? {}), ...(replay?.data.unset ?? [])];
+  const { failed_items } = (replay?.data ?? {}) as { failed_items?: number };
   const signed = graph.nodes.find((node) => node.id === replay?.data.asks_again);
   return (
     <Alert>
@@ -23,6 +24,7 @@ export function ReplayOrigin() {
         A {origin_kind} of{" "}
         {origin_id ? <a href={urls.execution(origin_id)}>another execution</a> : "a deleted execution"}
         {replay?.data.by && `, by ${replay.data.by}`}. It took over {pluralize(replayed.length, "step")}.
+        {!!failed_items && ` It runs ${pluralize(failed_items, "failed item")} again.`}
         {edited.length > 0 && ` Edited: ${edited.join(", ")}.`}
         {signed && ` It started before “${labelOf(signed)}”, since a sign-off covers only what was signed.`}
       </span>

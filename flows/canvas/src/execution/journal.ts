@@ -16,7 +16,7 @@ export type Attempt = {
   calls: Calls;
   usages: Usage[];
 };
-export type Child = { id?: string | null; finished: boolean; error?: string };
+export type Child = { id?: string | null; finished: boolean; failed: boolean; error?: string };
 
 /** A step is a point on the timeline, where a node completed, failed or began to wait. A call is no step. */
 export type Step = { event: JournalEvent; status: NodeStatus; ms?: number };
@@ -100,6 +100,8 @@ export class Journal {
         return attempt.children.set(data.index ?? 0, {
           id: data.child_id,
           finished: name === "child_finished",
+          // A viewer who may not see the error is still sent its code.
+          failed: !!(data.error ?? data.code),
           error: data.error,
         });
       case "node_completed":
