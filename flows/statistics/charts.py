@@ -92,7 +92,10 @@ def parts(report: FlowStatistics, runs: Runs) -> list[Part]:
 def list_url(report: FlowStatistics, runs: Runs, **filters: str) -> str:
     """Return the address of the list of these executions. It filters by whole days, so an hour leads to its day."""
     zone = ZoneInfo(report.timezone)
-    period = {"from": runs.since.astimezone(zone).date(), "to": (runs.until - timedelta.resolution).astimezone(zone).date()}
+    period = {
+        "from": runs.since.astimezone(zone).date(),
+        "to": (runs.until - timedelta.resolution).astimezone(zone).date(),
+    }
     return f"{reverse('execution-list')}?{urlencode({'flow': report.flow_id, 'children': 'true', **period, **filters})}"
 
 
