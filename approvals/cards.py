@@ -1,25 +1,106 @@
-"""An approval as the inbox, the chat, the admin and the command show it."""
+"""An approval as the inbox, the chat, the canvas, the admin and the command show it."""
 
 import json
-import re
-import unicodedata
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
+from uuid import UUID
 
-from approvals.presenters import ApprovalResponse
+from django.utils import timezone
+from django.utils.safestring import SafeString
 
-_UNSEEN_CATEGORIES = ("Cc", "Cf", "Zl", "Zp")
-_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+from approvals import access, presenters
+from approvals.models import Approval, ApprovalStatus
+from approvals.presenters import ApprovalResponse, DecisionResponse
+from flows.pages import question_card
+from qadra.core.actors import Actor
+from qadra.core.invisible import escape
+from qadra.web import cards
+from qadra.web.markdown import render_prompt
+
+FOLLOWED_FOR = timedelta(minutes=10)
+"""For how long after a decision an open page watches what comes of it."""
 
 
-@dataclass(frozen=True)
-class ApprovalCard:
+@dataclass
+class ApprovalCard(cards.Card):
+    """Get one to show in a page from `of`. Made of a response alone, it lacks its title and its Markdown."""
+
+    template = "approvals/card.html"
+
     approval: ApprovalResponse
+    asked: question_card.Asked | None = None
+    """The question of the flow that waits for it, if one does."""
+    viewer: str | None = None
+    why_not: str | None = None
+    """Why it was not put to the viewer, if it was not."""
+
+    @property
+    def id(self) -> UUID:
+        return self.approval.id
+
+    @property
+    def created_at(self) -> datetime:
+        return self.approval.created_at
+
+    @property
+    def is_open(self) -> bool:
+        return self.approval.status == ApprovalStatus.PENDING
+
+    @property
+    def was_asked(self) -> bool:
+        return self.why_not is None
+
+    @property
+    def may_change(self) -> bool:
+        decided_at = self.approval.decided_at
+        is_recent = decided_at is not None and timezone.now() - decided_at < FOLLOWED_FOR
+        return self.is_open or is_recent or self.approval.outcome_summary.tone == "info"
+
+    def state(self) -> object:
+        approval = self.approval
+        return approval.can_decide, len(approval.decisions), approval.problem, approval.outcome_summary
 
     @property
     def title(self) -> str:
         tool, target = self.approval.tool, self.approval.target
-        return escape(f"{tool} on {target}") if tool and target else tool or "Sign-off"
+        if tool:
+            return escape(f"{tool} on {target}" if target else tool)
+        return self.asked.title if self.asked else "Sign-off"
+
+    @property
+    def flow_name(self) -> str:
+        """The name of the flow that asks, unless the title says it."""
+        if self.asked is None or self.asked.row.execution.is_agent_run:
+            return ""
+        name = escape(self.asked.row.execution.flow_name)
+        return "" if name == self.title else name
+
+    @property
+    def message(self) -> SafeString:
+        return self.asked.prompt if self.asked else render_prompt(self.approval.reason, None)
+
+    @property
+    def progress(self) -> str:
+        given = sum(each.status == ApprovalStatus.APPROVED for each in self.approval.decisions)
+        return f"{given} of {self.approval.approvals} approved"
+
+    @property
+    def own_decision(self) -> bool:
+        return any(each.decided_by == self.viewer for each in self.approval.decisions)
+
+    @property
+    def decisions(self) -> list[tuple[str, DecisionResponse, str]]:
+        """Each decision, with who made it and their comment."""
+        return [
+            ("You" if each.decided_by == self.viewer else each.decided_by, each, escape(each.comment))
+            for each in self.approval.decisions
+        ]
+
+    @property
+    def outcome(self) -> str:
+        return escape(self.approval.outcome_summary.sentence)
 
     @property
     def effect(self) -> str:
@@ -53,13 +134,21 @@ def _exact_json(value: Any) -> str:
     return escape(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def escape(text: str) -> str:
-    """Escape characters that are invisible or move their neighbours: they could make one text read as another."""
+def of(actor: Actor, ids: Collection[UUID]) -> Iterator[ApprovalCard]:
+    """Yield the cards of those of these approvals whose contents the actor may see."""
+    rows = list(access.approvals(actor).filter(pk__in=ids))
+    asked = question_card.asked(actor, [row.id for row in rows if row.node_id])
+    for row, approval in zip(rows, presenters.approvals(actor, rows), strict=True):
+        if not approval.withheld:
+            yield ApprovalCard(approval, asked.get(row.id), actor.recorded_name, _why_not(actor, row))
 
-    def escaped(match: re.Match[str]) -> str:
-        character = match[0]
-        is_selector = "\U000e0100" <= character <= "\U000e01ef"  # these can carry a hidden text
-        is_unseen = is_selector or character in _BLANK_LETTERS or unicodedata.category(character) in _UNSEEN_CATEGORIES
-        return json.dumps(character)[1:-1] if is_unseen else character
 
-    return re.sub(r"[^\t\n -~]", escaped, text.replace("\r\n", "\n"))
+def _why_not(actor: Actor, row: Approval) -> str | None:
+    if access.is_own(actor, row):
+        return "Someone else must decide. Nobody signs off on their own request."
+    if not actor.holds(row.role):
+        return f"This is for someone with the role {row.role}."
+    return None if row.admits(actor) else "This is for other people."
+
+
+cards.add_source(of)

@@ -1,4 +1,4 @@
-"""Deciding from a page. The inbox and the admin post the same form here."""
+"""Deciding from a page. Every card, and the admin, posts the same form here."""
 
 from typing import Literal
 from uuid import UUID
@@ -7,29 +7,65 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods
 
-from approvals import requests
+from approvals import access, requests
+from approvals.cards import ApprovalCard
+from approvals.models import ApprovalStatus
 from qadra.core.actors import Actor
-from qadra.core.errors import Conflict
+from qadra.core.errors import Conflict, Forbidden
 from qadra.core.jsonvalues import clean
 from qadra.core.schemas import parse
+from qadra.web import cards
+from qadra.web.cards import Receipt
 from qadra.web.pages import page
+
+_LEVELS = {"success": messages.SUCCESS, "info": messages.INFO, "warning": messages.WARNING}
 
 
 class PostedDecision(requests.Decision):
     decision: Literal["approve", "reject"]
     next: str = ""
 
+    @property
+    def status(self) -> ApprovalStatus:
+        return ApprovalStatus.APPROVED if self.decision == "approve" else ApprovalStatus.REJECTED
 
-@require_POST
+
+@require_http_methods(["GET", "POST"])
 @page
 def decide(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    posted = parse(PostedDecision, clean(request.POST.dict()))
+    if request.method == "GET":  # where signing in leads, if the session had ended when the form was sent
+        return redirect("inbox-question", id)
+    posted, refusal = parse(PostedDecision, clean(request.POST.dict())), None
     try:
-        approval = requests.decide(actor, id, approve=posted.decision == "approve", comment=posted.comment)
-        messages.success(request, f"You {'approved' if posted.decision == 'approve' else 'rejected'} “{approval}”.")
-    except Conflict as error:
-        messages.warning(request, f"Nothing was changed: {error.message}.")
+        requests.decide(actor, id, approve=posted.decision == "approve", comment=posted.comment)
+    except (Conflict, Forbidden) as error:
+        if isinstance(error, Forbidden) and not cards.wants_fragment(request):
+            raise
+        refusal = None if _repeats(actor, id, posted) else error
+    card = cards.of(actor, [id]).get(id)
+    if not isinstance(card, ApprovalCard):
+        if refusal:
+            raise refusal
+        return redirect("inbox")
     is_own_page = posted.next.startswith("/") and url_has_allowed_host_and_scheme(posted.next, None)
+    if refusal:
+        unsent = [("Comment", posted.comment)] if posted.comment else []
+        card.receipt = Receipt("warning", f"Nothing was changed: {refusal.message}.", unsent)
+        if cards.wants_fragment(request) or not is_own_page:
+            return cards.show(request, card, status=refusal.status)
+        messages.warning(request, card.receipt.text)
+    elif cards.wants_fragment(request):
+        return cards.show(request, card)
+    else:
+        outcome = card.approval.outcome_summary
+        level = _LEVELS.get(outcome.tone, messages.INFO if outcome.tone == "neutral" else messages.WARNING)
+        messages.add_message(request, level, f"You {posted.status.value} “{card.title}”. {outcome.sentence}")
     return redirect(posted.next if is_own_page else "inbox")
+
+
+def _repeats(actor: Actor, id: UUID, posted: PostedDecision) -> bool:
+    """Return whether the actor has made this very decision, as they have after a double tap."""
+    made = access.decisions_by(actor).filter(approval=id, approval__tenant=actor.tenant)
+    return made.filter(status=posted.status, comment=posted.comment or "").exists()

@@ -5,11 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from agents.chat import flow_sources, presenters, retries, typed_answers
-from agents.chat.schemas import ClosedQuestion, MessageResponse, StartedExecution
+from agents.chat.schemas import MessageResponse, StartedExecution
 from agents.models.conversations import Conversation, Message
 from agents.runs import labels
 from agents.runs.privacy import restore
-from agents.waiting import FOR_PEOPLE, to_show
+from agents.waiting import FOR_PEOPLE, for_people, to_show
 from approvals import access as approval_access
 from approvals import presenters as approval_presenters
 from approvals.cards import ApprovalCard
@@ -17,18 +17,9 @@ from approvals.models import ApprovalStatus
 from flows.services.schemas import QuestionResponse
 from flows.status import ENDED, ExecutionStatus
 from qadra.core.actors import Actor
-from qadra.web import inbox
+from qadra.web import cards
 
 MAX_QUESTIONS = 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class OpenQuestion:
-    question: QuestionResponse
-    item: inbox.Item | None = None
-    """Its form, as the inbox shows it, if this member can answer it."""
-    takes_message: bool = False
-    """Whether the next message can be its answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,16 +30,18 @@ class ExecutionCard:
     error: str | None
     output: dict[str, Any]
     sources: list[flow_sources.FlowSource]
-    closed: list[tuple[ClosedQuestion, list[tuple[str, Any]]]]
-    """Each question that no longer waits, with the label and the value of each part of its answer."""
-    waiting: list[OpenQuestion]
+    questions: list[cards.Card]
+    """Its questions and approvals, open or closed, in the order in which they were asked."""
+    take_message: set[UUID]
+    """The questions that the next message could answer."""
+    budget_waits: list[QuestionResponse]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     message: MessageResponse
     requests: list[ApprovalCard]
-    waiting: list[OpenQuestion]
+    waiting: list[QuestionResponse]
     """The questions that its run has put to people."""
     started: list[ExecutionCard]
     can_retry: bool
@@ -73,17 +66,17 @@ class Entry:
 
 def of(actor: Actor, conversation: Conversation, messages: list[MessageResponse]) -> list[Entry]:
     executions = [execution for message in messages for execution in message.executions]
-    waiting = [question for execution in executions for question in to_show(execution.waiting)[:MAX_QUESTIONS]]
-    items = {item.id: item for item in inbox.items(actor, [q.wait_id for q in waiting if q.kind in FOR_PEOPLE])}
-    cards, entries = _approval_cards(actor, messages), []
+    asked = cards.of(actor, [id for execution in executions for id in _question_ids(execution)])
+    requested, entries = _approval_cards(actor, messages), []
     for message in messages:
         is_last = message is messages[-1]  # which spares the queries for the others
         refusal = retries.refusal(conversation, message) if is_last else None
+        approvals = message.run.approvals if message.run else []
         entry = Entry(
             message=message,
-            requests=[cards[each.id] for each in (message.run.approvals if message.run else ()) if each.id in cards],
-            waiting=[OpenQuestion(question=question) for question in message.waiting if question.kind == "input"],
-            started=[_card(execution, message, items) for execution in message.executions],
+            requests=[requested[each.id] for each in approvals if each.id in requested],
+            waiting=[question for question in message.waiting if question.kind == "input"],
+            started=[_card(execution, message, asked) for execution in message.executions],
             can_retry=is_last and refusal is None,
             why_no_retry=refusal.message if refusal and refusal.code == retries.ALREADY_ACTED else None,
         )
@@ -94,32 +87,35 @@ def of(actor: Actor, conversation: Conversation, messages: list[MessageResponse]
 def _approval_cards(actor: Actor, messages: list[MessageResponse]) -> dict[UUID, ApprovalCard]:
     asked = {approval.id: message.id for message in messages if message.run for approval in message.run.approvals}
     rows = list(approval_access.approvals(actor).filter(pk__in=asked))
-    cards = {approval.id: ApprovalCard(approval) for approval in approval_presenters.approvals(actor, rows)}
+    found = {approval.id: ApprovalCard(approval) for approval in approval_presenters.approvals(actor, rows)}
     replies = Message.objects.filter(pk__in=list(asked.values())).defer("content", "partial", "unscrubbed")
     questions = presenters.questions(list(replies))
-    for approval_id, card in cards.items():
+    for approval_id, card in found.items():
         card.approval.reason = restore(card.approval.reason, questions[asked[approval_id]])
-    return cards
+    return found
 
 
-def _card(execution: StartedExecution, message: MessageResponse, items: dict[UUID, inbox.Item]) -> ExecutionCard:
+def _question_ids(execution: StartedExecution) -> set[UUID]:
+    closed = (question.wait_id for question in execution.closed_questions)
+    return {*closed, *(question.wait_id for question in for_people(execution.waiting)[:MAX_QUESTIONS])}
+
+
+def _card(execution: StartedExecution, message: MessageResponse, asked: dict[UUID, cards.Card]) -> ExecutionCard:
     is_pinned, output, names = message.run is None, dict(execution.output or {}), execution.labels
     if sources := flow_sources.of(output.get("sources")):
         del output["sources"]
     visited = {node_id: node["status"] for node_id, node in execution.node_states.items() if node["visits"]}
-    waiting = []
-    for question in to_show(execution.waiting)[:MAX_QUESTIONS]:
-        item = items.get(question.wait_id)
-        takes_message = bool(is_pinned and item and typed_answers.field_of(question))
-        waiting.append(OpenQuestion(question=question, item=item, takes_message=takes_message))
+    open_ones = to_show(execution.waiting)[:MAX_QUESTIONS]
+    questions = [asked[id] for id in _question_ids(execution) if id in asked]
     return ExecutionCard(
         execution=execution,
         steps=[(label, visited[node_id]) for node_id, label in names.items() if node_id in visited],
         error=_labelled(execution.error, names) if execution.error else None,
         output={} if is_pinned and message.content else output,
         sources=sources,
-        closed=[(question, _parts_of_answer(question)) for question in execution.closed_questions],
-        waiting=waiting,
+        questions=sorted(questions, key=lambda card: card.created_at),
+        take_message={q.wait_id for q in open_ones if is_pinned and q.can_answer and typed_answers.field_of(q)},
+        budget_waits=[question for question in open_ones if question.kind not in FOR_PEOPLE],
     )
 
 
@@ -129,14 +125,3 @@ def _labelled(error: str, names: dict[str, str]) -> str:
         if error.startswith(opening := f'node "{node_id}": '):
             return f"“{label}” failed: {error.removeprefix(opening)}"
     return error
-
-
-def _parts_of_answer(question: ClosedQuestion) -> list[tuple[str, Any]]:
-    fields, parts = {field["name"]: field for field in question.fields}, []
-    for name, value in (question.answer or {}).items():
-        if value not in (None, "") and (question.kind, name) != ("approval", "decided_by"):
-            shown = ("Yes" if value else "No") if isinstance(value, bool) else value
-            if fields.get(name, {}).get("type") == "file":
-                shown = value.get("name", "A file")
-            parts.append((fields.get(name, {}).get("label") or name.replace("_", " ").capitalize(), shown))
-    return parts

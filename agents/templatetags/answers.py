@@ -1,24 +1,17 @@
-from functools import cache
 from typing import Any
 
 from django import template
-from django.utils.safestring import SafeString, mark_safe
-from markdown_it import MarkdownIt
+from django.utils.safestring import SafeString
 
 from qadra.core import jsonvalues
+from qadra.web.markdown import render
 
 register = template.Library()
 
 
-@cache
-def _parser() -> MarkdownIt:
-    """Return a parser with HTML and images off. An image would send what a model put in its URL to another host."""
-    return MarkdownIt("js-default", {"breaks": True}).disable("image")
-
-
 @register.filter
 def markdown(text: str | None) -> SafeString:
-    return mark_safe(_parser().render(text or ""))
+    return render(text or "")
 
 
 @register.filter

@@ -1,18 +1,129 @@
-"""A question as a page shows it."""
+"""A question as a page shows it, open or closed."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from typing import Any
+from uuid import UUID
 
-from flows.pages.answers import AnswerForm
+from django.db.models import F
+from django.utils import timezone
+from django.utils.safestring import SafeString
+
+from flows.models import Entry, Execution, Question
+from flows.pages.answers import AnswerForm, labelled_answer
+from flows.services import access, presenters
 from flows.services.schemas import QuestionResponse
 from qadra.core.actors import Actor
+from qadra.core.invisible import escape
+from qadra.web import cards
+from qadra.web.markdown import render_prompt
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What a card needs of a question beyond what the API says of it."""
+
+    row: Question
+    title: str
+    """Its execution's title or else its root's, if the member may see those, or else its flow's name."""
+    sees_execution: bool
+
+    @property
+    def prompt(self) -> SafeString:
+        return render_prompt(self.row.prompt, self.row.prompt_values)
+
+
+def asked(actor: Actor, ids: Collection[UUID]) -> dict[UUID, Asked]:
+    """Read some questions. The caller checks that the actor may see them."""
+    rows = list(presenters.with_execution(Question.objects.filter(tenant=actor.tenant, pk__in=ids)))
+    hidden = access.withheld(actor, [row.execution for row in rows])
+    roots = Execution.objects.filter(pk__in={row.root_id for row in rows} - hidden)
+    root_titles, found = dict(roots.values_list("pk", "title")), {}
+    for row in rows:
+        sees = row.root_id in root_titles
+        title = sees and (row.execution.title or root_titles[row.root_id])
+        found[row.id] = Asked(row, escape(title or row.execution.flow_name), sees)
+    return found
 
 
 @dataclass
-class QuestionCard:
+class QuestionCard(cards.Card):
+    template = "inbox/question.html"
+
     actor: Actor
     question: QuestionResponse
+    answer: dict[str, Any] | None = None
+    """Its answer, if it has one that the member may see."""
+
+    @cached_property
+    def asked(self) -> Asked:
+        return asked(self.actor, [self.id])[self.id]
 
     @cached_property
     def form(self) -> AnswerForm:
         return AnswerForm(self.actor, self.question)
+
+    @property
+    def id(self) -> UUID:
+        return self.question.wait_id
+
+    @property
+    def created_at(self) -> datetime:
+        return self.question.created_at
+
+    @property
+    def has_expired(self) -> bool:
+        row = self.asked.row
+        return bool(row.expires_at and row.expires_at <= (row.closed_at or timezone.now()))
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.asked.row.closed_at or self.has_expired)
+
+    @property
+    def was_asked(self) -> bool:
+        return self.question.kind == "input" and access.is_put_to(self.actor, self.asked.row)
+
+    @property
+    def can_answer(self) -> bool:
+        return self.is_open and self.was_asked
+
+    @property
+    def why_not(self) -> str:
+        role = self.question.role
+        is_for_role = role and not self.actor.holds(role)
+        return f"This is for someone with the role {role}." if is_for_role else "This is for other people."
+
+    @property
+    def is_mine(self) -> bool:
+        return self.asked.row.answered_by == self.actor.recorded_name
+
+    @property
+    def answer_parts(self) -> list[tuple[str, str]]:
+        return [(label, escape(text)) for label, text in labelled_answer(self.question.fields, self.answer or {})]
+
+    def state(self) -> object:
+        return self.is_open, self.can_answer, self.asked.row.answered_by, self.answer is None, self.question.problem
+
+
+def of(actor: Actor, ids: Collection[UUID]) -> Iterator[QuestionCard]:
+    """Yield the cards of those of these questions that the actor may see."""
+    found = {id: each for id, each in asked(actor, ids).items() if each.row.kind != "budget"}
+    presented = presenters._questions(actor, [each.row for each in found.values()])
+    # An answer is a part of its execution's contents, which whoever is asked need not be allowed to see.
+    readable = [id for id in presented if found[id].sees_execution or found[id].row.answered_by == actor.recorded_name]
+    answers = _answers([id for id in readable if found[id].row.answer_seq and found[id].row.kind == "input"])
+    for id, question in presented.items():
+        card = QuestionCard(actor, question, answers.get(id))
+        card.asked = found[id]
+        yield card
+
+
+def _answers(ids: Collection[UUID]) -> dict[UUID, dict[str, Any]]:
+    entries = Entry.objects.filter(execution__questions__in=ids, seq=F("execution__questions__answer_seq"))
+    return {UUID(data["wait_id"]): data["input"] for data in entries.values_list("data", flat=True)}
+
+
+cards.add_source(of, is_fallback=True)

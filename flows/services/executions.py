@@ -69,16 +69,21 @@ def answer(
         raise Conflict(f'node "{question.node_id}" takes no answer. {question.prompt}', code="not_waiting")
     if question.kind != "input":
         raise Conflict(f'node "{question.node_id}" waits for an {question.kind}, not for an answer', code="not_waiting")
-    if not access.may_answer(actor, question):
-        who = f"someone with the role {question.role}" if question.role else "whoever started the execution"
-        raise Forbidden(f"this question is for {who}")
-    fields = [Field.model_validate(field) for field in question.fields]
-    input, files = attachments.resolve(actor, fields, input, from_disk=from_disk)
-    checked = within_limit(check_input(fields, input), settings.QADRA_RAILS, "the answer")
+    access.require_answer(actor, question)
+    checked, files = checked_answer(actor, question, input, from_disk=from_disk)
     if files:  # before the answer, which lets the step that reads them run
         with db.writing():
             attachments.attach(files, question.root_id)
     settle(question, checked, by=actor.name)
+
+
+def checked_answer(
+    actor: Actor, question: Question, input: Any, *, from_disk: bool = False
+) -> tuple[dict[str, Any], list[StoredFile]]:
+    """Return an answer as it would be stored, and the files that it names."""
+    fields = [Field.model_validate(field) for field in question.fields]
+    input, files = attachments.resolve(actor, fields, input, from_disk=from_disk)
+    return within_limit(check_input(fields, input), settings.QADRA_RAILS, "the answer"), files
 
 
 def settle(question: Question, reply: dict[str, Any], *, by: str | None) -> None:

@@ -22,7 +22,11 @@ def test_a_message_answers_the_question_and_both_stay_in_the_reply(operator, use
     assert (reply, reply["content"]) == (events[-1]["data"], "<b>Red</b> it is")
     [closed] = reply["executions"][0]["closed_questions"]
     assert (closed["answer"], closed["answered_by"]) == ({"colour": "<b>Red</b>"}, "uma")
-    assert texts(page_of(user, conversation), ".question") == ["Which colour? Colour <b>Red</b> Answered by uma."]
+    assert texts(page_of(user, conversation), ".prompt, .ask-record :is(strong, dl)") == [
+        "Which colour?",
+        "Answered by you",
+        "Colour <b>Red</b>",
+    ]
     assert say(user, conversation, "Blue", wait_id=wait_id, expect=409)["code"] == "not_waiting"
 
 
@@ -50,7 +54,11 @@ def test_a_message_is_never_a_sign_off_and_the_decision_shows_afterwards(admin, 
         assert not texts(page_of(admin, conversation), "[data-takes-message]")
         assert say(admin, conversation, "yes", wait_id=wait_id, expect=409)["code"] == "needs_form"
     decide(approver, wait_id, comment="Fine")
-    assert texts(page_of(admin, conversation), ".closed") == ["Pay it? Status approved Comment Fine Decided by april."]
+    assert texts(page_of(admin, conversation), ".closed :is(.prompt, strong, blockquote)") == [
+        "Pay it?",
+        "april",
+        "Fine",
+    ]
 
 
 def test_a_message_answers_only_a_question_of_its_own_conversation(operator, user):
@@ -64,7 +72,7 @@ def test_a_message_can_refuse_to_start_a_second_execution_beside_an_unfinished_o
     assert say(user, conversation, "Red", if_unfinished="refuse", expect=409)["code"] == "flow_unfinished"
     [_, reply] = user.get(conversation)["messages"]
     user.post(f"{conversation}/messages/{reply['id']}/cancel")
-    assert texts(page_of(user, conversation), ".question") == ["Which colour? Not answered."]
+    assert texts(page_of(user, conversation), ".ask-record") == ["The execution was cancelled before anyone answered."]
     say(user, conversation, if_unfinished="refuse")
     assert say(user, conversation)["status"] == "paused"
 

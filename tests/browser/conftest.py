@@ -50,6 +50,7 @@ def person(chromium, site, tenant):
         page.locator("[name=password]").press("Enter")
         page.wait_for_url("**/health/live")
         page.api, page.username = site.member(username, *roles, tenant=tenant), username
+        page.password = password
         return page
 
     site.model.replies.clear()

@@ -70,7 +70,7 @@ def test_a_flow_is_drawn_from_nothing_saved_run_answered_and_completed(person):
     expect(page.locator('.q-link-line[data-tone="taken"]')).to_have_count(2)
     expect(page.get_by_text("Pay 2500?")).to_be_visible()
     field(page, "No").check()
-    button(page, "Answer").click()
+    button(page, "Send answer").click()
     expect_status(page, "Completed")
     expect(field(page, "Output")).to_contain_text("paid false")
     expect(page.locator('.q-link-line[data-tone="untaken"]')).to_have_count(1)

@@ -93,8 +93,7 @@ def test_an_answer_takes_a_file_and_an_approver_decides_on_a_phone(person):
     flow_data = graph("start>ask>sign sign:approved>end", ask=asks({"name": "receipt", "type": "file"}), sign=sign_off)
     execution = watch(olive, olive.api.run(flow_data))
     field(olive, "Receipt").set_input_files({"name": "taxi.txt", "mimeType": "text/plain", "buffer": b"12.50"})
-    expect(button(olive, "Answer")).to_have_attribute("aria-busy", "false")
-    button(olive, "Answer").click()
+    button(olive, "Send answer").click()
     expect(field(olive, "Waiting for approval")).to_contain_text("Someone else must decide")
 
     watch(abe, execution)
@@ -103,7 +102,7 @@ def test_an_answer_takes_a_file_and_an_approver_decides_on_a_phone(person):
     assert abe.evaluate("document.documentElement.scrollWidth") == 390
     assert field(abe, "Timeline").bounding_box()["width"] > 300
     expect(abe.locator(".topbar-count")).to_have_text("1")
-    field(abe, "Comment").fill("Fine")
+    abe.get_by_label("Comment").fill("Fine")
     button(abe, "Approve").click()
     expect(abe.locator(".topbar-count")).to_have_count(0)
     expect_status(olive, "Completed")

@@ -39,7 +39,7 @@ def test_a_message_starts_a_flow_whose_question_is_answered_in_the_chat(site, pe
     expect(reply).to_contain_text("Order 7 is refunded to NL01.")
 
     page.reload()
-    expect(reply.locator(".badge")).to_have_text("completed")
+    expect(reply.locator(".badge").first).to_have_text("completed")
     expect(page.get_by_role("navigation", name="Your conversations")).to_contain_text("Refund order 7")
 
 
@@ -72,7 +72,7 @@ def test_a_request_and_then_the_rest_of_the_reply_appear_in_place(site, person):
     expect(approver.get_by_text("The teapot broke.")).to_be_visible()
     approver.get_by_role("button", name="Approve").click()
     expect(reply).to_contain_text("It is refunded.")
-    expect(reply.locator(".badge")).to_have_text("done")
+    expect(reply.locator(".badge")).to_have_text("Succeeded")
 
 
 def test_no_text_is_lost_to_a_slow_link_a_failure_a_stop_or_a_reload(site, person):

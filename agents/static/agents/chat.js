@@ -1,7 +1,8 @@
 // The chat page's controls. The server draws every message; this sends one, and keeps the replies current.
-import { keepDraft, readDraft } from "./drafts.js";
+import { keepDraft, readDraft } from "../qadra/drafts.js";
+import { Problem, unreachable } from "../qadra/requests.js";
 import { liveView, recount, redraw } from "./replies.js";
-import { Problem, documentOf, events, getPage, post, postForm, problemOf, unreachable } from "./requests.js";
+import { events, getPage, post } from "./requests.js";
 
 const POLL_MS = 1500;
 
@@ -137,18 +138,6 @@ async function stop(reply) {
   if ("live" in reply.dataset) await refresh([reply]);
 }
 
-// The inbox redirects when it takes an answer, and otherwise draws the form again with what is wrong.
-async function answer(form, submitter) {
-  const question = form.closest("[data-question]");
-  const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  const response = await postForm(action, new FormData(form, submitter));
-  const again = !response.redirected && (await documentOf(response.clone())).querySelector("article.card");
-  if (again) question.replaceChildren(...again.children);
-  else if (response.status === 409) complain(new Problem("Your answer was not sent, as the question no longer waits."));
-  else if (!response.ok) complain(await problemOf(response));
-  if (question.isConnected) await refresh([question.closest(".reply")]);
-}
-
 // Puts the next page of messages or of conversations in place of the button that asked for it.
 async function showMore(button) {
   const page = await getPage(button.dataset.more);
@@ -168,18 +157,18 @@ async function refresh(replies) {
 }
 
 async function poll() {
-  const live = [...entries.querySelectorAll("[data-live]")];
+  const live = [...entries.querySelectorAll(".reply[data-live]")];
   if (live.length && !document.hidden) await refresh(live);
   setTimeout(poll, POLL_MS);
 }
 
 addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form !== composer && !form.closest("[data-question]")) return;
+  if (event.target !== composer) return;
   event.preventDefault();
-  if (form === composer) press([sendButton], () => send({ wait_id: answerable(), if_unfinished: "refuse" }));
-  else press([...form.querySelectorAll("button")], () => answer(form, event.submitter));
+  press([sendButton], () => send({ wait_id: answerable(), if_unfinished: "refuse" }));
 });
+
+addEventListener("qadra:card", ({ target }) => refresh([target.closest(".reply")]));
 
 addEventListener("click", ({ target }) => {
   const reply = target.closest(".reply");

@@ -1,4 +1,5 @@
 // Showing a reply: first its stream as it comes, and then the server's drawing of it.
+import { keepingPlace } from "../qadra/steady.js";
 import { getPage } from "./requests.js";
 
 const NODE_STATES = { node_started: "running", node_completed: "completed", node_failed: "failed", node_waiting: "waiting" };
@@ -14,15 +15,21 @@ export async function redraw(conversation, reply) {
   const fresh = (await getPage(`/chat/${conversation}/messages/${reply.dataset.id}/`)).querySelector(".reply");
   const gist = gistOf(fresh);
   if (!reply.isConnected || drawn.get(reply) === gist) return;
-  if (waitsOf(fresh) !== waitsOf(reply)) recount();
-  // A question that still waits keeps its form, with whatever has been typed into it.
+  const hasChanged = waitsOf(fresh) !== waitsOf(reply);
   const focused = document.activeElement;
-  for (const question of reply.querySelectorAll("[data-question]")) {
-    fresh.querySelector(`[data-question="${question.dataset.question}"]`)?.replaceWith(question);
-  }
+  const replace = () => {
+    // A card stays, with its height and whatever has been typed into it, and its own script keeps it current.
+    for (const card of reply.querySelectorAll("[data-card]")) {
+      fresh.querySelector(`[data-card="${card.dataset.card}"]`)?.replaceWith(card);
+    }
+    reply.replaceWith(fresh);
+  };
   drawn.set(fresh, gist);
-  reply.replaceWith(fresh);
-  if (fresh.contains(focused)) focused.focus();
+  // The thread follows its end, unless that would move a form that is still to be sent.
+  if (fresh.querySelector("[data-card] form")) keepingPlace(replace);
+  else replace();
+  if (fresh.contains(focused)) focused.focus({ preventScroll: true });
+  if (hasChanged) for (const name of ["qadra:counts", "qadra:cards"]) dispatchEvent(new Event(name));
 }
 
 // Returns the function that shows one event in this reply. The agent and each node write paragraphs of their own.

@@ -21,8 +21,8 @@ export function BudgetCard({ question }: { question: Question }) {
   );
 }
 
-/** Keeps one wait for each budget, since all the children of a Map may wait for the same one. */
+/** Returns one wait for each budget, since all the children of a Map may wait for the same one. */
 export function oncePerBudget(questions: Question[]): Question[] {
-  const keyOf = ({ kind, prompt, wait_id }: Question) => (kind === "budget" ? prompt : wait_id);
-  return [...new Map(questions.map((question) => [keyOf(question), question])).values()];
+  const waits = questions.filter(({ kind }) => kind === "budget");
+  return [...new Map(waits.map((question) => [question.prompt, question])).values()];
 }
