@@ -8,13 +8,14 @@ from uuid import UUID
 
 from pydantic import Field
 
-from approvals import requests
-from approvals.models import ApprovalStatus
+from approvals import models, presenters, requests
+from approvals.models import ApprovalStatus, Decision
 from approvals.questions import ApprovalQuestions
+from approvals.signers import DEFAULT, MAX_APPROVALS, Signers
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Integer, Text
-from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after
+from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after, any_set
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, Step
 from flows.services import question_kinds
@@ -27,7 +28,7 @@ question_kinds.register("approval", ApprovalQuestions())
 
 
 class ApprovalCount(Integer):
-    most = 100
+    most = MAX_APPROVALS
 
 
 def ask(
@@ -37,9 +38,8 @@ def ask(
     *,
     reason: str,
     expires_at: datetime | None,
-    role: str = APPROVER,
+    signers: Signers,
     details: Mapping[str, Any] | None = None,
-    approvals: int = 1,
     assignees: Sequence[str] | None = None,
     not_by: Sequence[str] = (),
     remind_at: datetime | None = None,
@@ -48,9 +48,9 @@ def ask(
 
     def file(wait_id: UUID) -> None:
         execution_id = step.context.execution_id
-        source = {"id": wait_id, "execution_id": execution_id, "node_id": step.node_id}
+        source: dict[str, Any] = {"id": wait_id, "execution_id": execution_id, "node_id": step.node_id}
         contents = clean({"reason": reason, "details": dict(details or {})})
-        who = {"role": role, "approvals": approvals, "assignees": assignees, "not_by": not_by or None}
+        who: dict[str, Any] = {"signers": signers, "assignees": assignees, "not_by": not_by or None}
         requests.create(actor, action, asked_in=execution_id, **source, **contents, **who, expires_at=expires_at)
 
     prompt, question_details = reason, details or {}
@@ -61,7 +61,8 @@ def ask(
         kind="approval",
         prompt=prompt,
         details=question_details,
-        role=role,
+        role=signers.role,
+        deciders=None if signers == DEFAULT else signers.approvals,
         assignees=assignees,
         not_by=not_by,
         remind_at=remind_at,
@@ -74,18 +75,32 @@ def decision(reply: dict[str, Any] | None) -> dict[str, Any]:
     return reply or {"status": ApprovalStatus.EXPIRED.value, "decided_by": None, "comment": ""}
 
 
+def with_decisions(step: Step, reply: dict[str, Any] | None) -> dict[str, Any]:
+    """Return the `decision` that a step has waited for, with the list of all that led to it."""
+    return decision(reply) | {"decisions": presenters.decisions(Decision.objects.filter(approval=step.wait_id))}
+
+
+def refusal_of_call(step: Step, reply: dict[str, Any] | None) -> dict[str, Any]:
+    """Return the result of a step whose call was not approved. Only the default rule lists no decisions."""
+    assert step.wait_id
+    by_default = models.Approval.objects.filter(pk=step.wait_id, role=DEFAULT.role, approvals=DEFAULT.approvals)
+    return decision(reply) if by_default.exists() else with_decisions(step, reply)
+
+
 class Approval(Node):
     """Waits for a sign-off by someone who did not start, retry or fork the execution.
 
     It is decided in the admin, the inbox or the API. If it is rejected or expires and no edge leaves that handle, the
-    execution fails.
+    execution fails. With `approvals`, `assignees`, `not_by` or `remind_seconds`, the result lists the `decisions`, and
+    the step fails at once if too few members could decide.
     """
 
     category = "People"
     keywords = ("review", "permission")
     fixed_handles = (ApprovalStatus.APPROVED.value, ApprovalStatus.REJECTED.value, ApprovalStatus.EXPIRED.value)
     headline = ("message",)
-    result = "`{status, decided_by, comment}`"
+    result = "`{status, decided_by, comment, decisions}`"
+    initial_options = {"approvals": 1}
 
     message: Annotated[Text, widget("multiline")] = Field(Text(""), description="What they are to sign off on.")
     details: Object = Field(Object({}), description="Values to show beside it.")
@@ -97,7 +112,7 @@ class Approval(Node):
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
     def run(self, step: Step) -> Ask:
-        actor = step.context.actor()
+        actor, approvals = step.context.actor(), self.approvals.render(step.scope) if self.approvals else 1
         reason, values = self.message.render_marked(step.scope)
         question = ask(
             step,
@@ -105,13 +120,15 @@ class Approval(Node):
             None,
             reason=reason,
             details=self.details.fill(step),
-            role=self.role,
-            approvals=self.approvals.render(step.scope) if self.approvals else 1,
+            signers=Signers(self.role, approvals),
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
             **addressing(step, self.assignees, self.not_by, self.remind_seconds),
         )
-        return replace(question, prompt_values=values)
+        return replace(question, prompt_values=values, deciders=approvals if self._says_who_signs() else None)
 
     def resume(self, step: Step, reply: Any) -> Done:
-        decided = decision(reply)
+        decided = with_decisions(step, reply) if self._says_who_signs() else decision(reply)
         return step.done(decided, handle=decided["status"])
+
+    def _says_who_signs(self) -> bool:
+        return any_set(self.approvals, self.assignees, self.not_by, self.remind_seconds)

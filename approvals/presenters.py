@@ -1,6 +1,6 @@
 """Approvals as the API, the commands and the pages show them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import Field
 
 from approvals import access, outcomes
-from approvals.models import ActionOutcome, Approval, ApprovalStatus
+from approvals.models import ActionOutcome, Approval, ApprovalStatus, Decision
 from approvals.outcomes import Outcome
 from approvals.problems import Circumstances
 from qadra.core.actors import Actor
@@ -78,8 +78,8 @@ def approval(actor: Actor, row: Approval) -> ApprovalResponse:
     return approvals(actor, [row])[0]
 
 
-def decisions(row: Approval) -> list[dict[str, Any]]:
-    return [DecisionResponse.model_validate(decision).as_json() for decision in row.decisions.all()]
+def decisions(rows: Iterable[Decision]) -> list[dict[str, Any]]:
+    return [DecisionResponse.model_validate(decision).as_json() for decision in rows]
 
 
 def _response(now: Circumstances, row: Approval, summary: Outcome) -> ApprovalResponse:
@@ -89,5 +89,5 @@ def _response(now: Circumstances, row: Approval, summary: Outcome) -> ApprovalRe
     values |= {"outcome_summary": summary, "problem": now.problem(row)}
     can_decide = access.is_put_to(now.actor, row) and not withheld
     values["not_by"] = row.not_by or []
-    values["decisions"] = [made | {"comment": ""} if withheld else made for made in decisions(row)]
+    values["decisions"] = [made | {"comment": ""} if withheld else made for made in decisions(row.decisions.all())]
     return ApprovalResponse(**values | (_WITHHELD if withheld else {}), can_decide=can_decide, withheld=withheld)

@@ -10,15 +10,16 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import Field
 
-from approvals import access, presenters
+from approvals import access
 from approvals.models import Approval, ApprovalStatus
+from approvals.signers import DEFAULT, Signers
 from flows.engine import family
 from flows.models import Question
 from flows.notices import outbox
 from flows.services import executions, requesters
 from qadra.core import audit, db
 from qadra.core.actors import Actor
-from qadra.core.errors import Conflict, Forbidden
+from qadra.core.errors import Conflict, Forbidden, first_few
 from qadra.core.schemas import RequestModel
 
 
@@ -58,7 +59,9 @@ def default_expiry() -> datetime:
     return timezone.now() + timedelta(seconds=settings.QADRA_APPROVAL_SECONDS)
 
 
-def create(actor: Actor, action: Action | None, *, asked_in: UUID | None, **fields: Any) -> Approval:
+def create(
+    actor: Actor, action: Action | None, *, asked_in: UUID | None, signers: Signers = DEFAULT, **fields: Any
+) -> Approval:
     """Record a request that the caller has authorised. With no action, it is a flow's sign-off.
 
     `asked_in` is the execution whose node or agent asks, if any. Its requesters are the request's.
@@ -67,6 +70,8 @@ def create(actor: Actor, action: Action | None, *, asked_in: UUID | None, **fiel
     with db.writing():
         approval = Approval.objects.create(
             tenant=actor.tenant,
+            role=signers.role,
+            approvals=signers.approvals,
             requester=actor.user,
             requested_by=behind.latest if behind else actor.recorded_name,
             also_requested_by=behind.others if behind else [],
@@ -94,13 +99,13 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
         approval = rows.select_for_update().get()
         _require_pending(approval)
         if access.has_decided(actor, approval):
-            raise Conflict("you have approved this already; someone else must too", code="already_decided")
+            raise Conflict("you have approved this already, and it waits for someone else", code="already_decided")
         status = ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED
         made = {"decided_by": actor.recorded_name, "comment": comment or ""}
         decision = approval.decisions.create(user=actor.user, status=status, **made)
         if not approve or approval.decisions.count() >= approval.approvals:
             if question:
-                executions.settle(question, {"status": status.value, **made, **_listed(approval)}, by=actor.name)
+                executions.settle(question, {"status": status.value, **made}, by=actor.name)
             use_by = default_expiry() if approve and approval.tool else None
             rows.update(recorded_status=status, decided_at=decision.decided_at, expires_at=use_by, **made)
         _audit(actor, approval, approve=approve)
@@ -139,14 +144,10 @@ def _question_of(approval: Approval) -> Question | None:
     return question
 
 
-def _listed(approval: Approval) -> dict[str, Any]:
-    """Return the list of decisions for a flow's result, if there is more in it than the decision that settled it."""
-    return {"decisions": presenters.decisions(approval)} if approval.approvals > 1 else {}
-
-
 def _require_pending(approval: Approval) -> None:
     if approval.status == ApprovalStatus.EXPIRED:
         raise Conflict("this request has expired", code="approval_expired")
     if approval.status != ApprovalStatus.PENDING:
         how = "rejected" if approval.status == ApprovalStatus.REJECTED else "approved"
-        raise Conflict(f"this request was {how} by {approval.decided_by} already", code="already_decided")
+        names = [each.decided_by for each in approval.decisions.filter(status=how)] or [approval.decided_by]
+        raise Conflict(f"this request was {how} by {first_few(names, 5)} already", code="already_decided")

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status
 from approvals.requests import Action
+from approvals.signers import Signers
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Forbidden
@@ -15,11 +16,18 @@ from qadra.core.errors import Conflict, Forbidden
 GRACE_SECONDS = 10
 
 
-def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UUID | None, seconds: float) -> None:
-    """Take the one use of an approval, for an action that ends within `seconds`. The caller then owes a `record`."""
+def consume(
+    actor: Actor, approval_id: UUID, action: Action, *, signers: Signers, execution_id: UUID | None, seconds: float
+) -> None:
+    """Take the one use of an approval, for an action that ends within `seconds`. The caller then owes a `record`.
+
+    `signers` are those that the tool's rule names now, which may ask for more than it did when the request was made.
+    """
     rows = Approval.objects.filter(tenant=actor.tenant, pk=approval_id)
     approval = db.one(rows, "approval")
     _require_match(approval, action, execution_id)
+    if approval.status != ApprovalStatus.CONSUMED and (why := signers.unmet_by(approval)):
+        raise Forbidden(f"{why}; ask again", code="approval_mismatch")
     now = timezone.now()
     with db.one_write():
         taken = rows.filter(has_status(ApprovalStatus.APPROVED)).update(
@@ -27,6 +35,7 @@ def consume(actor: Actor, approval_id: UUID, action: Action, *, execution_id: UU
             executed_by=approval.requested_by if approval.node_id else actor.recorded_name,
             executed_at=now,
             expires_at=None,
+            error="",
             recorded_outcome=ActionOutcome.RUNNING,
             outcome_due=now + timedelta(seconds=seconds + GRACE_SECONDS),
         )
@@ -40,6 +49,12 @@ def record(approval_id: UUID, outcome: ActionOutcome, *, result: Any = None, err
     open_ended = Approval.objects.filter(pk=approval_id, recorded_outcome__in=unsettled)
     with db.one_write():
         open_ended.update(recorded_outcome=outcome, result=result, error=error)
+
+
+def record_refusal(approval_id: UUID, error: str) -> None:
+    """Record why the flow that waited for an approval could not use it. One that has been used is left as it is."""
+    with db.one_write():
+        Approval.objects.filter(pk=approval_id, recorded_status=ApprovalStatus.APPROVED).update(error=error)
 
 
 def _require_match(approval: Approval, action: Action, execution_id: UUID | None) -> None:

@@ -9,7 +9,7 @@ outside_read = Signal()
 """Sent with `root_id` and `what`, before a node takes in something from outside that comes through no connection."""
 
 question_opening = Signal()
-"""Sent with `execution`, `role` and `kind` before a question is recorded. A receiver's error fails the step."""
+"""Sent with `execution` and the node's `ask`, before a question is recorded. A receiver's error fails the step."""
 
 # These are sent inside the transaction that makes the change, under the family's lock.
 

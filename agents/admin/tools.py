@@ -13,7 +13,8 @@ from django.utils.text import capfirst
 
 from agents.models.tools import AllowedTarget, ToolCall, ToolRule
 from agents.tools import allowlists, conditions, direct, registry, rules
-from qadra.core.actors import ADMIN, OPERATOR, Actor
+from approvals.signers import DEFAULT, MAX_APPROVALS
+from qadra.core.actors import ADMIN, OPERATOR, Actor, check_roles
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.jsonvalues import clean_text
 from qadra.web import pages
@@ -35,6 +36,19 @@ class RuleForm(VersionedForm, forms.Form):
         widget=forms.Textarea({"rows": 2, "class": "vLargeTextField", "spellcheck": "false"}),
         help_text="Empty: always. Or an expression of arguments, target, agent and untrusted, such as "
         "“arguments.body.amount > 500 or untrusted”. If it fails, the call needs approval.",
+    )
+    approver_role = forms.CharField(
+        label="Approved by the role",
+        required=False,
+        help_text="Who must approve a call. Empty: approver. If you change it, requests that are still open or unused "
+        "must be made again.",
+    )
+    approvals = forms.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=MAX_APPROVALS,
+        help_text="How many different people must approve. If you raise it, requests that are still open or unused "
+        "must be made again.",
     )
     read_only = forms.BooleanField(
         label="It only reads",
@@ -58,6 +72,15 @@ class RuleForm(VersionedForm, forms.Form):
         required=False,
         help_text="Turn this off, and the assistant waits for each approval of this tool, and then makes the call.",
     )
+
+    def clean_approver_role(self) -> str:
+        try:
+            return check_roles([self.cleaned_data["approver_role"] or DEFAULT.role])[0]
+        except Invalid as error:
+            raise forms.ValidationError(str(capfirst(error.message))) from None
+
+    def clean_approvals(self) -> int:
+        return self.cleaned_data["approvals"] or DEFAULT.approvals
 
     def clean_approval_when(self) -> str:
         expression = self.cleaned_data["approval_when"]

@@ -16,12 +16,13 @@ from agents.tools.contract import AgentCaller, Arguments
 from approvals import node as approval_node
 from approvals import requests
 from approvals.models import Approval
+from approvals.signers import Signers
 from flows.graph import fields
 from flows.nodes.contract import Ask
 from flows.services import provenance, requesters, visibility
 from flows.services.provenance import Source
 from qadra.core import db
-from qadra.core.actors import APPROVER, OPERATOR
+from qadra.core.actors import OPERATOR
 from qadra.core.schemas import parse
 
 MAX_REASON_CHARACTERS = 2_000
@@ -35,9 +36,12 @@ class QuestionArguments(Arguments):
 def ask_for_approval(context: RunContext, tool: str, target: str | None, arguments: Any, why: str) -> Ask:
     """Return the question that files an approval of this call and waits for it. This reads the database."""
     caller = context.caller()
-    action, sources = policy.check(caller, tool, target, arguments).action(), _for_approvers(caller)
+    permit = policy.check(caller, tool, target, arguments)
+    action, sources = permit.action(), _for_approvers(caller, permit.signers)
     reason = (context.scrub(why) if context.is_direct else why)[:MAX_REASON_CHARACTERS] or "The agent gave no reason."
-    ask = approval_node.ask(context.step, caller.actor, action, reason=reason, expires_at=requests.default_expiry())
+    ask = approval_node.ask(
+        context.step, caller.actor, action, signers=permit.signers, reason=reason, expires_at=requests.default_expiry()
+    )
     if context.is_direct:  # only the approval itself must be exact
         ask = replace(ask, prompt=context.scrub(ask.prompt), details=context.scrub(ask.details))
     return _restricted(context, ask, sources)
@@ -46,7 +50,8 @@ def ask_for_approval(context: RunContext, tool: str, target: str | None, argumen
 def file_request(context: RunContext, id: UUID, tool: str, target: str | None, arguments: Any) -> None:
     """File a request for an operator to carry out, unless it was filed before a crash. This uses the database."""
     caller = context.caller()
-    action, sources = policy.check(caller, tool, target, arguments).action(), _for_approvers(caller)
+    permit = policy.check(caller, tool, target, arguments)
+    action, sources = permit.action(), _for_approvers(caller, permit.signers)
     reason, expires_at = (
         f'The agent "{caller.agent}" asks for this, in the run {context.id}.',
         requests.default_expiry(),
@@ -55,7 +60,13 @@ def file_request(context: RunContext, id: UUID, tool: str, target: str | None, a
         if not Approval.objects.filter(pk=id).exists():
             provenance.record([id], sources)
             requests.create(
-                caller.actor, action, id=id, asked_in=caller.journal_id, reason=reason, expires_at=expires_at
+                caller.actor,
+                action,
+                id=id,
+                asked_in=caller.journal_id,
+                signers=permit.signers,
+                reason=reason,
+                expires_at=expires_at,
             )
 
 
@@ -70,9 +81,10 @@ def ask_person(context: RunContext, arguments: dict[str, Any]) -> Ask:
     return _restricted(context, Ask(prompt=asked.question, fields=[fields.Field(name="answer", **options)]), sources)
 
 
-def _for_approvers(caller: AgentCaller) -> set[Source]:
+def _for_approvers(caller: AgentCaller, signers: Signers) -> set[Source]:
     sources, behind = reads.restricting_people(caller), requesters.of(caller.journal_id)
-    visibility.require_reader(caller.actor.tenant, sources, APPROVER, excluded=[behind.latest, *behind.others])
+    signers.require_enough(caller.actor, asked_in=caller.journal_id, sources=sources)
+    visibility.require_reader(caller.actor.tenant, sources, signers.role, excluded=behind.names)
     return sources
 
 

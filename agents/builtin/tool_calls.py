@@ -22,6 +22,7 @@ from approvals import node as approval_node
 from approvals.models import ApprovalStatus
 from flows.nodes.contract import CallError, Child
 from flows.services import provenance, visibility
+from flows.services.deciders import NobodyCanDecide
 from qadra.connections import turns
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean
@@ -137,7 +138,7 @@ class ToolExecutor:
                 await self._carry_out(call, verdict, outcome)
         except CallError as error:
             outcome.error = error
-            if error.code == visibility.NO_READER:
+            if error.code in (visibility.NO_READER, NobodyCanDecide.code):
                 outcome.note = f"I could not use {request.name}: {error.message}."
         finally:
             slot.leave()

@@ -26,7 +26,7 @@ class Tool(Node):
 
     If the tool's rule says so, it first asks for an approval of this exact call, and waits; each `retry` then asks
     again. A write that may have happened is never repeated by itself. On `rejected` and `expired` the result is
-    `{status, decided_by, comment}`.
+    `{status, decided_by, comment}`, with `decisions` if the rule names its approvers' role or number.
     """
 
     category = "Agents"
@@ -78,12 +78,19 @@ class Tool(Node):
         seconds = self.expires_seconds
         expires_at = after(seconds.render(step.scope)) if seconds else requests.default_expiry()
         reason = self.reason.render(step.scope)
-        return approval_node.ask(step, permit.call.caller.actor, permit.action(), reason=reason, expires_at=expires_at)
+        return approval_node.ask(
+            step,
+            permit.call.caller.actor,
+            permit.action(),
+            signers=permit.signers,
+            reason=reason,
+            expires_at=expires_at,
+        )
 
     def resume(self, step: Step, reply: Any) -> Done | Awaitable[Done]:
         decided = approval_node.decision(reply)
         if decided["status"] != ApprovalStatus.APPROVED:
-            return step.done(decided, handle=decided["status"])
+            return step.done(approval_node.refusal_of_call(step, reply), handle=decided["status"])
         assert step.wait_id
         return _done(step, policy.call_approved(self._caller(step), step.wait_id, idempotency_key=step.idempotency_key))
 

@@ -21,6 +21,8 @@ class ToolResponse(ResponseModel):
     enabled: bool
     risky: bool = Field(description="Each call needs an approval, unless `approval` is an expression that spares it.")
     approval: str = Field(description="`always`, `never`, or the expression that says which calls need one.")
+    approver_role: str = Field(description="Who must approve a call.")
+    approvals: int = Field(description="How many different people must.")
     read_only: bool = Field(description="It changes nothing, so an interrupted call may be made again.")
     trusted_source: bool = Field(description="What it gives does not make an execution untrusted.")
     agents: list[str] = Field(description="The built-in agents that may use it.")
@@ -100,6 +102,8 @@ def response(actor: Actor, effective: rules.EffectiveTool, agent: str | None = N
         enabled=effective.enabled,
         risky=tool.risky,
         approval=effective.approval,
+        approver_role=effective.signers.role,
+        approvals=effective.signers.approvals,
         read_only=not effective.writes,
         trusted_source=tool.trusted_source or bool(tool.connection and tool.connection.trusted_source),
         agents=list(tool.agents),

@@ -12,6 +12,7 @@ from agents.tools import conditions, reads, registry, restarted_children, rules
 from agents.tools.call_log import CallRecorder
 from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
+from approvals.signers import Signers
 from flows.graph.templates import as_text
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
@@ -34,6 +35,7 @@ class Permit:
     """Whether the call may change something. If so, it is never repeated, even if it needs no approval."""
     asked_because: str | None
     """Why the call needs an approval, or None if it needs none."""
+    signers: Signers
 
     @property
     def connection(self) -> Connection | None:
@@ -90,7 +92,7 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
     reason = _reason_to_ask(effective.approval, call) if tool.risky else None
     if reason is None and effective.writes and _may_be_a_repeat(caller):
         reason = restarted_children.REASON
-    return Permit(tool, call, effective.writes, reason)
+    return Permit(tool, call, effective.writes, reason, effective.signers)
 
 
 def _may_be_a_repeat(caller: Caller) -> bool:

@@ -83,7 +83,11 @@ async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: U
     if approval.status != ApprovalStatus.CONSUMED:
         # The approved values, since those that they were made from may have changed.
         tool, target, arguments = approval.tool, approval.target, approval.arguments
-        return await call(caller, tool, target, arguments, approval_id=approval.id, idempotency_key=idempotency_key)
+        try:
+            return await call(caller, tool, target, arguments, approval_id=approval.id, idempotency_key=idempotency_key)
+        except QadraError as error:
+            await db.off_loop(uses.record_refusal)(approval.id, jsonvalues.clean_text(error.message))
+            raise
     if approval.outcome == ActionOutcome.SUCCEEDED:
         return NOT_KEPT if approval.result is None and isinstance(caller, AgentCaller) else approval.result
     if approval.outcome == ActionOutcome.FAILED:
@@ -110,8 +114,10 @@ def request_approval(
     permit = check(caller, tool, target, arguments)
     if not permit.tool.risky:
         raise Invalid(f'"{tool}" {"may be called at once" if permit.writes else "is read-only"}, and needs no approval')
+    action, expires_at = permit.action(), requests.default_expiry()
+    permit.signers.require_enough(caller.actor, asked_in=None)
     return requests.create(
-        caller.actor, permit.action(), asked_in=None, reason=reason, expires_at=requests.default_expiry()
+        caller.actor, action, asked_in=None, signers=permit.signers, reason=reason, expires_at=expires_at
     )
 
 
@@ -150,7 +156,14 @@ def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None, *, has_turn
     if recorder.approval_id:
         action, seconds = permit.exact_action(), _seconds(permit.tool)
         execution_id = caller.journal_id if isinstance(caller, AgentCaller) else caller.execution_id
-        uses.consume(caller.actor, recorder.approval_id, action, execution_id=execution_id, seconds=seconds)
+        uses.consume(
+            caller.actor,
+            recorder.approval_id,
+            action,
+            signers=permit.signers,
+            execution_id=execution_id,
+            seconds=seconds,
+        )
         recorder.used_approval = True
     recorder.is_once_only = permit.writes or recorder.used_approval
     if permit.connection:  # before the call, since even its error may tell of what is there

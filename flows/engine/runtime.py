@@ -13,7 +13,7 @@ from flows.engine.events import Event, WaitExpired
 from flows.engine.progress import Progress, Visit
 from flows.graph.rails import RailExceeded
 from flows.models import Execution
-from flows.nodes.contract import Node, Step
+from flows.nodes.contract import Ask, Node, Step
 from qadra.llm.usage import Usage
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class Writer:
     def commit(self) -> None:
         """Store what has been recorded."""
 
-    def check_question(self, role: str | None, kind: str) -> None:
-        """Raise an error if a question must not be put to this role."""
+    def check_question(self, ask: Ask) -> None:
+        """Raise an error if this question must not be put to those whom it is for."""
 
     def expire(self, event: WaitExpired) -> None:
         """Close a question by its expiry, unless an answer comes first."""

@@ -111,7 +111,7 @@ class Steps:
         return wait
 
     def ask(self, step: Step, ask: Ask, *, key: str | None = None) -> None:
-        self.writer.check_question(ask.role, ask.kind)
+        self.writer.check_question(ask)
         fields = [field.as_json() for field in ask.fields]
         question = {"prompt": ask.prompt, "fields": fields, "details": dict(ask.details)}
         question, wait_id = within_limit(question, self.rails, "its question"), uuid4()

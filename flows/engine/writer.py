@@ -16,6 +16,7 @@ from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
 from flows.engine.runtime import Writer
 from flows.models import Execution, Head
+from flows.nodes.contract import Ask
 from flows.nodes.registry import node_types
 from flows.status import AT_REST, ExecutionStatus
 from qadra.core import db
@@ -65,8 +66,8 @@ class JournalWriter(Writer):
             family.finish(head, self.execution, self.progress)
             self._wake_parent()
 
-    def check_question(self, role: str | None, kind: str) -> None:
-        signals.question_opening.send(Execution, execution=self.execution, role=role, kind=kind)
+    def check_question(self, ask: Ask) -> None:
+        signals.question_opening.send(Execution, execution=self.execution, ask=ask)
 
     def expire(self, event: events.WaitExpired) -> None:
         self.commit()

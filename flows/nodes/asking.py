@@ -1,4 +1,4 @@
-"""What the nodes that ask people share: naming who may act, a reminder, and a prompt in Markdown."""
+"""What the nodes that ask people share: naming who may act, and a reminder."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from flows.graph.spec import Seconds
-from flows.graph.templates import Scope, TemplateError, Value
+from flows.graph.templates import Number, Scope, TemplateError, Value
 from flows.nodes.contract import Step
 from qadra.core.jsonvalues import clean_text, describe
 
@@ -53,10 +53,15 @@ def after(seconds: float) -> datetime:
     return datetime.now(UTC) + timedelta(seconds=seconds)
 
 
+def any_set(*options: Names | Number | None) -> bool:
+    """Return whether a node sets any of these options. An empty list of names is what a cleared form leaves."""
+    return any(option is not None and option.source not in ([], "") for option in options)
+
+
 def addressing(step: Step, assignees: Names | None, not_by: Names | None, remind: Seconds | None) -> dict[str, Any]:
     """Return the arguments of `Ask` for these options. Assignees that a template leaves empty mean nobody."""
     return {
-        "assignees": stored_names(assignees.render(step.scope)) if assignees and assignees.source else None,
+        "assignees": stored_names(assignees.render(step.scope)) if assignees and any_set(assignees) else None,
         "not_by": stored_names(not_by.render(step.scope)) if not_by else [],
         "remind_at": after(remind.render(step.scope)) if remind else None,
     }

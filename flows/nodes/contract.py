@@ -76,6 +76,8 @@ class Ask:
     """If set, only those with these user names may act, and only if they could have without this."""
     not_by: Sequence[str] = ()
     """The user names of those who may not act."""
+    deciders: int | None = None
+    """If set, the step fails at once unless this many members could act. Otherwise it waits for them to be added."""
     remind_at: datetime | None = None
     expires_at: datetime | None = None
     kind: Literal["input", "approval", "budget"] = "input"

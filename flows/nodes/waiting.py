@@ -9,7 +9,7 @@ from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
 from flows.graph.templates import Text
 from flows.nodes import field_templates
-from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after
+from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after, any_set
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
 
 EXPIRED = "expired"
@@ -88,6 +88,7 @@ class HumanInput(Node):
             prompt_values=prompt_values,
             fields=[field_templates.render(field, step) for field in self.form],
             role=self.role,
+            deciders=1 if any_set(self.assignees, self.not_by, self.remind_seconds) else None,
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
             **addressing(step, self.assignees, self.not_by, self.remind_seconds),
         )

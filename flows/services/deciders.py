@@ -11,7 +11,9 @@ from uuid import UUID
 from django.contrib.auth.models import User
 
 from flows.models import Execution, Question
-from flows.services import provenance, visibility
+from flows.nodes.asking import stored_names
+from flows.nodes.contract import Ask
+from flows.services import provenance, requesters, visibility
 from flows.services.provenance import Kind, Source
 from qadra.core.actors import OPERATOR, Actor, with_implied
 from qadra.core.errors import Conflict, first_few
@@ -143,9 +145,28 @@ class _Readers:
         return self._closed.get(member.user_id, set())
 
 
+def require_for(execution: Execution, ask: Ask) -> None:
+    """Refuse to open a question if fewer members could act on it than its `deciders`."""
+    if ask.deciders is None or _is_for_command_line(execution, ask.role, ask.assignees):
+        return
+    is_approval = ask.kind == "approval"
+    of_family = set() if ask.role else _closing(execution, provenance.sources([execution.root_id]))
+    addressees = Addressees(
+        role=ask.role or "",
+        is_approval=is_approval,
+        needed=ask.deciders,
+        assignees=None if ask.assignees is None else stored_names(ask.assignees),
+        not_by=stored_names(ask.not_by),
+        starter_id=execution.started_by_id,
+        requesters=requesters.of(execution.id).names if is_approval else (),
+        sources=provenance.of_input(execution) | of_family,
+    )
+    Roster(execution.tenant).require(addressees)
+
+
 def question_problems(roster: Roster, rows: Sequence[Question]) -> dict[UUID, str]:
     """Return why nobody can answer, for those of these open questions of the kind `input` of which that is so."""
-    rows = [row for row in rows if not is_for_command_line(row.execution, row.role, row.assignees)]
+    rows = [row for row in rows if not _is_for_command_line(row.execution, row.role, row.assignees)]
     read = provenance.by_subject({id for row in rows for id in (row.id, row.root_id)})
     return roster.problems(
         {
@@ -155,19 +176,19 @@ def question_problems(roster: Roster, rows: Sequence[Question]) -> dict[UUID, st
                 assignees=row.assignees,
                 not_by=row.not_by or (),
                 starter_id=row.execution.started_by_id,
-                sources=read[row.id] | (set() if row.role else closing(row.execution, read[row.root_id])),
+                sources=read[row.id] | (set() if row.role else _closing(row.execution, read[row.root_id])),
             )
             for row in rows
         }
     )
 
 
-def is_for_command_line(execution: Execution, role: str | None, assignees: Collection[str] | None) -> bool:
+def _is_for_command_line(execution: Execution, role: str | None, assignees: Collection[str] | None) -> bool:
     """Return whether a question is for its execution's starter, and that is the system administrator, who stays."""
     return execution.roles is None and not role and assignees is None
 
 
-def closing(execution: Execution, read: Collection[Source]) -> set[Source]:
+def _closing(execution: Execution, read: Collection[Source]) -> set[Source]:
     """Return those of a family's sources that can keep it from an operator, and with it its questions with no role."""
     return {source for source in read if execution.is_agent_run or source.kind not in _NOT_FROM_STARTER}
 

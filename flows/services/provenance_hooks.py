@@ -5,14 +5,15 @@ from uuid import UUID
 
 from flows import signals
 from flows.models import Execution, Question
-from flows.services import provenance, requesters, visibility
+from flows.nodes.contract import Ask
+from flows.services import deciders, provenance, requesters, visibility
 from qadra.core.models import Connection
 
 
 def install() -> None:
     signals.connection_used.connect(_record_connection)
     signals.outside_read.connect(_record_untrusted)
-    signals.question_opening.connect(_require_reader)
+    signals.question_opening.connect(_require_people)
     signals.question_opened.connect(_restrict_question)
 
 
@@ -27,11 +28,11 @@ def _record_untrusted(root_id: UUID, what: str, **_: Any) -> None:
     provenance.record_untrusted(root_id, what)
 
 
-def _require_reader(execution: Execution, role: str | None, kind: str, **_: Any) -> None:
-    if role and kind != "budget" and (sources := provenance.of_input(execution)):
-        behind = requesters.of(execution.id) if kind == "approval" else None
-        excluded = [behind.latest, *behind.others] if behind else []
-        visibility.require_reader(execution.tenant, sources, role, excluded=excluded)
+def _require_people(execution: Execution, ask: Ask, **_: Any) -> None:
+    if ask.role and ask.kind != "budget" and (sources := provenance.of_input(execution)):
+        excluded = requesters.of(execution.id).names if ask.kind == "approval" else []
+        visibility.require_reader(execution.tenant, sources, ask.role, excluded=excluded)
+    deciders.require_for(execution, ask)
 
 
 def _restrict_question(question: Question, **_: Any) -> None:

@@ -8,6 +8,8 @@ from contextlib import aclosing
 from typing import IO, Any
 from uuid import UUID
 
+from rich.text import Text
+
 from flows.engine import family
 from flows.engine.worker import Worker
 from flows.models import Execution
@@ -18,6 +20,7 @@ from flows.status import AT_REST
 from flows.terminal.display import Display
 from flows.terminal.prompts import ask
 from qadra.core.actors import Actor
+from qadra.core.commands import printable
 from qadra.core.errors import Conflict, Invalid
 
 POLL_SECONDS = 0.2
@@ -50,6 +53,7 @@ class TerminalRunner:
                     continue
                 questions = [question for question in view.waiting if question.kind == "input"]
                 if not self._answer_one(execution, questions) and view.seq == self._seq and _goes_no_further(view):
+                    self._show_problems(view)
                     return view
 
     async def _watch(self, execution: Execution) -> None:
@@ -62,6 +66,12 @@ class TerminalRunner:
                     last_event_at = time.monotonic()
                 elif time.monotonic() - last_event_at > QUIET_SECONDS:
                     return
+
+    def _show_problems(self, view: ExecutionDetail) -> None:
+        """Say which nodes wait in vain. The items of a Map have the same problem as a rule, so each is said once."""
+        problems = dict.fromkeys(f'Node "{each.node_id}": {each.problem}' for each in view.waiting if each.problem)
+        for problem in problems:
+            self._display.console.print(Text(printable(problem), "yellow"), soft_wrap=True)
 
     def _answer_one(self, execution: Execution, questions: list[QuestionResponse]) -> bool:
         try:

@@ -23,7 +23,7 @@ def watch_all() -> None:
     watch(Token, "token", "name", "member", "roles", "expires_at", "revoked_at", tenant="member.tenant_id")
     reach = ("kind", "address", "secret", "plain", "is_trusted", "rate")
     watch(Connection, "connection", *reach, "roles", "tables", "options", "trusted_source")
-    approval = ("risky", "approval_when", "read_only", "trusted_source")
+    approval = ("risky", "approval_when", "approver_role", "approvals", "read_only", "trusted_source")
     watch(ToolRule, "tool policy", "enabled", *approval, "agents", "roles", "assistant_files_and_stops")
     watch(AllowedTarget, "allowlist", "value", "connection")
     watch(

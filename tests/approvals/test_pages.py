@@ -46,7 +46,7 @@ def test_a_sign_off_is_decided_in_the_inbox_of_its_role(operator, approver, memb
 def test_an_unknown_outcome_stands_out(operator, approver, docker):
     approval_id = approved(operator, approver)
     Approval.objects.update(recorded_status="consumed", recorded_outcome="unknown")
-    assert "outcome unknown" in rows(approver, "?status=unknown")[0]
+    assert "Outcome unknown" in rows(approver, "?status=unknown")[0]
     assert "Check the target yourself" in visit(approver).get(f"{QUEUE}{approval_id}/change/").words
 
 

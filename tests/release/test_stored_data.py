@@ -50,6 +50,14 @@ def test_a_loop_goes_on_with_what_it_had_collected(upgraded):
     assert done["output"] == {"grades": [["Ann", 1], ["Bob", 2]]}
 
 
+def test_a_stored_answer_is_noted_on_its_question(upgraded):
+    paused = {"id": upgraded.names["paused_in_loop"]}
+    answer = next(event for event in upgraded.uma.events(paused) if event["event"] == "input_received")
+    query = f"Question.objects.values_list('answered_by', 'answer_seq').get(pk='{answer['data']['wait_id']}')"
+    printed = upgraded.qadra.run("shell", "-c", f"from flows.models import Question; print({query})").stdout
+    assert str(("uma", answer["seq"])) in printed
+
+
 def test_a_start_that_is_sent_again_gives_the_same_execution(upgraded):
     first = upgraded.uma.read({"id": upgraded.names["paused_in_map"]})
     again = upgraded.uma.start({"id": first["flow_id"]}, first["input"], headers={"Idempotency-Key": "payments-of-may"})
@@ -80,6 +88,15 @@ def test_an_approval_that_was_given_can_be_used_once(upgraded):
     upgraded.olive.post("/tools/restart_container/execute", use)
     assert upgraded.olive.post("/tools/restart_container/execute", use, expect=409)["code"] == "approval_used"
     assert upgraded.docker.restarted.count("console") == 1
+
+
+def test_each_request_that_was_decided_lists_its_one_decision(upgraded):
+    decided = [each for each in upgraded.ada.get("/approvals?limit=200")["results"] if each["decided_at"]]
+    assert upgraded.names["unused_approval"] in [each["id"] for each in decided]
+    for each in decided:
+        status = "rejected" if each["status"] == "rejected" else "approved"
+        made = {name: each[name] for name in ("decided_by", "decided_at", "comment")}
+        assert each["decisions"] == [{"status": status, **made}]
 
 
 def test_a_tool_that_was_turned_off_stays_off(upgraded):

@@ -433,3 +433,79 @@ def office(member, admin, service, model, settings, tmp_path):
 def test_no_member_writes_through_a_connection_alone_unless_a_rule_allows_it(subtests, office, member):
     ways = [way for name, write in WRITES.items() for way in ways_to_write(name, write)]
     check(subtests, ways, {"both": member("bo", "operator", "approver")}, outcome_in(office))
+
+
+TWO_OF_FINANCE = {"approver_role": "finance", "approvals": 2}
+BY_TWO = "it happens once two holders of the rule's role have approved, and no sooner"
+
+
+def has_an_agent_file_a_request(world, who):
+    Agent.objects.create(tenant=who.tenant, name="filer", tools=["restart_container"], files_and_stops=True)
+    model_calls(world, "restart_container", target="checkout")
+    who.post("/agents/filer/ask", {"question": "Fix checkout"})
+
+
+def under_the_earlier_rule(earlier, way):
+    """The way in which one approval is asked for and given under an earlier rule, and used after it is tightened."""
+
+    def tightened(world, who):
+        world.admin_api.call("PATCH", "/tools/restart_container", earlier)
+        way(world, who)
+        [request] = world.author.get("/approvals?status=pending")["results"]
+        world.admin_api.call("PATCH", "/tools/restart_container", TWO_OF_FINANCE)
+        assert "rule has changed" in world.author.get(f"/approvals/{request['id']}")["problem"]
+        world.finance[0].post(f"/approvals/{request['id']}/approve")
+        if not request["node_id"]:
+            execute(who, request, request["id"])
+
+    return tightened
+
+
+def signed_by_two_in(world):
+    def outcome(way, who):
+        before = world.actions()
+        way(world, who)
+        at_rest()
+        if not (requests := world.author.get("/approvals?status=pending")["results"]):
+            return ACTS if world.actions() > before else NOTHING
+        [request] = requests
+        path = f"/approvals/{request['id']}/approve"
+        world.second.post(path, expect=403)
+        Api(who.token).post(path, expect=403)
+        for signer in world.finance:
+            at_rest()
+            if not request["node_id"]:
+                assert call(world.author, request["tool"], request["target"], expect=403, agent=request["agent"],
+                            approval_id=request["id"], **request["arguments"])["code"] == "not_approved"  # fmt: skip
+            assert world.actions() == before
+            signer.post(path)
+        if not request["node_id"]:
+            execute(world.author, request, request["id"])
+        at_rest()
+        return BY_TWO if world.actions() == before + 1 else NOTHING
+
+    return outcome
+
+
+def test_every_way_needs_the_signers_that_the_rule_names(subtests, world, member, admin):
+    world.admin_api, world.finance = admin, [member("fay", "finance", "approver"), member("flo", "finance")]
+    bank = NewConnection(name="bank", kind="http", url=world.docker.url, options={"approve_writes": True})
+    editing.add(Actor.system(admin.tenant), bank)
+    for tool in ("restart_container", CLOSE, "bank__request"):
+        admin.call("PATCH", f"/tools/{tool}", TWO_OF_FINANCE)
+    requests, runs_a_node = (lambda w, who: who.post("/approvals", RESTART)), (lambda w, who: who.run(w.restarts))
+    ways = [
+        ("request an approval", requests, BY_TWO),
+        ("request one for an MCP tool", lambda w, who: who.post("/approvals", CLOSE_ISSUE), BY_TWO),
+        ("run a Tool node", runs_a_node, BY_TWO),
+        ("run it over MCP", lambda w, who: who.mcp("tools/call", name="restarts"), BY_TWO),
+        ("fork from after an approval under the earlier rule", forks_after_the_approval, BY_TWO),
+        ("write with an Http node", runs(posts(RESTART_PATH, connection="bank")), BY_TWO),
+        ("ask an agent", asks_an_agent, BY_TWO),
+        ("run an agent that is defined in its node", runs_an_inline_agent, BY_TWO),
+        ("have an agent file a request", has_an_agent_file_a_request, BY_TWO),
+        ("request before the number is raised", under_the_earlier_rule({"approvals": 1}, requests), 403),
+        ("run a node before that", under_the_earlier_rule({"approvals": 1}, runs_a_node), NOTHING),
+        ("lower the number", lambda w, who: who.call("PATCH", "/tools/restart_container", {"approvals": 1}), 403),
+    ]
+    check(subtests, ways, {"all": member("bo", "operator", "approver", "finance")}, signed_by_two_in(world))

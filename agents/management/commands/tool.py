@@ -7,13 +7,14 @@ from agents.sources.mcp import tools as mcp
 from agents.sources.mcp.kind import MCP
 from agents.tools import allowlists, direct, rules
 from agents.tools.conditions import ALWAYS, NEVER
+from approvals.signers import DEFAULT
 from qadra import connections
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import Invalid
 from qadra.core.schemas import parse
 
-_RULE = ("approval", "enabled", "read_only", "trusted_source")
+_RULE = ("approval", "approver_role", "approvals", "enabled", "read_only", "trusted_source")
 
 
 class _OrAnExpression(list[str]):
@@ -44,6 +45,8 @@ class Command(Subcommands):
             metavar="always|never|EXPRESSION",
             help="which calls need one; an expression reads arguments, target, agent and untrusted",
         )
+        rule.add_argument("--approver-role", metavar="ROLE", help="who must approve a call (at first: approver)")
+        rule.add_argument("--approvals", metavar="N", type=int, help="how many different people must (at first: 1)")
         switch = rule.add_mutually_exclusive_group()
         switch.add_argument("--enabled", action="store_const", const=True, help="turn it on")
         switch.add_argument("--disabled", dest="enabled", action="store_const", const=False, help="turn it off")
@@ -64,7 +67,11 @@ class Command(Subcommands):
     def list(self, agent: str | None, search: str, **_: Any) -> None:
         """List the tools, with their policy and their targets."""
         rows = [tool.as_json() for tool in direct.tools(self.actor(), agent, search)]
-        self.report_list(rows, ["name", "enabled", "approval", "agents", "roles", "targets"], empty="There are none.")
+        self.report_list(
+            rows,
+            ["name", "enabled", "approval", "approver_role", "approvals", "agents", "roles", "targets"],
+            empty="There are none.",
+        )
 
     def allow(self, tool: str, target: str, value: str, connection: str | None, **_: Any) -> None:
         """Let a tool act on a target, or redefine the target of this name."""
@@ -82,10 +89,12 @@ class Command(Subcommands):
         """Change a tool's rule. What is left out stays as it is."""
         given = {name: options[name] for name in _RULE if options[name] is not None}
         if not given:
-            raise Invalid("say what to change: --approval, --enabled, --disabled, --read-only or --trusted-source")
+            flags = "--approval, --approver-role, --approvals, --enabled, --disabled, --read-only or --trusted-source"
+            raise Invalid(f"say what to change: {flags}")
         actor = self.actor()
-        now = direct.response(actor, rules.change(actor, tool, parse(rules.RuleChange, jsonvalues.clean(given))))
-        needs = {ALWAYS: "an approval", NEVER: "no approval"}.get(now.approval, f"an approval when `{now.approval}`")
+        changed = rules.change(actor, tool, parse(rules.RuleChange, jsonvalues.clean(given)))
+        now, wanted = direct.response(actor, changed), "an approval" if changed.signers == DEFAULT else changed.signers
+        needs = {ALWAYS: wanted, NEVER: "no approval"}.get(now.approval, f"{wanted} when `{now.approval}`")
         facts = {
             f"{tool} needs {needs}.": True,
             "It is turned off.": not now.enabled,

@@ -64,4 +64,6 @@ def _needs_approval(write: Write) -> bool:
 def _ask(write: Write, *, is_in_doubt: bool = False) -> Ask:
     permit = asking_again.explained(write.step, _check(write), is_in_doubt=is_in_doubt)
     actor = permit.call.caller.actor
-    return approval_node.ask(write.step, actor, permit.action(), reason="", expires_at=requests.default_expiry())
+    return approval_node.ask(
+        write.step, actor, permit.action(), signers=permit.signers, reason="", expires_at=requests.default_expiry()
+    )

@@ -40,7 +40,9 @@ class Command(Subcommands):
         found = access.approvals(actor := self.actor()).order_by("-created_at")
         rows = [*(found if status == "all" else found.filter(has_status(status)))[:MAX_LISTED]]
         data = [approval.as_json() for approval in presenters.approvals(actor, rows)]
-        self.report_list(data, ["id", "status", "tool", "target", "node_id", "requested_by"], empty="There are none.")
+        columns = ["id", "status", "tool", "target", "node_id", "requested_by"]
+        columns += ["problem"] if any(each["problem"] for each in data) else []
+        self.report_list(data, columns, empty="There are none.")
 
     def show(self, id: UUID, **_: Any) -> None:
         """Show one, with what exactly would happen or did."""
@@ -74,6 +76,9 @@ class Command(Subcommands):
         card = ApprovalCard(presenters.approval(actor, approval))
         data = card.approval.as_json()
         facts = {name: value for name, value in data.items() if value and not isinstance(value, bool)}
+        facts["summary"] = facts.pop("outcome_summary")["sentence"]
+        if made := card.approval.decisions:
+            facts["decisions"] = "\n".join(map(_decision_line, made))
         texts = {name: value if isinstance(value, str) else jsonvalues.dumps(value) for name, value in facts.items()}
         first = [(name, texts.pop(name)) for name in _FIRST if name in texts]
         texts.pop("details", None)
@@ -81,6 +86,12 @@ class Command(Subcommands):
         # Further lines are indented, so that no text can pass for a row of its own.
         lines = (f"{name:<{_WIDTH - 1}} {text}".replace("\n", "\n" + " " * _WIDTH) for name, text in rows)
         self.report(data, escape("\n".join(lines)))
+
+
+def _decision_line(decision: presenters.DecisionResponse) -> str:
+    """Return a decision on one line, so that no comment can pass for another decision."""
+    comment = decision.comment and f": {jsonvalues.dumps(decision.comment)}"
+    return f"{decision.status} by {decision.decided_by} at {decision.decided_at:%Y-%m-%d %H:%M %Z}{comment}"
 
 
 def _add_member_option(parser: ArgumentParser) -> ArgumentParser:

@@ -10,6 +10,7 @@ import { humanize } from "../ui/format";
 import { type ControlProps, resolveSchema } from "./control";
 import { FormField } from "./FormField";
 import { ModelPicker } from "./ModelPicker";
+import { NamesInput } from "./NamesInput";
 import { OutputSchema } from "./OutputSchema";
 import { Pagination } from "./Pagination";
 import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } from "./pickers";
@@ -34,6 +35,7 @@ const WIDGETS = new Map<string | undefined, ComponentType<ControlProps>>(
     connection: ConnectionPicker,
     model: ModelPicker,
     role: RolePicker,
+    names: NamesInput,
     tool: ToolPicker,
     tools: ToolsPicker,
     agent: AgentPicker,
