@@ -14,8 +14,8 @@ from django.utils.http import urlencode
 from pydantic import Field
 
 from flows.models import Execution
-from flows.services import access, executions, presenters
-from flows.status import ENDED
+from flows.services import access, batches, cancelling, executions, presenters
+from flows.status import ENDED, ExecutionStatus
 from qadra.core import jsonvalues
 from qadra.core.actors import APPROVER, OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid, QadraError
@@ -25,10 +25,15 @@ from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import badge
 from qadra.web.admin_site.filters import DefaultedListFilter
 from qadra.web.admin_site.site import actor_of
+from qadra.web.templatetags.frame import moment
 
 EVENTS_PER_PAGE = 100
+MAX_FAILED_ITEMS = 20
+MAX_WARNINGS = 20
 MAX_EVENT_LENGTH = 2_000
 MAX_VALUE_LENGTH = 50_000
+
+_CANCEL_FIELDS = ("action", "index", "select_across", "_selected_action", "cancel")
 
 
 class EventPageParams(RequestModel):
@@ -80,11 +85,11 @@ class ExecutionAdmin(TenantScopedAdmin):
 
     @admin.display(description="Status", ordering="status")
     def status_badge(self, row: Execution) -> str:
-        return badge(row.status)
+        return _outcome(row)
 
-    @admin.display(description="Started (UTC)", ordering="created_at")
+    @admin.display(description="Started", ordering="created_at")
     def started(self, row: Execution) -> str:
-        return f"{row.created_at:%Y-%m-%d %H:%M}"
+        return moment(row.created_at)
 
     @admin.display(description="Open")
     def canvas(self, row: Execution) -> str:
@@ -108,9 +113,12 @@ class ExecutionAdmin(TenantScopedAdmin):
         return redirect(f"{reverse('inbox-question', args=[answerable[0].wait_id])}?{back}")
 
     @admin.action(description="Cancel the selected executions")
-    def cancel(self, request: HttpRequest, selected: QuerySet[Execution]) -> None:
+    def cancel(self, request: HttpRequest, selected: QuerySet[Execution]) -> HttpResponse | None:
+        rows = sorted(selected, key=lambda row: len(row.lineage))  # a parent first, so that it does not fail instead
+        if "confirmed" not in request.POST and (page := self._confirmation(request, rows)):
+            return page
         cancelled = ended = 0
-        for row in selected:
+        for row in rows:
             try:
                 executions.cancel(self.actor(request), row)
                 cancelled += 1
@@ -120,6 +128,23 @@ class ExecutionAdmin(TenantScopedAdmin):
             self.message_user(request, f"Cancelled {cancelled} execution{'' if cancelled == 1 else 's'}.")
         if ended:
             self.message_user(request, f"{ended} had ended already.", messages.WARNING)
+        return None
+
+    def _confirmation(self, request: HttpRequest, rows: list[Execution]) -> HttpResponse | None:
+        """Return a page that says what becomes of the parents that are not cancelled too, if there are any."""
+        ids = {row.pk for row in rows}
+        children = [row for row in rows if row.parent_id and not row.completed_at and ids.isdisjoint(row.ancestor_ids)]
+        if not children:
+            return None
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "title": f"Cancel {len(rows)} execution{'' if len(rows) == 1 else 's'}?",
+            "warnings": [(row, cancelling.warning(self.actor(request), row)) for row in children[:MAX_WARNINGS]],
+            "more": len(children[MAX_WARNINGS:]),
+            "sent": [(name, value) for name in _CANCEL_FIELDS for value in request.POST.getlist(name)],
+        }
+        return render(request, "admin/flows/cancel.html", context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         if not self.has_view_permission(request):
@@ -129,8 +154,7 @@ class ExecutionAdmin(TenantScopedAdmin):
             params = parse(EventPageParams, {"id": object_id, "after": request.GET.get("after", 0)})
             row = access.execution(actor, params.id)
             if "cancel" in request.POST:
-                self.cancel(request, Execution.objects.filter(pk=row.pk))
-                return redirect(request.path)
+                return self.cancel(request, Execution.objects.filter(pk=row.pk)) or redirect(request.path)
             detail = _detail_context(actor, row, params.after)
         except QadraError as error:
             return pages.error_page(request, error)
@@ -148,6 +172,8 @@ def _detail_context(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
     return {
         "title": str(row),
         "execution": detail,
+        "outcome": _outcome(row),
+        "failed_items": batches.list_failed(actor, row, limit=MAX_FAILED_ITEMS),
         "may_cancel": detail.status not in ENDED and access.may_manage(actor, row),
         "values": {
             name: _truncate(json.dumps(value, ensure_ascii=False, indent=2), MAX_VALUE_LENGTH)
@@ -157,6 +183,14 @@ def _detail_context(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
         "events": [_event_row(event) for event in events],
         "steps": {name: start for name, start in links.items() if start != after},
     }
+
+
+def _outcome(row: Execution) -> str:
+    """Return the badges of an execution's status and its failed items. One that completed past those is not green."""
+    if not row.failed_items:
+        return badge(row.status)
+    status = badge(row.status, "warning" if row.status == ExecutionStatus.COMPLETED else None)
+    return format_html("{} {}", status, badge(batches.count_in_words(row.failed_items), "danger"))
 
 
 def _event_row(event: dict[str, Any]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def claimed(execution: Execution, *, takeovers: int) -> None:
     """Count a claim. Releasing a lease resets `takeovers`, so a claim that finds it above zero is a takeover."""
     if takeovers:
         _takeovers.add()
-    elif execution.status == ExecutionStatus.PENDING:
+    elif execution.status == ExecutionStatus.PENDING and not execution.seq:  # a replay's child waited for a place
         _queue.observe(max(time.time() - execution.created_at.timestamp(), 0))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import IntegrityError
@@ -13,7 +13,7 @@ from flows import signals
 from flows.engine import journal
 from flows.engine.creation import Snapshot
 from flows.engine.events import CallEvent, FlowCompleted, FlowDerived
-from flows.engine.replay import builder
+from flows.engine.replay import builder, rewind
 from flows.engine.replay.builder import Replay, ReplayOptions
 from flows.engine.replay.history import History, TimedEvent
 from flows.engine.state_size import within_limit
@@ -32,10 +32,29 @@ def retry(actor: Actor, origin: Execution, *, latest: bool = False, file: FlowFi
     _require_replayable(actor, origin, "retry")
     if origin.status != ExecutionStatus.FAILED:
         message = f"only a failed execution can be retried, and this one is {origin.status}; you can fork it"
+        if origin.status == ExecutionStatus.COMPLETED and origin.failed_items:
+            message += ", or retry its failed items"
         raise Conflict(message, code="not_failed")
     entries = builder.read_history(origin.id)
     derived = FlowDerived(kind="retry", origin_id=origin.id, by=actor.name, seq=len(entries))
     return _save_replay(actor, origin, derived, entries, _snapshot(actor, origin, latest, file), latest)
+
+
+def retry_failed_items(
+    actor: Actor, origin: Execution, *, latest: bool = False, file: FlowFile | None = None
+) -> Execution:
+    """Retry the items that an execution's Maps went on past, each from its failed node, and then what follows them."""
+    _require_failed_items(actor, origin)
+    entries, count = builder.read_history(origin.id), origin.failed_items
+    derived = FlowDerived(kind="retry", origin_id=origin.id, by=actor.name, seq=len(entries), failed_items=count)
+    return _save_replay(actor, origin, derived, entries, _snapshot(actor, origin, latest, file), latest)
+
+
+def runs_again(actor: Actor, origin: Execution) -> list[str]:
+    """Return the nodes that a retry of failed items would run a second time, or raise why it would be refused."""
+    _require_failed_items(actor, origin)
+    _require_no_other_retry(origin)
+    return rewind.to_failed_items(origin, builder.read_history(origin.id)).runs_again
 
 
 def fork(
@@ -84,19 +103,20 @@ def _save_replay(
     failed = builder.failed_nodes(origin)
     until = entries[-1].at if derived.kind == "fork" else None
     options = ReplayOptions(latest=latest, failed=failed, edited=bool(keys), edited_keys=keys, until=until)
-    entries = builder.without_ending(entries)
+    options = replace(options, failed_items=bool(derived.failed_items))
     try:
         replay = _build(actor, origin, derived, entries, snapshot, options)
     except builder.FlowEdited:
         replay = _build(actor, origin, derived, entries, snapshot, replace(options, edited=True))
-    if replay.entries:
-        replay.entries.append(TimedEvent(replace(derived, asks_again=replay.asks_again), timezone.now()))
+    _mark_derived(replay, derived)
     _require_visible(actor, origin)  # again, since a running origin may have read more meanwhile
     has_calls = any(isinstance(event, CallEvent) for each in replay.family() for event, _ in each.entries)
     if has_calls and actor.is_user(replay.execution.started_by_id) and access.withheld(actor, [origin], calls=True):
         raise Forbidden("you may not see what this execution's agents have read, so you may not make it your own")
     try:
         with db.writing():
+            if derived.kind == "retry":
+                _require_no_other_retry(origin, lock=True)
             builder.save(replay)
             if not Execution.objects.filter(pk=origin.pk).update(is_origin=True):
                 raise NotFound("there is no such execution")
@@ -107,10 +127,48 @@ def _save_replay(
             signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution)
     except IntegrityError:
         if earlier := Execution.objects.filter(LIVE_RETRY, seed=replay.execution.seed).first():
-            message = f"it has been retried already, as {earlier.id}, which is {earlier.status}"
-            raise Conflict(message, code="already_retried", details={"execution_id": str(earlier.id)}) from None
+            raise _already_retried(earlier.id, earlier.status) from None
         raise NotFound("there is no such execution") from None
     return replay.execution
+
+
+def _mark_derived(replay: Replay, derived: FlowDerived) -> None:
+    """End the copied events with `flow_derived`. A child gets one only if that must say which keys its steps keep."""
+    for each in replay.family():
+        if each is replay:
+            event = replace(derived, asks_again=replay.asks_again)
+        else:
+            event = FlowDerived(kind=derived.kind, origin_id=each.origin_id, by=derived.by, seq=len(each.entries))
+        if each.entries and (each is replay or each.earlier_seeds):
+            each.entries.append(TimedEvent(replace(event, earlier_seeds=each.earlier_seeds), timezone.now()))
+
+
+def _require_no_other_retry(origin: Execution, *, lock: bool = False) -> None:
+    """Refuse to retry work that another retry is doing or has done, unless `origin` itself comes from that one.
+
+    A retry of failed items has a seed of its own, so the constraint on seeds alone would let it run beside a plain one.
+    Everyone who retries the same work locks its first execution, so the second of two sees the first.
+    """
+    rows = Execution.objects.values_list("pk", "origin", "origin_kind")
+    line, earlier, kind = [origin.pk], origin.origin_id, origin.origin_kind
+    while kind == "retry" and earlier and (row := rows.filter(pk=earlier).first()):
+        line.append(row[0])
+        _, earlier, kind = row
+    if lock:
+        Execution.objects.filter(pk=line[-1]).update(is_origin=True)
+    generation = line[-1:]
+    while retries := dict(
+        Execution.objects.filter(origin__in=generation, origin_kind="retry").values_list("pk", "status")
+    ):
+        for retry_id, status in retries.items():
+            if retry_id not in line and status not in (ExecutionStatus.FAILED, ExecutionStatus.CANCELLED):
+                raise _already_retried(retry_id, status)
+        generation = list(retries)
+
+
+def _already_retried(retry_id: UUID, status: str) -> Conflict:
+    message = f"it has been retried already, as {retry_id}, which is {status}"
+    return Conflict(message, code="already_retried", details={"execution_id": str(retry_id)})
 
 
 def _build(
@@ -155,6 +213,15 @@ def _require_replayable(actor: Actor, origin: Execution, verb: str) -> None:
         Snapshot.from_flow(origin.flow)  # it must be active
     else:
         actor.require(OPERATOR, to="run a flow from a file")
+
+
+def _require_failed_items(actor: Actor, origin: Execution) -> None:
+    _require_replayable(actor, origin, "retry")
+    if not origin.failed_items:
+        raise Conflict("this execution has no failed items", code="no_failed_items")
+    if origin.status not in (ExecutionStatus.COMPLETED, ExecutionStatus.FAILED):
+        message = f"failed items can be retried once the execution has completed or failed, and it is {origin.status}"
+        raise Conflict(message, code="not_finished")
 
 
 def _require_visible(actor: Actor, origin: Execution) -> None:

@@ -42,7 +42,7 @@ class Display:
             case "call_started" if "name" in data.get("about", {}):
                 self._running[node_id] = " ".join(str(data["about"].get(key) or "") for key in ("name", "tool")) + " "
             case "child_finished" if "key" not in data:
-                self._running[node_id] = f"item {data['index']} finished"
+                self._running[node_id] = f"item {data['index']} {'failed' if 'code' in data else 'finished'}"
             case "node_waiting" if data["kind"] != "children":
                 self._running.pop(node_id, None)
                 awaited = "for a budget" if data["kind"] == "budget" else "for a person"

@@ -10,20 +10,26 @@ from django.conf import settings
 from flows.engine.creation import Snapshot
 from flows.graph.flow_file import FlowFile, read_flow, write_cases
 from flows.models import Flow
-from flows.services import access, costs, replay
+from flows.services import access, batches, costs, replay
 from flows.services.cases import comparison, recording, store
 from flows.services.cases.format import Case, WithCases
+from flows.terminal import summary
 from flows.terminal.execution_actions import ExecutionActions, add_answers, read_argument
-from qadra.core.commands import FAILED, symbol
+from qadra.core.commands import FAILED, printable, symbol
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
 from qadra.core.schemas import parse
 from qadra.llm.usage import Usage
+
+DEFAULT_LIMIT = 1_000
 
 
 class ReplayActions(ExecutionActions):
     def add_actions(self) -> None:
         super().add_actions()
         retry, fork = self.execution_action("retry", self.retry), self.execution_action("fork", self.fork)
+        retry.add_argument("--failed-items", action="store_true", help="retry the items that its Maps went on past")
+        failed = self.execution_action("failed-items", self.failed_items)
+        failed.add_argument("--limit", type=int, default=DEFAULT_LIMIT, help="default: %(default)s")
         point = fork.add_mutually_exclusive_group(required=True)
         point.add_argument("--seq", type=int, help="go on from just after this event")
         point.add_argument("--node", metavar="NODE", help="or from the start of this node's last step")
@@ -45,10 +51,22 @@ class ReplayActions(ExecutionActions):
         cost.add_argument("name", metavar="NAME")
         cost.add_argument("--days", type=int, default=costs.DEFAULT_DAYS, help="default: %(default)s")
 
-    def retry(self, execution_id: UUID, latest: bool, file: Path | None, answers: list[str], **_: Any) -> None:
-        """Go on from a failed execution's failed node, in a new execution. Exits as `run` does."""
+    def retry(self, execution_id: UUID, latest: bool, file: Path | None, answers: list[str], **options: Any) -> None:
+        """Go on from a failed execution's failed node, or failed items, in a new execution. Exits as `run` does."""
         origin = access.execution(self.actor(), execution_id)
-        self.run_to_rest(lambda: replay.retry(self.actor(), origin, latest=latest, file=_read(file)), answers)
+        if options["failed_items"] and (again := replay.runs_again(self.actor(), origin)):
+            self.stderr.write(printable(f"What follows the Map runs again too: {', '.join(again)}"))
+        retry = replay.retry_failed_items if options["failed_items"] else replay.retry
+        self.run_to_rest(lambda: retry(self.actor(), origin, latest=latest, file=_read(file)), answers)
+
+    def failed_items(self, execution_id: UUID, limit: int, **_: Any) -> None:
+        """List the items that failed in an execution's Maps, with their errors."""
+        if not 1 <= limit <= sys.maxsize:
+            raise Invalid("--limit must be 1 or more")
+        execution = access.execution(self.actor(), execution_id)
+        found = batches.list_failed(self.actor(), execution, limit=limit)
+        listed = {"results": [each.as_json() for each in found], "total": execution.failed_items}
+        self.report(listed, summary.failed_items(found, total=execution.failed_items))
 
     def fork(self, execution_id: UUID, seq: int | None, node: str | None, state: str, **options: Any) -> None:
         """Go on from any step of an execution, with edited state, in a new execution. Exits as `run` does."""

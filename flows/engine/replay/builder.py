@@ -14,12 +14,12 @@ from uuid import UUID, uuid5
 
 from django.utils import timezone
 
-from flows.engine import creation, events, family
+from flows.engine import creation, events, failed_items, family, seeds
 from flows.engine.creation import Snapshot
 from flows.engine.progress import Progress
-from flows.engine.replay import history
+from flows.engine.replay import history, rewind
 from flows.engine.replay.history import LIMITS, GraphDefinition, History, IncompatibleFlow, TimedEvent
-from flows.models import Entry, Execution
+from flows.models import Entry, Execution, Head
 from flows.nodes.children import Map
 from flows.status import ExecutionStatus
 
@@ -36,6 +36,7 @@ class Replay:
     children: list["Replay"] = field(default_factory=list)
     asks_again: str | None = None
     """The node whose sign-off must be given again, if the replay was cut short to start before it."""
+    earlier_seeds: events.EarlierSeeds = field(default_factory=dict)
 
     def family(self) -> Iterator["Replay"]:
         yield self
@@ -54,6 +55,8 @@ class ReplayOptions:
     edited_keys: Collection[str] = ()
     failed: Collection[tuple[str, ...]] = ()
     """The path of node ids to each node that failed in a child. A fix to one holds for a Map's other children too."""
+    failed_items: bool = False
+    """Whether the items that Maps went on past are unfinished again, here and in children."""
 
 
 def read_history(execution_id: UUID, *, until: datetime | None = None, **limits: Any) -> History:
@@ -103,6 +106,14 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
     if (is_edited := old.meaning() != new.meaning()) and not options.edited:
         raise FlowEdited
     replay = Replay(origin_id=origin.id, execution=snapshot.build_row(origin.input, **fields))
+    if replay.execution.seed == origin.seed:
+        replay.earlier_seeds = Progress.from_checkpoint(origin).earlier_seeds
+    if options.failed_items and origin.failed_items:
+        rewound = rewind.to_failed_items(origin, entries)
+        replay.execution.seed, replay.earlier_seeds = seeds.renewed(origin.seed, replay.earlier_seeds, rewound.visits)
+        entries = rewound.entries
+    else:
+        entries = _without_ending(entries)
     if options.edited and (index := first_sign_off(entries)) is not None:
         replay.asks_again, entries = entries[index].event.node_id, entries[:index]  # type: ignore[attr-defined]
     omitted, open_steps = set[int](), history.unfinished(entries)
@@ -229,13 +240,15 @@ class _UnfinishedStep:
     def _child(self, wait: events.NodeWaiting, started: events.ChildStarted) -> Replay:
         parent, options = self.replay.execution, replace(self.options, edited_keys=())
         if (origin := Execution.objects.filter(pk=started.child_id).first()) is None:
-            raise history.incompatible(self.node_id, "the flow of its children has been deleted")
+            raise history.incompatible(self.node_id, "its children have been deleted")
         entries = read_history(origin.id, until=options.until)
-        fields = creation.child_fields(parent, self.node_id, wait.visit, started.index)
-        if wait.key:
-            fields["seed"] = origin.seed if self._keeps_seed(origin) else uuid5(parent.seed, str(origin.seed))
+        fields = seeds.child_fields(parent, self.replay.earlier_seeds, self.node_id, wait.visit, started.index)
+        if options.failed_items or self._keeps_seed(origin):
+            fields["seed"] = origin.seed
+        elif wait.key:
+            fields["seed"] = uuid5(parent.seed, str(origin.seed))
         try:
-            return build(origin, without_ending(entries), self._snapshot(origin), options, **fields)
+            return build(origin, entries, self._snapshot(origin), options, **fields)
         except IncompatibleFlow as error:
             message = f'in the flow of node "{self.node_id}", {error.message}'
             raise IncompatibleFlow(message, details=error.details) from None
@@ -259,7 +272,7 @@ class _UnfinishedStep:
         return _definition(pinned).meaning() != _definition(latest).meaning()
 
 
-def without_ending(entries: History) -> History:
+def _without_ending(entries: History) -> History:
     """Drop the End that completed a journal, so that it runs again: it may stop other branches."""
     if not (entries and isinstance(entries[-1].event, events.FlowCompleted)):
         return entries
@@ -268,9 +281,16 @@ def without_ending(entries: History) -> History:
 
 
 def save(replay: Replay) -> None:
-    """Save a replay and its children, within a transaction, and have them run once it commits."""
+    """Save a replay and its children, within a transaction, and have them run once it commits.
+
+    Children are queued until their parent starts them, since a Map may have more of them than its `concurrency`.
+    """
     replays = list(replay.family())
-    for each in replays:
+    counts: dict[UUID, int] = {}
+    for each in reversed(replays):
+        runs = failed_items.child_runs(event for event, _ in each.entries)
+        counts |= failed_items.counts_below(runs)
+        counts[each.execution.id] = each.execution.failed_items = sum(run.failures(counts) for run in runs)
         if each.entries:
             progress = Progress()
             for event, _ in each.entries:
@@ -278,7 +298,12 @@ def save(replay: Replay) -> None:
             columns = {**progress.checkpoint(), "seq": len(each.entries), "started_at": timezone.now()}
             for name, value in columns.items():
                 setattr(each.execution, name, value)
-    creation.enqueue([each.execution for each in replays])
+    creation.enqueue([replay.execution])
+    if children := [each.execution for each in replays[1:]]:
+        for child in children:
+            child.status = ExecutionStatus.PENDING.value
+        creation.enqueue(children, tell_workers=False)
+        Head.objects.filter(execution__root_id=replay.execution.id).exclude(pk=replay.execution.id).update(due=None)
     rows = (
         Entry(execution=each.execution, seq=seq, event=event.name, data=event.data(), at=at)
         for each in replays

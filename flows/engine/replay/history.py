@@ -112,10 +112,16 @@ def kept_calls(step: Sequence[Event], *, edited: bool) -> list[RecordedCall]:
 def copied(entries: History, *, without: Collection[int]) -> History:
     """Return the events that a replay copies. Their usage is dropped: it stays with the execution that paid for it."""
     return [
-        TimedEvent(replace(event, usage=None) if isinstance(event, _WITH_USAGE) else event, at)
+        TimedEvent(_copy(event), at)
         for index, (event, at) in enumerate(entries)
         if index not in without and isinstance(event, (*_NODE_EVENTS, events.FlowStarted, events.FlowDerived))
     ]
+
+
+def _copy(event: Event) -> Event:
+    if isinstance(event, events.FlowDerived):
+        return replace(event, earlier_seeds={})  # the replay's own event says which of them still hold
+    return replace(event, usage=None) if isinstance(event, _WITH_USAGE) else event
 
 
 def refit(entries: History, old: GraphDefinition, new: GraphDefinition, *, fixed: Collection[str]) -> History:
