@@ -6,17 +6,17 @@ from django.apps import apps
 from flows.engine import leases
 from flows.engine.failed_items import count_stored
 from flows.models import Execution, Head
+from flows.services import requesters
 from tests.api import at_once
 from tests.crashes import lose_worker
 from tests.flows.test_children import children
 from tests.flows.test_retry import BROKEN, approve, fork, keys, paths, posts, redraw, retry, seq_of
 from tests.graphs import asks, graph, line, node, sets, when
-from tests.services import eventually
 from tests.pages.conftest import values_of, visit
-from tests.standins.base import Reply
-from flows.services import requesters
-from tests.spend.conftest import LLM, limit
 from tests.privacy import keep_to
+from tests.services import eventually
+from tests.spend.conftest import LLM, limit
+from tests.standins.base import Reply
 
 FAILS_ON_ODD = graph("start>odd:true>no odd:false>end", odd=when("item % 2 == 1"), no=node("Fail", message="odd"))
 

@@ -17,7 +17,7 @@ export function RetryItemsDialog({ onClose }: { onClose: () => void }) {
   const nodes = useExecution((state) => state.graph.nodes);
   const { data, error } = useGet<RetryPreview>(`/flows/executions/${id}/failed-items/retry-preview`);
   const [latest, setLatest] = useState(false);
-  const names = nodes.filter((node) => data?.runs_again.includes(node.id)).map(labelOf);
+  const names = (data?.runs_again ?? []).flatMap((each) => nodes.filter((node) => node.id === each).map(labelOf));
   const more = names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : "";
   const earlier = error instanceof ApiError && error.code === "already_retried" && asObject(error.details).execution_id;
 
