@@ -13,7 +13,7 @@
   addEventListener("keydown", (event) => {
     const box = event.target;
     if (event.key !== "Enter" || event.isComposing || event.defaultPrevented || event.shiftKey) return;
-    if (!box.matches?.("textarea[data-line], .field textarea, .q-field textarea")) return;
+    if (!box.matches?.(":is(.field, .q-field) :is(textarea, select, input)")) return;
     const sends = event.ctrlKey || event.metaKey;
     const isLine = box.matches("[data-line]") && !box.value.includes("\n") && !matchMedia("(pointer: coarse)").matches;
     if (sends ? !box.form : !isLine) return;

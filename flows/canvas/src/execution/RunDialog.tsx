@@ -1,28 +1,27 @@
 import { api, urls } from "../api/client";
 import { useGet } from "../api/hooks";
-import { asList, asObject, type JsonObject } from "../api/json";
-import type { Field, ModelChoices } from "../api/types";
+import type { JsonObject } from "../api/json";
+import type { ModelChoices } from "../api/types";
 import { FieldsForm } from "../forms/FieldsForm";
+import { parseFields } from "../forms/fields";
 import { ModelNeeded } from "../forms/ModelPicker";
 import { configOf, type Graph } from "../graph/graph";
 import { isStart, usesDefaultModel } from "../graph/nodeTypes";
 import { Dialog } from "../ui/Dialog";
+import { navigate } from "../ui/navigate";
 
 type Props = { flow: { id: string; name: string }; graph: Graph; onClose: () => void };
 
-function inputsOf(graph: Graph): Field[] {
+function inputsOf(graph: Graph) {
   const start = graph.nodes.find(isStart);
-  const fields = asList(start && configOf(start).inputs).map((field) =>
-    typeof field === "string" ? { name: field } : asObject(field),
-  );
-  return fields.filter((field) => typeof field.name === "string") as Field[];
+  return parseFields(start && configOf(start).inputs);
 }
 
 export function RunDialog({ flow, graph, onClose }: Props) {
   const { data: models } = useGet<ModelChoices>(graph.nodes.some(usesDefaultModel) ? "/models" : null);
   async function run(input: JsonObject) {
     const execution = await api.post(`/flows/${flow.id}/execute`, { input });
-    location.assign(urls.execution(execution.id));
+    await navigate(urls.execution(execution.id));
     onClose();
   }
   return (

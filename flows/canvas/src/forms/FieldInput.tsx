@@ -1,8 +1,8 @@
 import { api } from "../api/client";
 import { asList, asText } from "../api/json";
-import type { Field } from "../api/types";
+import { readable } from "./FieldTable";
+import { type Field, isOneLine, plainItemsOf } from "./fields";
 import { Select } from "./scalarInputs";
-import { TemplateInput } from "./TemplateInput";
 import { ListInput, ObjectInput } from "./valueInputs";
 
 type Props = {
@@ -26,10 +26,23 @@ export function FieldInput(props: Props) {
     const few = type === "array" || options.length <= FEW_OPTIONS;
     return few ? <Options {...props} options={options} /> : <Select {...control} schema={{ enum: options }} />;
   }
-  if (type === "array") return <ListInput {...control} />;
+  if (type === "array") return plainItemsOf(field) ? <TextBox {...props} /> : <ListInput {...control} />;
   if (type === "object") return <ObjectInput {...control} />;
-  if (type === "string") return <TemplateInput id={id} label={label} text={asText(value)} onText={onChange} />;
+  if (type === "string") return <TextBox {...props} />;
   return <input id={id} inputMode="decimal" value={asText(value)} onChange={({ target }) => onChange(target.value)} />;
+}
+
+function TextBox({ id, field, value, onChange }: Props) {
+  const [text, oneLine] = [asText(value), isOneLine(field)];
+  return (
+    <textarea
+      id={id}
+      data-line={oneLine || undefined}
+      rows={Math.min(12, Math.max(oneLine ? 1 : 3, text.split("\n").length))}
+      value={text}
+      onChange={({ target }) => onChange(target.value)}
+    />
+  );
 }
 
 function Options({ id, label, field, value, onChange, options }: Props & { options: unknown[] }) {
@@ -46,7 +59,7 @@ function Options({ id, label, field, value, onChange, options }: Props & { optio
             checked={chosen.has(asText(option))}
             onChange={() => onChange(many ? toggled(option) : option)}
           />
-          {option === true ? "Yes" : option === false ? "No" : asText(option)}
+          {readable(option)}
         </label>
       ))}
     </fieldset>

@@ -1,14 +1,15 @@
-/** This form asks for a Start node's inputs or a question's answer. The server converts and checks the values. */
+/** This form asks for a Start node's inputs. The server converts and checks the values. */
 
 import { type ReactNode, type SubmitEvent, useId, useState } from "react";
 import { ApiError } from "../api/client";
-import { asObject, type JsonObject, withKey } from "../api/json";
-import type { Field } from "../api/types";
+import { asObject, type JsonObject } from "../api/json";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
-import { capitalize, humanize } from "../ui/format";
+import { capitalize } from "../ui/format";
 import { useAction } from "../ui/useAction";
 import { FieldInput } from "./FieldInput";
+import { FieldObject, FieldTable } from "./FieldTable";
+import { columnsOf, draftOf, type Field, filledRows, isOptional, labelOf, plainItemsOf, type Row, sentFor } from "./fields";
 import { FormField } from "./FormField";
 import { ObjectInput } from "./valueInputs";
 
@@ -19,18 +20,43 @@ type Props = {
   children?: ReactNode;
 };
 
-const defaults = (fields: Field[]) =>
-  Object.fromEntries(fields.filter((field) => field.default != null).map((field) => [field.name, field.default]));
+const HINTS = new Map<string | undefined, string>([
+  ["string", "One item on each line."],
+  ["number", "One number on each line."],
+  ["integer", "One number on each line."],
+  ["boolean", "True or false on each line."],
+]);
+
+const pathsInside = (path: string, details: JsonObject) =>
+  Object.keys(details).filter((each) => each.startsWith(`${path}[`) || each.startsWith(`${path}.`));
+
+/** Returns a function that gives a cell's problem, for as long as the cell holds the text that was sent. */
+function cellProblems(field: Field, sent: Row[], details: JsonObject) {
+  const sentRows = field.type === "array" ? filledRows(sent) : sent;
+  const places = new Map(sentRows.map(({ key, texts }, index) => [key, { index, texts }]));
+  return (row: Row, { name }: Field) => {
+    const then = places.get(row.key);
+    if (!Object.hasOwn(details, field.name) || !then || then.texts.get(name) !== row.texts.get(name)) return undefined;
+    const cell = `${field.name}${field.type === "array" ? `[${then.index}]` : ""}.${name}`;
+    if (Object.hasOwn(details, cell)) return capitalize(`this ${details[cell]}.`);
+    const [inside] = pathsInside(cell, details);
+    return inside && `A value in this ${details[inside]}.`;
+  };
+}
 
 export function FieldsForm({ fields, action, onSubmit, children }: Props) {
   const form = useId();
-  const [input, setInput] = useState<JsonObject>(() => defaults(fields));
+  const [drafts, setDrafts] = useState(() => new Map(fields.map((field) => [field.name, draftOf(field)])));
+  const [sent, setSent] = useState(drafts);
+  const [anyInput, setAnyInput] = useState<JsonObject>({});
   const [error, setError] = useState<Error>();
   const [pending, setPending] = useState(0);
   const { busy, run } = useAction(setError);
   const fieldErrors = error instanceof ApiError && error.code === "invalid_input" ? asObject(error.details) : {};
-  const errorOf = ({ name }: Field) =>
-    Object.hasOwn(fieldErrors, name) ? capitalize(`this ${fieldErrors[name]}.`) : undefined;
+  function errorOf(field: Field) {
+    if (!Object.hasOwn(fieldErrors, field.name)) return undefined;
+    return columnsOf(field).length && pathsInside(field.name, fieldErrors).length ? "Correct the marked values." : capitalize(`this ${fieldErrors[field.name]}.`);
+  }
 
   /** Tracks an upload. The form cannot be submitted until it has settled. */
   function track(work: Promise<unknown>) {
@@ -43,38 +69,41 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
     event.preventDefault();
     if (pending) return;
     setError(undefined);
-    run(() => onSubmit(input));
+    setSent(drafts);
+    const values = fields.map((field) => [field.name, sentFor(field, drafts.get(field.name))]);
+    run(() => onSubmit(fields.length ? Object.fromEntries(values) : anyInput));
   }
 
   return (
-    <form
-      className="q-form"
-      onSubmit={submit}
-      onKeyDown={(event) =>
-        event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.currentTarget.requestSubmit()
-      }
-    >
+    <form className="q-form" onSubmit={submit}>
       {fields.map((field, index) => {
-        const [id, label] = [`${form}-${index}`, field.label || humanize(field.name)];
-        const optional = !(field.required ?? !("default" in field));
-        const onChange = (value: unknown) => setInput((now) => withKey(now, field.name, value));
-        const value = Object.hasOwn(input, field.name) ? input[field.name] : undefined;
+        const [id, label, value] = [`${form}-${index}`, labelOf(field), drafts.get(field.name)];
+        const onChange = (next: unknown) => setDrafts((now) => new Map(now).set(field.name, next));
+        const hint = field.options?.length || columnsOf(field).length ? undefined : HINTS.get(plainItemsOf(field));
+        const Table = field.type === "array" ? FieldTable : FieldObject;
         return (
           <FormField
             key={id}
             id={id}
             label={label}
-            note={optional ? "optional" : undefined}
-            help={field.description}
+            note={isOptional(field) ? "optional" : undefined}
+            help={[field.description, hint].join(" ").trim()}
             error={errorOf(field)}
           >
-            <FieldInput {...{ id, label, field, value, onChange, track }} />
+            {columnsOf(field).length ? (
+              <Table
+                {...{ field, onChange, rows: value as Row[] }}
+                problemOf={cellProblems(field, sent.get(field.name) as Row[], fieldErrors)}
+              />
+            ) : (
+              <FieldInput {...{ id, label, field, value, onChange, track }} />
+            )}
           </FormField>
         );
       })}
       {!fields.length && (
         <FormField id={form} label="Input" note="optional">
-          <ObjectInput label="Input" schema={{}} value={input} onChange={(value) => setInput(asObject(value))} />
+          <ObjectInput label="Input" schema={{}} value={anyInput} onChange={(value) => setAnyInput(asObject(value))} />
         </FormField>
       )}
       {error && !fields.some(errorOf) && <Alert tone="error">{error.message}</Alert>}

@@ -67,6 +67,7 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
         aria-controls={suggestions.length ? listId : undefined}
         aria-activedescendant={suggestions.length ? `${listId}-${active}` : undefined}
         data-mode={mode}
+        data-line={mode !== "multiline" || undefined}
         rows={Math.min(12, Math.max(mode === "multiline" ? 4 : 1, text.split("\n").length))}
         spellCheck={mode === "multiline"}
         placeholder={placeholder}

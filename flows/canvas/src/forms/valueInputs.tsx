@@ -17,27 +17,33 @@ function typeOf(value: unknown): ValueType {
   return isNumber(value) ? "Number" : Array.isArray(value) ? "List" : isObject(value) ? "Object" : "Text";
 }
 
-/** Edits one JSON value. Text that spells a number or a boolean becomes one, unless the type Text was picked. */
-export function ValueInput({ label, value, onChange, id, blank }: ControlProps & { blank?: string }) {
-  const toBuffer = (now: unknown) => ({
-    text: asText(now),
-    literal: typeof now === "string" && parseOrText(now) !== now,
-  });
-  const [{ text, literal }, change] = useBuffer(value, toBuffer, onChange);
+/** Reads text as the value that it spells, unless that would respell it, as 1.1 does "1.10". */
+const parseIfExact = (text: string) => (asText(parseOrText(text)) === text ? parseOrText(text) : text);
+
+type ValueInputProps = ControlProps & { blank?: string; guess?: (text: string) => unknown };
+
+/** Edits one JSON value. Until a type is picked, `guess` says what the text means. */
+export function ValueInput({ label, value, onChange, id, blank, guess = parseOrText }: ValueInputProps) {
+  const toBuffer = (now: unknown) => {
+    const text = asText(now);
+    const read = typeof now === "string" ? (guess(now) === now ? guess : asText) : text ? parseOrText : guess;
+    return { text, read };
+  };
+  const [{ text, read }, change] = useBuffer(value, toBuffer, onChange);
   const type = typeOf(value);
   const nested = type === "List" || type === "Object";
   const Rows = type === "List" ? ListInput : ObjectInput;
   function convert(to: ValueType | "") {
     const kept = to === "Text" ? text : typeOf(parseOrText(text)) === to ? parseOrText(text) : undefined;
     const next = to ? (kept ?? BLANKS[to]) : undefined;
-    change({ text: asText(next), literal: to === "Text" }, next);
+    change({ text: asText(next), read: to === "Text" ? asText : to ? parseOrText : guess }, next);
   }
   return (
     <div className="q-value" data-nested={nested}>
       {!nested && (
         <TemplateInput
           {...{ id, label, text }}
-          onText={(typed) => change({ text: typed, literal }, !typed ? blank : literal ? typed : parseOrText(typed))}
+          onText={(typed) => change({ text: typed, read }, typed ? read(typed) : blank)}
         />
       )}
       <select
@@ -55,12 +61,21 @@ export function ValueInput({ label, value, onChange, id, blank }: ControlProps &
   );
 }
 
-const Member = (props: ControlProps) => <ValueInput {...props} blank="" />;
+/** In a node's options, a value that spells a number is one. In a run's input, nothing that is typed is respelled. */
+function Member(props: ControlProps) {
+  return <ValueInput {...props} blank="" guess={useContext(VariablesContext) ? parseOrText : parseIfExact} />;
+}
+
+/** Lists often hold codes and versions, so in a run's input an item is text until another type is picked. */
+function ListItem(props: ControlProps) {
+  return <ValueInput {...props} blank="" guess={useContext(VariablesContext) ? parseIfExact : asText} />;
+}
+
 const TextMember = (props: ControlProps) => <TextInput {...props} onChange={(text) => props.onChange(text ?? "")} />;
 
 type ListInputProps = ControlProps & { Item?: ComponentType<ControlProps> };
 
-export function ListInput({ label, schema, value, onChange, Item = Member }: ListInputProps) {
+export function ListInput({ label, schema, value, onChange, Item = ListItem }: ListInputProps) {
   const items = asList(value);
   return (
     <div className="q-rows">
