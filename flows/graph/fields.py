@@ -101,13 +101,11 @@ class Field(pydantic.BaseModel):
             return self  # checked once they are filled in
         if self.options and self.type != "array":  # a list's options are for its items
             self.options = [self._coerce(option) for option in self.options]
-        if item := self.plain_item:
+        if self.options and (item := self.plain_item):
             try:
-                for each in self._coerce(self.default or []):
-                    item._coerce(each)
-                self.options = self.options and [item._coerce(option) for option in self.options]
+                self.options = [item._coerce(option) for option in self.options]
             except ValueError:
-                self.items = None  # such a flow was valid before `items` had a meaning, and stays valid
+                self.items = None  # the options say exactly what an item may be
         self.convert_default()
         return self
 
@@ -142,8 +140,15 @@ class Field(pydantic.BaseModel):
 
     def convert_default(self) -> None:
         """Convert the default. Its objects are drafts, which may lack values, and lose those that have no field."""
-        if self.default is not None:
+        if self.default is None:
+            return
+        try:
             self.default = _Conversion(is_draft=True).run(self, self.default)
+        except PartErrors:
+            if self.columns:
+                raise
+            # A stored flow may have a default that does not fit the type of its items, and must stay valid.
+            self.default = self._coerce(self.default)
 
     def _nesting(self) -> int:
         return max((1 + column._nesting() for column in self.columns), default=0)

@@ -26,7 +26,7 @@ def editable(field: Field, value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, list) and field.plain_item:
-        return "\n".join(map(jsonvalues.dumps, value))
+        return "\n".join(item if isinstance(item, str) else jsonvalues.dumps(item) for item in value)
     if isinstance(value, list) and all(isinstance(item, str) and _is_a_line(item) for item in value):
         return "\n".join(value)
     return json.dumps(value, ensure_ascii=False, indent=2)

@@ -9,8 +9,18 @@ import { capitalize } from "../ui/format";
 import { useAction } from "../ui/useAction";
 import { FieldInput } from "./FieldInput";
 import { FieldObject, FieldTable } from "./FieldTable";
-import { columnsOf, draftOf, type Field, filledRows, isOptional, labelOf, plainItemsOf, type Row, sentFor } from "./fields";
 import { FormField } from "./FormField";
+import {
+  columnsOf,
+  draftOf,
+  type Field,
+  filledRows,
+  isOptional,
+  labelOf,
+  plainItemsOf,
+  type Row,
+  sentFor,
+} from "./fields";
 import { ObjectInput } from "./valueInputs";
 
 type Props = {
@@ -55,7 +65,9 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
   const fieldErrors = error instanceof ApiError && error.code === "invalid_input" ? asObject(error.details) : {};
   function errorOf(field: Field) {
     if (!Object.hasOwn(fieldErrors, field.name)) return undefined;
-    return columnsOf(field).length && pathsInside(field.name, fieldErrors).length ? "Correct the marked values." : capitalize(`this ${fieldErrors[field.name]}.`);
+    return columnsOf(field).length && pathsInside(field.name, fieldErrors).length
+      ? "Correct the marked values."
+      : capitalize(`this ${fieldErrors[field.name]}.`);
   }
 
   /** Tracks an upload. The form cannot be submitted until it has settled. */
