@@ -86,6 +86,15 @@ def test_extracts_options_can_come_from_state(operator, model):
     assert (done["output"]["team"], done["output"]["size"]) == ("sales", 3)
 
 
+def test_extract_asks_for_described_rows_and_converts_them(operator, model):
+    model.replies = ['{"lines": [{"amount": "2.5", "note": null}]}']
+    columns = [{"name": "amount", "type": "number"}, {"name": "note", "default": ""}]
+    wanted = [{"name": "lines", "type": "array", "items": {"fields": columns}}]
+    done = operator.run(line(node("Extract", input_key="text", output_variables=wanted)), {"text": "…"})
+    assert done["output"]["lines"] == [{"amount": 2.5, "note": ""}]
+    assert "'required': ['amount', 'note']" in str(model.requests[0])
+
+
 def test_a_failed_call_is_a_failure_and_not_a_null(operator, model):
     model.replies = [Reply({"error": {"message": "overloaded"}}, status=503)]
     assert "503" in extract(operator)["error"]

@@ -51,6 +51,19 @@ def as_client(member, use, **options):
     return asyncio.run(session())
 
 
+def test_a_tool_s_schema_describes_the_items_of_its_lists(site):
+    member = site.member("ines", "operator", tenant="lists")
+    columns = ["sku", {"name": "sizes", "type": "array", "items": {"type": "number"}, "required": False}]
+    inputs = [{"name": "lines", "type": "array", "items": {"fields": columns}}]
+    member.save(graph("start>end", start=node("Start", inputs=inputs)))
+    [tool] = as_client(member, lambda client: client.list_tools()).tools
+    assert tool.input_schema["properties"]["lines"]["items"] == {
+        "type": "object",
+        "properties": {"sku": {"type": "string"}, "sizes": {"type": "array", "items": {"type": "number"}}},
+        "required": ["sku"],
+    }
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_official_client_lists_and_runs_a_flow(site, mode):
     tools = {tool.name: tool for tool in as_client(site.user, lambda client: client.list_tools(), mode=mode).tools}
