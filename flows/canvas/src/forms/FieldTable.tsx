@@ -153,7 +153,7 @@ function Cell({ column, row, label, problem, onChange }: CellProps) {
     <>
       {options.length && column.type !== "array" ? (
         <select {...control}>
-          <option value="">{readable(column.default)}</option>
+          <option value="">{readable(column.default) && `(${readable(column.default)})`}</option>
           {(text && !options.map(asText).includes(text) ? [...options, text] : options).map((option) => (
             <option key={asText(option)} value={asText(option)}>
               {readable(option)}
