@@ -92,7 +92,7 @@ def test_extract_asks_for_described_rows_and_converts_them(operator, model):
     wanted = [{"name": "lines", "type": "array", "items": {"fields": columns}}]
     done = operator.run(line(node("Extract", input_key="text", output_variables=wanted)), {"text": "…"})
     assert done["output"]["lines"] == [{"amount": 2.5, "note": ""}]
-    assert "'required': ['amount', 'note']" in str(model.requests[0])
+    assert '"required":["amount","note"]' in str(model.requests[0])
 
 
 def test_a_failed_call_is_a_failure_and_not_a_null(operator, model):

@@ -27,7 +27,7 @@ export function RunDialog({ flow, graph, onClose }: Props) {
   return (
     <Dialog title={`Run ${flow.name}`} onClose={onClose}>
       <ModelNeeded choices={models} />
-      <FieldsForm fields={inputsOf(graph)} action="Run" onSubmit={run} />
+      <FieldsForm fields={inputsOf(graph)} onSubmit={run} />
     </Dialog>
   );
 }

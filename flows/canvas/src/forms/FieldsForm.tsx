@@ -1,6 +1,6 @@
 /** This form asks for a Start node's inputs. The server converts and checks the values. */
 
-import { type ReactNode, type SubmitEvent, useId, useState } from "react";
+import { type SubmitEvent, useEffect, useId, useRef, useState } from "react";
 import { ApiError } from "../api/client";
 import { asObject, type JsonObject } from "../api/json";
 import { Alert } from "../ui/Alert";
@@ -25,9 +25,7 @@ import { ObjectInput } from "./valueInputs";
 
 type Props = {
   fields: Field[];
-  action: string;
   onSubmit: (input: JsonObject) => Promise<unknown>;
-  children?: ReactNode;
 };
 
 const HINTS = new Map<string | undefined, string>([
@@ -54,7 +52,7 @@ function cellProblems(field: Field, sent: Row[], details: JsonObject) {
   };
 }
 
-export function FieldsForm({ fields, action, onSubmit, children }: Props) {
+export function FieldsForm({ fields, onSubmit }: Props) {
   const form = useId();
   const [drafts, setDrafts] = useState(() => new Map(fields.map((field) => [field.name, draftOf(field)])));
   const [sent, setSent] = useState(drafts);
@@ -69,6 +67,12 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
       ? "Correct the marked values."
       : capitalize(`this ${fieldErrors[field.name]}.`);
   }
+
+  // A wrong cell may be far down a table, or off its side.
+  const element = useRef<HTMLFormElement>(null);
+  useEffect(() => {
+    if (error) element.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+  }, [error]);
 
   /** Tracks an upload. The form cannot be submitted until it has settled. */
   function track(work: Promise<unknown>) {
@@ -87,7 +91,7 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
   }
 
   return (
-    <form className="q-form" onSubmit={submit}>
+    <form ref={element} className="q-form" onSubmit={submit}>
       {fields.map((field, index) => {
         const [id, label, value] = [`${form}-${index}`, labelOf(field), drafts.get(field.name)];
         const onChange = (next: unknown) => setDrafts((now) => new Map(now).set(field.name, next));
@@ -120,9 +124,8 @@ export function FieldsForm({ fields, action, onSubmit, children }: Props) {
       )}
       {error && !fields.some(errorOf) && <Alert tone="error">{error.message}</Alert>}
       <footer>
-        {children}
         <Button type="submit" variant="primary" aria-busy={busy || pending > 0}>
-          {action}
+          Run
         </Button>
       </footer>
     </form>
