@@ -139,6 +139,14 @@ class Execution(Record):
             models.Index(fields=["flow", "-created_at"], name="executions_of_flow"),
             models.Index(fields=["started_by", "-created_at"], name="executions_of_user"),
             models.Index(fields=["origin"], condition=models.Q(origin__isnull=False), name="executions_derived"),
+            models.Index(
+                fields=["trigger_id", "-created_at"],
+                condition=models.Q(trigger_id__isnull=False),
+                name="executions_of_trigger",
+            ),
+            models.Index(
+                fields=["tenant", "-created_at"], condition=models.Q(failed_items__gt=0), name="executions_failed_items"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -158,6 +166,28 @@ class Execution(Record):
     @property
     def ancestor_ids(self) -> list[UUID]:
         return [UUID(ancestor) for ancestor, _ in self.lineage]
+
+
+class SearchText(models.Model):
+    """The words by which an execution is found. An agent's run has none, and nor has an execution with no input.
+
+    It is apart from the execution's wide row, so that a search reads little, and it is never changed.
+    """
+
+    # It is written with its execution, so a foreign key check on every start would prove nothing.
+    execution = models.OneToOneField(
+        Execution, models.CASCADE, primary_key=True, related_name="search_text", db_constraint=False
+    )
+    tenant_id = models.UUIDField()
+    created_at = models.DateTimeField(help_text="Its execution's.")
+    text = models.TextField()
+
+    class Meta:
+        db_table = "flow_search_texts"
+        indexes = [models.Index(fields=["tenant_id", "-created_at"], name="search_texts_of_tenant")]
+
+    def __str__(self) -> str:
+        return self.text[:80]
 
 
 class ExecutionRequest(models.Model):

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
@@ -10,13 +11,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from flows.engine.journal import MAX_SEQ
-from flows.services import access, executions, presenters, streams
-from flows.services.schemas import EventResponse, ExecutionDetail, ExecutionResponse, QuestionResponse, StateAtEvent
-from flows.status import AT_REST, ExecutionStatus
+from flows.services import access, executions, listing, presenters, search, streams
+from flows.services.schemas import EventResponse, ExecutionDetail, QuestionResponse, StateAtEvent
+from flows.status import AT_REST
 from qadra.core import db
 from qadra.core.schemas import RequestModel, StrictRequestModel, parse
 from qadra.web.api import sse
 from qadra.web.api.formats import EventStreamRenderer
+from qadra.web.api.pagination import NewestFirst
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 MAX_WAIT_SECONDS = 3600
@@ -69,12 +71,7 @@ class ExecuteView(BaseExecutionView):
         return response
 
 
-class ExecutionFilter(PageParams):
-    flow: UUID | None = None
-    status: ExecutionStatus | None = None
-    parent: UUID | None = Field(None, description="The children of this execution.")
-    children: bool = Field(True, description="False leaves out child executions.")
-    agent_runs: bool = Field(False, description="True includes those of agents that were asked outside any flow.")
+class ExecutionFilter(search.Filters, PageParams):
     detail: Literal["full", "brief"] = Field("full", description="`brief` leaves out input, state, output and nodes.")
 
 
@@ -82,18 +79,20 @@ class ExecutionListView(BaseView):
     @extend_schema(
         operation_id="flows_executions_list",
         parameters=parameters_of(ExecutionFilter),
-        responses=page_of(ExecutionResponse),
+        responses=page_of(listing.ListedExecution),
     )
     def get(self, request: Request) -> Response:
-        """Your executions. An operator's are all the tenant's."""
+        """Your executions. An operator's are all the tenant's. A search matches nothing that is withheld from you."""
         params = self.query(ExecutionFilter)
-        lookups = params.model_dump(include={"flow", "status", "parent"}, exclude_none=True)
-        rows = access.listed(self.actor, agent_runs=params.agent_runs).filter(**lookups)
-        if not params.children:
-            rows = rows.filter(parent=None)
+        # A page is chosen from the rows past the cursor's position and offset, and one more shows that it has a next.
+        paginator = NewestFirst()
+        cursor = paginator.decode_cursor(request)
+        count = (cursor.offset if cursor else 0) + (paginator.get_page_size(request) or 0) + 1
+        position = datetime.fromisoformat(str(cursor.position)) if cursor and cursor.position else None
+        rows = search.find(self.actor, params, count=count, older_than=position)
         if params.detail == "brief":
-            return self.listing(presenters.summaries(self.actor, self.page(rows.defer(*presenters.LARGE_COLUMNS))))
-        return self.listing(presenters.executions(self.actor, self.page(rows.defer("flow_snapshot"))))
+            return self.listing(listing.summaries(self.actor, self.page(rows.defer(*presenters.LARGE_COLUMNS))))
+        return self.listing(listing.executions(self.actor, self.page(rows.defer("flow_snapshot"))))
 
 
 class ExecutionDetailView(BaseExecutionView):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from flows.api import cases, costs, executions, files, flows, replay
+from flows.api import bulk, cases, costs, executions, files, flows, replay
 
 urlpatterns = [
     path("files", files.FileUploadView.as_view()),
@@ -20,6 +20,8 @@ urlpatterns = [
     path("flows/<uuid:id>/cost", costs.CostView.as_view()),
     path("flows/<uuid:id>/execute", executions.ExecuteView.as_view()),
     path("flows/executions", executions.ExecutionListView.as_view()),
+    path("flows/executions/retry", bulk.BulkRetryView.as_view()),
+    path("flows/executions/cancel", bulk.BulkCancelView.as_view()),
     path("flows/executions/<uuid:id>", executions.ExecutionDetailView.as_view()),
     path("flows/executions/<uuid:id>/input", executions.AnswerView.as_view()),
     path("flows/executions/<uuid:id>/cancel", executions.CancelExecutionView.as_view()),

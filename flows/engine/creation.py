@@ -7,21 +7,23 @@ from typing import Any, Self
 from uuid import UUID, uuid4, uuid5
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import F
 
 from flows.engine import dispatch
 from flows.engine.progress import unvisited
 from flows.engine.state_size import within_limit
-from flows.graph import titles
+from flows.graph import search_text, titles
 from flows.graph.fields import check_input
 from flows.graph.flow_file import FlowFile
 from flows.graph.structure import Graph
-from flows.models import Execution, Flow, FlowVersion, Head
+from flows.models import Execution, Flow, FlowVersion
 from flows.nodes.contract import ImplicitInput, Node, step_key
 from flows.nodes.registry import graph_of
-from qadra.core import jsonvalues
+from qadra.core import db, jsonvalues
 from qadra.core.errors import Invalid, did_you_mean
 
+_BATCH = 100
 _TRIGGER = ("trigger_id", "trigger_name")
 _STARTER = ("started_by_id", "roles", "triggered_by")
 _INHERITED = ("tenant_id", "root_id", "request_id", "correlation_id", *_STARTER, *_TRIGGER)
@@ -149,6 +151,30 @@ def enqueue(executions: Sequence[Execution], *, tell_workers: bool = True) -> No
     A caller that will drive them itself need not tell the workers. Their sweep finds any that it does not take.
     """
     Execution.objects.bulk_create(executions)
-    Head.objects.bulk_create(Head(execution=row, seq=row.seq, due=dispatch.due_soon()) for row in executions)
+    for start in range(0, len(executions), _BATCH):
+        _insert_heads_and_texts(executions[start : start + _BATCH])
     for execution in executions if tell_workers else ():
         dispatch.send_on_commit(execution.id)
+
+
+def _insert_heads_and_texts(executions: Sequence[Execution]) -> None:
+    """Insert new executions' heads and search texts: in one statement, where each would cost a round trip."""
+    heads = [(row.id, row.seq, dispatch.due_soon(), 0, 0, 0, "") for row in executions]
+    statements = [_insert("flow_heads (execution_id, seq, due, wakes, takeovers, descendants, missing_types)", heads)]
+    texts = [
+        (row.id, row.tenant_id, row.created_at, text)
+        for row in executions
+        if not row.is_agent_run and (text := search_text.of(row.title, row.input))
+    ]
+    if texts:
+        statements.append(_insert("flow_search_texts (execution_id, tenant_id, created_at, text)", texts))
+    if texts and connection.vendor == "postgresql":
+        (first, first_values), (second, second_values) = statements
+        statements = [(f"WITH heads AS ({first}) {second}", first_values + second_values)]
+    for statement, values in statements:
+        db.sql(statement, *values)
+
+
+def _insert(columns: str, rows: Sequence[tuple[Any, ...]]) -> tuple[str, list[Any]]:
+    places = f"({', '.join(['%s'] * len(rows[0]))})"
+    return f"INSERT INTO {columns} VALUES {', '.join([places] * len(rows))}", [value for row in rows for value in row]

@@ -11,7 +11,7 @@ from django.conf import settings
 
 from flows.graph.flow_file import read_json
 from flows.models import Execution, Flow
-from flows.services import access, executions, presenters
+from flows.services import access, executions, listing, presenters, search
 from flows.status import ExecutionStatus
 from flows.terminal import summary
 from flows.terminal.flow_actions import FileActions
@@ -19,8 +19,10 @@ from flows.terminal.runner import TerminalRunner
 from qadra.core import jsonvalues
 from qadra.core.commands import FAILED, PAUSED
 from qadra.core.errors import Invalid
+from qadra.core.schemas import parse
 
 INTERRUPTED = 130
+LISTED = 50
 EXIT_CODES = {ExecutionStatus.COMPLETED: 0, ExecutionStatus.PAUSED: PAUSED}
 
 
@@ -39,7 +41,15 @@ class ExecutionActions(FileActions):
         self.execution_action("show", self.show)
         self.execution_action("cancel", self.cancel)
         statuses = [status.value for status in ExecutionStatus]
-        self.action("executions", self.list_executions).add_argument("--status", choices=statuses)
+        listed = self.action("executions", self.list_executions)
+        listed.add_argument("--status", choices=statuses)
+        listed.add_argument("--search", metavar="WORDS", help="all of these are in its title or its input")
+        listed.add_argument("--flow", metavar="NAME")
+        listed.add_argument("--trigger", metavar="NAME|ID", help="what started it")
+        listed.add_argument("--since", metavar="DATE|TIME", help="such as 2027-03-01; without an offset, in UTC")
+        listed.add_argument("--before", metavar="DATE|TIME")
+        listed.add_argument("--has-failed-items", action="store_true", default=None)
+        listed.add_argument("--children", action="store_true", help="list child executions too")
 
     def execution_action(self, name: str, method: Callable[..., None]) -> ArgumentParser:
         parser = self.action(name, method)
@@ -83,12 +93,16 @@ class ExecutionActions(FileActions):
         view = presenters.execution(self.actor(), execution_id)
         self.report(view.as_json(), summary.summary(view))
 
-    def list_executions(self, status: str | None, **_: Any) -> None:
-        """List the latest 50 executions, without their children."""
-        roots = access.listed(self.actor()).filter(parent=None, **({"status": status} if status else {}))
-        latest = list(roots.defer(*presenters.LARGE_COLUMNS).order_by("-created_at")[:50])
-        rows = [view.as_json() for view in presenters.summaries(self.actor(), latest)]
-        self.report_list(rows, ["id", "flow_name", "status", "created_at"], empty="No executions yet.")
+    def list_executions(self, flow: str | None, **options: Any) -> None:
+        """List the latest 50 executions that match."""
+        actor = self.actor()
+        given = {name: options[name] for name in search.Filters.model_fields if options.get(name) is not None}
+        filters = parse(search.Filters, given | ({"flow": access.flow_named(actor, flow).id} if flow else {}))
+        found = search.find(actor, filters, count=LISTED).defer(*presenters.LARGE_COLUMNS).order_by("-created_at")
+        rows = [view.as_json() for view in listing.summaries(actor, list(found[:LISTED]))]
+        optional = [name for name in ("title", "trigger_name", "failed_items") if any(row[name] for row in rows)]
+        empty = "No execution matches." if flow or given.keys() - {"children"} else "No executions yet."
+        self.report_list(rows, ["id", "flow_name", "status", "created_at", *optional], empty=empty)
 
     def run_to_rest(self, begin: Callable[[], Execution], answers: list[str], *, after: int = 0) -> None:
         values = [read_argument("--answer", answer) for answer in answers]
