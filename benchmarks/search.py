@@ -124,7 +124,7 @@ def measure(clients, wanted, *, plans):
     for name, (who, query) in wanted.items() if plans else ():
         with CaptureQueriesContext(connection) as sent:
             clients[who].get(f"/flows/executions?detail=brief&children=false&{query}")
-        slowest = max(sent, key=lambda each: float(each["time"]))["sql"]
+        slowest = max((each for each in sent if "ORDER BY" in each["sql"]), key=lambda each: float(each["time"]))["sql"]
         with connection.cursor() as cursor:
             cursor.execute(f"EXPLAIN {'QUERY PLAN' if connection.vendor == 'sqlite' else 'ANALYZE'} {slowest}")
             print(name, *(str(row[-1])[:150] for row in cursor.fetchall()), sep="\n    ")
@@ -154,7 +154,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("executions", type=int, nargs="?", default=100_000)
     parser.add_argument("--postgres", action="store_true")
-    parser.add_argument("--plans", action="store_true", help="print the plan of each request's slowest statement")
+    parser.add_argument("--plans", action="store_true", help="print the plan of each request's slowest sorted query")
     options = parser.parse_args()
     actor = knowledge_setup.install(postgres=options.postgres)
     from django.conf import settings

@@ -11,7 +11,7 @@ from qadra.web.api.views import BaseView, page_of, whole_list
 
 
 class BulkRequest(StrictRequestModel):
-    ids: list[UUID] = Field(min_length=1, max_length=bulk.MAX_EXECUTIONS)
+    ids: list[UUID] = Field(max_length=bulk.MAX_EXECUTIONS)
 
 
 class BulkRetryRequest(BulkRequest):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated
 from uuid import UUID
 
@@ -17,6 +17,8 @@ from qadra.core.actors import Actor
 from qadra.core.schemas import RequestModel
 
 MAX_BATCH = 2000
+RECENT = 1000
+"""A search checks this many of the newest executions that pass its filters one by one."""
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -51,7 +53,8 @@ def find(actor: Actor, filters: Filters, *, count: int, older_than: datetime | N
     rows = _filtered(actor, filters)
     if not search_text.spellings(filters.search):
         return rows
-    matches = _visible(actor, _matching(actor, rows, filters, older_than), batch=count)
+    parts = _matching(actor, rows, filters, older_than)
+    matches = chain.from_iterable(_visible(actor, part, by, batch=count) for part, by in parts)
     return Execution.objects.filter(pk__in=list(islice(matches, count)))
 
 
@@ -81,27 +84,36 @@ def _started_by(trigger: str) -> Q:
 
 def _matching(
     actor: Actor, rows: QuerySet[Execution], filters: Filters, older_than: datetime | None
-) -> QuerySet[Execution]:
-    rows = rows.filter(search_text__tenant_id=actor.tenant.id)
+) -> Iterator[tuple[QuerySet[Execution], str]]:
+    """Yield the matches in two parts, the newer first, each with the column whose index should order it.
+
+    Reading the search texts in order is quickest when few have the words, but a common word would then fetch every
+    execution to find that few pass the filters. So the newest that pass are checked first, which answers both a common
+    word and a narrow filter. SQLite has no statistics from which to choose this by itself.
+    """
+    words = Q()
     for spellings in search_text.spellings(filters.search):
-        rows = rows.filter(Q(*(("search_text__text__contains", word) for word in spellings), _connector=Q.OR))
-    for lookup, moment in (("gte", filters.since), ("lt", filters.before), ("lt", older_than)):
-        if moment:
-            rows = rows.filter(**{f"search_text__created_at__{lookup}": moment})
-    return rows.order_by("-search_text__created_at")
+        words &= Q(*(("search_text__text__contains", word) for word in spellings), _connector=Q.OR)
+    newer = rows.filter(created_at__lt=older_than) if older_than else rows
+    boundary = newer.order_by("-created_at").values_list("created_at", flat=True)[RECENT:].first()
+    yield (newer.filter(created_at__gt=boundary) if boundary else newer).filter(words), "created_at"
+    if boundary:
+        older = rows.filter(words, search_text__tenant_id=actor.tenant.id, search_text__created_at__lte=boundary)
+        if filters.since:
+            older = older.filter(search_text__created_at__gte=filters.since)
+        yield older, "search_text__created_at"
 
 
-def _visible(actor: Actor, matches: QuerySet[Execution], *, batch: int) -> Iterator[UUID]:
+def _visible(actor: Actor, matches: QuerySet[Execution], by: str, *, batch: int) -> Iterator[UUID]:
     """Yield the ids of the matches whose contents the actor may see, reading larger batches while more are wanted."""
-    matches = rest = matches.only("created_at", *visibility.EXECUTION_COLUMNS)
+    matches = rest = matches.only("created_at", *visibility.EXECUTION_COLUMNS).order_by(f"-{by}")
     seen: set[UUID] = set()
-    while True:
-        rows = list(rest[:batch])
+    while rows := list(rest[:batch]):
         hidden = access.withheld(actor, rows)
         yield from (row.id for row in rows if row.root_id not in hidden and row.id not in seen)
         if len(rows) < batch:
             return
         seen.update(row.id for row in rows)
         # The next batch begins at the same moment, which further rows may share. So it is always the larger.
-        rest = matches.filter(search_text__created_at__lte=rows[-1].created_at)
+        rest = matches.filter(**{f"{by}__lte": rows[-1].created_at})
         batch = max(min(4 * batch, MAX_BATCH), batch + 1)

@@ -49,7 +49,8 @@ def test_a_search_matches_titles_and_values_as_a_person_types_them(operator):
     assert [row["title"] for row in listed] == ["Invoice INV-1042"]
 
 
-def test_what_is_withheld_is_no_hit_and_changes_neither_a_page_nor_its_link(operator, user, outsider):
+def test_what_is_withheld_is_no_hit_and_changes_neither_a_page_nor_its_link(operator, user, outsider, monkeypatch):
+    monkeypatch.setattr("flows.services.search.RECENT", 5)  # so that the matches are in both parts of a search
     flow, shown = operator.save(line(), title="{{ word }}"), []
     for place in range(16):
         execution = user.start(flow, {"word": "open" if place in (1, 2, 14) else "open secret"})

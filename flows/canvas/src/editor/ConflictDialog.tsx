@@ -16,8 +16,8 @@ export function ConflictDialog({ theirs }: { theirs: Flow }) {
   const author = useGet<Page<Version>>(`/flows/${theirs.id}/versions?limit=1`).data?.results[0]?.created_by;
 
   async function saveCopy() {
-    const { run_roles, is_tool } = flow;
-    leaveFor(urls.flow((await createFlow({ ...fileOf(draft), run_roles, is_tool })).id));
+    const { run_roles, is_tool, title, owners } = flow;
+    leaveFor(urls.flow((await createFlow({ ...fileOf(draft), run_roles, is_tool, title, owners })).id));
   }
 
   function saveBoth() {

@@ -1,108 +1,119 @@
-import { Activity } from "lucide-react";
-import { useEffect, useState } from "react";
-import { api, getAllPages, queryString, urls } from "../api/client";
-import { usePages } from "../api/hooks";
-import type { BriefExecution, ExecutionStatus, Flow, Page } from "../api/types";
+import { Activity, Ban, RotateCcw, SearchX } from "lucide-react";
+import { useState } from "react";
+import { urls } from "../api/client";
+import { mayEdit } from "../api/flows";
+import { useGet, usePages } from "../api/hooks";
+import type { Me } from "../api/types";
 import { Alert, EmptyState } from "../ui/Alert";
 import { Button } from "../ui/Button";
-import { capitalize, elapsedMs, formatDuration } from "../ui/format";
-import { OutcomeBadge } from "../ui/OutcomeBadge";
-import { Time } from "../ui/Time";
 import { showError } from "../ui/Toasts";
-import { formatCost } from "../ui/usage";
-import { useFilter } from "./useFilter";
+import { type BulkAction, BulkDialog, canCancel, canRetry, MAX_CHOSEN } from "./BulkDialog";
+import { ExecutionFilters, useExecutionFilters } from "./ExecutionFilters";
+import { ExecutionRow } from "./ExecutionRow";
+import type { ListedExecution } from "./types";
+import { TYPING_MS } from "./useFilter";
 
 const REFRESH_MS = 5000;
-const STATUSES: ExecutionStatus[] = ["pending", "running", "paused", "completed", "failed", "cancelled"];
 
 export function ExecutionList() {
-  const [flow, setFlow] = useFilter("flow");
-  const [status, setStatus] = useFilter("status");
-  const [children, setChildren] = useFilter("children");
-  const [flows, setFlows] = useState<Flow[]>([]);
-  const path = `/flows/executions${queryString({ flow, status, children: children || "false", detail: "brief" })}`;
-  const { rows, error, loadMore, setRows } = usePages<BriefExecution>(path);
-  useEffect(() => void getAllPages<Flow>("/flows?limit=200").then(setFlows, showError), []);
-  useEffect(() => {
-    const timer = setInterval(async () => {
-      const page = document.hidden ? undefined : await api.get<Page<BriefExecution>>(path).catch(() => undefined);
-      if (!page) return;
-      const oldest = page.next && page.results.at(-1)?.created_at;
-      setRows((now) => [...page.results, ...now.filter((row) => oldest && row.created_at < oldest)]);
-    }, REFRESH_MS);
-    return () => clearInterval(timer);
-  });
+  const me = useGet<Me>("/me").data;
+  const filters = useExecutionFilters();
+  const { path, search, children } = filters;
+  const list = usePages<ListedExecution>(path, search.value ? TYPING_MS : 0, REFRESH_MS);
+  const { rows = [], error, stale, loadMore } = list;
+  const [ticked, setTicked] = useState<string[]>([]);
+  const [action, setAction] = useState<BulkAction>();
+
+  // Only rows that are shown count as chosen, so nothing is acted on unseen.
+  const choosable = rows.filter((row) => canRetry(row) || canCancel(row));
+  const chosen = choosable.filter(({ id }) => ticked.includes(id)).slice(0, MAX_CHOSEN);
+  const choose = (executions: ListedExecution[]) => setTicked(executions.map(({ id }) => id));
+  const isFull = chosen.length === MAX_CHOSEN;
+  const [toRetry, toCancel] = [chosen.filter(canRetry), chosen.filter(canCancel)];
+
+  function onSent() {
+    choose(chosen.filter((row) => !action?.executions.some(({ id }) => id === row.id)));
+    list.refresh().catch(showError);
+  }
 
   return (
     <div className="page q-list">
       <header className="page-header">
         <h1>Executions</h1>
         <div className="row">
-          <label className="row muted">
-            <input
-              type="checkbox"
-              checked={!!children}
-              onChange={({ target }) => setChildren(target.checked ? "true" : "")}
-            />
-            With children
-          </label>
-          <select aria-label="Flow" value={flow} onChange={({ target }) => setFlow(target.value)}>
-            <option value="">Every flow</option>
-            {flows.map(({ id, name }) => (
-              <option key={id} value={id}>
-                {name}
-              </option>
-            ))}
-          </select>
-          <select aria-label="Status" value={status} onChange={({ target }) => setStatus(target.value)}>
-            <option value="">Every status</option>
-            {STATUSES.map((each) => (
-              <option key={each} value={each}>
-                {capitalize(each)}
-              </option>
-            ))}
-          </select>
+          <input
+            type="search"
+            className="q-wide"
+            aria-label="Search the executions"
+            placeholder="Search titles and input"
+            maxLength={200}
+            {...search.props}
+          />
         </div>
       </header>
+      <ExecutionFilters filters={filters} rows={rows} isOperator={!!me && mayEdit(me)} />
       {error && <Alert tone="error">{error.message}</Alert>}
-      {rows?.length === 0 && (
-        <EmptyState icon={Activity} title={flow || status ? "No execution matches" : "Nothing has run yet"}>
+      {list.rows?.length === 0 && filters.isNarrowed && (
+        <EmptyState icon={SearchX} title={stale ? "Looking…" : "No execution matches"}>
+          <div className="row">
+            {!children.value && <Button onClick={() => children.set("true")}>Look in children too</Button>}
+            <Button onClick={filters.clear}>Clear the filters</Button>
+          </div>
+        </EmptyState>
+      )}
+      {list.rows?.length === 0 && !filters.isNarrowed && !stale && (
+        <EmptyState icon={Activity} title="Nothing has run yet">
           <p>
-            Run <a href={flow ? urls.flow(flow) : urls.flows}>{flow ? "the flow" : "a flow"}</a>, and it shows here.
+            Run <a href={urls.flows}>a flow</a>, and it shows here.
           </p>
         </EmptyState>
       )}
-      {!!rows?.length && (
-        <ul className="q-entries" aria-label="Executions">
-          {rows.map((execution) => (
-            <Row key={execution.id} execution={execution} />
-          ))}
-        </ul>
+      {rows.length > 0 && (
+        <>
+          <div className="q-bulk" data-active={chosen.length > 0 || undefined}>
+            <label className="row">
+              <input
+                type="checkbox"
+                aria-label="Choose all that can be retried or cancelled"
+                checked={isFull || (chosen.length > 0 && chosen.length === choosable.length)}
+                disabled={!choosable.length}
+                onChange={({ target }) => choose(target.checked ? choosable.slice(0, MAX_CHOSEN) : [])}
+              />
+              {chosen.length ? `${chosen.length} chosen${isFull ? ", the most at once" : ""}` : "Choose all"}
+            </label>
+            <Button
+              icon={RotateCcw}
+              disabled={stale || !toRetry.length}
+              onClick={() => setAction({ verb: "retry", executions: toRetry })}
+            >
+              {`Retry ${toRetry.length || ""}`.trim()}
+            </Button>
+            <Button
+              icon={Ban}
+              disabled={stale || !toCancel.length}
+              onClick={() => setAction({ verb: "cancel", executions: toCancel })}
+            >
+              {`Cancel ${toCancel.length || ""}`.trim()}
+            </Button>
+          </div>
+          <ul className="q-entries q-executions" aria-label="Executions" aria-busy={stale}>
+            {rows.map((row) => (
+              <ExecutionRow
+                key={row.id}
+                execution={row}
+                chosen={chosen.includes(row)}
+                onChoose={
+                  (isFull ? chosen : choosable).includes(row)
+                    ? (isOn) => choose(isOn ? [...chosen, row] : chosen.filter((each) => each !== row))
+                    : undefined
+                }
+              />
+            ))}
+          </ul>
+        </>
       )}
       {loadMore && <Button onClick={loadMore}>Show more</Button>}
+      {action && <BulkDialog {...action} onSent={onSent} onClose={() => setAction(undefined)} />}
     </div>
-  );
-}
-
-function Row({ execution }: { execution: BriefExecution }) {
-  const { started_at, completed_at } = execution;
-  const detail = execution.error ?? execution.waiting[0]?.prompt;
-  return (
-    <li>
-      <div className="q-entry-main">
-        <a href={urls.execution(execution.id)}>{execution.flow_name}</a>
-        {detail && <p title={detail}>{detail}</p>}
-        <small>
-          <Time at={execution.created_at} /> · {execution.triggered_by}
-          {execution.parent_id && " · a child"}
-          {execution.origin_kind && ` · a ${execution.origin_kind}`}
-          {formatCost(execution.usage) && ` · cost ${formatCost(execution.usage).toLowerCase()}`}
-        </small>
-      </div>
-      <small>{started_at && completed_at && formatDuration(elapsedMs(started_at, completed_at))}</small>
-      <div className="q-entry-side">
-        <OutcomeBadge {...execution} />
-      </div>
-    </li>
   );
 }

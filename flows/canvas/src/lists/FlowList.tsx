@@ -9,13 +9,14 @@ import { Button } from "../ui/Button";
 import { showError } from "../ui/Toasts";
 import { FlowRow } from "./FlowRow";
 import { NewFlowDialog } from "./NewFlowDialog";
-import { useFilter } from "./useFilter";
+import { TYPING_MS, useFilter } from "./useFilter";
 
-const TYPING_MS = 150;
+const REFRESH_MS = 15_000;
 
 export function FlowList({ me }: { me: Me }) {
   const [search, setSearch] = useFilter("search");
-  const { rows, error, loadMore, setRows } = usePages<Flow>(`/flows${queryString({ search })}`, search ? TYPING_MS : 0);
+  const path = `/flows${queryString({ search })}`;
+  const { rows, error, loadMore, setRows } = usePages<Flow>(path, search ? TYPING_MS : 0, REFRESH_MS);
   const [creating, setCreating] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
 

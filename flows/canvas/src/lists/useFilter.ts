@@ -1,5 +1,8 @@
 import { useState } from "react";
 
+/** A search is sent once its box has been left alone for this long. */
+export const TYPING_MS = 150;
+
 /** Keeps a filter in the URL, so that a filtered list can be linked to and returned to. */
 export function useFilter(name: string) {
   const [value, setValue] = useState(() => new URLSearchParams(location.search).get(name) ?? "");
