@@ -11,7 +11,7 @@ import random
 import statistics
 import time
 from datetime import timedelta
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from benchmarks import knowledge_setup
 from tests.graphs import line, sets
@@ -51,7 +51,9 @@ class Maker:
         from flows.engine.creation import Snapshot
 
         flow, input, draw = self.random.choice(self.flows), self.input(number), self.random.random
-        snapshot = Snapshot(name=flow.name, flow_data=self.graph, flow_id=flow.id, title_template="Invoice {{ invoice }}")
+        snapshot = Snapshot(
+            name=flow.name, flow_data=self.graph, flow_id=flow.id, title_template="Invoice {{ invoice }}"
+        )
         row = snapshot.build_row(input, tenant=self.tenant, started_by=self.random.choice(self.users))
         row.status, row.failed_items = "failed" if draw() < 0.03 else "completed", int(draw() < 0.002)
         row.state = row.output = input | {f"step{n}": f"{input['invoice']}, checked by rule {n}" for n in range(10)}
@@ -166,14 +168,17 @@ def main():
     settings.ALLOWED_HOSTS = ["testserver"]
     logging.disable(logging.INFO)
     maker = Maker(actor.tenant, options.executions)
-    asking = {"operator": members.add(actor.tenant, "olive", ["operator"]), "user": members.named(actor.tenant, "user1")}
+    asking = {
+        "operator": members.add(actor.tenant, "olive", ["operator"]),
+        "user": members.named(actor.tenant, "user1"),
+    }
     clients = {who: Api(tokens.create(member)[1]) for who, member in asking.items()}
     maker.fill(FEW)
     few = measure(clients, requests(maker), plans=False)
     maker.fill(options.executions)
     many = measure(clients, requests(maker), plans=options.plans)
     print(f"{connection.display_name}, {options.executions:,} executions; {knowledge_setup.load()}")
-    print(f"{'':28}{'ms':>8}{'× first page':>14}{f'× at {FEW:,}':>12}")
+    print(f"{'':28}{'ms':>8}{'x first page':>14}{f'x at {FEW:,}':>12}")
     for name, taken in many.items():
         print(f"{name:28}{taken:8.1f}{taken / many['first page']:14.1f}{taken / few[name]:12.1f}")
     measure_start(actor, maker)

@@ -115,7 +115,9 @@ def test_many_are_retried_each_with_its_own_checks_and_only_once(operator, user,
     assert operator.rested({"id": retry_id})["status"] == "failed"
     assert outcomes(act(operator, "retry", failed)) == ["already_retried"]
     links = {row["id"]: row["retried_as"] for row in page(operator, detail="brief")["results"] if row["retried_as"]}
-    assert [(origin, link["id"], link["status"]) for origin, link in links.items()] == [(failed["id"], retry_id, "failed")]
+    assert [(origin, link["id"], link["status"]) for origin, link in links.items()] == [
+        (failed["id"], retry_id, "failed")
+    ]
     operator.post("/flows/executions/retry", {"ids": [failed["id"]] * 101}, expect=400)
 
 

@@ -45,6 +45,11 @@ def test_a_map_goes_on_from_its_questions_to_its_last_item(upgraded):
     assert len(uma.get(f"/flows/executions?parent={paused['id']}")["results"]) == 4
 
 
+def test_a_stored_execution_is_found_by_its_input_and_by_its_trigger(upgraded):
+    found = upgraded.olive.get(f"/flows/executions?trigger={upgraded.names['webhook']}&search=1")["results"]
+    assert (found[-1]["input"], found[-1]["trigger_name"]) == ({"ticket": 1}, "helpdesk")
+
+
 def test_a_loop_goes_on_with_what_it_had_collected(upgraded):
     done = upgraded.uma.answer({"id": upgraded.names["paused_in_loop"]}, {"grade": 2})
     assert done["output"] == {"grades": [["Ann", 1], ["Bob", 2]]}
