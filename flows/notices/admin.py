@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from flows.notices import channels, webhooks
-from flows.notices.models import Delivery, DeliveryStatus, Hook
+from flows.notices.models import Delivery, DeliveryStatus, Hook, Topic, default_topics
 from flows.notices.schemas import HookChanges, NewHook
 from qadra.core.actors import ADMIN
 from qadra.core.errors import QadraError
@@ -21,6 +21,14 @@ class HookForm(forms.ModelForm):
         widget=forms.TextInput({"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "false"}),
         help_text="It is stored encrypted, and never shown again.",
     )
+    on = forms.MultipleChoiceField(
+        label="Told when",
+        choices=Topic.choices,
+        initial=default_topics,
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Choose at least one."},
+        help_text="A failure comes with its cause, unless that is private or the role is not operator or admin.",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -34,15 +42,18 @@ class HookAdmin(ServiceAdmin):
     has_history = True
     change_roles = (ADMIN,)
     form = HookForm
-    list_display = ["name", "host", "role", "with_text"]
+    list_display = ["name", "host", "told_of", "role", "with_text"]
     ordering = ["name"]
     actions = ["send_test"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["name", *(["host"] if obj else []), "address", "format", "role", "with_text"]
+        return ["name", *(["host"] if obj else []), "address", "format", "on", "role", "with_text"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name", "host"] if obj else []
+
+    def told_of(self, hook: Hook) -> str:
+        return ", ".join(hook.on)
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Hook | None) -> Hook:
         actor, fields = self.actor(request), dict(data)
@@ -70,12 +81,15 @@ class HookAdmin(ServiceAdmin):
 @admin.register(Delivery)
 class DeliveryAdmin(TenantScopedAdmin):
     tenant_path = "notice__tenant"
-    list_display = ["created_at", "about", "channel", "recipient", "status_badge", "attempts", "error"]
+    list_display = ["created_at", "event", "about", "channel", "recipient", "status_badge", "attempts", "error"]
     list_select_related = ["notice", "hook", "user"]
-    list_filter = ["status"]
+    list_filter = ["status", "notice__event"]
     ordering = ["-created_at"]
-    fields = ("created_at", "about", "channel", "recipient", "status_badge", "attempts", "error", "due")
+    fields = ("created_at", "event", "about", "channel", "recipient", "status_badge", "attempts", "error", "due")
     readonly_fields = fields
+
+    def event(self, delivery: Delivery) -> str:
+        return f"{delivery.notice.event}, in a digest" if delivery.digest_id else delivery.notice.event
 
     def about(self, delivery: Delivery) -> str:
         return delivery.notice.title

@@ -15,7 +15,7 @@ class HookListView(BaseView):
         operation_id="notices_hooks_list", parameters=parameters_of(PageParams), responses=page_of(HookResponse)
     )
     def get(self, request: Request) -> Response:
-        """The webhooks that are told when something waits."""
+        """The webhooks that are told when something waits or fails."""
         return self.listing([HookResponse.model_validate(hook) for hook in self.page(webhooks.hooks(self.actor))])
 
     @extend_schema(request=NewHook, responses={201: AddedHook})

@@ -6,12 +6,16 @@ class NoticesConfig(AppConfig):
 
     def ready(self) -> None:
         from flows import signals
-        from flows.notices import outbox, sending, webhooks
+        from flows.notices import addressing, outbox, reminders, sending, webhooks
         from flows.notices.models import Hook
+        from flows.services.trigger_signals import trigger_failed
         from qadra.core import dependents, periodic
 
         dependents.add(Hook, webhooks.dependents)
         signals.question_opened.connect(outbox.announce_question)
-        periodic.add(outbox.address_new, every=2)
+        signals.execution_ended.connect(outbox.announce_end)
+        trigger_failed.connect(outbox.announce_failed_firing)
+        periodic.add(reminders.remind_due, every=2)
+        periodic.add(addressing.address_new, every=2)
         periodic.add(sending.send_due, every=2)
         periodic.add(outbox.delete_old, every=3600)

@@ -3,18 +3,16 @@
 import hmac
 import html
 import smtplib
+from dataclasses import dataclass, replace
 from email.utils import parseaddr
 from typing import Any
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.contrib.auth.models import User
-from django.template.loader import render_to_string
 
-from flows.notices.models import Hook, Notice
-from flows.services import visibility
+from flows.notices.models import Hook
 from qadra.connections import chat_formats
-from qadra.connections.chat_formats import Message
+from qadra.connections.chat_formats import ChatFormat, Message
 from qadra.core import db, encryption, eventloop, jsonvalues
 from qadra.core.errors import Invalid, QadraError
 
@@ -30,60 +28,56 @@ class PermanentlyUndelivered(Undelivered):
     """A delivery failed in a way that trying again would not fix."""
 
 
-def email_notice(user: User, notice: Notice, delivery_id: UUID) -> None:
-    body = render_to_string("notices/email.txt", {"notice": notice, "headline": _headline(notice), "url": _url(notice)})
-    _email(user.email, _headline(notice), body, delivery_id)
+@dataclass(frozen=True, kw_only=True)
+class Email:
+    subject: str
+    body: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Post:
+    message: Message
+    """What a chat service gets."""
+    event: dict[str, Any]
+    """What any other receiver gets, beside the message as `text`."""
+
+
+def link(path: str) -> str:
+    return f"{settings.QADRA_URL}{path}"  # `reverse` would load every view into a worker
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
 def email_test(address: str) -> None:
-    _email(address, "A test from Qadra", f"Notices from {settings.QADRA_URL} reach this address.\n", uuid4())
-
-
-def post_notice(hook: Hook, notice: Notice, delivery_id: UUID) -> None:
-    prompt = notice.text if hook.with_text and hook.role == notice.role and _is_for_whole_role(notice) else None
-    text = "\n".join(filter(None, [_headline(notice), prompt]))
-    payload = {
-        "event": "waiting",
-        "wait_id": str(notice.id),
-        "kind": notice.kind,
-        "title": notice.title,
-        "prompt": prompt,
-        "role": notice.role or None,
-        "people": notice.people,
-        "expires_at": notice.expires_at and notice.expires_at.isoformat(),
-        "url": _url(notice),
-        # Slack shows this key, and would read <…> in it as a link or a mention.
-        "text": f"{html.escape(text, quote=False)}\n{_url(notice)}",
-    }
-    _post(hook, payload, Message(title=_headline(notice), text=prompt or "", link=_url(notice)), delivery_id)
+    body = f"Notices from {settings.QADRA_URL} reach this address.\n"
+    email(address, Email(subject="A test from Qadra", body=body), uuid4())
 
 
 def post_test(hook: Hook) -> None:
-    text = "A test from Qadra"
-    _post(hook, {"event": "test", "text": text}, Message(text=text), uuid4())
+    post(hook, Post(message=Message(text="A test from Qadra"), event={"event": "test"}), uuid4())
 
 
-def _is_for_whole_role(notice: Notice) -> bool:
-    """Return whether all holders of a notice's role may read it, as a webhook's readers are taken to be."""
-    if not notice.role:
-        return False
-    is_withheld = visibility.withheld(
-        visibility.stranger(notice.tenant, notice.role), [visibility.Contents(subject_id=notice.id)]
-    )
-    db.release()
-    return not is_withheld
+def takes_json(hook: Hook) -> bool:
+    """Return whether a webhook gets the keys of Qadra's own JSON, which a program may be reading."""
+    try:
+        return _takes_json(hook, _chat_format(hook, encryption.decrypt(hook.url, of=f'the webhook "{hook}"')))
+    except encryption.UnreadableSecret:  # which each of its deliveries will report
+        return True
 
 
-def _headline(notice: Notice) -> str:
-    opening = {"approval": "An approval waits: ", "budget": ""}.get(notice.kind, "A question waits: ")
-    return f"{opening}{' '.join(notice.title.split())}"[:200]
+def _chat_format(hook: Hook, url: str) -> ChatFormat | None:
+    return chat_formats.FORMATS.get(hook.format) if hook.format else chat_formats.for_url(url)
 
 
-def _url(notice: Notice) -> str:
-    return f"{settings.QADRA_URL}/inbox/{notice.id}/"  # `reverse` would load every view into a worker
+def _takes_json(hook: Hook, chat: ChatFormat | None) -> bool:
+    # Teams' hosts also serve people's own Power Automate flows and Logic Apps.
+    return chat is None or (chat.name == "teams" and not hook.format)
 
 
-def _email(address: str, subject: str, body: str, id: UUID) -> None:
+def email(address: str, content: Email, id: UUID) -> None:
     from django.core.mail import EmailMessage
 
     if not settings.EMAIL_HOST:
@@ -92,8 +86,9 @@ def _email(address: str, subject: str, body: str, id: UUID) -> None:
         raise PermanentlyUndelivered("they have no email address")
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     headers = {"Message-ID": f"<{id}@{domain}>", "Auto-Submitted": "auto-generated"}
+    db.release()
     try:
-        EmailMessage(subject, body, to=[address], headers=headers).send()
+        EmailMessage(content.subject, content.body, to=[address], headers=headers).send()
     except smtplib.SMTPRecipientsRefused as error:
         [(code, why)] = error.recipients.values()
         failure = PermanentlyUndelivered if code >= 500 else Undelivered
@@ -104,16 +99,16 @@ def _email(address: str, subject: str, body: str, id: UUID) -> None:
         raise PermanentlyUndelivered(f"cannot write the email: {error}") from None
 
 
-def _post(hook: Hook, event: dict[str, Any], message: Message, id: UUID) -> None:
-    """Post a notice: to a chat service as `message`, and to any other receiver as `event`."""
+def post(hook: Hook, content: Post, id: UUID) -> None:
     from qadra.connections import http
 
     url, secret = (encryption.decrypt(stored, of=f'the webhook "{hook}"') for stored in (hook.url, hook.secret))
-    payload, query = {"id": str(id), **event}, []
-    if chat := chat_formats.FORMATS.get(hook.format) if hook.format else chat_formats.for_url(url):
-        # Teams' hosts also serve people's own Power Automate flows and Logic Apps, which may read the event's keys.
-        kept = payload if chat.name == "teams" and not hook.format else {}
-        payload, query = kept | chat.write(chat.shortened(message)), list(chat.query)
+    chat, message, query = _chat_format(hook, url), content.message, []
+    # Slack shows the key `text`, and would read <…> in it as a link or a mention.
+    text = "\n".join(filter(None, [html.escape(replace(message, link="").plain(), quote=False), message.link]))
+    payload = {"id": str(id), **content.event, "text": text} if _takes_json(hook, chat) else {}
+    if chat:
+        payload, query = payload | chat.write(chat.shortened(message)), list(chat.query)
     body = jsonvalues.dumps(payload).encode()
     headers = {
         "Content-Type": "application/json",
@@ -122,6 +117,7 @@ def _post(hook: Hook, event: dict[str, Any], message: Message, id: UUID) -> None
     }
     # Past a redirect the notice would arrive without its body or its signature, and look delivered.
     request = http.Request(url=url, method="POST", headers=headers, query=query, body=body, follows_redirects=False)
+    db.release()
     call = eventloop.submit(http.send(request, max_bytes=1024 * 1024))
     try:
         reply = call.result(TIMEOUT)

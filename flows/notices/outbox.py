@@ -1,28 +1,29 @@
-"""Creating notices. Each is one row, written in the transaction of its inbox item. A worker makes its deliveries."""
+"""Creating notices. Each is one row, written in the transaction of what it tells of, and addressed by a worker."""
 
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.utils import timezone
 
-from flows.models import Question
-from flows.notices import recipients, sending
-from flows.notices.models import Delivery, DeliveryStatus, Hook, Notice
-from qadra.core import db, periodic
+from flows.engine.progress import Progress
+from flows.models import Execution, Flow, Question
+from flows.notices.models import DeliveryStatus, FailureKind, Hook, Notice, NoticeEvent
+from flows.status import ExecutionStatus
+from qadra.core import db
 
 RETENTION = timedelta(days=7)
 MAX_TEXT_LENGTH = 2000
-MAX_EMAILS_PER_EXECUTION = 10
-"""The limit on emails to one person in an hour. A Map can open thousands of questions at once."""
+
+_HAS_FAILED_ITEMS = "SELECT 1 FROM flow_executions WHERE id = %s AND failed_items > 0"
 
 
 def announce(id: UUID, *, tenant_id: UUID, kind: str, title: str, text: str, role: str, **fields: Any) -> None:
     """Tell those who can act on the inbox's item with this id. Call it in the transaction that makes the item.
 
     `title` may go to any of the tenant's webhooks, and `text` only to those who can act. `fields` are the notice's
-    optional columns: `expires_at`, `starter_id` and `root_id`.
+    optional columns, such as `expires_at`, `starter_id` and `root_id`.
     """
     if settings.EMAIL_HOST or Hook.objects.filter(tenant=tenant_id).exists():
         text = text if len(text) <= MAX_TEXT_LENGTH else f"{text[:MAX_TEXT_LENGTH]}…"
@@ -30,34 +31,34 @@ def announce(id: UUID, *, tenant_id: UUID, kind: str, title: str, text: str, rol
 
 
 def announce_question(question: Question, **_: Any) -> None:
-    if question.kind == "budget":  # admins are told once of the budget, and not of each step that it stops
+    if question.kind != "budget":  # admins are told once of the budget, and not of each step that it stops
+        announce(question.id, **_of_question(question))
+
+
+def announce_reminder(question: Question) -> None:
+    announce(uuid4(), event=NoticeEvent.REMINDER, about_id=question.id, **_of_question(question))
+
+
+def announce_end(execution_id: UUID, progress: Progress, **_: Any) -> None:
+    """Tell of a root execution that failed, or that completed past failed items.
+
+    The cause is not copied. It is read from the execution when it is sent, together with who may see it.
+    """
+    if progress.status == ExecutionStatus.FAILED:
+        kind, summary = FailureKind.EXECUTION, _where_it_failed(progress)
+    elif progress.status == ExecutionStatus.COMPLETED and db.sql(_HAS_FAILED_ITEMS, execution_id):
+        kind, summary = FailureKind.ITEMS, "some of its items failed"
+    else:
         return
-    announce(
-        question.id,
-        tenant_id=question.tenant_id,
-        kind=question.kind,
-        title=question.execution.flow_name,
-        text=question.prompt,
-        role=question.role,
-        expires_at=question.expires_at,
-        starter_id=question.execution.started_by_id,
-        root_id=question.root_id,
-    )
+    root = Execution.objects.filter(pk=execution_id, parent=None, is_agent_run=False)
+    for tenant_id, flow_id, name, starter_id in root.values_list("tenant", "flow", "flow_name", "started_by"):
+        about = {"about_id": execution_id, "flow_id": flow_id, "starter_id": starter_id}
+        _announce_failure(tenant_id=tenant_id, kind=kind, title=name, summary=summary, text="", **about)
 
 
-def address_new() -> bool:
-    new = Notice.objects.filter(is_addressed=False)
-    batch = list(new.order_by("created_at")[:20])
-    for notice in batch:
-        people = [member.user for member in recipients.for_notice(notice)]
-        with db.writing():
-            if new.filter(pk=notice.pk).update(is_addressed=True, people=[user.username for user in people]):
-                hooks = Hook.objects.filter(tenant=notice.tenant_id, role__in={"", notice.role})
-                targets: list[dict[str, Any]] = [{"hook": hook} for hook in hooks]
-                targets += [{"user": user} for user in people if user.email and settings.EMAIL_HOST]
-                Delivery.objects.bulk_create(_delivery(notice, target) for target in targets)
-        periodic.run_soon(sending.send_due)
-    return bool(batch)
+def announce_failed_firing(flow: Flow, trigger_id: UUID, trigger_name: str, cause: str, **_: Any) -> None:
+    about = {"about_id": trigger_id, "flow_id": flow.id, "summary": f'the trigger "{trigger_name}" failed'}
+    _announce_failure(tenant_id=flow.tenant_id, kind=FailureKind.TRIGGER, title=flow.name, text=cause, **about)
 
 
 def delete_old() -> bool:
@@ -65,12 +66,18 @@ def delete_old() -> bool:
     return db.delete_batch(old.exclude(deliveries__status=DeliveryStatus.PENDING))
 
 
-def _delivery(notice: Notice, target: dict[str, Any]) -> Delivery:
-    now = timezone.now()
-    if notice.root_id and "user" in target:
-        emails = Delivery.objects.filter(status__in=[DeliveryStatus.PENDING, DeliveryStatus.SENT], **target)
-        recent = emails.filter(notice__root_id=notice.root_id, created_at__gt=now - timedelta(hours=1))
-        if recent.count() >= MAX_EMAILS_PER_EXECUTION:
-            reason = f"they have had {MAX_EMAILS_PER_EXECUTION} emails about this execution within an hour"
-            return Delivery(notice=notice, status=DeliveryStatus.DROPPED, error=reason, **target)
-    return Delivery(notice=notice, due=now, **target)
+def _announce_failure(**fields: Any) -> None:
+    announce(uuid4(), event=NoticeEvent.FAILURE, role="", **fields)
+
+
+def _of_question(question: Question) -> dict[str, Any]:
+    fields = {name: getattr(question, name) for name in ("tenant_id", "kind", "role", "expires_at", "root_id")}
+    execution = question.execution
+    return fields | {"title": execution.flow_name, "text": question.prompt, "starter_id": execution.started_by_id}
+
+
+def _where_it_failed(progress: Progress) -> str:
+    """Name the node and the error's code, which are shown even to those from whom an execution is withheld."""
+    nodes = (f'node "{node_id}"' for node_id in progress.node_states)
+    where = next((node for node in nodes if (progress.error or "").startswith(f"{node}: ")), "the execution")
+    return f"{where} failed with the code {progress.error_code}"

@@ -2,12 +2,13 @@ from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
-from pydantic import ConfigDict, Field
+from pydantic import AliasPath, ConfigDict, Field
 
 from qadra.connections.chat_formats import FormatName
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 
 Format = Literal["", "json", FormatName]
+Topics = list[Literal["waiting", "failure"]]
 
 
 class HookChanges(StrictRequestModel):
@@ -19,6 +20,7 @@ class HookChanges(StrictRequestModel):
     role: str = Field("", max_length=64, description="Only what is put to this role. By default, everything.")
     with_text: bool = Field(False, description="Send what is asked too, not only a link. It needs a role.")
     format: Format = Field("", description="A chat service's, or Qadra's own JSON. By default, what the URL suggests.")
+    on: Topics = Field(["waiting"], min_length=1, description="What it is told of. By default, only what waits.")
 
 
 class NewHook(HookChanges):
@@ -33,6 +35,7 @@ class HookResponse(ResponseModel):
     role: str
     with_text: bool
     format: Format
+    on: Topics
     created_at: datetime
 
 
@@ -42,7 +45,12 @@ class AddedHook(HookResponse):
 
 class DeliveryResponse(ResponseModel):
     id: UUID
-    wait_id: UUID = Field(validation_alias="notice_id")
+    event: Literal["waiting", "reminder", "failure"] = Field(validation_alias=AliasPath("notice", "event"))
+    wait_id: UUID = Field(
+        validation_alias=AliasPath("notice", "subject_id"),
+        description="The id of what waits, or of the execution or the trigger that failed.",
+    )
+    digest_id: UUID | None = Field(description="If it is part of a digest, the delivery that carries that.")
     channel: Literal["email", "webhook"]
     recipient: str
     status: Literal["pending", "sent", "failed", "dropped"]

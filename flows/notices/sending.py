@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from flows.notices import channels, recipients
-from flows.notices.models import Delivery, DeliveryStatus
+from flows.notices import channels, failure_messages, recipients, wait_messages
+from flows.notices.models import Delivery, DeliveryStatus, Notice, NoticeEvent
 from qadra.core import db
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
@@ -30,23 +30,34 @@ class DeliveryQueue(JobQueue[Delivery]):
         except QadraError as failure:
             due, error = _next_attempt(job, failure), failure.message
             status = DeliveryStatus.PENDING if due else DeliveryStatus.FAILED
-        self.reschedule(job, due, status=status, error=error[:500])
+        outcome = {"status": status, "error": error[:500]}
+        with db.writing():
+            if self.reschedule(job, due, **outcome) and job.digest_id and not due:
+                job.gathered.update(**outcome)
 
 
 send_due = DeliveryQueue().run_due
 
 
 def _send(delivery: Delivery) -> tuple[DeliveryStatus, str]:
-    notice = delivery.notice
+    """Send one notice, or a digest's. What each recipient may see, and what still waits, is decided now."""
     if delivery.attempts > len(RETRY_SECONDS) + 1:
         return DeliveryStatus.FAILED, "its last attempt was cut short"
-    if not recipients.still_waits(notice, [delivery.user.username] if delivery.user else notice.people):
-        return DeliveryStatus.DROPPED, "it no longer waits for them" if notice.people else "nobody could act on it"
-    db.release()
-    if delivery.hook:
-        channels.post_notice(delivery.hook, notice, delivery.id)
-    elif delivery.user:
-        channels.email_notice(delivery.user, notice, delivery.id)
+    notices, hook, user = [delivery.notice], delivery.hook, delivery.user
+    if delivery.digest_id:
+        notices = list(Notice.objects.filter(deliveries__digest=delivery).order_by("created_at"))
+    names = {user.username} if user else {name for notice in notices for name in notice.people}
+    people = recipients.actors(delivery.notice.tenant_id, names)
+    is_failure = delivery.notice.event == NoticeEvent.FAILURE
+    if not is_failure and not (notices := recipients.still_waiting(notices, people)):
+        return DeliveryStatus.DROPPED, "it no longer waits for them" if names else "nobody could act on it"
+    messages = failure_messages if is_failure else wait_messages
+    if hook:
+        channels.post(hook, messages.post(hook, notices), delivery.id)
+    elif user and people:
+        channels.email(user.email, messages.email(people[0], notices), delivery.id)
+    else:
+        return DeliveryStatus.DROPPED, "they are no longer a member"
     return DeliveryStatus.SENT, ""
 
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import IntegrityError
 from django.db.models import QuerySet
 
-from flows.notices.models import Delivery, DeliveryStatus, Hook
+from flows.notices.models import Delivery, DeliveryStatus, Hook, Topic
 from flows.notices.schemas import AddedHook, HookChanges, NewHook
 from qadra.core import db, encryption
 from qadra.core.actors import ADMIN, Actor, check_roles
@@ -31,7 +31,7 @@ def hook(actor: Actor, hook_id: UUID) -> Hook:
 
 def deliveries(actor: Actor) -> QuerySet[Delivery]:
     actor.require(ADMIN, to="manage notices")
-    return Delivery.objects.filter(notice__tenant=actor.tenant).select_related("hook", "user")
+    return Delivery.objects.filter(notice__tenant=actor.tenant).select_related("notice", "hook", "user")
 
 
 def add(actor: Actor, data: NewHook) -> AddedHook:
@@ -68,8 +68,11 @@ def _save(row: Hook, fields: dict[str, Any]) -> None:
         fields |= {"host": _host(fields["url"]), "url": encryption.encrypt(fields["url"])}
     for name, value in fields.items():
         setattr(row, name, value)
+    row.on = [topic for topic in Topic.values if topic in row.on]
     check_roles(filter(None, [row.role]))
     if row.with_text and not row.role:
+        if Topic.WAITING not in row.on:
+            raise Invalid("a webhook that hears of failures gets their causes anyway, so leave out with_text")
         raise Invalid("what is asked is only for those who can act on it, so a webhook with text needs a role")
     with db.writing():
         row.save()

@@ -1,13 +1,13 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
 from flows.triggers import access, editing, signatures
-from flows.triggers.models import Firing, Trigger
+from flows.triggers.models import Firing, FiringOutcome, Trigger
 from flows.triggers.schemas import TriggerChanges
 from qadra.core.actors import OPERATOR
 from qadra.web.admin_site.base import TenantScopedAdmin
@@ -82,8 +82,15 @@ class TriggerAdmin(TenantScopedAdmin):
 class FiringAdmin(TenantScopedAdmin):
     tenant_path = "flow__tenant"
     view_roles = (OPERATOR,)
-    list_display = ["created_at", "flow", "trigger", "outcome", "message"]
+    list_display = ["created_at", "flow", "trigger", "outcome", "execution_status", "message"]
     list_select_related = ["flow", "trigger"]
     list_filter = ["outcome"]
     ordering = ["-created_at"]
     fields = ["created_at", "flow", "trigger", "tick", "outcome", "message", "execution"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Firing]:
+        return super().get_queryset(request).annotate(status=F("execution__status"))
+
+    @admin.display(description="Execution")
+    def execution_status(self, firing: Any) -> str:
+        return badge(firing.status) if firing.status and firing.outcome == FiringOutcome.STARTED else ""

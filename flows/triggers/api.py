@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from flows.services import access as flows_access
-from flows.triggers import access, editing
+from flows.triggers import access, editing, presenters
 from flows.triggers.models import Trigger
 from flows.triggers.schemas import FiringResponse, NewTrigger, TriggerChanges, TriggerResponse
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
@@ -13,7 +13,7 @@ from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, re
 
 class BaseTriggerView(BaseView):
     def present(self, trigger: Trigger, secret: str | None = None) -> TriggerResponse:
-        return TriggerResponse.from_trigger(trigger, origin=self.request.build_absolute_uri("/"), secret=secret)
+        return presenters.trigger(self.actor, trigger, origin=self.request.build_absolute_uri("/"), secret=secret)
 
 
 class TriggerListView(BaseTriggerView):
@@ -22,7 +22,7 @@ class TriggerListView(BaseTriggerView):
         """A flow's schedules, webhooks and mailbox triggers."""
         flow = flows_access.flow(self.actor, id)
         rows = self.page(access.triggers(self.actor).filter(flow=flow))
-        return self.listing(TriggerResponse.from_triggers(rows, origin=request.build_absolute_uri("/")))
+        return self.listing(presenters.triggers(self.actor, rows, origin=request.build_absolute_uri("/")))
 
     @extend_schema(request=NewTrigger, responses={201: TriggerResponse})
     def post(self, request: Request, id: UUID) -> Response:
@@ -59,6 +59,6 @@ class TriggerSecretView(BaseTriggerView):
 class FiringListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(FiringResponse))
     def get(self, request: Request, id: UUID) -> Response:
-        """What came of each tick, call or message of the last week."""
+        """What came of each tick, call or message of the last week, and how its execution ended."""
         firings = access.trigger(self.actor, id).firings.all()
-        return self.listing([FiringResponse.model_validate(firing) for firing in self.page(firings)])
+        return self.listing(presenters.firings(self.actor, self.page(firings)))

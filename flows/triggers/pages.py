@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from flows.models import Flow
 from flows.services import access as flows_access
-from flows.triggers import access, cron, editing, signatures
+from flows.triggers import access, cron, editing, presenters, signatures
 from flows.triggers.forms import TriggerForm
 from flows.triggers.models import Trigger
 from flows.triggers.schemas import NewTrigger, TriggerChanges, TriggerResponse
@@ -61,7 +61,7 @@ class TriggerCard:
 def trigger_list(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     flow = flows_access.flow(actor, id)
     rows = list(access.triggers(actor).filter(flow=flow).order_by("name"))
-    cards = list(map(TriggerCard, rows, TriggerResponse.from_triggers(rows, origin=request.build_absolute_uri("/"))))
+    cards = list(map(TriggerCard, rows, presenters.triggers(actor, rows, origin=request.build_absolute_uri("/"))))
     return render(request, "triggers/list.html", {"flow": flow, "cards": cards})
 
 
@@ -79,7 +79,7 @@ def add(request: HttpRequest, actor: Actor, id: UUID, kind: str) -> HttpResponse
             form.add_service_error(error)
         else:
             if secret and not (signatures.SCHEMES[trigger.auth].is_providers and form.cleaned_data["secret"]):
-                return _secret_page(request, trigger, secret)
+                return _secret_page(request, actor, trigger, secret)
             return _to_list(request, trigger, "Added")
     return _form_page(request, flow, kind, form)
 
@@ -99,7 +99,7 @@ def edit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
             if trigger.trusted_source and not (saved.trusted_source or "trusted_source" in form.fields):
                 messages.warning(request, "What it brings in is untrusted again, until an admin trusts it anew.")
             return _to_list(request, saved, "Saved")
-    firings = trigger.firings.order_by("-created_at")[:FIRINGS_SHOWN]
+    firings = presenters.firings(actor, list(trigger.firings.order_by("-created_at")[:FIRINGS_SHOWN]))
     return _form_page(request, trigger.flow, trigger.kind, form, trigger=trigger, firings=firings)
 
 
@@ -114,7 +114,7 @@ def switch(request: HttpRequest, actor: Actor, id: UUID, is_active: bool) -> Htt
 @page
 @once
 def renew_secret(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    return _secret_page(request, *editing.renew_secret(actor, access.trigger(actor, id)))
+    return _secret_page(request, actor, *editing.renew_secret(actor, access.trigger(actor, id)))
 
 
 @require_POST
@@ -129,8 +129,8 @@ def _form_page(request: HttpRequest, flow: Flow, kind: str, form: TriggerForm, *
     return render(request, "triggers/form.html", context, status=400 if form.errors else 200)
 
 
-def _secret_page(request: HttpRequest, trigger: Trigger, secret: str) -> HttpResponse:
-    response = TriggerResponse.from_trigger(trigger, origin=request.build_absolute_uri("/"), secret=secret)
+def _secret_page(request: HttpRequest, actor: Actor, trigger: Trigger, secret: str) -> HttpResponse:
+    response = presenters.trigger(actor, trigger, origin=request.build_absolute_uri("/"), secret=secret)
     return SecretPage(request, "triggers/secret.html", {"flow": trigger.flow, "card": TriggerCard(trigger, response)})
 
 

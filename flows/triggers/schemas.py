@@ -1,19 +1,16 @@
-from collections.abc import Sequence
 from datetime import datetime
-from itertools import islice
-from typing import Any, Literal, Self
+from typing import Any, Literal
 from uuid import UUID
 
-from django.conf import settings
-from django.db.models import OuterRef, Subquery
 from pydantic import ConfigDict, Field
 
-from flows.triggers import access, cron
+from flows.status import ExecutionStatus
+from flows.triggers import access
 from flows.triggers.mailbox.kind import INBOX
-from flows.triggers.models import Firing, FiringOutcome, Trigger
+from flows.triggers.models import FiringOutcome
 from qadra.core.schemas import ResponseModel, StrictRequestModel
 
-UPCOMING_TICKS = 3
+RECENT_RUNS = 10
 MAX_REPLY_SECONDS = 120
 
 
@@ -102,7 +99,18 @@ def foreign_fields(kind: str) -> set[str]:
     return {name for names in FIELDS_OF.values() for name in names}.difference(FIELDS_OF[kind])
 
 
-class FiringResponse(ResponseModel):
+class FiredExecution(ResponseModel):
+    """How an execution that a trigger started stands now."""
+
+    status: ExecutionStatus
+    title: str
+    failed_items: int
+    error: str | None
+    completed_at: datetime | None
+    withheld: bool = Field(False, description="Its title and the cause of its failure are not for you to see.")
+
+
+class BaseFiring(ResponseModel):
     id: UUID
     created_at: datetime
     outcome: FiringOutcome
@@ -111,7 +119,13 @@ class FiringResponse(ResponseModel):
     execution_id: UUID | None
 
 
-class WebhookReceipt(FiringResponse):
+class FiringResponse(BaseFiring):
+    execution: FiredExecution | None = Field(description="Null if it started none, or if that has been deleted.")
+
+
+class WebhookReceipt(BaseFiring):
+    """What a webhook's caller gets. They are no member, so it says nothing of the execution but its id."""
+
     is_redelivery: bool = False
 
 
@@ -144,33 +158,7 @@ class TriggerResponse(ResponseModel):
     poll_seconds: int | None = None
     trusted_source: bool | None = None
     last_firing: FiringResponse | None
+    failures_in_a_row: int = Field(
+        description=f"How many of its latest runs failed or could not start, up to {RECENT_RUNS}."
+    )
     created_at: datetime
-
-    @classmethod
-    def from_trigger(cls, trigger: Trigger, *, origin: str = "", secret: str | None = None) -> Self:
-        """Present a trigger. `origin` is the request's base URL, which is used if QADRA_URL is not set."""
-        return cls._build(trigger, trigger.firings.order_by("-created_at").first(), origin, secret)
-
-    @classmethod
-    def from_triggers(cls, triggers: Sequence[Trigger], *, origin: str = "") -> list[Self]:
-        latest = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
-        ids = Trigger.objects.filter(pk__in=[row.pk for row in triggers]).annotate(last=Subquery(latest)).values("last")
-        last = {firing.trigger_id: firing for firing in Firing.objects.filter(pk__in=ids)}
-        return [cls._build(trigger, last.get(trigger.id), origin, None) for trigger in triggers]
-
-    @classmethod
-    def _build(cls, trigger: Trigger, last: Firing | None, origin: str, secret: str | None) -> Self:
-        shared = ("id", "flow_id", "name", "kind", "is_active", "run_as", "input", "condition", "key", "created_at")
-        own = (name for name in FIELDS_OF[trigger.kind] if name in cls.model_fields)
-        fields = {name: getattr(trigger, name) for name in (*shared, *own)} | {"secret": secret}
-        fields["status"], fields["blocked_because"] = access.status(trigger)
-        if trigger.kind == "webhook":
-            fields["url"] = f"{settings.QADRA_URL or origin.rstrip('/')}/hooks/{trigger.id}"
-        elif trigger.kind == "mailbox":
-            fields["connection"] = trigger.connection and trigger.connection.name
-        elif first := trigger.next_tick:
-            later = cron.ticks(trigger.cron, trigger.timezone, after=first)
-            fields["next_ticks"] = [first, *islice(later, UPCOMING_TICKS - 1)]
-        else:
-            fields["next_ticks"] = []
-        return cls(**fields, last_firing=FiringResponse.model_validate(last) if last else None)

@@ -1,4 +1,4 @@
-"""Settings of the email that tells people when something waits for them."""
+"""Settings of the notices that tell people when something waits for them, or fails."""
 
 from contextlib import suppress
 from typing import Any
@@ -25,6 +25,8 @@ EMAIL_HOST_PASSWORD = env.Secret(_server.get("EMAIL_HOST_PASSWORD") or "")
 EMAIL_USE_TLS = _scheme == "smtp+tls"
 EMAIL_USE_SSL = _scheme == "smtp+ssl"
 EMAIL_TIMEOUT = 15
+
+QADRA_DIGEST_SECONDS: float = env.number("QADRA_DIGEST_SECONDS", 600.0)
 
 if _url and not EMAIL_HOST:
     env.problems.append("QADRA_EMAIL_URL must look like smtp+tls://user:password@host:587, or smtp+ssl:// or smtp://")

@@ -2,10 +2,11 @@ from email import message_from_bytes, policy
 
 import pytest
 from aiosmtpd.controller import Controller
+from django.utils import timezone
 
-from flows.notices import outbox, sending
+from flows.notices import addressing, sending
 from flows.notices.models import Delivery, Notice
-from qadra.core import periodic
+from qadra.core import db, periodic
 from tests import services
 
 
@@ -63,14 +64,28 @@ def quick_retries(monkeypatch):
 
 
 def settled():
-    """Wait until the worker has dealt with every notice."""
+    """Wait until the worker has dealt with every notice, but for the digests whose time has not come."""
 
     def is_done():
-        periodic.run_soon(outbox.address_new)
+        periodic.run_soon(addressing.address_new)
         is_addressed = not Notice.objects.filter(is_addressed=False).exists()
-        return is_addressed and not Delivery.objects.filter(status="pending").exists()
+        unsent = Delivery.objects.filter(status="pending").exclude(digest__attempts=0, digest__due__gt=timezone.now())
+        return is_addressed and not unsent.exists()
 
     services.eventually(is_done)
+
+
+def window_passes():
+    """Send the digests, as if their window were over."""
+    settled()
+    with db.writing():
+        Delivery.objects.filter(digest__isnull=False, due__isnull=False).update(due=timezone.now())
+    periodic.run_soon(sending.send_due)
+    settled()
+
+
+def add_hook(admin, service, name="chat", *, expect=201, **fields):
+    return admin.post("/notices/hooks", {"name": name, "url": f"{service.url}/{name}", **fields}, expect=expect)
 
 
 def deliveries(admin):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from flows.notices import outbox
+from flows.notices import addressing
 from qadra.connections import chat_formats
 from qadra.core import periodic
 from tests.graphs import asks, line
@@ -67,6 +67,6 @@ def test_a_notice_is_not_tried_again_before_the_service_says(admin, chat):
     add(admin, "slack", chat.webhook("slack"), format="slack")
     chat.replies = [Reply(status=429, headers={"Retry-After": "3600"})]
     admin.run(line(asks(role="admin")))
-    periodic.run_soon(outbox.address_new)
+    periodic.run_soon(addressing.address_new)
     [delivery] = eventually(lambda: [each for each in deliveries(admin) if each["error"]])
     assert datetime.fromisoformat(delivery["next_attempt_at"]) > datetime.now(UTC) + timedelta(minutes=55)

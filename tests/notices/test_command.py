@@ -10,7 +10,10 @@ def qadra(*arguments):
 
 def test_webhooks_are_managed_from_the_command_line(transactional_db, service):
     assert "signing secret: " in qadra("add", "chat", f"{service.url}/T0KEN", "--role", "approver", "--with-text")
-    assert qadra("list").split()[4:] == ["chat", service.url.removeprefix("http://"), "approver", "True"]
+    assert qadra("list").split()[5:] == ["chat", service.url.removeprefix("http://"), "approver", "True", "waiting"]
+    qadra("add", "pager", service.url, "--on", "failure")
+    assert qadra("list").split()[-1] == "failure"
+    qadra("remove", "pager")
     qadra("test", "chat")
     assert service.calls("/T0KEN")[0].json()["event"] == "test"
     qadra("remove", "chat")

@@ -66,11 +66,12 @@ def test_a_passing_refusal_is_retried_and_a_final_one_is_not(mail, admin, quick_
     assert mail.recipients == ["ada"]
 
 
-def test_one_execution_cannot_flood_a_mailbox(mail, admin, monkeypatch):
-    monkeypatch.setattr(outbox, "MAX_EMAILS_PER_EXECUTION", 2)
-    admin.run(graph("start>a>end start>b>end start>c>end", a=asks(), b=asks(), c=asks()))
+def test_a_question_with_assignees_goes_to_those_of_them_who_can_answer(mail, operator, member):
+    member("oscar", "operator"), member("oona", "operator"), member("uma", "user")
+    operator.run(line(asks(assignees=["Olive", "oscar", "uma"], timeout_seconds=3600)))
     settled()
-    assert sorted(each["status"] for each in deliveries(admin)) == ["dropped", "sent", "sent"]
+    assert mail.recipients == ["olive", "oscar"]
+    assert re.search(r"expires on .* at \d\d:\d\d UTC\..*it is assigned to you", mail.messages[0].get_content(), re.S)
 
 
 def test_with_nothing_set_up_nothing_is_written(operator):

@@ -3,9 +3,9 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from flows.services import access as flows_access
-from flows.triggers import access, editing
+from flows.triggers import access, editing, presenters
 from flows.triggers.models import Trigger
-from flows.triggers.schemas import FiringResponse, NewTrigger, TriggerChanges, TriggerResponse
+from flows.triggers.schemas import FiringResponse, NewTrigger, TriggerChanges
 from qadra.core import jsonvalues
 from qadra.core.commands import Subcommands
 from qadra.core.errors import NotFound, did_you_mean
@@ -66,26 +66,29 @@ class Command(Subcommands):
 
     def remove(self, flow: str, name: str, **_: Any) -> None:
         """Delete a trigger. Its executions stay."""
-        removed = TriggerResponse.from_trigger(trigger := self._find(flow, name))
+        removed = presenters.trigger(self.actor(), trigger := self._find(flow, name))
         editing.delete(self.actor(), trigger)
         self.report(removed.as_json(), f"Removed {name}.")
 
     def log(self, flow: str, name: str, **_: Any) -> None:
-        """Show what came of its last 50 ticks, calls or messages."""
-        firings = self._find(flow, name).firings.order_by("-created_at")[:50]
-        rows = [FiringResponse.model_validate(firing).as_json() for firing in firings]
-        self.report_list(rows, ["created_at", "outcome", "execution_id", "message"], empty="It has not fired yet.")
+        """Show what came of its last 50 ticks, calls or messages, and how each execution ended."""
+        firings = presenters.firings(self.actor(), [*self._find(flow, name).firings.order_by("-created_at")[:50]])
+        rows = [firing.as_json() | {"ended": _ended(firing)} for firing in firings]
+        columns = ["created_at", "outcome", "execution_id", "message", "ended"]
+        self.report_list(rows, columns, empty="It has not fired yet.")
 
     def list(self, flow: str | None, **_: Any) -> None:
         """List the triggers of a flow, or of all."""
         triggers = access.triggers(self.actor()).order_by("flow__name", "name")
         rows = []
         for trigger in triggers.filter(flow=flows_access.flow_named(self.actor(), flow)) if flow else triggers:
-            row = TriggerResponse.from_trigger(trigger).as_json()
+            row = presenters.trigger(self.actor(), trigger).as_json()
             when = _when(row) if trigger.is_active else "paused"
             last = row["last_firing"] and row["last_firing"]["outcome"]
             rows.append(row | {"flow": trigger.flow.name, "when": when, "last": last})
-        self.report_list(rows, ["flow", "name", "run_as", "when", "last", "status"], empty="No triggers yet.")
+        self.report_list(
+            rows, ["flow", "name", "run_as", "when", "last", "failures_in_a_row", "status"], empty="No triggers yet."
+        )
 
     def _trigger_action(self, action: str, method: Any) -> ArgumentParser:
         parser = self.action(action, method)
@@ -100,7 +103,7 @@ class Command(Subcommands):
         raise NotFound(f'"{flow}" has no trigger "{name}"{did_you_mean(name, triggers.values_list("name", flat=True))}')
 
     def _report(self, done: str, trigger: Trigger, secret: str | None = None) -> None:
-        row = TriggerResponse.from_trigger(trigger, secret=secret).as_json()
+        row = presenters.trigger(self.actor(), trigger, secret=secret).as_json()
         facts = {"url": row["url"], "secret": secret, "next": ", ".join(row["next_ticks"] or ())}
         facts |= {"reads": trigger.kind == "mailbox" and _when(row), "blocked": row["blocked_because"]}
         lines = [f"{label}: {value}" for label, value in facts.items() if value]
@@ -109,6 +112,14 @@ class Command(Subcommands):
 
 def _help(name: str) -> str | None:
     return NewTrigger.model_fields[name].description
+
+
+def _ended(firing: FiringResponse) -> str:
+    if (execution := firing.execution) is None:
+        return ""
+    items = f", failed items: {execution.failed_items}" if execution.failed_items else ""
+    cause = f": {' '.join(execution.error.split())[:200]}" if execution.error else ""
+    return f"{execution.status.value}{items}{cause}"
 
 
 def _when(row: dict[str, Any]) -> str:
