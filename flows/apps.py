@@ -6,13 +6,16 @@ class FlowsConfig(AppConfig):
 
     def ready(self) -> None:
         from flows.pages import questions
-        from flows.services import attachments, dependents, provenance_hooks
+        from flows.services import access, attachments, dependents, provenance_hooks
         from qadra.web import inbox, pages
 
         attachments.install()
         dependents.register()
         provenance_hooks.install()
         inbox.add_source(questions.waiting)
+        pages.add_finder("flows/", access.flow)
+        pages.add_finder("executions/", access.execution)
+        pages.add_finder("inbox/", questions.find)
         pages.add_link("Flows", "flow-list", order=10)
         pages.add_link("Executions", "execution-list", order=20)
         pages.add_link("Inbox", "inbox", order=30, count=inbox.count)

@@ -3,12 +3,20 @@
 from collections.abc import Collection, Iterator
 from uuid import UUID
 
+from flows.models import Execution, Question
 from flows.pages.question_card import QuestionCard
 from flows.services import access, presenters
+from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.web.inbox import MAX_COUNT, Item
 
 TEMPLATE = "inbox/question.html"
+
+
+def find(actor: Actor, wait_id: UUID) -> Execution:
+    """Return the execution that asks or asked a question, if the actor may see it."""
+    asked = Question.objects.filter(tenant=actor.tenant, pk=wait_id).only("execution")
+    return access.execution(actor, db.one(asked, "question").execution_id)
 
 
 def waiting(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:

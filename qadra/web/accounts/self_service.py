@@ -6,7 +6,7 @@ from uuid import UUID
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -61,6 +61,8 @@ def revoke_token(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 @require_POST
 @page
 def switch_tenant(request: HttpRequest, actor: Actor) -> HttpResponse:
-    member = members.switch(actor, request.POST.get("tenant", ""), signed_in_at=sessions.signed_in_at(request.session))
-    messages.success(request, f"You are now in {member.tenant}.")
+    tenant = sessions.switch(actor, request.session, request.POST.get("tenant", ""))
+    if request.get_preferred_type(["text/html", "application/json"]) == "application/json":
+        return JsonResponse({"tenant": tenant.name})  # for a page that stays open
+    messages.success(request, f"You are now in {tenant}.")
     return redirect("/")
