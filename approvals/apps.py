@@ -6,13 +6,14 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from approvals import access, node, requests
-        from approvals.inbox import waiting_for
+        from approvals.inbox import Decided, Waiting
         from flows import signals
         from flows.nodes import registry
         from qadra.web import inbox, pages
 
         registry.register(node.Approval)
-        inbox.add_source(waiting_for)
+        inbox.add_source(Waiting())
+        inbox.add_history(Decided())
         pages.add_finder("inbox/", access.approval)
         pages.add_finder("approvals/", access.approval)
         signals.questions_lapsed.connect(requests.expire_unanswered)

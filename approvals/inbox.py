@@ -1,20 +1,132 @@
-"""Approvals as items of the inbox."""
+"""Approvals as the inbox lists them: those that wait for a member, and those that they have decided."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
+from typing import Any
 from uuid import UUID
 
-from approvals import access, presenters
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Cast, Coalesce
+
+from approvals import access, outcomes, presenters
 from approvals.cards import ApprovalCard
+from approvals.models import Approval, Decision
+from flows.models import Question
+from flows.pages import listing, question_card
 from qadra.core.actors import Actor
 from qadra.web import inbox
 
+_CONTENTS = ("reason", "effect", "tool", "target", "requested_by")
 
-def waiting_for(actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
-    queue = access.queue(actor).order_by("-created_at")
-    rows = (queue if only is None else queue.filter(pk__in=only)).iterator(chunk_size=inbox.MAX_COUNT)
-    while batch := list(islice(rows, inbox.MAX_COUNT)):
-        for approval in presenters.approvals(actor, batch):
-            if approval.can_decide:
-                card, template = ApprovalCard(approval), "approvals/card.html"
-                yield inbox.Item(id=approval.id, created_at=approval.created_at, template=template, subject=card)
+
+class Waiting(inbox.Source):
+    kind, label = "approval", "Approvals"
+    searched = (*_CONTENTS, "details_text", "flow_label", "execution_title")
+
+    def rows(self, actor: Actor) -> QuerySet[Approval]:
+        return access.queue(actor).alias(key=F("pk"), at=F("created_at"), **_aliases(""))
+
+    def guarded(self, actor: Actor) -> Q:
+        return Q(listing.has_sources("pk"))
+
+    def withheld(self, actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+        return _withheld(actor, ids)
+
+    def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[inbox.WaitingRow]:
+        for row in _read(ids).prefetch_related("decisions"):
+            progress = f"{len(row.decisions.all())} of {row.approvals} approved" if row.approvals > 1 else ""
+            yield inbox.WaitingRow(
+                **_line(row), at=row.created_at, expires_at=row.expires_at, progress=progress, is_reviewable=True
+            )
+
+    def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
+        queue = access.queue(actor) if only is None else listing.among(access.queue(actor), only)
+        rows = queue.order_by("-created_at").iterator(chunk_size=inbox.MAX_COUNT)
+        while batch := list(islice(rows, inbox.MAX_COUNT)):
+            asked = question_card.asked(actor, [row.id for row in batch if row.node_id])
+            for approval in presenters.approvals(actor, batch):
+                if approval.can_decide:
+                    card = ApprovalCard(approval, asked.get(approval.id), actor.recorded_name)
+                    yield inbox.Item(id=card.id, created_at=card.created_at, template=card.template, subject=card)
+
+
+class Decided(inbox.Listing):
+    searched = (
+        *(f"approval__{name}" for name in _CONTENTS),
+        "comment",
+        "details_text",
+        "flow_label",
+        "execution_title",
+    )
+
+    def rows(self, actor: Actor) -> QuerySet[Decision]:
+        own = Decision.objects.filter(user=actor.user, approval__tenant=actor.tenant)
+        return own.alias(key=F("approval"), at=F("decided_at"), **_aliases("approval__"))
+
+    def guarded(self, actor: Actor) -> Q:
+        addressed = Approval.objects.filter(Approval.admitting(actor), pk=OuterRef("approval"), role__in=actor.roles)
+        return Q(listing.has_sources("approval")) | ~Q(Exists(addressed))
+
+    def withheld(self, actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+        """Return those that are withheld, and those that the member no longer sees because they have lost a role."""
+        visible = listing.among(access.approvals(actor), ids).values_list("pk", flat=True)
+        return _withheld(actor, ids) | (set(ids) - set(visible))
+
+    def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[inbox.DecidedRow]:
+        rows = {row.id: row for row in _read(ids)}
+        results = outcomes.describe(actor, list(rows.values()))
+        hidden = self.withheld(actor, ids)
+        for made in self.rows(actor).filter(approval__in=rows):
+            row, result = rows[made.approval_id], results[made.approval_id]
+            if row.id in hidden:
+                yield inbox.DecidedRow(id=row.id, title=listing.WITHHELD, at=made.decided_at, decision=made.status)
+            else:
+                yield inbox.DecidedRow(
+                    **_line(row),
+                    at=made.decided_at,
+                    decision=made.status,
+                    comment=made.comment,
+                    outcome=result.label,
+                    tone=result.tone,
+                    account=result.sentence,
+                )
+
+
+def titles(ids: Collection[UUID]) -> dict[UUID, str]:
+    """Return what the inbox calls these approvals. The caller checks that their contents may be shown."""
+    return {row.id: _line(row)["title"] for row in _read(ids)}
+
+
+def _aliases(prefix: str) -> dict[str, Any]:
+    return {
+        "details_text": Cast(f"{prefix}details", TextField()),
+        "flow_label": Coalesce(f"{prefix}execution__flow_name", Value(""), output_field=TextField()),
+        "execution_title": listing.execution_title(f"{prefix}execution"),
+    }
+
+
+def _withheld(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+    rows = Approval.objects.filter(pk__in=ids).only("role", "requester", "node_id", "execution", "assignees", "not_by")
+    return access.withheld(actor, list(rows))
+
+
+def _read(ids: Collection[UUID]) -> QuerySet[Any]:
+    filled_in = Subquery(Question.objects.filter(pk=OuterRef("pk")).values("prompt_values"))
+    return Approval.objects.filter(pk__in=ids).annotate(
+        filled_in=filled_in, flow_label=F("execution__flow_name"), execution_title=listing.execution_title()
+    )
+
+
+def _line(row: Any) -> dict[str, Any]:
+    """Return what both tabs show of an approval that `_read` has annotated."""
+    if row.tool:
+        title = listing.headline(row.effect) or listing.headline(str(row))
+    else:
+        title = listing.headline(row.reason, row.filled_in) or row.execution_title
+    return {
+        "id": row.id,
+        "title": title or f"{row.flow_label or 'A deleted execution'}: {row.node_id}",
+        "flow": row.flow_label or "",
+        "execution_title": row.execution_title,
+        "requester": row.requested_by,
+    }

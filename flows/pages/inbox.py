@@ -1,31 +1,50 @@
-"""The inbox: everything that waits for a member, each as a plain form."""
+"""The inbox's pages: what waits for a member, and what they have decided."""
 
-from itertools import islice
+from collections import Counter
+from collections.abc import Mapping
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import path
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
-from pydantic import Field
 
 from qadra.core.actors import Actor
-from qadra.core.schemas import RequestModel, parse
-from qadra.web import inbox
+from qadra.core.jsonvalues import clean_text
+from qadra.core.schemas import parse
+from qadra.web import inbox, inbox_lists
 from qadra.web.pages import page
 
-PAGE_SIZE = 20
-
-
-class InboxParams(RequestModel):
-    page: int = Field(1, ge=1, le=100_000)
+FEW = 3
+"""A list of no more than this many shows their cards at once."""
 
 
 @page
 def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    number = parse(InboxParams, {"page": request.GET.get("page", 1)}).page
-    items = list(islice(inbox.items(actor), (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1))
-    context = {"items": items[:PAGE_SIZE], "newer": number - 1, "older": number + 1 if items[PAGE_SIZE:] else None}
+    params = parse(inbox_lists.WaitingParams, _given(request))
+    listed, facets = inbox_lists.waiting(actor, params)
+    # The cards are read after the rows, so a row that has since been settled or withheld has none, and is left out.
+    cards = {item.id: item for item in inbox.items(actor, [row.id for row in listed.rows])}
+    kinds = {source.kind: source.label for source in inbox.sources()}
+    context = {
+        "params": params,
+        "page": listed,
+        "entries": [(row, cards[row.id]) for row in listed.rows if row.id in cards],
+        "is_short": listed.total <= FEW,
+        "can_review": any(isinstance(row, inbox.WaitingRow) and row.is_reviewable for row in listed.rows),
+        "soon": timezone.now() + inbox_lists.SOON,
+        "menus": [
+            (name, _options(facets[name], getattr(params, name), kinds if name == "kind" else {}))
+            for name in inbox_lists.FACETS
+        ],
+    }
     return render(request, "inbox/list.html", context)
+
+
+@page
+def decided_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    params = parse(inbox_lists.ListParams, _given(request))
+    return render(request, "inbox/decided.html", {"params": params, "page": inbox_lists.decided(actor, params)})
 
 
 @never_cache
@@ -35,7 +54,19 @@ def item_count(request: HttpRequest, actor: Actor) -> HttpResponse:
     return JsonResponse({"count": inbox.count(actor)})
 
 
+def _given(request: HttpRequest) -> dict[str, str]:
+    """Return the parameters that have a value, since a form also sends the fields that were left empty."""
+    return {name: clean_text(value) for name, value in request.GET.dict().items() if value.strip()}
+
+
+def _options(counts: Counter[str], chosen: str, labels: Mapping[str, str]) -> list[tuple[str, str, bool]]:
+    """Return a menu's values, their labels and which is chosen. That one stays when nothing is left of it."""
+    values = sorted({*counts, chosen} - {""}, key=str.casefold)
+    return [(value, f"{labels.get(value, value)} ({counts[value]:,})", value == chosen) for value in values]
+
+
 urlpatterns = [
     path("inbox/", item_list, name="inbox"),
+    path("inbox/decided/", decided_list, name="inbox-decided"),
     path("inbox/count/", item_count, name="inbox-count"),
 ]

@@ -1,16 +1,18 @@
-"""The questions of HumanInput nodes, as items of the inbox."""
+"""The questions of HumanInput nodes and of agents, as the inbox lists them."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 from uuid import UUID
 
-from flows.models import Execution, Question
-from flows.pages.question_card import QuestionCard
-from flows.services import access, presenters
-from qadra.core import db
-from qadra.core.actors import Actor
-from qadra.web.inbox import MAX_COUNT, Item
+from django.db.models import F, Q, QuerySet
 
-TEMPLATE = "inbox/question.html"
+from flows.models import Execution, Question
+from flows.pages import listing, question_card
+from flows.services import access, visibility
+from flows.status import ExecutionStatus
+from qadra.core import db
+from qadra.core.actors import OPERATOR, Actor
+from qadra.web.inbox import MAX_COUNT, DecidedRow, Item, Listing, Source, WaitingRow
 
 
 def find(actor: Actor, wait_id: UUID) -> Execution:
@@ -19,15 +21,93 @@ def find(actor: Actor, wait_id: UUID) -> Execution:
     return access.execution(actor, db.one(asked, "question").execution_id)
 
 
-def waiting(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
-    rows = presenters.with_execution(access.questions(actor)).filter(kind="input").order_by("-created_at", "pk")
-    rows = rows if only is None else rows.filter(pk__in=only)
-    start, size = 0, MAX_COUNT
-    while True:
-        batch = list(rows[start : start + size])
-        for question in presenters.questions(actor, batch):
-            card = QuestionCard(actor, question)
-            yield Item(id=question.wait_id, created_at=question.created_at, template=TEMPLATE, subject=card)
-        if len(batch) < size:
-            return
-        start, size = start + size, size * 2
+class _Questions(Listing):
+    searched = ("prompt", "flow_label", "execution_title", "requester")
+
+    def guarded(self, actor: Actor) -> Q:
+        by_execution = Q(listing.has_sources("root_id"))
+        if not actor.holds(OPERATOR):
+            by_execution |= ~Q(execution__started_by=actor.user)
+        return Q(listing.has_sources("pk")) | (~Q(Question.admitting(actor), role__in=actor.roles) & by_execution)
+
+    def withheld(self, actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+        of_execution = (f"execution__{column}" for column in visibility.EXECUTION_COLUMNS)
+        rows = Question.objects.filter(pk__in=ids).select_related("execution")
+        narrow = rows.only("kind", "role", "assignees", "not_by", "root_id", *of_execution)
+        return access.withheld_questions(actor, list(narrow))
+
+
+class Waiting(_Questions, Source):
+    kind, label = "question", "Questions"
+
+    def rows(self, actor: Actor) -> QuerySet[Question]:
+        return _listed(access.questions(actor)).alias(at=F("created_at"))
+
+    def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[WaitingRow]:
+        for row in _read(ids):
+            yield WaitingRow(**_line(row), at=row["created_at"], expires_at=row["expires_at"])
+
+    def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
+        rows = access.questions(actor).filter(kind="input")
+        rows = rows if only is None else listing.among(rows, only)
+        ids = rows.order_by("-created_at", "pk").values_list("pk", flat=True)
+        start, size = 0, MAX_COUNT
+        while batch := list(ids[start : start + size]):
+            found = {card.id: card for card in question_card.of(actor, batch) if card.can_answer}
+            for card in (found[id] for id in batch if id in found):
+                yield Item(id=card.id, created_at=card.created_at, template=card.template, subject=card)
+            if len(batch) < size:
+                return
+            start, size = start + size, size * 2
+
+
+class Answered(_Questions):
+    def rows(self, actor: Actor) -> QuerySet[Question]:
+        own = Question.objects.filter(tenant=actor.tenant, answered_by=actor.recorded_name, answer_seq__isnull=False)
+        return _listed(own).alias(at=F("closed_at"))
+
+    def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[DecidedRow]:
+        rows = _read(ids)
+        hidden = self.withheld(actor, ids)
+        for row in rows:
+            at, status = row["closed_at"], ExecutionStatus(row["execution__status"])
+            if row["id"] in hidden:
+                yield DecidedRow(id=row["id"], title=listing.WITHHELD, at=at, decision="answered")
+            else:
+                yield DecidedRow(**_line(row), at=at, decision="answered", outcome=_OUTCOMES[status], tone=status.value)
+
+
+_OUTCOMES = {
+    ExecutionStatus.PENDING: "Flow running",
+    ExecutionStatus.RUNNING: "Flow running",
+    ExecutionStatus.PAUSED: "Flow waiting",
+    ExecutionStatus.COMPLETED: "Flow completed",
+    ExecutionStatus.FAILED: "Flow failed",
+    ExecutionStatus.CANCELLED: "Flow cancelled",
+}
+
+
+def _listed(rows: QuerySet[Question]) -> QuerySet[Question]:
+    return rows.filter(kind="input").alias(
+        key=F("pk"),
+        flow_label=F("execution__flow_name"),
+        execution_title=listing.execution_title(),
+        requester=F("execution__triggered_by"),
+    )
+
+
+def _read(ids: Collection[UUID]) -> list[dict[str, Any]]:
+    columns = ("id", "prompt", "prompt_values", "node_id", "created_at", "expires_at", "closed_at")
+    of_execution = ("execution__flow_name", "execution__triggered_by", "execution__status")
+    return list(Question.objects.filter(pk__in=ids).values(*columns, *of_execution, title=listing.execution_title()))
+
+
+def _line(row: dict[str, Any]) -> dict[str, Any]:
+    flow = row["execution__flow_name"]
+    return {
+        "id": row["id"],
+        "title": listing.headline(row["prompt"], row["prompt_values"]) or row["title"] or f"{flow}: {row['node_id']}",
+        "flow": flow,
+        "execution_title": row["title"],
+        "requester": row["execution__triggered_by"],
+    }

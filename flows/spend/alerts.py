@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import IntegrityError
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import DateTimeField, Exists, F, OuterRef, QuerySet, Value
+from django.db.models.functions import Cast
 
 from flows.notices import outbox
 from flows.spend import balances, money, months
@@ -14,7 +15,7 @@ from flows.spend.balances import Balance
 from flows.spend.models import Alert
 from qadra.core import db
 from qadra.core.actors import ADMIN, Actor
-from qadra.web.inbox import Item
+from qadra.web.inbox import Item, Source, WaitingRow
 
 PERCENTS = (100, 80)
 TEMPLATE = "spend/alert.html"
@@ -50,25 +51,52 @@ def raise_due(found: Iterable[Balance]) -> None:
             )
 
 
-def inbox_items(actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
-    if not actor.holds(ADMIN):
-        return
-    rows = _current(actor) if only is None else _current(actor).filter(pk__in=only)
-    found = list(rows.select_related("budget").order_by("-created_at"))
-    for alert, balance in zip(found, balances.of_budgets([alert.budget for alert in found]), strict=True):
-        yield Item(id=alert.id, created_at=alert.created_at, template=TEMPLATE, subject=AlertCard(alert, balance))
+class Alerts(Source):
+    kind, label = "budget", "Budget alerts"
+    searched = ("flow_label", "about")
+
+    def rows(self, actor: Actor) -> QuerySet[Alert]:
+        return _current(actor).alias(
+            key=F("pk"),
+            at=F("created_at"),
+            flow_label=F("budget__flow_name"),
+            about=Value("monthly budget"),
+            role=Value(ADMIN),
+            assignees=Value("[]"),
+            expires_at=Cast(Value(None), DateTimeField()),
+        )
+
+    def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[WaitingRow]:
+        for alert in Alert.objects.filter(pk__in=ids).select_related("budget"):
+            yield WaitingRow(id=alert.id, at=alert.created_at, title=str(alert), flow=alert.budget.flow_name)
+
+    def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
+        rows = _current(actor) if only is None else _current(actor).filter(pk__in=only)
+        if not (found := list(rows.select_related("budget").order_by("-created_at"))):
+            return
+        for alert, balance in zip(found, balances.of_budgets([alert.budget for alert in found]), strict=True):
+            yield Item(id=alert.id, created_at=alert.created_at, template=TEMPLATE, subject=AlertCard(alert, balance))
+
+
+inbox_items = Alerts()
+
+
+def find(actor: Actor, alert_id: UUID) -> Alert:
+    actor.require(ADMIN, to="see or dismiss a budget's alert")
+    return db.one(Alert.objects.filter(pk=alert_id, budget__tenant=actor.tenant), "alert")
 
 
 def dismiss(actor: Actor, alert_id: UUID) -> None:
     """Take an alert out of every admin's inbox."""
-    actor.require(ADMIN, to="dismiss a budget's alert")
-    alert = db.one(Alert.objects.filter(pk=alert_id, budget__tenant=actor.tenant), "alert")
+    alert = find(actor, alert_id)
     with db.one_write():
         Alert.objects.filter(pk=alert.pk).update(is_dismissed=True)
 
 
 def _current(actor: Actor) -> QuerySet[Alert]:
     """Return each budget's highest alert for this month and for its present amount, unless that was dismissed."""
+    if not actor.holds(ADMIN):
+        return Alert.objects.none()
     same = {name: OuterRef(name) for name in ("budget", "month", "usd")}
     overtaken = Exists(Alert.objects.filter(**same, percent__gt=OuterRef("percent")))
     of_month = Alert.objects.filter(budget__tenant=actor.tenant, month=months.current())

@@ -58,7 +58,7 @@ def links(actor: Actor) -> list[NavLink]:
 
 
 def add_finder(prefix: str, finder: Finder) -> None:
-    """Open every page under `PREFIX<uuid:id>` in whichever of the member's tenants has the record. Call it in `ready`."""
+    """Open the pages under `PREFIX<uuid:id>` in whichever of a member's tenants has the record. Call it in `ready`."""
     _finders[prefix].append(finder)
 
 

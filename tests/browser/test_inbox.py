@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
+from tests.browser.network import slow_link
 from tests.graphs import asks, line
+from tests.pages.test_inbox_lists import signs
 
 
 def test_an_approver_answers_on_a_phone_with_no_script(site, tenant, person):
@@ -22,6 +24,36 @@ def test_an_approver_answers_on_a_phone_with_no_script(site, tenant, person):
 
     expect(page.get_by_text("Nothing waits for you")).to_be_visible()
     assert operator.rested(execution)["state"] == {"ok": False, "extra": {}, "note": "too dear\nask again"}
+
+
+def test_an_approver_works_through_a_list_and_a_double_click_decides_each_once(site, tenant, person):
+    operator = site.member(f"olive.{tenant}", "operator", tenant=tenant)
+    flow = operator.save(signs("Pay invoice {{ n }}?"))
+    for number in range(5):
+        operator.run(flow, {"n": number})
+    page = person("april", "approver")
+
+    page.goto("/inbox/")
+    page.get_by_label("Order").select_option("Oldest first")
+    page.wait_for_url("**/inbox/?order=oldest")
+    page.locator(".inbox-title").first.click()
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_text("Done", exact=True)).to_be_visible()
+
+    page.get_by_label("Choose every approval").check()
+    page.get_by_label("Choose Pay invoice 4?").uncheck()
+    page.get_by_role("button", name="Review 3").click()
+    expect(page.get_by_role("article")).to_have_count(3)
+    with page.expect_navigation():
+        page.get_by_label("Include this one").first.press("Enter")  # which must not press Approve
+    slow_link(page)
+    page.get_by_role("button", name="Approve these").dblclick()
+    expect(page.get_by_role("heading", name="You approved 3", exact=True)).to_be_visible()
+
+    page.get_by_role("link", name="Back to the inbox").click()
+    expect(page.get_by_role("article")).to_contain_text("Pay invoice 4?")
+    page.get_by_role("link", name="Decided").click()
+    expect(page.get_by_text("4 decided by you")).to_be_visible()
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(person):

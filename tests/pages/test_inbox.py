@@ -2,10 +2,7 @@ from uuid import uuid4
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.utils import timezone
 
-from flows.pages import inbox as inbox_page
-from qadra.web import inbox
 from tests.graphs import asks, line
 from tests.pages.conftest import visit
 from tests.privacy import keep_to
@@ -163,17 +160,3 @@ def test_markup_in_a_question_stays_text(operator):
 def test_an_answer_leads_back_only_to_this_site(operator):
     for back, expected in (("/admin/", "/admin/"), ("//example.invalid/", "/inbox/")):
         assert visit(operator).post(f"{ask(operator)[1]}?next={back}").url == expected
-
-
-def test_pages_merge_every_source_newest_first(operator, monkeypatch, settings, tmp_path):
-    (tmp_path / "other.html").write_text('<p class="prose">{{ subject }}</p>')
-    [engine] = settings.TEMPLATES
-    settings.TEMPLATES = [engine | {"DIRS": [*engine["DIRS"], tmp_path]}]
-    ask(operator, prompt="first")
-    item = inbox.Item(id=uuid4(), created_at=timezone.now(), template="other.html", subject="second")
-    ask(operator, prompt="third")
-    monkeypatch.setattr(inbox, "_sources", [*inbox._sources, lambda actor, only: [item]])
-    monkeypatch.setattr(inbox_page, "PAGE_SIZE", 2)
-    shown = [visit(operator).get(f"/inbox/?page={number}").page.select(".prose") for number in (1, 2)]
-    assert [[prompt.text for prompt in page] for page in shown] == [["third", "second"], ["first"]]
-    assert visit(operator).get("/inbox/?page=0").status_code == 400

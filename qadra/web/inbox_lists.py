@@ -1,0 +1,162 @@
+"""The inbox's two tabs: filtering, searching, counting and paging the rows of several tables as one list."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import Case, Count, F, Q, QuerySet, UUIDField, Value, When
+from django.utils import timezone
+from pydantic import Field
+
+from qadra.core import db
+from qadra.core.actors import Actor
+from qadra.core.schemas import RequestModel
+from qadra.web import inbox
+from qadra.web.inbox import Listing, Row
+
+PAGE_SIZE = 25
+SOON = timedelta(hours=24)
+FACETS = ("kind", "flow", "role")
+
+
+class ListParams(RequestModel):
+    search: str = Field("", max_length=200)
+    order: Literal["newest", "oldest"] = "newest"
+    page: int = Field(1, ge=1, le=100_000)
+
+
+class WaitingParams(ListParams):
+    kind: str = ""
+    flow: str = ""
+    role: str = ""
+    assigned: bool = False
+    expiring: bool = False
+
+    @property
+    def is_filtered(self) -> bool:
+        return any((self.search, self.kind, self.flow, self.role, self.assigned, self.expiring))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    rows: list[Row]
+    total: int
+    number: int
+
+    @property
+    def first(self) -> int:
+        return (self.number - 1) * PAGE_SIZE + 1
+
+    @property
+    def last(self) -> int:
+        return min(self.number * PAGE_SIZE, self.total)
+
+    @property
+    def previous(self) -> int | None:
+        return self.number - 1 or None
+
+    @property
+    def next(self) -> int | None:
+        return self.number + 1 if self.last < self.total else None
+
+
+def waiting(actor: Actor, params: WaitingParams) -> tuple[Page, dict[str, Counter[str]]]:
+    """Return a page of what waits and, for each of FACETS, how many items each of its values would leave."""
+    facets: dict[str, Counter[str]] = {name: Counter() for name in FACETS}
+    matches: dict[Listing, QuerySet[Any]] = {}
+    total = 0
+    for source in inbox.sources():
+        rows = source.rows(actor).filter(_searching(source, params.search), _narrowing(actor, params))
+        counts, hidden = _tally(actor, source, rows, "flow_label", "role")
+        for group, count in counts.items():
+            values = dict(zip(FACETS, (source.kind, *group), strict=True))
+            failed = {name for name in FACETS if getattr(params, name) not in ("", values[name])}
+            for name in FACETS:
+                if failed <= {name} and values[name]:
+                    facets[name][values[name]] += count
+            if not failed:
+                total += count
+                chosen = {"flow_label": params.flow, "role": params.role}
+                matches[source] = rows.filter(**{k: v for k, v in chosen.items() if v}).exclude(key__in=hidden)
+    return _page(actor, matches, total, params), facets
+
+
+def decided(actor: Actor, params: ListParams) -> Page:
+    """Return a page of what the member has decided. What is withheld from them now is listed bare, and never found."""
+    matches: dict[Listing, QuerySet[Any]] = {}
+    total = 0
+    for history in inbox.histories():
+        rows = history.rows(actor)
+        if params.search:
+            rows = rows.filter(_searching(history, params.search))
+            counts, hidden = _tally(actor, history, rows)
+            count, rows = counts.total(), rows.exclude(key__in=hidden)
+        else:
+            count = rows.count()
+        if count:
+            matches[history], total = rows, total + count
+    return _page(actor, matches, total, params)
+
+
+def _searching(listing: Listing, search: str) -> Q:
+    """Return a filter for the rows that have each word of a search, in any of their searched columns."""
+
+    def having(word: str) -> Q:
+        # SQLite ignores case only in ASCII, so any other word is also tried as it is most often written.
+        spellings = [word] if word.isascii() else sorted({word, word.lower(), word.upper(), word.capitalize()})
+        return Q(*((f"{name}__icontains", each) for name in listing.searched for each in spellings), _connector=Q.OR)
+
+    return Q(*map(having, dict.fromkeys(search.split())))
+
+
+def _narrowing(actor: Actor, params: WaitingParams) -> Q:
+    assigned = db.lists("assignees", actor.recorded_name.lower()) if params.assigned else Q()
+    return assigned & (Q(expires_at__lte=timezone.now() + SOON) if params.expiring else Q())
+
+
+def _tally(
+    actor: Actor, listing: Listing, rows: QuerySet[Any], *columns: str
+) -> tuple[Counter[tuple[str, ...]], set[UUID]]:
+    """Count the rows that are not withheld by the values of some columns, and return the ids of those that are.
+
+    One statement does both, so no row is counted unchecked: each that may be withheld is a group of its own.
+    """
+    own_group = Case(When(listing.guarded(actor), then="key"), output_field=UUIDField())
+    groups = list(rows.order_by().values_list(own_group, *map(F, columns)).annotate(count=Count("*")))
+    guarded = [id for id, *_ in groups if id]
+    hidden = listing.withheld(actor, guarded) if guarded else set()
+    counts: Counter[tuple[str, ...]] = Counter()
+    for id, *values, count in groups:
+        if id not in hidden:
+            counts[tuple(values)] += count
+    return counts, hidden
+
+
+def _page(actor: Actor, matches: Mapping[Listing, QuerySet[Any]], total: int, params: ListParams) -> Page:
+    """Return the page that was asked for or, since a list shrinks as it is worked through, else the last."""
+    number = min(params.page, max(1, ceil(total / PAGE_SIZE)))
+    keys = _keys(matches.values(), (number - 1) * PAGE_SIZE, is_oldest_first=params.order == "oldest")
+    found: dict[UUID, Row] = {}
+    for index, listing in enumerate(matches):
+        if ids := [id for id, origin in keys if origin == index]:
+            found |= {row.id: row for row in listing.present(actor, ids)}
+    return Page(rows=[found[id] for id, _ in keys if id in found], total=total, number=number)
+
+
+def _keys(tables: Collection[QuerySet[Any]], start: int, *, is_oldest_first: bool) -> Sequence[tuple[UUID, int]]:
+    """Return the ids on one page of the tables' merged rows, each with the position of its table."""
+    if not tables:
+        return []
+    first, *rest = (
+        rows.order_by()
+        .annotate(row_at=F("at"), row_key=F("key"), origin=Value(index))
+        .values_list("row_at", "row_key", "origin")
+        for index, rows in enumerate(tables)
+    )
+    merged = first.union(*rest, all=True) if rest else first
+    ordered = merged.order_by("row_at" if is_oldest_first else "-row_at", "row_key")
+    return [(key, origin) for _, key, origin in ordered[start : start + PAGE_SIZE]]
