@@ -6,7 +6,6 @@ from uuid import UUID
 
 from pydantic import Field
 
-from flows.models import Execution
 from flows.services import access, executions, replay
 from qadra.core import db
 from qadra.core.actors import Actor
@@ -38,11 +37,11 @@ def retry(actor: Actor, ids: Sequence[UUID], *, latest: bool = False) -> list[Bu
     def retry_once(execution_id: UUID) -> BulkResult:
         origin = access.execution(actor, execution_id)
         with db.writing():
-            # The second of two requests waits here, and then finds the retry that the first has made.
-            db.one(Execution.objects.select_for_update(no_key=True).filter(pk=origin.pk).only("pk"), "execution")
-            if origin.derived.filter(origin_kind="retry").exists():
+            made = replay.retry(actor, origin, latest=latest)
+            # That has locked the origin, so the second of two requests sees the first's retry, and rolls its own back.
+            if origin.derived.filter(origin_kind="retry").exclude(pk=made.pk).exists():
                 raise Conflict("it has been retried already", code="already_retried")
-            return BulkResult(id=origin.id, outcome="retried", retry_id=replay.retry(actor, origin, latest=latest).id)
+        return BulkResult(id=origin.id, outcome="retried", retry_id=made.id)
 
     return [_attempt(retry_once, execution_id) for execution_id in dict.fromkeys(ids)]
 

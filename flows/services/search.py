@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Annotated
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 from pydantic import AfterValidator, Field
 
@@ -18,7 +19,7 @@ from qadra.core.schemas import RequestModel
 
 MAX_BATCH = 2000
 RECENT = 1000
-"""A search checks this many of the newest executions that pass its filters one by one."""
+"""On SQLite, a search checks this many of the newest executions that pass its filters one by one."""
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -85,23 +86,25 @@ def _started_by(trigger: str) -> Q:
 def _matching(
     actor: Actor, rows: QuerySet[Execution], filters: Filters, older_than: datetime | None
 ) -> Iterator[tuple[QuerySet[Execution], str]]:
-    """Yield the matches in two parts, the newer first, each with the column whose index should order it.
+    """Yield the matches in one or two parts, the newer first, each with the column whose index should order it.
 
     Reading the search texts in order is quickest when few have the words, but a common word would then fetch every
-    execution to find that few pass the filters. So the newest that pass are checked first, which answers both a common
-    word and a narrow filter. SQLite has no statistics from which to choose this by itself.
+    execution to find that few pass the filters. PostgreSQL chooses from its statistics. SQLite has none, so there the
+    newest that pass are checked first, which answers both a common word and a narrow filter.
     """
     words = Q()
     for spellings in search_text.spellings(filters.search):
         words &= Q(*(("search_text__text__contains", word) for word in spellings), _connector=Q.OR)
-    newer = rows.filter(created_at__lt=older_than) if older_than else rows
-    boundary = newer.order_by("-created_at").values_list("created_at", flat=True)[RECENT:].first()
-    yield (newer.filter(created_at__gt=boundary) if boundary else newer).filter(words), "created_at"
-    if boundary:
-        older = rows.filter(words, search_text__tenant_id=actor.tenant.id, search_text__created_at__lte=boundary)
-        if filters.since:
-            older = older.filter(search_text__created_at__gte=filters.since)
-        yield older, "search_text__created_at"
+    limits = [("gte", filters.since), ("lt", filters.before), ("lt", older_than)]
+    if connection.vendor == "sqlite":
+        recent = rows.filter(created_at__lt=older_than) if older_than else rows
+        boundary = recent.order_by("-created_at").values_list("created_at", flat=True)[RECENT:].first()
+        yield (recent.filter(created_at__gt=boundary) if boundary else recent).filter(words), "created_at"
+        if boundary is None:
+            return
+        limits = [("gte", filters.since), ("lte", boundary)]
+    in_time = Q(*((f"search_text__created_at__{lookup}", moment) for lookup, moment in limits if moment))
+    yield rows.filter(words, in_time, search_text__tenant_id=actor.tenant.id), "search_text__created_at"
 
 
 def _visible(actor: Actor, matches: QuerySet[Execution], by: str, *, batch: int) -> Iterator[UUID]:
