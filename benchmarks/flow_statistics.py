@@ -3,6 +3,7 @@
 python -m benchmarks.flow_statistics [--postgres]
 """
 
+import logging
 import random
 import sys
 from collections import Counter
@@ -51,6 +52,7 @@ def main():
     from flows.statistics import report
     from flows.statistics.schemas import StatisticsParams
 
+    logging.disable(logging.INFO)
     flow = fill(actor)
 
     def in_python():

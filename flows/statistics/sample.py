@@ -13,6 +13,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from flows.engine import events
 from flows.models import Entry, Execution, Flow, Question
 from flows.services import access, visibility
 from flows.statistics.schemas import Cause, NodeFigures, Sample
@@ -87,9 +88,9 @@ def of_latest(actor: Actor, flow: Flow, rows: QuerySet[Execution]) -> Sample:
 
 def _latest(rows: QuerySet[Execution]) -> dict[UUID, Execution]:
     columns = ("seq", "status", "created_at", "started_at", "completed_at", *visibility.EXECUTION_COLUMNS)
-    sampled, events = dict[UUID, Execution](), 0
+    sampled, length = dict[UUID, Execution](), 0
     for row in rows.exclude(completed_at=None).order_by("-created_at").only(*columns)[:MAX_EXECUTIONS]:
-        if (events := events + row.seq) > MAX_EVENTS and sampled:
+        if (length := length + row.seq) > MAX_EVENTS and sampled:
             break
         sampled[row.id] = row
     return sampled
@@ -132,9 +133,14 @@ def _read(
         if is_own and "error" in data and (event == "node_failed" or (tolerant.get(node_id) and "key" not in data)):
             tally.counts.update(_kinds_of_failure(event, data))
             if not is_withheld:
-                tally.add_error(data["error"], at, row.id)
+                tally.add_error(_error(event, data), at, row.id)
     for node_id, start in began.items():
         tallies[node_id].add_visit((start, row.completed_at or start), waits[node_id], has_ended=False)
+
+
+def _error(event: str, data: dict[str, Any]) -> str:
+    failure = events.read(event, data)
+    return (failure.cause if isinstance(failure, events.ChildFinished) else None) or data["error"]
 
 
 def _kinds_of_failure(event: str, data: dict[str, Any]) -> list[str]:

@@ -7,6 +7,8 @@ import { Section } from "./Details";
 import type { Child } from "./journal";
 
 const PAGE_SIZE = 50;
+/** An item's error begins with its number, which its row already shows. */
+const WHICH_ITEM = /^the child for item \d+ failed: /;
 const FILTERS = {
   All: () => true,
   Failed: (child: Child) => child.failed,
@@ -81,7 +83,7 @@ export function Children({ all, areItems, areStopped }: Props) {
           <div key={index} className="q-child">
             <StatusIcon status={failed ? "failed" : finished ? "completed" : areStopped ? "cancelled" : "pending"} />
             {id ? <a href={urls.execution(id)}>{name}</a> : <span>{areItems ? name : "Not started"}</span>}
-            <small>{error}</small>
+            <small>{error?.replace(WHICH_ITEM, "")}</small>
           </div>
         );
       })}

@@ -67,7 +67,7 @@ function ExecutionBar({ me }: { me: Me }) {
         <ChevronLeft />
       </a>
       <h1 title={title || undefined}>{title || flow_name}</h1>
-      <span role="status">
+      <span className="row" role="status">
         <OutcomeBadge {...execution} />
       </span>
       <span className="q-standing">
