@@ -56,11 +56,13 @@ describe("a node", () => {
       began("map", { index: 1, child_id: "y" }),
       ended("map", { index: 2, child_id: null, error: "refused" }),
       ended("map", { index: 1, child_id: "y" }),
+      ended("map", { index: 3, child_id: "z", code: "cancelled" }), // its error is withheld
     );
     expect([...(journal.attempts.get("map")?.[0]?.children ?? [])]).toEqual([
-      [0, { id: "x", finished: false }],
-      [1, { id: "y", finished: true }],
-      [2, { id: null, finished: true, error: "refused" }],
+      [0, { id: "x", finished: false, failed: false }],
+      [1, { id: "y", finished: true, failed: false }],
+      [2, { id: null, finished: true, failed: true, error: "refused" }],
+      [3, { id: "z", finished: true, failed: true }],
     ]);
   });
 });
