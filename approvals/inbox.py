@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Cast, Coalesce
+from django.db.models import Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models.functions import Cast
 
 from approvals import access, outcomes, presenters
 from approvals.cards import ApprovalCard
@@ -16,15 +16,15 @@ from flows.pages import listing, question_card
 from qadra.core.actors import Actor
 from qadra.web import inbox
 
-_CONTENTS = ("reason", "effect", "tool", "target", "requested_by")
-
 
 class Waiting(inbox.Source):
-    kind, label = "approval", "Approvals"
-    searched = (*_CONTENTS, "details_text", "flow_label", "execution_title")
+    kind, label, flow_column = "approval", "Approvals", "execution__flow_name"
+
+    def searched(self) -> list[str | Expression]:
+        return _searched("")
 
     def rows(self, actor: Actor) -> QuerySet[Approval]:
-        return access.queue(actor).alias(key=F("pk"), at=F("created_at"), **_aliases(""))
+        return access.queue(actor).alias(key=F("pk"), at=F("created_at"))
 
     def guarded(self, actor: Actor) -> Q:
         return Q(listing.has_sources("pk"))
@@ -51,17 +51,12 @@ class Waiting(inbox.Source):
 
 
 class Decided(inbox.Listing):
-    searched = (
-        *(f"approval__{name}" for name in _CONTENTS),
-        "comment",
-        "details_text",
-        "flow_label",
-        "execution_title",
-    )
+    def searched(self) -> list[str | Expression]:
+        return ["comment", *_searched("approval__")]
 
     def rows(self, actor: Actor) -> QuerySet[Decision]:
         own = Decision.objects.filter(user=actor.user, approval__tenant=actor.tenant)
-        return own.alias(key=F("approval"), at=F("decided_at"), **_aliases("approval__"))
+        return own.alias(key=F("approval"), at=F("decided_at"))
 
     def guarded(self, actor: Actor) -> Q:
         addressed = Approval.objects.filter(Approval.admitting(actor), pk=OuterRef("approval"), role__in=actor.roles)
@@ -97,12 +92,10 @@ def titles(ids: Collection[UUID]) -> dict[UUID, str]:
     return {row.id: _line(row)["title"] for row in _read(ids)}
 
 
-def _aliases(prefix: str) -> dict[str, Any]:
-    return {
-        "details_text": Cast(f"{prefix}details", TextField()),
-        "flow_label": Coalesce(f"{prefix}execution__flow_name", Value(""), output_field=TextField()),
-        "execution_title": listing.execution_title(f"{prefix}execution"),
-    }
+def _searched(prefix: str) -> list[str | Expression]:
+    columns = ("reason", "effect", "tool", "target", "requested_by", "execution__flow_name")
+    details = Cast(f"{prefix}details", TextField())
+    return [*(prefix + name for name in columns), details, listing.execution_title(f"{prefix}execution")]
 
 
 def _withheld(actor: Actor, ids: Collection[UUID]) -> set[UUID]:

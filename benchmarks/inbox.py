@@ -5,6 +5,7 @@ has a process of its own, and they take turns at each page. All the questions wa
 """
 
 import argparse
+import logging
 import multiprocessing
 import random
 import statistics
@@ -139,6 +140,7 @@ def serve(pipe, size, postgres):
     from django.db import connection
     from django.test import Client
 
+    logging.disable(logging.INFO)
     settings.ALLOWED_HOSTS = ["testserver"]
     maker, browser = Maker(actor.tenant), Client()
     maker.fill(*size)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, Expression, F, OuterRef, Q, QuerySet
 
 from flows.models import Execution, Question
 from flows.pages import listing, question_card
@@ -22,12 +22,13 @@ def find(actor: Actor, wait_id: UUID) -> Execution:
 
 
 class _Questions(Listing):
-    searched = ("prompt", "flow_label", "execution_title", "requester")
+    def searched(self) -> list[str | Expression]:
+        return ["prompt", "execution__flow_name", "execution__triggered_by", listing.execution_title()]
 
     def guarded(self, actor: Actor) -> Q:
         by_execution = Q(listing.has_sources("root_id"))
         if not actor.holds(OPERATOR):
-            by_execution |= ~Q(execution__started_by=actor.user)
+            by_execution |= ~Q(Exists(Execution.objects.filter(pk=OuterRef("execution"), started_by=actor.user)))
         return Q(listing.has_sources("pk")) | (~Q(Question.admitting(actor), role__in=actor.roles) & by_execution)
 
     def withheld(self, actor: Actor, ids: Collection[UUID]) -> set[UUID]:
@@ -38,10 +39,10 @@ class _Questions(Listing):
 
 
 class Waiting(_Questions, Source):
-    kind, label = "question", "Questions"
+    kind, label, flow_column = "question", "Questions", "execution__flow_name"
 
     def rows(self, actor: Actor) -> QuerySet[Question]:
-        return _listed(access.questions(actor)).alias(at=F("created_at"))
+        return access.questions(actor).filter(kind="input").alias(key=F("pk"), at=F("created_at"))
 
     def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[WaitingRow]:
         for row in _read(ids):
@@ -64,7 +65,7 @@ class Waiting(_Questions, Source):
 class Answered(_Questions):
     def rows(self, actor: Actor) -> QuerySet[Question]:
         own = Question.objects.filter(tenant=actor.tenant, answered_by=actor.recorded_name, answer_seq__isnull=False)
-        return _listed(own).alias(at=F("closed_at"))
+        return own.filter(kind="input").alias(key=F("pk"), at=F("closed_at"))
 
     def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[DecidedRow]:
         rows = _read(ids)
@@ -85,15 +86,6 @@ _OUTCOMES = {
     ExecutionStatus.FAILED: "Flow failed",
     ExecutionStatus.CANCELLED: "Flow cancelled",
 }
-
-
-def _listed(rows: QuerySet[Question]) -> QuerySet[Question]:
-    return rows.filter(kind="input").alias(
-        key=F("pk"),
-        flow_label=F("execution__flow_name"),
-        execution_title=listing.execution_title(),
-        requester=F("execution__triggered_by"),
-    )
 
 
 def _read(ids: Collection[UUID]) -> list[dict[str, Any]]:

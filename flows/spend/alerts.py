@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import IntegrityError
-from django.db.models import DateTimeField, Exists, F, OuterRef, QuerySet, Value
+from django.db.models import DateTimeField, Exists, Expression, F, OuterRef, QuerySet, Value
 from django.db.models.functions import Cast
 
 from flows.notices import outbox
@@ -52,15 +52,15 @@ def raise_due(found: Iterable[Balance]) -> None:
 
 
 class Alerts(Source):
-    kind, label = "budget", "Budget alerts"
-    searched = ("flow_label", "about")
+    kind, label, flow_column = "budget", "Budget alerts", "budget__flow_name"
+
+    def searched(self) -> list[str | Expression]:
+        return [self.flow_column, Value("monthly budget")]
 
     def rows(self, actor: Actor) -> QuerySet[Alert]:
         return _current(actor).alias(
             key=F("pk"),
             at=F("created_at"),
-            flow_label=F("budget__flow_name"),
-            about=Value("monthly budget"),
             role=Value(ADMIN),
             assignees=Value("[]"),
             expires_at=Cast(Value(None), DateTimeField()),

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Expression, Q, QuerySet
 from django.utils import timezone
 from django.utils.timesince import timesince, timeuntil
 
@@ -73,12 +73,13 @@ class DecidedRow(Row):
 class Listing(ABC):
     """The rows of one table that a tab of the inbox lists. The database filters, counts and orders them."""
 
-    searched: Sequence[str]
-    """The columns of `rows` in which a search looks."""
-
     @abstractmethod
     def rows(self, actor: Actor) -> QuerySet[Any]:
         """Return the member's rows, withheld or not, with the aliases `key` for the id and `at` for the time."""
+
+    @abstractmethod
+    def searched(self) -> Sequence[str | Expression]:
+        """Return the columns of `rows`, or the expressions over them, in which a search looks."""
 
     @abstractmethod
     def present(self, actor: Actor, ids: Collection[UUID]) -> Iterable[Row]:
@@ -93,10 +94,12 @@ class Listing(ABC):
 
 
 class Source(Listing):
-    """One kind of thing that waits. Its `rows` also have `flow_label`, `role`, `assignees` and `expires_at`."""
+    """One kind of thing that waits. Its `rows` also have `role`, `assignees` and `expires_at`."""
 
     kind: str
     label: str
+    flow_column: str
+    """The column of `rows` that has the name of the flow, which may be null."""
 
     @abstractmethod
     def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterable[Item]:

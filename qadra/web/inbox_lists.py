@@ -9,6 +9,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import Case, Count, F, Q, QuerySet, UUIDField, Value, When
+from django.db.models.lookups import IContains
 from django.utils import timezone
 from pydantic import Field
 
@@ -71,7 +72,7 @@ def waiting(actor: Actor, params: WaitingParams) -> tuple[Page, dict[str, Counte
     total = 0
     for source in inbox.sources():
         rows = source.rows(actor).filter(_searching(source, params.search), _narrowing(actor, params))
-        counts, hidden = _tally(actor, source, rows, "flow_label", "role")
+        counts, hidden = _tally(actor, source, rows, source.flow_column, "role")
         for group, count in counts.items():
             values = dict(zip(FACETS, (source.kind, *group), strict=True))
             failed = {name for name in FACETS if getattr(params, name) not in ("", values[name])}
@@ -80,7 +81,7 @@ def waiting(actor: Actor, params: WaitingParams) -> tuple[Page, dict[str, Counte
                     facets[name][values[name]] += count
             if not failed:
                 total += count
-                chosen = {"flow_label": params.flow, "role": params.role}
+                chosen = {source.flow_column: params.flow, "role": params.role}
                 matches[source] = rows.filter(**{k: v for k, v in chosen.items() if v}).exclude(key__in=hidden)
     return _page(actor, matches, total, params), facets
 
@@ -104,11 +105,14 @@ def decided(actor: Actor, params: ListParams) -> Page:
 
 def _searching(listing: Listing, search: str) -> Q:
     """Return a filter for the rows that have each word of a search, in any of their searched columns."""
+    if not search:
+        return Q()
+    texts = [F(each) if isinstance(each, str) else each for each in listing.searched()]
 
     def having(word: str) -> Q:
         # SQLite ignores case only in ASCII, so any other word is also tried as it is most often written.
         spellings = [word] if word.isascii() else sorted({word, word.lower(), word.upper(), word.capitalize()})
-        return Q(*((f"{name}__icontains", each) for name in listing.searched for each in spellings), _connector=Q.OR)
+        return Q(*(IContains(text, each) for text in texts for each in spellings), _connector=Q.OR)
 
     return Q(*map(having, dict.fromkeys(search.split())))
 

@@ -3,6 +3,8 @@
 from uuid import uuid4
 
 from flows.services import provenance
+from flows.spend import months
+from flows.spend.models import Alert, Budget
 from qadra.core import members
 from qadra.web import inbox, inbox_lists
 from tests.graphs import asks, graph, line, node
@@ -80,6 +82,19 @@ def test_a_child_is_listed_and_found_by_the_title_of_its_ancestor(operator, appr
     flow = operator.save(line(node("SubFlow", flow=line(node("SubFlow", flow=signs(""))))), title="Order {{ order }}")
     operator.run(flow, {"order": "A-17"})
     assert titles(visit(approver).get("/inbox/?search=a-17")) == ["Order A-17"]
+
+
+def test_a_budgets_alert_is_filtered_and_found_with_the_rest(admin, operator):
+    budget = Budget.objects.create(tenant=admin.tenant, usd=5)
+    alert = Alert.objects.create(budget=budget, month=months.current(), usd=5, percent=80)
+    operator.run(signs("Raise the budget?", expires_seconds=60))
+    for query, expected in {
+        "search=budget": ["Raise the budget?", str(alert)],
+        "role=admin": [str(alert)],
+        "expiring=1": ["Raise the budget?"],
+        "assigned=1": [],
+    }.items():
+        assert titles(visit(admin).get(f"/inbox/?{query}")) == expected, query
 
 
 def test_what_is_withheld_is_not_matched_counted_or_offered_as_a_filter(operator, admin, monkeypatch):
