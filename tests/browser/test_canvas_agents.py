@@ -25,7 +25,7 @@ def test_an_approver_reads_the_request_itself_and_why_it_is_asked(person, site, 
     request = {"method": "POST", "url": "/pay", "body": f"{MARKUP}\u202e", "body_format": "text"}
     flow = line(node("Tool", tool="bank__request", arguments=request, reason="It is due."))
     watch(page, site.member(f"olive.{tenant}", "operator", tenant=tenant).run(flow))
-    expect(field(page, "Waiting for approval").locator("dd")).to_have_text(
+    expect(field(page, "Waiting for approval").locator("dd:not(:first-of-type)")).to_have_text(
         [f"POST {site.model.url}/pay", f"{MARKUP}\\u202e", "It is due.", "The tool's rule is `always`."]
     )
 

@@ -30,7 +30,7 @@ def test_a_message_starts_a_flow_whose_question_is_answered_in_the_chat(site, pe
     expect(reply).to_contain_text("Where does order 7 go?")
 
     reply.get_by_label("Account").fill("NL01")
-    reply.get_by_label("Split").fill("[1,")
+    reply.get_by_label("Split").fill("[1,]")
     reply.get_by_role("button", name="Send answer").click()
     expect(reply.locator(".errorlist")).to_be_visible()
     expect(reply.get_by_label("Account")).to_have_value("NL01")
