@@ -54,12 +54,9 @@ class QuestionCard(cards.Card):
 
     actor: Actor
     question: QuestionResponse
-    answer: dict[str, Any] | None = None
+    asked: Asked
+    answer: dict[str, Any] | None
     """Its answer, if it has one that the member may see."""
-
-    @cached_property
-    def asked(self) -> Asked:
-        return asked(self.actor, [self.id])[self.id]
 
     @cached_property
     def form(self) -> AnswerForm:
@@ -116,9 +113,7 @@ def of(actor: Actor, ids: Collection[UUID]) -> Iterator[QuestionCard]:
     readable = [id for id in presented if found[id].sees_execution or found[id].row.answered_by == actor.recorded_name]
     answers = _answers([id for id in readable if found[id].row.answer_seq and found[id].row.kind == "input"])
     for id, question in presented.items():
-        card = QuestionCard(actor, question, answers.get(id))
-        card.asked = found[id]
-        yield card
+        yield QuestionCard(actor, question, found[id], answers.get(id))
 
 
 def _answers(ids: Collection[UUID]) -> dict[UUID, dict[str, Any]]:

@@ -77,7 +77,7 @@ def test_a_child_s_question_shows_on_its_parent_which_opens_it_and_is_cancelled(
     watch(page, page.api.run(line(node("SubFlow", flow=line(asks("name", prompt="Who?", role="finance"))))))
     expect(field(page, "Waiting for an answer")).to_contain_text("no member holds the role finance")
     card(page, "n1").click()
-    page.get_by_role("link", name="Open child 1").click()
+    page.get_by_role("link", name="Open the child").click()
     expect_node(page, "n1", "waiting_for_input")
     page.get_by_role("link", name="Open the parent").click()
     expect_node(page, "n1", "waiting")

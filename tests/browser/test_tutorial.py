@@ -93,7 +93,7 @@ class Reader:
 
     def choose(self, option, label):
         self.script.follow(f"**{option}**", f"**{label}**")
-        self._field(label).select_option(label=option)
+        self._field(label).first.select_option(label=option)
 
     def tick(self, label):
         self.script.follow(f"**{label}**")

@@ -41,13 +41,15 @@ def test_the_same_answer_again_was_sent_and_another_was_not(operator):
     assert [each.dd.text for each in other.page.select(".ask-record, .ask-unsent")] == ["Yes", "No"]
 
 
-def test_the_same_decision_again_was_made_and_the_card_says_how_it_stands(operator, approver):
-    execution = operator.run(sign_off(approvals=2, assignees=["april", "nobody"]), {"sum": 1})
+def test_the_same_decision_again_was_made_and_the_card_says_how_it_stands(operator, approver, member):
+    abe = member("abe", "approver")
+    execution = operator.run(sign_off(approvals=2, assignees=["april", "abe"]), {"sum": 1})
+    abe.user.memberships.update(roles=["user"])
     action = url_of(execution).replace("inbox", "approvals") + "decide/"
     for _ in range(2):
         assert "You approved" in visit(approver).submit(action, {"decision": "approve", "comment": "Fine"}).words
     other = visit(approver).submit(action, {"decision": "reject", "comment": "On second thoughts"})
-    for words in ("Nothing was changed", "On second thoughts", "1 of 2 approved", "For april, nobody"):
+    for words in ("Nothing was changed", "On second thoughts", "1 of 2 approved", "For april, abe"):
         assert words in other.words
     assert approver.get(f"/approvals/{execution['waiting'][0]['wait_id']}")["problem"] in other.words
     assert visit(approver).get(action).url == url_of(execution)
