@@ -12,6 +12,7 @@ from knowledge.audiences import Rule
 from knowledge.models import Audience, Document, Tombstone, Triple
 from qadra.core import db
 from qadra.core.actors import Actor
+from qadra.core.models import Tenant
 
 is_trusted: Callable[[UUID], bool] = lambda tenant_id: False  # noqa: E731 - it is replaced
 """Says whether the tenant with this id trusts its documents and facts. The app that holds the tool policy sets this."""
@@ -40,9 +41,10 @@ def provenance_mark(audience_id: int, document_id: UUID | None = None) -> str:
     return f"{audience_id}/{document_id or ''}"
 
 
-def unreadable(actor: Actor, marks: Iterable[str]) -> set[str]:
+def look_up(tenant: Tenant, marks: Iterable[str]) -> Callable[[Actor], set[str]]:
+    """Read the audiences of these marks, and return a function that gives the marks which an actor may not read."""
     found = _audiences_by_mark(marks)
-    return {mark for mark in found if not all(audiences.admits(audience, actor) for audience in found[mark])}
+    return lambda actor: {mark for mark in found if not all(audiences.admits(each, actor) for each in found[mark])}
 
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:

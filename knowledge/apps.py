@@ -14,7 +14,7 @@ class KnowledgeConfig(AppConfig):
         from qadra.web import pages
 
         register(*nodes.ALL)
-        visibility.add_check(provenance.Kind.KNOWLEDGE, access.unreadable)
+        visibility.add_check(provenance.Kind.KNOWLEDGE, access.look_up)
         pages.add_link("Knowledge", "knowledge", order=50)
         periodic.add(indexing.queue.run_due, every=1)
         post_delete.connect(storage.discard_with_row, sender=Job)

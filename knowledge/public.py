@@ -29,7 +29,7 @@ def facts(actor: Actor, query: str, limit: int = 10) -> list[Fact]:
 
 def may_read(actor: Actor, marks: Iterable[str]) -> bool:
     """Return whether this member may read every one of the results that had these marks."""
-    return not access.unreadable(actor, marks)
+    return not access.look_up(actor.tenant, marks)(actor)
 
 
 def record(execution_id: UUID, marks: Iterable[str]) -> None:

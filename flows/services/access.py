@@ -102,10 +102,6 @@ def is_put_to(actor: Actor, question: Question) -> bool:
     return (not question.role or actor.holds(question.role)) and question.admits(actor)
 
 
-def may_answer(actor: Actor, question: Question) -> bool:
-    return is_put_to(actor, question) and not withheld_questions(actor, [question])
-
-
 def require_answer(actor: Actor, question: Question) -> None:
     """Refuse an actor who may not answer. The refusal gives no names, since they may come from withheld data."""
     if question.role and not actor.holds(question.role):

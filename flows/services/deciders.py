@@ -19,9 +19,6 @@ from qadra.core.actors import OPERATOR, Actor, with_implied
 from qadra.core.errors import Conflict, first_few
 from qadra.core.models import Member, Tenant
 
-MAX_READERS_TRIED = 25
-"""For how many members a page looks up what they may read. It takes any others to be able to read."""
-
 _NOT_FROM_STARTER = (Kind.CONNECTION, Kind.EXECUTION)
 _HIDING_NOTHING = (Kind.UNTRUSTED, Kind.IN_INPUT)
 
@@ -64,13 +61,13 @@ class Roster:
 
     def require(self, addressees: Addressees) -> None:
         """Refuse to ask if too few members could act."""
-        if why := self._shortfall(addressees, _Readers(self._tenant, addressees.sources, most=None)):
+        if why := self._shortfall(addressees, _Readers(self._tenant, addressees.sources)):
             raise NobodyCanDecide(why)
 
     def problems(self, waiting: Mapping[UUID, Addressees]) -> dict[UUID, str]:
         """Return a sentence for each of these on which too few members could act now."""
         sources = {source for addressees in waiting.values() for source in addressees.sources}
-        readers = _Readers(self._tenant, sources, most=MAX_READERS_TRIED)
+        readers = _Readers(self._tenant, sources)
         found = ((id, self._shortfall(addressees, readers)) for id, addressees in waiting.items())
         return {id: f"{why[0].upper()}{why[1:]}." for id, why in found if why}
 
@@ -127,9 +124,10 @@ class Roster:
 class _Readers:
     """Which of some sources are closed to each member. Those of all the rows of a page are looked up together."""
 
-    def __init__(self, tenant: Tenant, sources: Collection[Source], *, most: int | None) -> None:
-        self._tenant, self._most = tenant, most
+    def __init__(self, tenant: Tenant, sources: Collection[Source]) -> None:
+        self._tenant = tenant
         self._sources = {source for source in sources if source.kind not in _HIDING_NOTHING}
+        self._check = visibility.look_up(tenant, self._sources)
         self._closed: dict[int, set[Source]] = {}
 
     def bar(self, member: _Member, to: Addressees) -> str | None:
@@ -138,11 +136,11 @@ class _Readers:
         return "may not read all that it draws on" if needed and needed & self._closed_to(member) else None
 
     def _closed_to(self, member: _Member) -> set[Source]:
-        if member.user_id not in self._closed and len(self._closed) != self._most:
+        if member.user_id not in self._closed:
             user = User(pk=member.user_id, username=member.name)
             actor = Actor(tenant=self._tenant, user=user, roles=with_implied(member.roles))
-            self._closed[member.user_id] = visibility.unreadable(actor, self._sources)
-        return self._closed.get(member.user_id, set())
+            self._closed[member.user_id] = self._check(actor)
+        return self._closed[member.user_id]
 
 
 def require_for(execution: Execution, ask: Ask) -> None:

@@ -15,8 +15,9 @@ from qadra.core.actors import OPERATOR, USER, Actor
 from qadra.core.errors import Forbidden
 from qadra.core.models import Member, Tenant
 
-SourceCheck = Callable[[Actor, Collection[str]], Iterable[str]]
-"""A function that is given the values of some sources of one kind, and returns those that the actor may not read."""
+SourceCheck = Callable[[Tenant, Collection[str]], Callable[[Actor], Iterable[str]]]
+"""A function that looks up some sources of one kind by their values. The function that it returns gives the values
+that an actor may not read, so that one look-up serves many actors."""
 
 NO_READER = "no_reader"
 """The code of the error that says that nobody who could be asked may read what an agent has read."""
@@ -60,10 +61,16 @@ def withheld(actor: Actor, contents: Collection[Contents]) -> set[UUID]:
 
 
 def unreadable(actor: Actor, sources: Iterable[Source]) -> set[Source]:
+    return set() if actor.is_system else look_up(actor.tenant, sources)(actor)
+
+
+def look_up(tenant: Tenant, sources: Iterable[Source]) -> Callable[[Actor], set[Source]]:
+    """Read who may read these sources, and return a function that gives those which are closed to a member."""
     values = defaultdict(set)
-    for kind, value in () if actor.is_system else sources:
+    for kind, value in sources:
         values[kind].add(value)
-    return {Source(kind, value) for kind in values for value in _checks[kind](actor, values[kind])}
+    checks = {kind: _checks[kind](tenant, values[kind]) for kind in values}
+    return lambda actor: {Source(kind, value) for kind, closed_to in checks.items() for value in closed_to(actor)}
 
 
 def of_execution(actor: Actor, execution: Execution, *, calls: bool = False) -> Contents:
@@ -84,11 +91,12 @@ def stranger(tenant: Tenant, role: str) -> Actor:
 
 def require_reader(tenant: Tenant, sources: Collection[Source], role: str, *, excluded: Collection[str] = ()) -> None:
     """Refuse a request that would wait for nobody, since its sources are closed to all who hold its role."""
-    if not unreadable(stranger(tenant, role), sources):
+    closed_to = look_up(tenant, sources)
+    if not closed_to(stranger(tenant, role)):
         return
     members = Member.objects.filter(tenant=tenant, user__is_active=True).select_related("tenant", "user")
     holders = (actor for actor in map(Actor.of, members) if actor.holds(role) and actor.name not in excluded)
-    if all(unreadable(actor, sources) for actor in holders):
+    if all(map(closed_to, holders)):
         message = f"nobody was asked, since no other member with the role {role} may read all that the agent has read"
         raise Forbidden(message, code=NO_READER)
 
@@ -98,25 +106,29 @@ def add_check(kind: str, check: SourceCheck) -> None:
     _checks[kind] = check
 
 
-def _other_owners(actor: Actor, user_ids: Collection[str]) -> set[str]:
-    return set(user_ids) - {provenance.owner(actor.user.pk).value if actor.user else None}
+def _other_owners(tenant: Tenant, user_ids: Collection[str]) -> Callable[[Actor], set[str]]:
+    return lambda actor: set(user_ids) - {provenance.owner(actor.user.pk).value if actor.user else None}
 
 
-def _closed_connections(actor: Actor, ids: Collection[str]) -> set[str]:
+def _closed_connections(tenant: Tenant, ids: Collection[str]) -> Callable[[Actor], set[str]]:
     """One that has been deleted no longer says who could use it, so it is closed to all."""
-    existing = actor.tenant.connections.filter(pk__in=ids)
-    return set(ids) - {str(connection.pk) for connection in existing if connections.may_use(actor, connection)}
+    existing = list(tenant.connections.filter(pk__in=ids))
+    return lambda actor: set(ids) - {str(each.pk) for each in existing if connections.may_use(actor, each)}
 
 
-def _closed_executions(actor: Actor, ids: Collection[str]) -> set[str]:
+def _closed_executions(tenant: Tenant, ids: Collection[str]) -> Callable[[Actor], set[str]]:
     """As with connections, one that has been deleted is closed to all."""
-    existing = list(Execution.objects.filter(tenant=actor.tenant, pk__in=filter(None, ids)).only(*EXECUTION_COLUMNS))
-    hidden = withheld(actor, [of_execution(actor, execution) for execution in existing])
-    return set(ids) - {str(execution.pk) for execution in existing if execution.root_id not in hidden}
+    existing = list(Execution.objects.filter(tenant=tenant, pk__in=filter(None, ids)).only(*EXECUTION_COLUMNS))
+
+    def closed_to(actor: Actor) -> set[str]:
+        hidden = withheld(actor, [of_execution(actor, execution) for execution in existing])
+        return set(ids) - {str(execution.pk) for execution in existing if execution.root_id not in hidden}
+
+    return closed_to
 
 
 _checks: dict[str, SourceCheck] = {
-    Kind.UNTRUSTED: lambda actor, values: (),  # it bears on what may be done, and hides nothing
+    Kind.UNTRUSTED: lambda tenant, values: lambda actor: (),  # it bears on what may be done, and hides nothing
     Kind.OWNER: _other_owners,
     Kind.CONNECTION: _closed_connections,
     Kind.EXECUTION: _closed_executions,

@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from approvals import presenters
 from approvals.models import Approval
 from qadra.core import members
+from qadra.core.commands import PAUSED
 from qadra.core.models import Member
 from tests.api import at_once
 from tests.approvals.test_nodes import RESTARTS, path_of, sign_off
@@ -276,3 +277,10 @@ def test_the_admin_never_finds_a_target_that_is_withheld(operator, approver, adm
         for words in ("checkout", "restart", "restart+checkout")
     }
     assert found == {"checkout": [1, 0], "restart": [1, 1], "restart+checkout": [1, 0]}
+
+
+def test_the_commands_say_that_nobody_can_decide(embedded):
+    file = embedded.write("pay.json", {"name": "pay", "flow_data": sign_off(role="legal")})
+    ran = embedded.run("flow", "run", file, "--input", '{"sum": 1}', expect=PAUSED)
+    for printed in (ran.stdout, embedded.run("approval", "list").stdout):
+        assert "Nobody can decide this" in printed

@@ -211,7 +211,7 @@ WAYS = [
     # A flow's author decides what is put to a role.
     ("a sign-off that quotes it", gets("/api/approvals/{approval}"),         NONE,    READS,   404,   READS, READS),
     ("that in the admin", gets("/admin/approvals/approval/{approval}/change/"),
-                                                                             NONE,    READS,   403,   READS, READS),
+                                                                             NEAR,    READS,   403,   READS, READS),
 
     ("her agent's run", gets("/api/runs/{run[id]}"),                         NONE,    404,     404,   NONE,  READS),
     ("the list of runs", gets("/api/runs"),                                  NONE,    NONE,    NONE,  NONE,  READS),
