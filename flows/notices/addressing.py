@@ -15,14 +15,14 @@ from qadra.core.models import Tenant
 
 log = logging.getLogger(__name__)
 
-BATCHES = {NoticeEvent.WAITING: 20, NoticeEvent.REMINDER: 20, NoticeEvent.FAILURE: 500}
-"""How many of each event one turn takes, so that a storm of one delays no other. Who can act is slow to find."""
+BATCH = 200
+"""How many notices of each event one turn takes, so that a storm of one delays no other."""
 
 
 def address_new() -> bool:
     by_tenant: dict[UUID, list[Notice]] = defaultdict(list)
-    for event, size in BATCHES.items():
-        for notice in Notice.objects.filter(is_addressed=False, event=event).order_by("created_at")[:size]:
+    for event in NoticeEvent:
+        for notice in Notice.objects.filter(is_addressed=False, event=event).order_by("created_at")[:BATCH]:
             by_tenant[notice.tenant_id].append(notice)
     for tenant_id, notices in by_tenant.items():
         _address(tenant_id, notices)
@@ -32,10 +32,9 @@ def address_new() -> bool:
 
 def _address(tenant_id: UUID, notices: list[Notice]) -> None:
     owners = cache(recipients.for_failure)
-    people: dict[UUID, list[User] | None] = {
-        notice.id: owners(tenant_id, notice.flow_id, notice.starter_id)
-        if notice.event == NoticeEvent.FAILURE
-        else recipients.for_wait(notice)
+    waits = recipients.for_waits(tenant_id, [notice for notice in notices if notice.event != NoticeEvent.FAILURE])
+    people = {
+        notice.id: waits[notice.id] if notice.id in waits else owners(tenant_id, notice.flow_id, notice.starter_id)
         for notice in notices
     }
     with db.writing():

@@ -15,13 +15,25 @@ from qadra.web import inbox
 BATCH = 500
 
 
-def for_wait(notice: Notice) -> list[User]:
-    """Return those to tell of what waits. With no role and no assignees, that is its starter, or else the operators."""
-    everyone = list(_members(notice.tenant_id))
-    if (named := assignees(notice)) is not None:
-        return _able([member for member in everyone if member.user.username.lower() in named], notice)
-    starters = [] if notice.role else [member for member in everyone if member.user_id == notice.starter_id]
-    return _able(starters, notice) or _able(_holders(everyone, notice.role or OPERATOR), notice)
+def for_waits(tenant_id: UUID, notices: Sequence[Notice]) -> dict[UUID, list[User]]:
+    """Return those to tell of what waits, by the notice's id. Each member's inbox is asked once for them all.
+
+    With no role and no assignees, that is the starter if they can act, or else the operators.
+    """
+    if not notices:
+        return {}
+    questions = Question.objects.filter(pk__in=[notice.subject_id for notice in notices])
+    named = dict(questions.values_list("pk", "assignees"))
+    found: dict[UUID, list[User]] = {notice.id: [] for notice in notices}
+    for member in _members(tenant_id):
+        actor = Actor.of(member)
+        likely = [notice for notice in notices if _is_meant_for(actor, notice, named.get(notice.subject_id))]
+        for notice in still_waiting(likely, [actor]):
+            found[notice.id].append(member.user)
+    for notice in notices:
+        if not notice.role and named.get(notice.subject_id) is None:
+            found[notice.id] = [user for user in found[notice.id] if user.pk == notice.starter_id] or found[notice.id]
+    return found
 
 
 def for_failure(tenant_id: UUID, flow_id: UUID | None, starter_id: int | None) -> list[User] | None:
@@ -70,8 +82,10 @@ def _holders(members: list[Member], role: str) -> list[Member]:
     return [member for member in members if Actor.of(member).holds(role)]
 
 
-def _able(members: list[Member], notice: Notice) -> list[User]:
-    return [member.user for member in members if still_waiting([notice], [Actor.of(member)])]
+def _is_meant_for(actor: Actor, notice: Notice, named: list[str] | None) -> bool:
+    if named is not None:
+        return actor.recorded_name.lower() in named
+    return actor.holds(notice.role or OPERATOR) or (not notice.role and actor.is_user(notice.starter_id))
 
 
 def _in_inbox(actor: Actor, ids: list[UUID]) -> Iterator[UUID]:
