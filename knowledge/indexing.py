@@ -13,7 +13,8 @@ from django.utils import timezone
 from knowledge import readers, vectors
 from knowledge.index import chunking, store, words
 from knowledge.models import Document, Index, Job, Passage
-from knowledge.readers import ExtractedText, UnreadableFile
+from flows.files.text import UnreadableFile
+from knowledge.readers import ExtractedText
 from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from flows.files.text import UnreadableFile, decode
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 
@@ -33,10 +34,6 @@ _WRAPPERS = "ins moveTo sdt sdtContent smartTag customXml fldSimple"
 """Word's tracked insertions, content controls and fields. python-docx skips the text inside them."""
 
 logging.getLogger("pypdf").setLevel(logging.ERROR)  # it warns of every flaw that it works around
-
-
-class UnreadableFile(Invalid):
-    code = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -96,19 +93,6 @@ def records(name: str, content: bytes, encoding: str = "") -> Iterator[tuple[str
                 yield source, found
         except Invalid as error:
             yield UnreadableFile(f"{name}, line {number}: {error.message.replace('line 1, ', '')}")
-
-
-def decode(content: bytes, encoding: str = "") -> str:
-    try:
-        text = content.decode(encoding or "utf-8")
-    except LookupError:
-        raise UnreadableFile(f'there is no encoding "{encoding}"') from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        expected = encoding or "UTF-8"
-        raise UnreadableFile(f"it is not {expected} text; save it as UTF-8, or give its encoding, such as cp1252")
-    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def _record(data: Any, default: str) -> tuple[str, ExtractedText]:

@@ -14,7 +14,7 @@ from flows.graph.parser import read_graph
 from flows.graph.rails import Rails
 from flows.graph.spec import ERROR
 from flows.graph.structure import Graph
-from flows.nodes import basic, branching, children, code, extract, http, llm, loop, waiting
+from flows.nodes import basic, branching, children, code, extract, files, http, llm, loop, waiting
 from flows.nodes.contract import Node
 from qadra.core import jsonvalues
 from qadra.core.schemas import ResponseModel
@@ -25,6 +25,7 @@ _registered: list[type[Node]] = [
     *(basic.Start, basic.End, basic.Fail, basic.SetState),
     *(branching.Condition, branching.Switch, loop.Loop, children.SubFlow, children.Map),
     *(waiting.Wait, waiting.HumanInput, code.Code, http.Http),
+    *(files.ReadTable, files.WriteFile),
     *(llm.LLM, extract.Extract, llm.Router),
 ]
 

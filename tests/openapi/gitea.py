@@ -1,6 +1,7 @@
 """A real Gitea, with one user and their token."""
 
 import os
+import signal
 import subprocess
 
 import httpx
@@ -35,6 +36,7 @@ LEVEL = Error
 
 
 class Gitea(services.Server):
+    stop_signal = signal.SIGKILL  # asked to stop, it waits up to a minute for its queues
     user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
 
     def __init__(self):

@@ -11,8 +11,16 @@ export function JsonView({ value, empty = "Nothing." }: { value: unknown; empty?
   return <div className="q-json">{isBranch(value) ? <Rows value={value} depth={0} /> : <Leaf value={value} />}</div>;
 }
 
+type StoredFile = { id: string; name: string };
+
+const isFile = (value: unknown): value is StoredFile =>
+  isObject(value) &&
+  Object.keys(value).sort().join() === "content_type,id,name,size" &&
+  typeof value.name === "string" &&
+  /^[0-9a-f-]{36}$/.test(asText(value.id));
+
 const isBranch = (value: unknown): value is object =>
-  (isObject(value) || Array.isArray(value)) && Object.keys(value).length > 0;
+  (isObject(value) || Array.isArray(value)) && Object.keys(value).length > 0 && !isFile(value);
 
 function Rows({ value, depth }: { value: object; depth: number }) {
   const [shown, setShown] = useState(ROWS_AT_ONCE);
@@ -55,6 +63,13 @@ function Branch({ name, value, depth }: { name: string; value: object; depth: nu
 
 function Leaf({ value }: { value: unknown }) {
   const [shown, setShown] = useState(CHARS_AT_ONCE);
+  if (isFile(value)) {
+    return (
+      <a href={`/api/files/${value.id}`} download>
+        {value.name}
+      </a>
+    );
+  }
   const text = typeof value === "string" ? `"${value}"` : asText(value);
   return (
     <span data-kind={isNumber(value) ? "number" : typeof value}>

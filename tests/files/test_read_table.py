@@ -1,0 +1,132 @@
+import io
+from datetime import date, datetime
+
+import pytest
+import xlsxwriter
+
+from flows.files import tables
+from flows.files.text import UnreadableFile
+from tests.graphs import graph, node
+from tests.knowledge.uploads import upload
+
+CLEAN = 'code,vendor,amount,due\n00123,"Smith, Jones",1840.5,2030-03-14\n456,Müller,-12,2030-04-02\n'
+ROWS = [
+    {"code": "00123", "vendor": "Smith, Jones", "amount": 1840.5, "due": "2030-03-14"},
+    {"code": "456", "vendor": "Müller", "amount": -12, "due": "2030-04-02"},
+]
+GERMAN = "code;vendor;amount;due\r\n00123;Smith, Jones;1.840,50;14.03.2030\r\n456;Müller;12-;02.04.2030\r\n"
+DEFAULTS = {"sheet": None, "encoding": "", "header_row": None, "types": {}, "decimal": None, "date_order": None}
+
+
+def read(content, name="a.csv", **options):
+    content = content.encode() if isinstance(content, str) else content
+    return tables.read(name, content, tables.TableOptions(**DEFAULTS | options, max_bytes=100_000))
+
+
+def workbook(*, merge=None, **sheets):
+    with xlsxwriter.Workbook(made := io.BytesIO(), {"default_date_format": "d/m/yy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            if merge:
+                sheet.merge_range(merge, "")
+            for number, row in rows.items() if isinstance(rows, dict) else enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return made.getvalue()
+
+
+def run(api, name, content, **options):
+    start = node("Start", inputs=[{"name": "file", "type": "file"}])
+    flow = graph("start>table>end", start=start, table=node("ReadTable", file="file", **options))
+    return api.run(flow, {"file": upload(api, name, content)})
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN,
+        GERMAN,
+        f"\ufeffsep=;\n{GERMAN};;;\n",
+        f"Invoices\nExported,2030-05-01\n\n{CLEAN}".replace("\n456", "\n\n456"),
+        f"{CLEAN}Total,,1828.5,\n",
+        CLEAN.replace("1840.5", '"1,840.50"').replace("-12", "(12)"),
+        CLEAN.replace("2030-03-14", "3/14/30").replace("2030-04-02", "4/2/30"),
+        CLEAN.replace("2030-03-14", "14/03/2030").replace("2030-04-02", "02/04/2030"),
+        CLEAN.replace("2030-03-14", "14 Mar 2030").replace("2030-04-02", '"April 2, 2030"'),
+        CLEAN.replace(",", "\t").replace("Smith\t", "Smith,"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_files_rows(saved):
+    assert read(saved)["rows"] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause", "option", "value"),
+    [
+        ("id,due\nA,01/02/2030", "could be 2030-02-01 or 2030-01-02", {"date_order": "month_first"}, "2030-01-02"),
+        ("id;sum\nA;1.234", 'row 2 has "1.234" under "sum", which could be 1.234 or 1234', {"decimal": "comma"}, 1234),
+        ('id,sum\nA,"1,234"', 'set "decimal"', {"decimal": "point"}, 1234),
+        ('id,sum\nA,"1,5"\nB,2.5', "written in another way", {"types": {"sum": "text"}}, "1,5"),
+        ("A,1\nB,2", "does not look like the name of a column", {"header_row": 1}, 2),
+        (",Q1,\nid,net,tax\nA,1,2", "rows 1 and 2 both look like headings", {"header_row": 2}, 2),
+        ("id,name\nA,Zoë".encode("cp1252"), "it is not UTF-8 text", {"encoding": "cp1252"}, "Zoë"),
+    ],
+)
+def test_what_could_mean_two_things_is_refused_until_an_option_says_which(saved, cause, option, value):
+    with pytest.raises(UnreadableFile, match=cause):
+        read(saved)
+    assert list(read(saved, **option)["rows"][0].values())[-1] == value
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ("id,name\nA,Smith, Jones\nB,Doe, Jane", "row 2 has 3 values, and the header has 2"),
+        ('id,name\nA,"Smith\nB,Doe', "in row 2, a quotation mark opens a value and none closes it"),
+        ("id,name,id\nA,B,C", '2 columns named "id"'),
+        ("id,sum\n,EUR\nA,1\nB,2", "rows 1 and 2 both look like headings"),
+        ("id,sum\n" + "A,1\n" * 10_000, "its 10,000 rows take more than the limit"),
+        ("\n", "it is empty"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_broken_file_is_refused_with_its_cause(saved, cause):
+    with pytest.raises(UnreadableFile, match=cause):
+        read(saved)
+
+
+def test_an_odd_cell_and_a_unit_stay_text_and_are_noted():
+    saved = "sum,price,account,paid\n1,€2.50,12345678901234567,TRUE\nn/a,€3,1,false\n3,€4,2,"
+    table = read(saved)
+    assert [list(row.values()) for row in table["rows"]] == [
+        [1, "€2.50", "12345678901234567", True],
+        ["n/a", "€3", "1", False],
+        [3, "€4", "2", None],
+    ]
+    assert ['"n/a"' in table["notes"][0], "units" in table["notes"][1]] == [True, True]
+    assert [row["price"] for row in read(saved, types={"price": "number"})["rows"]] == [2.5, 3, 4]
+    with pytest.raises(UnreadableFile, match='row 3 has "n/a" under "sum", which is not a number'):
+        read(saved, types={"sum": "number"})
+
+
+def test_a_vendor_named_total_is_no_row_of_totals():
+    assert len(read("vendor,sum\nShell,5\nBP,6\nTotal,7")["rows"]) == 3
+
+
+def test_a_merged_cell_is_in_each_of_its_rows():
+    content = workbook(merge="A2:A3", one=[["city", "sum"], ["York", 1], [None, 0.1 + 0.2]])
+    assert read(content, "a.xlsx")["rows"] == [{"city": "York", "sum": 1}, {"city": "York", "sum": 0.3}]
+
+
+def test_a_flow_reads_the_table_of_a_workbook(operator):
+    rows = [["00123", "Smith, Jones", 1840.5, date(2030, 3, 14)], ["456", "Müller", -12, datetime(2030, 4, 2)]]  # noqa: DTZ001
+    content = workbook(cover=[["Read me"], ["first"]], march=[["Invoices"], [], list(ROWS[0]), *rows])
+    execution = run(operator, "Invoices.XLSX", content)
+    assert execution["output"]["table"] == {"columns": list(ROWS[0]), "rows": ROWS}
+    assert 'it read the sheet "march"' in operator.events(execution, "node_completed")[1]["data"]["note"]
+    assert execution["untrusted"] == ["an uploaded file"]
+    assert 'a.xlsx: it has no sheet "March"; did you mean' in run(operator, "a.xlsx", content, sheet="March")["error"]
+
+
+def test_a_workbook_that_would_exhaust_its_parser_only_fails_its_step(operator):
+    content = workbook(one={0: ["a", "b"], 1_000_000: [None] * 90 + ["far"]})
+    assert "it is damaged, or reading it takes more than" in run(operator, "a.xlsx", content)["error"]
