@@ -44,7 +44,7 @@ def storm(count, service):
     def record():
         with db.writing():
             for execution_id, progress in ended:
-                outbox.announce_end(execution_id, progress)
+                outbox.announce_end(execution_id, progress, failed_items=0)
 
     def address():
         while addressing.address_new():

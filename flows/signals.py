@@ -20,8 +20,11 @@ questions_lapsed = Signal()
 """Sent with `wait_ids` when questions close unanswered, because they expired or their execution ended."""
 
 execution_ended = Signal()
-"""Sent with `execution_id` and its last `progress`, for every execution, so a receiver must return quickly."""
+"""Sent with `execution_id`, its last `progress` and `failed_items`, for every execution, so receivers must be quick."""
 
 execution_replayed = Signal()
 """Sent with `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
 whatever keeps something for `origin` must now do the same for `execution`."""
+
+trigger_failed = Signal()
+"""Sent with `flow`, `trigger_id`, `trigger_name` and `cause`, in the transaction that logs a failed firing."""

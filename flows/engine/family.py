@@ -114,12 +114,13 @@ def abandon(waits: list[CallWait]) -> None:
 
 def finish(head: Head, execution: Execution, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
-    db.update(Execution, head.pk, **progress.checkpoint(), seq=head.seq, completed_at=timezone.now())
+    last = {**progress.checkpoint(), "seq": head.seq, "completed_at": timezone.now()}
+    failed_items = db.update(Execution, head.pk, returning="failed_items", **last)
     if any(node["status"] == "cancelled" for node in progress.node_states.values()):
         _close_questions(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     heads.delete(head)
-    signals.execution_ended.send(Execution, execution_id=head.pk, progress=progress)
+    signals.execution_ended.send(Execution, execution_id=head.pk, progress=progress, failed_items=failed_items)
     if not execution.is_agent_run:  # which has metrics of its own
         metrics.ended(progress.status)
 

@@ -38,6 +38,11 @@ _TYPE_NAMES = {
 }
 
 
+def _only_for(field_type: str, description: str) -> Any:
+    """Return an optional key that the editor shows only for fields of one type."""
+    return pydantic.Field(None, description=description, json_schema_extra={"x-for-type": field_type})
+
+
 class Items(pydantic.BaseModel):
     """What each item of a list is."""
 
@@ -60,9 +65,9 @@ class Field(pydantic.BaseModel):
     required: bool | None = pydantic.Field(None, description="By default, yes unless it has a default.")
     default: Any = pydantic.Field(None, json_schema_extra={"x-widget": "value"})
     options: list[Any] | None = pydantic.Field(None, description="The only values that it accepts.")
-    multiline: bool | None = pydantic.Field(None, description="For a string: a larger box, where Enter adds a line.")
-    items: Items | None = pydantic.Field(None, description="For an array: what each item is.")
-    fields: "Fields | None" = pydantic.Field(None, description="For an object: what it holds.")
+    multiline: bool | None = _only_for("string", "A larger box, where Enter adds a line.")
+    items: Items | None = _only_for("array", "What each item is.")
+    fields: "Fields | None" = _only_for("object", "What the object holds.")
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -8,13 +8,12 @@ class NoticesConfig(AppConfig):
         from flows import signals
         from flows.notices import addressing, outbox, reminders, sending, webhooks
         from flows.notices.models import Hook
-        from flows.services.trigger_signals import trigger_failed
         from qadra.core import dependents, periodic
 
         dependents.add(Hook, webhooks.dependents)
         signals.question_opened.connect(outbox.announce_question)
         signals.execution_ended.connect(outbox.announce_end)
-        trigger_failed.connect(outbox.announce_failed_firing)
+        signals.trigger_failed.connect(outbox.announce_failed_firing)
         periodic.add(reminders.remind_due, every=2)
         periodic.add(addressing.address_new, every=2)
         periodic.add(sending.send_due, every=2)

@@ -16,8 +16,6 @@ from qadra.core import db
 RETENTION = timedelta(days=7)
 MAX_TEXT_LENGTH = 2000
 
-_HAS_FAILED_ITEMS = "SELECT 1 FROM flow_executions WHERE id = %s AND failed_items > 0"
-
 
 def announce(id: UUID, *, tenant_id: UUID, kind: str, title: str, text: str, role: str, **fields: Any) -> None:
     """Tell those who can act on the inbox's item with this id. Call it in the transaction that makes the item.
@@ -39,14 +37,14 @@ def announce_reminder(question: Question) -> None:
     announce(uuid4(), event=NoticeEvent.REMINDER, about_id=question.id, **_of_question(question))
 
 
-def announce_end(execution_id: UUID, progress: Progress, **_: Any) -> None:
-    """Tell of a root execution that failed, or that completed past failed items.
+def announce_end(execution_id: UUID, progress: Progress, failed_items: int, **_: Any) -> None:
+    """Tell of a root execution that failed, or that completed past failed items. Any other end costs no query.
 
     The cause is not copied. It is read from the execution when it is sent, together with who may see it.
     """
     if progress.status == ExecutionStatus.FAILED:
         kind, summary = FailureKind.EXECUTION, _where_it_failed(progress)
-    elif progress.status == ExecutionStatus.COMPLETED and db.sql(_HAS_FAILED_ITEMS, execution_id):
+    elif progress.status == ExecutionStatus.COMPLETED and failed_items:
         kind, summary = FailureKind.ITEMS, "some of its items failed"
     else:
         return

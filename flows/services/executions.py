@@ -22,9 +22,11 @@ from qadra.core.storage import StoredFile
 
 
 def start(
-    actor: Actor, flow: Flow, input: Any, *, idempotency_key: str | None = None, from_disk: bool = False
+    actor: Actor, flow: Flow, input: Any, *, idempotency_key: str | None = None, from_disk: bool = False, trigger: tuple[UUID, str] | None = None
 ) -> Execution:
     """Start a flow. If the actor has used this idempotency key on it before, return the execution started then.
+
+    `trigger` is the id and the name of the trigger that starts it.
 
     Here and below, `from_disk` is for the command line alone: a file field then takes a local path.
     """
@@ -34,6 +36,8 @@ def start(
         return earlier
     execution, files = _prepare(actor, Snapshot.from_flow(flow), input, from_disk=from_disk)
     execution.idempotency_key = key
+    if trigger:
+        execution.trigger_id, execution.trigger_name = trigger
     try:
         _enqueue(execution, files)
     except IntegrityError:
@@ -49,7 +53,7 @@ def start(
 def start_file(actor: Actor, file: FlowFile, input: Any, *, from_disk: bool = False) -> Execution:
     """Run a flow without saving it."""
     actor.require(OPERATOR, to="run a flow from a file")
-    execution, files = _prepare(actor, Snapshot(name=file.name, flow_data=file.flow_data), input, from_disk=from_disk)
+    execution, files = _prepare(actor, Snapshot.from_file(file), input, from_disk=from_disk)
     _enqueue(execution, files)
     return execution
 

@@ -128,7 +128,7 @@ def with_execution(rows: QuerySet[Question]) -> QuerySet[Question]:
 def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
     latest = access.executions(actor).filter(flow=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
     ids = Flow.objects.filter(pk__in=[row.pk for row in rows]).annotate(last=Subquery(latest)).values("last")
-    found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "created_at")
+    found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "failed_items", "created_at")
     last = {row.flow_id: schemas.LastExecution.model_validate(row) for row in found}
     items = map(schemas.FlowListItem.model_validate, rows)
     return [item.model_copy(update={"last_execution": last.get(item.id)}) for item in items]

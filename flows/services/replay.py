@@ -232,7 +232,7 @@ def _require_visible(actor: Actor, origin: Execution) -> None:
 def _snapshot(actor: Actor, origin: Execution, latest: bool, file: FlowFile | None) -> Snapshot:
     if file:
         actor.require(OPERATOR, to="run a flow from a file")
-        return Snapshot(name=file.name, flow_data=file.flow_data)
+        return Snapshot.from_file(file)
     return Snapshot.from_flow(origin.flow) if latest and origin.flow else Snapshot.from_execution(origin)
 
 

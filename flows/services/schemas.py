@@ -34,6 +34,7 @@ class FlowResponse(ResponseModel):
 class LastExecution(ResponseModel):
     id: UUID
     status: ExecutionStatus
+    failed_items: int
     created_at: datetime
 
 

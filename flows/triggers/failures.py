@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from flows.services.trigger_signals import trigger_failed
+from flows import signals
 from flows.triggers.models import Firing, FiringOutcome
 
 
 def announce(instance: Firing, created: bool, **_: Any) -> None:
     if created and instance.outcome == FiringOutcome.FAILED and (trigger := instance.trigger):
         about = {"trigger_id": trigger.id, "trigger_name": trigger.name}
-        trigger_failed.send(Firing, flow=instance.flow, cause=instance.message, **about)
+        signals.trigger_failed.send(Firing, flow=instance.flow, cause=instance.message, **about)

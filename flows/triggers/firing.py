@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from flows.graph.templates import Expression, Scope, TemplateError, Text, Value
-from flows.models import Execution, Flow
+from flows.models import Flow
 from flows.nodes.contract import ImplicitInput
 from flows.services import executions, provenance, requesters
 from flows.services.attachments import IncomingFiles
@@ -101,8 +101,7 @@ def _start(trigger: Trigger, delivery: Delivery, scope: Scope, firing: Firing) -
         input = delivery.input if trigger.input is None else Value(trigger.input).render(scope)
     if trigger.input is None and isinstance(input, dict):
         input = ImplicitInput(input)
-    firing.execution = executions.start(access.actor_for(trigger), trigger.flow, input)
-    db.update(Execution, firing.execution.id, trigger_id=trigger.id, trigger_name=trigger.name)
+    firing.execution = executions.start(access.actor_for(trigger), trigger.flow, input, trigger=(trigger.id, trigger.name))
     requesters.record_firing(firing.execution, trigger_saved_at=trigger.saved_at)
     provenance.record([firing.execution.id], _sources(trigger))
     if delivery.files:

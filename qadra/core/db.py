@@ -110,14 +110,16 @@ def _for_sqlite(value: Any) -> Any:
     return value.hex if isinstance(value, UUID) else value
 
 
-def update(model: type[models.Model], key: Any, **values: Any) -> None:
-    """Update one row as `filter(pk=key).update(…)` would, but through `sql`."""
+def update(model: type[models.Model], key: Any, *, returning: str = "", **values: Any) -> Any:
+    """Update one row as `filter(pk=key).update(…)` would, but through `sql`. Return its column `returning`, if any."""
     meta: Any = model._meta
     fields = [meta.get_field(name) for name in values]
     pairs = zip(fields, values.values(), strict=True)
     stored = [jsonvalues.dumps(value) if isinstance(f, JSONText) and value is not None else value for f, value in pairs]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-    sql(f'UPDATE {meta.db_table} SET {changes} WHERE "{meta.pk.column}" = %s', *stored, key)
+    ending = returning and f' RETURNING "{returning}"'
+    rows = sql(f'UPDATE {meta.db_table} SET {changes} WHERE "{meta.pk.column}" = %s{ending}', *stored, key)
+    return rows[0][0] if rows else None
 
 
 def fetch(model: type[M], key: Any) -> M | None:

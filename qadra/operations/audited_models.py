@@ -16,7 +16,7 @@ from qadra.core.models import Connection, Identity, Member, Token
 
 
 def watch_all() -> None:
-    watch(Flow, "flow", "name", "description", "version", "is_active", "run_roles", "is_tool")
+    watch(Flow, "flow", "name", "description", "version", "is_active", "run_roles", "is_tool", "title", "owners")
     watch(Member, "member", "roles")
     watch(User, "user", "username", "password", "email", "is_superuser", "is_active", tenant=_tenants_of)
     watch(Identity, "identity", "user", "issuer", "subject", tenant=lambda identity: _tenants_of(identity.user))
@@ -29,7 +29,7 @@ def watch_all() -> None:
     watch(
         Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"
     )
-    watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text", "format")
+    watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text", "format", "on")
     watch(Budget, "budget", "usd", "flow_name")
     trigger = ("flow", "name", "is_active", "member", "roles", "input", "condition", "key")
     schedule, webhook = ("cron", "timezone", "missed"), ("auth", "header", "delivery_id", "secret", "reply_seconds")

@@ -63,6 +63,7 @@ def test_a_file_carries_the_title_and_those_owners_who_are_members_where_it_is_i
     assert (abroad["title"], abroad["owners"]) == ("Order {{ order }}", None)
     (path := tmp_path / "flow.json").write_text(json.dumps(file | {"owners": ["olive", "otto"]}))
     assert "left out owners who are not members: otto" in qadra_flow("import", path)[1]
+    assert json.loads(qadra_flow("run", path, "--input", '{"order": 7}', "--json")[1])["title"] == "Order 7"
     assert "version 1" in qadra_flow("import", path)[1]
     assert operator.get("/flows?search=copy")["results"][0]["owners"] == ["olive"]
 

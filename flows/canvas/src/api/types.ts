@@ -65,6 +65,8 @@ export type JsonSchema = {
   "x-widget"?: string;
   /** In a list of fields, the type of one that is written as its name alone. */
   "x-name-alone"?: string;
+  /** In a field, the type that this key applies to. */
+  "x-for-type"?: string;
 };
 
 export type Field = {

@@ -17,7 +17,7 @@ export function ConflictDialog({ theirs }: { theirs: Flow }) {
 
   async function saveCopy() {
     const { run_roles, is_tool, title, owners } = flow;
-    leaveFor(urls.flow((await createFlow({ ...fileOf(draft), run_roles, is_tool, title, owners })).id));
+    await leaveFor(urls.flow((await createFlow({ ...fileOf(draft), run_roles, is_tool, title, owners })).id));
   }
 
   function saveBoth() {

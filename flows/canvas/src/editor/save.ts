@@ -1,3 +1,4 @@
+import { navigate } from "../ui/navigate";
 import { ApiError, api } from "../api/client";
 import type { Flow } from "../api/types";
 import { showToast } from "../ui/Toasts";
@@ -49,5 +50,5 @@ export async function setOptions(
 /** Leaves the page without the warning about unsaved changes. Call it when the draft is saved elsewhere. */
 export function leaveFor(url: string) {
   set({ saved: get().draft });
-  location.assign(url);
+  return navigate(url);
 }

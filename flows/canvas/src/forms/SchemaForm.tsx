@@ -83,6 +83,8 @@ export function SchemaForm({
   const form = useId();
   return keys.map((key) => {
     const inner = resolveSchema(schema.properties?.[key] ?? {}, schema.$defs);
+    const forType = inner["x-for-type"];
+    if (forType && forType !== (value.type ?? "string") && value[key] === undefined) return null;
     const [id, label] = [form + key, humanize(key)];
     const props = {
       id,

@@ -1,3 +1,5 @@
+import { navigate } from "../ui/navigate";
+import { useAction } from "../ui/useAction";
 import { Plus, SearchX, Upload, Workflow } from "lucide-react";
 import { useRef, useState } from "react";
 import { queryString, urls } from "../api/client";
@@ -19,10 +21,11 @@ export function FlowList({ me }: { me: Me }) {
   const { rows, error, loadMore, setRows } = usePages<Flow>(path, search ? TYPING_MS : 0, REFRESH_MS);
   const [creating, setCreating] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
+  const importing = useAction(showError);
 
   function onFile(input: HTMLInputElement) {
     const file = input.files?.[0];
-    if (file) importFlow(file).then((flow) => location.assign(urls.flow(flow.id)), showError);
+    if (file) importing.run(() => importFlow(file).then((flow) => navigate(urls.flow(flow.id))));
     input.value = "";
   }
 
@@ -49,7 +52,7 @@ export function FlowList({ me }: { me: Me }) {
                 hidden
                 onChange={({ target }) => onFile(target)}
               />
-              <Button icon={Upload} onClick={() => picker.current?.click()}>
+              <Button icon={Upload} aria-busy={importing.busy} onClick={() => picker.current?.click()}>
                 Import
               </Button>
               <Button icon={Plus} variant="primary" onClick={() => setCreating(true)}>

@@ -8,7 +8,7 @@ import { readGraph } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
 import { pluralize } from "../ui/format";
 import { Menu } from "../ui/Menu";
-import { StatusBadge } from "../ui/Status";
+import { OutcomeBadge } from "../ui/OutcomeBadge";
 import { statisticsUrl } from "../ui/statisticsUrl";
 import { Time } from "../ui/Time";
 import { showError } from "../ui/Toasts";
@@ -47,7 +47,7 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
       <div className="q-entry-side">
         {last ? (
           <a href={urls.execution(last.id)}>
-            <StatusBadge status={last.status} />
+            <OutcomeBadge {...last} />
             <small>
               <Time at={last.created_at} />
             </small>

@@ -1,3 +1,4 @@
+import { navigate } from "../ui/navigate";
 import { useId, useState } from "react";
 import { api, urls } from "../api/client";
 import { createFlow } from "../api/flows";
@@ -20,7 +21,7 @@ export function NewFlowDialog({ onClose }: { onClose: () => void }) {
 
   async function create() {
     const flow = await (name.trim() ? api.post("/flows", { ...example, name }) : createFlow(example));
-    location.assign(urls.flow(flow.id));
+    await navigate(urls.flow(flow.id));
     onClose();
   }
 
