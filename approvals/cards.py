@@ -149,6 +149,3 @@ def _why_not(actor: Actor, row: Approval) -> str | None:
     if not actor.holds(row.role):
         return f"This is for someone with the role {row.role}."
     return None if row.admits(actor) else "This is for other people."
-
-
-cards.add_source(of)

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from approvals import models, presenters, requests
 from approvals.models import ApprovalStatus, Decision
-from approvals.questions import ApprovalQuestions
 from approvals.signers import DEFAULT, MAX_APPROVALS, Signers
 from flows.graph.keys import Name, widget
 from flows.graph.spec import Seconds
@@ -18,13 +17,10 @@ from flows.graph.templates import Integer, Text
 from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after, any_set
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, Step
-from flows.services import question_kinds
 from qadra.core.actors import APPROVER, Actor
 from qadra.core.jsonvalues import clean
 
 _SHOWN_APART = ("effect", "details", "asked_because")
-
-question_kinds.register("approval", ApprovalQuestions())
 
 
 class ApprovalCount(Integer):
@@ -100,7 +96,6 @@ class Approval(Node):
     fixed_handles = (ApprovalStatus.APPROVED.value, ApprovalStatus.REJECTED.value, ApprovalStatus.EXPIRED.value)
     headline = ("message",)
     result = "`{status, decided_by, comment, decisions}`"
-    initial_options = {"approvals": 1}
 
     message: Annotated[Text, widget("multiline")] = Field(Text(""), description="What they are to sign off on.")
     details: Object = Field(Object({}), description="Values to show beside it.")

@@ -5,13 +5,14 @@ class FlowsConfig(AppConfig):
     name = "flows"
 
     def ready(self) -> None:
-        from flows.pages import questions
+        from flows.pages import question_card, questions
         from flows.services import access, attachments, dependents, provenance_hooks
-        from qadra.web import inbox, pages
+        from qadra.web import cards, inbox, pages
 
         attachments.install()
         dependents.register()
         provenance_hooks.install()
+        cards.add_source(question_card.of, is_fallback=True)
         inbox.add_source(questions.Waiting())
         inbox.add_history(questions.Answered())
         pages.add_finder("flows/", access.flow)

@@ -10,10 +10,10 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from flows.files.text import UnreadableFile
 from knowledge import readers, vectors
 from knowledge.index import chunking, store, words
 from knowledge.models import Document, Index, Job, Passage
-from flows.files.text import UnreadableFile
 from knowledge.readers import ExtractedText
 from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.errors import QadraError

@@ -16,7 +16,7 @@ from flows.engine.children import Children
 from flows.engine.creation import Snapshot
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
 from flows.engine.scheduler import LeaseScheduler
-from flows.engine.seeds import SeededSteps
+from flows.engine.steps import Steps
 from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
 from flows.graph.structure import Graph
@@ -85,7 +85,7 @@ class Driver:
     ) -> None:
         """`fixed` replaces values that templates find under `qadra`, such as `now`."""
         self.graph, self.writer, self.scheduler, self.progress = graph, writer, scheduler, writer.progress
-        self.steps = SeededSteps(writer, graph, fixed or {})
+        self.steps = Steps(writer, graph, fixed or {})
         self.children = Children(self.steps, read_children)
         self.calls = Calls(self.steps, self.children, scheduler)
         self.waits = Waits(self.steps, self.children, self.calls, scheduler)

@@ -6,25 +6,12 @@ did, so the execution gets a new seed, and the Map and the steps that did not fo
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
 from typing import Any
 from uuid import UUID, uuid5
 
 from flows.engine import creation
 from flows.engine.events import EarlierSeeds
-from flows.engine.steps import Steps
 from flows.models import Execution
-from flows.nodes.contract import Step
-
-
-class SeededSteps(Steps):
-    """Gives each step the seed that is its own."""
-
-    def step(self, node_id: str) -> Step:
-        step = super().step(node_id)
-        if seed := earlier_seed(self.progress.earlier_seeds, node_id, step.visit):
-            step.run = replace(step.run, seed=seed)
-        return step
 
 
 def earlier_seed(seeds: EarlierSeeds, node_id: str, visit: int) -> UUID | None:

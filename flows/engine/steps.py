@@ -3,6 +3,7 @@
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +11,7 @@ from uuid import uuid4
 
 from django.conf import settings
 
-from flows.engine import events, family, planner
+from flows.engine import events, family, planner, seeds
 from flows.engine.call_history import OUTCOME_UNKNOWN
 from flows.engine.failures import as_qadra_error, earliest_retry, failed_calls, reply_of, storable
 from flows.engine.loops import Loops
@@ -69,8 +70,9 @@ class Steps:
     def step(self, node_id: str) -> Step:
         qadra_names = {**self._qadra_names, "now": template_time(datetime.now(UTC)), **self._fixed}
         visit = self.progress.active[node_id]
+        seed = seeds.earlier_seed(self.progress.earlier_seeds, node_id, visit.number)
         return Step(
-            run=self._context,
+            run=replace(self._context, seed=seed) if seed else self._context,
             node_id=node_id,
             visit=visit.number,
             attempt=visit.attempt,

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal
 
 DateOrder = Literal["day_first", "month_first"]
 
@@ -28,7 +28,7 @@ def readings(text: str) -> dict[DateOrder, str]:
     match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None) if 6 <= len(text) < 40 else None
     if match is None:
         return {}
-    parts = match.groupdict()
+    parts: dict[str, Any] = match.groupdict()
     found: dict[DateOrder, str] = {}
     with suppress(ValueError):
         found["day_first"] = _iso(**{"day": parts.get("first"), "month": parts.get("other"), **parts})

@@ -108,7 +108,7 @@ class QuestionCard(cards.Card):
 def of(actor: Actor, ids: Collection[UUID]) -> Iterator[QuestionCard]:
     """Yield the cards of those of these questions that the actor may see."""
     found = {id: each for id, each in asked(actor, ids).items() if each.row.kind != "budget"}
-    presented = presenters._questions(actor, [each.row for each in found.values()])
+    presented = presenters.visible_questions(actor, [each.row for each in found.values()])
     # An answer is a part of its execution's contents, which whoever is asked need not be allowed to see.
     readable = [id for id in presented if found[id].sees_execution or found[id].row.answered_by == actor.recorded_name]
     answers = _answers([id for id in readable if found[id].row.answer_seq and found[id].row.kind == "input"])
@@ -119,6 +119,3 @@ def of(actor: Actor, ids: Collection[UUID]) -> Iterator[QuestionCard]:
 def _answers(ids: Collection[UUID]) -> dict[UUID, dict[str, Any]]:
     entries = Entry.objects.filter(execution__questions__in=ids, seq=F("execution__questions__answer_seq"))
     return {UUID(data["wait_id"]): data["input"] for data in entries.values_list("data", flat=True)}
-
-
-cards.add_source(of, is_fallback=True)

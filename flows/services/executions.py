@@ -22,7 +22,13 @@ from qadra.core.storage import StoredFile
 
 
 def start(
-    actor: Actor, flow: Flow, input: Any, *, idempotency_key: str | None = None, from_disk: bool = False, trigger: tuple[UUID, str] | None = None
+    actor: Actor,
+    flow: Flow,
+    input: Any,
+    *,
+    idempotency_key: str | None = None,
+    from_disk: bool = False,
+    trigger: tuple[UUID, str] | None = None,
 ) -> Execution:
     """Start a flow. If the actor has used this idempotency key on it before, return the execution started then.
 

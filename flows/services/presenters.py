@@ -111,7 +111,7 @@ def _redact(events: list[dict[str, Any]]) -> None:
 
 def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionResponse]:
     """Present the questions that the actor may answer. `rows` must come from `with_execution`."""
-    return [question for question in _questions(actor, rows).values() if question.can_answer]
+    return [question for question in visible_questions(actor, rows).values() if question.can_answer]
 
 
 def budget_waits(execution_ids: Collection[UUID]) -> dict[tuple[UUID, str], str]:
@@ -173,7 +173,7 @@ def _summary_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, A
     asking = Question.objects.filter(root_id__in={row.root_id for row in rows if not row.completed_at}, closed_at=None)
     waiting_in: dict[str, list[schemas.QuestionResponse]] = defaultdict(list)
     asked = list(with_execution(asking).order_by(F("execution__created_at"), "created_at"))
-    presented = _questions(actor, asked)
+    presented = visible_questions(actor, asked)
     for question in (question for question in asked if question.id in presented):
         for execution_id, _ in question.lineage:
             waiting_in[execution_id].append(presented[question.id])
@@ -192,7 +192,7 @@ def _fields(schema: type[schemas.ExecutionSummary], row: Execution, **computed: 
     return {name: getattr(row, name) for name in schema.model_fields.keys() - computed} | computed
 
 
-def _questions(actor: Actor, rows: Sequence[Question]) -> dict[UUID, schemas.QuestionResponse]:
+def visible_questions(actor: Actor, rows: Sequence[Question]) -> dict[UUID, schemas.QuestionResponse]:
     """Present those of these open questions that are not withheld from the actor."""
     hidden = access.withheld_questions(actor, rows)
     shown = [row for row in rows if row.id not in hidden]

@@ -101,7 +101,9 @@ def _start(trigger: Trigger, delivery: Delivery, scope: Scope, firing: Firing) -
         input = delivery.input if trigger.input is None else Value(trigger.input).render(scope)
     if trigger.input is None and isinstance(input, dict):
         input = ImplicitInput(input)
-    firing.execution = executions.start(access.actor_for(trigger), trigger.flow, input, trigger=(trigger.id, trigger.name))
+    firing.execution = executions.start(
+        access.actor_for(trigger), trigger.flow, input, trigger=(trigger.id, trigger.name)
+    )
     requesters.record_firing(firing.execution, trigger_saved_at=trigger.saved_at)
     provenance.record([firing.execution.id], _sources(trigger))
     if delivery.files:

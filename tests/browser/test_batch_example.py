@@ -15,7 +15,9 @@ def test_a_spreadsheet_goes_in_two_people_sign_and_a_report_comes_out(person, tm
     edit(page, page.api.post("/flows", example.as_json()))
     button(page, "Run").click()
     with page.expect_response("**/api/files"):
-        field(page, "Invoices").set_input_files({"name": "march.csv", "mimeType": "text/csv", "buffer": INVOICES.encode()})
+        field(page, "Invoices").set_input_files(
+            {"name": "march.csv", "mimeType": "text/csv", "buffer": INVOICES.encode()}
+        )
     page.get_by_role("dialog").get_by_role("button", name="Run").click()
     expect_status(page, "Paused")
     expect(page.get_by_role("heading", name="Invoices in march.csv")).to_be_visible()

@@ -93,7 +93,7 @@ class Reader:
 
     def choose(self, option, label):
         self.script.follow(f"**{option}**", f"**{label}**")
-        self._field(label).first.select_option(label=option)
+        self._field(label).select_option(label=option)
 
     def tick(self, label):
         self.script.follow(f"**{label}**")
@@ -323,11 +323,11 @@ def put_it_on_a_schedule(admin):
     def has_fired():
         admin.page.wait_for_timeout(500)
         admin.page.reload()
-        return "It has not fired yet" not in trigger.inner_text()
+        return "completed" in trigger.inner_text().lower()
 
     expect(trigger).to_be_visible()
     services.eventually(has_fired, 60, "the schedule to fire")
-    admin.see("started")
+    admin.see("completed")
     admin.click("See the execution")
     admin.see("Completed", within=BAR)
     admin.see("amount: 40", within=PANEL)

@@ -37,7 +37,11 @@ def test_a_workbook_keeps_text_as_text_and_dates_as_dates(operator):
     sheet = python_calamine.load_workbook(io.BytesIO(content)).get_sheet_by_index(0, load_merged_cells=False)
     header, first, second = sheet.to_python()
     assert header == ["due", "note", "code"]
-    assert (first[0].isoformat(), first[1:], second) == ("2030-03-14", ["=SUM(A1)", "00123"], ["", "Zoë", str(ROWS[1]["code"])])
+    assert (first[0].isoformat(), first[1:], second) == (
+        "2030-03-14",
+        ["=SUM(A1)", "00123"],
+        ["", "Zoë", str(ROWS[1]["code"])],
+    )
     assert b"<f>" not in zipfile.ZipFile(io.BytesIO(content)).read("xl/worksheets/sheet1.xml")
 
 

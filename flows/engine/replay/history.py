@@ -20,6 +20,7 @@ LIMITS = (
     "retry",
     "timeout_seconds",
     "expires_seconds",
+    "remind_seconds",
     "max_iterations",
     "concurrency",
     "count_paused",

@@ -89,6 +89,7 @@ type EventData = {
   writes?: JsonObject;
   unset?: string[];
   asks_again?: string;
+  failed_items?: number;
   output?: JsonObject;
   usage?: Usage;
   loop?: JsonObject;

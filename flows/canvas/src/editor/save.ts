@@ -1,6 +1,6 @@
-import { navigate } from "../ui/navigate";
 import { ApiError, api } from "../api/client";
 import type { Flow } from "../api/types";
+import { navigate } from "../ui/navigate";
 import { showToast } from "../ui/Toasts";
 import { type Draft, draftOf, fileOf, isDirty, updateDraft, useEditor } from "./store";
 

@@ -16,7 +16,7 @@ export function ReplayOrigin() {
     ({ event, status }) => event.seq < (replay?.seq ?? 0) && !status.startsWith("wait"),
   );
   const edited = [...Object.keys(replay?.data.writes ?? {}), ...(replay?.data.unset ?? [])];
-  const { failed_items } = (replay?.data ?? {}) as { failed_items?: number };
+  const { failed_items } = replay?.data ?? {};
   const signed = graph.nodes.find((node) => node.id === replay?.data.asks_again);
   return (
     <Alert>

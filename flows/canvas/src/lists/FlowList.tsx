@@ -1,5 +1,3 @@
-import { navigate } from "../ui/navigate";
-import { useAction } from "../ui/useAction";
 import { Plus, SearchX, Upload, Workflow } from "lucide-react";
 import { useRef, useState } from "react";
 import { queryString, urls } from "../api/client";
@@ -8,7 +6,9 @@ import { usePages } from "../api/hooks";
 import type { Flow, Me } from "../api/types";
 import { Alert, EmptyState } from "../ui/Alert";
 import { Button } from "../ui/Button";
+import { navigate } from "../ui/navigate";
 import { showError } from "../ui/Toasts";
+import { useAction } from "../ui/useAction";
 import { FlowRow } from "./FlowRow";
 import { NewFlowDialog } from "./NewFlowDialog";
 import { TYPING_MS, useFilter } from "./useFilter";

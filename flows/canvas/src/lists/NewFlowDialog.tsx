@@ -1,4 +1,3 @@
-import { navigate } from "../ui/navigate";
 import { useId, useState } from "react";
 import { api, urls } from "../api/client";
 import { createFlow } from "../api/flows";
@@ -6,6 +5,7 @@ import { usePages } from "../api/hooks";
 import type { FlowFile } from "../api/types";
 import { FormField } from "../forms/FormField";
 import { FormDialog } from "../ui/FormDialog";
+import { navigate } from "../ui/navigate";
 
 const BLANK: FlowFile = {
   name: "Untitled",

@@ -17,13 +17,3 @@ export function formatDuration(ms: number): string {
 }
 
 export const elapsedMs = (from: string, to: string) => Date.parse(to) - Date.parse(from);
-
-const UNSEEN = /(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u115f\u1160\u2800\u3164\uffa0]|\u034f|[\u{e0100}-\u{e01ef}]/gu;
-
-/** Escapes characters that are invisible or move their neighbours, as `approvals.cards.escape` does. */
-export const escapeUnseen = (text: string) =>
-  text
-    .replaceAll("\r\n", "\n")
-    .replace(UNSEEN, (found) =>
-      found.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-    );
