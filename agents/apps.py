@@ -7,7 +7,7 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        from agents import dependents, sources
+        from agents import access, dependents, sources
         from agents.builtin.flow_tool import RUN_FLOW
         from agents.builtin.knowledge_tool import KNOWLEDGE_SEARCH
         from agents.nodes.agent import Agent
@@ -27,4 +27,5 @@ class AgentsConfig(AppConfig):
         requests.submit, signers.of_tools = direct.request_approval, rules.signers_of
         knowledge_access.is_trusted = partial(rules.is_trusted_source, name=KNOWLEDGE_SEARCH.name)
         signals.execution_ended.connect(records.close_with_execution)
+        pages.add_finder("chat/", access.conversation)
         pages.add_link("Chat", "chat", order=25)

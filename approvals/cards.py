@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 from approvals import access, presenters
 from approvals.models import Approval, ApprovalStatus
 from approvals.presenters import ApprovalResponse, DecisionResponse
-from flows.pages import question_card
+from flows.pages import listing, question_card
 from qadra.core.actors import Actor
 from qadra.core.invisible import escape
 from qadra.web import cards
@@ -136,7 +136,7 @@ def _exact_json(value: Any) -> str:
 
 def of(actor: Actor, ids: Collection[UUID]) -> Iterator[ApprovalCard]:
     """Yield the cards of those of these approvals whose contents the actor may see."""
-    rows = list(access.approvals(actor).filter(pk__in=ids))
+    rows = list(listing.among(access.approvals(actor), ids))
     asked = question_card.asked(actor, [row.id for row in rows if row.node_id])
     for row, approval in zip(rows, presenters.approvals(actor, rows), strict=True):
         if not approval.withheld:

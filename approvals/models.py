@@ -70,7 +70,7 @@ class Approval(Record, Narrowed):
         db_table = "approvals"
         indexes = [
             models.Index(fields=["tenant", "-created_at"], name="approvals_newest"),
-            models.Index(fields=["tenant", "recorded_status"], name="approvals_by_status"),
+            models.Index(fields=["tenant", "recorded_status", "-created_at"], name="approvals_by_status"),
         ]
 
     def __str__(self) -> str:

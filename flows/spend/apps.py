@@ -21,4 +21,6 @@ class SpendConfig(AppConfig):
         dependents.add(Flow, budgets.dependents)
         periodic.add(waits.release_all, every=waits.SWEEP_SECONDS)
         inbox.add_source(alerts.inbox_items)
+        pages.add_finder("inbox/", alerts.find)
+        pages.add_finder("spend/alerts/", alerts.find)
         pages.add_link("Spend", "spend", order=60)

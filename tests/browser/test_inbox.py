@@ -56,6 +56,24 @@ def test_an_approver_works_through_a_list_and_a_double_click_decides_each_once(s
     expect(page.get_by_text("4 decided by you")).to_be_visible()
 
 
+def test_a_tab_that_a_link_has_left_behind_asks_before_it_acts_in_the_wrong_tenant(site, tenant, person):
+    page, north = person("april", "approver"), f"{tenant}n"
+    site.member(page.username, "approver", tenant=north)
+    execution = site.member(f"nora.{tenant}", "operator", tenant=north).run(signs("Pay Acme?"))
+    page.goto("/tokens/")
+    page.get_by_label("What it is for").fill("Reports")
+
+    linked = page.context.new_page()
+    linked.goto(f"/inbox/{execution['waiting'][0]['wait_id']}/")
+    expect(linked.get_by_text(f"You are now in {north}")).to_be_visible()
+    expect(page.get_by_role("dialog")).to_contain_text(f"You have moved to {north}")
+    page.get_by_role("button", name=f"Go on in {tenant}").click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(page.get_by_label("What it is for")).to_have_value("Reports")
+    assert page.request.get("/api/me").json()["tenant"] == tenant
+    expect(linked.get_by_role("dialog")).to_be_visible()
+
+
 def test_the_theme_follows_the_system_until_it_is_switched(person):
     page = person("ada", "admin", color_scheme="dark")
     page.goto("/inbox/")
