@@ -38,7 +38,6 @@ urlpatterns = [
     path("api/connections/<slug:name>/test", connections.ConnectionTestView.as_view()),
     path("api/models", connections.ModelsView.as_view()),
     path("admin/", admin.site.urls),
-    path("", include("approvals.review")),
     *(path("", include(f"{app}.urls")) for app in ("flows", "flows.spend", "knowledge", "approvals", "agents")),
 ]
 

@@ -20,7 +20,7 @@ def test_a_spreadsheet_goes_in_two_people_sign_and_a_report_comes_out(person, tm
         )
     page.get_by_role("dialog").get_by_role("button", name="Run").click()
     expect_status(page, "Paused")
-    expect(page.get_by_role("heading", name="Invoices in march.csv")).to_be_visible()
+    expect(page.get_by_role("heading", name="Invoices in march.csv", level=1)).to_be_visible()
     for signer in signers:
         signer.goto("/inbox/")
         expect(signer.get_by_role("cell", name="7200.00")).to_be_visible()

@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from tests.graphs import asks, graph, line, node
 from tests.pages.conftest import visit
-from tests.production.world import QUESTION, World, unique
+from tests.production.world import FAILING_ITEMS, QUESTION, World, unique
 
 SMALL, LARGE = 1, 2
 """The two sizes are counted in batches of records. The larger must still fit on the first page of each list."""
@@ -42,7 +42,9 @@ API = [
     ("/flows/examples", OPEN),
     ("/flows/executions", OPEN),
     ("/flows/executions?detail=brief", OPEN),
+    ("/flows/executions?search=hello", OPEN),
     ("/flows/executions/{execution}/events", OPEN),
+    ("/flows/executions/{batch}/failed-items", OPEN),
     ("/flows/node-types", OPEN),
     ("/flows/questions", OPEN),
     ("/knowledge/documents", OPEN),
@@ -56,6 +58,7 @@ API = [
 ]
 PAGES = [
     ("/inbox/", "article.card", OPEN),
+    ("/inbox/decided/", ".inbox-row", OPEN),
     ("/flows/{flow}/triggers/", "article.trigger", CLOSED),
     ("/triggers/{trigger}/", "tbody tr", CLOSED),
     ("/knowledge/", ".documents li", OPEN),
@@ -93,7 +96,7 @@ class Records:
 
     def __init__(self, viewer, member, service_url):
         self.viewer, self.member, self.service_url = viewer, member, service_url
-        builder = member("bea", "admin")
+        self.items, builder = [], member("bea", "admin")
         flow = builder.save(QUESTION)["id"]
         self.parents = {
             "flow": flow,
@@ -133,6 +136,9 @@ class Records:
         assert author.post(f"/flows/executions/{failed['id']}/retry?wait=60")["status"] == "failed"
         viewer.until(viewer.start(author.save(SLEEPS)), lambda now: now["node_states"]["n1"]["status"] == "waiting")
         assert viewer.answer({"id": self.parents["execution"]})["status"] == "paused"
+        viewer.post(f"/approvals/{author.run(SIGN_OFF)['waiting'][0]['wait_id']}/approve")
+        self.items.append(len(self.items))
+        self.parents["batch"] = viewer.run(author.save(FAILING_ITEMS), {"items": self.items})["id"]
         viewer.post(f"/conversations/{self.parents['flow_chat']}/messages", {"content": "Hello"})
 
     def add_to_the_flow(self, author, world):

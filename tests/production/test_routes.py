@@ -61,7 +61,9 @@ API = [
     ("POST", "/flows/executions/{execution}/cancel", OVERSEERS),
     ("GET", "/flows/executions/{execution}/cancel-preview", OVERSEERS),
     ("GET", "/flows/executions/{execution}/failed-items", OVERSEERS),
+    ("GET", "/flows/executions/{batch}/failed-items/retry-preview", OVERSEERS),
     ("POST", "/flows/executions/{failed}/retry", OVERSEERS),
+    *(("POST", f"/flows/executions/{action}", MEMBERS, {"ids": [str(uuid4())]}) for action in ("retry", "cancel")),
     ("POST", "/flows/executions/{failed}/fork", OPERATORS, {"seq": 1}),
     ("POST", "/flows/executions/{failed}/save-test", OPERATORS, {"name": "A case"}),
     ("GET POST", "/flows/{flow}/cases", OPERATORS, lambda: {"name": unique()}),
@@ -119,6 +121,7 @@ API = [
 PAGES = [
     *(("GET", path, MEMBERS) for path in ("/flows/", "/executions/", "/inbox/", "/knowledge/", "/chat/")),
     *(("GET", path, MEMBERS) for path in ("/inbox/count/", "/tokens/", "/password/", "/flows/{flow}/")),
+    *(("GET", path, MEMBERS) for path in ("/inbox/decided/", "/inbox/review/", f"/inbox/{uuid4()}/cards/")),
     ("POST", "/tenant/", MEMBERS, "their tenant"),
     ("POST", "/tokens/{token}/revoke/", OWNER),
     ("GET", "/executions/{execution}/", OVERSEERS),

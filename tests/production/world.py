@@ -24,9 +24,10 @@ from qadra.connections.secrets import OAuthClient
 from qadra.core import members, storage, tokens
 from qadra.core.actors import Actor
 from qadra.core.models import AuditEntry
-from tests.graphs import asks, line, node
+from tests.graphs import asks, line, node, sets
 
 QUESTION = line(asks())
+FAILING_ITEMS = line(node("Map", items="items", flow=line(sets(a="{{ unset }}")), on_item_error="continue"))
 
 
 def unique():
@@ -63,6 +64,10 @@ class World:
     @cached_property
     def failed(self):
         return self.owner.run(self.builder.save(line(node("SetState", values={"a": "{{ unset }}"}))))["id"]
+
+    @cached_property
+    def batch(self):
+        return self.owner.run(self.builder.save(FAILING_ITEMS), {"items": [1]})["id"]
 
     @cached_property
     def question(self):
