@@ -25,6 +25,8 @@ def audit(accepted, answered, effects, agents):
     for execution_id, (_, output, _) in accepted.items():
         if (row := roots.get(execution_id)) is None or (row.status, row.output) != ("completed", output):
             faults.append(f"{execution_id} should give {output}: {row and (row.status, row.output, row.error)}")
+        elif row.failed_items != len(output.get("failed", ())):
+            faults.append(f"{execution_id} counts {row.failed_items} failed items")
     faults += [f"{unknown} was started twice for one key" for unknown in roots.keys() - accepted.keys()]
     faults += [f"{head.pk} is unfinished" for head in Head.objects.filter(execution__tenant__name="default")]
 

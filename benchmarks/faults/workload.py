@@ -46,6 +46,19 @@ def flows(service_url):
         node("Map", items=ITEMS, flow=child, input={"tag": "{{ tag }}", "item": "{{ item }}"}, concurrency=2),
         output={"doubles": "{{ n1 | map(attribute='twice') | list }}"},
     )
+    item = graph(
+        "start>bad:true>fail bad:false>ask>call>end",
+        bad=when("item == 2"),
+        fail=node("Fail", message="bad item"),
+        ask=asks("seen"),
+        call=effect("seen {{ item }}"),
+        end=ends(item="{{ item }}"),
+    )
+    as_batch = {"concurrency": 1, "count_paused": False, "on_item_error": "continue", "errors_key": "errors"}
+    batch = line(
+        node("Map", items=ITEMS, flow=item, input={"tag": "{{ tag }}", "item": "{{ item }}"}, **as_batch),
+        output={"done": "{{ n1 }}", "failed": "{{ errors | map(attribute='index') | list }}"},
+    )
     asking_child = line(effect("before"), asks("inner"), output={"inner": "{{ inner }}"})
     asking = graph(
         "start>sub>after>end start>ask>after",
@@ -73,6 +86,7 @@ def flows(service_url):
         "loop": Kind(looping, {"totals": [1, 3, 6]}, {"item 1", "item 3"}),
         "join": Kind(joining, {"statuses": 600}, {"left", "right", "join"}),
         "map": Kind(mapping, {"doubles": [2, 4, 6]}, {f"child {item}" for item in ITEMS}),
+        "batch": Kind(batch, {"done": [{"item": 1}, None, {"item": 3}], "failed": [1]}, {"seen 1", "seen 3"}),
         "questions": Kind(asking, {"said": "inner outer"}, {"before", "after"}),
         "cycle": Kind(counting, {"n": 40}, {"counted 40"}),
         "orders": agent("orders"),
