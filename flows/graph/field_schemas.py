@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flows.graph.fields import Field
+from flows.graph.fields import Field, columns_of
 
 
 def input_schema(fields: Sequence[Field]) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def strict_type(field: Field) -> dict[str, Any]:
     """Return a field's type for a model's structured output, where every key is required and null stands for none."""
     properties = {
         column.name: {"anyOf": [strict_type(column), {"type": "null"}], **_description(column)}
-        for column in field.columns
+        for column in columns_of(field)
     }
     row = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
     return _type(field, row)
@@ -29,11 +29,11 @@ def _property(field: Field) -> dict[str, Any]:
     if field.type == "file":
         return {"type": "string", "description": f"The id of an uploaded file. {field.description or ''}".strip()}
     default = {} if field.default is None else {"default": field.default}
-    return _type(field, input_schema(field.columns)) | _description(field) | default
+    return _type(field, input_schema(columns_of(field))) | _description(field) | default
 
 
 def _type(field: Field, row: dict[str, Any]) -> dict[str, Any]:
-    if field.columns:
+    if columns_of(field):
         return {"type": "array", "items": row} if field.type == "array" else row
     options: dict[str, Any] = {"enum": field.options} if field.options else {}
     if field.type != "array":

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
@@ -20,12 +20,16 @@ MAX_COLUMNS = 100
 MAX_CELLS = 1_000_000
 """How many values the objects in one field's value may have, counting those that are left out."""
 MAX_PROBLEMS = 100
+FILLED_IN = "filled in"
+"""The context for reading a field whose templates have been filled in. A default that does not fit is then an error."""
 
 ItemType = Literal["string", "number", "integer", "boolean", "object"]
 Place = tuple[int | str, ...]
 """The indexes and names that lead to a part of a value."""
 
 _NO_FILES = "a file cannot be inside a list or an object; give each file a field of its own"
+_INSIDES = {"items", "fields"}
+_ITEM_TYPES = ("string", "number", "integer", "boolean")
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][+-]?\d{1,3})?", re.ASCII)
 _TYPE_NAMES = {
     "string": "text",
@@ -47,6 +51,7 @@ class Items(pydantic.BaseModel):
     """What each item of a list is."""
 
     type: ItemType | None = None
+    strict: bool | None = pydantic.Field(None, description="Check the items that a program sends, as well as a form's.")
     fields: "Fields | None" = pydantic.Field(None, description="For objects: the columns of the table.")
 
     @pydantic.model_validator(mode="after")
@@ -68,34 +73,19 @@ class Field(pydantic.BaseModel):
     multiline: bool | None = _only_for("string", "A larger box, where Enter adds a line.")
     items: Items | None = _only_for("array", "What each item is.")
     fields: "Fields | None" = _only_for("object", "What the object holds.")
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _read(cls, data: Any) -> Any:
-        if isinstance(data, str):
-            return {"name": data}
-        if not isinstance(data, dict):
-            return data
-        # A field ignores keys that it does not know, so a stored flow may use these three in a sense of its own.
-        known = {key: value for key, value in data.items() if key not in ("multiline", "items", "fields")}
-        if isinstance(data.get("multiline"), bool):
-            known["multiline"] = data["multiline"]
-        if data.get("type") == "object" and _has_fields(data):
-            known["fields"] = data["fields"]
-        if data.get("type") == "array" and (items := _items_of(data)):
-            known["items"] = items
-        return known
+    _why_ignored: str | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_columns(self) -> Self:
-        if any(column.type == "file" for column in self.columns):
+        columns = columns_of(self)
+        if any(column.type == "file" for column in columns):
             raise ValueError(_NO_FILES)
-        if len(self.columns) > MAX_COLUMNS:
-            raise ValueError(f"has {len(self.columns)} fields inside it, and the limit is {MAX_COLUMNS}")
+        if len(columns) > MAX_COLUMNS:
+            raise ValueError(f"it has {len(columns)} fields inside it, and the limit is {MAX_COLUMNS}")
         if self._nesting() > MAX_NESTING:
-            raise ValueError(f"has more than {MAX_NESTING} levels of fields inside it")
-        if self.columns and self.options:
-            raise ValueError("cannot have both options and fields")
+            raise ValueError(f"it has more than {MAX_NESTING} levels of fields inside it")
+        if columns and self.options:
+            raise ValueError("it cannot have both options and fields")
         return self
 
     @pydantic.model_validator(mode="after")
@@ -104,59 +94,54 @@ class Field(pydantic.BaseModel):
             self.required = "default" not in self.model_fields_set
         if self.is_templated:
             return self  # checked once they are filled in
-        if self.options and self.type != "array":  # a list's options are for its items
-            self.options = [self._coerce(option) for option in self.options]
-        if self.options and (item := self.plain_item):
-            try:
-                self.options = [item._coerce(option) for option in self.options]
-            except ValueError:
-                self.items = None  # the options say exactly what an item may be
-        self.convert_default()
+        # A list's options are for its items.
+        if self.options and (each := _strict_item(self) if self.type == "array" else self):
+            self.options = [each._coerce(option) for option in self.options]
+        if self.default is not None:
+            self.default = converted_default(self)
         return self
 
-    @property
-    def columns(self) -> "list[Field]":
-        """The fields of this object, or of each object in this list."""
-        return (self.items.fields if self.items else self.fields) or []
-
-    @property
-    def plain_item(self) -> "Field | None":
-        """The field that each item must fit, in a list of numbers or of booleans."""
-        return _PLAIN_ITEMS.get(self.items.type) if self.items else None
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _read(
+        cls, data: Any, validate: pydantic.ModelWrapValidatorHandler[Self], info: pydantic.ValidationInfo
+    ) -> Self:
+        """Read a field. Stored flows may use `multiline`, `items` and `fields` in their own sense, and stay valid."""
+        if not isinstance(data, dict):
+            return validate({"name": data} if isinstance(data, str) else data)
+        plain = {key: value for key, value in data.items() if key not in _INSIDES}
+        if not isinstance(plain.get("multiline"), bool):
+            plain.pop("multiline", None)
+        try:
+            return validate(plain | _insides(data))
+        except ValueError as error:
+            if info.context == FILLED_IN:
+                raise
+            field = validate(plain)
+            field._why_ignored = _cause(error)
+            return field
 
     @property
     def is_templated(self) -> bool:
         own = is_template(jsonvalues.dumps([self.default, self.options]))
-        return own or any(column.is_templated for column in self.columns)
+        return own or any(column.is_templated for column in columns_of(self))
 
     @property
     def has_default(self) -> bool:
         return "default" in self.model_fields_set
 
     def as_json(self) -> dict[str, Any]:
-        spec = self.model_dump(exclude_none=True, exclude={"items", "fields"})
-        inner = {"fields": [column.as_json() for column in self.columns]} if self.columns else {}
-        spec |= {"items": {"type": self.items.type, **inner}} if self.items else inner
+        spec = self.model_dump(exclude_none=True, exclude=_INSIDES)
+        inner = {"fields": [column.as_json() for column in columns]} if (columns := columns_of(self)) else {}
+        spec |= {"items": self.items.model_dump(exclude_none=True, exclude=_INSIDES) | inner} if self.items else inner
         return spec | ({"default": self.default} if self.has_default else {})
 
     def convert(self, given: Any) -> Any:
         """Return the value in this field's type. Raise `ValueError`, or `PartErrors` if only parts of it are wrong."""
         return _Conversion().run(self, given)
 
-    def convert_default(self) -> None:
-        """Convert the default. Its objects are drafts, which may lack values, and lose those that have no field."""
-        if self.default is None:
-            return
-        try:
-            self.default = _Conversion(is_draft=True).run(self, self.default)
-        except PartErrors:
-            if self.columns:
-                raise
-            # A stored flow may have a default that does not fit the type of its items, and must stay valid.
-            self.default = self._coerce(self.default)
-
     def _nesting(self) -> int:
-        return max((1 + column._nesting() for column in self.columns), default=0)
+        return max((1 + column._nesting() for column in columns_of(self)), default=0)
 
     def _coerce(self, raw: Any) -> Any:
         value = _from_text(raw) if isinstance(raw, str) and self.type != "string" else raw
@@ -189,29 +174,75 @@ Fields = Annotated[list[Field], pydantic.AfterValidator(_unique)]
 Items.model_rebuild()
 Field.model_rebuild()
 
-# Items of the type "string" are not checked: JSON Schema says it in the same words, and stored flows that say so have
-# always taken any item.
-_PLAIN_ITEMS: dict[str | None, Field] = {
-    kind: Field(name="item", type=kind) for kind in ("number", "integer", "boolean")
-}
+
+def columns_of(field: Field) -> list[Field]:
+    """Return the fields of an object, or of each object in a list."""
+    return (field.items.fields if field.items else field.fields) or []
+
+
+def is_read_by_line(field: Field) -> bool:
+    """Return whether this is a list of numbers or of booleans, which takes text with one item on each line."""
+    return field.items is not None and field.items.type in ("number", "integer", "boolean")
+
+
+def converted_default(field: Field) -> Any:
+    """Return a field's default in its type. Its objects are drafts, which may lack values and lose unknown keys."""
+    return _Conversion(is_draft=True).run(field, field.default)
+
+
+def without_columns(field: Field, cause: str) -> Field:
+    """Return a field as it is without the fields inside it, which cannot be used for this cause."""
+    plain = Field.model_validate(field.model_dump(exclude_unset=True, exclude=_INSIDES))
+    plain._why_ignored = cause
+    return plain
+
+
+def warnings(fields: Iterable[Field]) -> Iterator[str]:
+    """Yield a warning for each field, at any depth, whose `items` or `fields` could not be used."""
+    for field in fields:
+        if field._why_ignored:
+            key = "items" if field.type == "array" else "fields"
+            yield f'the field "{field.name}" ignores its "{key}": {field._why_ignored}'
+        yield from warnings(columns_of(field))
+
+
+def _insides(data: dict[str, Any]) -> dict[str, Any]:
+    """Return what a field says that it holds, unless it says so in another format, such as JSON Schema."""
+    if data.get("type") == "object" and _has_fields(data):
+        return {"fields": data["fields"]}
+    items = data.get("items") if data.get("type") == "array" else None
+    if isinstance(items, Items) or _has_fields(items):
+        return {"items": items}
+    items = items if isinstance(items, dict) else {"type": items}
+    if items.get("type") == "file":
+        raise ValueError(_NO_FILES)
+    return {"items": items} if items.keys() <= Items.model_fields.keys() and items.get("type") in _ITEM_TYPES else {}
 
 
 def _has_fields(data: Any) -> bool:
     return isinstance(data, dict) and isinstance(data.get("fields"), list) and bool(data["fields"])
 
 
-def _items_of(data: dict[str, Any]) -> Any:
-    """Return what a list field says of its items, or None if it says nothing or says it in another format."""
-    items = data.get("items")
-    if isinstance(items, Items) or _has_fields(items):
-        return items
-    if _has_fields(data):
-        return {"fields": data["fields"]}
-    if isinstance(items, dict) and items.keys() <= {"type", "fields"}:
-        items = items.get("type")
-    if items == "file":
-        raise ValueError(_NO_FILES)
-    return {"type": items} if items in get_args(ItemType) and items != "object" else None
+def _cause(error: ValueError) -> str:
+    if not isinstance(error, pydantic.ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    cause = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    cause = "is required" if first["type"] == "missing" else cause
+    if isinstance(first.get("ctx", {}).get("error"), PartErrors) and not first["loc"]:
+        return f"its default {cause}"
+    return f"{_path('', first['loc']).removeprefix('.')}: {cause}" if first["loc"] else cause
+
+
+def _item(field: Field) -> Field | None:
+    return _ITEMS.get(field.items.type) if field.items else None
+
+
+def _strict_item(field: Field) -> Field | None:
+    return _item(field) if field.items and field.items.strict else None
+
+
+_ITEMS: dict[str | None, Field] = {kind: Field.model_validate({"name": "item", "type": kind}) for kind in _ITEM_TYPES}
 
 
 class PartErrors(ValueError):
@@ -256,12 +287,16 @@ class _Conversion:
         return value
 
     def _value(self, field: Field, given: Any, place: Place) -> Any:
+        item = _strict_item(field)
+        if isinstance(given, str) and is_read_by_line(field) and not given.lstrip().startswith("["):
+            # This is what a form sends. A list is checked only if it is strict, since stored flows took any item.
+            given, item = [line.strip() for line in given.split("\n") if line.strip()], _item(field)
         value = field._coerce(given)
         if field.fields:
             return self._object(field.fields, value, place)
-        if field.columns:
-            return [self._row(field.columns, row, (*place, index)) for index, row in enumerate(value)]
-        if item := field.plain_item:
+        if columns := columns_of(field):
+            return [self._row(columns, row, (*place, index)) for index, row in enumerate(value)]
+        if item:
             value = [self._part(item, each, (*place, index)) for index, each in enumerate(value)]
         if field.options and any(each not in field.options for each in (value if field.type == "array" else [value])):
             options = ", ".join(map(jsonvalues.dumps, field.options))
@@ -295,7 +330,7 @@ class _Conversion:
             elif self.is_draft:
                 continue
             elif _takes_default(column):
-                is_draft = column.columns and column.default is not None
+                is_draft = columns_of(column) and column.default is not None
                 at = (*place, column.name)
                 value[column.name] = self._part(column, column.default, at) if is_draft else column.default
             elif column.required:
@@ -338,7 +373,7 @@ def check_input(fields: Sequence[Field], data: Any) -> dict[str, Any]:
             if _is_given(field, value):
                 checked[field.name] = field.convert(value)
             elif _takes_default(field):
-                is_draft = field.columns and field.default is not None
+                is_draft = columns_of(field) and field.default is not None
                 checked[field.name] = field.convert(field.default) if is_draft else field.default
             elif field.required:
                 errors[field.name] = "is required"

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from flows.graph import fields
 from flows.graph.checks import check_topology
 from flows.graph.keys import RESERVED
 from flows.graph.rails import Rails
@@ -94,6 +95,9 @@ def _read_node(graph: Graph[N], node_id: str, raw: dict[str, Any], types: Mappin
             graph.error(node_id, f'the name "{RESERVED}" is reserved; set an output_key')
         if problem := node.config_error(node_id):
             graph.error(node_id, problem)
+        listed = (each for option in vars(node).values() if isinstance(option, list) for each in option)
+        for warning in fields.warnings(each for each in listed if isinstance(each, fields.Field)):
+            graph.warn(node_id, warning)
     return node_type
 
 

@@ -13,7 +13,16 @@ def template(form: list[fields.Field]) -> Value:
     return Value([field.as_json() for field in form])
 
 
+def _with_usable_columns(field: fields.Field) -> fields.Field:
+    try:
+        template(fields.columns_of(field))
+    except TemplateError as error:
+        return fields.without_columns(field, error.message)
+    return field
+
+
 def _check_syntax(form: list[fields.Field]) -> list[fields.Field]:
+    form = [_with_usable_columns(field) for field in form]
     try:
         template(form)
     except TemplateError as error:
@@ -34,14 +43,15 @@ def render(field: fields.Field, step: Step) -> fields.Field:
     # One option that gives a list stands for all of its items.
     if field.options and len(field.options) == 1 and isinstance(parts["options"][0], list):
         parts["options"] = parts["options"][0]
-    if field.columns:
-        parts["fields"] = [render(column, step) for column in field.columns]
+    if columns := [render(column, step) for column in fields.columns_of(field)]:
+        parts |= {"fields": columns} if field.type == "object" else {"items": {"fields": columns}}
     else:
         parts["items"] = field.items
     try:
-        filled = fields.Field.model_validate(parts)
-        if filled.columns and filled.is_templated:  # braces in the data made it look as if it were not filled in yet
-            filled.convert_default()
+        filled = fields.Field.model_validate(parts, context=fields.FILLED_IN)
+        # Braces in the data made it look as if it were not filled in yet.
+        if columns and filled.is_templated and filled.default is not None:
+            filled.default = fields.converted_default(filled)
     except ValueError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
         raise NodeError(f'the default or an option of the field "{field.name}" {cause}') from None

@@ -7,7 +7,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
-from flows.graph.fields import Field
+from flows.graph.fields import Field, columns_of, is_read_by_line
 from flows.pages import field_text, tables
 from flows.pages.uploads import UploadField
 from flows.services.schemas import QuestionResponse
@@ -26,7 +26,7 @@ class AnswerForm(forms.Form):
         super().__init__(data, files, auto_id=f"q{question.wait_id.hex}-%s")
         self.question = question
         fields = _parse(question.fields) or [ANY_OBJECT]
-        cells_per_table = tables.MAX_POSTED_CELLS // max(1, sum(bool(field.columns) for field in fields))
+        cells_per_table = tables.MAX_POSTED_CELLS // max(1, sum(bool(columns_of(field)) for field in fields))
         for field in fields:
             self.fields[field.name] = _form_field(actor, field, cells_per_table)
 
@@ -57,7 +57,7 @@ def labelled_post(fields: Sequence[dict[str, Any]], data: QueryDict) -> list[tup
 
 def _posted(field: Field, data: QueryDict) -> Any:
     name = f"{AnswerForm.prefix}-{field.name}"
-    if field.columns:
+    if columns_of(field):
         posted = tables.TableInput(field).value_from_datadict(data, None, name)
         return posted.unreadable or [cells for row in posted.rows if (cells := _filled_cells(field, row))]
     if field.options or field.type == "boolean":
@@ -67,7 +67,7 @@ def _posted(field: Field, data: QueryDict) -> Any:
 
 
 def _filled_cells(field: Field, row: tables.Row) -> dict[str, Any]:
-    booleans = {column.name for column in field.columns if column.type == "boolean"}
+    booleans = {column.name for column in columns_of(field) if column.type == "boolean"}
     words = {"true": True, "false": False}
     return {name: words.get(text, text) if name in booleans else text for name, text in row.items() if text}
 
@@ -133,8 +133,8 @@ def _box(field: Field, initial: str) -> forms.Widget:
 
 
 def _hint(field: Field) -> str:
-    if item := field.plain_item:
-        return "True or false on each line." if item.type == "boolean" else "One number on each line."
+    if field.items and is_read_by_line(field):
+        return "True or false on each line." if field.items.type == "boolean" else "One number on each line."
     hints = {"array": "One item on each line, or a JSON list.", "object": 'A JSON object, such as {"key": "value"}.'}
     return hints.get(field.type, "")
 
@@ -146,7 +146,7 @@ def _parse(fields: Sequence[dict[str, Any]]) -> list[Field]:
 def _form_field(actor: Actor, field: Field, cells_per_table: int) -> forms.Field:
     label = field_text.label_of(field)
     kwargs: dict[str, Any] = {"label": label, "help_text": field.description or "", "required": field.required}
-    if field.columns:
+    if columns_of(field):
         return tables.TableField(field, cells_per_table, **kwargs)
     if field.options and field.type == "array":
         return MultipleOptionField(field, **kwargs)

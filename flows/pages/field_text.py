@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from flows.graph.fields import Field
+from flows.graph.fields import Field, columns_of, is_read_by_line
 from qadra.core import jsonvalues
 
 _JSON_LIST = re.compile(r'\[\s*["{].*|\[.*\]', re.DOTALL)
@@ -25,7 +25,7 @@ def editable(field: Field, value: Any) -> str:
     """Return a value as text to edit. A list is shown as lines only if reading them back gives the same list."""
     if value is None or isinstance(value, str):
         return value or ""
-    if isinstance(value, list) and field.plain_item:
+    if isinstance(value, list) and is_read_by_line(field):
         return "\n".join(item if isinstance(item, str) else jsonvalues.dumps(item) for item in value)
     if isinstance(value, list) and all(isinstance(item, str) and _is_a_line(item) for item in value):
         return "\n".join(value)
@@ -40,8 +40,8 @@ def read(field: Field, typed: str) -> Any:
         line = text.rstrip("\n")
         return line if is_one_line(field) and "\n" not in line else text
     text = text.strip()
-    if field.type == "array" and not field.columns and not _JSON_LIST.fullmatch(text):
-        return [line.strip() for line in text.split("\n") if line.strip()]
+    if field.type == "array" and not columns_of(field) and not _JSON_LIST.fullmatch(text):
+        return text if is_read_by_line(field) else [line.strip() for line in text.split("\n") if line.strip()]
     return jsonvalues.loads(text) if field.type in ("array", "object") else text
 
 
@@ -56,7 +56,9 @@ def readable(value: Any, field: Field | None = None) -> str:
     if field and isinstance(value, dict):
         if field.type == "file":
             return str(value.get("name", "A file"))
-        if cells := [(column, value[column.name]) for column in field.columns if value.get(column.name) is not None]:
+        if cells := [
+            (column, value[column.name]) for column in columns_of(field) if value.get(column.name) is not None
+        ]:
             return " · ".join(f"{label_of(column)}: {readable(cell)}" for column, cell in cells)
     return jsonvalues.dumps(value, spaced=True)
 

@@ -14,7 +14,7 @@ from django.core.exceptions import ValidationError
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from flows.graph.fields import MAX_CELLS, Field, PartErrors, Place
+from flows.graph.fields import MAX_CELLS, Field, PartErrors, Place, columns_of
 from flows.pages import field_text
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
@@ -50,7 +50,7 @@ class TableInput(forms.Widget):
                 return Posted(self.rows_in(text))
             except ValidationError:
                 return Posted([], unreadable=text)
-        names = [column.name for column in self.field.columns]
+        names = [column.name for column in columns_of(self.field)]
         columns = [data.getlist(f"{name}.{each}") for each in names]
         rows = [dict(zip(names, cells, strict=True)) for cells in zip_longest(*columns, fillvalue="")]
         if f"add-{name}" in data:
@@ -65,7 +65,7 @@ class TableInput(forms.Widget):
         except Invalid as error:
             raise ValidationError(f"This is {error.message.removeprefix('JSON is ')}.") from None
         rows = [rows] if self.field.type == "object" else rows
-        names = {column.name for column in self.field.columns}
+        names = {column.name for column in columns_of(self.field)}
         if not isinstance(rows, list) or not all(isinstance(row, dict) and row.keys() <= names for row in rows):
             raise ValidationError(f"This must be a list of objects whose keys are among: {', '.join(sorted(names))}.")
         if len(rows) * len(names) > MAX_CELLS:
@@ -73,7 +73,7 @@ class TableInput(forms.Widget):
         return as_rows(self.field, rows)
 
     def render(self, name: str, value: Posted, attrs: Any = None, renderer: Any = None) -> SafeString:
-        columns, rows = [_Column(column) for column in self.field.columns], value.rows or [{}]
+        columns, rows = [_Column(column) for column in columns_of(self.field)], value.rows or [{}]
         is_list = self.field.type == "array"
         is_drawn = len(rows) <= MAX_ROWS and not value.unreadable
         is_long = is_list and len(rows) * len(columns) > self.max_posted_cells
@@ -129,7 +129,7 @@ class TableField(forms.Field):
 
     def _read(self, row: Row) -> dict[str, Any]:
         cells = {}
-        for column in self.field.columns:
+        for column in columns_of(self.field):
             if (text := row.get(column.name, "")).strip():
                 try:
                     cells[column.name] = field_text.read(column, text)
@@ -141,7 +141,7 @@ class TableField(forms.Field):
 def as_rows(field: Field, objects: list[Any]) -> list[Row]:
     """Return objects as the text of their cells."""
     return [
-        {column.name: field_text.editable(column, row.get(column.name)) for column in field.columns}
+        {column.name: field_text.editable(column, row.get(column.name)) for column in columns_of(field)}
         for row in objects
         if isinstance(row, dict)
     ]

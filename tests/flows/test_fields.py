@@ -21,11 +21,13 @@ def nested(levels):
 @pytest.mark.parametrize(
     ("field", "given", "expected"),
     [
-        ({"items": {"type": "integer"}}, ["007", "9007199254740993"], [7, 9007199254740993]),
-        ({"items": "number", "options": ["1.5", 2]}, ["1.50"], [1.5]),
-        ({"fields": COLUMNS}, [{"sku": "1.10", "amount": "1.10"}], [{"sku": "1.10", "amount": 1.1, "unit": "kg"}]),
+        ({"items": {"type": "integer"}}, "007\n\n9007199254740993", [7, 9007199254740993]),
+        ({"items": {"type": "number", "strict": True}, "options": ["1.5", 2]}, ["1.50"], [1.5]),
+        (LINES | {"name": "x"}, [{"sku": "1.10", "amount": "1.10"}], [{"sku": "1.10", "amount": 1.1, "unit": "kg"}]),
         ({"type": "object", "fields": [{"name": "ok", "type": "boolean"}]}, {"ok": "true"}, {"ok": True}),
         # Flows may hold these from when `items` was ignored.
+        ({"items": {"type": "number"}}, ["007", "ten", None], ["007", "ten", None]),
+        ({"items": "number", "options": ["1.5"], "fields": ["a"]}, '["1.5"]', ["1.5"]),
         ({"items": {"type": "string"}}, ["007", 1, None], ["007", 1, None]),
         ({"items": {"type": "object", "properties": {"a": {"type": "number"}}}}, [{"a": "1"}, 2], [{"a": "1"}, 2]),
         ({"items": {"type": ["number", "null"]}, "fields": 3, "multiline": "x"}, ["a"], ["a"]),
@@ -52,17 +54,28 @@ def test_the_work_and_the_errors_for_a_long_list_are_bounded(operator, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("field", "error"),
+    ("field", "warning"),
     [
         (LINES | {"items": {"fields": [{"name": "scan", "type": "file"}]}}, "a file cannot be inside"),
         (LINES | {"items": {"type": "file"}}, "a file cannot be inside"),
         (LINES | {"items": {"type": "number", "fields": ["a"]}}, "items that have fields are objects"),
-        (LINES | {"items": {"fields": [{"name": "a", "default": "{{ b }}"}]}}, "cannot be templates"),
+        (LINES | {"items": {"fields": [{"name": "a", "type": "date"}]}}, "items.fields[0].type: must be 'string'"),
+        (LINES | {"default": [{"amount": "ten"}]}, 'its default is wrong at row 1, column "amount"'),
         (nested(4), "more than 3 levels"),
     ],
 )
-def test_a_description_that_cannot_work_is_an_error_in_the_flow(operator, field, error):
-    assert error in str(operator.start(operator.save(taking(field)), expect=400))
+def test_a_description_that_cannot_work_is_ignored_with_a_warning(operator, field, warning):
+    flow = operator.save(taking(field))
+    assert warning in flow["problems"][0]["message"]
+    given = {field["name"]: [1] if field["type"] == "array" else {"any": 1}}
+    assert operator.run(flow, given)["output"] == given
+
+
+def test_a_question_ignores_columns_that_are_no_templates_and_fails_on_rows_that_do_not_fit(operator):
+    broken = asks(LINES | {"items": {"fields": [{"name": "a", "label": "{{"}]}})
+    assert operator.run(line(broken))["waiting"][0]["fields"] == [{"name": "lines", "type": "array", "required": True}]
+    failed = operator.run(line(asks(LINES | {"default": "{{ rows }}"})), {"rows": [{"amount": "ten"}]})
+    assert 'is wrong at row 1, column "amount"' in failed["error"]
 
 
 def test_templates_fill_a_table_that_a_person_completes(operator):

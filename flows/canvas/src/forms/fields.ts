@@ -24,16 +24,18 @@ export const isNumeric = (field: Field) => field.type === "number" || field.type
 
 /** Returns the fields of an object, or of each object in a list. */
 export function columnsOf(field: Field): Field[] {
-  const ofItems = field.type === "array" ? parseFields(asObject(field.items).fields) : [];
-  return ofItems.length || !["array", "object"].includes(typeOf(field)) ? ofItems : parseFields(field.fields);
+  if (field.type === "array") return parseFields(asObject(field.items).fields);
+  return field.type === "object" ? parseFields(field.fields) : [];
 }
 
 /** Returns the type of a list's items, if it says that they are text, numbers or booleans. */
 export function plainItemsOf({ type, items }: Field): string | undefined {
-  const isOurs = isObject(items) && Object.keys(items).every((key) => key === "type" || key === "fields");
+  const isOurs = isObject(items) && Object.keys(items).every((key) => ["type", "strict", "fields"].includes(key));
   const named = isOurs ? items.type : items;
   return ["string", "number", "integer", "boolean"].find((each) => type === "array" && each === named);
 }
+
+const isReadByLine = (field: Field) => (plainItemsOf(field) ?? "string") !== "string";
 
 export function isOneLine(field: Field): boolean {
   const text = typeof field.default === "string" ? field.default : "";
@@ -42,9 +44,8 @@ export function isOneLine(field: Field): boolean {
 
 /** Returns a value as text to edit. A list is shown as lines only if reading them back gives the same list. */
 export function editable(field: Field, value: unknown): string {
-  const isConverted = (plainItemsOf(field) ?? "string") !== "string";
   const isLine = (item: unknown) => typeof item === "string" && item === item.trim() && /^[^[\n].*$/.test(item);
-  return Array.isArray(value) && (isConverted || value.every(isLine))
+  return Array.isArray(value) && (isReadByLine(field) || value.every(isLine))
     ? value.map(asText).join("\n")
     : asText(value ?? "");
 }
@@ -52,7 +53,9 @@ export function editable(field: Field, value: unknown): string {
 /** Returns what to send for typed text. Numbers and JSON stay text, which the server reads without rounding. */
 export function read(field: Field, text: string): unknown {
   if (isOneLine(field)) return /^([^\n]*)\n*$/.exec(text)?.[1] ?? text;
-  if (field.type !== "array" || columnsOf(field).length || JSON_LIST.test(text.trim())) return text;
+  if (field.type === "array" && !text.trim()) return [];
+  if (field.type !== "array" || columnsOf(field).length || isReadByLine(field) || JSON_LIST.test(text.trim()))
+    return text;
   return text.split("\n").flatMap((line) => line.trim() || []);
 }
 
