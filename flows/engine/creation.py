@@ -57,7 +57,8 @@ class Snapshot:
 
     @classmethod
     def from_file(cls, file: FlowFile) -> Self:
-        return cls(name=file.name, flow_data=file.flow_data, title_template=file.options.get("title") or "")
+        title = file.options.get("title")
+        return cls(name=file.name, flow_data=file.flow_data, title_template=title if isinstance(title, str) else "")
 
     @classmethod
     def named(cls, tenant_id: UUID, name: str) -> Self:

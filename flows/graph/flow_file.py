@@ -32,7 +32,7 @@ class FlowFile:
         if content.get("format", FORMAT) != FORMAT:
             found = jsonvalues.describe(content["format"])
             raise Invalid(f'"format" is {found}, and this release of Qadra reads format {FORMAT}')
-        for key in ("name", "description", "title"):
+        for key in ("name", "description"):
             if not isinstance(content.get(key), str | None):
                 raise Invalid(f'"{key}" must be text, not {jsonvalues.describe(content[key])}')
         return cls(

@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from django.conf import settings
 from django.db import IntegrityError
 from django.db.models import Q
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, StringConstraints
+from pydantic import (
+    AfterValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    StrictBool,
+    StrictInt,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from flows.engine.state_size import within_limit
 from flows.graph import titles
@@ -30,6 +39,10 @@ from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 VERSIONED = ("name", "description", "flow_data")
+_EXPECTED = {
+    "title": f"a template of at most {titles.MAX_TEMPLATE_LENGTH:,} characters",
+    "owners": "a list of at most 100 user names",
+}
 
 FlowName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 UserName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=150)]
@@ -62,10 +75,28 @@ class FlowChanges(RequestModel):
     )
     version: StrictInt | None = Field(None, description="The version that was edited. If it is not the latest: 409.")
     cases: Cases = Field([], description="Tests to add. Each replaces the one of its name.")
-    format: int | None = Field(None, description="A file has this. Its owners who are not members are then left out.")
+    _unusable: tuple[str, ...] = ()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(data)
+        except ValidationError as error:
+            unusable = _EXPECTED.keys() & {problem["loc"][0] for problem in error.errors() if problem["loc"]}
+            if not unusable or "flow_data" not in data:
+                raise
+        changes = validate({key: value for key, value in data.items() if key not in unusable})
+        changes._unusable = tuple(key for key in sorted(unusable) if data[key] is not None)
+        return changes
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it brings a graph. Its title and owners may be from elsewhere, so their faults are only warnings."""
+        return "flow_data" in self.model_fields_set
 
     def columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases", "format"}}
+        return {name: getattr(self, name) for name in self.model_fields_set - {"version", "cases"}}
 
 
 class NewFlow(FlowChanges):
@@ -81,7 +112,7 @@ def create(actor: Actor, fields: NewFlow) -> Flow:
     with db.writing():
         _save(actor, flow, as_version=True)
         store.put(actor, flow, fields.cases)
-    return flow
+    return _with_warnings(flow, fields)
 
 
 def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
@@ -106,7 +137,7 @@ def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
             flow.version += 1
         _save(actor, flow, as_version=as_version)
         store.put(actor, flow, changes.cases)
-    return flow
+    return _with_warnings(flow, changes)
 
 
 def delete(actor: Actor, flow: Flow) -> None:
@@ -133,7 +164,7 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
         return create(actor, fields)
     if all(getattr(flow, name) == value for name, value in _columns(actor, fields, flow).items()):
         store.put(actor, flow, fields.cases)
-        return flow
+        return _with_warnings(flow, fields)
     return update(actor, flow, fields)
 
 
@@ -170,23 +201,40 @@ def require_authority(actor: Actor, graph: Graph[Node]) -> None:
 
 
 def _columns(actor: Actor, changes: FlowChanges, flow: Flow | None = None) -> dict[str, Any]:
-    """Return the columns to set. A file may come from another installation, so its unknown owners are no error."""
-    values = changes.columns()
-    if changes.owners and changes.format:
-        values["owners"] = owners.among(actor.tenant, changes.owners) or (flow.owners if flow else None)
-    elif changes.owners:
-        values["owners"] = owners.checked(actor.tenant, changes.owners, current=flow.owners if flow else None)
+    """Return the columns to set."""
+    values, current = changes.columns(), flow.owners if flow else None
+    if changes.owners:
+        known, unknown = owners.look_up(actor.tenant, changes.owners, current=current)
+        if unknown and not changes.is_file:
+            raise Invalid(f'"owners" {unknown[0]}', details={"owners": unknown[0]})
+        values["owners"] = known or current
     return values
 
 
 def _check_title(flow: Flow, changes: FlowChanges) -> None:
-    """Refuse a title that reads what the flow's input cannot have. A file is taken as it is, as its graph is."""
-    if changes.format or not flow.title:
-        return
-    inputs = [field.name for field in graph_of(flow.flow_data).inputs]
-    if inputs and (unknown := sorted(Text(flow.title).names - {*inputs, *ALWAYS_ACCEPTED})):
-        cause = f'reads "{unknown[0]}", which is not an input of the saved flow{did_you_mean(unknown[0], inputs)}'
+    if not changes.is_file and (cause := _title_problem(flow)):
         raise Invalid(f'"title" {cause}', details={"title": cause})
+
+
+def _title_problem(flow: Flow) -> str | None:
+    """Return what the title reads that the flow's input cannot have."""
+    inputs = [field.name for field in graph_of(flow.flow_data).inputs] if flow.title else []
+    if inputs and (unknown := sorted(Text(flow.title).names - {*inputs, *ALWAYS_ACCEPTED})):
+        return f'reads "{unknown[0]}", which is not an input of the saved flow{did_you_mean(unknown[0], inputs)}'
+    return None
+
+
+def _with_warnings(flow: Flow, changes: FlowChanges) -> Flow:
+    """Add the faults of a file's title and owners to a saved flow's problems. They are for this reply alone."""
+    if changes.is_file:
+        found = [f'"{key}" was left out, since it is not {_EXPECTED[key]}' for key in changes._unusable]
+        if changes.owners:
+            unknown = owners.look_up(flow.tenant, changes.owners, current=flow.owners)[1]
+            found += [f'"owners" {cause}' for cause in unknown]
+        if cause := _title_problem(flow):
+            found.append(f'"title" {cause}')
+        flow.problems = [*flow.problems, *(vars(Problem(None, "warning", warning)) for warning in found)]
+    return flow
 
 
 def _locked(flow: Flow) -> Flow:

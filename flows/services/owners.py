@@ -2,26 +2,21 @@
 
 from collections.abc import Collection, Sequence
 
-from qadra.core.errors import Invalid, did_you_mean
+from qadra.core.errors import did_you_mean
 from qadra.core.models import Member, Tenant
 
 
-def among(tenant: Tenant, names: Sequence[str]) -> list[str]:
-    """Return those of these names that are members', once each and spelled as the members' are."""
-    members = _member_names(tenant)
-    return list(dict.fromkeys(filter(None, (_spelling(name, members) for name in names))))
+def look_up(tenant: Tenant, names: Sequence[str], *, current: Collection[str] | None) -> tuple[list[str], list[str]]:
+    """Return the names that are members', once each and spelled as theirs are, and a problem for each of the others.
 
-
-def checked(tenant: Tenant, names: Sequence[str], *, current: Collection[str] | None) -> list[str]:
-    """Return the names as `among` does, but refuse one that is no member's. An owner who has left since may stay."""
+    A `current` owner who has left since may stay.
+    """
     known = {*_member_names(tenant), *(current or ())}
-    found = []
-    for name in names:
-        if not (spelled := _spelling(name, known)):
-            cause = f'names "{name}", who is not a member{did_you_mean(name, known)}'
-            raise Invalid(f'"owners" {cause}', details={"owners": cause})
-        found.append(spelled)
-    return list(dict.fromkeys(found))
+    spelled = {name: _spelling(name, known) for name in names}
+    problems = [
+        f'names "{name}", who is not a member{did_you_mean(name, known)}' for name in spelled if not spelled[name]
+    ]
+    return list(dict.fromkeys(filter(None, spelled.values()))), problems
 
 
 def _member_names(tenant: Tenant) -> set[str]:

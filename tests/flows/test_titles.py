@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.flows.test_cases import qadra_flow
 from tests.flows.test_retry import fork, retry
 from tests.graphs import graph, line, node, sets
@@ -32,12 +34,25 @@ def test_a_title_that_cannot_work_and_an_owner_who_is_no_member_are_refused(oper
         ({"owners": ["olive", "otto"]}, '"otto", who is not a member'),
     ]:
         assert cause in operator.call("PATCH", path, changes, expect=400)["message"]
-        assert (
-            cause
-            in operator.post("/flows", {"name": "new", "flow_data": taking("order"), **changes}, expect=400)["message"]
-        )
     saved = operator.call("PATCH", path, {"title": "{{ order }}", "owners": ["OLIVE", "olive"]})
     assert (saved["title"], saved["owners"], saved["version"]) == ("{{ order }}", ["olive"], 1)
+
+
+@pytest.mark.parametrize(
+    ("stray", "warnings"),
+    [
+        ({"title": None, "format": "json"}, []),
+        ({"title": {"en": "Orders"}, "owners": "finance"}, ['"owners" was left out', '"title" was left out']),
+        ({"title": "{{ ordr }}", "owners": ["finance"]}, ['"owners" names "finance"', '"title" reads "ordr"']),
+    ],
+)
+def test_a_graph_is_saved_whatever_title_and_owners_come_with_it(operator, tmp_path, stray, warnings):
+    file = {"name": "orders", "flow_data": taking("order"), **stray}
+    saved = operator.post("/flows", file)
+    assert [problem["message"].partition(",")[0] for problem in saved["problems"]] == warnings
+    assert (saved["owners"], operator.run(saved, {"order": "7"})["title"]) == (None, "")
+    (path := tmp_path / "flow.json").write_text(json.dumps(file | {"format": 1}))
+    assert qadra_flow("import", path)[0] == qadra_flow("run", path, "--input", '{"order": "7"}')[0] == 0
 
 
 def test_children_retries_and_forks_have_titles_and_all_but_forks_name_the_trigger(operator):
@@ -62,7 +77,7 @@ def test_a_file_carries_the_title_and_those_owners_who_are_members_where_it_is_i
     abroad = outsider.post("/flows", file)
     assert (abroad["title"], abroad["owners"]) == ("Order {{ order }}", None)
     (path := tmp_path / "flow.json").write_text(json.dumps(file | {"owners": ["olive", "otto"]}))
-    assert "left out owners who are not members: otto" in qadra_flow("import", path)[1]
+    assert '"otto", who is not a member' in qadra_flow("import", path)[1]
     assert json.loads(qadra_flow("run", path, "--input", '{"order": 7}', "--json")[1])["title"] == "Order 7"
     assert "version 1" in qadra_flow("import", path)[1]
     assert operator.get("/flows?search=copy")["results"][0]["owners"] == ["olive"]

@@ -12,7 +12,7 @@ export const mayRun = (me: Me, flow: Flow) => flow.run_roles?.some((role) => me.
 export async function createFlow(file: JsonObject & { name: string }, number = 1): Promise<Flow> {
   try {
     const name = number > 1 ? `${file.name.slice(0, 190)} ${number}` : file.name;
-    return await api.post("/flows", { ...file, name, format: 1 });
+    return await api.post("/flows", { ...file, name });
   } catch (error) {
     if (error instanceof ApiError && error.code === "name_taken") return createFlow(file, number + 1);
     throw error;
