@@ -9,9 +9,9 @@ import sys
 from collections import Counter
 from datetime import timedelta
 from timeit import repeat
-from uuid import uuid4
+from uuid import UUID
 
-from benchmarks import knowledge_setup
+from benchmarks import copies, knowledge_setup
 from tests.graphs import line, sets
 
 EXECUTIONS, DAYS = 100_000, 30
@@ -22,7 +22,7 @@ def fill(actor):
     from django.db import connection, transaction
 
     from flows.engine.worker import Worker
-    from flows.models import Execution, Flow
+    from flows.models import Flow
     from flows.services import executions
     from qadra.core import db
     from tests.services import eventually
@@ -33,15 +33,15 @@ def fill(actor):
             executions.start(actor, flow, {"order": order})
         eventually(lambda: not flow.executions.filter(completed_at=None).exists())
     row = flow.executions.earliest("created_at")
-    first = row.created_at
-    Execution._meta.get_field("created_at").auto_now_add = False
+
+    def copy(number):
+        id, at = UUID(int=EXECUTIONS - number), row.created_at - timedelta(days=DAYS - 1) * number / EXECUTIONS
+        ended = at + timedelta(seconds=random.lognormvariate(1, 1))
+        status = "failed" if random.random() < 0.05 else "completed"
+        return {"id": id, "root_id": id, "created_at": at, "started_at": at, "completed_at": ended, "status": status}
+
     with transaction.atomic():
-        for number in range(EXECUTIONS - 200, 0, -1):
-            row.id = row.root_id = row.seed = uuid4()
-            row.created_at = row.started_at = first - timedelta(days=DAYS - 1) * number / EXECUTIONS
-            row.completed_at = row.started_at + timedelta(seconds=random.lognormvariate(1, 1))
-            row.status = "failed" if random.random() < 0.05 else "completed"
-            db.insert(row)
+        copies.insert(row, [copy(number) for number in range(EXECUTIONS - 200, 0, -1)])
     if connection.vendor == "postgresql":
         db.sql("ANALYZE")
     return flow

@@ -11,12 +11,12 @@ import random
 import statistics
 import time
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
-from benchmarks import knowledge_setup
+from benchmarks import copies, knowledge_setup
 from tests.graphs import line, sets
 
-FEW, ROUNDS, FLOWS = 1000, 15, 20
+FEW, ROUNDS, FLOWS = 1000, 9, 20
 NAMES = ["Müller", "Okafor", "Tanaka", "García", "Novák", "Smith", "Haddad", "Lindqvist", "Rossi", "Nguyen"]
 TRADES = ["Logistics", "Foods", "Engineering", "Textiles", "Consulting", "Pharma", "Printing", "Energy"]
 DAILY, RARE = UUID(int=1), UUID(int=2)
@@ -28,12 +28,14 @@ class Maker:
     def __init__(self, tenant, total):
         from django.utils import timezone
 
+        from flows.engine.creation import Snapshot
         from qadra.core import members
 
         self.tenant, self.total, self.made, self.random = tenant, total, 0, random.Random(0)
         self.users = [members.add(tenant, f"user{number}", ["user"]).user for number in range(10)]
         self.graph = line(*(sets(**{f"step{n}": "{{ invoice }}, checked by rule " + str(n)}) for n in range(10)))
         self.flows = [tenant.flows.create(name=f"flow {n}", flow_data=self.graph) for n in range(FLOWS)]
+        self.pattern = Snapshot.from_flow(self.flows[0]).build_row({}, tenant=tenant)
         self.began, self.last_root = timezone.now() - timedelta(days=365), None
 
     def input(self, number):
@@ -48,44 +50,55 @@ class Maker:
         }
 
     def execution(self, number):
-        from flows.engine.creation import Snapshot
-
+        """Return the columns in which one execution differs from the next."""
         flow, input, draw = self.random.choice(self.flows), self.input(number), self.random.random
-        snapshot = Snapshot(
-            name=flow.name, flow_data=self.graph, flow_id=flow.id, title_template="Invoice {{ invoice }}"
-        )
-        row = snapshot.build_row(input, tenant=self.tenant, started_by=self.random.choice(self.users))
-        row.status, row.failed_items = "failed" if draw() < 0.03 else "completed", int(draw() < 0.002)
-        row.state = row.output = input | {f"step{n}": f"{input['invoice']}, checked by rule {n}" for n in range(10)}
-        row.created_at = row.started_at = row.completed_at = self.began + timedelta(days=365 * number / self.total)
-        if number < 20 or draw() < 0.3:
-            row.trigger_id, row.trigger_name = (RARE, "rare") if number < 20 else (DAILY, "daily")
-        if self.last_root and number > 100 and draw() < 0.3:
-            row.parent_id = row.root_id = self.last_root
-        else:
-            self.last_root = row.id
-        return row
+        id, at = uuid4(), self.began + timedelta(days=365 * number / self.total)
+        state = input | {f"step{n}": f"{input['invoice']}, checked by rule {n}" for n in range(10)}
+        trigger = (RARE, "rare") if number < 20 else (DAILY, "daily") if draw() < 0.3 else (None, "")
+        is_child = number > 100 and draw() < 0.3
+        self.last_root = self.last_root if is_child else id
+        return {
+            "id": id,
+            "root_id": self.last_root,
+            "parent_id": self.last_root if is_child else None,
+            "flow_id": flow.id,
+            "flow_name": flow.name,
+            "started_by_id": self.random.choice(self.users).pk,
+            "title": f"Invoice {input['invoice']}",
+            "input": input,
+            "state": state,
+            "output": state,
+            "status": "failed" if draw() < 0.03 else "completed",
+            "failed_items": int(draw() < 0.002),
+            "created_at": at,
+            "started_at": at,
+            "completed_at": at,
+            "trigger_id": trigger[0],
+            "trigger_name": trigger[1],
+        }
 
     def fill(self, count):
         from django.db import connection, transaction
 
         from flows.graph import search_text
-        from flows.models import Execution, SearchText
+        from flows.models import SearchText
         from flows.services import provenance
 
-        created_at = Execution._meta.get_field("created_at")
-        created_at.auto_now_add = False
         while self.made < count:
-            rows = [self.execution(self.made + place) for place in range(min(1000, count - self.made))]
+            rows = [self.execution(self.made + place) for place in range(min(5000, count - self.made))]
             self.made += len(rows)
+            texts = [
+                {
+                    "execution_id": row["id"],
+                    "created_at": row["created_at"],
+                    "text": search_text.of(row["title"], row["input"]),
+                }
+                for row in rows
+            ]
             with transaction.atomic():
-                Execution.objects.bulk_create(rows)
-                SearchText.objects.bulk_create(
-                    SearchText(row.id, row.tenant_id, row.created_at, search_text.of(row.title, row.input))
-                    for row in rows
-                )
-                provenance.record([row.id for row in rows[19::20]], [provenance.owner(self.users[0].pk)])
-        created_at.auto_now_add = True
+                copies.insert(self.pattern, rows)
+                copies.insert(SearchText(tenant_id=self.tenant.id), texts)
+                provenance.record([row["id"] for row in rows[19::20]], [provenance.owner(self.users[0].pk)])
         if connection.vendor == "postgresql":
             connection.cursor().execute("VACUUM ANALYZE")
 

@@ -1,36 +1,18 @@
-"""Outcomes and durations over time. The database counts and ranks them, so no execution is read."""
+"""Outcomes and durations over time. The database gives three small values for each execution, and no more."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from django.db import connection
 from django.db.models import Case, Expression, FloatField, Func, QuerySet, Value, When
 
 from flows.models import Execution
+from flows.statistics.sample import percentile
 from flows.statistics.schemas import Runs
 from flows.status import ExecutionStatus
-
-_WHOLE_PERIOD = -1
-
-# The executions' wide rows are read once. SQLite has no percentiles, so each is the row at its rank, rounded up.
-_FIGURES = f"""
-WITH run (place, outcome, seconds) AS MATERIALIZED ({{}}),
-timed AS (
-    SELECT place, seconds FROM run WHERE seconds IS NOT NULL
-    UNION ALL SELECT {_WHOLE_PERIOD}, seconds FROM run WHERE seconds IS NOT NULL
-),
-ranked AS (SELECT place, seconds, ROW_NUMBER() OVER (PARTITION BY place ORDER BY seconds) AS nth FROM timed),
-wanted (place, name, nth) AS (
-    SELECT place, name, (COUNT(*) * percentile + 99) / 100
-    FROM timed, (SELECT 'median_seconds' AS name, 50 AS percentile UNION ALL SELECT 'p95_seconds', 95) AS percentiles
-    GROUP BY place, name, percentile
-)
-SELECT place, outcome, COUNT(*) FROM run GROUP BY place, outcome
-UNION ALL SELECT place, name, seconds FROM ranked JOIN wanted USING (place, nth)
-"""
 
 
 class _UnixTime(Func):
@@ -51,17 +33,26 @@ def between(rows: QuerySet[Execution], edges: Sequence[datetime]) -> tuple[Runs,
     )
     seconds = Case(When(status=completed, then=_UnixTime("completed_at") - _UnixTime("started_at")))
     query, parameters = rows.values_list(_place(edges, 0, len(edges) - 1), outcome, seconds).query.sql_with_params()
-    figures: dict[int, dict[str, Any]] = defaultdict(lambda: defaultdict(int))
+    outcomes: list[Counter[str]] = [Counter() for _ in edges[1:]]
+    durations: list[list[float]] = [[] for _ in edges[1:]]
+    # Ranking the durations here is quicker than with a window function, and SQLite has no percentiles.
     with connection.cursor() as cursor:
-        cursor.execute(_FIGURES.format(query), parameters)
-        for place, name, value in cursor.fetchall():
-            if name.endswith("_seconds"):
-                figures[place][name] = max(round(value, 3), 0)
-            else:
-                figures[place][name] = int(value)
-                figures[_WHOLE_PERIOD][name] += int(value)
-    intervals = [Runs(since=since, until=until, **figures[nth]) for nth, (since, until) in enumerate(pairwise(edges))]
-    return Runs(since=edges[0], until=edges[-1], **figures[_WHOLE_PERIOD]), intervals
+        cursor.execute(query, parameters)
+        while batch := cursor.fetchmany(10_000):
+            for place, name, taken in batch:
+                outcomes[place][name] += 1
+                if taken is not None:
+                    durations[place].append(taken)
+    intervals = [
+        _runs(since, until, outcomes[nth], durations[nth]) for nth, (since, until) in enumerate(pairwise(edges))
+    ]
+    return _runs(edges[0], edges[-1], sum(outcomes, Counter()), list(chain(*durations))), intervals
+
+
+def _runs(since: datetime, until: datetime, outcomes: Counter[str], durations: list[float]) -> Runs:
+    durations.sort()
+    median, p95 = (each and max(round(each, 3), 0) for each in (percentile(durations, 50), percentile(durations, 95)))
+    return Runs(since=since, until=until, median_seconds=median, p95_seconds=p95, **outcomes)
 
 
 def _place(edges: Sequence[datetime], low: int, high: int) -> Expression:

@@ -80,8 +80,8 @@ def of_latest(actor: Actor, flow: Flow, rows: QuerySet[Execution]) -> Sample:
     nodes = [_figures(node_id, tally, labels) for node_id, tally in tallies.items() if tally.counts]
     return Sample(
         executions=len(sampled),
-        median_working_seconds=_percentile(working, 50),
-        median_waiting_seconds=_percentile(waiting, 50),
+        median_working_seconds=percentile(working, 50),
+        median_waiting_seconds=percentile(waiting, 50),
         nodes=sorted(nodes, key=lambda node: -node.working_seconds),
     )
 
@@ -156,10 +156,10 @@ def _figures(node_id: str, tally: _Tally, labels: dict[str, str]) -> NodeFigures
         is_removed=node_id not in labels,
         **{name: tally.counts[name] for name in ("visits", "failures", "retried", "caught", "failed_items")},
         working_seconds=round(sum(tally.working), 6),
-        median_seconds=_percentile(tally.working, 50),
-        p95_seconds=_percentile(tally.working, 95),
+        median_seconds=percentile(tally.working, 50),
+        p95_seconds=percentile(tally.working, 95),
         waiting_seconds=round(sum(tally.waiting), 6),
-        median_waiting_seconds=_percentile(tally.waiting, 50),
+        median_waiting_seconds=percentile(tally.waiting, 50),
         cause=tally.cause(),
     )
 
@@ -188,5 +188,5 @@ def _covered(whole: Span, spans: Iterable[Span]) -> float:
     return min(seconds, _seconds(whole))
 
 
-def _percentile(values: Sequence[float], percentile: int) -> float | None:
-    return round(sorted(values)[math.ceil(len(values) * percentile / 100) - 1], 6) if values else None
+def percentile(values: Sequence[float], percent: int) -> float | None:
+    return round(sorted(values)[math.ceil(len(values) * percent / 100) - 1], 6) if values else None
