@@ -1,7 +1,6 @@
 """The Statistics page's charts, and their links to the list of executions."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
@@ -90,12 +89,8 @@ def parts(report: FlowStatistics, runs: Runs) -> list[Part]:
 
 
 def list_url(report: FlowStatistics, runs: Runs, **filters: str) -> str:
-    """Return the address of the list of these executions. It filters by whole days, so an hour leads to its day."""
-    zone = ZoneInfo(report.timezone)
-    period = {
-        "from": runs.since.astimezone(zone).date(),
-        "to": (runs.until - timedelta.resolution).astimezone(zone).date(),
-    }
+    """Return the address of the list of these executions."""
+    period = {"since": runs.since.isoformat(), "before": runs.until.isoformat()}
     return f"{reverse('execution-list')}?{urlencode({'flow': report.flow_id, 'children': 'true', **period, **filters})}"
 
 

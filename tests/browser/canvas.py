@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from flows.pages.canvas import MANIFEST
+from tests.browser.network import slow_link
 
 needs_canvas = pytest.mark.skipif(not MANIFEST.exists(), reason="the canvas is not built: run `make canvas`")
 
@@ -18,6 +19,16 @@ def button(page, name):
 
 def field(page, label):
     return page.get_by_label(label, exact=True)
+
+
+def press_until_it_leaves(page, name):
+    """Press a button again and again on a slow link. Playwright waits for a page that loads, so the page does it."""
+    before = page.url
+    expect(button(page, name).last).to_be_visible()
+    slow_link(page, 300)
+    press = "[...document.querySelectorAll('button')].findLast(each => each.innerText == name)?.click()"
+    page.evaluate(f"name => setInterval(() => {press}, 50)", name)
+    page.wait_for_url(lambda url: url != before, wait_until="commit")
 
 
 def edit(page, flow):

@@ -12,6 +12,7 @@ from tests.browser.canvas import (
     expect_status,
     field,
     needs_canvas,
+    press_until_it_leaves,
     routes,
     save,
     set_field,
@@ -125,10 +126,10 @@ def test_two_editors_of_one_version_both_keep_their_work(person):
 
     set_field(ann, "end", "Label", "Ann's end")
     button(ann, "Save").click()
-    button(ann, "Save mine as a copy").click()
+    press_until_it_leaves(ann, "Save mine as a copy")
     expect(field(ann, "Flow name")).to_have_value(f"{flow['name']} 2")
     expect(card(ann, "end")).to_contain_text("Ann's end")
-    assert stored(ann, flow) == merged
+    assert (stored(ann, flow), len(ann.api.get("/flows")["results"])) == (merged, 2)
 
 
 def test_a_save_that_is_asked_for_during_another_stores_the_later_edit(person):

@@ -1,4 +1,7 @@
+import sqlite3
+from contextlib import closing
 from threading import Event
+from uuid import UUID
 
 from playwright.sync_api import expect
 
@@ -25,6 +28,22 @@ def test_a_model_s_text_streams_into_its_node_and_markup_stays_text(person, site
     expect(field(panel, "Output")).to_contain_text(MARKUP)
     expect(panel).to_contain_text("11 in, 7 out")
     expect(page.locator("main img")).to_have_count(0)
+
+
+def test_an_attempt_whose_worker_was_lost_reads_interrupted(person, site, monkeypatch):
+    page, lost = person("olive", "operator"), Event()
+    monkeypatch.setattr(site.model, "default", lambda asked: lost.wait(30) and "Done.")
+    execution = watch(page, page.api.start(line(node("LLM", prompt="Go"))))
+    expect_node(page, "n1", "running")
+    # This is how a crash leaves an execution: with a lapsed lease, whose owner will commit nothing more.
+    with closing(sqlite3.connect(site.folder / "home" / "qadra.sqlite3", timeout=30)) as database, database:
+        lapse = "UPDATE flow_heads SET owner = execution_id, due = 0 WHERE execution_id = ?"
+        database.execute(lapse, [UUID(execution["id"]).hex])
+    lost.set()
+    expect_status(page, "Completed")
+    card(page, "n1").click()
+    field(page, "Node").get_by_role("button", name="Earlier").click()
+    expect(field(page, "Node")).to_contain_text("StatusInterrupted")
 
 
 def test_each_visit_and_the_state_at_each_step_are_shown_from_the_snapshot(person):

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
-from tests.browser.canvas import button, card, field, needs_canvas
+from tests.browser.canvas import button, card, field, needs_canvas, press_until_it_leaves
 from tests.browser.network import slow_link
 from tests.graphs import asks, line, node, sets
 
@@ -16,7 +16,7 @@ def test_a_flow_from_an_example_is_duplicated_exported_imported_found_and_switch
     page.goto("/flows/")
     button(page, "See the examples").click()
     page.get_by_label("expense-review").check()
-    button(page, "Create").click()
+    press_until_it_leaves(page, "Create")
     expect(card(page, "sign_off")).to_be_visible()
 
     page.goto("/flows/")
@@ -32,10 +32,20 @@ def test_a_flow_from_an_example_is_duplicated_exported_imported_found_and_switch
     picker = page.locator("input[type=file]")
     picker.set_input_files({"name": "list.json", "mimeType": "application/json", "buffer": b"[1]"})
     expect(page.get_by_role("alert")).to_contain_text("“list.json” is not a flow")
-    picker.set_input_files({"name": "flow.json", "mimeType": "application/json", "buffer": b"\xef\xbb\xbf" + exported})
+    # The file is chosen again and again, from within the page that is leaving.
+    page.evaluate(
+        """text => setInterval(() => {
+            const [picker, chosen] = [document.querySelector("input[type=file]"), new DataTransfer()];
+            chosen.items.add(new File([text], "flow.json"));
+            picker.files = chosen.files;
+            picker.dispatchEvent(new Event("change", {bubbles: true}));
+        }, 50)""",
+        "\ufeff" + exported.decode(),
+    )
     expect(field(page, "Flow name")).to_have_value("expense-review 2")
 
     page.goto("/flows/")
+    expect(names).to_have_count(3)
     field(page, "Search the flows").fill("review 2")
     expect(names).to_have_text(["expense-review 2"])
     page.get_by_role("switch").click()
@@ -141,7 +151,7 @@ def test_chosen_executions_are_retried_once_and_cancelled_after_a_warning(person
 
     field(page, "Choose parent").uncheck()
     button(page, "Cancel 1").click()
-    expect(page.get_by_role("dialog")).to_contain_text("One of these is a child")
+    expect(page.get_by_role("dialog")).to_contain_text('Its parent, "parent", fails at node "n1".')
     button(page, "Cancel 1 execution").click()
     expect(page.get_by_text("Cancelled 1 execution.")).to_be_visible()
     assert page.api.rested(parent)["status"] == "failed"

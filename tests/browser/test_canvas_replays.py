@@ -3,9 +3,21 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.canvas import button, card, edit, expect_node, expect_status, field, needs_canvas, set_field, watch
+from tests.browser.canvas import (
+    button,
+    card,
+    edit,
+    expect_node,
+    expect_status,
+    field,
+    needs_canvas,
+    press_until_it_leaves,
+    set_field,
+    watch,
+)
 from tests.browser.network import slow_link
 from tests.graphs import asks, graph, line, node, sets, when
+from tests.triggers.conftest import add
 
 pytestmark = needs_canvas
 
@@ -74,11 +86,7 @@ def test_fork_pressed_again_and_again_on_a_slow_link_makes_one_fork(person):
     for _ in range(2):
         page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_be_visible()
-    # Playwright waits for a page that is loading, so these presses come from within the one that is leaving.
-    page.evaluate(
-        "setInterval(() => [...document.querySelectorAll('button')].findLast(b => b.innerText == 'Fork').click(), 100)"
-    )
-    page.wait_for_url(lambda url: done["id"] not in url, wait_until="commit")
+    press_until_it_leaves(page, "Fork")
     assert len(page.api.read(done)["derived"]) == 1
 
 
@@ -110,3 +118,21 @@ def test_an_item_is_named_by_its_index_and_says_who_cancelled_it(person):
     expect(field(page, "Items").get_by_role("link")).to_have_text(["Item 0", "Item 1"])
     page.get_by_role("link", name="Item 0").click()
     expect(field(page, "Execution")).to_contain_text(f"Cancelled by{page.username}, through its parent")
+
+
+def test_an_execution_leads_to_its_trigger_and_a_child_says_that_its_parent_s_failure_cancelled_it(person):
+    page = person("olive", "operator")
+    hook = add(page.api, line(node("Map", items="{{ [1, 2] }}", flow=line(asks()))), name="orders")
+    fired = page.request.post(
+        hook["url"],
+        data="{}",
+        headers={"Authorization": f"Bearer {hook['secret']}", "Content-Type": "application/json"},
+    ).json()
+    paused = page.api.rested({"id": fired["execution_id"]})
+    first, second = page.api.get(f"/flows/executions?parent={paused['id']}")["results"]
+    page.api.cancel(first)
+    assert page.api.rested(paused)["status"] == "failed"
+    watch(page, second)
+    expect(field(page, "Execution")).to_contain_text("Cancelled byA failure in its parent")
+    page.get_by_role("link", name="orders").click()
+    expect(page).to_have_url(f"/triggers/{hook['id']}/")

@@ -1,4 +1,5 @@
-import { useState } from "react";
+import { useEffect, useMemo, useState } from "react";
+import type { CancelPreview } from "../api/batches";
 import { api, urls } from "../api/client";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
@@ -18,11 +19,35 @@ export const canCancel = (row: ListedExecution) => !row.completed_at;
 export type BulkAction = { verb: "retry" | "cancel"; executions: ListedExecution[] };
 type Props = BulkAction & { onSent: () => void; onClose: () => void };
 
+/**
+ * Gives what cancelling the children among these would do to their parents, with the names that each warning is for.
+ * It is undefined until all are known. A child whose parent is chosen too needs none, since the parent goes first.
+ */
+function useCancelWarnings(executions: ListedExecution[]) {
+  const children = useMemo(() => {
+    const ids = new Set(executions.map(({ id }) => id));
+    return executions.filter(({ parent_id, root_id }) => parent_id && !ids.has(parent_id) && !ids.has(root_id));
+  }, [executions]);
+  const [warnings, setWarnings] = useState(children.length ? undefined : new Map<string, string[]>());
+  useEffect(() => {
+    const found = new Map<string, string[]>();
+    const checks = children.map(async (child) => {
+      const { warning } = await api
+        .get<CancelPreview>(`/flows/executions/${child.id}/cancel-preview`)
+        .catch((error) => ({ warning: `Its parent may fail with it, which could not be checked. ${error.message}` }));
+      if (warning) found.set(warning, [...(found.get(warning) ?? []), nameOf(child)]);
+    });
+    Promise.all(checks).then(() => setWarnings(found));
+  }, [children]);
+  return warnings;
+}
+
 /** Asks before retrying or cancelling several executions. If any is refused, it stays open to say which and why. */
 export function BulkDialog({ verb, executions, onSent, onClose }: Props) {
   const [latest, setLatest] = useState(false);
   const [results, setResults] = useState<BulkResult[]>();
   const [error, setError] = useState<Error>();
+  const warnings = useCancelWarnings(executions);
   const done = verb === "retry" ? "retried" : "cancelled";
   const action = `${capitalize(verb)} ${pluralize(executions.length, "execution")}`;
 
@@ -54,10 +79,6 @@ export function BulkDialog({ verb, executions, onSent, onClose }: Props) {
     );
   }
 
-  const chosenIds = new Set(executions.map(({ id }) => id));
-  const children = executions.filter(
-    ({ parent_id, root_id }) => parent_id && !chosenIds.has(parent_id) && !chosenIds.has(root_id),
-  ).length;
   return (
     <Dialog title={`${action}?`} onClose={onClose}>
       <p>
@@ -70,11 +91,16 @@ export function BulkDialog({ verb, executions, onSent, onClose }: Props) {
           <li key={each.id}>{nameOf(each)}</li>
         ))}
       </ul>
-      {children > 0 && (
+      {!warnings && <p className="q-hint">Checking what becomes of their parents…</p>}
+      {!!warnings?.size && (
         <Alert tone="warning">
-          {children === 1 ? "One of these is a child." : `${children} of these are children.`} A cancelled child counts
-          as a failure in its parent. Unless that goes on past failures, it fails too, and its other children are
-          cancelled.
+          <ul className="q-bulk-warnings">
+            {[...warnings].map(([warning, names]) => (
+              <li key={warning}>
+                <strong>{names.length > 1 ? `Each of ${names.length} children` : names[0]}:</strong> {warning}
+              </li>
+            ))}
+          </ul>
         </Alert>
       )}
       {verb === "retry" && (
@@ -86,7 +112,11 @@ export function BulkDialog({ verb, executions, onSent, onClose }: Props) {
       {error && <Alert tone="error">{error.message}</Alert>}
       <footer>
         <Button onClick={onClose}>Go back</Button>
-        <Button variant={verb === "retry" ? "primary" : "danger"} onClick={() => send().catch(setError)}>
+        <Button
+          variant={verb === "retry" ? "primary" : "danger"}
+          disabled={!warnings}
+          onClick={() => send().catch(setError)}
+        >
           {action}
         </Button>
       </footer>

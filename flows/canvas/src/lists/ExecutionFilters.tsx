@@ -1,8 +1,11 @@
+import { X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { getAllPages, queryString } from "../api/client";
 import { useGet } from "../api/hooks";
 import type { ExecutionStatus, Flow, Page } from "../api/types";
+import { IconButton } from "../ui/Button";
 import { capitalize } from "../ui/format";
+import { formatTime } from "../ui/Time";
 import { showError } from "../ui/Toasts";
 import type { ListedExecution, Trigger } from "./types";
 import { useFilter } from "./useFilter";
@@ -30,6 +33,9 @@ export function useExecutionFilters() {
     trigger: useField("trigger"),
     from: useField("from"),
     to: useField("to"),
+    // A chart's link gives exact times, since its bar may be an hour, or a day in another zone.
+    since: useField("since"),
+    before: useField("before"),
     failedItems: useField("has_failed_items"),
   };
   const children = useField("children");
@@ -38,8 +44,8 @@ export function useExecutionFilters() {
     flow: fields.flow.value,
     status: fields.status.value,
     trigger: fields.trigger.value,
-    since: startOf(fields.from.value),
-    before: startOf(fields.to.value, 1),
+    since: fields.since.value || startOf(fields.from.value),
+    before: fields.before.value || startOf(fields.to.value, 1),
     has_failed_items: fields.failedItems.value,
     children: children.value || "false",
     detail: "brief",
@@ -58,7 +64,7 @@ export function useExecutionFilters() {
 type Props = { filters: ReturnType<typeof useExecutionFilters>; rows: ListedExecution[]; isOperator: boolean };
 
 export function ExecutionFilters({ filters, rows, isOperator }: Props) {
-  const { flow, trigger, status, from, to } = filters;
+  const { flow, trigger, status } = filters;
   const [flows, setFlows] = useState<Flow[]>([]);
   useEffect(() => void getAllPages<Flow>("/flows?limit=200").then(setFlows, showError), []);
   const ofFlow = useGet<Page<Trigger>>(isOperator && flow.value ? `/flows/${flow.value}/triggers?limit=200` : null);
@@ -99,17 +105,34 @@ export function ExecutionFilters({ filters, rows, isOperator }: Props) {
         ))}
         {isOperator && !flow.value && <option disabled>Choose a flow to see all of its triggers</option>}
       </select>
+      <Period {...filters} />
+      <div className="q-wide">
+        <Check label="Has failed items" field={filters.failedItems} />
+        <Check label="With children" field={filters.children} />
+      </div>
+    </div>
+  );
+}
+
+function Period({ from, to, since, before }: Props["filters"]) {
+  if (since.value || before.value) {
+    const clear = () => [since, before, from, to].map(({ set }) => set(""));
+    return (
+      <span className="q-period">
+        {since.value ? formatTime(since.value) : "The beginning"} to {before.value ? formatTime(before.value) : "now"}
+        <IconButton icon={X} label="Any time" onClick={clear} />
+      </span>
+    );
+  }
+  return (
+    <>
       <label className="q-day">
         From <input type="date" max={to.value || "9999-12-30"} {...from.props} />
       </label>
       <label className="q-day">
         To <input type="date" min={from.value} max="9999-12-30" {...to.props} />
       </label>
-      <div className="q-wide">
-        <Check label="Has failed items" field={filters.failedItems} />
-        <Check label="With children" field={filters.children} />
-      </div>
-    </div>
+    </>
   );
 }
 

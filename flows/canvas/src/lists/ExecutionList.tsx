@@ -55,6 +55,7 @@ export function ExecutionList() {
       {error && <Alert tone="error">{error.message}</Alert>}
       {list.rows?.length === 0 && filters.isNarrowed && (
         <EmptyState icon={SearchX} title={stale ? "Looking…" : "No execution matches"}>
+          {search.value && <p>A search reads titles, and about the first 2,000 characters of each input.</p>}
           <div className="row">
             {!children.value && <Button onClick={() => children.set("true")}>Look in children too</Button>}
             <Button onClick={filters.clear}>Clear the filters</Button>

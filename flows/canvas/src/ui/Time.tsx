@@ -7,6 +7,9 @@ declare const qadraTimes: {
 
 export const timeZone = () => qadraTimes.zone;
 
+/** Returns a time to the minute, or the text itself if it is no time. */
+export const formatTime = (at: string) => (Number.isNaN(Date.parse(at)) ? at : qadraTimes.format(new Date(at)));
+
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const UNITS = [
   ["day", 86_400],
