@@ -68,6 +68,8 @@ class Column:
         if not given and len(self.evidence) > 1:
             one, other = self.evidence.values()
             raise self._error(one, f'which is written in another way than "{other}"; write them alike')
+        if self.declared == "number":
+            self._require_one_unit()
         convention = given or next(iter(self.evidence), assumed)
         read = {text: self._read(text, found, convention) for text, found in self._readings.items()}
         if odd := [text for text, found in self._readings.items() if not found]:
@@ -78,6 +80,12 @@ class Column:
             raise self._error(stray, "which is not a date; format the cell as one")
         return [read[cell] if isinstance(cell, str) else cell for cell in self.cells]
 
+    def _require_one_unit(self) -> None:
+        """Refuse to drop units that differ, such as two currencies, or CR and DR, which give the sign."""
+        if len(units := {unit: text for text in self._readings if (unit := numbers.unit(text))}) > 1:
+            one, other, *_ = units.values()
+            raise self._error(other, f'which has another unit than "{one}"; give the column the type text')
+
     def _read(self, text: str, found: Readings, convention: str | None) -> Cell:
         if not found and not self.declared:
             return text
@@ -85,6 +93,8 @@ class Column:
             return found[convention]
         if convention or not found:
             raise self._error(text, f"which is not a {self.type}" + f" ({convention})" * bool(found))
+        if self.type == "date" and "." in text:  # which are written with the day first, unless the file shows otherwise
+            return found["day_first"]
         one, other = found.values()
         if one != other:
             raise self._error(text, f"which could be {one} or {other}; set {_CHOICES[self.type]}")

@@ -24,6 +24,9 @@ SIGNIFICANT_DIGITS = 15
 """As many as a spreadsheet shows, and as a float holds exactly."""
 
 _END = "\0"
+_ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"(?=[^,]*,)[^,;\t|\n]+(?:\n(?:-?[\d.]++(?:,\d++)?)?)*+")
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+"""How an export keeps Excel from reading a code as a number."""
 
 Cell = str | int | float | bool | None
 Area = tuple[tuple[int, int], tuple[int, int]]
@@ -52,7 +55,7 @@ def from_text(content: bytes, encoding: str) -> Grid:
     if declared := re.match(r"sep=(.)\n", text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
-        separator = max(SEPARATORS, key=lambda candidate: _fit(text, candidate))
+        separator = _separator(text)
     # Without a last line of our own, `csv` would hand over all that follows an open quotation mark as one value.
     *rows, last = _filled(_records(f"{text}\n{_END}", separator))
     if last.cells != [_END]:
@@ -64,13 +67,19 @@ def _records(text: str, separator: str) -> Iterable[list[str]]:
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
 
 
-def _fit(text: str, separator: str) -> tuple[int, int]:
-    """Return how many of the first rows this separator splits into the same number of cells, and that number."""
+def _separator(text: str) -> str:
+    if _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(text):
+        return ";"
+    return max(SEPARATORS, key=lambda candidate: _fit(text, candidate))
+
+
+def _fit(text: str, separator: str) -> tuple[int, bool, int]:
+    """Rank a separator by how many of the first rows it splits alike. Values hold commas, so a comma loses a tie."""
     widths = [len(cells) for cells in islice(_records(text, separator), 100) if "".join(cells).strip()]
     splits = Counter(width for width in widths if width > 1)
     count, width = max(((count, width) for width, count in splits.items()), default=(0, 0))
     is_stray = count < 2 and len(widths) > 1
-    return (0, 0) if is_stray else (count, width)
+    return (0, False, 0) if is_stray or not count else (count, separator != ",", width)
 
 
 def from_workbook(content: bytes, sheet_name: str | None) -> Grid:
@@ -129,6 +138,8 @@ def _require_size(cells: int) -> None:
 def _cell(value: Any) -> Cell:
     match value:
         case str():
+            if value.startswith('="') and (kept := _KEPT_AS_TEXT.fullmatch(value)):
+                value = kept[1]
             return unicodedata.normalize("NFC", value.replace("\xa0", " ")).strip() or None
         case bool() | int():
             return value

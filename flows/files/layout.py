@@ -1,16 +1,15 @@
-"""Finding the table in a grid: its header, below any title, and its rows, above any totals."""
+"""Finding the table in a grid: its header, below any title, and its rows, without any totals."""
 
-import math
 import re
 from collections import Counter
 from dataclasses import dataclass
 
-from flows.files import dates, numbers
+from flows.files import dates, numbers, totals
 from flows.files.grids import Cell, Grid, Row
 from flows.files.text import UnreadableFile
 
 SAMPLED_ROWS = 100
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale|somme|suma):?", re.IGNORECASE)
+PREAMBLE_ROWS = 10
 _SET_HEADER_ROW = 'set "header_row" to the number of the row that names the columns'
 
 
@@ -36,20 +35,10 @@ def find(grid: Grid, header_row: int | None) -> Layout:
     for row in (header, *rows):
         row.cells.extend([None] * (width - len(row.cells)))
     _fill_merged(grid, rows)
-    return Layout(names=_names(header, rows), rows=rows)
-
-
-def is_totals(rows: list[list[Cell]]) -> bool:
-    """Return whether the last of these typed rows only adds up the others."""
-    if len(rows) < 2:
-        return False
-    *above, last = rows
-    labels = [cell for cell in last if isinstance(cell, str)]
-    sums = {index: cell for index, cell in enumerate(last) if isinstance(cell, int | float)}
-    if not (sums and len(labels) == 1 and _TOTAL.fullmatch(labels[0])):
-        return False
-    added = {index: sum(cell for row in above if isinstance(cell := row[index], int | float)) for index in sums}
-    return any(math.isclose(added[index], total, abs_tol=0.01) for index, total in sums.items())
+    records = [row for row in rows if width == 1 or row.cells != header.cells]
+    if len(records) < len(rows):
+        grid.notes.append("the header is repeated further down, and those rows are left out")
+    return Layout(names=_names(header, records), rows=totals.without(records, grid.notes))
 
 
 def _place_of(rows: list[Row], number: int) -> int:
@@ -68,10 +57,28 @@ def _find_header(rows: list[Row]) -> int:
         is_heading = len(used) <= 2 and len(wide) > len(used) and used[-1] - used[0] < len(used) and used[0] <= wide[0]
         if is_heading and len(used) == 2:  # which may as well be the header of rows that have too many values
             is_heading = below[0].number > row.number + 1 or any(map(_valued, below))
-        is_apart = below and below[0].number > row.number + 1 and _is_header_of(below[0], below[1:])
-        if not (is_heading or (is_apart and len(_used(below[0])) > len(used))):
+        is_heading = is_heading or (used == [0] and _names_every_column(row, below))
+        above, rest = _split_at_gap([row, *below])
+        is_apart = rest and _is_header_of(rest[0], rest[1:])
+        if not (is_heading or (is_apart and all(len(_used(each)) < len(_used(rest[0])) for each in above))):
             return place
     raise UnreadableFile(f"none of its first {SAMPLED_ROWS} rows is a header; {_SET_HEADER_ROW}")
+
+
+def _split_at_gap(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Return the rows above and below the first empty one, if that is near the top."""
+    for place, row in enumerate(rows[: PREAMBLE_ROWS + 1]):
+        if row.number > rows[0].number + place:
+            return rows[:place], rows[place:]
+    return rows, []
+
+
+def _names_every_column(row: Row, below: list[Row]) -> bool:
+    """Return whether a row leaves half of the columns unnamed, and the next row would name them all."""
+    if len(below) < 2 or _valued(below[0]):
+        return False
+    named, second = set(_used(row)), set(_used(below[0]))
+    return len(second - named - {0}) >= len(named) and all(second.issuperset(_used(each)) for each in below)
 
 
 def _is_header_of(row: Row, below: list[Row]) -> bool:
@@ -82,15 +89,27 @@ def _require_one_header(header: Row, rows: list[Row]) -> None:
     if values := [cell for index in _valued(header) if not _is_year(cell := header.cells[index])]:
         found = f'row {header.number} has "{values[0]}", which does not look like the name of a column'
         raise UnreadableFile(f"{found}; add a header, or {_SET_HEADER_ROW}")
-    if not (rows and _is_header_of(rows[0], rows[1:])):
-        return
-    valued = {index for row in rows[1:SAMPLED_ROWS] for index in _valued(row)}
-    second = set(_used(rows[0]))
-    named = set(_used(header))
-    has_subheadings, has_units = second >= valued and second - named - {0}, second <= valued and named - valued
-    if has_subheadings or has_units:
-        found = f"rows {header.number} and {rows[0].number} both look like headings"
+    if rival := _rival(header, rows[:SAMPLED_ROWS]):
+        found = f"rows {header.number} and {rival.number} both look like headings"
         raise UnreadableFile(f"{found}; make them one row, or {_SET_HEADER_ROW}")
+
+
+def _rival(header: Row, rows: list[Row]) -> Row | None:
+    """Return a row that could be the header just as well, or a part of it."""
+    named = set(_used(header))
+    above, rest = _split_at_gap([header, *rows])
+    # A table of one or two columns is no wider than a title or export details, which an empty row sets apart.
+    is_narrow = len(named) <= 2 and len(rest) > 1 and rest[1].number == rest[0].number + 1
+    is_as_wide = is_narrow and len(_used(rest[0])) >= len(named) and not _valued(rest[0])
+    if is_as_wide and (len(above) == 1 or _is_header_of(rest[0], rest[1:])):
+        return rest[0]
+    if _names_every_column(header, rows):
+        return rows[0]
+    if not (rows and _is_header_of(rows[0], rows[1:])):
+        return None
+    valued, second = {index for row in rows[1:] for index in _valued(row)}, set(_used(rows[0]))
+    has_subheadings, has_units = second >= valued and second - named - {0}, second <= valued and named - valued
+    return rows[0] if has_subheadings or has_units else None
 
 
 def _require_aligned(header: Row, rows: list[Row], separator: str) -> None:

@@ -19,7 +19,7 @@ _PATTERNS = {
     for name, (mark, group) in _MARKS.items()
 }
 _NEGATIVE = re.compile(r"[-\u2212](.+)|\((.+)\)|(.+)-")
-_CODE = re.compile(rf"0\d+|\+\d+|\d{{{SIGNIFICANT_DIGITS + 1},}}", re.ASCII)
+_CODE = re.compile(rf"0\d[\d ]*|\+\d+|\d{{{SIGNIFICANT_DIGITS + 1},}}", re.ASCII)
 _WITH_UNIT = re.compile(r"(-?)(?:[$€£¥₹]|[A-Z]{3} ) ?([-\d][\d.,' ]*)|(-?)(\d[\d.,' ]*?) ?(?:[$€£¥₹%]| [^\W\d]{1,5})")
 
 
@@ -47,5 +47,11 @@ def readings(text: str) -> dict[DecimalMark, Number]:
 
 def without_unit(text: str) -> str | None:
     """Return the number in a text such as `€12.50` or `3 kg`, or None if it is no such text."""
+    sign, text = ("-", text[1:-1]) if text.startswith("(") and text.endswith(")") else ("", text)
     match = _WITH_UNIT.fullmatch(text) if len(text) < 50 else None
-    return "".join(match.groups("")) if match else None
+    return sign + "".join(match.groups("")) if match else None
+
+
+def unit(text: str) -> str:
+    """Return what `without_unit` drops from a text."""
+    return re.sub(r"[-\d.,' ()]", "", text) if without_unit(text) else ""

@@ -45,10 +45,7 @@ def read(name: str, content: bytes, options: TableOptions) -> dict[str, Any]:
         )
         for index, column in found.names.items()
     ]
-    rows = [list(cells) for cells in zip(*_typed(columns, grid, options), strict=True)]
-    if layout.is_totals(rows):
-        rows.pop()
-        grid.notes.append(f"row {row_numbers[-1]} adds up the others, and is left out")
+    rows = list(zip(*_typed(columns, grid, options), strict=True))
     objects = [dict(zip(names, cells, strict=True)) for cells in rows]
     if len(rows) * len("".join(names)) > options.max_bytes or jsonvalues.size(objects) > options.max_bytes:
         limit = f"{options.max_bytes:,} bytes of state (safety rail QADRA_MAX_STATE_BYTES)"
@@ -68,8 +65,8 @@ def _grid(name: str, content: bytes, options: TableOptions) -> grids.Grid:
 def _typed(columns: list[Column], grid: grids.Grid, options: TableOptions) -> list[list[grids.Cell]]:
     given = {"number": options.decimal, "date": options.date_order}
     assumed = {"number": convention_of(columns, "number"), "date": convention_of(columns, "date")}
-    if not assumed["number"] and grid.separator in (",", "\t", "|"):
-        # Unless it separates with semicolons, a program that writes 1.234 means a point. "1,234" could mean either.
+    if not assumed["number"] and grid.separator == ",":
+        # A program that separates with commas means a point by 1.234. "1,234" could mean either.
         has_commas = any("," in str(cell) for column in columns if column.type == "number" for cell in column.cells)
         assumed["number"] = None if has_commas else "point"
     return [column.values(given=given.get(column.type), assumed=assumed.get(column.type)) for column in columns]

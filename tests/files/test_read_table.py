@@ -48,6 +48,10 @@ def run(api, name, content, **options):
         f"\ufeffsep=;\n{GERMAN};;;\n",
         f"Invoices\nExported,2030-05-01\n\n{CLEAN}".replace("\n456", "\n\n456"),
         f"{CLEAN}Total,,1828.5,\n",
+        f"{CLEAN},,1828.5,\n",
+        CLEAN.replace("\n456", "\n,Smith total,€1840.5,\n456") + "Subtotal,,-12,\nTotal due,,1828.5,\n",
+        CLEAN.replace("\n456", "\ncode,vendor,amount,due\n456"),
+        CLEAN.replace("00123", '="00123"').replace("2030-03-14", "03.14.2030").replace("2030-04-02", "04.02.2030"),
         CLEAN.replace("1840.5", '"1,840.50"').replace("-12", "(12)"),
         CLEAN.replace("2030-03-14", "3/14/30").replace("2030-04-02", "4/2/30"),
         CLEAN.replace("2030-03-14", "14/03/2030").replace("2030-04-02", "02/04/2030"),
@@ -64,6 +68,11 @@ def test_a_file_as_people_save_it_gives_the_clean_files_rows(saved):
     [
         ("id,due\nA,01/02/2030", "could be 2030-02-01 or 2030-01-02", {"date_order": "month_first"}, "2030-01-02"),
         ("id;sum\nA;1.234", 'row 2 has "1.234" under "sum", which could be 1.234 or 1234', {"decimal": "comma"}, 1234),
+        ("id\tsum\nA\t1.234", "could be 1.234 or 1234", {"decimal": "comma"}, 1234),
+        ("sum\n1,234\n2,500", "could be 1234 or 1.234", {"decimal": "comma"}, 1.234),
+        ("Customers\n\nemail\nann\nbob", "rows 1 and 3 both look like headings", {"header_row": 3}, "ann"),
+        ("Account,Main\nMonth,May\n\nid,sum\nA,1", "rows 1 and 4 both look like", {"header_row": 4}, 1),
+        ("Acme,,,Page one\na,b,c,d\ne,f,g,h\ni,j,k,l", "rows 1 and 2 both look like", {"header_row": 2}, "h"),
         ('id,sum\nA,"1,234"', 'set "decimal"', {"decimal": "point"}, 1234),
         ('id,sum\nA,"1,5"\nB,2.5', "written in another way", {"types": {"sum": "text"}}, "1,5"),
         ("A,1\nB,2", "does not look like the name of a column", {"header_row": 1}, 2),
@@ -108,8 +117,20 @@ def test_an_odd_cell_and_a_unit_stay_text_and_are_noted():
         read(saved, types={"sum": "number"})
 
 
-def test_a_vendor_named_total_is_no_row_of_totals():
-    assert len(read("vendor,sum\nShell,5\nBP,6\nTotal,7")["rows"]) == 3
+def test_units_that_differ_are_not_dropped():
+    with pytest.raises(UnreadableFile, match='row 3 has "50 DR" under "sum", which has another unit than "100 CR"'):
+        read("id,sum\nA,100 CR\nB,50 DR", types={"sum": "number"})
+
+
+@pytest.mark.parametrize("last", ["3,Total,7", "3,Total Energies,11", "3,,11"])
+def test_an_invoice_that_only_resembles_a_row_of_totals_is_kept(last):
+    assert len(read(f"id,vendor,sum\n10,Shell,5\n20,BP,6\n{last}")["rows"]) == 3
+    assert len(read(f"id,vendor,sum\n1,Shell,5\n2,BP,6\n{last}")["rows"]) == 3
+
+
+@pytest.mark.parametrize("above", ["Title,,\n", "Account:,12345,\nMonth:,May,\n,,\n"])
+def test_the_header_of_a_sparse_table_is_found_below_a_title(above):
+    assert read(f"{above}name,city,sum\nAnn,,\nBob,,\nCy,York,1")["columns"] == ["name", "city", "sum"]
 
 
 def test_a_merged_cell_is_in_each_of_its_rows():
