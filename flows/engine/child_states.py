@@ -1,45 +1,43 @@
 """How a parent's unfinished children stand. A Map can have thousands that are paused, so none of those is loaded."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import F
+from django.db.models.expressions import RawSQL
 
 from flows.models import Execution, Question
 from flows.status import ENDED, ExecutionStatus
-from qadra.core import db
-
-_NOT_PAUSED = (
-    "SELECT id, status, due FROM flow_executions LEFT JOIN flow_heads ON execution_id = id "
-    "WHERE status <> 'paused' AND id IN (SELECT {})"
-)
+from qadra.llm.usage import USAGE_FIELDS
 
 
 @dataclass
 class ChildStates:
-    ended: set[UUID] = field(default_factory=set)
+    ended: dict[UUID, Execution] = field(default_factory=dict)
     paused: set[UUID] = field(default_factory=set)
     queued: set[UUID] = field(default_factory=set)
     """The children that a retry or a fork has made, and that stay pending until their parent has a place for them."""
 
 
-Reader = Callable[[Collection[UUID]], ChildStates]
-
-
 def read(ids: Collection[UUID]) -> ChildStates:
+    # The ids go as one parameter, since the ORM is slow to prepare thousands.
     if connection.vendor == "sqlite":
-        rows = db.sql(_NOT_PAUSED.format("value FROM json_each(%s)"), json.dumps([each.hex for each in ids]))
+        listed = RawSQL("SELECT value FROM json_each(%s)", [json.dumps([each.hex for each in ids])])
     else:
-        rows = db.sql(_NOT_PAUSED.format("unnest(%s::uuid[])"), list(ids))
+        listed = RawSQL("SELECT unnest(%s::uuid[])", [list(ids)])
+    others = Execution.objects.filter(pk__in=listed).exclude(status=ExecutionStatus.PAUSED)
     states = ChildStates(paused=set(ids))
-    for stored_id, status, due in rows:
-        states.paused.remove(child_id := UUID(stored_id) if isinstance(stored_id, str) else stored_id)
-        if status in ENDED:
-            states.ended.add(child_id)
-        elif status == ExecutionStatus.PENDING and due is None:
-            states.queued.add(child_id)
+    for child in others.only("status", "output", "error", "error_code", "failed_items", *USAGE_FIELDS).annotate(
+        due=F("head__due")
+    ):
+        states.paused.remove(child.id)
+        if child.status in ENDED:
+            states.ended[child.id] = child
+        elif child.status == ExecutionStatus.PENDING and child.due is None:
+            states.queued.add(child.id)
     return states
 
 

@@ -23,11 +23,10 @@ from qadra.core.errors import QadraError
 
 
 class Children:
-    def __init__(self, steps: Steps, read_states: child_states.Reader) -> None:
+    def __init__(self, steps: Steps) -> None:
         self._steps, self._writer, self._parent = steps, steps.writer, steps.writer.execution
         self._snapshots: dict[str, Snapshot] = {}
-        self._read_states, self._states = read_states, ChildStates()
-        self._ended: dict[UUID, Execution] = {}
+        self._states = ChildStates()
         self._unstarted: dict[str, deque[int]] = {}
         self._tally = Tally(steps.writer)
 
@@ -79,7 +78,7 @@ class Children:
         """Record the end of a recorded call's child and return the call's result. Until it ends, return None."""
         if child_id in self._states.queued:
             self._release(child_id)
-        if (child := self._ended.get(child_id)) is None:
+        if (child := self._states.ended.get(child_id)) is None:
             return None
         self._record_end(wait, 0, child, key=wait.key)
         if child.error_code in SHARED_BY_FAMILY:
@@ -89,20 +88,19 @@ class Children:
     def refresh(self) -> None:
         """Read how the unfinished children stand, and load those that have ended."""
         if unfinished := [child for visit in self._writer.progress.active.values() for child in visit.child_ids()]:
-            self._states = self._read_states(unfinished)
-            ended = self._writer.children_at_rest(self._states.ended) if self._states.ended else ()
-            self._ended = {child.id: child for child in ended}
+            self._states = self._writer.read_children(unfinished)
 
     def all_paused(self, visit: Visit) -> bool:
         """Return whether none of a visit's children can move until a wait ends."""
-        return not set(visit.child_ids()).difference(self._states.paused, self._states.queued, self._ended)
+        return not set(visit.child_ids()).difference(self._states.paused, self._states.queued, self._states.ended)
 
     def advance(self, node_id: str, visit: Visit) -> bool:
         """Record the children that have ended, and start more. Return whether every item has its result."""
         wait = visit.wait
         assert wait
-        for index, child_id in sorted((visit.children[each], each) for each in self._ended if each in visit.children):
-            self._record_result(wait, index, self._ended[child_id])
+        ended = self._states.ended
+        for index, child_id in sorted((visit.children[each], each) for each in ended if each in visit.children):
+            self._record_result(wait, index, ended[child_id])
         queued = [child for child in visit.children if child in self._states.queued] if self._states.queued else []
         if (unstarted := self._unstarted_items(wait, visit)) or queued:
             places = wait.concurrency - len(visit.children) + len(queued) + self._freed_places(wait, visit)

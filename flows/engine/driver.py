@@ -10,7 +10,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import Error, connection
 
-from flows.engine import child_states, events, leases, metrics, planner
+from flows.engine import events, leases, metrics, planner
 from flows.engine.calls import Calls
 from flows.engine.children import Children
 from flows.engine.creation import Snapshot
@@ -76,17 +76,12 @@ class Driver:
     """The loop that runs one execution. It reaches the database and the clock through `writer` and `scheduler`."""
 
     def __init__(
-        self,
-        graph: Graph[Node],
-        writer: Writer,
-        scheduler: Scheduler,
-        fixed: Mapping[Any, Any] | None = None,
-        read_children: child_states.Reader = child_states.read,
+        self, graph: Graph[Node], writer: Writer, scheduler: Scheduler, fixed: Mapping[Any, Any] | None = None
     ) -> None:
         """`fixed` replaces values that templates find under `qadra`, such as `now`."""
         self.graph, self.writer, self.scheduler, self.progress = graph, writer, scheduler, writer.progress
         self.steps = Steps(writer, graph, fixed or {})
-        self.children = Children(self.steps, read_children)
+        self.children = Children(self.steps)
         self.calls = Calls(self.steps, self.children, scheduler)
         self.waits = Waits(self.steps, self.children, self.calls, scheduler)
         self.ready: dict[str, StepFunction] = {}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
 
 from flows.engine.call_channel import CallChannel
+from flows.engine.child_states import ChildStates
 from flows.engine.events import Event, WaitExpired
 from flows.engine.progress import Progress, Visit
 from flows.graph.rails import RailExceeded
@@ -63,9 +64,9 @@ class Writer:
         """Return whether the execution will be left for a worker that has these node types. If so, start nothing."""
         return False
 
-    def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
-        """Return the children among `ids` that have ended or paused."""
-        return ()
+    def read_children(self, ids: Collection[UUID]) -> ChildStates:
+        """Return which of these children have ended, have paused, or wait for a place."""
+        return ChildStates()
 
 
 class Scheduler(Protocol):

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import contextmanager
 from datetime import datetime
 from uuid import UUID
@@ -11,16 +11,16 @@ from django.conf import settings
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import budget_waits, creation, dispatch, events, family, heads, journal, leases, metrics
+from flows.engine import budget_waits, child_states, creation, dispatch, events, family, heads, journal, leases, metrics
 from flows.engine.events import Event
 from flows.engine.leases import Lease, LeaseLost
 from flows.engine.runtime import Writer
 from flows.models import Execution, Head
 from flows.nodes.contract import Ask
 from flows.nodes.registry import node_types
-from flows.status import AT_REST, ExecutionStatus
+from flows.status import ExecutionStatus
 from qadra.core import db
-from qadra.llm.usage import USAGE_FIELDS, Usage
+from qadra.llm.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -117,9 +117,8 @@ class JournalWriter(Writer):
             db.update(Head, head.pk, owner=None, due=time.time(), missing_types=" ".join(sorted(self._missing_types)))
             leases.drop(self.lease)
 
-    def children_at_rest(self, ids: Collection[UUID]) -> Iterable[Execution]:
-        resting = Execution.objects.filter(pk__in=ids, status__in=AT_REST)
-        return resting.only("status", "output", "error", "error_code", *USAGE_FIELDS)
+    def read_children(self, ids: Collection[UUID]) -> child_states.ChildStates:
+        return child_states.read(ids)
 
     def catch_up(self) -> int:
         """Apply what others appended. Return the count of wake-ups, which only the driver may mark as seen."""

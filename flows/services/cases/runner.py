@@ -55,8 +55,7 @@ class CaseRunner:
 
     def drive(self, execution: Execution, *, prefix: str) -> Progress:
         writer = MemoryWriter(execution, self.path, prefix)
-        graph = Snapshot.from_execution(execution).graph
-        Driver(graph, writer, CaseScheduler(self, writer), self.case.qadra, writer.child_states).drive()
+        Driver(Snapshot.from_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
         for name in ("status", "output", "error", "error_code"):
             setattr(execution, name, getattr(writer.progress, name))
         execution.bookkeeping = writer.progress.checkpoint()["bookkeeping"]
@@ -83,12 +82,9 @@ class MemoryWriter(Writer):
     def add_children(self, node_id: str, children: list[Execution]) -> None:
         self.children |= {child.id: child for child in children}
 
-    def child_states(self, ids: Collection[UUID]) -> ChildStates:
+    def read_children(self, ids: Collection[UUID]) -> ChildStates:
         """Return the children that have ended. None pauses here, since each is run to its end in one go."""
-        return ChildStates(ended={child_id for child_id in ids if self.children[child_id].status in ENDED})
-
-    def children_at_rest(self, ids: Collection[UUID]) -> list[Execution]:
-        return [self.children[child_id] for child_id in ids]
+        return ChildStates(ended={each: self.children[each] for each in ids if self.children[each].status in ENDED})
 
 
 class CaseScheduler(Scheduler):
