@@ -53,7 +53,7 @@ def retry_failed_items(
 def runs_again(actor: Actor, origin: Execution) -> list[str]:
     """Return the nodes that a retry of failed items would run a second time, or raise why it would be refused."""
     _require_failed_items(actor, origin)
-    _require_no_other_retry(origin)
+    _require_no_other_retry(origin, of_items=True)
     return rewind.to_failed_items(origin, builder.read_history(origin.id)).runs_again
 
 
@@ -116,7 +116,7 @@ def _save_replay(
     try:
         with db.writing():
             if derived.kind == "retry":
-                _require_no_other_retry(origin, lock=True)
+                _require_no_other_retry(origin, of_items=options.failed_items, lock=True)
             builder.save(replay)
             if not Execution.objects.filter(pk=origin.pk).update(is_origin=True):
                 raise NotFound("there is no such execution")
@@ -143,11 +143,12 @@ def _mark_derived(replay: Replay, derived: FlowDerived) -> None:
             each.entries.append(TimedEvent(replace(event, earlier_seeds=each.earlier_seeds), timezone.now()))
 
 
-def _require_no_other_retry(origin: Execution, *, lock: bool = False) -> None:
+def _require_no_other_retry(origin: Execution, *, of_items: bool, lock: bool = False) -> None:
     """Refuse to retry work that another retry is doing or has done, unless `origin` itself comes from that one.
 
     A retry of failed items has a seed of its own, so the constraint on seeds alone would let it run beside a plain one.
     Everyone who retries the same work locks its first execution, so the second of two sees the first.
+    A retry that failed may have finished items first, so failed items go on from that retry, and never from before it.
     """
     rows = Execution.objects.values_list("pk", "origin", "origin_kind")
     line, earlier, kind = [origin.pk], origin.origin_id, origin.origin_kind
@@ -156,18 +157,23 @@ def _require_no_other_retry(origin: Execution, *, lock: bool = False) -> None:
         _, earlier, kind = row
     if lock:
         Execution.objects.filter(pk=line[-1]).update(is_origin=True)
-    generation = line[-1:]
-    while retries := dict(
-        Execution.objects.filter(origin__in=generation, origin_kind="retry").values_list("pk", "status")
-    ):
-        for retry_id, status in retries.items():
+    generation, failed = line[-1:], None
+    retries = Execution.objects.filter(origin_kind="retry").order_by("created_at")
+    while found := list(retries.filter(origin__in=generation).values_list("pk", "status", "seed", "origin")):
+        for retry_id, status, seed, origin_id in found:
             if retry_id not in line and status not in (ExecutionStatus.FAILED, ExecutionStatus.CANCELLED):
                 raise _already_retried(retry_id, status)
-        generation = list(retries)
+            if status == ExecutionStatus.FAILED and origin_id in (origin.pk, failed) and seed != origin.seed:
+                failed = retry_id
+        generation = [retry_id for retry_id, *_ in found]
+    if of_items and failed:
+        raise _already_retried(failed, ExecutionStatus.FAILED)
 
 
 def _already_retried(retry_id: UUID, status: str) -> Conflict:
     message = f"it has been retried already, as {retry_id}, which is {status}"
+    if status == ExecutionStatus.FAILED:
+        message += "; retry that one, which keeps the items that it finished"
     return Conflict(message, code="already_retried", details={"execution_id": str(retry_id)})
 
 

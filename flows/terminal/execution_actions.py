@@ -11,14 +11,14 @@ from django.conf import settings
 
 from flows.graph.flow_file import read_json
 from flows.models import Execution, Flow
-from flows.services import access, executions, listing, presenters, search
+from flows.services import access, cancelling, executions, listing, presenters, search
 from flows.status import ExecutionStatus
 from flows.terminal import summary
 from flows.terminal.flow_actions import FileActions
 from flows.terminal.runner import TerminalRunner
 from qadra.core import jsonvalues
-from qadra.core.commands import FAILED, PAUSED
-from qadra.core.errors import Invalid
+from qadra.core.commands import FAILED, PAUSED, printable
+from qadra.core.errors import Conflict, Invalid
 from qadra.core.schemas import parse
 
 INTERRUPTED = 130
@@ -88,8 +88,13 @@ class ExecutionActions(FileActions):
         self.report(view.as_json(), f"{summary.nodes(view)}\n{summary.summary(view)}")
 
     def cancel(self, execution_id: UUID, **_: Any) -> None:
-        """Cancel an execution and its children."""
-        executions.cancel(self.actor(), access.execution(self.actor(), execution_id))
+        """Cancel an execution and its children. For a child, it first says what becomes of the parent."""
+        execution = access.execution(self.actor(), execution_id)
+        if warning := cancelling.warning(self.actor(), execution):
+            self.stderr.write(printable(f"This is a child execution. {warning}"))
+            if sys.stdin.isatty() and sys.stdout.isatty() and not self.as_json and not _is_confirmed("Cancel it?"):
+                raise Conflict("it was not cancelled", code="not_confirmed")
+        executions.cancel(self.actor(), execution)
         view = presenters.execution(self.actor(), execution_id)
         self.report(view.as_json(), summary.summary(view))
 
@@ -118,6 +123,13 @@ class ExecutionActions(FileActions):
         self.report(view.as_json(), summary.summary(view))
         if code := EXIT_CODES.get(view.status, FAILED):
             sys.exit(code)
+
+
+def _is_confirmed(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except (EOFError, KeyboardInterrupt):
+        return False
 
 
 def add_answers(parser: ArgumentParser) -> None:

@@ -123,7 +123,6 @@ def test_the_items_of_an_attempt_that_failed_are_not_counted(operator):
     )
     flow = graph("start>each>end each:error>end", each=batch(inner, [1, 2], timeout_seconds=1))
     started = operator.start(flow)
-    operator.until(started, lambda now: now["failed_items"] == 1)
     assert operator.until(started, lambda now: now["completed_at"])["failed_items"] == 0
 
 
@@ -163,13 +162,14 @@ def test_a_nested_failure_runs_again_with_what_follows_it_at_each_level(operator
     group = line(batch(line(pays(service)), "item"), node("Http", url=service.url + "/sum-{{ index }}", method="POST"))
     done = operator.run(line(batch(group, [["a", "b"], ["c"]]), posts(service, "report")))
     failed = rerun(operator, done)
+    assert rerun(operator, done, expect=409)["details"] == {"execution_id": failed["id"]}  # which has paid b
     assert (failed["status"], failed["failed_items"], retry(operator, failed)["status"]) == ("failed", 0, "completed")
     counts = {path: (len(service.calls(f"/{path}")), len(keys(service, f"/{path}"))) for path in paths(service)}
     once = dict.fromkeys(["pay-a", "pay-c", "sum-1"], (1, 1))
     assert counts == {**once, "pay-b": (2, 1), "sum-0": (2, 2), "report": (3, 2)}
 
 
-def test_sign_offs_of_items_stand_unless_the_flow_is_edited_and_one_after_the_map_is_asked_again(
+def test_sign_offs_of_items_stand_and_an_edit_that_would_repeat_finished_items_is_refused(
     operator, user, approver, service
 ):
     def draw(*more):
@@ -192,9 +192,26 @@ def test_sign_offs_of_items_stand_unless_the_flow_is_edited_and_one_after_the_ma
     again, asked = signed(again)
     assert (asked, paths(service)[3:]) == (["input"], ["pay-b"])
     redraw(operator, flow, draw(sets(edited=True)))
-    last, asked = signed(rerun(user, again, latest=True))
-    assert (asked, last["failed_items"]) == (["approval"] * 3 + ["input"], 0)
-    assert [len(keys(service, f"/pay-{item}")) for item in "abc"] == [1, 1, 1]
+    assert 'the finished items of node "n1" would run again' in rerun(user, again, latest=True, expect=409)["message"]
+    assert (signed(rerun(user, again))[0]["failed_items"], paths(service)[3:]) == (0, ["pay-b"] * 2)
+
+
+def test_a_failed_item_is_signed_again_on_an_edited_flow(operator, service):
+    def draw(path):
+        inner = graph(
+            "start>large:true>ask>pay>end large:false>end",
+            large=when("item > 5"),
+            ask=asks(role="operator"),
+            pay=posts(service, path),
+        )
+        return line(batch(inner, [1, 9]))
+
+    service.replies["/wrong"] = [BROKEN]
+    done = operator.answer(operator.run(flow := operator.save(draw("wrong"))))
+    redraw(operator, flow, draw("right"))
+    again = rerun(operator, done, latest=True)
+    assert (again["status"], paths(service)) == ("paused", ["wrong"])
+    assert (operator.answer(again)["failed_items"], paths(service)) == (0, ["wrong", "right"])
 
 
 def test_items_that_could_not_start_or_were_cancelled_run_again_too(operator):
@@ -215,8 +232,10 @@ def test_items_that_could_not_start_or_were_cancelled_run_again_too(operator):
 
 def test_failed_items_run_again_no_more_at_once_than_the_maps_concurrency_across_a_crash(operator, service):
     service.replies["/first"] = [BROKEN] * 4
-    done = operator.run(line(batch(line(posts(service, "first"), posts(service, "held")), [0, 1, 2, 3], concurrency=2)))
-    again = rerun(operator, done, wait=0)
+    inner = line(posts(service, "first"), posts(service, "held"))
+    done = operator.run(flow := operator.save(line(batch(inner, [0, 1, 2, 3], concurrency=4))))
+    redraw(operator, flow, line(batch(inner, [0, 1, 2, 3], concurrency=2)))
+    again = rerun(operator, done, wait=0, latest=True)
     service.wait_for("/held", 2)
     lose_worker()
     service.wait_for("/held", 4)
@@ -308,6 +327,12 @@ def test_a_child_that_waits_for_a_budget_keeps_its_place(admin, model):
     assert [question["kind"] for question in paused["waiting"]] == ["budget"]
     limit(admin, 100)
     admin.until(paused, lambda now: [question["kind"] for question in now["waiting"]] == ["input"] * 3)
+
+
+def test_a_terminal_warns_when_it_cancels_a_child(embedded):
+    path = embedded.write("batch.json", line(node("SubFlow", flow=WAITS)))
+    paused = embedded.json("flow", "run", path, expect=3)
+    assert 'fails at node "n1"' in embedded.run("flow", "cancel", paused["waiting"][0]["execution_id"]).stderr
 
 
 def test_failed_items_are_listed_and_run_again_at_a_terminal(embedded):

@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import Any
 from uuid import UUID, uuid5
 
+from django.conf import settings
 from django.utils import timezone
 
 from flows.engine import creation, events, failed_items, family, seeds
@@ -19,6 +20,7 @@ from flows.engine.creation import Snapshot
 from flows.engine.progress import Progress
 from flows.engine.replay import history, rewind
 from flows.engine.replay.history import LIMITS, GraphDefinition, History, IncompatibleFlow, TimedEvent
+from flows.graph.templates import Scope
 from flows.models import Entry, Execution, Head
 from flows.nodes.children import Map
 from flows.status import ExecutionStatus
@@ -115,6 +117,8 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
     else:
         entries = _without_ending(entries)
     if options.edited and (index := first_sign_off(entries)) is not None:
+        if options.failed_items:
+            _require_no_finished_item(entries[index:], old)
         replay.asks_again, entries = entries[index].event.node_id, entries[:index]  # type: ignore[attr-defined]
     omitted, open_steps = set[int](), history.unfinished(entries)
     with_calls: dict[str, list[int]] = {}
@@ -149,6 +153,17 @@ def build(origin: Execution, entries: History, snapshot: Snapshot, options: Repl
     asking_nodes = (child.execution.lineage[-1][1] for child in replay.children if child.asks_again)
     replay.asks_again = replay.asks_again or next(asking_nodes, None)
     return replay
+
+
+def _require_no_finished_item(dropped: History, old: GraphDefinition) -> None:
+    """Refuse a retry of failed items that could ask for its sign-offs again only by repeating finished items."""
+    finished = (event for event, _ in dropped if isinstance(event, events.ChildFinished) and not event.error)
+    if node_id := next((each.node_id for each in finished if isinstance(old.graph.nodes.get(each.node_id), Map)), None):
+        message = (
+            f'the finished items of node "{node_id}" would run again, since an edited flow inherits no sign-off; '
+            "retry on the flow as it ran, or start anew with only the failed items"
+        )
+        raise IncompatibleFlow(message, details={"node_id": node_id})
 
 
 def _last_attempt(entries: History, indexes: list[int]) -> list[int]:
@@ -188,6 +203,8 @@ class _UnfinishedStep:
         if isinstance(node := self.new.graph.nodes[self.node_id], Map):  # the fix may be to go on past failures
             wait = replace(wait, tolerate_failure=node.on_item_error == "continue")
             wait = replace(wait, count_paused=node.count_paused, keeps_errors=node.errors_key is not None)
+            if self.options.failed_items and not node.concurrency.names:  # or to spare a service
+                wait = replace(wait, concurrency=node.concurrency.render(Scope({}, settings.QADRA_RAILS)))
         return [started, TimedEvent(wait, attempt[1].at), *self._children(wait, attempt[2:])]
 
     def keep_calls(self, step: History) -> dict[int, TimedEvent]:

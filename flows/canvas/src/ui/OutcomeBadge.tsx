@@ -8,7 +8,7 @@ import "../styles/batches.css";
 export function OutcomeBadge({ status, failed_items }: { status: ExecutionStatus; failed_items: number }) {
   if (!failed_items) return <StatusBadge status={status} />;
   return (
-    <span className="q-outcome">
+    <span className="q-badges">
       {status === "completed" ? (
         <span className="badge warning">
           <TriangleAlert /> Completed
