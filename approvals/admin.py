@@ -10,8 +10,7 @@ from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from approvals import access, outcomes, presenters, search
-from approvals.cards import ApprovalCard
+from approvals import access, cards, outcomes, presenters, search
 from approvals.models import ActionOutcome, Approval, ApprovalStatus, has_status, has_unknown_outcome
 from approvals.problems import Circumstances
 from flows.models import Execution
@@ -54,7 +53,7 @@ class ApprovalAdmin(TenantScopedAdmin):
     """The admin of approvals. It never sorts by a column that can be withheld, nor matches what is."""
 
     view_roles = (APPROVER, OPERATOR)
-    list_display = ["request", "flow", "status_badge", "requesters", "role", "created_at", "deciders"]
+    list_display = ["request", "flow", "status_badge", "requesters", "deciders", "role", "created_at"]
     list_filter = [StatusListFilter, "created_at"]
     search_fields = ["tool"]  # this only shows the box, as `get_search_results` does the search
     search_help_text = "A tool, a target, a flow, or who requested or decided."
@@ -106,7 +105,7 @@ class ApprovalAdmin(TenantScopedAdmin):
             row = access.approval(actor, parse(ApprovalParams, {"id": object_id}).id)
         except QadraError as error:
             return pages.error_page(request, error)
-        card = ApprovalCard(presenters.approval(actor, row))
+        card = next(cards.of(actor, [row.id]), None) or cards.ApprovalCard(presenters.approval(actor, row))
         context = {"opts": self.opts, "title": card.title, "subject": card, "is_own": access.is_own(actor, row)}
         context["holds_role"] = actor.holds(row.role)
         if row.execution_id:

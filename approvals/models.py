@@ -75,7 +75,7 @@ class Approval(Record, Narrowed):
 
     def __str__(self) -> str:
         if not self.tool:
-            return self.reason[:120] or "A sign-off"
+            return self.reason.strip().partition("\n")[0][:120] or "A sign-off"
         return f"{self.tool} on {self.target}" if self.target else self.tool
 
     @property

@@ -40,7 +40,7 @@ class Failure:
     @property
     def url(self) -> str:
         if self.notice.kind == FailureKind.TRIGGER:
-            return link(f"/triggers/{self.notice.subject_id}/")
+            return link(f"/triggers/{self.notice.subject_id}/#log")
         return link(f"/executions/{self.notice.subject_id}/{'?retry' * (self.notice.kind == FailureKind.EXECUTION)}")
 
 

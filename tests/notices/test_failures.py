@@ -139,4 +139,4 @@ def test_a_trigger_that_cannot_start_is_heard_and_its_caller_floods_nobody(admin
     for post in chat.posts:
         assert 'the trigger "first" failed: the trigger\'s input' in post.text
         assert not post.mentions
-        assert post.text.endswith(f"https://qadra.example/triggers/{hook['id']}/")
+        assert post.text.endswith(f"https://qadra.example/triggers/{hook['id']}/#log")
