@@ -87,8 +87,8 @@ class Approval(Node):
     """Waits for a sign-off by someone who did not start, retry or fork the execution.
 
     It is decided in the admin, the inbox or the API. If it is rejected or expires and no edge leaves that handle, the
-    execution fails. With `approvals`, `assignees`, `not_by` or `remind_seconds`, the result lists the `decisions`, and
-    the step fails at once if too few members could decide.
+    execution fails. With `approvals`, `assignees` or `not_by`, the step fails at once if too few members could decide.
+    With any of those or `remind_seconds`, the result lists the `decisions`.
     """
 
     category = "People"
@@ -119,11 +119,10 @@ class Approval(Node):
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
             **addressing(step, self.assignees, self.not_by, self.remind_seconds),
         )
-        return replace(question, prompt_values=values, deciders=approvals if self._says_who_signs() else None)
+        says_who_signs = any_set(self.approvals, self.assignees, self.not_by)
+        return replace(question, prompt_values=values, deciders=approvals if says_who_signs else None)
 
     def resume(self, step: Step, reply: Any) -> Done:
-        decided = with_decisions(step, reply) if self._says_who_signs() else decision(reply)
+        lists_decisions = any_set(self.approvals, self.assignees, self.not_by, self.remind_seconds)
+        decided = with_decisions(step, reply) if lists_decisions else decision(reply)
         return step.done(decided, handle=decided["status"])
-
-    def _says_who_signs(self) -> bool:
-        return any_set(self.approvals, self.assignees, self.not_by, self.remind_seconds)

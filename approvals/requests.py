@@ -93,6 +93,8 @@ def decide(actor: Actor, approval_id: UUID, *, approve: bool, comment: str | Non
     approval = db.one(rows, "approval")
     _require_decider(actor, approval)
     _require_pending(approval)
+    if approve and actor.is_system:
+        _require_anyone_will_do(approval)
     question = _question_of(approval)
     # The engine takes the family's lock before this row when a question lapses, so that order holds here.
     with family.locked(question.execution) if question else db.writing():
@@ -134,6 +136,12 @@ def _require_decider(actor: Actor, approval: Approval) -> None:
         raise Forbidden("this request is for other people; someone else must decide it", code="not_assigned")
     if access.withheld(actor, [approval]):
         raise Forbidden("this request draws on something that you may not read; someone else must decide it")
+
+
+def _require_anyone_will_do(approval: Approval) -> None:
+    """Refuse the command line where it matters who approves. It could be someone who has approved, or is left out."""
+    if approval.approvals > 1 or approval.assignees is not None or approval.not_by:
+        raise Forbidden("this request counts or names its approvers, so a member must approve it", code="not_assigned")
 
 
 def _question_of(approval: Approval) -> Question | None:

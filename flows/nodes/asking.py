@@ -1,5 +1,6 @@
 """What the nodes that ask people share: naming who may act, and a reminder."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
@@ -16,27 +17,34 @@ MAX_NAME_LENGTH = 150
 
 
 class Names(Value):
-    """User names. Each may be a template, which gives a name, a list of names, or null for none."""
+    """User names. Each may be a template, which gives a name, a list of names, or null for none.
+
+    A spreadsheet's cell holds several as "fay, flo". That is split, since as one name it would bar nobody.
+    """
 
     json_schema = {"type": ["array", "string"], "x-widget": "names"}
 
     def __init__(self, source: Any) -> None:
         super().__init__(source)
-        _flatten(source, longest=None)
+        _texts(source)
 
     def render(self, scope: Scope) -> list[str]:
-        return _flatten(super().render(scope), longest=MAX_NAME_LENGTH)
+        texts = _texts(super().render(scope))
+        names = stored_names(name for text in texts for name in re.split(r"[,;\n]", text))
+        if too_long := next((name for name in names if len(name) > MAX_NAME_LENGTH), None):
+            raise TemplateError(f"a user name is needed, not {describe(too_long)}")
+        if len(names) > MAX_NAMES:
+            raise TemplateError(f"at most {MAX_NAMES:,} user names can be given, not {len(names):,}")
+        return names
 
 
-def _flatten(value: Any, *, longest: int | None) -> list[str]:
+def _texts(value: Any) -> list[str]:
     parts = value if isinstance(value, list) else [value]
-    names = [name for part in parts for name in (part if isinstance(part, list) else [part]) if name is not None]
-    for name in names:
-        if not isinstance(name, str) or (longest and len(name) > longest):
-            raise TemplateError(f"a user name is needed, not {describe(name)}")
-    if len(names) > MAX_NAMES:
-        raise TemplateError(f"at most {MAX_NAMES:,} user names can be given, not {len(names):,}")
-    return names
+    texts = [text for part in parts for text in (part if isinstance(part, list) else [part]) if text is not None]
+    for text in texts:
+        if not isinstance(text, str):
+            raise TemplateError(f"a user name is needed, not {describe(text)}")
+    return texts
 
 
 def stored_names(names: Iterable[str]) -> list[str]:
@@ -61,7 +69,7 @@ def any_set(*options: Names | Number | None) -> bool:
 def addressing(step: Step, assignees: Names | None, not_by: Names | None, remind: Seconds | None) -> dict[str, Any]:
     """Return the arguments of `Ask` for these options. Assignees that a template leaves empty mean nobody."""
     return {
-        "assignees": stored_names(assignees.render(step.scope)) if assignees and any_set(assignees) else None,
-        "not_by": stored_names(not_by.render(step.scope)) if not_by else [],
+        "assignees": assignees.render(step.scope) if assignees and any_set(assignees) else None,
+        "not_by": not_by.render(step.scope) if not_by else [],
         "remind_at": after(remind.render(step.scope)) if remind else None,
     }

@@ -88,7 +88,7 @@ class HumanInput(Node):
             prompt_values=prompt_values,
             fields=[field_templates.render(field, step) for field in self.form],
             role=self.role,
-            deciders=1 if any_set(self.assignees, self.not_by, self.remind_seconds) else None,
+            deciders=1 if any_set(self.assignees, self.not_by) else None,
             expires_at=after(self.expires_seconds.render(step.scope)) if self.expires_seconds else None,
             **addressing(step, self.assignees, self.not_by, self.remind_seconds),
         )

@@ -1,9 +1,11 @@
 import json
 import re
 from functools import partial
+from io import StringIO
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -71,12 +73,38 @@ def test_of_twenty_who_decide_at_once_exactly_two_count(operator, member):
 def test_names_narrow_the_role_in_any_case_and_never_widen_it(operator, user, finance):
     fay, fred, flo = finance
     flow = sign_off(role="finance", assignees=["{{ named }}", "flo"], not_by=["{{ sender }}"])
-    execution = operator.run(flow, {"sum": 1, "named": ["uma", "fred@example.COM"], "sender": " FLO"})
+    execution = operator.run(flow, {"sum": 1, "named": ["uma", "fred@example.COM"], "sender": "zed; Fay, FLO"})
     for who in (user, fay, flo):
         who.post(f"{path_of(execution)}/approve", expect=403)
         assert who.get("/flows/questions")["results"] == []
     assert len(fred.get("/flows/questions")["results"]) == 1
     assert fred.post(f"{path_of(execution)}/approve")["status"] == "approved"
+
+
+def test_whoever_gave_the_first_of_two_sign_offs_cannot_give_the_second_even_in_a_fork(operator, finance):
+    fay, fred, _ = finance
+    first = node("Approval", role="finance", output_key="first")
+    second = node("Approval", role="finance", not_by=["{{ first.decided_by }}"])
+    execution = operator.run(graph("start>one:approved>two:approved>end", one=first, two=second))
+    fred.post(f"{path_of(execution)}/approve")
+    execution = operator.rested(execution)
+    signed = seq_of(operator, execution, "node_completed", "one")
+    for each in (execution, fork(operator, execution, signed)):
+        assert fred.post(f"{path_of(each)}/approve", expect=403)["code"] == "not_assigned"
+    edited = fork(operator, execution, signed, state={"first": {"decided_by": "fay"}})
+    assert edited["waiting"][0]["node_id"] == "one"
+    assert fay.post(f"{path_of(execution)}/approve")["status"] == "approved"
+
+
+@pytest.mark.parametrize("option", [{"approvals": 2}, {"assignees": ["fay"]}, {"not_by": ["flo"]}])
+def test_the_command_line_must_name_a_member_where_it_matters_who_approves(operator, finance, capsys, option):
+    path = path_of(operator.run(sign_off(role="finance", **option), {"sum": 1}))
+    command = partial(call_command, "approval", "approve", path.rpartition("/")[2], stdout=StringIO())
+    with pytest.raises(SystemExit):
+        command()
+    assert "a member must approve it: name them with --as USER" in capsys.readouterr().err
+    command("--as", "fay")
+    assert [each["decided_by"] for each in operator.get(path)["decisions"]] == ["fay"]
 
 
 def test_a_question_is_narrowed_likewise(operator, finance):
@@ -93,7 +121,7 @@ def leaves(who):
 
 
 @pytest.mark.parametrize("option", [{"approvals": "{{ sum }}"}, {"not_by": "{{ null }}"}, {"remind_seconds": 600}])
-def test_any_new_option_lists_the_decisions(operator, approver, option):
+def test_any_option_about_its_people_lists_the_decisions(operator, approver, option):
     execution = operator.run(sign_off(**option), {"sum": 1})
     approver.post(f"{path_of(execution)}/approve")
     assert [each["decided_by"] for each in operator.rested(execution)["output"]["sign"]["decisions"]] == ["april"]
@@ -134,7 +162,7 @@ def test_a_step_fails_at_once_and_says_why_if_too_few_could_act(subtests, operat
         (sign_off(role="finance", assignees="{{ [] }}"), '"assignees" came to no names'),
         (sign_off(role="operator", approvals=1), "olive requested it; no other member holds the role operator"),
         (sign_off(role="finance", approvals=3, not_by=["FAY"]), "needs 3 approvals, and only 2 members can"),
-        (line(asks(role="legal", remind_seconds=60)), "nobody can answer this: no member holds the role legal"),
+        (line(asks(role="legal", not_by=["fay"])), "nobody can answer this: no member holds the role legal"),
         (line(asks(assignees=["fay"])), 'Names only narrow who may answer, so set "role"'),
     ]:
         with subtests.test(why):
@@ -150,8 +178,10 @@ def test_a_retry_goes_on_once_the_role_is_granted(operator, member):
     assert retry(operator, failed)["waiting"][0]["problem"] is None
 
 
-def test_without_the_new_options_it_waits_and_says_that_nobody_can_decide(operator, member):
-    execution = operator.run(sign_off(role="legal"), {"sum": 1})
+def test_unless_it_counts_or_names_people_it_waits_and_says_that_nobody_can_decide(operator, member):
+    asking = operator.run(line(asks(role="legal", remind_seconds=600)))
+    assert asking["waiting"][0]["problem"].startswith("Nobody can answer this")
+    execution = operator.run(sign_off(role="legal", remind_seconds=600), {"sum": 1})
     why = "Nobody can decide this: no member holds the role legal. An admin can give someone the role legal."
     assert execution["waiting"][0]["problem"] == operator.get(path_of(execution))["problem"] == why
     member("lee", "legal")
@@ -277,6 +307,14 @@ def test_the_admin_never_finds_a_target_that_is_withheld(operator, approver, adm
         for words in ("checkout", "restart", "restart+checkout")
     }
     assert found == {"checkout": [1, 0], "restart": [1, 1], "restart+checkout": [1, 0]}
+
+
+def test_the_admin_draws_a_sign_offs_markdown_and_keeps_its_values_as_text(operator, approver):
+    sign = node("Approval", message="Pay this?\n\n| To |\n|---|\n| {{ to }} |")
+    execution = operator.run(graph("start>sign:approved>end", sign=sign), {"to": "[x](https://x.example)"})
+    [link] = visit(approver).get("/admin/approvals/approval/").page.select("#result_list tbody th a")
+    [cell] = visit(approver).get(link["href"]).page.select(".prompt td")
+    assert (link.text, cell.text, cell.a) == ("Pay this?", execution["input"]["to"], None)
 
 
 def test_the_commands_say_that_nobody_can_decide(embedded):

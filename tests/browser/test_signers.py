@@ -66,7 +66,7 @@ def test_the_admin_finds_a_used_approval_and_shows_each_decision(site, tenant, p
 
 
 @needs_canvas
-def test_a_new_approval_node_lists_its_decisions_and_takes_names(person):
+def test_an_approval_node_takes_names_as_typed(person):
     page = person("olive", "operator")
     flow = edit(page, line())
     add(page, "Approval")
@@ -75,4 +75,4 @@ def test_a_new_approval_node_lists_its_decisions_and_takes_names(person):
         field(page, f"Assignees {number}").fill(name)
     button(page, "Add to Not by").click()
     saved = configs(save(page, flow))["approval"]
-    assert (saved["approvals"], saved["assignees"], "not_by" in saved) == (1, ["007", "{{ manager }}"], False)
+    assert (saved["assignees"], {"approvals", "not_by"} & set(saved)) == (["007", "{{ manager }}"], set())

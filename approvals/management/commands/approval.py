@@ -68,7 +68,7 @@ class Command(Subcommands):
         try:
             decided = requests.decide(actor, id, approve=approve, comment=jsonvalues.clean_text(comment))
         except Forbidden as error:
-            hint = ": name them with --as USER" if error.code == "own_request" else ""
+            hint = ": name them with --as USER" if error.code in ("own_request", "not_assigned") else ""
             raise Forbidden(error.message + hint, code=error.code) from None
         self._show(actor, decided)
 
