@@ -57,12 +57,16 @@ def _find_header(rows: list[Row]) -> int:
         is_heading = len(used) <= 2 and len(wide) > len(used) and used[-1] - used[0] < len(used) and used[0] <= wide[0]
         if is_heading and len(used) == 2:  # which may as well be the header of rows that have too many values
             is_heading = below[0].number > row.number + 1 or any(map(_valued, below))
-        is_heading = is_heading or (used == [0] and _names_every_column(row, below))
+        is_heading = is_heading or (used == [0] and (_is_comment(row) or _names_every_column(row, below)))
         above, rest = _split_at_gap([row, *below])
         is_apart = rest and _is_header_of(rest[0], rest[1:])
         if not (is_heading or (is_apart and all(len(_used(each)) < len(_used(rest[0])) for each in above))):
             return place
     raise UnreadableFile(f"none of its first {SAMPLED_ROWS} rows is a header; {_SET_HEADER_ROW}")
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(re.match(r"# .+: ", str(row.cells[0])))
 
 
 def _split_at_gap(rows: list[Row]) -> tuple[list[Row], list[Row]]:

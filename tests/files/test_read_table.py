@@ -133,6 +133,10 @@ def test_the_header_of_a_sparse_table_is_found_below_a_title(above):
     assert read(f"{above}name,city,sum\nAnn,,\nBob,,\nCy,York,1")["columns"] == ["name", "city", "sum"]
 
 
+def test_comments_above_a_single_column_are_left_out():
+    assert read("# Exported: today\n# Source: CRM\nemail\nann")["rows"] == [{"email": "ann"}]
+
+
 def test_a_merged_cell_is_in_each_of_its_rows():
     content = workbook(merge="A2:A3", one=[["city", "sum"], ["York", 1], [None, 0.1 + 0.2]])
     assert read(content, "a.xlsx")["rows"] == [{"city": "York", "sum": 1}, {"city": "York", "sum": 0.3}]
