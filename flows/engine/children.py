@@ -16,7 +16,6 @@ from flows.engine.steps import Steps
 from flows.graph.keys import RESERVED
 from flows.graph.rails import SHARED_BY_FAMILY, RailExceeded
 from flows.models import Execution
-from flows.nodes.children import Batch
 from flows.nodes.contract import Child, NodeError, Spawn, Step
 from flows.status import ExecutionStatus
 from qadra.core.errors import QadraError
@@ -51,8 +50,8 @@ class Children:
             seen={key: value for key, value in self._writer.progress.state.items() if key in result.reads},
             concurrency=result.concurrency,
             tolerate_failure=result.tolerate_failure,
-            count_paused=result.count_paused if isinstance(result, Batch) else True,
-            keeps_errors=isinstance(result, Batch) and result.keeps_errors,
+            count_paused=result.count_paused,
+            keeps_errors=result.keeps_errors,
             flow_id=snapshot.flow_id,
             flow_version=snapshot.version,
         )

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from flows.graph.fields import Fields
+from flows.graph.fields import Fields, columns_of, without_columns
 from flows.graph.keys import RESERVED, Key, widget
 from flows.graph.templates import Text, Value
 from flows.nodes.contract import Done, Fatal, Finish, Node, NodeError, Step
@@ -44,7 +44,9 @@ class Start(Node):
 
     @model_validator(mode="after")
     def _has_plain_inputs(self) -> Self:
-        for field in self.inputs:
+        for place, field in enumerate(self.inputs):
+            if any(column.is_templated for column in columns_of(field)):
+                field = self.inputs[place] = without_columns(field, "an input's fields cannot have templates")
             if field.is_templated:
                 raise ValueError(
                     f'the default and options of the input "{field.name}" cannot be templates, as there is no state '

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, StrictBool, WithJsonSchema
@@ -34,16 +34,8 @@ class Concurrency(Integer):
     most = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Batch(Spawn):
-    """A `Spawn` with the options that only a Map has."""
-
-    count_paused: bool
-    keeps_errors: bool
-
-
 class Outputs(list[Any]):
-    """The children's outputs, which `resume` is given. If a `Batch` keeps errors, `errors` has them by index."""
+    """The children's outputs, which `resume` is given. If the `Spawn` keeps errors, `errors` has them by index."""
 
     def __init__(self, outputs: Iterable[Any], errors: Mapping[int, str]) -> None:
         super().__init__(outputs)
@@ -109,8 +101,8 @@ class Map(Node):
     def inner_flow(self) -> str | dict[str, Any]:
         return self.flow
 
-    def run(self, step: Step) -> Batch:
-        return Batch(
+    def run(self, step: Step) -> Spawn:
+        return Spawn(
             items=self.items.as_list(step.scope),
             reads=self.input.names - {"item", "index"} if self.input else frozenset(),
             concurrency=self.concurrency.render(step.scope),

@@ -97,6 +97,10 @@ class Spawn:
     """The keys of state that `child_input` needs."""
     concurrency: int = 1
     tolerate_failure: bool = False
+    count_paused: bool = True
+    """Whether a child that waits for a person keeps its place within `concurrency`."""
+    keeps_errors: bool = False
+    """Whether the outputs that `resume` is given also say why items failed."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from flows.models import Flow
 from flows.services import access, catalog
 from flows.services.schemas import FlowResponse
 from qadra.core import db
-from qadra.core.commands import BAD_INPUT, Subcommands, printable
+from qadra.core.commands import BAD_INPUT, Subcommands
 from qadra.core.errors import Invalid, NotFound
 
 
@@ -66,12 +66,6 @@ class FileActions(Subcommands):
             is_draft = any(problem.severity == "error" for problem in flow.problems)
             lines.append(f"{flow.name}: version {flow.version}{', a draft that cannot run yet' if is_draft else ''}")
             lines += [f"  {problem.severity}: {problem}" for problem in flow.problems]
-        for file, flow in zip(files, saved, strict=False):
-            kept = {name.lower() for name in flow.owners or ()}
-            if left_out := [name for name in file.options.get("owners") or () if name.strip().lower() not in kept]:
-                self.stderr.write(
-                    printable(f"qadra: {flow.name}: left out owners who are not members: {', '.join(left_out)}")
-                )
         views = [flow.as_json() for flow in saved]
         is_single = len(paths) == 1 and not examples
         self.report(views[0] if is_single else {"results": views, "next": None}, "\n".join(lines))

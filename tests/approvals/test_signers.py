@@ -116,6 +116,14 @@ def test_a_question_is_narrowed_likewise(operator, finance):
     assert operator.rested(execution)["status"] == "completed"
 
 
+@pytest.mark.parametrize("names", [{"assignees": ["ada"]}, {"not_by": ["olive"]}])
+def test_someone_left_out_of_a_question_cannot_answer_it_by_editing_a_fork(operator, admin, names):
+    execution = operator.run(line(asks(**names), asks()))
+    admin.answer(execution, {"agreed": False})
+    forked = fork(operator, execution, seq_of(operator, execution, "node_completed", "n1"), state={"agreed": True})
+    assert forked["waiting"][0]["node_id"] == "n1"
+
+
 def leaves(who):
     Member.objects.filter(user=who.user).delete()
 

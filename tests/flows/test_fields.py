@@ -61,6 +61,7 @@ def test_the_work_and_the_errors_for_a_long_list_are_bounded(operator, monkeypat
         (LINES | {"items": {"type": "number", "fields": ["a"]}}, "items that have fields are objects"),
         (LINES | {"items": {"fields": [{"name": "a", "type": "date"}]}}, "items.fields[0].type: must be 'string'"),
         (LINES | {"default": [{"amount": "ten"}]}, 'its default is wrong at row 1, column "amount"'),
+        (LINES | {"items": {"fields": [{"name": "a", "default": "{{ b }}"}]}}, "cannot have templates"),
         (nested(4), "more than 3 levels"),
     ],
 )

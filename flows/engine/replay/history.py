@@ -73,9 +73,11 @@ class GraphDefinition:
 
 
 def sign_offs(entries: History) -> list[int]:
-    """Return the indexes of the sign-offs: decisions of approvals, and answers that only a role could give."""
+    """Return the indexes of the sign-offs: decisions of approvals, and answers that only some people could give."""
     asked = (entry.event for entry in entries if isinstance(entry.event, events.NodeWaiting))
-    sign_off_ids = {wait.wait_id for wait in asked if wait.role or wait.kind != "input"}
+    sign_off_ids = {
+        wait.wait_id for wait in asked if wait.role or wait.assignees or wait.not_by or wait.kind != "input"
+    }
     answers = ((index, event) for index, (event, _) in enumerate(entries) if isinstance(event, events.InputReceived))
     return [index for index, answer in answers if answer.wait_id in sign_off_ids]
 
