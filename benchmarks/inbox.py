@@ -15,13 +15,15 @@ from datetime import timedelta
 from benchmarks import knowledge_setup
 from tests.graphs import line, sets
 
-SIZES = {"few": (50, 1000), "many": (5000, 100_000)}
-ROUNDS = 15
+SIZES = {"few": 1, "many": 100}
+"""In thousands of executions."""
+ROUNDS = 7
 PAGES = {
     "the list": "/inbox/",
     "its last page": "/inbox/?page=9999",
     "a search that matches all": "/inbox/?search=invoice",
     "a search for one": "/inbox/?search=INV-000020",
+    "a search without its accent": "/inbox/?search=muller",
     "a filter": "/inbox/?kind=approval&role=finance",
     "the top bar's count": "/inbox/count/",
     "Decided": "/inbox/decided/",
@@ -85,7 +87,8 @@ class Maker:
             if not is_open:
                 yield Decision(approval_id=question.id, user=person, status="approved", **made)
 
-    def fill(self, waiting, executions):
+    def fill(self, thousands):
+        """Makes the first thousand, and has the database copy them."""
         from django.db import connection, transaction
         from django.utils import timezone
 
@@ -94,18 +97,36 @@ class Maker:
 
         for model in (Execution, Question, Approval):
             model._meta.get_field("created_at").auto_now_add = False
-        began = timezone.now() - timedelta(minutes=executions)
-        for start in range(0, executions, 1000):
-            made = [
-                row
-                for n in range(start, start + 1000)
-                for row in self.rows(n, began + timedelta(minutes=n), is_open=n % (executions // waiting) == 0)
-            ]
-            with transaction.atomic():
-                for model in (Execution, Question, Provenance, Approval, Decision):
-                    model.objects.bulk_create(row for row in made if isinstance(row, model))
+        began = timezone.now() - timedelta(days=thousands)
+        made = [row for n in range(1000) for row in self.rows(n, began + timedelta(minutes=n), is_open=n % 20 == 0)]
+        with transaction.atomic(), connection.cursor() as cursor:
+            for model in (Execution, Question, Provenance, Approval, Decision):
+                model.objects.bulk_create(row for row in made if isinstance(row, model))
+                cursor.execute(copying(model, thousands - 1, connection.vendor))
         if connection.vendor == "postgresql":
             connection.cursor().execute("VACUUM ANALYZE")
+
+
+def copying(model, copies, vendor):
+    """Gives a statement that copies a table's rows. Copy N is N days later, and has N in its ids and its invoices."""
+    digits, is_sqlite = "substr(CAST(1000 + n AS text), 2)", vendor == "sqlite"
+
+    def changed(field):
+        column, kind = f'"{field.column}"', getattr(field, "target_field", field).get_internal_type()
+        if kind == "UUIDField" and field.name not in ("tenant", "flow"):
+            return f"CAST({digits} || substr(CAST({column} AS text), 4) AS {'text' if is_sqlite else 'uuid'})"
+        if kind == "DateTimeField":
+            return f"datetime({column}, n || ' days')" if is_sqlite else f"{column} + n * interval '1 day'"
+        if field.name in ("title", "prompt", "reason"):
+            return f"replace({column}, 'INV-000', 'INV-' || {digits})"
+        return column
+
+    table, fields = model._meta.db_table, [field for field in model._meta.fields if field != model._meta.auto_field]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f"""
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {copies})
+        INSERT INTO {table} ({columns})
+        SELECT {", ".join(map(changed, fields))} FROM numbers CROSS JOIN {table} WHERE n <= {copies}"""
 
 
 def explain(browser, path):
@@ -143,7 +164,7 @@ def serve(pipe, size, postgres):
     logging.disable(logging.INFO)
     settings.ALLOWED_HOSTS = ["testserver"]
     maker, browser = Maker(actor.tenant), Client()
-    maker.fill(*size)
+    maker.fill(size)
     browser.force_login(maker.people[0])
     pipe.send(connection.display_name)
     for path, is_explained in iter(pipe.recv, None):
