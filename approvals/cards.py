@@ -1,18 +1,21 @@
 """An approval as the inbox, the chat, the canvas, the admin and the command show it."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from approvals import access, presenters
 from approvals.models import Approval, ApprovalStatus
 from approvals.presenters import ApprovalResponse, DecisionResponse
+from flows.graph.fields import is_file_id
+from flows.graph.titles import file_name
 from flows.pages import listing, question_card
 from qadra.core.actors import Actor
 from qadra.core.invisible import escape
@@ -70,12 +73,12 @@ class ApprovalCard(cards.Card):
         return self.asked.title if self.asked else "Sign-off"
 
     @property
-    def flow_name(self) -> str:
-        """The name of the flow that asks, unless the title says it."""
+    def origin(self) -> list[str]:
+        """The title of the execution that asks and the name of its flow, but for what the card's title says."""
         if self.asked is None or self.asked.row.execution.is_agent_run:
-            return ""
-        name = escape(self.asked.row.execution.flow_name)
-        return "" if name == self.title else name
+            return []
+        names = dict.fromkeys([self.asked.title, escape(self.asked.row.execution.flow_name)])
+        return [name for name in names if name != self.title]
 
     @property
     def message(self) -> SafeString:
@@ -120,14 +123,29 @@ class ApprovalCard(cards.Card):
 
     @property
     def details(self) -> list[tuple[str, str]]:
-        details = self.approval.details.items()
-        return [
-            (escape(name), escape(value) if isinstance(value, str) else _exact_json(value)) for name, value in details
-        ]
+        return [(escape(name), _as_text(value)) for name, value in self.approval.details.items()]
+
+    @property
+    def linked_details(self) -> list[tuple[str, str]]:
+        """The details for a page, on which a file is a download."""
+        return [(escape(name), _downloads(value) or _as_text(value)) for name, value in self.approval.details.items()]
 
     @property
     def result(self) -> str:
         return "" if self.approval.result is None else _exact_json(self.approval.result)
+
+
+def _as_text(value: Any) -> str:
+    return escape(value) if isinstance(value, str) else _exact_json(value)
+
+
+def _downloads(value: Any) -> str:
+    """Return a link for a file or for each of a list of files, and nothing for any other value."""
+    files = value if isinstance(value, list) else [value]
+    if not all(file_name(each) and is_file_id(str(each["id"])) for each in files):
+        return ""
+    links = ((each["id"], escape(str(each["name"]))) for each in files)
+    return format_html_join("\n", '<a href="/api/files/{}" download><bdi>{}</bdi></a>', links)
 
 
 def _exact_json(value: Any) -> str:
@@ -136,7 +154,10 @@ def _exact_json(value: Any) -> str:
 
 def of(actor: Actor, ids: Collection[UUID]) -> Iterator[ApprovalCard]:
     """Yield the cards of those of these approvals whose contents the actor may see."""
-    rows = list(listing.among(access.approvals(actor), ids))
+    return of_rows(actor, list(listing.among(access.approvals(actor), ids)))
+
+
+def of_rows(actor: Actor, rows: Sequence[Approval]) -> Iterator[ApprovalCard]:
     asked = question_card.asked(actor, [row.id for row in rows if row.node_id])
     for row, approval in zip(rows, presenters.approvals(actor, rows), strict=True):
         if not approval.withheld:

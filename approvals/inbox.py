@@ -1,19 +1,18 @@
 """Approvals as the inbox lists them: those that wait for a member, and those that they have decided."""
 
 from collections.abc import Collection, Iterator
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import Count, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Cast
 
-from approvals import access, outcomes, presenters
-from approvals.cards import ApprovalCard
+from approvals import access, cards, outcomes
 from approvals.models import Approval, Decision
 from flows.models import Question
-from flows.pages import listing, question_card
+from flows.pages import listing
 from qadra.core.actors import Actor
+from qadra.core.invisible import escape
 from qadra.web import inbox
 
 
@@ -33,21 +32,23 @@ class Waiting(inbox.Source):
         return _withheld(actor, ids)
 
     def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[inbox.WaitingRow]:
-        for row in _read(ids).prefetch_related("decisions"):
-            progress = f"{len(row.decisions.all())} of {row.approvals} approved" if row.approvals > 1 else ""
-            yield inbox.WaitingRow(
-                **_line(row), at=row.created_at, expires_at=row.expires_at, progress=progress, is_reviewable=True
-            )
+        rows, hidden = list(_read(ids).annotate(given=Count("decisions"))), self.withheld(actor, ids)
+        for row in rows:
+            if row.id not in hidden:
+                progress = f"{row.given} of {row.approvals} approved" if row.approvals > 1 else ""
+                yield inbox.WaitingRow(
+                    **_line(row),
+                    at=row.created_at,
+                    expires_at=row.expires_at,
+                    progress=progress,
+                    is_reviewable=True,
+                    has_live_card=True,
+                )
 
-    def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterator[inbox.Item]:
-        queue = access.queue(actor) if only is None else listing.among(access.queue(actor), only)
-        rows = queue.order_by("-created_at").iterator(chunk_size=inbox.MAX_COUNT)
-        while batch := list(islice(rows, inbox.MAX_COUNT)):
-            asked = question_card.asked(actor, [row.id for row in batch if row.node_id])
-            for approval in presenters.approvals(actor, batch):
-                if approval.can_decide:
-                    card = ApprovalCard(approval, asked.get(approval.id), actor.recorded_name)
-                    yield inbox.Item(id=card.id, created_at=card.created_at, template=card.template, subject=card)
+    def items(self, actor: Actor, ids: Collection[UUID]) -> Iterator[inbox.Item]:
+        for card in cards.of_rows(actor, list(listing.among(access.queue(actor), ids))):
+            if card.approval.can_decide:
+                yield inbox.Item(id=card.id, created_at=card.created_at, template=card.template, subject=card)
 
 
 class Decided(inbox.Listing):
@@ -112,14 +113,15 @@ def _read(ids: Collection[UUID]) -> QuerySet[Any]:
 
 def _line(row: Any) -> dict[str, Any]:
     """Return what both tabs show of an approval that `_read` has annotated."""
+    flow, execution_title = escape(row.flow_label or ""), escape(row.execution_title)
     if row.tool:
         title = listing.headline(row.effect) or listing.headline(str(row))
     else:
-        title = listing.headline(row.reason, row.filled_in) or row.execution_title
+        title = listing.headline(row.reason, row.filled_in) or execution_title
     return {
         "id": row.id,
-        "title": title or f"{row.flow_label or 'A deleted execution'}: {row.node_id}",
-        "flow": row.flow_label or "",
-        "execution_title": row.execution_title,
+        "title": title or f"{flow or 'A deleted execution'}: {row.node_id}",
+        "flow": flow,
+        "execution_title": execution_title,
         "requester": row.requested_by,
     }

@@ -6,7 +6,6 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from approvals import access, requests
@@ -18,9 +17,9 @@ from qadra.core.jsonvalues import clean
 from qadra.core.schemas import parse
 from qadra.web import cards
 from qadra.web.cards import Receipt
-from qadra.web.pages import page
+from qadra.web.pages import page, way_back
 
-_LEVELS = {"success": messages.SUCCESS, "info": messages.INFO, "warning": messages.WARNING}
+_LEVELS = {"success": messages.SUCCESS, "info": messages.INFO, "neutral": messages.INFO}
 
 
 class PostedDecision(requests.Decision):
@@ -45,24 +44,21 @@ def decide(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
             raise
         refusal = None if _repeats(actor, id, posted) else error
     card = cards.of(actor, [id]).get(id)
-    if not isinstance(card, ApprovalCard):
+    if cards.wants_fragment(request):
+        if card is None:
+            return cards.fragment(request, [], gone=[id], status=refusal.status if refusal else 200)
         if refusal:
-            raise refusal
-        return redirect("inbox")
-    is_own_page = posted.next.startswith("/") and url_has_allowed_host_and_scheme(posted.next, None)
+            unsent = [("Comment", posted.comment)] if posted.comment else []
+            card.receipt = Receipt("warning", f"Nothing was changed: {refusal.message}.", unsent)
+        return cards.show(request, card, status=refusal.status if refusal else 200)
     if refusal:
-        unsent = [("Comment", posted.comment)] if posted.comment else []
-        card.receipt = Receipt("warning", f"Nothing was changed: {refusal.message}.", unsent)
-        if cards.wants_fragment(request) or not is_own_page:
-            return cards.show(request, card, status=refusal.status)
-        messages.warning(request, card.receipt.text)
-    elif cards.wants_fragment(request):
-        return cards.show(request, card)
-    else:
+        typed = f" Your comment was: “{posted.comment}”" if posted.comment else ""
+        messages.warning(request, f"Nothing was changed: {refusal.message}.{typed}")
+    elif isinstance(card, ApprovalCard):
         outcome = card.approval.outcome_summary
-        level = _LEVELS.get(outcome.tone, messages.INFO if outcome.tone == "neutral" else messages.WARNING)
+        level = _LEVELS.get(outcome.tone, messages.WARNING)
         messages.add_message(request, level, f"You {posted.status.value} “{card.title}”. {outcome.sentence}")
-    return redirect(posted.next if is_own_page else "inbox")
+    return redirect(way_back(posted.next))
 
 
 def _repeats(actor: Actor, id: UUID, posted: PostedDecision) -> bool:

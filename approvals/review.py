@@ -8,30 +8,26 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path, reverse
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from approvals import access, inbox, outcomes, requests
 from approvals.models import Approval, ApprovalStatus
+from approvals.pages import PostedDecision
 from flows.pages import listing
+from flows.pages.inbox_lists import MAX_PAGE_SIZE
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.jsonvalues import clean
 from qadra.core.schemas import RequestModel, parse
-from qadra.web.inbox_lists import PAGE_SIZE
-from qadra.web.pages import page
+from qadra.web.pages import page, way_back
 
-MAX_APPROVALS = PAGE_SIZE
+MAX_APPROVALS = MAX_PAGE_SIZE
 
 
 class Choice(RequestModel):
     id: list[UUID]
-
-
-class PostedDecision(requests.Decision):
-    decision: Literal["approve", "reject"]
 
 
 @dataclass(frozen=True)
@@ -46,8 +42,7 @@ class Result:
 @page
 def review(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Show the approvals that the address names, or decide those that the form of that page sends."""
-    back = request.GET.get("next", "")
-    back = back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else reverse("inbox")
+    back = way_back(request.GET.get("next", ""))
     ids = _chosen((request.POST if request.method == "POST" else request.GET).getlist("id"))
     if not ids:
         messages.warning(request, "No approval was chosen, so nothing was decided.")
@@ -69,7 +64,7 @@ def _chosen(values: list[str]) -> list[UUID]:
 def _decide_all(request: HttpRequest, actor: Actor, ids: list[UUID]) -> dict[str, object]:
     """Decide each in a transaction of its own, so that one refusal neither undoes nor holds up the others."""
     posted = parse(PostedDecision, clean(request.POST.dict()))
-    wanted = ApprovalStatus.APPROVED if posted.decision == "approve" else ApprovalStatus.REJECTED
+    wanted = posted.status
     visible = set(listing.among(access.approvals(actor), ids).values_list("pk", flat=True))
     unknown = Result("refused", "there is no such approval.")
     results = {id: _decide(actor, id, wanted, posted.comment) if id in visible else unknown for id in ids}

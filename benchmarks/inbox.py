@@ -20,7 +20,8 @@ SIZES = {"few": 1, "many": 100}
 ROUNDS = 7
 PAGES = {
     "the list": "/inbox/",
-    "its last page": "/inbox/?page=9999",
+    "a page of 100": "/inbox/?size=100",
+    "its last page": "/inbox/?page={last}",
     "a search that matches all": "/inbox/?search=invoice",
     "a search for one": "/inbox/?search=INV-000020",
     "a search without its accent": "/inbox/?search=muller",
@@ -114,14 +115,18 @@ def copying(model, copies, vendor):
     def changed(field):
         column, kind = f'"{field.column}"', getattr(field, "target_field", field).get_internal_type()
         if kind == "UUIDField" and field.name not in ("tenant", "flow"):
-            return f"CAST({digits} || substr(CAST({column} AS text), 4) AS {'text' if is_sqlite else 'uuid'})"
+            start = f"substr(CAST({column} AS text), 1, {24 if is_sqlite else 28})"
+            return f"CAST({start} || '00000' || {digits} AS {'text' if is_sqlite else 'uuid'})"
         if kind == "DateTimeField":
             return f"datetime({column}, n || ' days')" if is_sqlite else f"{column} + n * interval '1 day'"
         if field.name in ("title", "prompt", "reason"):
             return f"replace({column}, 'INV-000', 'INV-' || {digits})"
         return column
 
-    table, fields = model._meta.db_table, [field for field in model._meta.fields if field != model._meta.auto_field]
+    table, fields = (
+        model._meta.db_table,
+        [each for each in model._meta.concrete_fields if each != model._meta.auto_field],
+    )
     columns = ", ".join(f'"{field.column}"' for field in fields)
     return f"""
         WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {copies})
@@ -168,6 +173,7 @@ def serve(pipe, size, postgres):
     browser.force_login(maker.people[0])
     pipe.send(connection.display_name)
     for path, is_explained in iter(pipe.recv, None):
+        path = path.format(last=2 * size)
         began, cpu = time.perf_counter(), time.process_time()
         assert browser.get(path).status_code == 200, path
         taken = (1000 * (time.perf_counter() - began), 1000 * (time.process_time() - cpu))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import cast
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -9,29 +10,32 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
+from flows.pages import inbox_lists
 from qadra.core.actors import Actor
 from qadra.core.jsonvalues import clean_text
 from qadra.core.schemas import parse
-from qadra.web import inbox, inbox_lists
+from qadra.web import inbox
 from qadra.web.pages import page
 
 FEW = 3
-"""A list of no more than this many shows their cards at once."""
+"""A list of no more than this many shows their cards at once. A longer one fetches each as its row is opened."""
 
 
 @page
 def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     params = parse(inbox_lists.WaitingParams, _given(request))
     listed, facets = inbox_lists.waiting(actor, params)
-    # The cards are read after the rows, so a row that has since been settled or withheld has none, and is left out.
-    cards = {item.id: item for item in inbox.items(actor, [row.id for row in listed.rows])}
+    is_short = listed.total <= FEW
+    rows = cast(list[inbox.WaitingRow], listed.rows)
+    drawn = [row.id for row in rows if is_short or not row.has_live_card]
+    cards = {item.id: item for item in inbox.items(actor, drawn)} if drawn else {}
     kinds = {source.kind: source.label for source in inbox.sources()}
     context = {
         "params": params,
         "page": listed,
-        "entries": [(row, cards[row.id]) for row in listed.rows if row.id in cards],
-        "is_short": listed.total <= FEW,
-        "can_review": any(isinstance(row, inbox.WaitingRow) and row.is_reviewable for row in listed.rows),
+        "entries": [(row, cards.get(row.id)) for row in rows if row.id in cards or row.id not in drawn],
+        "is_short": is_short and params.page == 1,
+        "can_review": any(row.is_reviewable for row in rows),
         "soon": timezone.now() + inbox_lists.SOON,
         "menus": [
             (name, _options(facets[name], getattr(params, name), kinds if name == "kind" else {}))

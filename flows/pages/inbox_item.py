@@ -6,7 +6,6 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
 from pydantic import Field
 
@@ -18,7 +17,7 @@ from qadra.core.errors import QadraError
 from qadra.core.schemas import RequestModel, parse
 from qadra.web import cards, inbox
 from qadra.web.cards import Receipt
-from qadra.web.pages import page
+from qadra.web.pages import page, way_back
 
 MAX_CARDS = 50
 
@@ -98,8 +97,7 @@ def _confirm(request: HttpRequest, card: QuestionCard) -> HttpResponse:
         card.receipt = Receipt("success", "Your answer was sent.")
         return cards.show(request, card)
     messages.success(request, f"Your answer was sent to “{card.question.flow_name}”.")
-    back = request.GET.get("next", "")
-    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "inbox")
+    return redirect(way_back(request.GET.get("next", "")))
 
 
 urlpatterns = [

@@ -19,6 +19,7 @@ WITHHELD = "You may no longer see what this was"
 HEADLINE_LENGTH = 160
 
 _OPENING = 1000
+_BLANK_LINE = re.compile(r"(?<=[\w.?!:])\n\n")
 _TAG = re.compile(r"<[^>]*>")
 _NEXT_HEADING = re.compile(r"</th>\s*(?=<th)")
 _HIDING_NOTHING = (Provenance.Kind.UNTRUSTED, Provenance.Kind.IN_INPUT)
@@ -55,7 +56,9 @@ def execution_title(execution: str = "execution") -> Expression:
 
 def headline(prompt: str, values: Sequence[Sequence[int]] | None = None) -> str:
     """Return the first line that a reader of this prompt would see, as plain text that fits a row."""
-    slices = values and [(start, min(end, _OPENING)) for start, end in values if start < _OPENING]
-    html = _NEXT_HEADING.sub(", ", markdown.render_prompt(prompt[:_OPENING], slices))
+    gaps = (gap.start() for gap in _BLANK_LINE.finditer(prompt, 0, _OPENING))
+    stop = next((at for at in gaps if not any(start <= at < end for start, end in values or ())), _OPENING)
+    slices = values and [(start, min(end, stop)) for start, end in values if start < stop]
+    html = _NEXT_HEADING.sub(", ", markdown.render_prompt(prompt[:stop], slices))
     first_line = unescape(_TAG.sub("", html)).strip().partition("\n")[0]
     return Truncator(" ".join(first_line.split())).chars(HEADLINE_LENGTH)

@@ -11,7 +11,8 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from flows.models import Entry, Execution, Question
+from flows.models import Entry, Question
+from flows.pages import listing
 from flows.pages.answers import AnswerForm, labelled_answer
 from flows.services import access, presenters
 from flows.services.schemas import QuestionResponse
@@ -27,8 +28,7 @@ class Asked:
 
     row: Question
     title: str
-    """Its execution's title or else its root's, if the member may see those, or else its flow's name."""
-    sees_execution: bool
+    """Its execution's title, as `listing.execution_title` gives it, or else its flow's name."""
 
     @property
     def prompt(self) -> SafeString:
@@ -37,15 +37,9 @@ class Asked:
 
 def asked(actor: Actor, ids: Collection[UUID]) -> dict[UUID, Asked]:
     """Read some questions. The caller checks that the actor may see them."""
-    rows = list(presenters.with_execution(Question.objects.filter(tenant=actor.tenant, pk__in=ids)))
-    hidden = access.withheld(actor, [row.execution for row in rows])
-    roots = Execution.objects.filter(pk__in={row.root_id for row in rows} - hidden)
-    root_titles, found = dict(roots.values_list("pk", "title")), {}
-    for row in rows:
-        sees = row.root_id in root_titles
-        title = sees and (row.execution.title or root_titles[row.root_id])
-        found[row.id] = Asked(row, escape(title or row.execution.flow_name), sees)
-    return found
+    rows = presenters.with_execution(Question.objects.filter(pk__in=ids)).annotate(title=listing.execution_title())
+    own = (row for row in rows if row.tenant_id == actor.tenant.id)
+    return {row.id: Asked(row, escape(row.title or row.execution.flow_name)) for row in own}
 
 
 @dataclass
@@ -110,8 +104,11 @@ def of(actor: Actor, ids: Collection[UUID]) -> Iterator[QuestionCard]:
     found = {id: each for id, each in asked(actor, ids).items() if each.row.kind != "budget"}
     presented = presenters.visible_questions(actor, [each.row for each in found.values()])
     # An answer is a part of its execution's contents, which whoever is asked need not be allowed to see.
-    readable = [id for id in presented if found[id].sees_execution or found[id].row.answered_by == actor.recorded_name]
-    answers = _answers([id for id in readable if found[id].row.answer_seq and found[id].row.kind == "input"])
+    answered = [row for id in presented if (row := found[id].row).answer_seq and row.kind == "input"]
+    hidden = access.withheld(actor, [row.execution for row in answered])
+    answers = _answers(
+        [row.id for row in answered if row.root_id not in hidden or row.answered_by == actor.recorded_name]
+    )
     for id, question in presented.items():
         yield QuestionCard(actor, question, found[id], answers.get(id))
 

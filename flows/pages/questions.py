@@ -12,7 +12,8 @@ from flows.services import access, visibility
 from flows.status import ExecutionStatus
 from qadra.core import db
 from qadra.core.actors import OPERATOR, Actor
-from qadra.web.inbox import MAX_COUNT, DecidedRow, Item, Listing, Source, WaitingRow
+from qadra.core.invisible import escape
+from qadra.web.inbox import DecidedRow, Item, Listing, Source, WaitingRow
 
 
 def find(actor: Actor, wait_id: UUID) -> Execution:
@@ -45,21 +46,16 @@ class Waiting(_Questions, Source):
         return access.questions(actor).filter(kind="input").alias(key=F("pk"), at=F("created_at"))
 
     def present(self, actor: Actor, ids: Collection[UUID]) -> Iterator[WaitingRow]:
-        for row in _read(ids):
-            yield WaitingRow(**_line(row), at=row["created_at"], expires_at=row["expires_at"])
+        rows, hidden = _read(ids), self.withheld(actor, ids)
+        for row in rows:
+            if row["id"] not in hidden:
+                yield WaitingRow(**_line(row), at=row["created_at"], expires_at=row["expires_at"], has_live_card=True)
 
-    def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterator[Item]:
-        rows = access.questions(actor).filter(kind="input")
-        rows = rows if only is None else listing.among(rows, only)
-        ids = rows.order_by("-created_at", "pk").values_list("pk", flat=True)
-        start, size = 0, MAX_COUNT
-        while batch := list(ids[start : start + size]):
-            found = {card.id: card for card in question_card.of(actor, batch) if card.can_answer}
-            for card in (found[id] for id in batch if id in found):
-                yield Item(id=card.id, created_at=card.created_at, template=card.template, subject=card)
-            if len(batch) < size:
-                return
-            start, size = start + size, size * 2
+    def items(self, actor: Actor, ids: Collection[UUID]) -> Iterator[Item]:
+        if waiting := list(listing.among(self.rows(actor), ids).values_list("pk", flat=True)):
+            for card in question_card.of(actor, waiting):
+                if card.can_answer:
+                    yield Item(id=card.id, created_at=card.created_at, template=card.template, subject=card)
 
 
 class Answered(_Questions):
@@ -95,11 +91,11 @@ def _read(ids: Collection[UUID]) -> list[dict[str, Any]]:
 
 
 def _line(row: dict[str, Any]) -> dict[str, Any]:
-    flow = row["execution__flow_name"]
+    flow, title = escape(row["execution__flow_name"]), escape(row["title"])
     return {
         "id": row["id"],
-        "title": listing.headline(row["prompt"], row["prompt_values"]) or row["title"] or f"{flow}: {row['node_id']}",
+        "title": listing.headline(row["prompt"], row["prompt_values"]) or title or f"{flow}: {row['node_id']}",
         "flow": flow,
-        "execution_title": row["title"],
+        "execution_title": title,
         "requester": row["execution__triggered_by"],
     }

@@ -1,6 +1,5 @@
 """What waits for a member, gathered from every app that asks people for something."""
 
-import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -47,6 +46,8 @@ class WaitingRow(Row):
     progress: str = ""
     is_reviewable: bool = False
     """Whether it can be chosen, to be decided together with others."""
+    has_live_card: bool = False
+    """Whether `cards.of` has its card, which a page can then fetch when it is wanted."""
 
     @property
     def age(self) -> str:
@@ -83,7 +84,7 @@ class Listing(ABC):
 
     @abstractmethod
     def present(self, actor: Actor, ids: Collection[UUID]) -> Iterable[Row]:
-        """Return the lines for these of the member's rows, in any order."""
+        """Return the lines for these of the member's rows, in any order, with nothing that is withheld by now."""
 
     def guarded(self, actor: Actor) -> Q:
         """Return a filter that leaves out only rows which cannot be withheld. `withheld` is asked about the rest."""
@@ -102,8 +103,8 @@ class Source(Listing):
     """The column of `rows` that has the name of the flow, which may be null."""
 
     @abstractmethod
-    def items(self, actor: Actor, only: Collection[UUID] | None) -> Iterable[Item]:
-        """Yield the cards that a member can act on now, newest first, or only those with the given ids.
+    def items(self, actor: Actor, ids: Collection[UUID]) -> Iterable[Item]:
+        """Yield the cards with these ids that a member can act on now.
 
         An id is the one in /inbox/ID/, which for anything that a flow waits for is its `wait_id`.
         """
@@ -131,9 +132,8 @@ def histories() -> Sequence[Listing]:
     return _histories
 
 
-def items(actor: Actor, only: Collection[UUID] | None = None) -> Iterator[Item]:
-    found = (source.items(actor, only) for source in _sources)
-    return iter(heapq.merge(*found, key=lambda item: item.created_at, reverse=True))
+def items(actor: Actor, ids: Collection[UUID]) -> Iterator[Item]:
+    return (item for source in _sources for item in source.items(actor, ids))
 
 
 def count(actor: Actor) -> int:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 MAX_PROMPT_CHARACTERS = 100_000
 """A longer prompt is shown as plain text."""
 
+_MARK = f"v{secrets.token_hex(16)}x"
+_PLACEHOLDER = re.compile(rf"{_MARK}(\d+)x")
 _FIXES_HOST = re.compile(r"https?://[^/?#]+[/?#]|/(?!/)|/?[?#]|mailto:", re.IGNORECASE)
 _WEB_ADDRESS = re.compile(r"https?://([a-z0-9._-]+(?::\d+)?)(?:[/?#]|$)", re.IGNORECASE)
 _LEAVES_PATH = re.compile(r"//|[^?#]*/\.\.?(?:[/?#]|$)")
@@ -34,7 +36,8 @@ def render(text: str) -> SafeString:
 
 def render_prompt(text: str, values: Sequence[Sequence[int]] | None) -> SafeString:
     """Render a prompt as Markdown, but for the slices in `values`. With None, all of it is plain text."""
-    if values is not None and len(text) <= MAX_PROMPT_CHARACTERS and (html := _Prompt(text, values).html()):
+    is_parsed = len(text) <= MAX_PROMPT_CHARACTERS and _MARK not in text
+    if values is not None and is_parsed and (html := _Prompt(text, values).html()):
         return html
     return format_html('<p class="prose">{}</p>', escape(text)) if text else SafeString()
 
@@ -60,12 +63,11 @@ def _html(tokens: list["Token"]) -> SafeString:
 
 class _Prompt:
     def __init__(self, text: str, slices: Sequence[Sequence[int]]) -> None:
-        mark, pieces, position = f"v{secrets.token_hex(8)}x", [], 0
-        self._placeholder = re.compile(rf"{mark}(\d+)x")
+        pieces, position = [], 0
         self._values: list[str] = []
         self._shown: set[int] = set()
         for start, end in sorted(map(tuple, slices)):
-            pieces += [escape(text[position:start]), f"{mark}{len(self._values)}x"]
+            pieces += [escape(text[position:start]), f"{_MARK}{len(self._values)}x"]
             self._values.append(text[max(start, position) : end])
             position = max(position, start, end)
         self._source = "".join(pieces) + escape(text[position:])
@@ -77,7 +79,7 @@ class _Prompt:
             token.info = ""  # a code block's language, which would be put in an attribute
             if token.children:
                 token.children = self._with_links(token.children)
-        html = self._placeholder.sub(lambda match: _as_text(self._take(match)), _html(tokens))
+        html = _PLACEHOLDER.sub(lambda match: _as_text(self._take(match)), _html(tokens))
         # An entity such as &#x202e; has become its character by now.
         return mark_safe(escape(html)) if len(self._shown) == len(self._values) else None
 
@@ -91,7 +93,7 @@ class _Prompt:
         for token in tokens:
             if token.type == "link_open":
                 address, note = self._address(str(token.attrs["href"]))
-                title = self._placeholder.sub(self._take, str(token.attrs.get("title", "")))
+                title = _PLACEHOLDER.sub(self._take, str(token.attrs.get("title", "")))
                 token.attrs = {"href": address or "", "target": "_blank", "rel": "noopener noreferrer"}
                 token.attrs |= {"title": title} if title else {}
             if address is not None or token.type not in ("link_open", "link_close"):
@@ -103,11 +105,11 @@ class _Prompt:
 
     def _address(self, written: str) -> tuple[str | None, str]:
         """Return a link's address, or None if it is refused, and what the reader must be told of it."""
-        if (first := self._placeholder.search(written)) is None:
+        if (first := _PLACEHOLDER.search(written)) is None:
             return written, ""
         # Only a value that begins the address is a URL. Any other is one part of it.
         start, rest = (self._take(first), written[first.end() :]) if first.start() == 0 else ("", written)
-        address = start.strip() + self._placeholder.sub(lambda match: quote(self._take(match), safe=""), rest)
+        address = start.strip() + _PLACEHOLDER.sub(lambda match: quote(self._take(match), safe=""), rest)
         if _FIXES_HOST.match(written[: first.start()]):
             return (None, address) if _LEAVES_PATH.match(address) else (address, "")
         encoded = _parser(references=False).normalizeLink(address)

@@ -13,6 +13,8 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from qadra.core import members
 from qadra.core.actors import Actor
@@ -109,6 +111,11 @@ def _sees(actor: Actor, finders: list[Finder], id: UUID) -> bool:
             find(actor, id)
             return True
     return False
+
+
+def way_back(address: str) -> str:
+    """Return where a form asked to lead afterwards if that is on this site, and otherwise the inbox."""
+    return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, None) else reverse("inbox")
 
 
 def error_page(request: HttpRequest, error: QadraError) -> HttpResponse:

@@ -37,6 +37,9 @@ def test_an_approver_works_through_a_list_and_a_double_click_decides_each_once(s
     page.get_by_label("Order").select_option("Oldest first")
     page.wait_for_url("**/inbox/?order=oldest")
     page.locator(".inbox-title").first.click()
+    page.get_by_label("Comment").fill("Paid twice")
+    page.reload()
+    expect(page.get_by_label("Comment")).to_have_value("Paid twice")
     page.get_by_role("button", name="Reject").click()
     expect(page.get_by_text("Done", exact=True)).to_be_visible()
 

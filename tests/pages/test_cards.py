@@ -3,7 +3,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.approvals.test_nodes import sign_off
-from tests.graphs import asks, line
+from tests.graphs import asks, graph, line, node
 from tests.pages.conftest import visit
 
 PAY = {"name": "pay", "type": "boolean", "label": "Pay it?"}
@@ -49,10 +49,22 @@ def test_the_same_decision_again_was_made_and_the_card_says_how_it_stands(operat
     for _ in range(2):
         assert "You approved" in visit(approver).submit(action, {"decision": "approve", "comment": "Fine"}).words
     other = visit(approver).submit(action, {"decision": "reject", "comment": "On second thoughts"})
-    for words in ("Nothing was changed", "On second thoughts", "1 of 2 approved", "For april, abe"):
-        assert words in other.words
-    assert approver.get(f"/approvals/{execution['waiting'][0]['wait_id']}")["problem"] in other.words
+    assert other.redirect_chain == [("/inbox/", 302)]
+    assert ("Nothing was changed" in other.words, "On second thoughts" in other.words) == (True, True)
+    problem = approver.get(f"/approvals/{execution['waiting'][0]['wait_id']}")["problem"]
+    card = visit(approver).get(url_of(execution))
+    assert all(words in card.words for words in ("1 of 2 approved", "For april, abe", problem))
     assert visit(approver).get(action).url == url_of(execution)
+
+
+def test_a_file_in_a_prompt_or_among_the_details_is_a_download_for_whoever_is_asked(operator, approver):
+    scan = visit(operator).post("/api/files", {"file": SimpleUploadedFile("<scan>.txt", b"12")}).json()
+    details = {"one": "{{ scan }}", "list": ["{{ scan }}"], "forged": scan | {"id": "../../logout/"}}
+    sign = node("Approval", message="[{{ scan.name }}](/api/files/{{ scan.id }})", details=details)
+    start = node("Start", inputs=[{"name": "scan", "type": "file"}])
+    execution = operator.run(graph("start>sign:approved>end", start=start, sign=sign), {"scan": scan})
+    links = visit(approver).get(url_of(execution)).page.select(".prompt a, .facts a")
+    assert [(link.text, visit(approver).get(link["href"]).content) for link in links] == [("<scan>.txt", b"12")] * 3
 
 
 def test_only_cards_that_have_changed_are_drawn_again(operator):

@@ -6,7 +6,7 @@ from flows.services import provenance
 from flows.spend import months
 from flows.spend.models import Alert, Budget
 from qadra.core import members
-from qadra.web import inbox, inbox_lists
+from qadra.web import inbox
 from tests.graphs import asks, graph, line, node
 from tests.pages.conftest import values_of, visit
 from tests.privacy import keep_to
@@ -39,14 +39,14 @@ def withhold(execution):
     provenance.record([wait_id(execution)], [provenance.owner(None)])
 
 
-def test_the_list_is_filtered_searched_ordered_and_paged(operator, member, monkeypatch):
+def test_the_list_is_filtered_searched_ordered_and_paged(operator, member):
     fay, finn = member("fay", "finance", "approver"), member("finn", "finance")
     invoice = signs("# Pay **{{ to }}**?\nMore.", role="finance", approvals=2, details={"number": "{{ number }}"})
     payments = operator.save(invoice, name="Payments")
     acme = operator.run(payments, {"to": "*Acme*", "number": "INV-7"})
     operator.run(line(asks(prompt="Which size?", role="approver", assignees=["Fay"])))
     operator.run(signs("Hire Bob?", expires_seconds=7200))
-    operator.run(payments, {"to": "Bolt 100%", "number": "Müller"})
+    operator.run(payments, {"to": "Bolt 100%", "number": "Müller, Straße [Ж]"})
     finn.post(f"/approvals/{wait_id(acme)}/approve")
     browser, everything = visit(fay), ["Pay Bolt 100%?", "Hire Bob?", "Which size?", "Pay *Acme*?"]
 
@@ -61,6 +61,10 @@ def test_the_list_is_filtered_searched_ordered_and_paged(operator, member, monke
         "expiring=1": ["Hire Bob?"],
         "search=inv-7+payments": ["Pay *Acme*?"],
         "search=MÜLLER": ["Pay Bolt 100%?"],
+        "search=muller+strasse+[ж]": ["Pay Bolt 100%?"],
+        "search=ácme*": ["Pay *Acme*?"],
+        "search=h?re": [],
+        "search=h.re": [],
         "search=%25": ["Pay Bolt 100%?"],
         "search=%00": [],
     }.items():
@@ -69,19 +73,21 @@ def test_the_list_is_filtered_searched_ordered_and_paged(operator, member, monke
     assert menu(narrowed, "kind") == ["Approvals (1)", "Questions (1)"]
     assert menu(narrowed, "role") == ["approver (2)", "finance (2)"]
 
-    monkeypatch.setattr(inbox_lists, "PAGE_SIZE", 3)
-    first = browser.get("/inbox/?order=oldest")
+    first = browser.get("/inbox/?order=oldest&size=3")
     assert (
         titles(first) + titles(browser.get(f"/inbox/{first.page.select_one('[rel=next]')['href']}")) == everything[::-1]
     )
-    assert titles(browser.get("/inbox/?page=9")) == everything[3:]
+    beyond = browser.get("/inbox/?page=9&size=3")
+    assert (titles(beyond), beyond.page.select_one("[rel=prev]")["href"]) == ([], "?page=2&size=3")
     assert browser.get("/inbox/?page=0").status_code == 400
 
 
-def test_a_child_is_listed_and_found_by_the_title_of_its_ancestor(operator, approver):
+def test_whoever_is_asked_sees_and_finds_a_child_by_the_title_of_its_ancestor(operator, approver):
     flow = operator.save(line(node("SubFlow", flow=line(node("SubFlow", flow=signs(""))))), title="Order {{ order }}")
-    operator.run(flow, {"order": "A-17"})
-    assert titles(visit(approver).get("/inbox/?search=a-17")) == ["Order A-17"]
+    id, browser = wait_id(operator.run(flow, {"order": "A-17"})), visit(approver)
+    assert titles(browser.get("/inbox/?search=a-17")) == ["Order A-17"]
+    for path in (f"/inbox/{id}/", f"{REVIEW}?id={id}"):
+        assert browser.get(path).page.select_one("article h2").text == "Order A-17"
 
 
 def test_a_budgets_alert_is_filtered_and_found_with_the_rest(admin, operator):
@@ -142,7 +148,7 @@ def test_a_review_refuses_what_one_decision_would_and_names_nothing_hidden(opera
     assert [row.endswith("Refused") for row in lines(reply)] == [True] * 4
     assert (lines(reply)[1], "Private" in reply.words) == (lines(reply)[3], False)
     assert "No approval was chosen" in browser.submit(REVIEW, {"decision": "approve"}).words
-    assert "At most 25 approvals" in browser.post(REVIEW, {"id": [uuid4() for _ in range(26)]}).words
+    assert "At most 100 approvals" in browser.post(REVIEW, {"id": [uuid4() for _ in range(101)]}).words
 
 
 def test_decided_lists_only_my_decisions_and_answers_with_what_came_of_them(operator, admin, member):

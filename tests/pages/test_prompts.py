@@ -77,6 +77,21 @@ def test_a_prompt_is_plain_text_if_markdown_would_hide_a_value():
         assert drawn(template, ["9,000"]).text == template.replace("$", "9,000")
 
 
+def test_unseen_characters_are_escaped_unless_they_spell_a_word_or_an_emoji():
+    scotland = "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
+    for ordinary in ("می\u200cکنم", "क्\u200dष", "👩🏽\u200d💻", "❤\ufe0f\u200d🔥", "ไป\u200bมา", scotland):
+        assert drawn(f"{ordinary} $", [ordinary]).text.split() == [ordinary] * 2
+    for deceptive in (
+        "pay\u200dpal",
+        "1\u200c0",
+        "می\u200c\u200cخ",
+        "می\u202eخ",
+        "👩\u200dx",
+        "🏴\U000e0067\U000e007f",
+    ):
+        assert "\\u" in drawn("$", [deceptive]).text
+
+
 def test_a_loop_builds_a_table_on_the_card_and_the_api_s_prompt_stays_plain(operator, approver):
     table = "| Item | Sum |\n|---|--:|\n{% for row in rows %}| {{ row }} | **9** |\n{% endfor %}"
     rows = {"rows": ["a | b", "*c*\nd"]}

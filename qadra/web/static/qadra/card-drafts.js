@@ -24,6 +24,7 @@ export function keepTyped(card, form) {
   keepDraft(nameOf(card), JSON.stringify({ rows: tablesOf(form).map(({ rows }) => rows.length), values, words }));
 }
 
+export const hasTyped = (card) => read(card)?.words.length > 0;
 export const dropTyped = (card) => keepDraft(nameOf(card), "");
 
 function resize(body, count) {

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import Case, Count, F, Q, QuerySet, UUIDField, Value, When
-from django.db.models.lookups import IContains
 from django.utils import timezone
 from pydantic import Field
 
+from flows.pages.word_search import having_words
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.schemas import RequestModel
@@ -20,6 +20,7 @@ from qadra.web import inbox
 from qadra.web.inbox import Listing, Row
 
 PAGE_SIZE = 25
+MAX_PAGE_SIZE = 100
 SOON = timedelta(hours=24)
 FACETS = ("kind", "flow", "role")
 
@@ -28,6 +29,7 @@ class ListParams(RequestModel):
     search: str = Field("", max_length=200)
     order: Literal["newest", "oldest"] = "newest"
     page: int = Field(1, ge=1, le=100_000)
+    size: int = Field(PAGE_SIZE, ge=1, le=MAX_PAGE_SIZE)
 
 
 class WaitingParams(ListParams):
@@ -47,18 +49,20 @@ class Page:
     rows: list[Row]
     total: int
     number: int
+    size: int
 
     @property
     def first(self) -> int:
-        return (self.number - 1) * PAGE_SIZE + 1
+        return (self.number - 1) * self.size + 1
 
     @property
     def last(self) -> int:
-        return min(self.number * PAGE_SIZE, self.total)
+        return min(self.number * self.size, self.total)
 
     @property
     def previous(self) -> int | None:
-        return self.number - 1 or None
+        """The page before or, since a list shrinks as it is worked through, the last that there is."""
+        return min(self.number - 1, ceil(self.total / self.size)) or None
 
     @property
     def next(self) -> int | None:
@@ -71,7 +75,7 @@ def waiting(actor: Actor, params: WaitingParams) -> tuple[Page, dict[str, Counte
     matches: dict[Listing, QuerySet[Any]] = {}
     total = 0
     for source in inbox.sources():
-        rows = source.rows(actor).filter(_searching(source, params.search), _narrowing(actor, params))
+        rows = source.rows(actor).filter(having_words(source.searched(), params.search), _narrowing(actor, params))
         counts, hidden = _tally(actor, source, rows, source.flow_column, "role")
         for group, count in counts.items():
             values = dict(zip(FACETS, (source.kind, *group), strict=True))
@@ -93,7 +97,7 @@ def decided(actor: Actor, params: ListParams) -> Page:
     for history in inbox.histories():
         rows = history.rows(actor)
         if params.search:
-            rows = rows.filter(_searching(history, params.search))
+            rows = rows.filter(having_words(history.searched(), params.search))
             counts, hidden = _tally(actor, history, rows)
             count, rows = counts.total(), rows.exclude(key__in=hidden)
         else:
@@ -101,20 +105,6 @@ def decided(actor: Actor, params: ListParams) -> Page:
         if count:
             matches[history], total = rows, total + count
     return _page(actor, matches, total, params)
-
-
-def _searching(listing: Listing, search: str) -> Q:
-    """Return a filter for the rows that have each word of a search, in any of their searched columns."""
-    if not search:
-        return Q()
-    texts = [F(each) if isinstance(each, str) else each for each in listing.searched()]
-
-    def having(word: str) -> Q:
-        # SQLite ignores case only in ASCII, so any other word is also tried as it is most often written.
-        spellings = [word] if word.isascii() else sorted({word, word.lower(), word.upper(), word.capitalize()})
-        return Q(*(IContains(text, each) for text in texts for each in spellings), _connector=Q.OR)
-
-    return Q(*map(having, dict.fromkeys(search.split())))
 
 
 def _narrowing(actor: Actor, params: WaitingParams) -> Q:
@@ -141,17 +131,15 @@ def _tally(
 
 
 def _page(actor: Actor, matches: Mapping[Listing, QuerySet[Any]], total: int, params: ListParams) -> Page:
-    """Return the page that was asked for or, since a list shrinks as it is worked through, else the last."""
-    number = min(params.page, max(1, ceil(total / PAGE_SIZE)))
-    keys = _keys(matches.values(), (number - 1) * PAGE_SIZE, is_oldest_first=params.order == "oldest")
+    keys = _keys(matches.values(), params)
     found: dict[UUID, Row] = {}
     for index, listing in enumerate(matches):
         if ids := [id for id, origin in keys if origin == index]:
             found |= {row.id: row for row in listing.present(actor, ids)}
-    return Page(rows=[found[id] for id, _ in keys if id in found], total=total, number=number)
+    return Page(rows=[found[id] for id, _ in keys if id in found], total=total, number=params.page, size=params.size)
 
 
-def _keys(tables: Collection[QuerySet[Any]], start: int, *, is_oldest_first: bool) -> Sequence[tuple[UUID, int]]:
+def _keys(tables: Collection[QuerySet[Any]], params: ListParams) -> Sequence[tuple[UUID, int]]:
     """Return the ids on one page of the tables' merged rows, each with the position of its table."""
     if not tables:
         return []
@@ -162,5 +150,6 @@ def _keys(tables: Collection[QuerySet[Any]], start: int, *, is_oldest_first: boo
         for index, rows in enumerate(tables)
     )
     merged = first.union(*rest, all=True) if rest else first
-    ordered = merged.order_by("row_at" if is_oldest_first else "-row_at", "row_key")
-    return [(key, origin) for _, key, origin in ordered[start : start + PAGE_SIZE]]
+    ordered = merged.order_by("row_at" if params.order == "oldest" else "-row_at", "row_key")
+    start = (params.page - 1) * params.size
+    return [(key, origin) for _, key, origin in ordered[start : start + params.size]]
