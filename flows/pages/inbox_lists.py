@@ -8,7 +8,7 @@ from math import ceil
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import Case, Count, F, Q, QuerySet, UUIDField, Value, When
+from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, UUIDField, Value, When
 from django.utils import timezone
 from pydantic import Field
 
@@ -76,7 +76,7 @@ def waiting(actor: Actor, params: WaitingParams) -> tuple[Page, dict[str, Counte
     total = 0
     for source in inbox.sources():
         rows = source.rows(actor).filter(having_words(source.searched(), params.search), _narrowing(actor, params))
-        counts, hidden = _tally(actor, source, rows, source.flow_column, "role")
+        counts, rows = _tally(actor, source, rows, source.flow_column, "role")
         for group, count in counts.items():
             values = dict(zip(FACETS, (source.kind, *group), strict=True))
             failed = {name for name in FACETS if getattr(params, name) not in ("", values[name])}
@@ -86,7 +86,7 @@ def waiting(actor: Actor, params: WaitingParams) -> tuple[Page, dict[str, Counte
             if not failed:
                 total += count
                 chosen = {source.flow_column: params.flow, "role": params.role}
-                matches[source] = rows.filter(**{k: v for k, v in chosen.items() if v}).exclude(key__in=hidden)
+                matches[source] = rows.filter(**{k: v for k, v in chosen.items() if v})
     return _page(actor, matches, total, params), facets
 
 
@@ -97,9 +97,8 @@ def decided(actor: Actor, params: ListParams) -> Page:
     for history in inbox.histories():
         rows = history.rows(actor)
         if params.search:
-            rows = rows.filter(having_words(history.searched(), params.search))
-            counts, hidden = _tally(actor, history, rows)
-            count, rows = counts.total(), rows.exclude(key__in=hidden)
+            counts, rows = _tally(actor, history, rows.filter(having_words(history.searched(), params.search)))
+            count = counts.total()
         else:
             count = rows.count()
         if count:
@@ -114,20 +113,26 @@ def _narrowing(actor: Actor, params: WaitingParams) -> Q:
 
 def _tally(
     actor: Actor, listing: Listing, rows: QuerySet[Any], *columns: str
-) -> tuple[Counter[tuple[str, ...]], set[UUID]]:
-    """Count the rows that are not withheld by the values of some columns, and return the ids of those that are.
+) -> tuple[Counter[tuple[str, ...]], QuerySet[Any]]:
+    """Count the rows that are not withheld by the values of some columns, and return those rows too.
 
-    One statement does both, so no row is counted unchecked: each that may be withheld is a group of its own.
+    One statement does both, so no row is counted unchecked: each that may be withheld is a group of its own. It also
+    finds the times between which they lie, so that a search with few matches does not read every row again.
     """
     own_group = Case(When(listing.guarded(actor), then="key"), output_field=UUIDField())
-    groups = list(rows.order_by().values_list(own_group, *map(F, columns)).annotate(count=Count("*")))
+    groups = list(
+        rows.order_by().values_list(own_group, *map(F, columns)).annotate(Min("at"), Max("at"), count=Count("*"))
+    )
     guarded = [id for id, *_ in groups if id]
     hidden = listing.withheld(actor, guarded) if guarded else set()
     counts: Counter[tuple[str, ...]] = Counter()
-    for id, *values, count in groups:
+    for id, *values, _, _, count in groups:
         if id not in hidden:
             counts[tuple(values)] += count
-    return counts, hidden
+    if not counts:
+        return counts, rows.none()
+    times = min(first for *_, first, _, _ in groups), max(last for *_, last, _ in groups)
+    return counts, rows.filter(at__range=times).exclude(key__in=hidden)
 
 
 def _page(actor: Actor, matches: Mapping[Listing, QuerySet[Any]], total: int, params: ListParams) -> Page:
