@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
-from approvals import access, requests
+from approvals import access, inbox, requests
 from approvals.cards import ApprovalCard
 from approvals.models import ApprovalStatus
 from qadra.core.actors import Actor
@@ -57,7 +57,9 @@ def decide(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     elif isinstance(card, ApprovalCard):
         outcome = card.approval.outcome_summary
         level = _LEVELS.get(outcome.tone, messages.WARNING)
-        messages.add_message(request, level, f"You {posted.status.value} “{card.title}”. {outcome.sentence}")
+        # Every approval of a batch has the same title, so a sign-off is named as its row is.
+        name = card.title if card.approval.tool else inbox.titles([id]).get(id, card.title)
+        messages.add_message(request, level, f"You {posted.status.value} “{name}”. {outcome.sentence}")
     return redirect(way_back(posted.next))
 
 
