@@ -87,10 +87,10 @@ def test_a_button_that_arrives_under_the_pointer_takes_no_press(person, site, te
 
 def test_a_partial_approval_shows_on_an_open_page_and_leaves_the_comment(person, site, tenant):
     page = person("april", "approver")
+    abe = site.member(f"abe.{tenant}", "approver", tenant=tenant)
     execution = watch(page, site.member(f"olive.{tenant}", "operator", tenant=tenant).run(sign_off(approvals=2)))
     slow_link(page, 300)
     page.get_by_label("Comment").fill("I agree")
-    abe = site.member(f"abe.{tenant}", "approver", tenant=tenant)
     abe.post(f"/approvals/{execution['waiting'][0]['wait_id']}/approve", {"comment": "It matches"}, expect=200)
     expect(page.locator(".ask-record")).to_contain_text("1 of 2 approved")
     expect(page.locator(".ask-record")).to_contain_text("It matches")
