@@ -181,7 +181,7 @@ def test_a_chat_shows_the_request_and_then_the_rest_of_the_reply(operator, appro
     assert all(words in visit(operator).get(page).words for words in ("order 7", "It came broken.", "This waits for"))
     decide(approver, reply["run"]["approvals"][0]["id"], comment="Fine.")
     ended(operator, reply["run"])
-    assert all(words in visit(operator).get(page).words for words in ("Approved by april: Fine.", "It is refunded."))
+    assert all(words in visit(operator).get(page).words for words in ("april approved", "Fine.", "It is refunded."))
 
 
 def test_deleting_a_conversation_withdraws_its_request(operator, approver, own, ledger, model):
