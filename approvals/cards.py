@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 from approvals import access, presenters
 from approvals.models import Approval, ApprovalStatus
 from approvals.presenters import ApprovalResponse, DecisionResponse
-from flows.graph.fields import is_file_id
+from flows.graph.field_values import is_file_id
 from flows.graph.titles import file_name
 from flows.pages import listing, question_card
 from qadra.core.actors import Actor

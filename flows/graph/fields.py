@@ -1,13 +1,12 @@
 """Fields: what Start takes as input, and what a question asks for."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from flows.graph.field_values import PartErrors, Place, coerce, path_of
 from flows.graph.keys import RESERVED, Key
 from flows.graph.templates.syntax import is_template
 from qadra.core import jsonvalues
@@ -24,22 +23,10 @@ FILLED_IN = "filled in"
 """The context for reading a field whose templates have been filled in. A default that does not fit is then an error."""
 
 ItemType = Literal["string", "number", "integer", "boolean", "object"]
-Place = tuple[int | str, ...]
-"""The indexes and names that lead to a part of a value."""
 
 _NO_FILES = "a file cannot be inside a list or an object; give each file a field of its own"
 _INSIDES = {"items", "fields"}
 _ITEM_TYPES = ("string", "number", "integer", "boolean")
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][+-]?\d{1,3})?", re.ASCII)
-_TYPE_NAMES = {
-    "string": "text",
-    "number": "a number",
-    "integer": "a whole number",
-    "boolean": "true or false",
-    "array": "a list",
-    "object": "an object",
-    "file": "a file: the reply of POST /api/files, or its id",
-}
 
 
 def _only_for(field_type: str, description: str) -> Any:
@@ -96,7 +83,7 @@ class Field(pydantic.BaseModel):
             return self  # checked once they are filled in
         # A list's options are for its items.
         if self.options and (each := _strict_item(self) if self.type == "array" else self):
-            self.options = [each._coerce(option) for option in self.options]
+            self.options = [coerce(each.type, option) for option in self.options]
         if self.default is not None:
             self.default = converted_default(self)
         return self
@@ -142,25 +129,6 @@ class Field(pydantic.BaseModel):
 
     def _nesting(self) -> int:
         return max((1 + column._nesting() for column in columns_of(self)), default=0)
-
-    def _coerce(self, raw: Any) -> Any:
-        value = _from_text(raw) if isinstance(raw, str) and self.type != "string" else raw
-        match self.type, value:
-            case ("string", str()) | ("boolean", bool()) | ("array", list()) | ("object", dict()):
-                return value
-            case "number", int() | float() if not isinstance(value, bool):
-                return value
-            case "integer", int() | float() if not isinstance(value, bool) and value == int(value):
-                return int(value)
-            case "file", {"id": str(file_id)} if is_file_id(file_id):
-                return value
-            case "file", str() if is_file_id(value):
-                return {"id": value}
-        raise ValueError(f"must be {_TYPE_NAMES[self.type]}, not {jsonvalues.describe(raw)}")
-
-
-def is_file_id(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))
 
 
 def _unique(fields: list[Field]) -> list[Field]:
@@ -231,7 +199,7 @@ def _cause(error: ValueError) -> str:
     cause = "is required" if first["type"] == "missing" else cause
     if isinstance(first.get("ctx", {}).get("error"), PartErrors) and not first["loc"]:
         return f"its default {cause}"
-    return f"{_path('', first['loc']).removeprefix('.')}: {cause}" if first["loc"] else cause
+    return f"{path_of('', first['loc']).removeprefix('.')}: {cause}" if first["loc"] else cause
 
 
 def _item(field: Field) -> Field | None:
@@ -243,25 +211,6 @@ def _strict_item(field: Field) -> Field | None:
 
 
 _ITEMS: dict[str | None, Field] = {kind: Field.model_validate({"name": "item", "type": kind}) for kind in _ITEM_TYPES}
-
-
-class PartErrors(ValueError):
-    """The problems inside a list or an object, each under its place."""
-
-    def __init__(self, problems: dict[Place, str]) -> None:
-        self.problems = problems
-        first = [f"at {_in_words(place)}: {problem}" for place, problem in list(problems.items())[:3]]
-        super().__init__(f"is wrong {'; '.join(first)}{'; and elsewhere' if len(problems) > len(first) else ''}")
-
-
-def _in_words(place: Place) -> str:
-    words = []
-    for position, step in enumerate(place):
-        if isinstance(step, int):
-            words.append(f"{'item' if position == len(place) - 1 else 'row'} {step + 1}")
-        else:
-            words.append(f'column "{step}"' if position and isinstance(place[position - 1], int) else f'"{step}"')
-    return ", ".join(words)
 
 
 class _Stop(Exception):
@@ -291,7 +240,7 @@ class _Conversion:
         if isinstance(given, str) and is_read_by_line(field) and not given.lstrip().startswith("["):
             # This is what a form sends. A list is checked only if it is strict, since stored flows took any item.
             given, item = [line.strip() for line in given.split("\n") if line.strip()], _item(field)
-        value = field._coerce(given)
+        value = coerce(field.type, given)
         if field.fields:
             return self._object(field.fields, value, place)
         if columns := columns_of(field):
@@ -380,7 +329,7 @@ def check_input(fields: Sequence[Field], data: Any) -> dict[str, Any]:
         except ValueError as error:
             errors[field.name] = str(error)
             if isinstance(error, PartErrors):
-                parts |= {_path(field.name, place): problem for place, problem in error.problems.items()}
+                parts |= {path_of(field.name, place): problem for place, problem in error.problems.items()}
     for key, value in data.items():
         if not fields or (key in ALWAYS_ACCEPTED and key not in declared):
             checked[key] = value
@@ -390,20 +339,3 @@ def check_input(fields: Sequence[Field], data: Any) -> dict[str, Any]:
         message = "; ".join(f'"{name}" {problem}' for name, problem in errors.items())
         raise Invalid(message, code="invalid_input", details=parts | errors)
     return checked
-
-
-def _path(name: str, place: Place) -> str:
-    return name + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
-
-
-def _from_text(text: str) -> Any:
-    """Return the boolean, number, list or object that the text spells, or else the text itself."""
-    plain = text.strip()
-    if plain.lower() in ("true", "false"):
-        return plain.lower() == "true"
-    if _PLAIN_NUMBER.fullmatch(plain):
-        return int(plain) if plain.lstrip("+-").isdecimal() else float(plain) if math.isfinite(float(plain)) else text
-    try:
-        return jsonvalues.loads(plain) if plain.startswith(("[", "{")) else text
-    except Invalid:
-        return text

@@ -14,7 +14,8 @@ from django.core.exceptions import ValidationError
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from flows.graph.fields import MAX_CELLS, Field, PartErrors, Place, columns_of
+from flows.graph.field_values import PartErrors, Place
+from flows.graph.fields import MAX_CELLS, Field, columns_of
 from flows.pages import field_text
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid

@@ -12,7 +12,8 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from flows import signals
-from flows.graph.fields import Field, is_file_id
+from flows.graph.field_values import is_file_id
+from flows.graph.fields import Field
 from flows.models import Execution, Question
 from flows.services import access, visibility
 from qadra.core import db, jsonvalues, periodic, storage
