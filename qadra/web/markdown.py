@@ -24,6 +24,7 @@ MAX_PROMPT_CHARACTERS = 100_000
 """A longer prompt is shown as plain text."""
 
 _MARK = f"v{secrets.token_hex(16)}x"
+_PLAIN_WORDS = re.compile(r"[!-~]+( [!-~]+)*")
 _PLACEHOLDER = re.compile(rf"{_MARK}(\d+)x")
 _FIXES_HOST = re.compile(r"https?://[^/?#]+[/?#]|/(?!/)|/?[?#]|mailto:", re.IGNORECASE)
 _WEB_ADDRESS = re.compile(r"https?://([a-z0-9._-]+(?::\d+)?)(?:[/?#]|$)", re.IGNORECASE)
@@ -117,4 +118,5 @@ class _Prompt:
 
 
 def _as_text(value: str) -> SafeString:
-    return format_html("<bdi>{}</bdi>", escape(value))
+    """Return a value as HTML. Unless it is plain words, its direction and its spacing are kept apart from the rest."""
+    return format_html("{}" if _PLAIN_WORDS.fullmatch(value) else "<bdi>{}</bdi>", escape(value))

@@ -85,7 +85,7 @@ def test_the_settings_send_only_what_was_changed_and_a_duplicate_keeps_them(pers
     page.goto("/flows/")
     button(page, "More for orders").click()
     button(page, "Duplicate").click()
-    expect(page.get_by_role("link", name="orders copy")).to_be_visible()
+    expect(page.get_by_role("link", name="orders copy", exact=True)).to_be_visible()
     [copy] = page.api.get("/flows?search=copy")["results"]
     assert (copy["title"], copy["owners"]) == ("Order {{ order }}", [page.username])
 

@@ -1,6 +1,7 @@
 """A prompt is Markdown, and what is filled into it stays text."""
 
 import random
+import re
 from urllib.parse import unquote
 
 import pytest
@@ -33,7 +34,8 @@ def drawn(template, values):
 
 
 def structure(page):
-    return [(tag.name, sorted(tag.attrs), [each.name for each in tag.parents]) for tag in page.find_all()]
+    tags = page.find_all(lambda tag: tag.name != "bdi")
+    return [(tag.name, sorted(tag.attrs), [each.name for each in tag.parents]) for tag in tags]
 
 
 def test_no_value_changes_the_structure_and_each_is_shown_as_it_is():
@@ -44,7 +46,8 @@ def test_no_value_changes_the_structure_and_each_is_shown_as_it_is():
         values = {name: "".join(chance.choices(PIECES, k=chance.randrange(6))) for name in names}
         plain, hostile = drawn(template, names), drawn(template, values.values())
         assert structure(hostile) == structure(plain), (template, values)
-        assert [each.text for each in hostile("bdi")] == [escape(values[each.text]) for each in plain("bdi")]
+        parts = re.split(r"(plain\d+n)", plain.text)
+        assert hostile.text == "".join(escape(values[part]) if part in values else part for part in parts)
         for expected, link in zip(plain("a"), hostile("a"), strict=True):
             parts = zip(*(each["href"].split("/a/x")[1].split("?q=") for each in (expected, link)), strict=True)
             assert all(unquote(part) == values[name] and not set(part) & set("/?#&") for name, part in parts)

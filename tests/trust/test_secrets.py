@@ -207,7 +207,7 @@ WAYS = [
     ("the outgoing webhooks", (gets("/api/notices/hooks"), "chat"),                     403,     403,     403,  SAFE),
     ("one's form", (gets("/admin/notices/hook/{outgoing[id]}/change/"), "chat"),        403,     403,     403,  SAFE),
     ("it in the audit log", (reads_the_audit_log("outgoing webhook"), "hidden"),        403,     403,     403,  SAFE),
-    ("its deliveries", (gets("/api/notices/deliveries"), "chat"),                       403,     403,     403,  SAFE),
+    ("its deliveries", (gets("/api/notices/deliveries?limit=200"), "chat"),             403,     403,     403,  SAFE),
 
     ("their own tokens", (gets("/tokens/"), "Revoke"),                                  SAFE,    SAFE,    SAFE, SAFE),
     ("another's token", (gets("/admin/core/token/{token.pk}/change/"), "otis"),         403,     403,     403,  SAFE),
