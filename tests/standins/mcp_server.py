@@ -20,6 +20,8 @@ class Tracker:
         self.accepts = accepts
         self.closed, self.server = [], MCPServer("tracker", log_level="WARNING")
         self.keys = []
+        self.breaks = []
+        """Whether to break the connection of each of the next POSTs, after the reply has begun."""
         self._socket, self._path = socket.create_server(("127.0.0.1", 0)), path
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{path}"
 
@@ -41,8 +43,11 @@ class Tracker:
 
         async def guarded(scope, receive, send):
             self.keys += [value for name, value in scope.get("headers", ()) if name == b"idempotency-key"]
+            if scope.get("method") == "POST" and self.breaks and self.breaks.pop(0):
+                headers = [(b"content-type", b"application/json"), (b"content-length", b"100")]
+                return await send({"type": "http.response.start", "status": 200, "headers": headers})
             is_known = scope["type"] != "http" or self.accepts(Headers(scope=scope).get("authorization", ""))
-            await (app if is_known else Response(status_code=401))(scope, receive, send)
+            return await (app if is_known else Response(status_code=401))(scope, receive, send)
 
         self._web = uvicorn.Server(uvicorn.Config(guarded, log_config=None, ws="none"))
         self._thread = threading.Thread(target=self._web.run, args=([self._socket],), daemon=True)

@@ -110,3 +110,17 @@ def test_a_server_that_refuses_floods_or_is_gone_fails_the_call_by_name(operator
     approval_id = approved(operator, approver, agent=None, tool=CLOSE, target=None, arguments={"number": 7})
     assert "cannot connect" in call(operator, CLOSE, number=7, approval_id=approval_id, expect=502)["message"]
     assert operator.get(f"/approvals/{approval_id}")["outcome"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("breaks", "outcome", "closed"),
+    [([True], "succeeded", [7]), ([True] * 10, "failed", []), ([False, True], "unknown", [])],
+    ids=["once as it opens", "whenever it opens", "with the call sent"],
+)
+def test_a_broken_session_is_opened_again_only_if_the_call_was_not_sent(
+    tracker, operator, approver, breaks, outcome, closed
+):
+    approval_id = approved(operator, approver, agent=None, tool=CLOSE, target=None, arguments={"number": 7})
+    tracker.breaks += breaks
+    reply = operator.send("POST", f"/tools/{CLOSE}/execute", {"arguments": {"number": 7}, "approval_id": approval_id})
+    assert (operator.get(f"/approvals/{approval_id}")["outcome"], tracker.closed) == (outcome, closed), reply.content

@@ -63,7 +63,19 @@ async def call_tool(connection: Connection, name: str, arguments: dict[str, Any]
     return {"text": text} if result.structured_content is None else scrubber.value(result.structured_content)
 
 
+class _BrokeBeforeCall(ToolError):
+    """A session's connection broke before any call of a tool was sent."""
+
+
 async def _with_session(service: ConnectionClient, use: Callable[[Client], Awaitable[T]], key: str | None = None) -> T:
+    """Use a session, or a second if the first breaks as it opens. Giving up then would waste the call's approval."""
+    try:
+        return await _in_session(service, use, key)
+    except _BrokeBeforeCall:
+        return await _in_session(service, use, key)
+
+
+async def _in_session(service: ConnectionClient, use: Callable[[Client], Awaitable[T]], key: str | None) -> T:
     try:
         credentials = await service.authorized()
     except oauth.OAuthError as error:
@@ -91,10 +103,13 @@ def _failure(service: ConnectionClient, transport: Transport, error: BaseExcepti
     if isinstance(error, httpx2.ConnectError) and not statuses:
         return ToolError(f'cannot connect to the MCP server "{connection}" at {connection.address}')
     cause = error.message if isinstance(error, MCPError | QadraError) else type(error).__name__
-    if not was_sent and statuses and statuses[-1] >= 300:
+    kind: type[ToolError] = ToolError
+    if was_sent:
+        kind = ToolError if isinstance(error, MCPError) and error.code in _NEVER_RAN else OutcomeUnknown
+    elif statuses and statuses[-1] >= 300:
         cause = f"it answered with the status {statuses[-1]}"
-    never_ran = isinstance(error, MCPError) and error.code in _NEVER_RAN
-    kind = OutcomeUnknown if was_sent and not never_ran else ToolError
+    elif not isinstance(error, MCPError | QadraError):
+        kind = _BrokeBeforeCall
     return kind(f'the MCP server "{connection}" failed: {service.scrub(cause)[:500]}')
 
 
