@@ -12,7 +12,7 @@ from approvals.models import ActionOutcome, Approval, ApprovalStatus
 from approvals.problems import Circumstances
 from flows.models import Execution
 from flows.services import access as flow_access
-from flows.status import ExecutionStatus
+from flows.status import ENDED, ExecutionStatus
 from qadra.core.actors import Actor
 from qadra.core.errors import first_few
 from qadra.core.schemas import ResponseModel
@@ -20,8 +20,6 @@ from qadra.core.schemas import ResponseModel
 MAX_CAUSE_CHARACTERS = 300
 
 Tone = Literal["success", "info", "warning", "danger", "neutral"]
-
-_ENDED = (ExecutionStatus.COMPLETED, ExecutionStatus.FAILED, ExecutionStatus.CANCELLED)
 
 
 class Outcome(ResponseModel):
@@ -105,7 +103,7 @@ class _Narrator:
             return f", since the execution failed{self._failure(execution)}"
         if execution and execution.status == ExecutionStatus.CANCELLED:
             return ", since the execution was cancelled"
-        if row.node_id and (execution is None or execution.status in _ENDED):
+        if row.node_id and (execution is None or execution.status in ENDED):
             return ", and the execution has ended"
         return ", and it has expired" if row.status == ApprovalStatus.EXPIRED else None
 
@@ -115,7 +113,7 @@ class _Narrator:
             return _outcome("danger", "Flow failed", sentence)
         if execution and execution.status == ExecutionStatus.CANCELLED:
             return _outcome("warning", "Flow cancelled", sentence)
-        if execution and execution.status not in _ENDED and (starter := self._now.departed_starter(row)):
+        if execution and execution.status not in ENDED and (starter := self._now.departed_starter(row)):
             return _outcome("warning", "Approved", f"{sentence} It runs as {starter}, who has left, so it may fail.")
         return _outcome("success", "Approved", sentence)
 
@@ -127,7 +125,7 @@ class _Narrator:
             return f"The flow then failed{self._failure(execution)}."
         if execution.status == ExecutionStatus.CANCELLED:
             return "The flow was then cancelled."
-        return "The flow went on and completed." if execution.status in _ENDED else "The flow goes on."
+        return "The flow went on and completed." if execution.status in ENDED else "The flow goes on."
 
     def _execution(self, row: Approval) -> Execution | None:
         return self._now.executions.get(row.execution_id)

@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce, NullIf
 from django.utils.text import Truncator
 
 from flows.models import Execution, Provenance
+from flows.services.visibility import HIDING_NOTHING
 from qadra.web import markdown
 
 M = TypeVar("M", bound=Model)
@@ -22,7 +23,6 @@ _OPENING = 1000
 _BLANK_LINE = re.compile(r"(?<=[\w.?!:])\n\n")
 _TAG = re.compile(r"<[^>]*>")
 _NEXT_HEADING = re.compile(r"</th>\s*(?=<th)")
-_HIDING_NOTHING = (Provenance.Kind.UNTRUSTED, Provenance.Kind.IN_INPUT)
 
 
 def among(rows: QuerySet[M], ids: Collection[UUID]) -> QuerySet[M]:
@@ -35,7 +35,7 @@ def among(rows: QuerySet[M], ids: Collection[UUID]) -> QuerySet[M]:
 
 def has_sources(subject: str) -> Exists:
     """Return a test for whether the subject whose id is in this column has read anything that can be closed to some."""
-    return Exists(Provenance.objects.filter(subject_id=OuterRef(subject)).exclude(kind__in=_HIDING_NOTHING))
+    return Exists(Provenance.objects.filter(subject_id=OuterRef(subject)).exclude(kind__in=HIDING_NOTHING))
 
 
 def execution_title(execution: str = "execution") -> Expression:

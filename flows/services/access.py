@@ -58,6 +58,11 @@ def may_manage(actor: Actor, execution: Execution) -> bool:
     return actor.holds(OPERATOR) or actor.is_user(execution.started_by_id)
 
 
+def require_cancel(actor: Actor, execution: Execution) -> None:
+    if not may_manage(actor, execution):
+        raise Forbidden("only whoever started an execution, or an operator, may cancel it")
+
+
 def listed(actor: Actor, *, agent_runs: bool = False) -> QuerySet[Execution]:
     """Return the executions of a list, which leaves out those that only run an agent unless it asks for them."""
     return executions(actor) if agent_runs else executions(actor).filter(is_agent_run=False)

@@ -13,13 +13,12 @@ from flows.nodes.registry import graph_of
 from flows.services import access
 from qadra.core import db
 from qadra.core.actors import Actor
-from qadra.core.errors import Forbidden, QadraError
+from qadra.core.errors import QadraError
 
 
 def warning(actor: Actor, execution: Execution) -> str | None:
     """Return what would become of the execution's parent, or None if no parent waits for it."""
-    if not access.may_manage(actor, execution):
-        raise Forbidden("only whoever started an execution, or an operator, may cancel it")
+    access.require_cancel(actor, execution)
     return None if execution.completed_at else " ".join(_consequences(execution)) or None
 
 

@@ -14,13 +14,11 @@ from flows.models import Execution, Question
 from flows.nodes.asking import stored_names
 from flows.nodes.contract import Ask
 from flows.services import provenance, requesters, visibility
-from flows.services.provenance import Kind, Source
+from flows.services.provenance import Source
+from flows.services.visibility import HIDING_NOTHING, WAIVED_IF_GRANTED
 from qadra.core.actors import OPERATOR, Actor, with_implied
 from qadra.core.errors import Conflict, first_few
 from qadra.core.models import Member, Tenant
-
-_NOT_FROM_STARTER = (Kind.CONNECTION, Kind.EXECUTION)
-_HIDING_NOTHING = (Kind.UNTRUSTED, Kind.IN_INPUT)
 
 
 class NobodyCanDecide(Conflict):
@@ -126,12 +124,12 @@ class _Readers:
 
     def __init__(self, tenant: Tenant, sources: Collection[Source]) -> None:
         self._tenant = tenant
-        self._sources = {source for source in sources if source.kind not in _HIDING_NOTHING}
+        self._sources = {source for source in sources if source.kind not in HIDING_NOTHING}
         self._check = visibility.look_up(tenant, self._sources)
         self._closed: dict[int, set[Source]] = {}
 
     def bar(self, member: _Member, to: Addressees) -> str | None:
-        waived = _NOT_FROM_STARTER if member.user_id == to.starter_id else ()
+        waived = WAIVED_IF_GRANTED if member.user_id == to.starter_id else ()
         needed = {source for source in to.sources if source in self._sources and source.kind not in waived}
         return "may not read all that it draws on" if needed and needed & self._closed_to(member) else None
 
@@ -188,7 +186,7 @@ def _is_for_command_line(execution: Execution, role: str | None, assignees: Coll
 
 def _closing(execution: Execution, read: Collection[Source]) -> set[Source]:
     """Return those of a family's sources that can keep it from an operator, and with it its questions with no role."""
-    return {source for source in read if execution.is_agent_run or source.kind not in _NOT_FROM_STARTER}
+    return {source for source in read if execution.is_agent_run or source.kind not in WAIVED_IF_GRANTED}
 
 
 def _bar(member: _Member, to: Addressees) -> str | None:

@@ -17,7 +17,7 @@ from flows.models import Execution, Flow, Question
 from flows.services import access, attachments
 from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
-from qadra.core.errors import Conflict, Forbidden, Invalid, NotFound
+from qadra.core.errors import Conflict, Invalid, NotFound
 from qadra.core.storage import StoredFile
 
 
@@ -106,8 +106,7 @@ def settle(question: Question, reply: dict[str, Any], *, by: str | None) -> None
 
 
 def cancel(actor: Actor, execution: Execution) -> None:
-    if not access.may_manage(actor, execution):
-        raise Forbidden("only whoever started an execution, or an operator, may cancel it")
+    access.require_cancel(actor, execution)
     if not family.cancel(execution, by=actor.name):
         execution.refresh_from_db(fields=["status"])
         raise Conflict(f"the execution has ended already: it is {execution.status}", code="already_ended")

@@ -22,6 +22,12 @@ that an actor may not read, so that one look-up serves many actors."""
 NO_READER = "no_reader"
 """The code of the error that says that nobody who could be asked may read what an agent has read."""
 
+HIDING_NOTHING = (Kind.UNTRUSTED, Kind.IN_INPUT)
+"""The kinds of source for which nothing is withheld."""
+
+WAIVED_IF_GRANTED = (Kind.CONNECTION, Kind.EXECUTION)
+"""The kinds of source that withhold nothing from the member for whom they were read."""
+
 EXECUTION_COLUMNS = ("root_id", "started_by", "is_agent_run")
 """The columns that `of_execution` reads."""
 
@@ -50,7 +56,7 @@ def withheld(actor: Actor, contents: Collection[Contents]) -> set[UUID]:
     recorded = provenance.by_subject(each.subject_id for each in contents if each.is_open)
     needed: dict[UUID, set[Source]] = defaultdict(set)
     for each in contents:
-        waived: tuple[str, ...] = (Kind.CONNECTION, Kind.EXECUTION) if each.is_granted else ()
+        waived: tuple[str, ...] = WAIVED_IF_GRANTED if each.is_granted else ()
         waived += (Kind.IN_INPUT,)  # it bears only on the execution's questions
         needed[each.subject_id].update(each.also_from)
         needed[each.subject_id].update(
