@@ -13,6 +13,7 @@ from agents.builtin.toolset import MAX_TOOLS
 from agents.runs.privacy import Vault
 from agents.tools.contract import Grant
 from flows.graph.keys import Name, widget
+from flows.graph.spec import Finding
 from flows.graph.templates import Integer, Text, Value
 from flows.nodes import model_option
 from flows.nodes.contract import Done, Node, NodeError, Step
@@ -92,10 +93,11 @@ class Agent(Node):
     def flows_as_tools(self) -> frozenset[str]:
         return frozenset(self._grant.flows if self._grant else ())
 
-    def missing_references(self, actor: Actor) -> Iterable[str]:
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
         if self.model or not self.agent or self.agent in _BUILT_IN:  # a custom agent may have a model of its own
             yield from model_option.problems(self.model, actor)
-        yield from grants.missing(actor, self._grant) if self._grant else ()
+        if self._grant:
+            yield from (Finding("tools", message) for message in grants.missing(actor, self._grant))
 
     def model_name(self) -> str | None:
         return model_option.written_name(self.model)

@@ -50,7 +50,9 @@ class Tool(Node):
         query = self.arguments.source.get("sql") if isinstance(self.arguments.source, dict) else None
         text = Text(query) if self.tool in ("sql_query", "sql_execute") and isinstance(query, str) else None
         if text is not None and not (text.is_literal or text.is_whole):
-            raise ValueError('a value pasted into SQL can change the query; write :name, and give it in "parameters"')
+            raise ValueError(
+                'arguments: a value pasted into SQL can change the query; write :name, and give it in "parameters"'
+            )
         return self
 
     def connection_name(self) -> str | None:

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from flows.graph.structure import Problem
 from flows.nodes import registry
-from flows.services import access, catalog, presenters
+from flows.services import access, catalog, checking, presenters
 from flows.services.catalog import FlowChanges, NewFlow
 from flows.services.schemas import FlowListItem, FlowResponse, FlowVersionResponse
 from qadra.core import dependents
@@ -116,7 +116,7 @@ class ValidateView(BaseView):
         flow_data = self.body(ValidateRequest).flow_data
         graph = registry.graph_of(flow_data)
         writes = {node_id: [*node.writes(node_id), *node.round_keys()] for node_id, node in graph.nodes.items()}
-        problems = catalog.check(self.actor, flow_data)
+        problems = checking.check(self.actor, flow_data)
         return reply(ValidateResponse(valid=not graph.errors, problems=problems, writes=writes))
 
 

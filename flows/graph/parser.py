@@ -1,17 +1,18 @@
 """From a flow's JSON to a `Graph`, noting every problem on the way."""
 
+import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from flows.graph import fields
-from flows.graph.checks import check_topology
+from flows.graph.checks import check_loop_keys, find_warnings
 from flows.graph.keys import RESERVED
 from flows.graph.rails import Rails
-from flows.graph.spec import ERROR, NodeSpec
-from flows.graph.structure import Graph, Problem
+from flows.graph.spec import ERROR, NodeSpec, options_of
+from flows.graph.structure import Graph
 from flows.graph.topology import Edge
 from qadra.core.errors import did_you_mean
 from qadra.core.jsonvalues import describe
@@ -28,6 +29,8 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
         graph.error(None, message)
         return graph
     node_types: dict[str, type[N] | None] = {}
+    configs: dict[str, tuple[type[N], dict[str, Any]]] = {}
+    graph.find_warnings = partial(find_warnings, graph, configs)
     for position, raw in enumerate(data["nodes"], 1):
         node_id = raw.get("id") if isinstance(raw, dict) else None
         if not (isinstance(node_id, str) and 0 < len(node_id) <= MAX_ID_LENGTH):
@@ -35,14 +38,16 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
         elif node_id in node_types:
             graph.error(node_id, "two nodes have this id")
         else:
-            node_types[node_id] = _read_node(graph, node_id, raw, types)
+            node_type = node_types[node_id] = _read_node(graph, node_id, raw, types)
+            if node_type and isinstance(raw.get("data"), dict):
+                configs[node_id] = (node_type, raw["data"])
     graph.node_ids = list(node_types)
     for position, raw in enumerate(data.get("edges") or [], 1):
         _read_edge(graph, position, raw, node_types)
     for node_id, node in graph.nodes.items():
         if isinstance(inline := node.inner_flow(), dict):
             inner = graph.inner[node_id] = read_graph(inline, types, rails)
-            graph.problems += [Problem(node_id, issue.severity, f"in its flow, {issue}") for issue in inner.problems]
+            graph.errors += [error.seen_from(node_id) for error in inner.errors]
             graph.missing_types |= inner.missing_types
 
     starts = [node_id for node_id, node_type in node_types.items() if node_type and node_type.part == "start"]
@@ -52,7 +57,7 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
     graph.start = starts[0]
     for extra in starts[1:]:
         graph.error(extra, f'a flow has one Start node, and "{graph.start}" is one already')
-    check_topology(graph)
+    check_loop_keys(graph)
     return graph
 
 
@@ -81,24 +86,24 @@ def _read_node(graph: Graph[N], node_id: str, raw: dict[str, Any], types: Mappin
     if not isinstance(config, dict):
         graph.error(node_id, f'"data" must be an object, not {describe(config)}')
         return node_type
-    known = [field.alias or key for key, field in node_type.model_fields.items()]
-    for key in [key for key in config if key not in known][:20]:
-        if hint := did_you_mean(key, known, cutoff=0.8):
-            graph.warn(node_id, f'{name} ignores "{key}"{hint}')
     try:
         node = graph.nodes[node_id] = node_type.model_validate(config)
     except ValidationError as error:
         for detail in error.errors()[:20]:
-            graph.error(node_id, _error_message(detail))
+            message = _error_message(detail)
+            graph.error(node_id, message, _option_in(message, node_type))
     else:
         if node.result_key(node_id) == RESERVED:
-            graph.error(node_id, f'the name "{RESERVED}" is reserved; set an output_key')
+            graph.error(node_id, f'the name "{RESERVED}" is reserved; set an output_key', "output_key")
         if problem := node.config_error(node_id):
-            graph.error(node_id, problem)
-        listed = (each for option in vars(node).values() if isinstance(option, list) for each in option)
-        for warning in fields.warnings(each for each in listed if isinstance(each, fields.Field)):
-            graph.warn(node_id, warning)
+            graph.error(node_id, problem, _option_in(problem, node_type))
     return node_type
+
+
+def _option_in(message: str, node_type: type[NodeSpec]) -> str | None:
+    """Return the option that an error begins with, or else the first that it quotes."""
+    options = options_of(node_type)
+    return next((word for word in re.findall(r'(?:^|")(\w+)', message) if word in options), None)
 
 
 def _error_message(detail: ErrorDetails) -> str:
@@ -121,7 +126,7 @@ def _read_edge(graph: Graph[N], position: int, raw: Any, node_types: dict[str, t
     edge = Edge(str(raw.get("id") or f"#{position}"), source, None if handle == "" else handle, target)
     if unknown := [end for end in (source, target) if end not in node_types]:
         near = next((end for end in (source, target) if end in node_types), None)
-        hint = did_you_mean(unknown[0], node_types) if len(graph.problems) < 50 else ""
+        hint = did_you_mean(unknown[0], node_types) if len(graph.errors) < 50 else ""
         way = "comes from" if unknown[0] == source else "leads to"
         graph.error(near, f'edge "{edge.id}" {way} "{unknown[0]}", which is not a node{hint}')
     elif not isinstance(handle, str | None):

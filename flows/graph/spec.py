@@ -1,6 +1,7 @@
 """The half of a node type that can be known without running it: config, handles, and what it reads and writes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
@@ -12,6 +13,17 @@ Handle = str | None
 """A way out of a node. None is the ordinary one."""
 
 ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A warning about one node."""
+
+    field: str | None
+    """The option that it is about, as a flow's file spells it."""
+    message: str
+    awaits_setup: bool = False
+    """Whether the flow may be right, and its tenant is yet to get something. A save then does not mention it."""
 
 
 class Attempts(Integer):
@@ -87,6 +99,10 @@ class NodeSpec(Config):
         """Return what is wrong with the config of a node that has this id, if each option is valid by itself."""
         return None
 
+    def config_warnings(self) -> Iterable[Finding]:
+        """Return what will go wrong with a valid config. An execution never calls this, so it may take its time."""
+        return ()
+
     def results(self, node_id: str) -> tuple[str, ...]:
         """Return the written keys that belong to one visit. A Loop never collects these from an earlier round."""
         return self.writes(node_id)
@@ -111,6 +127,10 @@ class NodeSpec(Config):
         """Return the names of all the connections that the node uses. Override it if there can be several."""
         return frozenset(filter(None, [self.connection_name()]))
 
+    def option_naming(self, connection: str) -> str | None:
+        """Return the option that names one of the node's connections."""
+        return "connection" if connection == getattr(self, "connection", None) else None
+
     def model_name(self) -> str | None:
         """Return the model that the node names, unless it is a template. It may begin with a connection's name."""
         return None
@@ -122,6 +142,11 @@ class NodeSpec(Config):
     def connection_refusal(self, name: str, kind: str) -> str | None:
         """Return why the node cannot use a connection of this kind, or None if it can."""
         return None
+
+
+def options_of(config: type[BaseModel]) -> dict[str, str]:
+    """Map each option of a config, as a flow's file spells it, to its attribute."""
+    return {field.alias or name: name for name, field in config.model_fields.items()}
 
 
 def template_sources(node: NodeSpec) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A flow's graph after parsing."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
@@ -17,6 +18,12 @@ class Problem:
     node_id: str | None
     severity: Literal["error", "warning"]
     message: str
+    field: str | None = None
+    """The node's option that the problem is about, if it is about one."""
+
+    def seen_from(self, node_id: str) -> "Problem":
+        """Return a problem of an inline graph as one of the node that holds the graph."""
+        return Problem(node_id, self.severity, f"in its flow, {self}", "flow")
 
     def __str__(self) -> str:
         return f'node "{self.node_id}": {self.message}' if self.node_id else self.message
@@ -33,24 +40,23 @@ class Graph(Generic[N]):
     """The id of every node, including those that `nodes` lacks because their config is invalid."""
     inner: dict[str, "Graph[N]"] = field(default_factory=dict)
     """The inline graphs of SubFlow and Map nodes, by node id."""
-    problems: list[Problem] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
+    find_warnings: Callable[[], Iterable[Problem]] = tuple
+    """Only `problems` calls it, so an execution never pays for the search."""
     missing_types: set[str] = field(default_factory=set)
     """The node types that it or an inline graph names, and that this process lacks. Each is an error too."""
 
-    @property
-    def errors(self) -> list[Problem]:
-        return [problem for problem in self.problems if problem.severity == "error"]
+    @cached_property
+    def problems(self) -> list[Problem]:
+        return [*self.errors, *self.find_warnings()]
 
     @property
     def inputs(self) -> list[Field]:
         """The fields that Start declares."""
         return getattr(self.nodes.get(self.start), "inputs", [])
 
-    def error(self, node_id: str | None, message: str) -> None:
-        self.problems.append(Problem(node_id, "error", message))
-
-    def warn(self, node_id: str | None, message: str) -> None:
-        self.problems.append(Problem(node_id, "warning", message))
+    def error(self, node_id: str | None, message: str, option: str | None = None) -> None:
+        self.errors.append(Problem(node_id, "error", message, option))
 
     def edges_from(self, node_id: str, handle: Handle) -> list[Edge]:
         return self.by_handle.get((node_id, handle), [])

@@ -49,7 +49,7 @@ class Start(Node):
                 field = self.inputs[place] = without_columns(field, "an input's fields cannot have templates")
             if field.is_templated:
                 raise ValueError(
-                    f'the default and options of the input "{field.name}" cannot be templates, as there is no state '
+                    f'inputs: the default and options of "{field.name}" cannot be templates, as there is no state '
                     "yet; make it optional, and fill it in with a SetState and `| default(…)`"
                 )
         return self

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from uuid import UUID, uuid5
 
 from flows.graph.fields import Field
-from flows.graph.spec import Handle, NodeSpec
+from flows.graph.spec import Finding, Handle, NodeSpec
 from flows.graph.templates import Scope
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
@@ -295,6 +295,10 @@ class Node(NodeSpec):
 
     def missing_references(self, actor: Actor) -> Iterable[str]:
         """Return what the node names that the tenant lacks, other than a connection or its `inner_flow`."""
+        return ()
+
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        """Return what `missing_references` would, or any other misfit with the tenant, each with its option."""
         return ()
 
     def run(self, step: Step) -> NodeResult | Awaitable[NodeResult]:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from flows import signals
 from flows.graph.keys import widget
-from flows.graph.spec import Config
+from flows.graph.spec import Config, Finding
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
 from flows.nodes import model_option
 from flows.nodes.branching import DEFAULT, CustomHandle
@@ -39,7 +39,7 @@ class ModelNode(Node):
     def model_name(self) -> str | None:
         return model_option.written_name(self.model)
 
-    def missing_references(self, actor: Actor) -> Iterable[str]:
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
         return model_option.problems(self.model, actor)
 
     def prompt_for(self, step: Step, **parts: Any) -> Prompt:
@@ -155,7 +155,7 @@ class Router(ModelNode):
     @model_validator(mode="after")
     def _has_distinct_routes(self) -> Self:
         if len({route.handle.lower() for route in self.routes}) < len(self.routes):
-            raise ValueError("two routes have the same handle")
+            raise ValueError("routes: two routes have the same handle")
         return self
 
     def run(self, step: Step) -> Awaitable[Done]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from flows.graph.keys import widget
+from flows.graph.spec import Finding
 from flows.graph.templates import Text
 from flows.nodes.contract import NodeError, Step
 from qadra import connections
@@ -29,10 +30,10 @@ def render(option: Text | None, step: Step) -> str | None:
     return name
 
 
-def problems(option: Text | None, actor: Actor) -> Iterator[str]:
+def problems(option: Text | None, actor: Actor) -> Iterator[Finding]:
     """Yield why the node would find no model to call now."""
     try:
         if not option or option.is_literal:
             resolution.resolve(actor.tenant.pk, written_name(option))
     except QadraError as error:
-        yield error.message
+        yield Finding("model", error.message, awaits_setup=not option)

@@ -1,6 +1,5 @@
-"""Saving, checking, importing and deleting flows."""
+"""Saving, importing and deleting flows."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -27,7 +26,7 @@ from flows.graph.templates import TemplateError, Text
 from flows.models import Flow, Head
 from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
-from flows.services import access, owners
+from flows.services import access, checking, owners
 from flows.services.cases import store
 from flows.services.cases.format import Cases
 from qadra import connections
@@ -112,7 +111,7 @@ def create(actor: Actor, fields: NewFlow) -> Flow:
     with db.writing():
         _save(actor, flow, as_version=True)
         store.put(actor, flow, fields.cases)
-    return _with_warnings(flow, fields)
+    return _with_warnings(actor, flow, fields)
 
 
 def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
@@ -137,7 +136,7 @@ def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
             flow.version += 1
         _save(actor, flow, as_version=as_version)
         store.put(actor, flow, changes.cases)
-    return _with_warnings(flow, changes)
+    return _with_warnings(actor, flow, changes)
 
 
 def delete(actor: Actor, flow: Flow) -> None:
@@ -151,11 +150,6 @@ def delete(actor: Actor, flow: Flow) -> None:
         flow.delete()
 
 
-def check(actor: Actor, flow_data: Any) -> list[Problem]:
-    """Return the graph's problems, and a warning for each flow or connection that it names and cannot use."""
-    return [*graph_of(flow_data).problems, *_bad_references(actor, flow_data)]
-
-
 def import_file(actor: Actor, file: FlowFile) -> Flow:
     """Add the flow, or save it as the next version of the one with its name. An unchanged file changes nothing."""
     fields = parse(NewFlow, file.as_json())
@@ -164,7 +158,7 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
         return create(actor, fields)
     if all(getattr(flow, name) == value for name, value in _columns(actor, fields, flow).items()):
         store.put(actor, flow, fields.cases)
-        return _with_warnings(flow, fields)
+        return _with_warnings(actor, flow, fields)
     return update(actor, flow, fields)
 
 
@@ -224,8 +218,8 @@ def _title_problem(flow: Flow) -> str | None:
     return None
 
 
-def _with_warnings(flow: Flow, changes: FlowChanges) -> Flow:
-    """Add the faults of a file's title and owners to a saved flow's problems. They are for this reply alone."""
+def _with_warnings(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
+    """Add the faults of a file's references, title and owners to its problems. They are for this reply alone."""
     if changes.is_file:
         found = [f'"{key}" was left out, since it is not {_EXPECTED[key]}' for key in changes._unusable]
         if changes.owners:
@@ -233,7 +227,8 @@ def _with_warnings(flow: Flow, changes: FlowChanges) -> Flow:
             found += [f'"owners" {cause}' for cause in unknown]
         if cause := _title_problem(flow):
             found.append(f'"title" {cause}')
-        flow.problems = [*flow.problems, *(vars(Problem(None, "warning", warning)) for warning in found)]
+        warnings = [*checking.on_saving(actor, changes.flow_data), *(Problem(None, "warning", each) for each in found)]
+        flow.problems = [*flow.problems, *map(vars, warnings)]
     return flow
 
 
@@ -258,15 +253,3 @@ def _save(actor: Actor, flow: Flow, *, as_version: bool) -> None:
     if as_version:
         content = {name: getattr(flow, name) for name in VERSIONED}
         flow.versions.create(version=flow.version, created_by=actor.user, **content)
-
-
-def _bad_references(actor: Actor, flow_data: Any) -> Iterator[Problem]:
-    kinds = dict(actor.tenant.connections.values_list("name", "kind"))
-    known = {"flow": set(access.flows(actor).values_list("name", flat=True)), "connection": set(kinds)}
-    for node_id, node in graph_of(flow_data).every_node():
-        if (used := node.connection_name() or "") in kinds and (refusal := node.connection_refusal(used, kinds[used])):
-            yield Problem(node_id, "warning", refusal)
-        yield from (Problem(node_id, "warning", warning) for warning in node.missing_references(actor))
-        for kind, name in (("flow", node.inner_flow()), *(("connection", name) for name in node.connection_names())):
-            if isinstance(name, str) and name not in known[kind]:
-                yield Problem(node_id, "warning", f'there is no {kind} "{name}" yet{did_you_mean(name, known[kind])}')

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from flows.graph.flow_file import FlowFile, read_flow
 from flows.models import Flow
-from flows.services import access, catalog
+from flows.services import access, catalog, checking
 from flows.services.schemas import FlowResponse
 from qadra.core import db
 from qadra.core.commands import BAD_INPUT, Subcommands
@@ -44,7 +44,7 @@ class FileActions(Subcommands):
 
     def check_flow(self, source: str, **_: Any) -> None:
         """Report a flow's problems. Exits with 2 if one is an error."""
-        problems = catalog.check(self.actor(), self.find(source).flow_data)
+        problems = checking.check(self.actor(), self.find(source).flow_data)
         valid = all(problem.severity != "error" for problem in problems)
         text = "\n".join(f"{source}: {problem.severity}: {problem}" for problem in problems)
         self.report({"valid": valid, "problems": [vars(item) for item in problems]}, text or f"{source}: no problems")

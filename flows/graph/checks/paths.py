@@ -8,21 +8,26 @@ from flows.graph.structure import Graph
 from flows.graph.topology import BODY, Topology
 
 
-def check_topology(graph: Graph[NodeSpec]) -> None:
+def check_loop_keys(graph: Graph[NodeSpec]) -> None:
+    for node_id, other, key in _key_clashes(graph, lambda _, node: node.round_keys()):
+        message = f'it runs beside the Loop "{other}", and both use "{key}"; set item_key and index_key'
+        graph.error(node_id, message, "index_key" if key == graph.nodes[node_id].round_keys()[-1] else "item_key")
+
+
+def warnings(graph: Graph[NodeSpec]) -> Iterator[tuple[str | None, str]]:
+    """Yield each warning about the ways through a graph, with its node."""
     topology = graph.topology
     for node_id in graph.node_ids:
         if node_id not in topology.bit:
-            graph.warn(node_id, "it is unreachable: no path leads here from Start")
-    for node_id, other, key in _key_clashes(graph, lambda _, node: node.round_keys()):
-        graph.error(node_id, f'it runs beside the Loop "{other}", and both use "{key}"; set item_key and index_key')
+            yield node_id, "it is unreachable: no path leads here from Start"
     for node_id, other, key in _key_clashes(graph, lambda node_id, node: node.writes(node_id)):
-        graph.warn(node_id, f'it runs in parallel with "{other}", and both write "{key}"; the later one wins')
+        yield node_id, f'it runs in parallel with "{other}", and both write "{key}"; the later one wins'
     ending = _always_ending(graph)
     for loop in topology.body:
         if any(edge.target in ending for edge in graph.edges_from(loop, BODY)):
-            graph.warn(loop, 'its body always leads to End, so it stops after one round; lead "done" to End instead')
+            yield loop, 'its body always leads to End, so it stops after one round; lead "done" to End instead'
     for first, second in _second_entries(topology):
-        graph.warn(second, f'the cycle through "{first}" is entered here too; let it begin at one node')
+        yield second, f'the cycle through "{first}" is entered here too; let it begin at one node'
 
 
 def _key_clashes(
