@@ -128,6 +128,8 @@ class Expression(Template):
 class InputKey(Expression):
     """A key of state, even one with spaces or hyphens, or a path into one such as `ticket.body`."""
 
+    json_schema = {**Expression.json_schema, "x-key-alone": True}
+
     def __init__(self, source: Any) -> None:
         if not isinstance(source, str):
             raise TemplateError(f"must be a key of state, not {describe(source)}")

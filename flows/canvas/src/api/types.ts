@@ -67,6 +67,8 @@ export type JsonSchema = {
   "x-name-alone"?: string;
   /** In a field, the type that this key applies to. */
   "x-for-type"?: string;
+  /** In an expression, text such as `order-id` is one key of state. */
+  "x-key-alone"?: boolean;
 };
 
 export type Field = {

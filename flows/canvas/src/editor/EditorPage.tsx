@@ -14,9 +14,7 @@ import { useValidation } from "./validation";
 
 export function EditorPage({ me }: { me: Me }) {
   const [palette, conflict, readOnly, inspected, nodes] = useEditor(
-    useShallow(
-      (state) => [state.palette, state.conflict, state.readOnly, state.inspected, state.draft.graph.nodes] as const,
-    ),
+    useShallow((state) => [state.palette, state.conflict, state.readOnly, state.inspected, state.shown.nodes] as const),
   );
   const node = nodes.find((each) => each.id === inspected);
   useValidation();

@@ -13,7 +13,7 @@ export const DRAGGED_TYPE = "application/x-qadra-node";
 
 /** Lists node types by category. A search ranks the start of a name first, then keywords, names and summaries. */
 function matching(search: string): NodeType[] {
-  const hasStart = useEditor.getState().draft.graph.nodes.some(isStart);
+  const hasStart = useEditor.getState().shown.nodes.some(isStart);
   const offered = [...nodeTypes.values()].filter((nodeType) => nodeType.accepts_edges || !hasStart);
   const all = [...Map.groupBy(offered, (nodeType) => nodeType.category).values()].flat();
   const wanted = search.toLowerCase().replaceAll(" ", "");

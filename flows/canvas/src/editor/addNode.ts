@@ -19,7 +19,7 @@ function firstFreeHandle(graph: Graph): Placement["from"] {
 
 /** Adds a node, connects it as the placement says, and opens its form. With no placement it goes at `centre`. */
 export function addNode(nodeType: NodeType, { at, from, into }: Placement, centre: XYPosition) {
-  let { graph } = useEditor.getState().draft;
+  let graph = useEditor.getState().shown;
   const source = into
     ? { id: into.source, handle: handleOf(into) }
     : (from ?? (at ? undefined : firstFreeHandle(graph)));

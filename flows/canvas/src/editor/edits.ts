@@ -1,12 +1,15 @@
 /** Each edit returns a new graph, which shares with the old one whatever did not change. */
 
 import type { XYPosition } from "@xyflow/react";
+import { deepEqual } from "fast-equals";
 import { asObject, type JsonObject } from "../api/json";
 import type { HandleName, NodeType } from "../api/types";
 import type { Graph, GraphEdge, GraphNode } from "../graph/graph";
 import { configOf, edgeKey, handleOf, keyOf, uniqueName } from "../graph/graph";
 import { CARD, freePosition, GAP } from "../graph/layout";
 import { configuredHandles, ERROR_HANDLE, handlesOf, isStart, nodeTypeOf } from "../graph/nodeTypes";
+import { followMoves, followSettings } from "./references";
+import { defaultKey, listedKeys, resultKeys, roundKeys, wordsOf, writtenKeys } from "./stateKeys";
 
 export const idsOf = (graph: Graph) => new Set(graph.nodes.map((node) => node.id));
 
@@ -18,31 +21,15 @@ export function newNode(graph: Graph, nodeType: NodeType, position: XYPosition):
   const name = nodeType.type.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
   const id = uniqueName(name, idsOf(graph));
   const data = structuredClone(nodeType.initial_options) as JsonObject;
-  const taken = keysOf(graph);
+  const taken = wordsOf(graph);
   for (const [option, suffix] of Object.entries(nodeType.initial_keys)) data[option] = claim(id + suffix, taken);
   return { id, type: nodeType.type, data, position: freePosition(graph, position) };
-}
-
-/** Collects whatever may be a key of state in the graph: its nodes' ids, and each word in their settings. */
-function keysOf(graph: Graph): Set<string> {
-  const words = graph.nodes.flatMap((node) => JSON.stringify(configOf(node)).match(/\w+/g) ?? []);
-  return new Set([...words, ...graph.nodes.map((node) => node.id.replaceAll("-", "_"))]);
 }
 
 function claim(name: string, taken: Set<string>): string {
   const free = uniqueName(name, taken);
   taken.add(free);
   return free;
-}
-
-/** Gives a copied node keys of its own, where the graph has another node that writes to those that it came with. */
-function withOwnKeys(node: GraphNode, graph: Graph, taken: Set<string>): GraphNode {
-  const clashes = Object.entries(nodeTypeOf(node)?.initial_keys ?? {}).filter(([option]) => {
-    const key = configOf(node)[option];
-    return key && graph.nodes.some((other) => configOf(other)[option] === key);
-  });
-  const keys = clashes.map(([option, suffix]) => [option, claim(node.id.replaceAll("-", "_") + suffix, taken)]);
-  return keys.length ? { ...node, data: { ...configOf(node), ...Object.fromEntries(keys) } } : node;
 }
 
 export function connect(graph: Graph, source: string, handle: HandleName, target: string): Graph {
@@ -91,18 +78,72 @@ export function configure(graph: Graph, id: string, data: JsonObject): Graph {
   return { ...graph, nodes: graph.nodes.map((each) => (each === old ? node : each)), edges: graph.edges.map(follow) };
 }
 
-/** Adds the copied nodes and the edges among them, under new ids where theirs are taken. */
+/** Replaces a node's settings. Whatever read a key that they rename, such as its output key, reads the new one. */
+export function configureAndFollow(graph: Graph, id: string, data: JsonObject): Graph {
+  const old = graph.nodes.find((node) => node.id === id);
+  if (!old) return graph;
+  const followed = followSettings(graph, old, { ...old, data });
+  const own = configOf(followed.nodes.find((node) => node.id === id) ?? old);
+  const isUntouched = (option: string) => deepEqual(data[option], configOf(old)[option]);
+  const settings = Object.entries(data).map(([option, value]) => [option, isUntouched(option) ? own[option] : value]);
+  return configure(followed, id, Object.fromEntries(settings));
+}
+
+/** Chooses the copies' ids, and a new key for each of their results that would overwrite a value of the graph's. */
+function namesForCopies(graph: Graph, copies: GraphNode[]) {
+  const takenIds = idsOf(graph);
+  const words = wordsOf({ nodes: [...graph.nodes, ...copies] });
+  const written = new Set(graph.nodes.flatMap((node) => [...writtenKeys(node), ...roundKeys(node).values()]));
+  // A key that the copies also set by name, as a SetState does, is a variable that their author shares on purpose.
+  const shared = new Set(copies.flatMap(listedKeys));
+  const [ids, keys] = [new Map<string, string>(), new Map<string, string>()];
+  for (const node of copies) {
+    const suffixes = nodeTypeOf(node)?.initial_keys ?? {};
+    const isNamedById = resultKeys(node).has("output_key") && !configOf(node).output_key;
+    const key = defaultKey(node.id);
+    const moves = isNamedById && !shared.has(key) && (written.has(key) || takenIds.has(node.id));
+    if (moves && !keys.has(key)) keys.set(key, claim(key, words));
+    const id = claim((isNamedById && keys.get(key)) || node.id, takenIds);
+    ids.set(node.id, id);
+    for (const [option, from] of resultKeys(node)) {
+      if (written.has(from) && !shared.has(from) && !keys.has(from))
+        keys.set(from, claim(option in suffixes ? defaultKey(id) + suffixes[option] : from, words));
+    }
+  }
+  return { ids, keys };
+}
+
+/** Gives a node another id, and its results the keys that `keys` has for them. Its other results stay where they were. */
+function withNames(node: GraphNode, id: string, keys: Map<string, string>): GraphNode {
+  const implied = resultKeys({ ...node, id });
+  const wanted = [...resultKeys(node)].map(([option, key]) => [option, keys.get(key) ?? key] as const);
+  const changed = wanted.filter(([option, key]) => implied.get(option) !== key);
+  return changed.length
+    ? { ...node, id, data: { ...configOf(node), ...Object.fromEntries(changed) } }
+    : { ...node, id };
+}
+
+/** Adds the copied nodes and their edges, under new ids and keys where theirs are taken. Their references follow. */
 export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
-  const [takenNodes, takenEdges, takenKeys] = [idsOf(graph), edgeIds(graph), keysOf(graph)];
-  const wanted = graph.nodes.some(isStart) ? copied.nodes.filter((node) => !isStart(node)) : copied.nodes;
-  const left = Math.min(...wanted.map((node) => node.position.x));
-  const top = Math.min(...wanted.map((node) => node.position.y));
-  const ids = new Map(wanted.map((node) => [node.id, claim(node.id, takenNodes)]));
-  const nodes = wanted.map((node) => ({
-    ...withOwnKeys({ ...node, id: ids.get(node.id) ?? node.id }, graph, takenKeys),
+  const part = graph.nodes.some(isStart)
+    ? remove(
+        copied,
+        copied.nodes.filter(isStart).map(({ id }) => id),
+      )
+    : copied;
+  const { ids, keys } = namesForCopies(graph, part.nodes);
+  const moves = [...keys].map(([from, to]) => {
+    const writers = part.nodes.filter((node) => writtenKeys(node).includes(from)).map(({ id }) => id);
+    return { writers, from, to };
+  });
+  const left = Math.min(...part.nodes.map((node) => node.position.x));
+  const top = Math.min(...part.nodes.map((node) => node.position.y));
+  const nodes = followMoves(part, moves).nodes.map((node) => ({
+    ...withNames(node, ids.get(node.id) ?? node.id, keys),
     position: { x: Math.round(corner.x + node.position.x - left), y: Math.round(corner.y + node.position.y - top) },
   }));
-  const edges = copied.edges.flatMap((edge) => {
+  const takenEdges = edgeIds(graph);
+  const edges = part.edges.flatMap((edge) => {
     const [source, target] = [ids.get(edge.source), ids.get(edge.target)];
     return source && target ? [{ ...edge, id: claim(`${source}-${target}`, takenEdges), source, target }] : [];
   });

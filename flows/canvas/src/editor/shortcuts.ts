@@ -13,17 +13,17 @@ export const removeSelected = () =>
   editGraph((graph) => remove(graph, selectedIds(get().nodes), selectedIds(get().edges)));
 
 function selection(): Graph {
-  const { draft, nodes } = get();
+  const { shown, nodes } = get();
   const others = nodes.filter((node) => !node.selected).map((node) => node.id);
-  return { ...remove(draft.graph, others), invalid: { nodes: [], edges: [] }, extra: {} };
+  return { ...remove(shown, others), invalid: { nodes: [], edges: [] }, extra: {} };
 }
 
 function insert(copied: Graph) {
   const first = copied.nodes[0];
   if (!first) return;
-  const before = idsOf(get().draft.graph);
+  const before = idsOf(get().shown);
   editGraph((graph) => paste(graph, copied, freePosition(graph, first.position)));
-  const added = [...idsOf(get().draft.graph)].filter((id) => !before.has(id));
+  const added = [...idsOf(get().shown)].filter((id) => !before.has(id));
   select(added);
   set({ inspected: undefined, pasted: added });
 }

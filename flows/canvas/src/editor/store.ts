@@ -8,6 +8,7 @@ import { type Graph, type GraphEdge, writeGraph } from "../graph/graph";
 import { readAndLayOut } from "../graph/layout";
 import { type CanvasEdge, type CanvasNode, type View, viewOf } from "../graph/view";
 import { move } from "./edits";
+import { editAt, graphAt } from "./inlineGraphs";
 
 export type Draft = { name: string; description: string; graph: Graph };
 
@@ -19,6 +20,9 @@ type EditorState = View & {
   flow: Flow;
   saved: Draft;
   draft: Draft;
+  /** `shown` is the graph on the canvas: the draft's own, or the graph in place that `path` leads to. */
+  shown: Graph;
+  path: string[];
   past: Draft[];
   future: Draft[];
   readOnly: boolean;
@@ -52,10 +56,17 @@ export function openEditor(flow: Flow, readOnly: boolean) {
   const draft = draftOf(flow);
   const palette = !readOnly && draft.graph.nodes.length <= 1 ? {} : undefined;
   const fresh = { past: [], future: [], problems: flow.problems, writes: new Map() };
-  set({ flow, readOnly, draft, saved: draft, palette, ...fresh, ...viewOf(draft.graph) });
+  set({ flow, readOnly, draft, saved: draft, palette, ...fresh, path: [], shown: draft.graph, ...viewOf(draft.graph) });
 }
 
-const withView = (draft: Draft) => ({ draft, ...viewOf(draft.graph, get()) });
+function withView(draft: Draft, wanted = get().path) {
+  const { path, shown } = graphAt(draft.graph, wanted);
+  if (deepEqual(path, get().path)) return { draft, shown, ...viewOf(shown, get()) };
+  return { draft, path, shown, inspected: undefined, palette: undefined, pasted: undefined, ...viewOf(shown) };
+}
+
+export const openGraph = (path: string[]) => set(withView(get().draft, path));
+
 let lastChange: { undoGroup?: string; at: number } = { at: 0 };
 
 /** Changes the draft. Quick changes in one `undoGroup`, such as typing in a field, are undone together. */
@@ -68,8 +79,9 @@ export function updateDraft(changes: Partial<Draft>, undoGroup?: string) {
   set({ ...withView(next), past: continues ? past : [...past.slice(-UNDO_DEPTH), draft], future: [] });
 }
 
+/** Edits the graph that is shown. */
 export const editGraph = (edit: (graph: Graph) => Graph, undoGroup?: string) =>
-  updateDraft({ graph: edit(get().draft.graph) }, undoGroup);
+  updateDraft({ graph: editAt(get().draft.graph, get().path, edit) }, undoGroup);
 
 function moveInHistory(from: "past" | "future", to: "past" | "future") {
   const state = get();
