@@ -12,7 +12,7 @@ import jinja2
 import pytest
 from jinja2 import nodes
 
-from flows.graph.templates import Expression, Scope, TemplateError, Text
+from flows.graph.templates import Expression, Scope, TemplateError, Text, dates
 from flows.graph.templates.filters import FILTERS, TESTS
 from qadra.core.errors import Invalid
 
@@ -480,7 +480,7 @@ def test_every_filter_and_every_test_has_a_case():
     literal = [source for source, _ in NOT_IN_JINJA]
     own_filters = {node.name for node in used(nodes.Filter, literal)} - JINJA.filters.keys()
     own_tests = {node.name for node in used(nodes.Test, literal)} - JINJA.tests.keys()
-    assert FILTER_CASES.keys() | own_filters == FILTERS
+    assert FILTER_CASES.keys() | own_filters | dates.FILTERS.keys() == FILTERS
     assert TEST_CASES.keys() | own_tests == TESTS.keys()
 
 

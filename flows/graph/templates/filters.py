@@ -6,11 +6,13 @@ Jinja's own serve where they cannot grow a value much. The rest are guarded here
 import json
 import re
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import jinja2
 from jinja2 import filters as builtin
 
+from flows.graph.templates import dates
 from flows.graph.templates.operators import COMPARISONS, is_number
 from flows.graph.templates.values import Budget, Missing, TemplateError, as_text, look_up, require
 from qadra.core import jsonvalues
@@ -71,6 +73,10 @@ def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -
     try:
         if name in _CUSTOM_FILTERS:
             result = _CUSTOM_FILTERS[name](budget, value, *args, **kwargs)
+        elif name in dates.FILTERS:
+            result = dates.FILTERS[name](value, *args, **kwargs)
+        elif name in _ORDERING_FILTERS and (ordered := _order_times(name, budget, value, args, kwargs)):
+            result = ordered[0]
         else:
             subject = as_text(value) if name in _TEXT_FILTERS else value
             result = ENVIRONMENT.call_filter(name, subject, args, kwargs, context=_CONTEXT)
@@ -78,6 +84,10 @@ def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -
             result = [list(item) if isinstance(item, tuple) else item for item in _metered(result, budget)]
     except (TypeError, ValueError, AttributeError, AssertionError, jinja2.TemplateError) as error:
         raise TemplateError(f'the filter "{name}" cannot take {describe(value)}: {error}') from None
+    except OverflowError:
+        if name not in dates.FILTERS:
+            raise
+        raise TemplateError(f'the filter "{name}" gives a date outside the years 1 to 9999') from None
     if isinstance(result, str | list):
         budget.spend(len(result))
     return str(result) if isinstance(result, str) else result
@@ -105,6 +115,21 @@ def _list(value: Any) -> list[Any]:
 def _column(items: Any, attribute: Any, default: Any = None) -> Iterator[Any]:
     pick = builtin.make_attrgetter(ENVIRONMENT, attribute, default=default)
     return (require(pick(item)) for item in _list(items))
+
+
+def _order_times(name: str, budget: Budget, items: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """If what is compared are all times with offsets, order them as instants. Return the result in a list, or none."""
+    options = dict(zip(_ORDERING_FILTERS[name], args, strict=False)) | kwargs
+    if not (isinstance(items, list) and items and options.keys() <= set(_ORDERING_FILTERS[name])):
+        return []
+    pick, keyed = builtin.make_attrgetter(ENVIRONMENT, options.get("attribute")), []
+    for item in _metered(iter(items), budget):
+        if (moment := dates.instant(pick(item))) is None:
+            return []
+        keyed.append((moment, item))
+    reverse = name == "max" or bool(options.get("reverse"))
+    ordered = [item for _, item in sorted(keyed, key=itemgetter(0), reverse=reverse)]
+    return [ordered if name == "sort" else ordered[0]]
 
 
 def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -203,8 +228,13 @@ _CUSTOM_FILTERS: dict[str, Callable[..., Any]] = {
     "tojson": _to_json,
     "trim": _trim,
 }
+_ORDERING_FILTERS = {
+    "max": ("case_sensitive", "attribute"),
+    "min": ("case_sensitive", "attribute"),
+    "sort": ("reverse", "case_sensitive", "attribute"),
+}
 _TEXT_FILTERS = frozenset({"capitalize", "e", "escape", "lower", "title", "truncate", "upper", "wordcount"})
 _JINJA_FILTERS = (
     "abs count d default items length list max min reject rejectattr reverse select selectattr sort unique urlencode"
 )
-FILTERS = frozenset({*_CUSTOM_FILTERS, *_TEXT_FILTERS, *_JINJA_FILTERS.split()})
+FILTERS = frozenset({*_CUSTOM_FILTERS, *dates.FILTERS, *_TEXT_FILTERS, *_JINJA_FILTERS.split()})

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from flows.graph.templates.dates import instant
 from flows.graph.templates.values import Budget, TemplateError
 from qadra.core.jsonvalues import MAX_INTEGER_BITS, describe, kind
 
@@ -56,12 +57,14 @@ def _mismatch(left: Any, right: Any) -> TemplateError:
 def _equal(left: Any, right: Any) -> bool:
     if left is not None and right is not None and kind(left) != kind(right):
         raise _mismatch(left, right)
-    return bool(left == right)
+    return bool(left == right) or ((moment := instant(left)) is not None and moment == instant(right))
 
 
 def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
     if kind(left) != kind(right) or not (is_number(left) or isinstance(left, str | list)):
         raise _mismatch(left, right)
+    if (one := instant(left)) and (other := instant(right)):
+        return compare(one, other)
     return compare(left, right)
 
 
@@ -71,7 +74,7 @@ def _is_in(item: Any, container: Any) -> bool:
         alike = [other for other in container if kind(other) == wanted]
         if not alike and item is not None and (others := [other for other in container if other is not None]):
             raise _mismatch(item, others[0])
-        return item in alike
+        return item in alike or ((moment := instant(item)) is not None and moment in map(instant, alike))
     if isinstance(container, str | dict) and isinstance(item, str):
         return item in container
     raise TemplateError(f"cannot look for {describe(item)} in {describe(container)}")
