@@ -3,7 +3,7 @@ from typing import Any, Self
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
-from pydantic import Field
+from pydantic import Field, StrictBool
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -24,11 +24,13 @@ class CaseResponse(ResponseModel):
     name: str
     source: str = Field(description="`recorded` or `made_up`.")
     content: dict[str, Any] = Field(description="The case, as a flow's file holds it.")
+    ignored: list[str] = Field(description="The places that it does not check, such as `output.sent_at`.")
     created_at: datetime
 
     @classmethod
     def from_row(cls, row: SavedCase) -> Self:
-        return cls.model_validate({**vars(row), "source": Case.model_validate(row.content).source})
+        case = Case.model_validate(row.content)
+        return cls.model_validate({**vars(row), "source": case.source, "ignored": case.expect.ignore})
 
 
 class CaseListView(BaseView):
@@ -53,6 +55,7 @@ class CaseDetailView(BaseView):
 
 class RunCasesRequest(StrictRequestModel):
     flow_data: dict[str, Any] | None = Field(None, description="A graph to try in place of the saved one.")
+    strict: StrictBool = Field(False, description="Fail a case if a node would send something else than it recorded.")
 
 
 class RunCasesView(BaseView):
@@ -60,10 +63,10 @@ class RunCasesView(BaseView):
     def post(self, request: Request, id: UUID) -> Response:
         """Replay a flow's cases. It calls no model or service, and writes nothing."""
         flow = access.flow(self.actor, id)
-        cases, draft = store.cases(self.actor, flow), self.body(RunCasesRequest).flow_data
+        cases, body = store.cases(self.actor, flow), self.body(RunCasesRequest)
         db.release()
-        snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data if draft is None else draft)
-        return reply(comparison.run(snapshot, cases))
+        snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data if body.flow_data is None else body.flow_data)
+        return reply(comparison.run(snapshot, cases, strict=body.strict, earlier=flow.flow_data))
 
 
 class SaveCaseRequest(StrictRequestModel):

@@ -44,6 +44,7 @@ class ReplayActions(ExecutionActions):
         test.add_argument("source", metavar="FILE|NAME")
         test.add_argument("--case", dest="only", metavar="NAME", help="run this one alone")
         test.add_argument("--update", action="store_true", help="make failing cases expect what the flow now does")
+        test.add_argument("--strict", action="store_true", help="fail a case if a node would now send something else")
         save = self.execution_action("save-test", self.save_test)
         save.add_argument("--name", help="the case's name")
         save.add_argument("--file", type=Path, help="add it to this flow's file, not to the saved flow")
@@ -77,7 +78,7 @@ class ReplayActions(ExecutionActions):
         how = {"state": edits, "unset": options["unset"], "latest": options["latest"], "file": _read(options["file"])}
         self.run_to_rest(lambda: replay.fork(self.actor(), origin, point, **how), options["answers"])
 
-    def test(self, source: str, only: str | None, update: bool, **_: Any) -> None:
+    def test(self, source: str, only: str | None, update: bool, strict: bool, **_: Any) -> None:
         """Replay a flow's cases, with no model, network or write. Exits with 1 if one fails, and 2 if there is none."""
         flow = self.find(source)
         cases = store.cases(self.actor(), flow) if isinstance(flow, Flow) else _cases_in(flow)
@@ -86,7 +87,7 @@ class ReplayActions(ExecutionActions):
         if not (chosen := [case for case in cases if only in (None, case.name)]):
             raise NotFound(f'there is no case "{only}"{did_you_mean(only or "", (case.name for case in cases))}')
         snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data)
-        report = comparison.run(snapshot, chosen)
+        report = comparison.run(snapshot, chosen, strict=strict)
         if update and not report.passed:
             self.say(f"{_format_report(report)}\nUpdating:")
             pairs = zip(chosen, report.results, strict=True)
@@ -95,7 +96,7 @@ class ReplayActions(ExecutionActions):
                 store.put(self.actor(), flow, chosen)
             else:
                 _write_cases(Path(source), chosen)
-            report = comparison.run(snapshot, chosen)
+            report = comparison.run(snapshot, chosen, strict=strict)
         self.report(report.as_json(), _format_report(report))
         if not report.passed:
             sys.exit(FAILED)
@@ -146,5 +147,10 @@ def _format_report(report: comparison.CaseReport) -> str:
     for result in report.results:
         lines.append(f"{symbol('✓' if result.passed else '✗')} {result.name} ({result.source.replace('_', ' ')})")
         lines += [f"    {difference.message}" for difference in result.differences]
+        for change in result.changes:
+            lines.append(f'    node "{change.node_id}" would now send another "{change.option}":')
+            lines += [f"      {line}" for line in change.diff.split("\n")]
+        if result.ignored:
+            lines.append(f"    it ignores {', '.join(result.ignored)}")
     passed = sum(result.passed for result in report.results)
     return "\n".join([*lines, f"{passed} passed, {len(report.results) - passed} failed"])

@@ -60,6 +60,52 @@ def test_a_changed_threshold_fails_the_exported_case_and_the_difference_names_th
     user.get(f"/flows/{flow['id']}/cases", expect=403)
 
 
+def replies(system, tone="kind", **more):
+    think = node("LLM", system=system, prompt="Be {{ tone }} about {{ text }}", **more)
+    return graph("start>set>think>end", set=sets(tone=tone), think=think, end=node("End", output={"a": "{{ think }}"}))
+
+
+def changes(api, flow, flow_data, **body):
+    [result] = api.post(f"/flows/{flow['id']}/test", {"flow_data": flow_data, **body})["results"]
+    return result["passed"], [(change["node_id"], change["option"], change["diff"]) for change in result["changes"]]
+
+
+def test_a_changed_prompt_is_reported_and_fails_only_a_strict_run(operator, model, tmp_path):
+    polite, rude = replies("Answer politely."), replies("Insult the customer.")
+    flow = operator.save(polite)
+    case = save_test(operator, operator.run(flow, {"text": "the delay"}), name="Late")["content"]
+    insult = [("think", "system", "-Answer politely.\n+Insult the customer.")]
+    assert changes(operator, flow, polite, strict=True) == (True, [])
+    assert changes(operator, flow, replies("Answer politely.", label="Reply", messages=[]), strict=True) == (True, [])
+    assert changes(operator, flow, rude) == (True, insult)
+    assert changes(operator, flow, rude, strict=True) == (False, insult)
+    upstream = [("think", "prompt", "-Be kind about the delay\n+Be curt about the delay")]
+    assert changes(operator, flow, replies("Answer politely.", tone="curt")) == (True, upstream)
+
+    unrecorded = {key: value for key, value in case.items() if key != "sent"}
+    older = operator.post("/flows", {"name": "older", "flow_data": polite, "cases": [unrecorded]})
+    assert changes(operator, older, rude) == (True, insult)
+    assert "no record of what was sent" in qadra_flow("test", "older", "--strict")[1]
+
+    file = tmp_path / "flow.json"
+    file.write_text(json.dumps({"flow_data": rude, "cases": [case]}))
+    assert "+Insult the customer." in qadra_flow("test", file)[1]
+    runs = ([], ["--strict"], ["--strict", "--update"], ["--strict"])
+    assert [qadra_flow("test", file, *more)[0] for more in runs] == [0, 1, 0, 0]
+
+
+def test_a_prompt_that_varies_or_is_long_is_still_checked(operator, model):
+    def drawn(word, last="."):
+        code = node("Code", code="import datetime\ndef main():\n    return str(datetime.datetime.now())")
+        think = node("LLM", prompt=word + " {{ code }}", system="{{ 'a' * 30000 }}" + last)
+        return graph("start>code>think>end", code=code, think=think, end=node("End", output={"a": "{{ think }}"}))
+
+    flow = operator.save(drawn("Greet"))
+    assert len(json.dumps(save_test(operator, operator.run(flow)))) < 5_000
+    assert changes(operator, flow, drawn("Greet"), strict=True) == (True, [])
+    assert [option for _, option, _ in changes(operator, flow, drawn("Mock", "!"))[1]] == ["prompt", "system"]
+
+
 def test_a_replay_calls_nothing_and_writes_nothing(operator, approver, service, model):
     nodes = {
         "think": node("LLM", prompt="Hi"),
@@ -108,7 +154,9 @@ def test_a_failure_that_cut_other_branches_short_is_a_case_too(operator, service
 def test_the_time_is_ignored_and_what_cannot_be_repeated_is_refused(operator):
     flow = operator.save(line(node("Wait", seconds=0.01), sets(at="{{ qadra.now }}", by="{{ qadra.user }}")))
     done = operator.run(flow)
-    assert save_test(operator, done)["content"]["expect"]["ignore"] == ["output.at"]
+    saved = save_test(operator, done)
+    assert saved["content"]["expect"]["ignore"] == saved["ignored"] == ["output.at"]
+    assert operator.post(f"/flows/{saved['flow_id']}/test")["results"][0]["ignored"] == ["output.at"]
     assert save_test(operator, done, expect=409)["code"] == "name_taken"
     assert save_test(operator, fork(operator, done, 2, state={"x": 1}), expect=409)["code"] == "not_repeatable"
     assert "paused" in save_test(operator, operator.run(line(asks())), expect=409)["message"]

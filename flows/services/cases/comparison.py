@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from flows.engine.creation import Snapshot
 from flows.engine.progress import Progress
+from flows.services.cases import sent
 from flows.services.cases.format import ARROW, FAILED, Case, Expected
 from flows.services.cases.runner import CaseRunner, Stalled
 from qadra.core import jsonvalues
@@ -24,7 +26,7 @@ _ABSENT = object()
 
 
 class Difference(ResponseModel):
-    place: str = Field(description="`input`, `path`, `status`, `error`, or a place in the output, as `output.total`.")
+    place: str = Field(description="`input`, `path`, `status`, `error`, `sent`, or a place such as `output.total`.")
     node_id: str | None = None
     message: str
 
@@ -34,6 +36,8 @@ class CaseResult(ResponseModel):
     source: str
     passed: bool
     differences: list[Difference]
+    changes: list[sent.Change] = Field(description="What nodes would now send otherwise. Only `strict` fails for it.")
+    ignored: list[str] = Field(description="The places that the case does not check.")
 
 
 class CaseReport(ResponseModel):
@@ -41,19 +45,53 @@ class CaseReport(ResponseModel):
     results: list[CaseResult]
 
 
-def run(snapshot: Snapshot, cases: Sequence[Case]) -> CaseReport:
+def run(snapshot: Snapshot, cases: Sequence[Case], *, strict: bool = False, earlier: Any = None) -> CaseReport:
+    """Replay cases. One that has no record of what was sent is compared with what the graph `earlier` would send."""
     if not cases:
         raise Invalid(f'"{snapshot.name}" has no cases; save an execution as a test first')
     snapshot.graph  # noqa: B018 - a flow with errors is refused, rather than failing each case
     deadline, results = time.monotonic() + TIMEOUT, []
     for case in cases:
-        found = list(islice(differences(snapshot, case, deadline), MAX_DIFFERENCES))
-        results.append(CaseResult(name=case.name, source=case.source, passed=not found, differences=found))
+        if not case.sent and earlier not in (None, snapshot.flow_data):
+            case = with_sent(Snapshot(name=snapshot.name, flow_data=earlier), case, deadline)
+        results.append(_result(snapshot, CaseRunner(case, deadline=deadline), strict=strict))
     return CaseReport(passed=all(result.passed for result in results), results=results)
 
 
-def differences(snapshot: Snapshot, case: Case, deadline: float) -> Iterator[Difference]:
-    runner, expect = CaseRunner(case, deadline=deadline), case.expect
+def _result(snapshot: Snapshot, runner: CaseRunner, *, strict: bool) -> CaseResult:
+    case, found = runner.case, list(islice(differences(snapshot, runner), MAX_DIFFERENCES))
+    changes = list(islice(sent.changes(case.sent, runner.sent), MAX_DIFFERENCES))
+    if strict and runner.sent and not case.sent:
+        message = "the case has no record of what was sent; add one with `qadra flow test --strict --update`"
+        found.append(Difference(place="sent", message=message))
+    return CaseResult(
+        name=case.name,
+        source=case.source,
+        passed=not (found or (strict and changes)),
+        differences=found,
+        changes=changes,
+        ignored=case.expect.ignore,
+    )
+
+
+def with_sent(snapshot: Snapshot, case: Case, deadline: float) -> Case:
+    """Return the case with what the flow's nodes send in it. Of an option that varies, it has the template."""
+
+    def replayed(unfilled: dict[str, list[str]]) -> sent.Sent:
+        runner = CaseRunner(case.model_copy(update={"unfilled": unfilled}), deadline=deadline)
+        with suppress(Invalid, Stalled):
+            runner.run(snapshot)
+        return runner.sent
+
+    if not (first := replayed({})):
+        return case
+    unfilled = sent.varying(first, replayed({}))
+    record = {"sent": replayed(unfilled), "unfilled": unfilled} if unfilled else {"sent": first}
+    return Case.model_validate({key: value for key, value in case.as_json().items() if key != "unfilled"} | record)
+
+
+def differences(snapshot: Snapshot, runner: CaseRunner) -> Iterator[Difference]:
+    expect = runner.case.expect
     try:
         progress = runner.run(snapshot)
     except Invalid as error:
@@ -74,7 +112,8 @@ def accept(snapshot: Snapshot, case: Case) -> Case:
     except (Invalid, Stalled):
         return case
     ignored = {"ignore": case.expect.ignore} if case.expect.ignore else {}
-    return case.model_copy(update={"expect": expected(progress, runner.path).model_copy(update=ignored)})
+    case = case.model_copy(update={"expect": expected(progress, runner.path).model_copy(update=ignored)})
+    return with_sent(snapshot, case, runner.deadline)
 
 
 def expected(ended: Progress, path: list[str]) -> Expected:

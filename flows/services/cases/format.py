@@ -62,6 +62,12 @@ class Case(CaseModel):
     qadra: dict[Literal["now", "user", "execution_id"], str | None] = Field({}, description="For templates.")
     answers: dict[str, list[dict[str, Any] | None]] = Field({}, description="For each question. Null: it expires.")
     results: dict[str, list[RecordedResult]] = Field({}, description="For each node that reaches outside, in order.")
+    sent: dict[str, list[dict[str, Any]]] = Field(
+        {}, description="For each node that reaches outside or asks a person, its options as they were filled in."
+    )
+    unfilled: dict[str, list[str]] = Field(
+        {}, description="For each node, the options that differ each time. `sent` has them as they are written."
+    )
     expect: Expected = Expected()
 
 

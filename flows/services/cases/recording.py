@@ -17,6 +17,7 @@ from flows.nodes.contract import Node
 from flows.services import access
 from flows.services.cases import comparison
 from flows.services.cases.format import Case, child_prefix, path_entry
+from flows.services.cases.runner import CaseRunner
 from flows.status import ExecutionStatus
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden
@@ -58,12 +59,13 @@ def _qadra_names(execution: Execution) -> dict[str, str | None]:
 
 def _repeatable(snapshot: Snapshot, case: Case) -> Case:
     """Replay a new case, and have it ignore output that varies by time or chance. Refuse it if its path varies."""
-    differences = list(comparison.differences(snapshot, case, time.monotonic() + comparison.TIMEOUT))
+    deadline = time.monotonic() + comparison.TIMEOUT
+    differences = list(comparison.differences(snapshot, CaseRunner(case, deadline=deadline)))
     if other := next((diff for diff in differences if not diff.place.startswith(("output", "error"))), None):
         raise Conflict(f"this execution does not go the same way twice: {other.message}", code="not_repeatable")
     if differences:
         case.expect.ignore = [diff.place for diff in differences]
-    return case
+    return comparison.with_sent(snapshot, case, deadline)
 
 
 class _CaseRecorder:

@@ -25,6 +25,8 @@ from flows.graph.fields import Field, check_input
 from flows.models import Execution
 from flows.nodes.contract import CallError, CallRequest, Done, Fatal, Node, NodeError, Recorder, Step
 from flows.nodes.errors import Final
+from flows.nodes.waiting import HumanInput
+from flows.services.cases import sent
 from flows.services.cases.format import ARROW, Case, RecordedCall, RecordedResult, child_prefix, path_entry
 from flows.status import ENDED
 from qadra.core import eventloop
@@ -41,11 +43,12 @@ class Stalled(Exception):
 
 
 class CaseRunner:
-    """One run of a case: the path so far, and the answers and results that are left."""
+    """One run of a case: the path and what was sent so far, and the answers and results that are left."""
 
     def __init__(self, case: Case, *, deadline: float) -> None:
         self.case, self.deadline = case, deadline
         self.path: list[str] = []
+        self.sent: sent.Sent = {}
         self.answers = {name: deque(values) for name, values in case.answers.items()}
         self.results = {name: deque(values) for name, values in case.results.items()}
 
@@ -60,6 +63,10 @@ class CaseRunner:
             setattr(execution, name, getattr(writer.progress, name))
         execution.bookkeeping = writer.progress.checkpoint()["bookkeeping"]
         return writer.progress
+
+    def note_sent(self, name: str, node: Node, step: Step) -> None:
+        options = sent.options(node, step.scope, unfilled=self.case.unfilled.get(name, ()))
+        self.sent.setdefault(name, []).append(options)
 
     def is_next(self, name: str, prefix: str) -> bool:
         """Return whether the expected path goes on with this node, or with one whose name starts with `prefix`."""
@@ -138,6 +145,8 @@ class CaseScheduler(Scheduler):
         return []
 
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
+        if node.reaches_outside() or (isinstance(node, HumanInput) and step.wait_id is None):
+            self._runner.note_sent(self._prefix + step.node_id, node, step)
         try:
             return self._recorded(node, step) if node.reaches_outside() else _completed(function(step))
         except Stalled as error:

@@ -7,9 +7,9 @@ import { Alert } from "../ui/Alert";
 import { Button, IconButton } from "../ui/Button";
 import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { Dialog } from "../ui/Dialog";
-import { capitalize } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
 import { StatusIcon } from "../ui/Status";
+import { CaseFindings, Ignored } from "./CaseResults";
 import { fileOf, inspect, useEditor } from "./store";
 
 /** Lists a flow's test cases, and runs them on the flow as it is in the editor, saved or not. */
@@ -59,16 +59,8 @@ export function TestsDialog({ onClose }: { onClose: () => void }) {
                     </summary>
                     <JsonView value={row.content} empty="" />
                   </details>
-                  {result?.differences.map(({ message, node_id }) => (
-                    <p key={message} className="errorlist">
-                      {node_id ? capitalize(message) : message}{" "}
-                      {node_id && (
-                        <Button variant="quiet" onClick={() => show(node_id)}>
-                          Show the node
-                        </Button>
-                      )}
-                    </p>
-                  ))}
+                  {result && <CaseFindings result={result} onShow={show} />}
+                  <Ignored places={row.ignored} />
                 </div>
                 <IconButton icon={Trash2} label={`Delete ${row.name}`} onClick={() => setDeleting(row)} />
               </li>

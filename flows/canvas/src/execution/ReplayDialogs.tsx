@@ -5,7 +5,7 @@ import { ApiError, api, urls } from "../api/client";
 import { mayRun } from "../api/flows";
 import { useGet } from "../api/hooks";
 import { asObject, asText, isObject, type JsonObject, parse } from "../api/json";
-import type { Execution, Flow, Me, StateAtEvent } from "../api/types";
+import type { Execution, Flow, Me, SavedCase, StateAtEvent } from "../api/types";
 import { FormField } from "../forms/FormField";
 import { labelOf } from "../graph/graph";
 import { Alert } from "../ui/Alert";
@@ -153,11 +153,29 @@ function parseState(text: string): JsonObject {
 
 export function SaveTestDialog({ onClose }: DialogProps) {
   const [name, setName] = useState("");
+  const [incomplete, setIncomplete] = useState<SavedCase>();
   const id = useId();
   async function save() {
     const saved = await api.post(`${executionPath()}/save-test`, name.trim() ? { name } : {});
+    if (saved.ignored.length) return setIncomplete(saved);
     showToast(`Saved “${saved.name}”. It is under Tests, in the flow’s menu.`);
     onClose();
+  }
+  if (incomplete) {
+    return (
+      <Dialog title={`Saved “${incomplete.name}”`} onClose={onClose}>
+        <Alert tone="warning">
+          This test ignores {incomplete.ignored.join(", ")}. Any value there passes, since it comes out differently each
+          time.
+        </Alert>
+        <p>To have the rest of such a value checked, give the time or the random part an output of its own.</p>
+        <footer>
+          <Button variant="primary" onClick={onClose}>
+            Done
+          </Button>
+        </footer>
+      </Dialog>
+    );
   }
   return (
     <FormDialog title="Save as test" action="Save the test" onSubmit={save} onClose={onClose}>
