@@ -161,7 +161,7 @@ def _word(content: bytes, encoding: str) -> TitleAndPages:
     import docx
     from docx.oxml.ns import qn
     from docx.table import Table
-    from lxml import etree  # type: ignore[import-untyped]
+    from lxml import etree
 
     def lines(container: Any) -> Iterator[str]:
         for block in container.iter_inner_content():

@@ -23,7 +23,7 @@ class Layout:
 def find(grid: Grid, header_row: int | None) -> Layout:
     if not grid.rows:
         raise UnreadableFile("it is empty")
-    place = _place_of(grid.rows, header_row) if header_row else _find_header(grid.rows)
+    place = _place_of(grid.rows, header_row) if header_row else find_header(grid.rows)
     header, rows = grid.rows[place], grid.rows[place + 1 :]
     if not header_row:
         _require_one_header(header, rows)
@@ -48,7 +48,7 @@ def _place_of(rows: list[Row], number: int) -> int:
     raise UnreadableFile(f'"header_row" is {number}, and that row is empty')
 
 
-def _find_header(rows: list[Row]) -> int:
+def find_header(rows: list[Row]) -> int:
     """Return the place of the first row that is no title: one or two cells, with a wider table below them."""
     for place, row in enumerate(rows[:SAMPLED_ROWS]):
         used, below = _used(row), rows[place + 1 : place + SAMPLED_ROWS]

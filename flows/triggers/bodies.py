@@ -11,8 +11,7 @@ from urllib.parse import parse_qsl
 from django.http import HttpRequest
 
 from flows.services.attachments import IncomingFiles
-from qadra.connections import charsets
-from qadra.core import jsonvalues, storage
+from qadra.core import charsets, jsonvalues, storage
 from qadra.core.errors import Invalid
 
 MAX_BYTES = 5 * 1024 * 1024

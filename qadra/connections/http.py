@@ -16,11 +16,11 @@ from django.utils.http import parse_http_date
 from multidict import CIMultiDict
 from yarl import URL
 
-from qadra.connections import Credentials, Scrubber, addresses, charsets, proxy, request_urls
+from qadra.connections import Credentials, Scrubber, addresses, proxy, request_urls
 from qadra.connections.redirects import note_other_origin
 from qadra.connections.request_urls import same_origin
 from qadra.connections.transient import MAX_ERROR_BYTES, MAX_ERROR_DEPTH, Unreachable
-from qadra.core import eventloop, jsonvalues
+from qadra.core import charsets, eventloop, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 

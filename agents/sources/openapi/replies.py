@@ -10,9 +10,9 @@ from agents.models.openapi import OpenApiDocument
 from agents.sources.openapi import store
 from agents.tools.contract import OutcomeUnknown, ToolError
 from flows.graph.templates import Expression, Scope
-from qadra.connections.charsets import Undecodable
 from qadra.connections.client import ConnectionClient
 from qadra.core import db, jsonvalues
+from qadra.core.charsets import Undecodable
 from qadra.core.errors import Invalid, QadraError
 
 if TYPE_CHECKING:

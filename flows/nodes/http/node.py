@@ -13,8 +13,7 @@ from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.http import pages
 from flows.nodes.http.requests import METHODS, BodyFormat, HeaderName, RequestValues
 from flows.nodes.http.sending import Sender
-from qadra.connections import charsets
-from qadra.core import jsonvalues
+from qadra.core import charsets, jsonvalues
 from qadra.core.errors import Invalid
 
 

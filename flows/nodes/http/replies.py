@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from flows.graph.rails import Rails
 from flows.nodes.contract import NodeError
 from qadra.connections import Credentials
-from qadra.connections.charsets import Undecodable
 from qadra.core import jsonvalues
+from qadra.core.charsets import Undecodable
 from qadra.core.errors import Invalid, QadraError
 
 if TYPE_CHECKING:

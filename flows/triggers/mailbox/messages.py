@@ -12,8 +12,7 @@ from email.utils import getaddresses, parsedate_to_datetime
 from typing import Any, NamedTuple
 
 from flows.triggers.mailbox import html_text
-from qadra.connections import charsets
-from qadra.core import jsonvalues
+from qadra.core import charsets, jsonvalues
 from qadra.core.errors import Invalid
 
 MAX_ATTACHMENTS = 100

@@ -1,4 +1,4 @@
-"""The encoding of a reply. It is what the reply says, and is never guessed."""
+"""The encoding of a reply or a web page. It is what that says, and is never guessed."""
 
 import codecs
 import re
