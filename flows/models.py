@@ -17,6 +17,8 @@ LIVE_RETRY = models.Q(origin_kind="retry") & ~models.Q(
 
 
 class Flow(Record):
+    """A flow, with its published graph."""
+
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="flows")
     name = models.CharField(max_length=200)
     description = models.TextField(blank=True)
@@ -29,8 +31,18 @@ class Flow(Record):
     title = models.TextField(blank=True, default="", db_default="", help_text="A template for its executions' titles.")
     owners = JSONText(null=True, blank=True, help_text="The names of those told of its failures. Null: its creator.")
     version = models.PositiveIntegerField(default=1)
+    draft_revision = models.PositiveIntegerField(default=0, db_default=0, help_text="It outlasts each draft.")
+    requires_approval = models.BooleanField(
+        "publishing requires approval",
+        default=False,
+        db_default=False,
+        help_text="A second person must approve each change to its graph. Only an admin may change this.",
+    )
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     updated_at = models.DateTimeField(auto_now=True)
+
+    wrote_draft = False
+    """Set on the result of a save whose graph became the draft, since the flow requires approval."""
 
     class Meta:
         db_table = "agent_flows"
@@ -52,6 +64,11 @@ class FlowVersion(Record):
     description = models.TextField(blank=True)
     flow_data = JSONText()
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    authors = JSONText(null=True, help_text="If it was published from a draft, the names of those who wrote that.")
+    approved_by = models.TextField(blank=True, default="", db_default="")
+    note = models.TextField(blank=True, default="", db_default="")
+    failed_tests = JSONText(null=True, help_text="The names of the tests in spite of which it was published.")
+    restores = models.PositiveIntegerField(null=True, help_text="For a rollback, the version that it went back to.")
 
     class Meta:
         db_table = "flow_versions"
@@ -83,6 +100,8 @@ class Execution(Record):
     flow = models.ForeignKey(Flow, models.CASCADE, null=True, related_name="executions", db_index=False)
     flow_name = models.TextField()
     flow_version = models.PositiveIntegerField(null=True)
+    is_draft = models.BooleanField(default=False, db_default=False, help_text="Its root runs a flow's draft.")
+    unpublished_of = models.UUIDField(null=True, help_text="The flow of which its root runs a draft, or a file.")
     title = models.TextField(default="", db_default="", help_text="Made from its input, and withheld with that.")
     flow_snapshot = JSONText()
     input = JSONText()
@@ -341,3 +360,70 @@ class Question(Record, Narrowed):
     def node_in(self, execution_id: UUID) -> str | None:
         """Return the node that waits for this question in its own execution or in an ancestor, or else None."""
         return dict(self.lineage).get(str(execution_id))
+
+
+class Draft(models.Model):
+    """A flow's graph as it is being edited. It exists only while it differs from the published graph."""
+
+    flow = models.OneToOneField(Flow, models.CASCADE, primary_key=True, related_name="+")
+    flow_data = JSONText()
+    base_version = models.PositiveIntegerField(help_text="The published version that it was made from.")
+    authors = JSONText(default=list, help_text="The names of all who have changed it, the latest last.")
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        db_table = "flow_drafts"
+
+    def __str__(self) -> str:
+        return f"the draft of {self.flow}"
+
+
+class ReplacedDraft(Record):
+    """A draft that was discarded, or overwritten by someone who had not seen it."""
+
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="replaced_drafts")
+    flow_data = JSONText()
+    authors = JSONText()
+    replaced_by = models.TextField()
+
+    class Meta:
+        db_table = "flow_replaced_drafts"
+
+    def __str__(self) -> str:
+        return f"a draft of {self.flow}"
+
+
+class PublishRequest(Record, Narrowed):
+    """A request that a second person publish one exact draft. Names are text, so that they outlive users."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        WITHDRAWN = "withdrawn"
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="publish_requests")
+    revision = models.PositiveIntegerField()
+    digest = models.CharField(max_length=64, help_text="The SHA-256 of the draft's graph.")
+    difference = JSONText(help_text="From the graph that was published when it was made.")
+    failed_tests = JSONText(default=list)
+    note = models.TextField(blank=True)
+    restores = models.PositiveIntegerField(null=True, help_text="For a rollback, the version to go back to.")
+    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    requested_by = models.TextField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    decided_by = models.TextField(blank=True)
+    decided_at = models.DateTimeField(null=True)
+    comment = models.TextField(blank=True)
+    version = models.PositiveIntegerField(null=True, help_text="The version that its approval made.")
+
+    class Meta:
+        db_table = "flow_publish_requests"
+        indexes = [models.Index(fields=["tenant", "status", "-created_at"], name="publish_requests_by_status")]
+        constraints = [
+            models.UniqueConstraint(fields=["flow"], condition=models.Q(status="pending"), name="one_publish_request")
+        ]
+
+    def __str__(self) -> str:
+        return f"the request to publish {self.flow}"

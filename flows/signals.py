@@ -8,6 +8,9 @@ connection_used = Signal()
 outside_read = Signal()
 """Sent with `root_id` and `what`, before a node takes in something from outside that comes through no connection."""
 
+unpublished_write = Signal()
+"""Sent with `flow_id` and `what`, before a node of an unpublished graph writes. A receiver's error fails the step."""
+
 question_opening = Signal()
 """Sent with `execution` and the node's `ask`, before a question is recorded. A receiver's error fails the step."""
 
@@ -25,6 +28,9 @@ execution_ended = Signal()
 execution_replayed = Signal()
 """Sent with `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
 whatever keeps something for `origin` must now do the same for `execution`."""
+
+publish_requested = Signal()
+"""Sent with `request`, in the transaction that asks for approval to publish a flow."""
 
 trigger_failed = Signal()
 """Sent with `flow`, `trigger_id`, `trigger_name` and `cause`, in the transaction that logs a failed firing."""

@@ -13,6 +13,7 @@ from agents.tools.call_log import CallRecorder
 from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
 from approvals.signers import Signers
+from flows.engine import unpublished
 from flows.graph.templates import as_text
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
@@ -89,6 +90,8 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
         raise Forbidden(reason, code="tool_refused")
     tool = effective.tool
     call = Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments))
+    if effective.writes and (root_id := reads.root_of(caller)):
+        unpublished.refuse_write_in(root_id, f'the call of "{tool.name}"')
     reason = _reason_to_ask(effective.approval, call) if tool.risky else None
     if reason is None and effective.writes and _may_be_a_repeat(caller):
         reason = restarted_children.REASON

@@ -5,7 +5,7 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from pydantic import Field
+from pydantic import Field, StrictBool
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -43,8 +43,12 @@ class BaseExecutionView(BaseView):
         return reply(presenters.execution(self.actor, execution_id), status)
 
 
-class ExecuteRequest(StrictRequestModel):
+class InputRequest(StrictRequestModel):
     input: dict[str, Any] | None = None
+
+
+class ExecuteRequest(InputRequest):
+    draft: StrictBool = Field(False, description="Run the draft, and not the published version. For operators.")
 
 
 class ExecuteView(BaseExecutionView):
@@ -58,8 +62,8 @@ class ExecuteView(BaseExecutionView):
     def post(self, request: Request, id: UUID) -> HttpResponseBase:
         """Start a flow. With `Accept: text/event-stream` the reply streams its events."""
         flow, key = access.flow(self.actor, id), request.headers.get("Idempotency-Key")
-        after = _last_event_id(request)
-        execution = executions.start(self.actor, flow, self.body(ExecuteRequest).input or {}, idempotency_key=key)
+        after, body = _last_event_id(request), self.body(ExecuteRequest)
+        execution = executions.start(self.actor, flow, body.input or {}, idempotency_key=key, draft=body.draft)
         response: HttpResponseBase
         if sse.is_wanted(request):
             response = sse.respond(self.recheck, streams.follow(self.actor, execution, after=after))
@@ -103,7 +107,7 @@ class ExecutionDetailView(BaseExecutionView):
         return self.respond(id)
 
 
-class AnswerRequest(ExecuteRequest):
+class AnswerRequest(InputRequest):
     wait_id: UUID | None = None
     node_id: str | None = None
 

@@ -32,7 +32,7 @@ class FlowListView(BaseView):
 
     @extend_schema(request=NewFlow, responses={201: FlowResponse})
     def post(self, request: Request) -> Response:
-        """Save a new flow. One with errors is saved as a draft, which cannot run."""
+        """Save a new flow. One with errors is saved too, but cannot run."""
         return reply(FlowResponse.model_validate(catalog.create(self.actor, self.body(NewFlow))), 201)
 
 
@@ -43,7 +43,10 @@ class FlowDetailView(BaseView):
 
     @extend_schema(request=FlowChanges, responses=FlowResponse)
     def patch(self, request: Request, id: UUID) -> Response:
-        """Change what is given. Send `version` to be told, by a 409, if someone else has saved meanwhile."""
+        """Change what is given. Send `version` to be told, by a 409, if someone else has saved meanwhile.
+
+        It takes effect at once. But if the flow requires approval, a new graph becomes its draft: see `wrote_draft`.
+        """
         flow = access.flow(self.actor, id)
         return reply(FlowResponse.model_validate(catalog.update(self.actor, flow, self.body(FlowChanges))))
 
@@ -59,18 +62,22 @@ class FlowDetailView(BaseView):
 class FlowVersionListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(FlowVersionResponse))
     def get(self, request: Request, id: UUID) -> Response:
-        """Every save of a flow."""
+        """Every published version of a flow."""
         versions = access.flow(self.actor, id).versions.select_related("created_by")
         return self.listing([FlowVersionResponse.model_validate(version) for version in self.page(versions)])
 
 
+class DependentsParams(RequestModel):
+    action: dependents.Action = "delete"
+
+
 class DependentsView(BaseView):
-    @extend_schema(responses=page_of(dependents.Dependents))
+    @extend_schema(parameters=parameters_of(DependentsParams), responses=page_of(dependents.Dependents))
     def get(self, request: Request, id: UUID) -> Response:
-        """What deleting the flow would affect."""
+        """What deleting or renaming the flow would affect."""
         flow = access.flow(self.actor, id)
         self.actor.require(OPERATOR, to="delete flows")
-        return whole_list(dependents.of(flow))
+        return whole_list(dependents.of(flow, self.query(DependentsParams).action))
 
 
 class FlowFileResponse(ResponseModel):

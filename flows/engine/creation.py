@@ -1,7 +1,7 @@
 """Creating executions, for a member or for a parent execution."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 from uuid import UUID, uuid4, uuid5
@@ -26,7 +26,8 @@ from qadra.core.errors import Invalid, did_you_mean
 _BATCH = 100
 _TRIGGER = ("trigger_id", "trigger_name")
 _STARTER = ("started_by_id", "roles", "triggered_by")
-_INHERITED = ("tenant_id", "root_id", "request_id", "correlation_id", *_STARTER, *_TRIGGER)
+_UNPUBLISHED = ("is_draft", "unpublished_of")
+_INHERITED = ("tenant_id", "root_id", "request_id", "correlation_id", *_STARTER, *_TRIGGER, *_UNPUBLISHED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,9 @@ class Snapshot:
     title_template: str = ""
     earlier_title: str = ""
     """The title of the execution that the snapshot was taken from, which a replay of that execution keeps."""
+    is_draft: bool = False
+    unpublished_of: UUID | None = None
+    """The flow of which this is a draft or a file, and not a published version."""
 
     @classmethod
     def from_flow(cls, flow: Flow) -> Self:
@@ -56,9 +60,14 @@ class Snapshot:
         )
 
     @classmethod
-    def from_file(cls, file: FlowFile) -> Self:
-        title = file.options.get("title")
-        return cls(name=file.name, flow_data=file.flow_data, title_template=title if isinstance(title, str) else "")
+    def from_draft(cls, flow: Flow, flow_data: Any) -> Self:
+        published = cls.from_flow(flow)
+        return replace(published, flow_data=flow_data, version=None, is_draft=True, unpublished_of=flow.id)
+
+    @classmethod
+    def from_file(cls, file: FlowFile, *, unpublished_of: UUID | None = None) -> Self:
+        title = title if isinstance(title := file.options.get("title"), str) else ""
+        return cls(name=file.name, flow_data=file.flow_data, title_template=title, unpublished_of=unpublished_of)
 
     @classmethod
     def named(cls, tenant_id: UUID, name: str) -> Self:
@@ -88,6 +97,8 @@ class Snapshot:
             flow_id=row.flow_id,
             version=row.flow_version,
             earlier_title=row.title,
+            is_draft=row.is_draft,
+            unpublished_of=row.unpublished_of,
         )
 
     @property
@@ -120,6 +131,7 @@ class Snapshot:
         execution_id, origin = fields.pop("id", None) or uuid4(), fields.get("origin")
         if fields.get("origin_kind") == "retry":
             fields |= {name: getattr(origin, name) for name in _TRIGGER}
+        unpublished = {name: getattr(self, name) for name in _UNPUBLISHED}
         return Execution(
             id=execution_id,
             flow_id=self.flow_id,
@@ -130,7 +142,7 @@ class Snapshot:
             input=checked,
             state=checked,
             node_states=unvisited(self.graph.node_ids),
-            **{"root_id": execution_id, "seed": execution_id, **fields},
+            **{"root_id": execution_id, "seed": execution_id, **unpublished, **fields},
         )
 
 

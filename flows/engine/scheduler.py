@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from flows.engine import dispatch, leases, metrics
+from flows.engine import dispatch, leases, metrics, unpublished
 from flows.engine.call_channel import CallChannel
 from flows.engine.coroutines import Coroutines
 from flows.engine.progress import Visit
@@ -81,6 +81,7 @@ class LeaseScheduler(Scheduler):
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         began = self._call_began.pop(step.node_id, None) or time.monotonic()
         try:
+            unpublished.check_step(node, step)
             connecting.announce_reads(node, step)
             if not inspect.isawaitable(result := function(step)):
                 return result

@@ -49,6 +49,7 @@ class Steps:
             roles=row.roles,
             seed=row.seed,
             is_agent_run=row.is_agent_run,
+            unpublished_of=row.unpublished_of,
         )
         self._qadra_names = {"execution_id": str(row.id), "user": row.triggered_by if row.started_by_id else None}
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from flows import signals
-from flows.nodes.contract import Node, NodeError, Step
+from flows.nodes.contract import OWN_PACKAGES, Node, NodeError, Step
 from qadra import connections
 from qadra.connections import http_kind, kinds, redirects
 from qadra.connections.client import MAX_BYTES, ConnectionClient
@@ -13,9 +13,6 @@ from qadra.core.models import Connection
 
 if TYPE_CHECKING:
     from qadra.connections.http import Reply, Request
-
-_OWN_PACKAGES = ("flows.", "agents.", "approvals.", "knowledge.")
-"""The node types of these say for themselves what they read."""
 
 
 class PublicClient:
@@ -81,7 +78,7 @@ def announce_reads(node: Node, step: Step) -> None:
     It may do so with a client of its own, so this cannot be left to `connect`.
     """
     kind, root_id = type(node), step.context.root_id
-    if kind.__module__.startswith(_OWN_PACKAGES) or vars(kind).get("self_contained"):
+    if kind.__module__.startswith(OWN_PACKAGES) or vars(kind).get("self_contained"):
         return
     names = node.connection_names()
     found = list(Connection.objects.filter(tenant=step.context.tenant_id, name__in=names)) if names else []

@@ -15,6 +15,9 @@ from qadra.core.errors import QadraError
 from qadra.core.models import Member, Tenant
 from qadra.llm.usage import Usage
 
+OWN_PACKAGES = ("flows.", "agents.", "approvals.", "knowledge.")
+"""The node types of these say for themselves what they read and write."""
+
 
 class NodeError(QadraError):
     """An attempt failed, for a reason that the message gives. The node's `retry` and `error` handle apply."""
@@ -145,6 +148,8 @@ class ExecutionContext:
     seed: UUID
     is_agent_run: bool = False
     """Whether the execution only runs an agent that was asked outside any flow."""
+    unpublished_of: UUID | None = None
+    """The id of the flow, if its root runs a graph of that flow which is not published."""
 
     def actor(self) -> Actor:
         """Return the actor who started the execution, with the roles that they had then and still hold."""
@@ -282,6 +287,10 @@ class Node(NodeSpec):
     replays_calls: ClassVar[bool] = False
     """Whether the node reaches outside only within recorded calls. A flow test then runs it on their results."""
 
+    changes_things: ClassVar[bool | None] = None
+    """Whether a step may change something outside its execution. An unpublished graph of a flow that requires approval
+    cannot run such a step. Unless it says, another package's node is taken to, if it is not `self_contained`."""
+
     connection_kinds: ClassVar[Sequence[str]] = ()
     """The kinds of connection that the node can use. With none, `connect` allows those that an Http node may use."""
 
@@ -289,6 +298,11 @@ class Node(NodeSpec):
         if self.connection_kinds and kind not in self.connection_kinds:
             return f'the connection "{name}" is of the kind {kind}, not {" or ".join(self.connection_kinds)}'
         return None
+
+    def may_change_things(self) -> bool:
+        if self.changes_things is not None:
+            return self.changes_things
+        return not (type(self).__module__.startswith(OWN_PACKAGES) or vars(type(self)).get("self_contained"))
 
     def reaches_outside(self) -> bool:
         return not vars(type(self)).get("self_contained") or isinstance(self.inner_flow(), str)

@@ -13,6 +13,7 @@ class NoticesConfig(AppConfig):
         dependents.add(Hook, webhooks.dependents)
         signals.question_opened.connect(outbox.announce_question)
         signals.execution_ended.connect(outbox.announce_end)
+        signals.publish_requested.connect(outbox.announce_publish_request)
         signals.trigger_failed.connect(outbox.announce_failed_firing)
         periodic.add(reminders.remind_due, every=2)
         periodic.add(addressing.address_new, every=2)

@@ -8,10 +8,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from flows.engine.progress import Progress
-from flows.models import Execution, Flow, Question
+from flows.models import Execution, Flow, PublishRequest, Question
 from flows.notices.models import DeliveryStatus, FailureKind, Hook, Notice, NoticeEvent
 from flows.status import ExecutionStatus
 from qadra.core import db
+from qadra.core.actors import APPROVER
 
 RETENTION = timedelta(days=7)
 MAX_TEXT_LENGTH = 2000
@@ -33,6 +34,13 @@ def announce_question(question: Question, **_: Any) -> None:
         announce(question.id, **_of_question(question))
 
 
+def announce_publish_request(request: PublishRequest, **_: Any) -> None:
+    text = f"{request.requested_by} asks to publish a change to this flow. {request.note}".strip()
+    announce(
+        request.id, tenant_id=request.tenant_id, kind="approval", title=request.flow.name, text=text, role=APPROVER
+    )
+
+
 def announce_reminder(question: Question) -> None:
     announce(uuid4(), event=NoticeEvent.REMINDER, about_id=question.id, **_of_question(question))
 
@@ -40,7 +48,8 @@ def announce_reminder(question: Question) -> None:
 def announce_end(execution_id: UUID, progress: Progress, failed_items: int, **_: Any) -> None:
     """Tell of a root execution that failed, or that completed past failed items. Any other end costs no query.
 
-    The cause is not copied. It is read from the execution when it is sent, together with who may see it.
+    Nobody is told of a draft's. The cause is not copied. It is read from the execution when it is sent, together with
+    who may see it.
     """
     if progress.status == ExecutionStatus.FAILED:
         kind, summary = FailureKind.EXECUTION, _where_it_failed(progress)
@@ -48,7 +57,7 @@ def announce_end(execution_id: UUID, progress: Progress, failed_items: int, **_:
         kind, summary = FailureKind.ITEMS, "some of its items failed"
     else:
         return
-    root = Execution.objects.filter(pk=execution_id, parent=None, is_agent_run=False)
+    root = Execution.objects.filter(pk=execution_id, parent=None, is_agent_run=False, is_draft=False)
     for tenant_id, flow_id, name, starter_id in root.values_list("tenant", "flow", "flow_name", "started_by"):
         about = {"about_id": execution_id, "flow_id": flow_id, "starter_id": starter_id}
         _announce_failure(tenant_id=tenant_id, kind=kind, title=name, summary=summary, text="", **about)

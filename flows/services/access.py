@@ -58,6 +58,11 @@ def may_manage(actor: Actor, execution: Execution) -> bool:
     return actor.holds(OPERATOR) or actor.is_user(execution.started_by_id)
 
 
+def may_see_graph(actor: Actor, execution: Execution) -> bool:
+    """Return whether the actor may see the graph of an execution that they see. A draft's is only for operators."""
+    return actor.holds(OPERATOR) or not execution.is_draft or execution.flow_version is not None
+
+
 def require_cancel(actor: Actor, execution: Execution) -> None:
     if not may_manage(actor, execution):
         raise Forbidden("only whoever started an execution, or an operator, may cancel it")

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Self
 
 from django.conf import settings
 from django.db import IntegrityError
-from django.db.models import Q
 from pydantic import (
     AfterValidator,
     Field,
@@ -17,23 +16,19 @@ from pydantic import (
     model_validator,
 )
 
-from flows.engine.state_size import within_limit
 from flows.graph import titles
 from flows.graph.fields import ALWAYS_ACCEPTED
 from flows.graph.flow_file import OPTIONS, UNSET, FlowFile, read_flow
-from flows.graph.structure import Graph, Problem
+from flows.graph.structure import Problem
 from flows.graph.templates import TemplateError, Text
 from flows.models import Flow, Head
-from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
-from flows.services import access, checking, owners
+from flows.services import access, authority, checking, drafts, owners, versions
 from flows.services.cases import store
 from flows.services.cases.format import Cases
-from qadra import connections
-from qadra.connections import kinds
 from qadra.core import db
-from qadra.core.actors import OPERATOR, Actor, check_roles
-from qadra.core.errors import Conflict, Forbidden, Invalid, did_you_mean
+from qadra.core.actors import ADMIN, OPERATOR, Actor, check_roles
+from qadra.core.errors import Conflict, Invalid, did_you_mean
 from qadra.core.schemas import RequestModel, parse
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -72,6 +67,9 @@ class FlowChanges(RequestModel):
     owners: Annotated[list[UserName], Field(max_length=100)] | None = Field(
         None, description="The members who are emailed when it fails. Null: whoever created it. Empty: nobody."
     )
+    requires_approval: StrictBool = Field(
+        False, description="Whether a second person must approve publishing it. Only an admin may change this."
+    )
     version: StrictInt | None = Field(None, description="The version that was edited. If it is not the latest: 409.")
     cases: Cases = Field([], description="Tests to add. Each replaces the one of its name.")
     _unusable: tuple[str, ...] = ()
@@ -105,45 +103,69 @@ class NewFlow(FlowChanges):
 def create(actor: Actor, fields: NewFlow) -> Flow:
     actor.require(OPERATOR, to="edit flows")
     values = _columns(actor, fields)
-    flow = Flow(tenant=actor.tenant, created_by=actor.user, **{"flow_data": fields.flow_data, **values})
-    _read_graph(actor, flow)
+    if fields.requires_approval:
+        actor.require(ADMIN, to="change whether publishing a flow requires approval")
+    flow = Flow(tenant=actor.tenant, created_by=actor.user, **values)
+    _set_graph(flow, authority.storable(actor, fields.flow_data))
     _check_title(flow, fields)
     with db.writing():
-        _save(actor, flow, as_version=True)
+        _save_version(flow, created_by=actor.user)
         store.put(actor, flow, fields.cases)
     return _with_warnings(actor, flow, fields)
 
 
 def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
-    """Save changes to a flow. A new name, description or graph makes a new version, and other changes do not."""
+    """Change what is given, at once. A new name, description or graph makes a new version, and other changes do not.
+
+    If the flow requires approval, a new graph becomes its draft instead, and the result has `wrote_draft`.
+    """
     actor.require(OPERATOR, to="edit flows")
     values = _columns(actor, changes, flow)
-    if "flow_data" in values:
-        graph_of(values["flow_data"])  # read it before taking the lock
+    if "flow_data" in values:  # before taking the lock
+        values["flow_data"] = authority.storable(actor, values["flow_data"])
     with db.writing():
-        flow = _locked(flow)
-        if changes.version not in (None, flow.version):
-            message = f'"{flow}" was saved as version {flow.version} after you opened version {changes.version}'
-            raise Conflict(message, code="version_conflict", details={"version": flow.version})
-        old_title = flow.title
-        for name, value in values.items():
-            setattr(flow, name, value)
-        if "flow_data" in values:
-            _read_graph(actor, flow)
-        if flow.title != old_title:
+        flow = versions.locked(flow, version=changes.version)
+        if changes.is_file and versions.is_same(values["flow_data"], flow.flow_data):
+            values |= versions.columns_for(flow.flow_data)  # a node type may have been installed since
+        values = {name: value for name, value in values.items() if not versions.is_same(value, getattr(flow, name))}
+        _require_admin_for(actor, flow, values)
+        for name in values.keys() - {"flow_data"}:
+            setattr(flow, name, values[name])
+        if "requires_approval" in values:
+            drafts.withdraw_request(actor, flow, "approval is no longer required")
+        if flow.requires_approval and "flow_data" in values:
+            drafts.replace(actor, flow, values.pop("flow_data"))
+            flow.wrote_draft = True
+        if not values.keys().isdisjoint(VERSIONED):
+            add_version(flow, values.get("flow_data", flow.flow_data), created_by=actor.user)
+        elif values:
+            flow.save()
+        if "title" in values:
             _check_title(flow, changes)
-        if as_version := not values.keys().isdisjoint(VERSIONED):
-            flow.version += 1
-        _save(actor, flow, as_version=as_version)
         store.put(actor, flow, changes.cases)
     return _with_warnings(actor, flow, changes)
+
+
+def add_version(flow: Flow, flow_data: Any, **record: Any) -> None:
+    """Make a graph the published one of a locked flow. The caller has checked that it may be.
+
+    `record` has the version's other columns, such as `created_by`.
+    """
+    is_new_graph = not versions.is_same(flow_data, flow.flow_data)
+    if is_new_graph:
+        _set_graph(flow, flow_data)
+    flow.version += 1
+    _save_version(flow, **record)
+    drafts.follow(flow, is_new_graph=is_new_graph)
 
 
 def delete(actor: Actor, flow: Flow) -> None:
     """Delete a flow and its executions, unless one of them is unfinished."""
     actor.require(OPERATOR, to="delete flows")
     with db.writing():
-        flow = _locked(flow)
+        flow = versions.locked(flow)
+        if flow.requires_approval:  # or its name could be given to a flow that does not
+            actor.require(ADMIN, to="delete a flow that requires approval")
         # A parent may be yet to read the result of a child that has ended.
         if Head.objects.filter(pk__in=flow.executions.values("root_id")).exists():
             raise Conflict(f'"{flow}" has an unfinished execution; cancel it first', code="flow_in_use")
@@ -151,7 +173,7 @@ def delete(actor: Actor, flow: Flow) -> None:
 
 
 def import_file(actor: Actor, file: FlowFile) -> Flow:
-    """Add the flow, or save it as the next version of the one with its name. An unchanged file changes nothing."""
+    """Add the flow, or `update` the one with its name. An unchanged file changes nothing."""
     fields = parse(NewFlow, file.as_json())
     flow = access.flows(actor).filter(name=fields.name).first()
     if flow is None:
@@ -178,20 +200,6 @@ def import_examples(actor: Actor) -> list[Flow]:
     """Import the example flows whose names the tenant does not use yet."""
     taken = set(access.flows(actor).values_list("name", flat=True))
     return [import_file(actor, example) for example in examples() if example.name not in taken]
-
-
-def require_authority(actor: Actor, graph: Graph[Node]) -> None:
-    """Require that the actor may use the graph's connections and its agents' flows: its nodes use them for anyone."""
-    offered = {name for _, node in graph.every_node() for name in node.flows_as_tools()}
-    for flow in Flow.objects.filter(tenant=actor.tenant, name__in=offered).only("name", "run_roles"):
-        if flow.run_roles:  # with none, it is for everyone or for other flows
-            actor.require(*flow.run_roles, to=f'edit a flow that gives "{flow}" to an agent')
-    used = {name for _, node in graph.every_node() for name in node.connection_names()}
-    models = {name.partition(":")[0] for _, node in graph.every_node() if (name := node.model_name())}
-    for connection in actor.tenant.connections.filter(Q(name__in=used) | Q(name__in=models, kind=kinds.MODEL)):
-        if not connections.may_use(actor, connection):
-            roles = " or ".join(connection.roles)
-            raise Forbidden(f'you need the role {roles} to edit a flow that uses the connection "{connection}"')
 
 
 def _columns(actor: Actor, changes: FlowChanges, flow: Flow | None = None) -> dict[str, Any]:
@@ -227,29 +235,30 @@ def _with_warnings(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
             found += [f'"owners" {cause}' for cause in unknown]
         if cause := _title_problem(flow):
             found.append(f'"title" {cause}')
+        if flow.wrote_draft:
+            found.append("the graph was saved as the draft, since publishing this flow requires approval")
+            found += [f"in the draft, {problem}" for problem in graph_of(changes.flow_data).problems]
         warnings = [*checking.on_saving(actor, changes.flow_data), *(Problem(None, "warning", each) for each in found)]
         flow.problems = [*flow.problems, *map(vars, warnings)]
     return flow
 
 
-def _locked(flow: Flow) -> Flow:
-    return db.one(Flow.objects.select_for_update().filter(pk=flow.pk), "flow")
+def _require_admin_for(actor: Actor, flow: Flow, changed: dict[str, Any]) -> None:
+    """Callers find a flow by its name, so whoever could free that name could put another graph in its place."""
+    if "requires_approval" in changed:
+        actor.require(ADMIN, to="change whether publishing a flow requires approval")
+    if flow.requires_approval and "name" in changed:
+        actor.require(ADMIN, to="rename a flow that requires approval")
 
 
-def _read_graph(actor: Actor, flow: Flow) -> None:
-    flow.flow_data = within_limit(flow.flow_data, settings.QADRA_RAILS, "the flow")
-    graph = graph_of(flow.flow_data)
-    require_authority(actor, graph)
-    nodes = flow.flow_data.get("nodes")
-    flow.node_count = len(nodes) if isinstance(nodes, list) else 0
-    flow.problems = [vars(problem) for problem in graph.problems]
+def _set_graph(flow: Flow, flow_data: Any) -> None:
+    for name, value in versions.columns_for(flow_data).items():
+        setattr(flow, name, value)
 
 
-def _save(actor: Actor, flow: Flow, *, as_version: bool) -> None:
+def _save_version(flow: Flow, **record: Any) -> None:
     try:
         flow.save()
     except IntegrityError:
         raise Conflict(f'there is a flow named "{flow}" already', code="name_taken") from None
-    if as_version:
-        content = {name: getattr(flow, name) for name in VERSIONED}
-        flow.versions.create(version=flow.version, created_by=actor.user, **content)
+    flow.versions.create(version=flow.version, **{name: getattr(flow, name) for name in VERSIONED}, **record)

@@ -1,12 +1,13 @@
 """The flows and executions that depend on a connection, a flow or a member."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 from uuid import UUID
 
-from django.db.models import TextField
+from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
-from flows.models import Execution, Flow
+from flows.models import Draft, Execution, Flow
 from flows.nodes.contract import Node
 from flows.nodes.registry import graph_of
 from qadra.connections import kinds
@@ -18,14 +19,19 @@ from qadra.llm.providers import OF_THE_ENVIRONMENT
 
 def register() -> None:
     dependents.add(Connection, _of_connection)
+    dependents.add(Flow, _callers, by_name=True)
     dependents.add(Flow, _of_flow)
     dependents.add(Member, _of_member)
 
 
 def flows_with(tenant_id: UUID, word: str, matches: Callable[[Node], bool]) -> set[str]:
     """Return the names of the flows that have a matching node. Only the graphs whose JSON holds `word` are read."""
-    flows = Flow.objects.filter(tenant=tenant_id).alias(text=Cast("flow_data", TextField()))
-    rows = flows.filter(text__contains=jsonvalues.dumps(word)[1:-1]).values_list("name", "flow_data")
+    return _with_node(Flow.objects.filter(tenant=tenant_id), "name", word, matches)
+
+
+def _with_node(graphs: QuerySet[Any], name_column: str, word: str, matches: Callable[[Node], bool]) -> set[str]:
+    graphs = graphs.alias(text=Cast("flow_data", TextField()))
+    rows = graphs.filter(text__contains=jsonvalues.dumps(word)[1:-1]).values_list(name_column, "flow_data")
     return {name for name, data in rows if any(matches(node) for _, node in graph_of(data).every_node())}
 
 
@@ -42,12 +48,18 @@ def _of_connection(connection: Connection) -> Iterator[Dependents]:
         yield Dependents.named("Flows that use it, and will fail there", users)
 
 
-def _of_flow(flow: Flow) -> Iterator[Dependents]:
+def _callers(flow: Flow) -> Iterator[Dependents]:
     def runs_it(node: Node) -> bool:
         return node.inner_flow() == flow.name or flow.name in node.flows_as_tools()
 
     parents = flows_with(flow.tenant_id, flow.name, runs_it)
     yield Dependents.named("Flows that run it, and will fail there", parents - {flow.name})
+    drafts = _with_node(Draft.objects.filter(flow__tenant=flow.tenant_id), "flow__name", flow.name, runs_it)
+    yield Dependents.named("Flows whose drafts run it", drafts - parents - {flow.name})
+
+
+def _of_flow(flow: Flow) -> Iterator[Dependents]:
+    yield Dependents(effect="Drafts that are deleted with it", count=Draft.objects.filter(flow=flow).count())
     yield Dependents(effect="Executions that are deleted with it", count=flow.executions.count())
     yield Dependents(effect="Tests that are deleted with it", count=flow.cases.count())
 

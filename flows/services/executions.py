@@ -14,7 +14,7 @@ from flows.engine.state_size import within_limit
 from flows.graph.fields import Field, check_input
 from flows.graph.flow_file import FlowFile
 from flows.models import Execution, Flow, Question
-from flows.services import access, attachments
+from flows.services import access, attachments, drafts, versions
 from qadra.core import correlation, db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Conflict, Invalid, NotFound
@@ -29,18 +29,23 @@ def start(
     idempotency_key: str | None = None,
     from_disk: bool = False,
     trigger: tuple[UUID, str] | None = None,
+    draft: bool = False,
 ) -> Execution:
     """Start a flow. If the actor has used this idempotency key on it before, return the execution started then.
 
-    `trigger` is the id and the name of the trigger that starts it.
+    `trigger` is the id and the name of the trigger that starts it. With `draft`, an operator runs the flow's draft.
 
     Here and below, `from_disk` is for the command line alone: a file field then takes a local path.
     """
     access.require_run(actor, flow)
-    key = digest(jsonvalues.dumps([str(flow.id), actor.name, idempotency_key])) if idempotency_key else None
+    scope = [str(flow.id), actor.name, idempotency_key, *(["draft"] if draft else [])]
+    key = digest(jsonvalues.dumps(scope)) if idempotency_key else None
+    if draft:
+        actor.require(OPERATOR, to="run a draft")
     if not flow.is_active and (earlier := _find_by_key(key)):
         return earlier
-    execution, files = _prepare(actor, Snapshot.from_flow(flow), input, from_disk=from_disk)
+    snapshot = drafts.snapshot(actor, flow) if draft else Snapshot.from_flow(flow)
+    execution, files = _prepare(actor, snapshot, input, from_disk=from_disk)
     execution.idempotency_key = key
     if trigger:
         execution.trigger_id, execution.trigger_name = trigger
@@ -50,7 +55,7 @@ def start(
         earlier = _find_by_key(key)
         if earlier is None:
             raise NotFound(f'the flow "{flow}" has just been deleted') from None
-        if earlier.flow_version == flow.version and earlier.input != execution.input:
+        if earlier.flow_version == snapshot.version and earlier.input != execution.input:
             raise Conflict("this Idempotency-Key was used with another input", code="idempotency_conflict") from None
         return earlier
     return execution
@@ -59,7 +64,10 @@ def start(
 def start_file(actor: Actor, file: FlowFile, input: Any, *, from_disk: bool = False) -> Execution:
     """Run a flow without saving it."""
     actor.require(OPERATOR, to="run a flow from a file")
-    execution, files = _prepare(actor, Snapshot.from_file(file), input, from_disk=from_disk)
+    namesake = access.flows(actor).filter(name=file.name).first()
+    is_edit = namesake and not versions.is_same(file.flow_data, namesake.flow_data)
+    snapshot = Snapshot.from_file(file, unpublished_of=namesake.id if namesake and is_edit else None)
+    execution, files = _prepare(actor, snapshot, input, from_disk=from_disk)
     _enqueue(execution, files)
     return execution
 

@@ -11,12 +11,12 @@ from django.utils.crypto import salted_hmac
 
 from flows.engine import journal
 from flows.engine.progress import Progress
-from flows.models import Entry, Execution, Flow, Head, Question
+from flows.models import Draft, Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
 from flows.services import access, deciders, provenance, question_kinds, schemas, visibility
 from flows.services.question_kinds import Prospect
 from flows.status import AT_REST
-from qadra.core.actors import Actor
+from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Forbidden, Invalid
 
 WITHHELD = "the execution failed; you may not see why"
@@ -48,7 +48,8 @@ def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
     derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
     links = list(derived.values(*schemas.ReplayLink.model_fields)[:100]) if derived is not None else []
     untrusted = [] if fields["withheld"] else provenance.untrusted_reads(row.root_id)
-    return schemas.ExecutionDetail(**fields, flow_snapshot=row.flow_snapshot, derived=links, untrusted=untrusted)
+    graph = row.flow_snapshot if access.may_see_graph(actor, row) else {"nodes": [], "edges": []}
+    return schemas.ExecutionDetail(**fields, flow_snapshot=graph, derived=links, untrusted=untrusted)
 
 
 def as_started(row: Execution) -> schemas.ExecutionDetail:
@@ -126,12 +127,18 @@ def with_execution(rows: QuerySet[Question]) -> QuerySet[Question]:
 
 
 def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
-    latest = access.executions(actor).filter(flow=OuterRef("pk")).order_by("-created_at").values("pk")[:1]
+    latest = (
+        access.executions(actor).filter(flow=OuterRef("pk"), is_draft=False).order_by("-created_at").values("pk")[:1]
+    )
     ids = Flow.objects.filter(pk__in=[row.pk for row in rows]).annotate(last=Subquery(latest)).values("last")
     found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "failed_items", "created_at")
     last = {row.flow_id: schemas.LastExecution.model_validate(row) for row in found}
     items = map(schemas.FlowListItem.model_validate, rows)
-    return [item.model_copy(update={"last_execution": last.get(item.id)}) for item in items]
+    drafts = Draft.objects.filter(flow__in=rows) if actor.holds(OPERATOR) else Draft.objects.none()
+    edited = set(drafts.values_list("flow", flat=True))
+    return [
+        item.model_copy(update={"last_execution": last.get(item.id), "has_draft": item.id in edited}) for item in items
+    ]
 
 
 def _full_fields(actor: Actor, rows: Sequence[Execution]) -> list[dict[str, Any]]:
@@ -209,6 +216,7 @@ def _question(row: Question, prospect: Prospect) -> schemas.QuestionResponse:
     return schemas.QuestionResponse(
         wait_id=row.id,
         flow_name=row.execution.flow_name,
+        is_draft=row.execution.is_draft,
         triggered_by=row.execution.triggered_by,
         role=row.role or None,
         can_answer=prospect.can_act,

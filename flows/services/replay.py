@@ -20,7 +20,7 @@ from flows.engine.state_size import within_limit
 from flows.graph.flow_file import FlowFile
 from flows.graph.keys import RESERVED
 from flows.models import LIVE_RETRY, Entry, Execution
-from flows.services import access, catalog, executions, provenance, requesters
+from flows.services import access, authority, drafts, executions, provenance, requesters
 from flows.status import ExecutionStatus
 from qadra.core import correlation, db
 from qadra.core.actors import OPERATOR, Actor
@@ -71,7 +71,7 @@ def fork(
     actor.require(OPERATOR, to="fork an execution")
     _require_replayable(actor, origin, "fork")
     snapshot = _snapshot(actor, origin, latest, file)
-    catalog.require_authority(actor, snapshot.graph)
+    authority.require_authority(actor, snapshot.graph)
     then, reached = journal.fold(origin, through=seq)
     if not 0 < seq <= reached:
         raise Invalid(f'"seq" must be that of an event, and the execution has {reached} so far')
@@ -214,6 +214,8 @@ def _require_replayable(actor: Actor, origin: Execution, verb: str) -> None:
     if origin.parent_id:  # what led to it, a sign-off perhaps, is in its ancestors
         message = f"this is a child execution; {verb} its root, {origin.root_id}"
         raise Conflict(message, code="child_execution", details={"root_id": str(origin.root_id)})
+    if origin.is_draft:
+        actor.require(OPERATOR, to="run a draft")
     if origin.flow:
         access.require_run(actor, origin.flow)
         Snapshot.from_flow(origin.flow)  # it must be active
@@ -238,8 +240,11 @@ def _require_visible(actor: Actor, origin: Execution) -> None:
 def _snapshot(actor: Actor, origin: Execution, latest: bool, file: FlowFile | None) -> Snapshot:
     if file:
         actor.require(OPERATOR, to="run a flow from a file")
-        return Snapshot.from_file(file)
-    return Snapshot.from_flow(origin.flow) if latest and origin.flow else Snapshot.from_execution(origin)
+        return Snapshot.from_file(file, unpublished_of=origin.flow_id or origin.unpublished_of)
+    if not (latest and origin.flow):
+        return Snapshot.from_execution(origin)
+    # What a draft's steps have computed is never handed on to an execution that counts as published.
+    return drafts.snapshot(actor, origin.flow) if origin.is_draft else Snapshot.from_flow(origin.flow)
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef
 from flows.engine.replay.history import GraphDefinition
 from flows.models import Execution, ExecutionRequest, FlowVersion
 from flows.nodes.registry import graph_of
-from qadra.core.actors import Actor
+from qadra.core.actors import COMMAND_LINE, Actor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +56,13 @@ def record_firing(execution: Execution, *, trigger_saved_at: datetime) -> None:
 def _editors(root: Execution, *, since: datetime) -> list[str]:
     runs_it = Execution.objects.filter(root_id=root.id, flow=OuterRef("flow"), flow_version__gte=OuterRef("version"))
     saved = FlowVersion.objects.filter(Exists(runs_it), flow__tenant=root.tenant_id, created_at__gt=since)
-    rows = saved.exclude(created_by=None).order_by("created_at").values_list("flow", "version", "created_by__username")
-    return [name for flow_id, version, name in rows if _changes_meaning(flow_id, version)]
+    rows = saved.order_by("created_at").values_list("flow", "version", "created_by__username", "authors")
+    return [
+        name
+        for flow_id, version, publisher, authors in rows
+        for name in (*(authors or ()), publisher)
+        if name not in (None, COMMAND_LINE) and _changes_meaning(flow_id, version)
+    ]
 
 
 @lru_cache(maxsize=4096)

@@ -11,6 +11,8 @@ from flows.status import ExecutionStatus
 from qadra.core.schemas import ResponseModel
 
 Username = Annotated[str | None, BeforeValidator(lambda user: getattr(user, "username", user))]
+Names = Annotated[list[str], BeforeValidator(lambda names: names or [])]
+OptionalText = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 
 class FlowResponse(ResponseModel):
@@ -25,6 +27,8 @@ class FlowResponse(ResponseModel):
     title: str = Field(description="A template for its executions' titles.")
     owners: list[str] | None = Field(description="Who is emailed when it fails. Null: whoever created it.")
     version: int
+    requires_approval: bool = Field(description="Whether a second person must approve publishing it.")
+    wrote_draft: bool = Field(description="In the reply to a save: its graph became the draft, and awaits approval.")
     problems: list[Problem]
     created_by: Username
     created_at: datetime
@@ -39,7 +43,8 @@ class LastExecution(ResponseModel):
 
 
 class FlowListItem(FlowResponse):
-    last_execution: LastExecution | None = Field(None, description="The latest that you may see.")
+    last_execution: LastExecution | None = Field(None, description="The latest that you may see. Never a draft's.")
+    has_draft: bool = Field(False, description="It has unpublished changes. Only operators are told.")
 
 
 class FlowVersionResponse(ResponseModel):
@@ -49,6 +54,11 @@ class FlowVersionResponse(ResponseModel):
     flow_data: dict[str, Any]
     created_by: Username
     created_at: datetime
+    authors: Names = Field(description="If it was published from a draft, those who wrote that.")
+    approved_by: OptionalText
+    note: str
+    failed_tests: Names = Field(description="The tests in spite of which it was published.")
+    restores: int | None = Field(description="For a rollback, the version that it went back to.")
 
 
 class QuestionResponse(ResponseModel):
@@ -57,6 +67,7 @@ class QuestionResponse(ResponseModel):
     execution_id: UUID = Field(description="The execution that asks, which may be a child.")
     root_id: UUID
     flow_name: str
+    is_draft: bool = Field(description="It is asked by an execution of a draft.")
     triggered_by: str
     node_id: str
     prompt: str
@@ -101,7 +112,8 @@ class ExecutionSummary(ResponseModel):
     id: UUID
     flow_id: UUID | None
     flow_name: str
-    flow_version: int | None
+    flow_version: int | None = Field(description="Null for a draft, a file or a graph in place.")
+    is_draft: bool = Field(description="It runs its flow's draft, or is a descendant of an execution that does.")
     title: str = Field(description="Made by its flow's `title`. Empty if there is none, or if it is withheld.")
     status: ExecutionStatus
     failed_items: int = Field(description="How many items failed in Maps that went on past them.")

@@ -40,6 +40,7 @@ class Filters(RequestModel):
     since: Moment | None = Field(None, description="Those created at this time or later. Without an offset, it is UTC.")
     before: Moment | None = Field(None, description="Those created before this time. A date alone means its 00:00.")
     has_failed_items: bool | None = Field(None, description="Whether a Map went on past items that failed.")
+    is_draft: bool | None = Field(None, description="Whether it runs a draft.")
     parent: UUID | None = Field(None, description="The children of this execution.")
     children: bool = Field(True, description="False leaves out child executions.")
     agent_runs: bool = Field(False, description="True includes those of agents that were asked outside any flow.")
@@ -63,6 +64,7 @@ def _filtered(actor: Actor, filters: Filters) -> QuerySet[Execution]:
     lookups = {
         "flow": filters.flow,
         "status": filters.status,
+        "is_draft": filters.is_draft,
         "parent": filters.parent,
         "created_at__gte": filters.since,
         "created_at__lt": filters.before,

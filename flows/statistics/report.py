@@ -1,4 +1,4 @@
-"""A flow's statistics for a member, from the executions that they may list."""
+"""A flow's statistics for a member, from the executions that they may list. Those of drafts are left out."""
 
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -14,7 +14,7 @@ from qadra.core.actors import Actor
 
 def for_flow(actor: Actor, flow: Flow, params: StatisticsParams) -> FlowStatistics:
     edges = _edges(params.days, ZoneInfo(params.timezone))
-    rows = access.listed(actor).filter(flow=flow, created_at__gte=edges[0], created_at__lt=edges[-1])
+    rows = access.listed(actor).filter(flow=flow, is_draft=False, created_at__gte=edges[0], created_at__lt=edges[-1])
     total, intervals = runs.between(rows, edges)
     return FlowStatistics(
         flow_id=flow.id,

@@ -165,7 +165,7 @@ def _figures(node_id: str, tally: _Tally, labels: dict[str, str]) -> NodeFigures
 
 
 def _labels(flow: Flow) -> dict[str, str]:
-    """Return the names of the flow's nodes, by id. A draft is read as far as it is well formed."""
+    """Return the names of the flow's nodes, by id. A graph with errors is read as far as it is well formed."""
     nodes = flow.flow_data.get("nodes")
     labels = {}
     for node in nodes if isinstance(nodes, list) else ():

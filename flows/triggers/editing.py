@@ -175,7 +175,7 @@ def _check_templates(trigger: Trigger) -> None:
 
 
 def _check_scheduled_input(trigger: Trigger) -> None:
-    """Catch a schedule's bad input early. For a draft, or an input with templates, that must wait for the tick."""
+    """Catch a schedule's bad input early. With errors in the flow or templates in the input, the tick does."""
     flow, input = trigger.flow, trigger.input or {}
     try:
         graph = Snapshot(name=flow.name, flow_data=flow.flow_data).graph

@@ -97,6 +97,7 @@ class SpoWrite(Node):
     category = "Knowledge"
     headline = ("input_key", "triples")
     result = "the stored triples"
+    changes_things = True
 
     written: Value | None = Field(None, alias="triples", description="A list of `{subject, predicate, object}`.")
     input_key: InputKey | None = Field(None, description="Or the key of state that holds such a list.")

@@ -1,8 +1,8 @@
-"""What depends on a record, for the page that asks before deleting it. Each app adds what it knows of."""
+"""What depends on a record, for the page that asks before deleting or renaming it. Each app adds what it knows of."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from django.db.models import Model
 from pydantic import Field
@@ -11,11 +11,13 @@ from qadra.core.schemas import ResponseModel
 
 M = TypeVar("M", bound=Model)
 
+Action = Literal["delete", "rename"]
+
 MAX_NAMES = 100
 
 
 class Dependents(ResponseModel):
-    """Things that a deletion affects in the same way."""
+    """Things that a deletion or a rename affects in the same way."""
 
     effect: str = Field(description="What they are, and what happens to them.")
     count: int
@@ -27,13 +29,17 @@ class Dependents(ResponseModel):
         return cls(effect=effect, count=len(names), names=names[:MAX_NAMES])
 
 
-_finders: dict[type[Model], list[Callable[[Any], Iterable[Dependents]]]] = defaultdict(list)
+_finders: dict[type[Model], list[tuple[Callable[[Any], Iterable[Dependents]], bool]]] = defaultdict(list)
 
 
-def add(model: type[M], finder: Callable[[M], Iterable[Dependents]]) -> None:
-    """Register, from an app's `ready`, a finder for a model's rows. Whoever may delete a row sees what it names."""
-    _finders[model].append(finder)
+def add(model: type[M], finder: Callable[[M], Iterable[Dependents]], *, by_name: bool = False) -> None:
+    """Register, from an app's `ready`, a finder for a model's rows. Whoever may delete a row sees what it names.
+
+    With `by_name`, what it finds knows the row by its name, and so is affected by a rename too.
+    """
+    _finders[model].append((finder, by_name))
 
 
-def of(row: Model) -> list[Dependents]:
-    return [found for finder in _finders.get(type(row), ()) for found in finder(row) if found.count]
+def of(row: Model, action: Action = "delete") -> list[Dependents]:
+    finders = (finder for finder, by_name in _finders.get(type(row), ()) if by_name or action == "delete")
+    return [found for finder in finders for found in finder(row) if found.count]

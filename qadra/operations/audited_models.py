@@ -16,7 +16,8 @@ from qadra.core.models import Connection, Identity, Member, Token
 
 
 def watch_all() -> None:
-    watch(Flow, "flow", "name", "description", "version", "is_active", "run_roles", "is_tool", "title", "owners")
+    options = ("is_active", "run_roles", "is_tool", "title", "owners", "requires_approval")
+    watch(Flow, "flow", "name", "description", "version", *options)
     watch(Member, "member", "roles")
     watch(User, "user", "username", "password", "email", "is_superuser", "is_active", tenant=_tenants_of)
     watch(Identity, "identity", "user", "issuer", "subject", tenant=lambda identity: _tenants_of(identity.user))
