@@ -74,10 +74,17 @@ def write_cases(path: Path, cases: list[dict[str, Any]], rails: Rails) -> None:
     """Replace the cases in a flow's file, and keep the rest of it. A graph that stands alone is wrapped first."""
     content = read_json(path, rails)
     wrapped = content if "flow_data" in content else read_flow(path, rails).as_json()
-    draft = path.resolve().with_name(f".{path.name}.new")
+    write_json(path, {**wrapped, "cases": cases})
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Write a file whole or not at all, with the same bytes on every system."""
+    target = path.resolve()
+    new = target.with_name(f".{target.name}.new")
     try:
-        draft.write_text(json.dumps({**wrapped, "cases": cases}, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        draft.chmod(path.stat().st_mode)
-        draft.replace(path.resolve())
+        new.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", newline="\n")
+        if target.exists():
+            new.chmod(target.stat().st_mode)
+        new.replace(target)
     except OSError as error:
         raise Invalid(f"{path}: {error.strerror}") from None

@@ -1,4 +1,4 @@
-"""Dates and times in templates. State is JSON, so each is ISO 8601 text: a date, or a time with or without an offset."""
+"""Dates and times in templates. State is JSON, so each is ISO 8601 text, with or without a time and an offset."""
 
 import calendar
 import re
@@ -73,10 +73,9 @@ def date_add(value: Any, *, zone: str | None = None, **amounts: Any) -> str:
     for unit, amount in amounts.items():
         if unit not in units:
             raise ValueError(f'there is no unit "{unit}"{did_you_mean(unit, units)}')
-        if type(amount) not in (int, float) or (unit in ("years", "months", "weeks", "days") and amount % 1):
-            raise ValueError(
-                f"{unit} must be a {'number' if unit in ('seconds', 'minutes', 'hours') else 'whole number'}"
-            )
+        whole = unit not in ("hours", "minutes", "seconds")
+        if type(amount) not in (int, float) or (whole and amount % 1):
+            raise ValueError(f"{unit} must be a {'whole ' * whole}number")
     moment = _read(value) if zone is None else _with_offset(_read(value)).astimezone(_zone(zone))
     if months := int(12 * amounts.pop("years", 0) + amounts.pop("months", 0)):
         year, month = divmod(12 * moment.year + moment.month - 1 + months, 12)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from difflib import unified_diff
 from itertools import islice
 from typing import Any
@@ -12,7 +12,6 @@ from pydantic_core import to_jsonable_python
 
 from flows.graph.spec import NodeSpec
 from flows.graph.templates import Expression, Scope, Template
-from qadra.core import jsonvalues
 from qadra.core.errors import QadraError
 from qadra.core.schemas import ResponseModel
 
@@ -66,9 +65,7 @@ def varying(one: Sent, other: Sent) -> dict[str, list[str]]:
     return {name: sorted(names) for name, names in found.items() if names}
 
 
-def _differing(
-    recorded: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, Any]]
-) -> Iterator[tuple[str, Any, Any]]:
+def _differing(recorded: list[dict[str, Any]], now: list[dict[str, Any]]) -> Iterator[tuple[str, Any, Any]]:
     for before, after in zip(recorded, now, strict=False):  # a step more or fewer is a difference of the path
         for option in {**before, **after}:
             old, new = before.get(option, _ABSENT), after.get(option, _ABSENT)
@@ -110,9 +107,7 @@ def _as_text(value: Any, *, beside: Any) -> str:
         return ""
     if isinstance(value, str) and (beside is _ABSENT or isinstance(beside, str)):
         return value
-    return (
-        json.dumps(value, ensure_ascii=False, indent=2) if isinstance(value, dict | list) else jsonvalues.dumps(value)
-    )
+    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _diff(old: str, new: str) -> str:

@@ -1,0 +1,1 @@
+"""A tenant's flows, agents and tool policy as files, for `qadra export` and `qadra apply`."""
