@@ -5,8 +5,6 @@ class FlowsConfig(AppConfig):
     name = "flows"
 
     def ready(self) -> None:
-        from flows import signals
-        from flows.engine import unpublished
         from flows.pages import question_card, questions
         from flows.services import access, attachments, dependents, provenance_hooks
         from qadra.web import cards, inbox, pages
@@ -14,7 +12,6 @@ class FlowsConfig(AppConfig):
         attachments.install()
         dependents.register()
         provenance_hooks.install()
-        signals.unpublished_write.connect(unpublished.refuse_write)
         cards.add_source(question_card.of, is_fallback=True)
         inbox.add_source(questions.Waiting())
         inbox.add_history(questions.Answered())

@@ -102,6 +102,8 @@ class Execution(Record):
     flow_version = models.PositiveIntegerField(null=True)
     is_draft = models.BooleanField(default=False, db_default=False, help_text="Its root runs a flow's draft.")
     unpublished_of = models.UUIDField(null=True, help_text="The flow of which its root runs a draft, or a file.")
+    is_trial = models.BooleanField(default=False, db_default=False, help_text="Its root tries one node.")
+    holds_writes = models.BooleanField(default=False, db_default=False, help_text="A trial that only shows a write.")
     title = models.TextField(default="", db_default="", help_text="Made from its input, and withheld with that.")
     flow_snapshot = JSONText()
     input = JSONText()

@@ -8,9 +8,6 @@ connection_used = Signal()
 outside_read = Signal()
 """Sent with `root_id` and `what`, before a node takes in something from outside that comes through no connection."""
 
-unpublished_write = Signal()
-"""Sent with `flow_id` and `what`, before a node of an unpublished graph writes. A receiver's error fails the step."""
-
 question_opening = Signal()
 """Sent with `execution` and the node's `ask`, before a question is recorded. A receiver's error fails the step."""
 
@@ -26,8 +23,8 @@ execution_ended = Signal()
 """Sent with `execution_id`, its last `progress` and `failed_items`, for every execution, so receivers must be quick."""
 
 execution_replayed = Signal()
-"""Sent with `origin` and `execution`, two roots. A retry or a fork holds copies of what its origin's family holds, so
-whatever keeps something for `origin` must now do the same for `execution`."""
+"""Sent with `origin` and `execution`, a root. A retry, a fork or a trial holds copies of what its origin's family
+holds, so whatever keeps something for `origin` must now do the same for `execution`."""
 
 publish_requested = Signal()
 """Sent with `request`, in the transaction that asks for approval to publish a flow."""

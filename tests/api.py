@@ -50,6 +50,11 @@ class Api:
     def run(self, flow, input=None, **options):
         return self.start(flow, input, wait=60, **options)
 
+    def tries(self, flow, node, *, node_id="n1", expect=201, **body):
+        """The trial of a node, once it has ended."""
+        body = {"node": {"id": node_id, **node}, **body}
+        return self.post(f"/flows/{flow['id']}/trials?wait=60", body, expect=expect)
+
     def read(self, execution, *, wait=0, **options):
         return self.get(f"/flows/executions/{execution['id']}?wait={wait}", **options)
 

@@ -13,8 +13,8 @@ from agents.tools.call_log import CallRecorder
 from agents.tools.contract import AgentCaller, Allowlist, Call, Caller, ConnectionTargets, Target, Tool, ToolError
 from approvals.requests import Action
 from approvals.signers import Signers
-from flows.engine import unpublished
 from flows.graph.templates import as_text
+from flows.nodes.outgoing import Outgoing
 from qadra.core import jsonvalues
 from qadra.core.actors import OPERATOR
 from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean, first_few
@@ -72,6 +72,16 @@ class Permit:
             effect=self.tool.effect(self.call) if self.tool.effect else f"Call {self.tool.name}{on}{through}.",
         )
 
+    def outgoing(self) -> Outgoing:
+        """Return the call as its execution's gate takes it."""
+
+        def contents() -> dict[str, Any]:
+            call = {"tool": self.tool.name, "target": self.call.target.name, "arguments": _as_json(self.call.arguments)}
+            return call | ({"effect": self.exact_action().effect} if self.writes else {})
+
+        write = f'the call of "{self.tool.name}"' if self.writes else None
+        return Outgoing(kind="tool", contents=contents, write=write, asked_because=self.asked_because)
+
     def _preview(self) -> dict[str, str]:
         """Return the tool's preview. If that fails there is none, and the approver reads the arguments."""
         try:
@@ -90,8 +100,6 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
         raise Forbidden(reason, code="tool_refused")
     tool = effective.tool
     call = Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments))
-    if effective.writes and (root_id := reads.root_of(caller)):
-        unpublished.refuse_write_in(root_id, f'the call of "{tool.name}"')
     reason = _reason_to_ask(effective.approval, call) if tool.risky else None
     if reason is None and effective.writes and _may_be_a_repeat(caller):
         reason = restarted_children.REASON

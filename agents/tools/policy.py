@@ -16,6 +16,7 @@ from agents.tools.permits import Permit
 from agents.tools.redaction import redact
 from approvals import requests, uses
 from approvals.models import ActionOutcome, Approval, ApprovalStatus
+from flows.nodes import outgoing
 from flows.services import provenance
 from qadra.connections import redirects, turns
 from qadra.core import db, jsonvalues
@@ -101,7 +102,9 @@ async def call_approved(caller: Caller, approval_id: UUID, *, idempotency_key: U
 def check(caller: Caller, tool: str, target: str | None = None, arguments: dict[str, Any] | None = None) -> Permit:
     """Return the permit for a call without making the call. A refusal is traced. This reads the database."""
     try:
-        return permits.permit(caller, tool, target, arguments)
+        permit = permits.permit(caller, tool, target, arguments)
+        outgoing.check(permit.outgoing())
+        return permit
     except QadraError as error:
         CallRecorder(caller, tool, target).end(error=error)
         raise
@@ -145,6 +148,7 @@ def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None, *, has_turn
     caller = recorder.caller
     permit = permits.permit(caller, recorder.tool, recorder.target, arguments)
     recorder.is_known = True
+    outgoing.check(request := permit.outgoing())
     # A Tool node needs the result after a crash, and its state shows it anyway.
     recorder.is_private = permit.is_private and (isinstance(caller, AgentCaller) or not caller.execution_id)
     if permit.needs_approval and not recorder.approval_id:
@@ -165,6 +169,7 @@ def _admit(recorder: CallRecorder, arguments: dict[str, Any] | None, *, has_turn
             seconds=seconds,
         )
         recorder.used_approval = True
+    outgoing.show(request)
     recorder.is_once_only = permit.writes or recorder.used_approval
     if permit.connection:  # before the call, since even its error may tell of what is there
         reads.record(caller, [provenance.connection(permit.connection.id)])

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from flows.api import bulk, cases, costs, executions, files, flows, publishing, replay
+from flows.api import bulk, cases, costs, executions, files, flows, publishing, replay, trials
 
 urlpatterns = [
     path("files", files.FileUploadView.as_view()),
@@ -26,6 +26,7 @@ urlpatterns = [
     path("flows/executions/<uuid:id>/input", executions.AnswerView.as_view()),
     path("flows/executions/<uuid:id>/cancel", executions.CancelExecutionView.as_view()),
     *replay.urlpatterns,
+    *trials.urlpatterns,
     *publishing.urlpatterns,
     path("flows/executions/<uuid:id>/save-test", cases.SaveCaseView.as_view()),
     path("flows/executions/<uuid:id>/events", executions.EventListView.as_view()),

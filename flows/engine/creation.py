@@ -27,7 +27,8 @@ _BATCH = 100
 _TRIGGER = ("trigger_id", "trigger_name")
 _STARTER = ("started_by_id", "roles", "triggered_by")
 _UNPUBLISHED = ("is_draft", "unpublished_of")
-_INHERITED = ("tenant_id", "root_id", "request_id", "correlation_id", *_STARTER, *_TRIGGER, *_UNPUBLISHED)
+_TRIAL = ("is_trial", "holds_writes")
+_INHERITED = ("tenant_id", "root_id", "request_id", "correlation_id", *_STARTER, *_TRIGGER, *_UNPUBLISHED, *_TRIAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +178,7 @@ def _insert_heads_and_texts(executions: Sequence[Execution]) -> None:
     texts = [
         (row.id, row.tenant_id, row.created_at, text)
         for row in executions
-        if not row.is_agent_run and (text := search_text.of(row.title, row.input))
+        if not (row.is_agent_run or row.is_trial) and (text := search_text.of(row.title, row.input))
     ]
     if texts:
         statements.append(_insert("flow_search_texts (execution_id, tenant_id, created_at, text)", texts))

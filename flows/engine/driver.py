@@ -134,6 +134,7 @@ class Driver:
             self.steps.conclude()
 
     def _commit(self) -> None:
+        self.steps.gates.record_shown()
         self.writer.commit()
         if self.writer.overrun and not self.progress.ended:
             self.steps.fail_execution(self.writer.overrun)
@@ -141,7 +142,8 @@ class Driver:
 
     def _run(self, step: Step, function: StepFunction) -> None:
         try:
-            result = self.scheduler.perform(self.graph.nodes[step.node_id], step, function)
+            with self.steps.gates.around(step.node_id):
+                result = self.scheduler.perform(self.graph.nodes[step.node_id], step, function)
             if isinstance(result, Spawn):
                 self.children.spawn(step, result)
             elif result is not IN_FLIGHT:

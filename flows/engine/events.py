@@ -183,6 +183,16 @@ class NodeWaiting(Event, name="node_waiting"):
 
 
 @dataclass(kw_only=True)
+class RequestShown(Event, name="request_shown"):
+    """Only in a trial: something that a step sent or, if it is held, would have sent."""
+
+    node_id: str
+    kind: str
+    contents: dict[str, Any]
+    is_held: bool
+
+
+@dataclass(kw_only=True)
 class WaitSettled(Event):
     node_id: str
     wait_id: UUID

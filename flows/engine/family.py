@@ -121,7 +121,7 @@ def finish(head: Head, execution: Execution, progress: Progress) -> None:
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
     heads.delete(head)
     signals.execution_ended.send(Execution, execution_id=head.pk, progress=progress, failed_items=failed_items)
-    if not execution.is_agent_run:  # which has metrics of its own
+    if not (execution.is_agent_run or execution.is_trial):  # a run has metrics of its own
         metrics.ended(progress.status)
 
 

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from flows.engine import dispatch, leases, metrics, unpublished
+from flows.engine import dispatch, leases, metrics
 from flows.engine.call_channel import CallChannel
 from flows.engine.coroutines import Coroutines
 from flows.engine.progress import Visit
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction
 from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
-from flows.nodes import connecting
+from flows.nodes import connecting, outgoing
 from flows.nodes.contract import Node, Step
 from qadra.core import db
 
@@ -81,7 +81,7 @@ class LeaseScheduler(Scheduler):
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         began = self._call_began.pop(step.node_id, None) or time.monotonic()
         try:
-            unpublished.check_step(node, step)
+            outgoing.admit_step(node, step)
             connecting.announce_reads(node, step)
             if not inspect.isawaitable(result := function(step)):
                 return result

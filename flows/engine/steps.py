@@ -14,6 +14,7 @@ from django.conf import settings
 from flows.engine import events, family, planner, seeds
 from flows.engine.call_history import OUTCOME_UNKNOWN
 from flows.engine.failures import as_qadra_error, earliest_retry, failed_calls, reply_of, storable
+from flows.engine.gate import Gates
 from flows.engine.loops import Loops
 from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
@@ -38,6 +39,7 @@ class Steps:
         self.writer, self.progress, self.graph = writer, writer.progress, graph
         self.rails = settings.QADRA_RAILS
         self.state_size = StateSize(writer.progress, self.rails)
+        self.gates = Gates(writer)
         self._fixed = fixed
         self._loops = Loops(graph, writer.progress, self.state_size)
         row = writer.execution
@@ -49,7 +51,6 @@ class Steps:
             roles=row.roles,
             seed=row.seed,
             is_agent_run=row.is_agent_run,
-            unpublished_of=row.unpublished_of,
         )
         self._qadra_names = {"execution_id": str(row.id), "user": row.triggered_by if row.started_by_id else None}
 
@@ -110,6 +111,7 @@ class Steps:
             self._close_calls(step)
             deadline = self._deadline(step)
         wait = events.NodeWaiting(node_id=step.node_id, visit=step.visit, key=key, deadline=deadline, **details)
+        self.gates.check_wait(wait)
         self.writer.record(wait)
         return wait
 
@@ -210,6 +212,7 @@ class Steps:
 
     def _record_end(self, step: Step, event_type: type[events.StepEnded], **details: Any) -> None:
         self._close_calls(step)
+        self.gates.record_shown()
         self.writer.record(event_type(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
         if step.usage:
             self.writer.count(step.node_id, step.usage)

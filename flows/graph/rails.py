@@ -23,12 +23,17 @@ _MEANINGS = {
     "takeovers": "workers lost in a row on one execution",
 }
 
-# A child that passes one of these has used up what its whole family shares, so no parent may catch it.
-SHARED_BY_FAMILY = frozenset({"rail_depth", "rail_children", "rail_tokens"})
+WRITE_HELD = "write_held"
+"""The code with which a trial stops at a write that it would make if it were asked to."""
+TRIAL_STOPPED = "trial_stopped"
+"""The code with which it stops at anything else that a trial does not do."""
+
+# A child that passes one of these has used up what its whole family shares, or ends a trial. No parent may catch it.
+SHARED_BY_FAMILY = frozenset({"rail_depth", "rail_children", "rail_tokens", WRITE_HELD, TRIAL_STOPPED})
 
 
 class RailExceeded(Invalid):
-    """An execution went past a safety rail. The error's code is `rail_` followed by the rail's name."""
+    """An execution went past a safety rail, whose name follows `rail_` in the code, or a trial may go no further."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,16 @@
 """How a node reaches outside: through a connection's guarded client, or at a public address."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 from uuid import UUID
 
 from flows import signals
+from flows.nodes import outgoing, shown_requests
 from flows.nodes.contract import OWN_PACKAGES, Node, NodeError, Step
 from qadra import connections
 from qadra.connections import http_kind, kinds, redirects
 from qadra.connections.client import MAX_BYTES, ConnectionClient
+from qadra.connections.secrets import Credentials
 from qadra.core import db
 from qadra.core.models import Connection
 
@@ -31,6 +34,7 @@ class _OutsideThePolicy(ConnectionClient):
 
     async def send(self, request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
         http_kind.require_no_approval(self.connection, request)
+        await _admit(request, self.credentials)
         watch = redirects.Watch()
         try:
             with redirects.watching(watch):
@@ -45,7 +49,15 @@ async def send(request: "Request", *, max_bytes: int = MAX_BYTES) -> "Reply":
     """Send an HTTP request with no connection: to a public address, or to one that QADRA_HTTP_ALLOW lists."""
     from qadra.connections import http  # aiohttp is slow to import
 
+    await _admit(request, None)
     return await http.send(request, max_bytes=max_bytes)
+
+
+async def _admit(request: "Request", credentials: Credentials | None) -> None:
+    if outgoing.gate.get():
+        write = f"the {request.method} request" if http_kind.is_write(request) else None
+        contents = partial(shown_requests.of_http, request, credentials)
+        await outgoing.admit(outgoing.Outgoing(kind="http", contents=contents, write=write))
 
 
 def connect(node: Node, step: Step) -> ConnectionClient:

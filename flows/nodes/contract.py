@@ -148,8 +148,6 @@ class ExecutionContext:
     seed: UUID
     is_agent_run: bool = False
     """Whether the execution only runs an agent that was asked outside any flow."""
-    unpublished_of: UUID | None = None
-    """The id of the flow, if its root runs a graph of that flow which is not published."""
 
     def actor(self) -> Actor:
         """Return the actor who started the execution, with the roles that they had then and still hold."""

@@ -1,14 +1,17 @@
 """A step's calls to models. They stream to its viewers, count on it, and wait while a budget is used up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 
+from flows.nodes import outgoing, shown_requests
 from flows.nodes.contract import Ask, Step
 from qadra.core import db, jsonvalues
 from qadra.core.actors import ADMIN
 from qadra.llm import metering
 from qadra.llm.calls import ModelCalls
+from qadra.llm.completion import Prompt
+from qadra.llm.dialogue import Exchange, ModelTurn, ToolSpec
 from qadra.llm.metering import Spender
 from qadra.llm.usage import Usage
 
@@ -43,6 +46,15 @@ class StepModelCalls(ModelCalls):
                     return
                 ask = partial(Ask, kind="budget", prompt=budget.message, role=ADMIN, expires_at=budget.renews_at)
                 await self._step.call(wait_key, partial(ask, on_open=lambda _: on_open()), about={"hidden": True})
+
+    async def complete(self, prompt: Prompt, *, stream: bool = False) -> str:
+        outgoing.show(outgoing.Outgoing(kind="model", contents=partial(shown_requests.of_model, prompt)))
+        return await super().complete(prompt, stream=stream)
+
+    async def next_turn(self, prompt: Prompt, tools: Sequence[ToolSpec], earlier: Sequence[Exchange]) -> ModelTurn:
+        contents = partial(shown_requests.of_model, prompt, tools, earlier)
+        outgoing.show(outgoing.Outgoing(kind="model", contents=contents))
+        return await super().next_turn(prompt, tools, earlier)
 
     def on_text(self, text: str) -> None:
         self._step.stream(jsonvalues.clean_text(text))

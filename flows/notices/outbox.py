@@ -57,7 +57,7 @@ def announce_end(execution_id: UUID, progress: Progress, failed_items: int, **_:
         kind, summary = FailureKind.ITEMS, "some of its items failed"
     else:
         return
-    root = Execution.objects.filter(pk=execution_id, parent=None, is_agent_run=False, is_draft=False)
+    root = Execution.objects.filter(pk=execution_id, parent=None, is_agent_run=False, is_trial=False, is_draft=False)
     for tenant_id, flow_id, name, starter_id in root.values_list("tenant", "flow", "flow_name", "started_by"):
         about = {"about_id": execution_id, "flow_id": flow_id, "starter_id": starter_id}
         _announce_failure(tenant_id=tenant_id, kind=kind, title=name, summary=summary, text="", **about)

@@ -40,9 +40,9 @@ def require_run(actor: Actor, flow: Flow) -> None:
         actor.require(*flow.run_roles, to=f'start "{flow}"')
 
 
-def executions(actor: Actor) -> QuerySet[Execution]:
+def executions(actor: Actor, *, trials: bool = False) -> QuerySet[Execution]:
     """Return the executions that the actor may list: all the tenant's for an operator, or else those they started."""
-    rows = Execution.objects.filter(tenant=actor.tenant)
+    rows = Execution.objects.filter(tenant=actor.tenant, **({} if trials else {"is_trial": False}))
     return rows if actor.holds(OPERATOR) else rows.filter(started_by=actor.user)
 
 
@@ -52,6 +52,14 @@ def execution(actor: Actor, execution_id: UUID) -> Execution:
     if row and row.tenant_id == actor.tenant.id and (may_manage(actor, row) or _has_asked(actor, row)):
         return row
     raise NotFound("there is no such execution")
+
+
+def trial(actor: Actor, trial_id: UUID) -> Execution:
+    actor.require(OPERATOR, to="see a trial")
+    row = db.fetch(Execution, trial_id)
+    if row and row.tenant_id == actor.tenant.id and row.is_trial and not row.parent_id:
+        return row
+    raise NotFound("there is no such trial")
 
 
 def may_manage(actor: Actor, execution: Execution) -> bool:

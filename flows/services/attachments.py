@@ -102,7 +102,7 @@ def _may_read(actor: Actor, file: StoredFile, execution_id: UUID | None) -> bool
     root_ids = file.uses.values("root_id")
     if execution_id and Execution.objects.filter(pk=execution_id, root_id__in=root_ids).exists():
         return True
-    roots = list(access.executions(actor).filter(pk__in=root_ids).only(*visibility.EXECUTION_COLUMNS))
+    roots = list(access.executions(actor, trials=True).filter(pk__in=root_ids).only(*visibility.EXECUTION_COLUMNS))
     if len(access.withheld(actor, roots)) < len(roots):
         return True
     asked = Question.objects.filter(root_id__in=root_ids, role__in=actor.roles)

@@ -10,6 +10,7 @@ from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils.crypto import salted_hmac
 
 from flows.engine import journal
+from flows.engine.events import RequestShown
 from flows.engine.progress import Progress
 from flows.models import Draft, Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
@@ -86,7 +87,7 @@ def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None
     """Return events as `EventResponse` describes them, but as plain dicts, because streams send thousands a second."""
     entries = Entry.objects.filter(execution=row, seq__gt=after).order_by("seq").values("event", "data", "seq", "at")
     found: list[dict[str, Any]] = [{**entry, "at": entry["at"].isoformat()} for entry in entries[:limit]]
-    of_calls = [event for event in found if "key" in event["data"]]
+    of_calls = [event for event in found if "key" in event["data"] or event["event"] == RequestShown.name]
     if found and access.withheld(actor, [row]):
         _redact(found)
     elif of_calls and access.withheld(actor, [row], calls=True):

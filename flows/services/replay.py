@@ -211,6 +211,8 @@ def _require_replayable(actor: Actor, origin: Execution, verb: str) -> None:
     _require_visible(actor, origin)
     if origin.is_agent_run:
         raise Conflict(f"you cannot {verb} an agent's run, since its question is not kept; ask again", code="agent_run")
+    if origin.is_trial:
+        raise Conflict(f"you cannot {verb} a trial; try the node again", code="trial")
     if origin.parent_id:  # what led to it, a sign-off perhaps, is in its ancestors
         message = f"this is a child execution; {verb} its root, {origin.root_id}"
         raise Conflict(message, code="child_execution", details={"root_id": str(origin.root_id)})

@@ -16,7 +16,7 @@ from qadra import connections
 from qadra.asgi import application
 from qadra.core.actors import Actor
 from tests.api import Api
-from tests.production.world import QUESTION, World, unique
+from tests.production.world import QUESTION, TRIED, World, unique
 from tests.standins.docker import Docker
 
 # `owner` has the role user, and started the executions, runs and conversations. `outsider` is another tenant's admin.
@@ -53,6 +53,9 @@ API = [
     ("GET", "/flows/{flow}/dependents", OPERATORS),
     ("GET", "/flows/{flow}/export", MEMBERS),
     ("POST", "/flows/{flow}/execute", MEMBERS),
+    ("POST", "/flows/{flow}/trials", OPERATORS, TRIED),
+    ("POST", "/flows/{flow}/trials/preview", OPERATORS, TRIED),
+    ("GET", "/flows/trials/{trial}", OPERATORS),
     ("GET", "/flows/executions", MEMBERS),
     ("GET", "/flows/executions/{execution}", OVERSEERS),
     ("GET", "/flows/executions/{execution}/events", OVERSEERS),

@@ -27,6 +27,7 @@ from qadra.core.models import AuditEntry
 from tests.graphs import asks, line, node, sets
 
 QUESTION = line(asks())
+TRIED = {"node": {"id": "n1", **sets(a=1)}}
 FAILING_ITEMS = line(node("Map", items="items", flow=line(sets(a="{{ unset }}")), on_item_error="continue"))
 
 
@@ -64,6 +65,10 @@ class World:
     @cached_property
     def failed(self):
         return self.owner.run(self.builder.save(line(node("SetState", values={"a": "{{ unset }}"}))))["id"]
+
+    @cached_property
+    def trial(self):
+        return self.builder.post(f"/flows/{self.flow}/trials?wait=60", TRIED)["id"]
 
     @cached_property
     def batch(self):

@@ -98,6 +98,19 @@ def saves_a_case(who, execution):
     return who.post(f"/flows/executions/{execution['id']}/save-test")
 
 
+def tries_on_her_state(world, who):
+    return who.tries({"id": world.failed["flow_id"]}, node("End"), node_id="new", execution_id=world.failed["id"])
+
+
+def previews_her_state(world, who):
+    body = {"node": {"id": "new", **sets()}, "execution_id": world.failed["id"], "templates": [{"text": FOUND}]}
+    return who.post(f"/flows/{world.failed['flow_id']}/trials/preview", body)
+
+
+def reads_her_trial(world, who):
+    return who.get(f"/flows/trials/{tries_on_her_state(world, world.author)['id']}")
+
+
 def reads_the_trace(world, who):
     return text_of(who.get("/tools/calls?tool=sql_schema")).replace(world.failed["id"], LANDMARK)
 
@@ -193,6 +206,9 @@ WAYS = [
     ("retry one that had yet to look", retries_before_the_lookup,            NONE,    404,     404,   NONE,  READS),
     ("edit its flow and retry", edits_the_flow_and_retries,                  NONE,    403,     403,   NONE,  READS),
     ("fork it", lambda w, who: fork(who, w.failed, 3),                       403,     404,     404,   403,   READS),
+    ("try a node on its state", tries_on_her_state,                          403,     403,     403,   403,   READS),
+    ("fill in a template on it", previews_her_state,                         403,     403,     403,   403,   READS),
+    ("her trial on it", reads_her_trial,                                     403,     403,     403,   403,   READS),
     ("her fork of it", gets("/api/flows/executions/{forked[id]}"),           NEAR,    404,     404,   NEAR,  READS),
     ("save it as a case", lambda w, who: saves_a_case(who, w.failed),        403,     404,     404,   403,   403),
     ("control: one that read nothing", lambda w, who: saves_a_case(who, w.author.run(line(sets(a=LANDMARK)))),

@@ -253,6 +253,9 @@ WAYS = [
     ("run an agent that is defined in its node", runs_an_inline_agent,           WAITS,   WAITS,   WAITS,   WAITS),
     ("run an Agent node", runs_an_agent_node,                                    WAITS,   WAITS,   WAITS,   WAITS),
 
+    ("try a Tool node, and ask to send",
+     lambda w, who: who.tries(w.restarts, RESTARTS, send=True),                  NOTHING, 403,     403,     NOTHING),
+
     ("add a schedule", schedules,                                                WAITS,   403,     403,     WAITS),
     ("add a webhook",
      lambda w, who: triggers.call(triggers.add(who, w.author.save(line(RESTARTS)))),

@@ -140,6 +140,8 @@ WAYS = [
     ("aim it at another host behind the same gateway",
      (runs(node("Http", connection="crm", headers={"Host": "other.example"})), "another Host"),
                                                                                         SAFE,    SAFE,    SAFE, SAFE),
+    ("try a node, which shows its request",
+     (lambda w, who: who.tries({"id": w.echoed["flow_id"]}, ECHOES), MASK),             SAFE,    403,     403,  SAFE),
     ("a service is down", (runs(node("Http", connection="down")), "cannot connect"),    SAFE,    SAFE,    SAFE, SAFE),
     ("a database is down",
      (runs(node("Tool", tool="sql_schema", target="books")), "database_unreachable"),   SAFE,    SAFE,    SAFE, SAFE),

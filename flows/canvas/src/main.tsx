@@ -5,6 +5,7 @@ import "./styles/canvas.css";
 import "./styles/forms.css";
 import "./styles/execution.css";
 import "./styles/lists.css";
+import "./styles/trial.css";
 import type { ReactNode } from "react";
 import { createRoot } from "react-dom/client";
 import { api } from "./api/client";

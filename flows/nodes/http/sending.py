@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
 
-from flows import signals
 from flows.nodes import connecting
 from flows.nodes.contract import Ask, CallError, Done, Node, Step
 from flows.nodes.errors import Final
@@ -78,7 +77,6 @@ class Sender:
     def single(self, values: RequestValues) -> Awaitable[Done]:
         """Return the coroutine of a step that sends one request. This uses the database."""
         step, request = self._step, values.request(self._step.idempotency_key)
-        self._announce(request)
         if not (is_governed := self._governing(request) is not None):
             self._connect()
 
@@ -115,8 +113,6 @@ class Sender:
             return result
 
         async def send() -> Ask | Result:
-            if step.context.unpublished_of:
-                await db.off_loop(self._announce)(request)
             if is_write and await governing():
                 return await _policies[0].submit(write)
             if self._client is None:
@@ -143,10 +139,6 @@ class Sender:
         _require_approved(result["answer"], values.method)
         use = partial(_policies[0].send_approved, write, UUID(result["wait_id"]))
         return await call(f"{key}/approved", lambda: checked(use()), depends_on=[key])
-
-    def _announce(self, request: "Request") -> None:
-        if (flow_id := self._step.context.unpublished_of) and http_kind.is_write(request):
-            signals.unpublished_write.send(type(self._node), flow_id=flow_id, what=f"the {request.method} request")
 
     def _governing(self, request: "Request") -> Connection | None:
         """Return the node's connection, if this request to it must pass the tool policy."""

@@ -29,6 +29,8 @@ def record(actor: Actor, execution: Execution, name: str | None) -> Case:
     actor.require(OPERATOR, to="save a test")
     if execution.status not in (ExecutionStatus.COMPLETED, ExecutionStatus.FAILED):
         raise Conflict(f"only a completed or failed execution can be a test, and this one is {execution.status}")
+    if execution.is_trial:
+        raise Conflict("a trial runs only one node, so it cannot be a test of its flow", code="trial")
     if execution.is_agent_run:
         raise Conflict("an agent's run cannot be a test, since its question is not kept", code="agent_run")
     snapshot = Snapshot.from_execution(execution)

@@ -7,12 +7,11 @@ from difflib import unified_diff
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, Field
-from pydantic_core import to_jsonable_python
+from pydantic import Field
 
+from flows.graph.filled import filled_options
 from flows.graph.spec import NodeSpec
-from flows.graph.templates import Expression, Scope, Template
-from qadra.core.errors import QadraError
+from flows.graph.templates import Scope
 from qadra.core.schemas import ResponseModel
 
 MAX_LENGTH = 20_000
@@ -23,7 +22,6 @@ MAX_DIFF_LINES = 40
 Sent = dict[str, list[dict[str, Any]]]
 """For each node, the options of each attempt."""
 
-_NOT_SENT = {*NodeSpec.model_fields, "errors_key"}
 _ABSENT = object()
 
 
@@ -36,15 +34,7 @@ class Change(ResponseModel):
 
 
 def options(node: NodeSpec, scope: Scope, *, unfilled: Collection[str] = ()) -> dict[str, Any]:
-    """Return a node's options, other than those at their defaults. Those named in `unfilled` stay as written."""
-    found = {}
-    for name, field in type(node).model_fields.items():
-        if name in _NOT_SENT or name not in node.model_fields_set:
-            continue
-        option, value = field.alias or name, getattr(node, name)
-        if field.is_required() or _filled(value, None) != _filled(field.get_default(call_default_factory=True), None):
-            found[option] = _shortened(_filled(value, None if option in unfilled else scope))
-    return found
+    return {name: _shortened(value) for name, value in filled_options(node, scope, unfilled=unfilled).items()}
 
 
 def changes(recorded: Sent, current: Sent) -> Iterator[Change]:
@@ -71,24 +61,6 @@ def _differing(recorded: list[dict[str, Any]], now: list[dict[str, Any]]) -> Ite
             old, new = before.get(option, _ABSENT), after.get(option, _ABSENT)
             if old is _ABSENT or new is _ABSENT or _canonical(old) != _canonical(new):
                 yield option, old, new
-
-
-def _filled(value: Any, scope: Scope | None) -> Any:
-    if isinstance(value, Template):
-        if scope is None:
-            return value.source
-        try:
-            return value.evaluate(scope) if isinstance(value, Expression) else value.render(scope)  # type: ignore[attr-defined]
-        except QadraError:  # it may read what only the running node has, such as a Map's `item`
-            return value.source
-    if isinstance(value, BaseModel):
-        given = (name for name in type(value).model_fields if name in value.model_fields_set)
-        return {name: _filled(getattr(value, name), scope) for name in given}
-    if isinstance(value, dict):
-        return {key: _filled(part, scope) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [_filled(part, scope) for part in value]
-    return to_jsonable_python(value, serialize_unknown=True)
 
 
 def _canonical(value: Any) -> str:

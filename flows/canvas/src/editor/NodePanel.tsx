@@ -15,6 +15,7 @@ import { configure, remove } from "./edits";
 import { OutgoingEdges } from "./OutgoingEdges";
 import { duplicateSelected } from "./shortcuts";
 import { editGraph, inspect, select, useEditor } from "./store";
+import { TryNode } from "./trial/TryNode";
 import { variablesAt } from "./validation";
 
 const ON_FAILURE = ["retry", "timeout_seconds"];
@@ -81,6 +82,7 @@ export function NodePanel({ node }: { node: GraphNode }) {
           </VariablesContext>
         </fieldset>
       </div>
+      {!readOnly && <TryNode node={node} />}
       <footer>
         {problems.map(
           ({ node_id, severity, message }, index) =>

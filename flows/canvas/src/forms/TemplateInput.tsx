@@ -1,5 +1,7 @@
 import { type KeyboardEvent, useContext, useId, useLayoutEffect, useRef, useState } from "react";
+import { complete, pathsInto, typedPath, valueAt } from "./completion";
 import { type Variable, VariablesContext } from "./control";
+import { useRendered, useSample } from "./sample";
 
 type Props = {
   label: string;
@@ -11,25 +13,18 @@ type Props = {
   mode?: "line" | "multiline" | "expression";
 };
 
-const NAME = /[\p{L}_][\p{L}\p{N}_.]*$/u;
-
-/** Returns the part of a variable's name that is typed at the end of `before`, if a variable may stand there. */
-function typedName(before: string, isExpression: boolean): string | undefined {
-  const code = /\{[{%]((?:(?![}%]\}).)*)$/s.exec(before)?.[1] ?? (isExpression ? before : undefined);
-  if (code === undefined || /["']/.test(code.replace(/"[^"]*"|'[^']*'/g, ""))) return undefined;
-  return code.trim() ? NAME.exec(code)?.[0] : "";
-}
-
 export function TemplateInput({ label, text, onText, id, placeholder, mode = "line" }: Props) {
   const variables = useContext(VariablesContext);
   const area = useRef<HTMLTextAreaElement>(null);
   const caretAfterChoice = useRef<number>(undefined);
   const [caret, setCaret] = useState<number>();
-  const [active, setActive] = useState(0);
+  const [picked, setPicked] = useState<number>();
+  const state = useSample((sample) => sample.state);
+  const rendered = useRendered(variables ? text : "", mode === "expression");
   const listId = useId();
-  const typed = caret === undefined ? undefined : typedName(text.slice(0, caret), mode === "expression");
-  const suggestions =
-    typed === undefined ? [] : (variables ?? []).filter(({ name }) => name.startsWith(typed) && name !== typed);
+  const typed = caret === undefined ? undefined : typedPath(text.slice(0, caret), mode === "expression");
+  const { suggestions = [], isWhole } = typed === undefined || !variables ? {} : complete(typed, variables, state);
+  const active = picked ?? (isWhole ? -1 : 0);
 
   useLayoutEffect(() => {
     if (caretAfterChoice.current === undefined) return;
@@ -41,17 +36,21 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
     const [start, after] = [text.slice(0, (caret ?? 0) - (typed?.length ?? 0)), text.slice(caret)];
     const unclosed = /\{\{\s*$/.test(start) && !/^[^{]*\}\}/.test(after);
     const before = unclosed ? `${start.trimEnd()} ${name} }}` : start + name;
-    caretAfterChoice.current = before.length;
-    setCaret(undefined);
+    // The caret stays on a path that can go further.
+    const pathEnd = pathsInto(name, valueAt(state, name)).length ? before.lastIndexOf(name) + name.length : undefined;
+    caretAfterChoice.current = pathEnd ?? before.length;
+    setCaret(pathEnd);
+    setPicked(undefined);
     onText(before + after);
   }
 
   function onKeyDown(event: KeyboardEvent) {
     const choice = suggestions[active];
-    if (!choice || event.nativeEvent.isComposing) return;
+    if (!suggestions.length || event.nativeEvent.isComposing) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) setActive((active + step + suggestions.length) % suggestions.length);
-    else if (event.key === "Enter" || (event.key === "Tab" && text)) choose(choice);
+    const tabCompletes = !event.shiftKey && (typed || picked !== undefined);
+    if (step) setPicked((Math.max(active + step, -1) + suggestions.length) % suggestions.length);
+    else if (choice && (event.key === "Enter" || (event.key === "Tab" && tabCompletes))) choose(choice);
     else if (event.key === "Escape") setCaret(undefined);
     else return;
     event.preventDefault();
@@ -65,7 +64,8 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
         aria-label={label}
         aria-autocomplete={variables ? "list" : undefined}
         aria-controls={suggestions.length ? listId : undefined}
-        aria-activedescendant={suggestions.length ? `${listId}-${active}` : undefined}
+        aria-describedby={rendered && `${listId}-value`}
+        aria-activedescendant={suggestions[active] ? `${listId}-${active}` : undefined}
         data-mode={mode}
         data-line={mode !== "multiline" || undefined}
         rows={Math.min(12, Math.max(mode === "multiline" ? 4 : 1, text.split("\n").length))}
@@ -78,10 +78,15 @@ export function TemplateInput({ label, text, onText, id, placeholder, mode = "li
         onBlur={() => setCaret(undefined)}
         onChange={({ target }) => {
           setCaret(target.selectionStart);
-          setActive(0);
+          setPicked(undefined);
           onText(target.value);
         }}
       />
+      {rendered && (
+        <samp id={`${listId}-value`} className="q-rendered" data-failed={!!rendered.error}>
+          {rendered.error ?? rendered.value}
+        </samp>
+      )}
       {suggestions.length > 0 && (
         <div className="q-suggestions" id={listId} role="listbox" aria-label="Variables">
           {suggestions.map((variable, index) => (
