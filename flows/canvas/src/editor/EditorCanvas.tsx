@@ -1,25 +1,38 @@
-import { type Connection, type EdgeProps, type NodeProps, type OnConnectEnd, useReactFlow } from "@xyflow/react";
-import { CircleAlert, Network, Plus, Redo2, Trash2, TriangleAlert, Undo2 } from "lucide-react";
+import {
+  type Connection,
+  type EdgeProps,
+  type NodeProps,
+  type OnConnectEnd,
+  useReactFlow,
+  useStoreApi,
+} from "@xyflow/react";
+import { CircleAlert, Network, Plus, Redo2, StickyNote, Trash2, TriangleAlert, Undo2 } from "lucide-react";
 import { type DragEvent, type MouseEvent, memo, useCallback } from "react";
+import { flushSync } from "react-dom";
 import { useShallow } from "zustand/react/shallow";
 import { Canvas } from "../graph/Canvas";
 import { EdgeLine } from "../graph/EdgeLine";
 import { handleName } from "../graph/handles";
 import { autoLayout, CARD } from "../graph/layout";
 import { NodeCard } from "../graph/NodeCard";
+import type { NoteHandler } from "../graph/NoteLayer";
 import { nodeTypes } from "../graph/nodeTypes";
+import { addNote, changeNote, NOTE, newNote, notesOf } from "../graph/notes";
 import type { CanvasEdge, CanvasNode } from "../graph/view";
 import { FIT_VIEW, usePanIntoView } from "../graph/viewport";
 import { IconButton } from "../ui/Button";
 import { capitalize } from "../ui/format";
 import { addNode } from "./addNode";
 import { connect, remove } from "./edits";
+import { GraphTrail } from "./GraphTrail";
+import { openGraphOf } from "./optionControls";
 import { DRAGGED_TYPE } from "./Palette";
+import { useInlineValidation, useProblemsOf } from "./shownChecks";
 import { editGraph, inspect, onEdgesChange, onNodesChange, openPalette, redo, undo, useEditor } from "./store";
 
 const EditorNode = memo(
   ({ id, data, isConnectable }: NodeProps<CanvasNode>) => {
-    const problems = useEditor(useShallow((state) => state.problems.filter((problem) => problem.node_id === id)));
+    const problems = useProblemsOf(id);
     const worst = problems.find((problem) => problem.severity === "error") ?? problems[0];
     const Icon = worst?.severity === "error" ? CircleAlert : TriangleAlert;
     return (
@@ -56,11 +69,15 @@ const onConnect = ({ source, sourceHandle, target }: Connection) =>
   editGraph((graph) => connect(graph, source, handleName(sourceHandle), target));
 const onNodeClick = (event: MouseEvent, node: CanvasNode) =>
   event.shiftKey || event.ctrlKey || event.metaKey || inspect(node.id);
-const onPaneClick = () => inspect();
+const onNodeDoubleClick = (_: MouseEvent, node: CanvasNode) => openGraphOf(node.id);
+const onPaneClick = ({ target }: MouseEvent) => (target as Element).closest(".q-note") || inspect();
+const onNoteChange: NoteHandler = (id, changes) =>
+  editGraph((graph) => changeNote(graph, id, changes), changes ? `${id} ${Object.keys(changes)}` : undefined);
 
 export function EditorCanvas() {
-  const { nodes, edges, readOnly, inspected, pasted } = useEditor();
+  const { nodes, edges, readOnly, inspected, pasted, shown, path } = useEditor();
   const { screenToFlowPosition } = useReactFlow();
+  useInlineValidation();
   usePanIntoView(inspected);
   usePanIntoView(pasted?.[0]);
 
@@ -90,6 +107,10 @@ export function EditorCanvas() {
 
   return (
     <Canvas
+      key={JSON.stringify(path)}
+      focus={inspected}
+      notes={notesOf(shown)}
+      onNoteChange={readOnly ? undefined : onNoteChange}
       nodes={nodes}
       edges={edges}
       nodeTypes={NODE_COMPONENTS}
@@ -105,20 +126,33 @@ export function EditorCanvas() {
       onEdgesChange={onEdgesChange}
       onDragOver={(event) => event.preventDefault()}
       tools={!readOnly && <EditTools />}
-      {...{ onConnect, onConnectEnd, onNodeClick, onPaneClick, onDrop }}
-    />
+      {...{ onConnect, onConnectEnd, onNodeClick, onNodeDoubleClick, onPaneClick, onDrop }}
+    >
+      {path.length > 0 && <GraphTrail />}
+    </Canvas>
   );
 }
 
 function EditTools() {
   const [canUndo, canRedo] = useEditor(useShallow((state) => [state.past.length > 0, state.future.length > 0]));
   const { fitView } = useReactFlow();
+  const store = useStoreApi();
+  /** A note goes near the top of the view, where it is least likely to cover a node. */
+  function note() {
+    const { width, transform } = store.getState();
+    const [left, top, zoom] = transform;
+    const shift = 20 * (notesOf(useEditor.getState().shown).length % 5);
+    const added = newNote({ x: (width / 2 - left) / zoom - NOTE.width / 2 + shift, y: (70 - top) / zoom + shift });
+    flushSync(() => editGraph((graph) => addNote(graph, added)));
+    document.querySelector<HTMLElement>(`[data-note="${added.id}"] textarea`)?.focus({ preventScroll: true });
+  }
   function arrange() {
     editGraph(autoLayout);
     void fitView(FIT_VIEW);
   }
   return (
     <>
+      <IconButton icon={StickyNote} label="Add a note" onClick={note} />
       <IconButton icon={Network} label="Arrange the nodes" onClick={arrange} />
       <IconButton icon={Undo2} label="Undo" keys="Ctrl+Z" disabled={!canUndo} onClick={undo} />
       <IconButton icon={Redo2} label="Redo" keys="Ctrl+Shift+Z" disabled={!canRedo} onClick={redo} />

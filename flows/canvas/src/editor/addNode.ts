@@ -31,5 +31,6 @@ export function addNode(nodeType: NodeType, { at, from, into }: Placement, centr
   const [onward] = handlesOf(node);
   if (into && onward !== undefined) graph = connect(graph, node.id, onward, into.target);
   editGraph(() => graph);
+  useEditor.setState({ added: node.id });
   inspect(node.id);
 }

@@ -2,7 +2,7 @@
 
 import type { XYPosition } from "@xyflow/react";
 import { deepEqual } from "fast-equals";
-import { asObject, type JsonObject } from "../api/json";
+import { asObject, type JsonObject, withKey } from "../api/json";
 import type { HandleName, NodeType } from "../api/types";
 import type { Graph, GraphEdge, GraphNode } from "../graph/graph";
 import { configOf, edgeKey, handleOf, keyOf, uniqueName } from "../graph/graph";
@@ -78,15 +78,24 @@ export function configure(graph: Graph, id: string, data: JsonObject): Graph {
   return { ...graph, nodes: graph.nodes.map((each) => (each === old ? node : each)), edges: graph.edges.map(follow) };
 }
 
-/** Replaces a node's settings. Whatever read a key that they rename, such as its output key, reads the new one. */
-export function configureAndFollow(graph: Graph, id: string, data: JsonObject): Graph {
-  const old = graph.nodes.find((node) => node.id === id);
-  if (!old) return graph;
-  const followed = followSettings(graph, old, { ...old, data });
-  const own = configOf(followed.nodes.find((node) => node.id === id) ?? old);
-  const isUntouched = (option: string) => deepEqual(data[option], configOf(old)[option]);
-  const settings = Object.entries(data).map(([option, value]) => [option, isUntouched(option) ? own[option] : value]);
-  return configure(followed, id, Object.fromEntries(settings));
+/** Tells whether an option names a key of state that other nodes read, as `output_key` and a Loop's `item_key` do. */
+export const isKeyOption = (node: GraphNode, option: string) =>
+  option === "output_key" || roundKeys(node).has(option) || option in (nodeTypeOf(node)?.initial_keys ?? {});
+
+/** This is the graph before someone began to retype a key, and after their latest letter. */
+export type KeyTyping = { option: string; before: Graph; after: Graph };
+
+/**
+ * Sets an option that names a key of state, and makes references follow. Each letter is applied to the graph as it was
+ * before the first, so that on its way to `total_tax` a key does not take over the readers of `total`.
+ */
+export function typeKey(graph: Graph, id: string, option: string, key: unknown, last?: KeyTyping): KeyTyping {
+  const before = last?.option === option && deepEqual(last.after, graph) ? last.before : graph;
+  const withNewKey = (node: GraphNode) =>
+    node.id === id ? { ...node, data: withKey(configOf(node), option, key) } : node;
+  const old = before.nodes.find((node) => node.id === id);
+  const followed = old ? followSettings(before, old, withNewKey(old)) : before;
+  return { option, before, after: { ...followed, nodes: followed.nodes.map(withNewKey) } };
 }
 
 /** Chooses the copies' ids, and a new key for each of their results that would overwrite a value of the graph's. */
@@ -125,12 +134,8 @@ function withNames(node: GraphNode, id: string, keys: Map<string, string>): Grap
 
 /** Adds the copied nodes and their edges, under new ids and keys where theirs are taken. Their references follow. */
 export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
-  const part = graph.nodes.some(isStart)
-    ? remove(
-        copied,
-        copied.nodes.filter(isStart).map(({ id }) => id),
-      )
-    : copied;
+  const spareStarts = graph.nodes.some(isStart) ? copied.nodes.filter(isStart).map(({ id }) => id) : [];
+  const part = remove(copied, spareStarts);
   const { ids, keys } = namesForCopies(graph, part.nodes);
   const moves = [...keys].map(([from, to]) => {
     const writers = part.nodes.filter((node) => writtenKeys(node).includes(from)).map(({ id }) => id);

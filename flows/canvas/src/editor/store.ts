@@ -31,6 +31,8 @@ type EditorState = View & {
   palette?: Placement;
   /** `inspected` is the id of the node whose form is open. */
   inspected?: string;
+  /** `added` is the id of the node that was just added, until its form has taken the focus. */
+  added?: string;
   /** `pasted` holds the ids of the nodes that were pasted last, which the canvas pans to. */
   pasted?: string[];
   /** `conflict` is the newer version that a save ran into. */

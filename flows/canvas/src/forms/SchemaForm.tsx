@@ -1,9 +1,9 @@
 /** This module builds a form from a JSON Schema. Its components render each other, so they share one file. */
 
 import { ArrowUp, Plus, X } from "lucide-react";
-import { type ComponentType, lazy, Suspense, useId } from "react";
+import { type ComponentType, lazy, type ReactNode, Suspense, useId } from "react";
 import { asList, asObject, type JsonObject, withKey } from "../api/json";
-import type { JsonSchema } from "../api/types";
+import type { JsonSchema, Problem } from "../api/types";
 import { uniqueName } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
 import { humanize } from "../ui/format";
@@ -17,6 +17,7 @@ import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } fro
 import { BooleanSelect, HandleInput, NameInput, NumberInput, Select, TextInput } from "./scalarInputs";
 import { ToolsPicker } from "./ToolsPicker";
 import { ListInput, ObjectInput, ValueInput } from "./valueInputs";
+import { schemaWithin, withTextValues } from "./valueSchemas";
 
 const CodeEditor = lazy(() => import("./CodeEditor"));
 
@@ -71,6 +72,10 @@ export type FormProps = {
   onChange: (value: JsonObject, key: string) => void;
   keys?: string[];
   takenHandles?: unknown[];
+  /** Each of these is shown at the field that it names. */
+  problems?: Problem[];
+  /** This draws the control, in place of the one that the schema would pick. */
+  control?: (props: ControlProps) => ReactNode;
 };
 
 export function SchemaForm({
@@ -79,8 +84,15 @@ export function SchemaForm({
   onChange,
   keys = Object.keys(schema.properties ?? {}),
   takenHandles,
+  problems = [],
+  control = (props) => <Control {...props} />,
 }: FormProps) {
   const form = useId();
+  const isField = schema.title === "Field";
+  function change(key: string, next: unknown) {
+    const changed = withKey(value, key, next);
+    onChange(isField && key === "type" && next === "string" ? withTextValues(changed) : changed, key);
+  }
   return keys.map((key) => {
     const inner = resolveSchema(schema.properties?.[key] ?? {}, schema.$defs);
     const forType = inner["x-for-type"];
@@ -89,14 +101,21 @@ export function SchemaForm({
     const props = {
       id,
       label,
-      schema: inner,
+      schema: isField ? { ...inner, ...schemaWithin(value, key) } : inner,
       value: value[key],
-      onChange: (next: unknown) => onChange(withKey(value, key, next), key),
+      onChange: (next: unknown) => change(key, next),
     };
     const note = schema.required?.includes(key) && !takenHandles ? "required" : undefined;
     return (
-      <FormField key={key} id={id} label={label} help={inner.description} note={note}>
-        {key === "handle" && takenHandles ? <HandleInput {...props} taken={takenHandles} /> : <Control {...props} />}
+      <FormField
+        key={key}
+        id={id}
+        label={label}
+        help={inner.description}
+        note={note}
+        problems={problems.filter(({ field }) => field === key)}
+      >
+        {key === "handle" && takenHandles ? <HandleInput {...props} taken={takenHandles} /> : control(props)}
       </FormField>
     );
   });
@@ -116,7 +135,14 @@ function List(props: ControlProps) {
   const items = resolveSchema(schema.items ?? {}, schema.$defs);
   if (items.properties) return <Rows {...props} schema={{ ...items, "x-name-alone": schema["x-name-alone"] }} />;
   const change = (list: unknown) => onChange(schema.default === null && !asList(list).length ? undefined : list);
-  return <ListInput {...props} onChange={change} schema={{ items }} Item={items.type ? Control : undefined} />;
+  return (
+    <ListInput
+      {...props}
+      onChange={change}
+      schema={{ items }}
+      Item={items.type && items["x-widget"] !== "value" ? Control : undefined}
+    />
+  );
 }
 
 /** Edits a list of objects of one shape, such as cases or fields. `schema` describes one row. */

@@ -1,50 +1,36 @@
-import { useEffect, useState } from "react";
-import { getAllPages } from "../api/client";
-import { asList, isObject } from "../api/json";
+import { useState } from "react";
 import type { Named, Tool } from "../api/types";
-import { pluralize } from "../ui/format";
-import { showError } from "../ui/Toasts";
 import type { ControlProps } from "./control";
-import { JsonInput, NameInput, Select } from "./scalarInputs";
+import { NameInput, Select } from "./scalarInputs";
 import { ToolSearch } from "./ToolSearch";
 import { argumentNames, matching } from "./toolEntries";
+import { useRows } from "./useRows";
 
 const BUILT_IN_ROLES = ["approver", "operator", "admin", "user"];
 
+export const FLOWS = "/flows?limit=200";
+
 function NamePicker({ path, none, ...props }: ControlProps & { path: string; none: string }) {
-  const [names, setNames] = useState<string[]>();
-  useEffect(() => {
-    getAllPages<Named>(path).then((rows) => setNames(rows.map((row) => row.name).sort()), showError);
-  }, [path]);
+  const names = useRows<Named>(path)?.map((row) => row.name);
   return (
     <>
-      <Select {...props} schema={{ enum: names }} />
+      <Select {...props} schema={{ enum: names?.sort() }} />
       {names?.length === 0 && <p className="q-hint">{none}</p>}
     </>
   );
 }
 
-export function FlowPicker(props: ControlProps) {
-  if (!isObject(props.value)) return <NamePicker {...props} path="/flows?limit=200" none="There are no flows yet." />;
-  return (
-    <details>
-      <summary>A graph in place, with {pluralize(asList(props.value.nodes).length, "node")}</summary>
-      <JsonInput {...props} />
-      <p className="q-hint">Empty this to pick a saved flow.</p>
-    </details>
-  );
-}
+export const FlowPicker = (props: ControlProps) => (
+  <NamePicker {...props} path={FLOWS} none="There are no flows yet." />
+);
 
 export const ConnectionPicker = (props: ControlProps) => (
   <NamePicker {...props} path="/connections?limit=200" none="There is no connection that you may use." />
 );
 
 export function ToolPicker(props: ControlProps) {
-  const [tools, setTools] = useState<Tool[]>();
+  const tools = useRows<Tool>("/tools");
   const [query, setQuery] = useState("");
-  useEffect(() => {
-    getAllPages<Tool>("/tools").then(setTools, showError);
-  }, []);
   const names = matching(tools ?? [], query).map((tool) => tool.name);
   const chosen = tools?.find((tool) => tool.name === props.value);
   const takes = chosen ? argumentNames(chosen) : [];

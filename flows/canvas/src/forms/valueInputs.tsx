@@ -4,9 +4,10 @@ import { Plus, X } from "lucide-react";
 import { type ComponentType, useContext } from "react";
 import { asList, asObject, asText, isNumber, isObject, parseOrText } from "../api/json";
 import { Button, IconButton } from "../ui/Button";
-import { type ControlProps, useBuffer, VariablesContext } from "./control";
+import { type ControlProps, resolveSchema, useBuffer, VariablesContext } from "./control";
 import { TextInput } from "./scalarInputs";
 import { TemplateInput } from "./TemplateInput";
+import { parseAsTyped, parseIfExact, readerFor, schemaOfKey } from "./valueSchemas";
 
 const BLANKS = { Text: "", Number: 0, "Yes/no": true, List: [], Object: {}, Null: null };
 type ValueType = keyof typeof BLANKS;
@@ -17,33 +18,38 @@ function typeOf(value: unknown): ValueType {
   return isNumber(value) ? "Number" : Array.isArray(value) ? "List" : isObject(value) ? "Object" : "Text";
 }
 
-/** Reads text as the value that it spells, unless that would respell it, as 1.1 does "1.10". */
-const parseIfExact = (text: string) => (asText(parseOrText(text)) === text ? parseOrText(text) : text);
+/** `picked` reads the text as the type that was picked from the menu. */
+type Typed = { text: string; picked?: (text: string) => unknown };
 
 type ValueInputProps = ControlProps & { blank?: string; guess?: (text: string) => unknown };
 
-/** Edits one JSON value. Until a type is picked, `guess` says what the text means. */
-export function ValueInput({ label, value, onChange, id, blank, guess = parseOrText }: ValueInputProps) {
-  const toBuffer = (now: unknown) => {
+/** Edits one JSON value. Until a type is picked, the schema says what the text means, or else `guess` does. */
+export function ValueInput({ label, schema, value, onChange, id, blank, ...rest }: ValueInputProps) {
+  const guess = readerFor(schema) ?? rest.guess ?? parseAsTyped;
+  const toBuffer = (now: unknown): Typed => {
     const text = asText(now);
-    const read = typeof now === "string" ? (guess(now) === now ? guess : asText) : text ? parseOrText : guess;
-    return { text, read };
+    // Text that spells something else, such as "12", was made text on purpose, and stays so.
+    const isText = typeof now === "string" && guess(now) !== now;
+    const isOther = typeof now !== "string" && text && guess === asText && !readerFor(schema);
+    return { text, picked: isText ? asText : isOther ? parseIfExact : undefined };
   };
-  const [{ text, read }, change] = useBuffer(value, toBuffer, onChange);
+  const [{ text, picked }, change] = useBuffer(value, toBuffer, onChange);
+  const read = picked ?? guess;
+  const { items, properties, additionalProperties, $defs } = schema;
   const type = typeOf(value);
   const nested = type === "List" || type === "Object";
   const Rows = type === "List" ? ListInput : ObjectInput;
   function convert(to: ValueType | "") {
     const kept = to === "Text" ? text : typeOf(parseOrText(text)) === to ? parseOrText(text) : undefined;
     const next = to ? (kept ?? BLANKS[to]) : undefined;
-    change({ text: asText(next), read: to === "Text" ? asText : to ? parseOrText : guess }, next);
+    change({ text: asText(next), picked: to === "Text" ? asText : to ? parseOrText : undefined }, next);
   }
   return (
     <div className="q-value" data-nested={nested}>
       {!nested && (
         <TemplateInput
           {...{ id, label, text }}
-          onText={(typed) => change({ text: typed, read }, typed ? read(typed) : blank)}
+          onText={(typed) => change({ text: typed, picked }, typed ? read(typed) : blank)}
         />
       )}
       <select
@@ -56,14 +62,21 @@ export function ValueInput({ label, value, onChange, id, blank, guess = parseOrT
           <option key={name}>{name}</option>
         ))}
       </select>
-      {nested && <Rows label={label} schema={{}} value={value} onChange={onChange} />}
+      {nested && (
+        <Rows
+          label={label}
+          schema={{ items, properties, additionalProperties, $defs }}
+          value={value}
+          onChange={onChange}
+        />
+      )}
     </div>
   );
 }
 
-/** In a node's options, a value that spells a number is one. In a run's input, nothing that is typed is respelled. */
+/** Nothing that is typed is respelled, but in a node's options a list or an object may be typed as JSON. */
 function Member(props: ControlProps) {
-  return <ValueInput {...props} blank="" guess={useContext(VariablesContext) ? parseOrText : parseIfExact} />;
+  return <ValueInput {...props} blank="" guess={useContext(VariablesContext) ? parseAsTyped : parseIfExact} />;
 }
 
 /** Lists often hold codes and versions, so in a run's input an item is text until another type is picked. */
@@ -83,7 +96,7 @@ export function ListInput({ label, schema, value, onChange, Item = ListItem }: L
         <div key={index} className="q-item">
           <Item
             label={`${label} ${index + 1}`}
-            schema={schema.items ?? {}}
+            schema={resolveSchema(schema.items ?? {}, schema.$defs)}
             value={item}
             onChange={(next) => onChange(items.with(index, next === undefined ? "" : next))}
           />
@@ -138,7 +151,7 @@ export function ObjectInput(props: ControlProps) {
           />
           <PairValue
             label={`${label} value ${index + 1}`}
-            schema={{}}
+            schema={resolveSchema(schemaOfKey(schema, key), schema.$defs)}
             value={inner}
             onChange={(next) => set(rows.with(index, [key, next]))}
           />

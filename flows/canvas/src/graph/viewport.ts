@@ -1,7 +1,8 @@
-import { useStoreApi, type Viewport } from "@xyflow/react";
+import { type Rect, useStoreApi, type Viewport } from "@xyflow/react";
 import { useEffect } from "react";
 import { CARD, heightOf } from "./layout";
 import { isStart } from "./nodeTypes";
+import { NOTE, type Note } from "./notes";
 import type { CanvasNode } from "./view";
 
 export const FIT_VIEW = { padding: 0.08, maxZoom: 1, duration: 200 };
@@ -10,14 +11,27 @@ const MARGIN = 32;
 const MIN_READABLE_ZOOM = 0.55;
 const CLOSE_UP_ZOOM = 0.85;
 
+export function boundsOf(nodes: CanvasNode[], notes: Note[]): Rect {
+  const boxes = [
+    ...nodes.map(({ position, data }) => ({ ...position, width: CARD.width, height: heightOf(data.node) })),
+    ...notes.map(({ position }) => ({ ...position, ...NOTE })),
+  ];
+  const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
+  const width = Math.max(...boxes.map((box) => box.x + box.width)) - x;
+  return { x, y, width, height: Math.max(...boxes.map((box) => box.y + box.height)) - y };
+}
+
 /** Fits the whole graph if it stays readable, or else zooms in on the focused node or on Start. */
-export function initialViewport(nodes: CanvasNode[], { width, height }: DOMRect, focus?: string | null): Viewport {
+export function initialViewport(
+  nodes: CanvasNode[],
+  notes: Note[],
+  { width, height }: DOMRect,
+  focus?: string | null,
+): Viewport {
   const anchor = nodes.find((node) => node.id === focus) ?? nodes.find((node) => isStart(node.data.node)) ?? nodes[0];
   if (!anchor) return { x: 0, y: 0, zoom: 1 };
-  const left = Math.min(...nodes.map((node) => node.position.x));
-  const right = Math.max(...nodes.map((node) => node.position.x + CARD.width));
-  const top = Math.min(...nodes.map((node) => node.position.y));
-  const bottom = Math.max(...nodes.map((node) => node.position.y + heightOf(node.data.node)));
+  const { x: left, y: top, ...size } = boundsOf(nodes, notes);
+  const [right, bottom] = [left + size.width, top + size.height];
   const fit = Math.min(1, (width - 2 * MARGIN) / (right - left), (height - 2 * MARGIN) / (bottom - top));
   if (fit >= MIN_READABLE_ZOOM) {
     return { x: (width - (left + right) * fit) / 2, y: (height - (top + bottom) * fit) / 2, zoom: fit };

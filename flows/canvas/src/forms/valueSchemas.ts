@@ -1,0 +1,50 @@
+/** This module says what a value is meant to be, so that typed text is read as that and not guessed at. */
+
+import { asList, asObject, asText, isNumber, isObject, type JsonObject, parseOrText, withKey } from "../api/json";
+import type { JsonSchema } from "../api/types";
+import { columnsOf, type Field, isOptional, plainItemsOf, typeOf } from "./fields";
+
+/** Reads text as the value that it spells, unless that would respell it, as 1.1 does "1.10". */
+export const parseIfExact = (text: string) => (asText(parseOrText(text)) === text ? parseOrText(text) : text);
+
+/** Reads text as `parseIfExact` does, and a list or an object however it is spaced. */
+export const parseAsTyped = (text: string) => (/^\s*[[{]/.test(text) ? parseOrText(text) : parseIfExact(text));
+
+/** Returns the reader of text for a value whose schema names its type. */
+export function readerFor({ type }: JsonSchema): ((text: string) => unknown) | undefined {
+  if (type === "string") return asText;
+  return type === "number" || type === "integer" ? parseOrText : undefined;
+}
+
+export function schemaOfFields(fields: Field[]): JsonSchema {
+  const properties = Object.fromEntries(fields.map((field) => [field.name, schemaOfField(field)]));
+  return { type: "object", properties, required: fields.filter((field) => !isOptional(field)).map(({ name }) => name) };
+}
+
+export function schemaOfField(field: Field): JsonSchema {
+  const [type, columns] = [typeOf(field), columnsOf(field)];
+  const own = { type, description: field.description ?? field.label, default: field.default };
+  const inside = columns.length ? schemaOfFields(columns) : undefined;
+  if (type === "array") return { ...own, items: inside ?? { type: plainItemsOf(field) } };
+  return { ...inside, ...own, enum: asList(field.options).length ? field.options : undefined };
+}
+
+/** Returns what a field's type says of its `default` or its `options`. */
+export function schemaWithin(field: JsonObject, key: string): JsonSchema {
+  const { type, items, properties } = schemaOfField(field as Field);
+  if (key === "default") return { type, items, properties };
+  return key === "options" ? { items: { type: (items ?? { type }).type, "x-widget": "value" } } : {};
+}
+
+/** A field that is turned into text takes its default and its options along. */
+export function withTextValues(field: JsonObject): JsonObject {
+  const toText = (value: unknown) => (isNumber(value) || typeof value === "boolean" ? asText(value) : value);
+  const options = Array.isArray(field.options) ? field.options.map(toText) : field.options;
+  return withKey(withKey(field, "default", toText(field.default)), "options", options);
+}
+
+/** Returns the schema of one key of an object, if the object's schema has one. */
+export function schemaOfKey({ properties, additionalProperties }: JsonSchema, key: string): JsonSchema {
+  const own = Object.hasOwn(asObject(properties), key) ? properties?.[key] : additionalProperties;
+  return isObject(own) ? own : {};
+}
