@@ -215,7 +215,7 @@ def test_forms_give_typed_values_keep_edges_with_their_case_and_hold_code(person
 
     saved = save(page, flow)
     assert routes(saved) >= {("pick", "abc", "set"), ("pick", "ab", "code")}
-    assert configs(saved)["set"] == {"values": {"n": 1.5, "zip": "12345", "on": True}}
+    assert configs(saved)["set"] == {"values": {"n": "1.50", "zip": "12345", "on": True}}
     assert configs(saved)["code"] == {"code": "def main():\n    return 1"}
     assert configs(saved)["sub"] == {"flow": "child"}
 

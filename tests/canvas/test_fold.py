@@ -5,10 +5,8 @@ Each test runs a flow on the real engine, and gives its journal, as the API serv
 
 import asyncio
 import json
-import subprocess
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -18,34 +16,20 @@ from flows.engine.progress import Progress
 from flows.nodes import registry
 from flows.nodes.contract import Ask, Child, Field, Node, NodeError, Sleep
 from qadra.llm.usage import Usage
-from tests import services
 from tests.flows.test_planner import Program
 from tests.flows.test_waiting_again import UntilYes
 from tests.graphs import asks, graph, line, node, sets, when
 from tests.standins.base import Reply
 
-CANVAS = Path(__file__).parents[2] / "flows/canvas"
 ENDED = ("completed", "failed", "cancelled")
 BROKEN = Reply(status=500)
 
 
 @pytest.fixture(scope="session")
-def canvas_fold(tmp_path_factory):
+def canvas_fold(canvas_script):
     """Gives a function that folds a journal with the canvas's source, and returns the fold after each event."""
-    program, vite = services.program("node"), CANVAS / "node_modules/vite/bin/vite.js"
-    if not vite.exists():
-        raise services.Missing("the canvas's packages are not installed; run `make canvas`")
-    folder = tmp_path_factory.mktemp("fold")
-    (folder / "package.json").write_text('{"type": "module"}')
-    subprocess.run(
-        [program, vite, "build", "--ssr", "print-fold.js", "--outDir", folder], cwd=CANVAS / "tests", check=True
-    )
-
-    def fold(journal):
-        printed = subprocess.check_output([program, folder / "print-fold.js"], input=json.dumps(journal), text=True)
-        return [json.loads(each) for each in printed.splitlines()]
-
-    return fold
+    run = canvas_script("print-fold.js")
+    return lambda journal: [json.loads(each) for each in run(json.dumps(journal)).splitlines()]
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import { Canvas } from "../graph/Canvas";
 import { EdgeLine } from "../graph/EdgeLine";
 import { rowsOf } from "../graph/handles";
 import { NodeCard } from "../graph/NodeCard";
+import { notesOf } from "../graph/notes";
 import { roomBelow } from "../graph/room";
 import { type CanvasEdge, type CanvasNode, type View, viewOf } from "../graph/view";
 import { usePanIntoView } from "../graph/viewport";
@@ -103,6 +104,7 @@ export function ExecutionCanvas() {
     <ViewContext value={view}>
       <Canvas
         nodes={nodes}
+        notes={notesOf(useExecution.getState().graph)}
         edges={view.edges}
         nodeTypes={NODE_COMPONENTS}
         edgeTypes={EDGE_COMPONENTS}

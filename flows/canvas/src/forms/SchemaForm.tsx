@@ -17,7 +17,7 @@ import { AgentPicker, ConnectionPicker, FlowPicker, RolePicker, ToolPicker } fro
 import { BooleanSelect, HandleInput, NameInput, NumberInput, Select, TextInput } from "./scalarInputs";
 import { ToolsPicker } from "./ToolsPicker";
 import { ListInput, ObjectInput, ValueInput } from "./valueInputs";
-import { schemaWithin, withTextValues } from "./valueSchemas";
+import { schemaWithin, withValuesRetyped } from "./valueSchemas";
 
 const CodeEditor = lazy(() => import("./CodeEditor"));
 
@@ -91,7 +91,7 @@ export function SchemaForm({
   const isField = schema.title === "Field";
   function change(key: string, next: unknown) {
     const changed = withKey(value, key, next);
-    onChange(isField && key === "type" && next === "string" ? withTextValues(changed) : changed, key);
+    onChange(isField && key === "type" ? withValuesRetyped(changed) : changed, key);
   }
   return keys.map((key) => {
     const inner = resolveSchema(schema.properties?.[key] ?? {}, schema.$defs);

@@ -36,11 +36,17 @@ export function schemaWithin(field: JsonObject, key: string): JsonSchema {
   return key === "options" ? { items: { type: (items ?? { type }).type, "x-widget": "value" } } : {};
 }
 
-/** A field that is turned into text takes its default and its options along. */
-export function withTextValues(field: JsonObject): JsonObject {
-  const toText = (value: unknown) => (isNumber(value) || typeof value === "boolean" ? asText(value) : value);
-  const options = Array.isArray(field.options) ? field.options.map(toText) : field.options;
-  return withKey(withKey(field, "default", toText(field.default)), "options", options);
+/** Turns a field's default and options into its new type, where they spell a value of that type. */
+export function withValuesRetyped(field: JsonObject): JsonObject {
+  const kindOf = (value: unknown) => (isNumber(value) ? "number" : typeof value);
+  const wanted = field.type === "integer" ? "number" : field.type;
+  function retyped(value: unknown) {
+    if (!["string", "number", "boolean"].includes(kindOf(value))) return value;
+    const read = wanted === "string" ? asText(value) : parseOrText(asText(value));
+    return read !== null && kindOf(read) === wanted ? read : value;
+  }
+  const options = Array.isArray(field.options) ? field.options.map(retyped) : field.options;
+  return withKey(withKey(field, "default", retyped(field.default)), "options", options);
 }
 
 /** Returns the schema of one key of an object, if the object's schema has one. */
