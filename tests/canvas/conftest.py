@@ -18,6 +18,7 @@ def canvas_script(tmp_path_factory):
             raise services.Missing("the canvas's packages are not installed; run `make canvas`")
         folder = tmp_path_factory.mktemp("canvas")
         (folder / "package.json").write_text('{"type": "module"}')
+        (folder / "node_modules").symlink_to(CANVAS / "node_modules")
         subprocess.run([program, vite, "build", "--ssr", name, "--outDir", folder], cwd=CANVAS / "tests", check=True)
         return lambda text: subprocess.check_output([program, folder / name], input=text, text=True)
 

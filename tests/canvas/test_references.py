@@ -1,6 +1,7 @@
-"""The canvas renames keys of state in TypeScript, and the engine reads them in Python. An edit must change no result."""
+"""The canvas renames keys of state in TypeScript, and the engine reads them in Python. No result may change."""
 
 import json
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -51,7 +52,7 @@ class Part:
 
     def chain(self, known, length, depth):
         ends = [self.add(known, depth) for _ in range(length) if self.ids]
-        self.edges += [f"{before[1]}>{after[0]}" for before, after in zip(ends, ends[1:], strict=False)]
+        self.edges += [f"{before[1]}>{after[0]}" for before, after in pairwise(ends)]
         return ends[0][0], ends[-1][1]
 
     def add(self, known, depth):

@@ -23,10 +23,17 @@ import { openGraph, useEditor } from "./store";
 
 type Props = ControlProps & { node: GraphNode };
 
-const useTool = (node: GraphNode) => useRows<Tool>("/tools")?.find(({ name }) => name === configOf(node).tool);
+/** Nothing can be typed until the form is known, because the control that took it would be replaced. */
+const LOADING = <p className="q-hint">Loading…</p>;
+
+function useTool(node: GraphNode) {
+  const tools = useRows<Tool>("/tools");
+  return { isLoading: !tools, tool: tools?.find(({ name }) => name === configOf(node).tool) };
+}
 
 function ToolTarget({ node, ...props }: Props) {
-  const tool = useTool(node);
+  const { isLoading, tool } = useTool(node);
+  if (isLoading) return LOADING;
   if (!tool) return <TextInput {...props} />;
   if (!tool.targets && props.value == null) return <p className="q-hint">This tool takes none.</p>;
   return (
@@ -38,7 +45,8 @@ function ToolTarget({ node, ...props }: Props) {
 }
 
 function ToolArguments({ node, ...props }: Props) {
-  const tool = useTool(node);
+  const { isLoading, tool } = useTool(node);
+  if (isLoading) return LOADING;
   const schema = tool?.arguments as JsonSchema | undefined;
   return schema?.properties ? (
     <ArgumentsForm key={tool?.name} {...props} schema={schema} />
@@ -49,14 +57,16 @@ function ToolArguments({ node, ...props }: Props) {
 
 function ChildInputs({ node, ...props }: Props) {
   const flow = configOf(node)[flowOption(node) ?? ""];
-  const saved = useRows<Flow>(FLOWS)?.find(({ name }) => name === flow);
+  const flows = useRows<Flow>(FLOWS);
+  if (!flows && typeof flow === "string") return LOADING;
+  const saved = flows?.find(({ name }) => name === flow);
   const start = readGraph(unwrapped(asObject(saved?.flow_data ?? flow))).nodes.find(isStart);
   const fields = parseFields(start && configOf(start).inputs);
   if (!fields.length) return <ObjectInput {...props} />;
   // A Map with no input gives its item and index. They are written out, or filling in another input would drop them.
   const given = localNames(node, "input").filter((name) => fields.some((field) => field.name === name));
   const value = props.value ?? Object.fromEntries(given.map((name) => [name, `{{ ${name} }}`]));
-  const onChange = (next: unknown) => props.onChange(next ?? (given.length && isObject(value) ? {} : undefined));
+  const onChange = (next: unknown) => props.onChange(next ?? (given.length ? {} : undefined));
   return <ArgumentsForm key={saved?.name} {...props} {...{ value, onChange }} schema={schemaOfFields(fields)} />;
 }
 
