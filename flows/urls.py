@@ -5,6 +5,7 @@ urlpatterns = [
     path("", include("flows.pages.canvas")),
     path("", include("flows.pages.inbox")),
     path("", include("flows.pages.inbox_item")),
+    path("", include("flows.pages.publishing")),
     path("", include("flows.statistics.urls")),
     path("", include("flows.triggers.urls")),
     path("", include("flows.notices.urls")),

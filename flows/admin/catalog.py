@@ -9,7 +9,7 @@ from django.utils.html import format_html
 
 from flows.models import Flow
 from flows.services import access, catalog, versions
-from qadra.core.actors import APPROVER, OPERATOR
+from qadra.core.actors import ADMIN, APPROVER, OPERATOR
 from qadra.core.models import AuditEntry
 from qadra.core.schemas import parse
 from qadra.web.admin_site.base import ServiceAdmin
@@ -61,7 +61,7 @@ class FlowAdmin(ServiceAdmin):
     form = FlowForm
     never = ("add",)
     list_display = ["name", "is_active", "version", "node_count", "updated_at", "links"]
-    list_filter = ["is_active"]
+    list_filter = ["is_active", "requires_approval"]
     search_fields = ["name", "description"]
     ordering = ["name"]
     readonly_fields = ["name", "description", "version", "created_by", "updated_at", "links"]
@@ -77,11 +77,19 @@ class FlowAdmin(ServiceAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         may_change = self.has_change_permission(request)
         people = ["starters", "roles", "told", "owner_names"] if may_change else ["run_roles", "owners"]
-        return [*self.readonly_fields, "is_active", "is_tool", "title", *people]
+        return [*self.readonly_fields, "is_active", "is_tool", "title", *people, "requires_approval"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [*self.readonly_fields, *([] if self.holds(request, ADMIN) else ["requires_approval"])]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        is_for_admins = obj is not None and obj.requires_approval
+        return self.holds(request, ADMIN) if is_for_admins else super().has_delete_permission(request, obj)
 
     def save(self, request: HttpRequest, data: dict[str, Any], existing: Flow) -> Flow:
         run_roles = None if data["starters"] == "everyone" else data["roles"]
-        changes = {name: data[name] for name in ("is_active", "is_tool", "title")} | {"run_roles": run_roles}
+        plain = data.keys() & {"is_active", "is_tool", "title", "requires_approval"}
+        changes = {name: data[name] for name in plain} | {"run_roles": run_roles}
         if data["told"]:
             changes["owners"] = None if data["told"] == "creator" else data["owner_names"]
         return catalog.update(self.actor(request), existing, parse(catalog.FlowChanges, changes))

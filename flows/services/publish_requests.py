@@ -18,11 +18,13 @@ from qadra.core.actors import APPROVER, OPERATOR, Actor
 from qadra.core.errors import Conflict, Forbidden
 from qadra.core.schemas import StrictRequestModel
 
+MAX_COMMENT_LENGTH = 10_000
+
 Status = PublishRequest.Status
 
 
 class PublishDecision(StrictRequestModel):
-    comment: str = Field("", max_length=10_000)
+    comment: str = Field("", max_length=MAX_COMMENT_LENGTH)
 
 
 def visible(actor: Actor) -> QuerySet[PublishRequest]:

@@ -1,5 +1,6 @@
 """Publishing a draft and rolling back: at once or, if the flow requires it, by asking a second person."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -68,7 +69,7 @@ def preview(actor: Actor, flow: Flow) -> PublishPreview:
         flow_data=flow_data,
         published_flow_data=flow.flow_data,
         difference=difference.between(flow.flow_data, flow_data),
-        problems=checking.check(actor, flow_data),
+        problems=[*checking.check(actor, flow_data), *_unguarded_flows(flow, flow_data)],
         tests=tests,
         can_publish=draft is not None and not (has_errors or is_behind or _failed(tests)),
     )
@@ -122,6 +123,17 @@ def roll_back(actor: Actor, flow: Flow, options: RollbackOptions) -> Result:
         catalog.add_version(flow, earlier.flow_data, created_by=actor.user, **record)
         audit.record(actor, audit.Action.CHANGED, "flow", flow, rolled_back_to=earlier.version, note=options.note)
     return Result("published", flow)
+
+
+def _unguarded_flows(flow: Flow, flow_data: Any) -> Iterator[Problem]:
+    """Warn of each flow through which one person could still change what a flow that requires approval does."""
+    if not flow.requires_approval:
+        return
+    unguarded = set(Flow.objects.filter(tenant=flow.tenant_id, requires_approval=False).values_list("name", flat=True))
+    for node_id, node in graph_of(flow_data).every_node():
+        for name in (node.inner_flow(), *node.flows_as_tools()):
+            if isinstance(name, str) and name in unguarded:
+                yield Problem(node_id, "warning", f'it runs "{name}", which can be published without approval')
 
 
 def _require_runnable(actor: Actor, flow: Flow, flow_data: Any) -> None:

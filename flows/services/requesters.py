@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef
 
 from flows.engine.replay.history import GraphDefinition
-from flows.models import Execution, ExecutionRequest, FlowVersion
+from flows.models import Draft, Execution, ExecutionRequest, FlowVersion
 from flows.nodes.registry import graph_of
 from qadra.core.actors import COMMAND_LINE, Actor
 
@@ -45,6 +45,9 @@ def record_replay(actor: Actor, origin: Execution, replay: Execution) -> None:
     """Note who asked for a retry or a fork, and its origin's requesters, which must outlast the origin."""
     before = of(origin.id)
     earlier = [*before.others, before.latest]
+    if replay.is_draft and replay.flow_snapshot != origin.flow_snapshot:  # no version says who has edited it since
+        drafts = Draft.objects.filter(flow=replay.flow_id)
+        earlier += [name for authors in drafts.values_list("authors", flat=True) for name in authors]
     ExecutionRequest.objects.create(execution=replay, by=actor.recorded_name, earlier=earlier, began_at=before.began_at)
 
 

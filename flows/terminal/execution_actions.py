@@ -30,6 +30,7 @@ class ExecutionActions(FileActions):
     def add_actions(self) -> None:
         run = self.action("run", self.run)
         run.add_argument("source", metavar="FILE|NAME")
+        run.add_argument("--draft", action="store_true", help="run a saved flow's draft")
         super().add_actions()
         answer = self.execution_action("answer", self.answer)
         answer.add_argument("--wait-id", type=UUID, help="which question, if several wait")
@@ -56,11 +57,13 @@ class ExecutionActions(FileActions):
         parser.add_argument("execution_id", metavar="ID", type=UUID)
         return parser
 
-    def run(self, source: str, input: str, answers: list[str], **_: Any) -> None:
+    def run(self, source: str, input: str, draft: bool, answers: list[str], **_: Any) -> None:
         """Run a flow here. Exits with 0 completed, 1 failed or cancelled, 2 bad flow or input, 3 paused."""
         actor, flow, value = self.actor(), self.find(source), read_argument("--input", input)
         if isinstance(flow, Flow):
-            self.run_to_rest(lambda: executions.start(actor, flow, value, from_disk=True), answers)
+            self.run_to_rest(lambda: executions.start(actor, flow, value, from_disk=True, draft=draft), answers)
+        elif draft:
+            raise Invalid("--draft takes the NAME of a saved flow")
         else:
             self.run_to_rest(lambda: executions.start_file(actor, flow, value, from_disk=True), answers)
 

@@ -52,7 +52,7 @@ class FileActions(Subcommands):
             sys.exit(BAD_INPUT)
 
     def import_flows(self, paths: list[Path], examples: bool, **_: Any) -> None:
-        """Save flows from files. One whose name is taken becomes that flow's next version."""
+        """Save flows from files. One whose name is taken is that flow's next version, unless that requires approval."""
         if not (paths or examples):
             raise Invalid("give a FILE, or --examples")
         actor = self.actor(create_tenant=True)
@@ -63,8 +63,12 @@ class FileActions(Subcommands):
         saved = [FlowResponse.model_validate(flow) for flow in flows]
         lines = []
         for flow in saved:
-            is_draft = any(problem.severity == "error" for problem in flow.problems)
-            lines.append(f"{flow.name}: version {flow.version}{', a draft that cannot run yet' if is_draft else ''}")
+            state = f"version {flow.version}"
+            if flow.wrote_draft:
+                state = f"saved as its draft; {state} stays until `qadra flow publish` is approved"
+            elif any(problem.severity == "error" for problem in flow.problems):
+                state += ", which has errors and cannot run yet"
+            lines.append(f"{flow.name}: {state}")
             lines += [f"  {problem.severity}: {problem}" for problem in flow.problems]
         views = [flow.as_json() for flow in saved]
         is_single = len(paths) == 1 and not examples

@@ -17,7 +17,8 @@ HOW_TO_RAISE = "Raise it with: qadra budget set --usd N [--flow NAME]"
 def summary(view: ExecutionResponse) -> str:
     tokens = _usage_suffix(dict(view.usage))
     failed = f", {count_in_words(view.failed_items)}" if view.failed_items else ""
-    lines = [f"{view.flow_name}: {view.status}{failed}{tokens} (execution {view.id})"]
+    name = f"{view.flow_name} (draft)" if view.is_draft else view.flow_name
+    lines = [f"{name}: {view.status}{failed}{tokens} (execution {view.id})"]
     if view.origin_id:
         lines.append(f"A {view.origin_kind} of {view.origin_id}")
     if view.missing_node_types:

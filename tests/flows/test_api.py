@@ -36,9 +36,9 @@ def test_an_edit_changes_no_running_execution(operator):
     assert (done["output"], done["flow_snapshot"]) == ({"version": 1}, flow["flow_data"])
 
 
-def test_a_draft_or_an_inactive_flow_does_not_start(operator):
-    draft = operator.save(line(node("LLM")))
-    assert operator.start(draft, expect=400)["details"] == draft["problems"] != []
+def test_a_flow_with_errors_or_an_inactive_one_does_not_start(operator):
+    broken = operator.save(line(node("LLM")))
+    assert operator.start(broken, expect=400)["details"] == broken["problems"] != []
     assert operator.start(operator.save(line(), is_active=False), expect=400)["code"] == "inactive_flow"
 
 

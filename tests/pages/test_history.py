@@ -33,7 +33,7 @@ def test_a_flows_history_has_the_changes_made_by_every_route(operator, admin, ap
     assert visit(outsider).get(f"/admin/{page}/history/").status_code == 302
 
 
-def test_the_history_of_a_malformed_draft_opens(operator):
+def test_the_history_of_a_malformed_graph_opens(operator):
     flow = operator.save({"nodes": [7, {"id": []}], "edges": "none"})
     operator.call("PATCH", f"/flows/{flow['id']}", {"flow_data": graph("start")})
     assert "added node start" in history(operator, f"flows/flow/{flow['id']}")[0]

@@ -37,6 +37,7 @@ API = [
     ("/flows", OPEN),
     ("/flows/{flow}/cases", CLOSED),
     ("/flows/{flow}/dependents", CLOSED),
+    ("/flows/{flow}/draft/replaced", CLOSED),
     ("/flows/{flow}/triggers", CLOSED),
     ("/flows/{flow}/versions", OPEN),
     ("/flows/examples", OPEN),
@@ -46,6 +47,7 @@ API = [
     ("/flows/executions/{execution}/events", OPEN),
     ("/flows/executions/{batch}/failed-items", OPEN),
     ("/flows/node-types", OPEN),
+    ("/flows/publish-requests", OPEN),
     ("/flows/questions", OPEN),
     ("/knowledge/documents", OPEN),
     ("/knowledge/triples", OPEN),
@@ -110,7 +112,7 @@ class Records:
         author = self.member(unique(), "admin")
         self.member(unique(), "admin", tenant=unique())
         world = World(self.viewer, author, self.service_url)
-        for record in (*OF_THE_WORLD, "budget", "model_connection"):
+        for record in (*OF_THE_WORLD, "budget", "model_connection", "publish_request"):
             world[record]
         self.add_knowledge(author)
         self.add_executions(author)
@@ -144,6 +146,8 @@ class Records:
     def add_to_the_flow(self, author, world):
         flow = self.parents["flow"]
         author.call("PATCH", f"/flows/{flow}", {"description": unique()})
+        author.call("PUT", f"/flows/{flow}/draft", {"flow_data": line()})
+        author.call("DELETE", f"/flows/{flow}/draft")
         author.post(f"/flows/{flow}/cases", {"name": unique()})
         author.post(f"/flows/{flow}/triggers", {"name": unique(), "kind": "schedule", "cron": "0 0 29 2 *"})
         webhook = author.post(f"/flows/{flow}/triggers", {"name": unique(), "kind": "webhook"})["id"]

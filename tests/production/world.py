@@ -51,6 +51,12 @@ class World:
         return self.builder.save(QUESTION)["id"]
 
     @cached_property
+    def publish_request(self):
+        path = f"/flows/{self.builder.save(line(), requires_approval=True)['id']}"
+        self.builder.call("PUT", f"{path}/draft", {"flow_data": QUESTION})
+        return self.builder.post(f"{path}/publish")["request"]["id"]
+
+    @cached_property
     def case(self):
         return self.builder.post(f"/flows/{self.flow}/cases", {"name": unique()})["id"]
 

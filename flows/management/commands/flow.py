@@ -1,5 +1,5 @@
-from flows.terminal.replay_actions import ReplayActions
+from flows.terminal.publishing_actions import PublishingActions
 
 
-class Command(ReplayActions):
-    help = "Run, check, test, import and export flows, and follow, retry and fork their executions."
+class Command(PublishingActions):
+    help = "Run, check, test, publish, import and export flows, and follow, retry and fork their executions."
