@@ -6,11 +6,12 @@ import "./styles/forms.css";
 import "./styles/execution.css";
 import "./styles/lists.css";
 import "./styles/trial.css";
+import "./styles/publishing.css";
 import type { ReactNode } from "react";
 import { createRoot } from "react-dom/client";
 import { api } from "./api/client";
 import { mayEdit } from "./api/flows";
-import type { Execution, Flow, Me } from "./api/types";
+import type { Execution, Flow, Me, StoredDraft } from "./api/types";
 import { EditorPage } from "./editor/EditorPage";
 import { openEditor } from "./editor/store";
 import { ExecutionPage } from "./execution/ExecutionPage";
@@ -28,7 +29,7 @@ async function load({ page, id }: DOMStringMap): Promise<ReactNode> {
   const [me, shown] = await Promise.all([api.get<Me>("/me"), record, loadNodeTypes()]);
   if (page === "flows") return <FlowList me={me} />;
   if (page === "editor") {
-    openEditor(shown as Flow, !mayEdit(me));
+    openEditor(shown as Flow, mayEdit(me) ? await api.get<StoredDraft>(`/flows/${id}/draft`) : undefined);
     return <EditorPage me={me} />;
   }
   await openExecution(shown as Execution);

@@ -12,15 +12,20 @@ export class ApiError extends Error {
   }
 }
 
+/** A browser lets a request of up to 64 KiB outlive its page. */
+const MAX_KEEPALIVE_BYTES = 60_000;
+
 async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
   const isForm = body instanceof FormData;
+  const content = isForm ? body : JSON.stringify(body);
   let response: Response;
   let text: string;
   try {
     response = await fetch(`/api${path}`, {
       method,
       headers: isForm ? {} : { "Content-Type": "application/json" },
-      body: isForm ? body : JSON.stringify(body),
+      body: content,
+      keepalive: method === "PUT" && !isForm && new Blob([content as string]).size < MAX_KEEPALIVE_BYTES,
     });
     text = await response.text();
   } catch {
@@ -57,6 +62,7 @@ const write =
 export const api = {
   get: <T>(path: string) => send<T>("GET", path),
   post: write("POST"),
+  put: write("PUT"),
   patch: write("PATCH"),
   delete: write("DELETE"),
 };
@@ -79,5 +85,6 @@ export const urls = {
   flow: (id: string) => `/flows/${id}/`,
   triggers: (flow: string) => `/flows/${flow}/triggers/`,
   executions: (flow = "") => `/executions/${queryString({ flow })}`,
+  inboxItem: (id: string) => `/inbox/${id}/`,
   execution: (id: string) => `/executions/${id}/`,
 };

@@ -12,7 +12,10 @@ type Narrow<T, Fields extends { [Key in keyof Fields]: Key extends keyof T ? T[K
 export type Page<T> = Omit<Reply<"GET /flows">, "results"> & { results: T[] };
 export type Me = Reply<"GET /me">;
 export type ModelChoices = Reply<"GET /models">;
-export type Flow = Reply<"GET /flows/{id}"> & Partial<Pick<Row<"GET /flows">, "last_execution">>;
+export type Flow = Reply<"GET /flows/{id}"> & Partial<Pick<Row<"GET /flows">, "last_execution" | "has_draft">>;
+export type StoredDraft = Reply<"GET /flows/{id}/draft">;
+export type ReplacedDraft = Row<"GET /flows/{id}/draft/replaced">;
+export type PublishPreview = Reply<"POST /flows/{id}/publish/preview">;
 export type FlowFile = Omit<Row<"GET /flows/examples">, "format">;
 export type FlowCost = Reply<"GET /flows/{id}/cost">;
 export type Dependents = Row<"GET /flows/{id}/dependents">;

@@ -1,51 +1,34 @@
 import { useMemo } from "react";
-import { urls } from "../api/client";
-import { createFlow } from "../api/flows";
-import { useGet } from "../api/hooks";
-import type { Flow, Page, Version } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { merge } from "./merge";
-import { leaveFor, rebase, save } from "./save";
-import { draftOf, fileOf, useEditor } from "./store";
+import { authorOf, save, saveCopy, settle } from "./save";
+import { type Incoming, useEditor } from "./store";
 
-export function ConflictDialog({ theirs }: { theirs: Flow }) {
-  const { saved, draft, flow } = useEditor.getState();
-  const merged = useMemo(() => merge(saved, draft, draftOf(theirs)), [saved, draft, theirs]);
-  const author = useGet<Page<Version>>(`/flows/${theirs.id}/versions?limit=1`).data?.results[0]?.created_by;
+export function ConflictDialog({ conflict, onClose }: { conflict: Incoming; onClose: () => void }) {
+  const mine = useEditor((state) => state.draft.graph);
+  const { overlaps } = useMemo(() => merge({ ...conflict, mine }), [conflict, mine]);
 
-  async function saveCopy() {
-    const { run_roles, is_tool, title, owners } = flow;
-    await leaveFor(urls.flow((await createFlow({ ...fileOf(draft), run_roles, is_tool, title, owners })).id));
-  }
-
-  function saveBoth() {
-    rebase(theirs, merged.draft);
+  function keep(side: "mine" | "theirs") {
+    settle(conflict, side);
     return save();
   }
 
   return (
-    <Dialog title="Someone else has saved this flow" onClose={() => useEditor.setState({ conflict: undefined })}>
-      <p>
-        {author ?? "Someone"} saved version {theirs.version} while you were editing version {flow.version}.{" "}
-        {merged.overlaps.length
-          ? `Some changes overlap. Theirs stay in version ${theirs.version}.`
-          : "Your changes and theirs do not overlap."}
-      </p>
-      {merged.overlaps.map((clash, index) => (
+    <Dialog title={`Your changes overlap with those of ${authorOf(conflict)}`} onClose={onClose}>
+      <p>Everything else is merged, whichever you keep.</p>
+      {overlaps.map((overlap, index) => (
         <Alert key={index} tone="warning">
-          {clash}
+          {overlap}
         </Alert>
       ))}
       <footer>
-        <Button variant="quiet" onClick={() => rebase(theirs)}>
-          Take theirs
+        <Button variant="quiet" onClick={saveCopy}>
+          Save mine as a copy
         </Button>
-        <Button onClick={saveCopy}>Save mine as a copy</Button>
-        <Button variant="primary" onClick={saveBoth}>
-          Merge and save
-        </Button>
+        <Button onClick={() => keep("theirs")}>Keep theirs</Button>
+        <Button onClick={() => keep("mine")}>Keep mine</Button>
       </footer>
     </Dialog>
   );

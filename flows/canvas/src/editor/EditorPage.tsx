@@ -3,7 +3,7 @@ import { Plus } from "lucide-react";
 import { useShallow } from "zustand/react/shallow";
 import type { Me } from "../api/types";
 import { Button } from "../ui/Button";
-import { ConflictDialog } from "./ConflictDialog";
+import { useAutosave } from "./autosave";
 import { EditorCanvas } from "./EditorCanvas";
 import { NodePanel } from "./NodePanel";
 import { Palette } from "./Palette";
@@ -13,12 +13,13 @@ import { Toolbar } from "./Toolbar";
 import { useValidation } from "./validation";
 
 export function EditorPage({ me }: { me: Me }) {
-  const [palette, conflict, readOnly, inspected, nodes] = useEditor(
-    useShallow((state) => [state.palette, state.conflict, state.readOnly, state.inspected, state.shown.nodes] as const),
+  const [palette, readOnly, inspected, nodes] = useEditor(
+    useShallow((state) => [state.palette, state.readOnly, state.inspected, state.shown.nodes] as const),
   );
   const node = nodes.find((each) => each.id === inspected);
   useValidation();
   useShortcuts();
+  useAutosave();
   return (
     <ReactFlowProvider>
       <Toolbar me={me} />
@@ -34,7 +35,6 @@ export function EditorPage({ me }: { me: Me }) {
         <EditorCanvas />
         {node && <NodePanel key={node.id} node={node} />}
       </div>
-      {conflict && <ConflictDialog theirs={conflict} />}
     </ReactFlowProvider>
   );
 }

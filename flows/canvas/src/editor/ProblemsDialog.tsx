@@ -1,9 +1,9 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
-import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
-import { capitalize, pluralize } from "../ui/format";
-import { editGraph, inspect, useEditor } from "./store";
+import { pluralize } from "../ui/format";
+import { ProblemList } from "../ui/ProblemList";
+import { inspect, openGraph, updateDraft, useEditor } from "./store";
 
 export function ProblemsButton({ onClick }: { onClick: () => void }) {
   const problems = useEditor((state) => state.problems);
@@ -22,32 +22,25 @@ export function ProblemsButton({ onClick }: { onClick: () => void }) {
 
 export function ProblemsDialog({ onClose }: { onClose: () => void }) {
   const problems = useEditor((state) => state.problems);
-  const { invalid } = useEditor((state) => state.draft.graph);
+  const graph = useEditor((state) => state.draft.graph);
+  const { invalid } = graph;
   const invalidCount = invalid.nodes.length + invalid.edges.length;
   function show(id: string) {
+    openGraph([]);
     inspect(id);
     onClose();
   }
   return (
     <Dialog title="Problems" onClose={onClose}>
       <p className="q-hint">
-        {problems.length ? "A flow with errors can be saved, but cannot run." : "None. The flow is ready to run."}
+        {problems.length ? "A draft with errors is saved, but cannot run or be published." : "The checks found none."}
       </p>
-      {problems.map(({ node_id, severity, message }, index) => (
-        <Alert key={index} tone={severity}>
-          {node_id && (
-            <button type="button" className="q-link" onClick={() => show(node_id)}>
-              {node_id}
-            </button>
-          )}{" "}
-          {capitalize(message)}
-        </Alert>
-      ))}
+      <ProblemList problems={problems} onShow={show} />
       {invalidCount > 0 && (
         <footer>
           <Button
             variant="danger"
-            onClick={() => editGraph((graph) => ({ ...graph, invalid: { nodes: [], edges: [] } }))}
+            onClick={() => updateDraft({ graph: { ...graph, invalid: { nodes: [], edges: [] } } })}
           >
             Remove {pluralize(invalidCount, "item")} that cannot be drawn
           </Button>

@@ -1,24 +1,27 @@
 import { deepEqual } from "fast-equals";
 import { useId, useState } from "react";
+import type { Me } from "../api/types";
 import { FormField } from "../forms/FormField";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
-import { save, setOptions } from "./save";
-import { updateDraft, useEditor } from "./store";
+import { changeSettings } from "./save";
+import { useEditor } from "./store";
 
 const wordsOf = (text: string) => text.split(/[\s,]+/).filter(Boolean);
 
-export function SettingsDialog({ onClose }: { onClose: () => void }) {
-  const { flow, draft, readOnly } = useEditor.getState();
+export function SettingsDialog({ me, onClose }: { me: Me; onClose: () => void }) {
+  // The form is compared with the flow that filled it, even if a newer one is read while it is open.
+  const [{ flow, readOnly }] = useState(useEditor.getState);
   const id = useId();
-  const [description, setDescription] = useState(draft.description);
+  const [description, setDescription] = useState(flow.description);
   const [starters, setStarters] = useState(!flow.run_roles ? "all" : flow.run_roles.length ? "roles" : "flows");
   const [roles, setRoles] = useState(flow.run_roles?.join(", ") ?? "");
   const [isTool, setIsTool] = useState(flow.is_tool);
   const [title, setTitle] = useState(flow.title);
   const [told, setTold] = useState(!flow.owners ? "creator" : flow.owners.length ? "owners" : "nobody");
   const [ownerNames, setOwnerNames] = useState(flow.owners?.join(", ") ?? "");
+  const [needsSecond, setNeedsSecond] = useState(flow.requires_approval);
   const [error, setError] = useState<Error>();
 
   async function apply() {
@@ -28,16 +31,14 @@ export function SettingsDialog({ onClose }: { onClose: () => void }) {
     const owners = told === "creator" ? null : told === "owners" ? wordsOf(ownerNames) : [];
     if (told === "owners" && !owners?.length) throw new Error("Name at least one owner.");
     // Only what was changed here is sent, since someone else may have changed the rest after this page was opened.
-    await setOptions({
+    await changeSettings({
+      ...(description !== flow.description && { description }),
+      ...(needsSecond !== flow.requires_approval && { requires_approval: needsSecond }),
       ...(isTool !== flow.is_tool && { is_tool: isTool }),
       ...(!deepEqual(run_roles, flow.run_roles) && { run_roles }),
       ...(title !== flow.title && { title }),
       ...(!deepEqual(owners, flow.owners) && { owners }),
     });
-    if (description !== draft.description) {
-      updateDraft({ description });
-      await save();
-    }
     onClose();
   }
 
@@ -98,6 +99,18 @@ export function SettingsDialog({ onClose }: { onClose: () => void }) {
           <input type="checkbox" checked={isTool} onChange={({ target }) => setIsTool(target.checked)} />
           Offer it as a tool, in chat and over MCP
         </label>
+        <label className="row">
+          <input
+            type="checkbox"
+            checked={needsSecond}
+            disabled={!me.roles.includes("admin")}
+            onChange={({ target }) => setNeedsSecond(target.checked)}
+          />
+          Publishing needs a second person’s approval
+        </label>
+        <p className="q-hint">
+          Only an admin can change this. A draft of such a flow makes no outside write when it is run or tried.
+        </p>
         {error && <Alert tone="error">{error.message}</Alert>}
         <footer>
           <Button variant="primary" onClick={() => apply().catch(setError)}>

@@ -8,6 +8,8 @@ import {
   List,
   Play,
   Settings as SettingsIcon,
+  Trash2,
+  Undo2,
   Zap,
 } from "lucide-react";
 import { useEffect, useState } from "react";
@@ -24,17 +26,29 @@ import { Toggle } from "../ui/Toggle";
 import { CostDialog } from "./CostDialog";
 import { ProblemsButton, ProblemsDialog } from "./ProblemsDialog";
 import { SettingsDialog } from "./SettingsDialog";
-import { save, setOptions } from "./save";
-import { fileOf, isDirty, updateDraft, useEditor } from "./store";
+import { changeSettings, discard, synchronize } from "./save";
+import { ConfirmDialog } from "../ui/ConfirmDialog";
+import { ConflictDialog } from "./ConflictDialog";
+import { DraftNotice, Standing } from "./DraftStatus";
+import { FlowName } from "./FlowName";
+import { PublishDialog } from "./PublishDialog";
+import { rollBack } from "./publishing";
+import { fileOf, type Incoming, isDirty, useEditor } from "./store";
 import { TestsDialog } from "./TestsDialog";
 import { VersionsDialog } from "./VersionsDialog";
 
+type DialogName = "problems" | "versions" | "settings" | "tests" | "cost" | "run" | "publish" | "discard";
+
 export function Toolbar({ me }: { me: Me }) {
-  const [flow, draft, dirty, readOnly] = useEditor(
-    useShallow((state) => [state.flow, state.draft, isDirty(state), state.readOnly] as const),
+  const [flow, stored, draft, dirty, readOnly, conflict] = useEditor(
+    useShallow(
+      (state) => [state.flow, state.stored, state.draft, isDirty(state), state.readOnly, state.conflict] as const,
+    ),
   );
-  const [dialog, setDialog] = useState<"problems" | "versions" | "settings" | "tests" | "cost" | "run">();
+  const [dialog, setDialog] = useState<DialogName>();
+  const [putOff, setPutOff] = useState<Incoming>();
   const onClose = () => setDialog(undefined);
+  const hasChanges = dirty || !!stored?.has_changes;
   const cannotRun = !mayRun(me, flow)
     ? "You may not start this flow"
     : !flow.is_active
@@ -44,14 +58,25 @@ export function Toolbar({ me }: { me: Me }) {
     document.title = `${dirty ? "• " : ""}${flow.name} · Qadra`;
   }, [dirty, flow.name]);
 
-  async function run() {
-    if (dirty && !(await save())) return;
-    setDialog(useEditor.getState().flow.problems.some((problem) => problem.severity === "error") ? "problems" : "run");
+  /** Opens a dialog that acts on the server's draft, once that is the one in the page. */
+  async function openSynchronized(name: () => DialogName | Promise<DialogName>) {
+    if (readOnly || (await synchronize())) setDialog(await name());
+    else setPutOff(undefined);
   }
+
+  async function runOrProblems() {
+    const { flow, draft, stored } = useEditor.getState();
+    const { problems } = stored?.has_changes
+      ? await api.post("/flows/validate", { flow_data: fileOf(draft).flow_data })
+      : flow;
+    return problems.some((problem) => problem.severity === "error") ? "problems" : "run";
+  }
+
+  const review = () => openSynchronized(() => "publish");
 
   // The server adds the test cases. While it is down, the draft is exported without them, so no work is lost.
   const exportDraft = async () =>
-    download(draft.name, {
+    download(flow.name, {
       ...(await api
         .get<JsonObject>(`/flows/${flow.id}/export`)
         .catch(() => ({ format: 1, run_roles: flow.run_roles, is_tool: flow.is_tool }))),
@@ -59,32 +84,20 @@ export function Toolbar({ me }: { me: Me }) {
     });
 
   return (
+    <>
     <header className="q-bar">
       <a className="button quiet q-square" href={urls.flows} aria-label="All flows" title="All flows">
         <ChevronLeft />
       </a>
-      <input
-        className="q-name"
-        aria-label="Flow name"
-        maxLength={200}
-        readOnly={readOnly}
-        value={draft.name}
-        onChange={({ target }) => updateDraft({ name: target.value }, "name")}
-      />
-      <span className="q-standing" role="status">
-        {readOnly
-          ? "Read only: editing needs the role operator"
-          : dirty
-            ? "Unsaved changes"
-            : `Version ${flow.version}`}
-      </span>
+      <FlowName />
+      <Standing />
       <div className="q-bar-end">
         <ProblemsButton onClick={() => setDialog("problems")} />
         <Toggle
           label="Active"
           on={flow.is_active}
           disabled={readOnly}
-          onChange={(is_active) => setOptions({ is_active })}
+          onChange={(is_active) => changeSettings({ is_active })}
         />
         <a className="button quiet" data-shrinks href={urls.executions(flow.id)} aria-label="Executions of this flow">
           <List />
@@ -117,22 +130,49 @@ export function Toolbar({ me }: { me: Me }) {
           <Button icon={Download} onClick={exportDraft}>
             Export
           </Button>
+          {!readOnly && flow.version > 1 && (
+            <Button icon={Undo2} title="Publish the previous version again" onClick={() => rollBack()}>
+              Roll back
+            </Button>
+          )}
+          {hasChanges && (
+            <Button icon={Trash2} variant="danger" onClick={() => setDialog("discard")}>
+              Discard the draft
+            </Button>
+          )}
         </Menu>
+        <Button
+          icon={Play}
+          variant={readOnly ? "primary" : undefined}
+          disabled={!!cannotRun}
+          title={cannotRun ?? (hasChanges ? "Run the draft" : undefined)}
+          onClick={() => openSynchronized(runOrProblems)}
+        >
+          Run
+        </Button>
         {!readOnly && (
-          <Button title="Ctrl+S" onClick={save}>
-            Save
+          <Button variant="primary" disabled={!hasChanges} onClick={review}>
+            Publish
           </Button>
         )}
-        <Button icon={Play} variant="primary" disabled={!!cannotRun} title={cannotRun} onClick={run}>
-          {dirty ? "Save and run" : "Run"}
-        </Button>
       </div>
+      </header>
+      <DraftNotice onConflict={() => setPutOff(undefined)} onReview={review} />
       {dialog === "problems" && <ProblemsDialog onClose={onClose} />}
       {dialog === "versions" && <VersionsDialog onClose={onClose} />}
-      {dialog === "settings" && <SettingsDialog onClose={onClose} />}
+      {dialog === "settings" && <SettingsDialog me={me} onClose={onClose} />}
       {dialog === "tests" && <TestsDialog onClose={onClose} />}
       {dialog === "cost" && <CostDialog onClose={onClose} />}
-      {dialog === "run" && <RunDialog flow={flow} graph={draft.graph} onClose={onClose} />}
-    </header>
+      {dialog === "run" && <RunDialog flow={flow} graph={draft.graph} draft={hasChanges} onClose={onClose} />}
+      {dialog === "publish" && !conflict && <PublishDialog onClose={onClose} />}
+      {dialog === "discard" && (
+        <ConfirmDialog title="Discard the draft?" action="Discard it" onConfirm={discard} onClose={onClose}>
+          The canvas goes back to version {flow.version}, for everyone who edits it
+          {stored?.authors.length ? `, and loses the changes of ${stored.authors.join(", ")}` : ""}. Undo brings the
+          draft back, and so does Versions.
+        </ConfirmDialog>
+      )}
+      {conflict && conflict !== putOff && <ConflictDialog conflict={conflict} onClose={() => setPutOff(conflict)} />}
+    </>
   );
 }

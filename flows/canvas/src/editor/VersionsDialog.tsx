@@ -1,87 +1,83 @@
-import { type EdgeProps, type NodeProps, ReactFlowProvider, useNodesState } from "@xyflow/react";
 import { useState } from "react";
-import { usePages } from "../api/hooks";
-import type { Version } from "../api/types";
-import { Canvas } from "../graph/Canvas";
-import { EdgeLine } from "../graph/EdgeLine";
-import { configOf } from "../graph/graph";
-import { readAndLayOut } from "../graph/layout";
-import { NodeCard } from "../graph/NodeCard";
-import { type CanvasEdge, type CanvasNode, viewOf } from "../graph/view";
+import { useGet, usePages } from "../api/hooks";
+import type { Page, ReplacedDraft, Version } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
-import { JsonView } from "../ui/JsonView";
 import { Time } from "../ui/Time";
 import { showToast } from "../ui/Toasts";
+import { DifferenceView } from "./DifferenceView";
+import { rollBack } from "./publishing";
 import { draftOf, updateDraft, useEditor } from "./store";
 
-const NODE_COMPONENTS = { card: ({ data }: NodeProps<CanvasNode>) => <NodeCard {...data} /> };
-const EDGE_COMPONENTS = { line: (edge: EdgeProps<CanvasEdge>) => <EdgeLine edge={edge} /> };
+type Entry = Version | ReplacedDraft;
 
+const nameOf = (entry: Entry) => ("version" in entry ? `version ${entry.version}` : "this draft");
+
+/** Lists the published versions and the discarded drafts, and shows how each differs from what is published now. */
 export function VersionsDialog({ onClose }: { onClose: () => void }) {
-  const { flow, readOnly } = useEditor.getState();
+  const flow = useEditor((state) => state.flow);
+  const { readOnly } = useEditor.getState();
   const { rows, error, loadMore } = usePages<Version>(`/flows/${flow.id}/versions?limit=20`);
-  const [picked, setPicked] = useState<Version>();
-  const shown = picked ?? rows?.[0];
-  function restore(version: Version) {
-    updateDraft(draftOf(version));
-    showToast(`Version ${version.version} is in the editor. Save to keep it.`);
+  const replaced = useGet<Page<ReplacedDraft>>(readOnly ? null : `/flows/${flow.id}/draft/replaced`).data?.results;
+  const [picked, setPicked] = useState<Entry>();
+  const [rollbackError, setRollbackError] = useState<Error>();
+  const [published] = rows ?? [];
+  const shown = picked ?? published;
+
+  function restore(entry: Entry) {
+    updateDraft(draftOf(entry));
+    showToast("It is now the draft. Undo brings the last one back.");
     onClose();
   }
+
+  const choice = (entry: Entry, title: string, people: (string | null)[], note?: string) => (
+    <button
+      type="button"
+      key={"version" in entry ? entry.version : entry.id}
+      aria-current={entry === shown}
+      onClick={() => setPicked(entry)}
+    >
+      <strong>{title}</strong>
+      <small>
+        <Time at={entry.created_at} />
+        {people.map((person) => person && ` · ${person}`)}
+      </small>
+      {note && <small>{note}</small>}
+    </button>
+  );
+
   return (
     <Dialog title="Versions" wide onClose={onClose}>
-      {error && <Alert tone="error">{error.message}</Alert>}
+      {(error ?? rollbackError) && <Alert tone="error">{(error ?? rollbackError)?.message}</Alert>}
+      <p className="q-hint">Each is marked with how it differs from the published version.</p>
       <div className="q-versions">
         <nav aria-label="Versions">
-          {rows?.map((version) => (
-            <button
-              type="button"
-              key={version.version}
-              aria-current={version === shown}
-              onClick={() => setPicked(version)}
-            >
-              <strong>Version {version.version}</strong>
-              <small>
-                <Time at={version.created_at} /> {version.created_by && `· ${version.created_by}`}
-              </small>
-            </button>
-          ))}
+          {rows?.map((version) =>
+            choice(
+              version,
+              `Version ${version.version}${version === published ? ", published" : ""}`,
+              [version.created_by, version.approved_by && `approved by ${version.approved_by}`],
+              version.restores ? `Rolled back to version ${version.restores}` : version.note,
+            ),
+          )}
           {loadMore && <Button onClick={loadMore}>Show older</Button>}
+          {replaced?.map((draft) => choice(draft, "Discarded draft", draft.authors))}
         </nav>
-        {shown && (
-          <ReactFlowProvider key={shown.version}>
-            <Preview version={shown} />
-          </ReactFlowProvider>
+        {shown && published && (
+          <DifferenceView key={shown.created_at} before={published.flow_data} after={shown.flow_data} />
         )}
       </div>
-      {shown && !readOnly && (
+      {shown && shown !== published && !readOnly && (
         <footer>
-          <Button variant="primary" onClick={() => restore(shown)}>
-            Restore version {shown.version}
-          </Button>
+          <Button onClick={() => restore(shown)}>Restore {nameOf(shown)}</Button>
+          {"version" in shown && (
+            <Button variant="primary" onClick={() => rollBack(shown.version).then(onClose, setRollbackError)}>
+              Roll back to version {shown.version}
+            </Button>
+          )}
         </footer>
       )}
     </Dialog>
-  );
-}
-
-function Preview({ version }: { version: Version }) {
-  const [view] = useState(() => viewOf(readAndLayOut(version.flow_data)));
-  const [nodes, , onChange] = useNodesState(view.nodes);
-  const selected = nodes.find((node) => node.selected);
-  return (
-    <div className="q-preview">
-      <Canvas
-        id="version"
-        nodes={nodes}
-        edges={view.edges}
-        nodeTypes={NODE_COMPONENTS}
-        edgeTypes={EDGE_COMPONENTS}
-        nodesDraggable={false}
-        onNodesChange={onChange}
-      />
-      {selected && <JsonView value={configOf(selected.data.node)} empty="It has no settings." />}
-    </div>
   );
 }

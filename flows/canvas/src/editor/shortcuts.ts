@@ -5,7 +5,7 @@ import { freePosition, readAndLayOut } from "../graph/layout";
 import { showError } from "../ui/Toasts";
 import { idsOf, paste, remove } from "./edits";
 import { save } from "./save";
-import { editGraph, inspect, isDirty, openPalette, redo, select, selectedIds, undo, useEditor } from "./store";
+import { editGraph, inspect, openPalette, redo, select, selectedIds, undo, useEditor } from "./store";
 
 const { getState: get, setState: set } = useEditor;
 
@@ -86,7 +86,6 @@ export function useShortcuts() {
     document.addEventListener("copy", onCopy, options);
     document.addEventListener("cut", onCopy, options);
     document.addEventListener("paste", onPaste, options);
-    addEventListener("beforeunload", (event) => isDirty(get()) && event.preventDefault(), options);
     return () => controller.abort();
   }, []);
 }

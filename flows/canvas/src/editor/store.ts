@@ -3,28 +3,38 @@
 import { applyEdgeChanges, applyNodeChanges, type EdgeChange, type NodeChange, type XYPosition } from "@xyflow/react";
 import { deepEqual } from "fast-equals";
 import { create } from "zustand";
-import type { Flow, FlowFile, HandleName, Problem } from "../api/types";
+import type { ApiError } from "../api/client";
+import type { Flow, FlowFile, HandleName, Problem, StoredDraft } from "../api/types";
 import { type Graph, type GraphEdge, writeGraph } from "../graph/graph";
 import { readAndLayOut } from "../graph/layout";
 import { type CanvasEdge, type CanvasNode, type View, viewOf } from "../graph/view";
 import { move } from "./edits";
 import { editAt, graphAt } from "./inlineGraphs";
 
-export type Draft = { name: string; description: string; graph: Graph };
+/** A draft holds only the graph. A flow's name and settings take effect at once. */
+export type Draft = { graph: Graph };
+
+/** A step of the history is worked out only when it is needed, because every merge changes all of them. */
+type Step = () => Draft;
+
+/** These are changes that someone else made to `base`, in the draft or by publishing a version under it. */
+export type Incoming = { base: Graph; theirs: Graph; stored: StoredDraft; publishedAs?: number };
 
 /** A placement says where the node that is picked from the palette goes, and what it is connected to. */
 export type Placement = { at?: XYPosition; from?: { id: string; handle: HandleName }; into?: GraphEdge };
 
 type EditorState = View & {
-  /** `flow` is the version that the draft began from, and `saved` is that version as a draft. */
+  /** `flow` is the published flow. */
   flow: Flow;
+  /** `stored` is the server's draft as it was last seen, and `saved` its graph. Only operators have one. */
+  stored?: StoredDraft;
   saved: Draft;
   draft: Draft;
   /** `shown` is the graph on the canvas: the draft's own, or the graph in place that `path` leads to. */
   shown: Graph;
   path: string[];
-  past: Draft[];
-  future: Draft[];
+  past: Step[];
+  future: Step[];
   readOnly: boolean;
   problems: Problem[];
   writes: Map<string, string[]>;
@@ -35,8 +45,13 @@ type EditorState = View & {
   added?: string;
   /** `pasted` holds the ids of the nodes that were pasted last, which the canvas pans to. */
   pasted?: string[];
-  /** `conflict` is the newer version that a save ran into. */
-  conflict?: Flow;
+  /** `conflict` holds changes that overlap with the draft's. Nothing is saved until the person has chosen. */
+  conflict?: Incoming;
+  /** `mergedVersion` is a version that was merged into the draft, until the server has been told. */
+  mergedVersion?: number;
+  saveError?: ApiError;
+  /** `typedName` is a name that has been typed, and not yet given to the flow. */
+  typedName?: string;
 };
 
 const UNDO_DEPTH = 200;
@@ -46,19 +61,22 @@ const UNDO_GROUP_MS = 1000;
 export const useEditor = create(() => ({}) as EditorState);
 const { getState: get, setState: set } = useEditor;
 
-export const draftOf = ({ name, description, flow_data }: FlowFile): Draft => ({
-  name,
-  description,
-  graph: readAndLayOut(flow_data),
-});
-export const fileOf = ({ graph, ...head }: Draft): FlowFile => ({ ...head, flow_data: writeGraph(graph) });
-export const isDirty = ({ draft, saved }: EditorState) => !deepEqual(draft, saved);
+export const draftOf = ({ flow_data }: Pick<FlowFile, "flow_data">): Draft => ({ graph: readAndLayOut(flow_data) });
 
-export function openEditor(flow: Flow, readOnly: boolean) {
-  const draft = draftOf(flow);
+export function fileOf({ graph }: Draft): FlowFile {
+  const { name, description } = get().flow;
+  return { name, description, flow_data: writeGraph(graph) };
+}
+
+export const isDirty = ({ draft, saved, mergedVersion }: EditorState) => !!mergedVersion || !deepEqual(draft, saved);
+export const isDeleted = ({ saveError }: EditorState) => saveError?.code === "not_found";
+
+/** Opens the draft for editing or, given none, the published flow for reading. */
+export function openEditor(flow: Flow, stored?: StoredDraft) {
+  const [draft, readOnly] = [draftOf(stored ?? flow), !stored];
   const palette = !readOnly && draft.graph.nodes.length <= 1 ? {} : undefined;
-  const fresh = { past: [], future: [], problems: flow.problems, writes: new Map() };
-  set({ flow, readOnly, draft, saved: draft, palette, ...fresh, path: [], shown: draft.graph, ...viewOf(draft.graph) });
+  const fresh = { past: [], future: [], problems: stored?.has_changes ? [] : flow.problems, writes: new Map() };
+  set({ flow, stored, readOnly, draft, saved: draft, palette, ...fresh, path: [], shown: draft.graph, ...viewOf(draft.graph) });
 }
 
 function withView(draft: Draft, wanted = get().path) {
@@ -78,7 +96,7 @@ export function updateDraft(changes: Partial<Draft>, undoGroup?: string) {
   if (readOnly || deepEqual(next, draft)) return;
   const continues = undoGroup && undoGroup === lastChange.undoGroup && Date.now() - lastChange.at < UNDO_GROUP_MS;
   lastChange = { undoGroup, at: Date.now() };
-  set({ ...withView(next), past: continues ? past : [...past.slice(-UNDO_DEPTH), draft], future: [] });
+  set({ ...withView(next), past: continues ? past : [...past.slice(-UNDO_DEPTH), () => draft], future: [] });
 }
 
 /** Edits the graph that is shown. */
@@ -87,9 +105,21 @@ export const editGraph = (edit: (graph: Graph) => Graph, undoGroup?: string) =>
 
 function moveInHistory(from: "past" | "future", to: "past" | "future") {
   const state = get();
-  const draft = state[from].at(-1);
+  const [steps, now] = [[...state[from]], state.draft];
+  let draft: Draft | undefined;
+  // A step has nothing left to change if someone else has since replaced what it changed.
+  do draft = steps.pop()?.();
+  while (draft && deepEqual(draft, now));
   lastChange = { at: 0 };
-  if (draft) set({ ...withView(draft), [from]: state[from].slice(0, -1), [to]: [...state[to], state.draft] });
+  set({ [from]: steps, ...(draft && { ...withView(draft), [to]: [...state[to], () => now] }) });
+}
+
+/** Shows a merged graph, and brings the other person's changes into every step, so that Undo leaves them alone. */
+export function showMerged(graph: Graph, renamed: Map<string, string>, bringInto: (step: Graph) => Graph) {
+  const { past, future, inspected } = get();
+  const merged = (step: Step) => () => ({ graph: bringInto(step().graph) });
+  set({ ...withView({ graph }), past: past.map(merged), future: future.map(merged) });
+  if (inspected && !get().path.length && renamed.has(inspected)) inspect(renamed.get(inspected));
 }
 
 export const undo = () => moveInHistory("past", "future");

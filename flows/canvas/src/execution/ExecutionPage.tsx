@@ -72,7 +72,7 @@ function ExecutionBar({ me }: { me: Me }) {
       </span>
       <span className="q-standing">
         {title && `${flow_name} · `}
-        {flow_version && `Version ${flow_version} · `}
+        {execution.is_draft ? "Unpublished draft · " : flow_version && `Version ${flow_version} · `}
         <Time at={execution.created_at} />
       </span>
       {syncError && (

@@ -3,6 +3,7 @@ import { usePages } from "../api/hooks";
 import type { Dependents, Flow } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { ConfirmDialog } from "../ui/ConfirmDialog";
+import { DependentList } from "./DependentList";
 
 type Props = { flow: Flow; onDeleted: () => void; onClose: () => void };
 
@@ -11,16 +12,7 @@ export function DeleteFlowDialog({ flow, onDeleted, onClose }: Props) {
   const details = error ? (
     <Alert tone="warning">{`What depends on it is not known: ${error.message}`}</Alert>
   ) : (
-    rows?.map(({ effect, count, names = [] }) => (
-      <p key={effect}>
-        <strong>
-          {effect}: {count}
-        </strong>
-        <br />
-        {names.join(", ")}
-        {names.length > 0 && count > names.length && ", …"}
-      </p>
-    ))
+    <DependentList rows={rows ?? []} />
   );
   return (
     <ConfirmDialog
@@ -31,7 +23,7 @@ export function DeleteFlowDialog({ flow, onDeleted, onClose }: Props) {
       onConfirm={() => api.delete(`/flows/${flow.id}`).then(onDeleted)}
       onClose={onClose}
     >
-      Its versions are deleted with it. This cannot be undone.
+      Its versions and its draft are deleted with it. This cannot be undone.
     </ConfirmDialog>
   );
 }

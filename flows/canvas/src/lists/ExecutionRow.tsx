@@ -30,6 +30,7 @@ export function ExecutionRow({ execution, chosen, onChoose }: Props) {
         <small>
           {execution.title && `${execution.flow_name} · `}
           <Time at={execution.created_at} /> · {trigger_name ? `trigger “${trigger_name}”` : execution.triggered_by}
+          {execution.is_draft && " · a draft"}
           {execution.parent_id && " · a child"}
           {execution.origin_kind && ` · a ${execution.origin_kind}`}
           {formatCost(execution.usage) && ` · cost ${formatCost(execution.usage).toLowerCase()}`}

@@ -10,6 +10,7 @@ import { navigate } from "../ui/navigate";
 import { showError } from "../ui/Toasts";
 import { useAction } from "../ui/useAction";
 import { FlowRow } from "./FlowRow";
+import { ImportedDialog } from "./ImportedDialog";
 import { NewFlowDialog } from "./NewFlowDialog";
 import { TYPING_MS, useFilter } from "./useFilter";
 
@@ -18,14 +19,23 @@ const REFRESH_MS = 15_000;
 export function FlowList({ me }: { me: Me }) {
   const [search, setSearch] = useFilter("search");
   const path = `/flows${queryString({ search })}`;
-  const { rows, error, loadMore, setRows } = usePages<Flow>(path, search ? TYPING_MS : 0, REFRESH_MS);
+  const { rows, error, loadMore, refresh, setRows } = usePages<Flow>(path, search ? TYPING_MS : 0, REFRESH_MS);
   const [creating, setCreating] = useState(false);
+  const [imported, setImported] = useState<Flow>();
   const picker = useRef<HTMLInputElement>(null);
   const importing = useAction(showError);
 
+  const open = (flow: Flow) =>
+    flow.problems.some(({ severity }) => severity === "warning") ? setImported(flow) : navigate(urls.flow(flow.id));
+
+  function closeImported() {
+    setImported(undefined);
+    refresh().catch(showError);
+  }
+
   function onFile(input: HTMLInputElement) {
     const file = input.files?.[0];
-    if (file) importing.run(() => importFlow(file).then((flow) => navigate(urls.flow(flow.id))));
+    if (file && !imported) importing.run(() => importFlow(file).then(open));
     input.value = "";
   }
 
@@ -83,6 +93,7 @@ export function FlowList({ me }: { me: Me }) {
         </ul>
       )}
       {loadMore && <Button onClick={loadMore}>Show more</Button>}
+      {imported && <ImportedDialog flow={imported} onClose={closeImported} />}
       {creating && <NewFlowDialog onClose={() => setCreating(false)} />}
     </div>
   );

@@ -28,11 +28,13 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
     api.patch(`/flows/${id}`, { is_active }).then(() => replace([{ ...flow, is_active }]));
   // The row keeps this action, because its button leaves with the menu, and would come back ready for a second copy.
   const duplicating = useAction(showError);
-  const duplicate = async () =>
-    replace([
-      flow,
-      await createFlow({ ...(await api.get<object>(`/flows/${id}/export`)), name: `${name.slice(0, 185)} copy` }),
+  async function duplicate() {
+    const [file, { is_active }] = await Promise.all([
+      api.get<object>(`/flows/${id}/export`),
+      api.get<Flow>(`/flows/${id}`),
     ]);
+    replace([flow, await createFlow({ ...file, is_active, name: `${name.slice(0, 185)} copy` })]);
+  }
 
   return (
     <li>
@@ -41,7 +43,8 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
         {description && <p title={description}>{description}</p>}
         <small>
           {pluralize(flow.node_count, "node")} · changed <Time at={flow.updated_at} />
-          {errors > 0 && <b> · draft with {pluralize(errors, "error")}</b>}
+          {flow.has_draft && " · unpublished changes"}
+          {errors > 0 && <b> · cannot run: {pluralize(errors, "error")}</b>}
         </small>
       </div>
       <div className="q-entry-side">
