@@ -1,5 +1,7 @@
 """What a person does on the canvas."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -56,14 +58,36 @@ def set_field(page, node_id, label, text):
 
 
 def save(page, flow):
-    """The graph as it is then stored."""
-    with page.expect_response(lambda response: response.request.method == "PATCH") as saved:
-        button(page, "Save").click()
-    assert saved.value.ok
-    return stored(page, flow)
+    """Save the draft without waiting for a pause, and return its graph as it is then stored."""
+    page.keyboard.press("Control+s")
+    expect_standing(page, re.compile(r"^(Draft saved|Version \d+)$"))
+    return drafted(page, flow)
 
 
-def stored(page, flow):
+def publish(page, flow):
+    """Publish the draft, and return the graph that is then published."""
+    button(page, "Publish").click()
+    button(page.get_by_role("dialog"), "Publish").click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect_standing(page, re.compile(r"^Version \d+$"))
+    return published(page, flow)
+
+
+def choose(page, name):
+    """Choose from the editor's menu."""
+    button(page, "More").click()
+    button(page, name).click()
+
+
+def expect_standing(page, text):
+    expect(page.locator(".q-standing")).to_have_text(text)
+
+
+def drafted(page, flow):
+    return page.api.get(f"/flows/{flow['id']}/draft")["flow_data"]
+
+
+def published(page, flow):
     return page.api.get(f"/flows/{flow['id']}")["flow_data"]
 
 

@@ -7,16 +7,15 @@ from tests.browser.canvas import (
     button,
     card,
     configs,
+    drafted,
     edit,
     expect_node,
     expect_status,
     field,
     needs_canvas,
-    press_until_it_leaves,
     routes,
     save,
     set_field,
-    stored,
 )
 from tests.graphs import graph, line, node, sets, when
 
@@ -58,7 +57,7 @@ def test_a_flow_is_drawn_from_nothing_saved_run_answered_and_completed(person):
     card(page, "human_input").click()
     field(page, "Connect next to").select_option("end")
 
-    button(page, "Save and run").click()
+    button(page, "Run").click()
     field(page, "Amount").fill("a lot")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("This must be a number")
@@ -66,6 +65,7 @@ def test_a_flow_is_drawn_from_nothing_saved_run_answered_and_completed(person):
     page.keyboard.press("Enter")
 
     expect_status(page, "Paused")
+    expect(page.locator(".q-standing")).to_contain_text("Unpublished draft")
     page.reload()
     expect_node(page, "human_input", "waiting_for_input")
     expect(page.locator('.q-link-line[data-tone="taken"]')).to_have_count(2)
@@ -77,7 +77,7 @@ def test_a_flow_is_drawn_from_nothing_saved_run_answered_and_completed(person):
     expect(page.locator('.q-link-line[data-tone="untaken"]')).to_have_count(1)
 
 
-def test_a_flow_saved_without_edits_gains_positions_and_nothing_else(person):
+def test_an_edited_flow_gains_the_edit_and_positions_and_nothing_else(person):
     page = person("olive", "operator")
     given = graph(
         "start>constructor>odd>end constructor:lacking>end",
@@ -94,64 +94,20 @@ def test_a_flow_saved_without_edits_gains_positions_and_nothing_else(person):
     expect(field(page, "Values value 1")).to_have_value("9007199254740993")
     expect(page.locator(".q-standing")).to_have_text("Version 1")
 
+    field(page, "Label").fill("Builder")
     saved = save(page, flow)
+    assert configs(saved)["constructor"].pop("label") == "Builder"
     assert len({json.dumps(each.pop("position")) for each in saved["nodes"][1:]}) == 3
     assert json.dumps(saved, sort_keys=True) == json.dumps(given, sort_keys=True)
 
 
-def test_two_editors_of_one_version_both_keep_their_work(person):
-    ann, bob = person("ann", "operator"), person("bob", "operator")
-    flow = edit(ann, graph("start>check check:true>end", check=when("x > 1")))
-    edit(bob, flow)
-    set_field(ann, "check", "Expression", "x > 2")
-    field(ann, "Label").fill("Ann's")
-    add(ann, "fail")
-    field(ann, "Message").fill("from Ann")
-    save(ann, flow)
-
-    set_field(bob, "check", "Label", "Bob's")
-    add(bob, "fail")
-    field(bob, "Message").fill("from Bob")
-    button(bob, "Save").click()
-    expect(bob.get_by_role("dialog")).to_contain_text(f"{ann.username} saved version 2")
-    expect(bob.get_by_role("dialog")).to_contain_text("You both changed Label")
-    assert configs(stored(bob, flow))["check"]["label"] == "Ann's"
-    button(bob, "Merge and save").click()
-    expect(bob.locator(".q-standing")).to_have_text("Version 3")
-
-    merged = stored(bob, flow)
-    assert configs(merged)["check"] == {"expression": "x > 2", "label": "Bob's"}
-    assert [configs(merged)[name]["message"] for name in ("fail", "fail_2")] == ["from Ann", "from Bob"]
-    assert routes(merged) >= {("check", "false", "fail"), ("check", "false", "fail_2")}
-
-    set_field(ann, "end", "Label", "Ann's end")
-    button(ann, "Save").click()
-    press_until_it_leaves(ann, "Save mine as a copy")
-    expect(field(ann, "Flow name")).to_have_value(f"{flow['name']} 2")
-    expect(card(ann, "end")).to_contain_text("Ann's end")
-    assert (stored(ann, flow), len(ann.api.get("/flows")["results"])) == (merged, 2)
-
-
-def test_a_save_that_is_asked_for_during_another_stores_the_later_edit(person):
-    page = person("olive", "operator")
-    flow = edit(page, graph("start>check check:true>end", check=when("x > 1")))
-    held = []
-    page.route(f"**/api/flows/{flow['id']}", lambda route: held.append(route), times=1)
-    set_field(page, "check", "Expression", "x > 2")
-    with page.expect_request(lambda request: request.method == "PATCH"):
-        page.keyboard.press("Control+s")
-    field(page, "Expression").fill("x > 3")
-    page.keyboard.press("Control+s")
-    held[0].continue_()
-    expect(page.locator(".q-standing")).to_have_text("Version 3")
-    assert configs(stored(page, flow))["check"]["expression"] == "x > 3"
-
-
-def test_someone_who_may_not_edit_can_look_and_run(person):
+def test_someone_who_may_not_edit_sees_and_runs_what_is_published(person):
     olive, uma = person("olive", "operator"), person("uma", "user")
-    edit(uma, olive.api.save(line(sets(a=1))))
+    flow = olive.api.save(line(sets(a=1)))
+    olive.api.call("PUT", f"/flows/{flow['id']}/draft", {"flow_data": line(node("Fail", message="Half done"))})
+    edit(uma, flow)
     expect(uma.get_by_text("Read only")).to_be_visible()
-    expect(button(uma, "Save")).to_have_count(0)
+    expect(button(uma, "Publish")).to_have_count(0)
     card(uma, "n1").click()
     expect(field(uma, "Values value 1")).to_be_disabled()
     uma.keyboard.press("Delete")
@@ -161,12 +117,12 @@ def test_someone_who_may_not_edit_can_look_and_run(person):
     expect_status(uma, "Completed")
 
 
-def test_copy_paste_delete_and_drag_are_undone_and_redone_and_leaving_warns(person):
+def test_copy_paste_delete_and_drag_are_undone_and_redone_and_leaving_saves(person):
     page = person("olive", "operator")
     flow = edit(page, line(sets(a=1), sets(b=2)))
     cards, standing = page.locator(".react-flow__node"), page.locator(".q-standing")
     card(page, "n1").drag_to(page.locator(".react-flow__pane"), target_position={"x": 500, "y": 150}, steps=5)
-    expect(standing).to_have_text("Unsaved changes")
+    expect(standing).to_have_text("Draft saved")
     page.keyboard.press("Control+z")
     expect(standing).to_have_text("Version 1")
 
@@ -180,11 +136,9 @@ def test_copy_paste_delete_and_drag_are_undone_and_redone_and_leaving_warns(pers
     page.keyboard.press("Control+Shift+z")
     expect(cards).to_have_count(7)
 
-    asked = []
-    page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
-    page.get_by_role("link", name="All flows").click(no_wait_after=True)
-    saved = save(page, flow)
-    assert asked == ["beforeunload"]
+    page.get_by_role("link", name="All flows").click()
+    expect(page.get_by_text("unpublished changes")).to_be_visible()
+    saved = drafted(page, flow)
     assert configs(saved)["n2_2"] == {"values": {"b": 2}}
     assert routes(saved) >= {("n1_2", None, "n2_2"), ("n2_2", None, "end_2")}
 
@@ -265,16 +219,3 @@ def test_a_node_is_inserted_into_an_edge_and_added_where_an_edge_is_let_go(perso
     handle.drag_to(page.locator(".react-flow__pane"), target_position={"x": 700, "y": 600}, steps=5)
     field(page, "Search the node types").press_sequentially("fail\n")
     assert routes(save(page, flow)) == {("start", None, "wait"), ("wait", None, "end"), ("wait", "error", "fail")}
-
-
-def test_an_old_version_is_viewed_and_restored(person):
-    page = person("olive", "operator")
-    flow = page.api.save(line(sets(old=1)))
-    page.api.call("PATCH", f"/flows/{flow['id']}", {"flow_data": line(sets(new=2))})
-    edit(page, flow)
-    button(page, "More").click()
-    button(page, "Versions").click()
-    page.get_by_role("button", name="Version 1").click()
-    expect(card(page.get_by_role("dialog"), "n1")).to_contain_text("old")
-    button(page, "Restore version 1").click()
-    assert configs(save(page, flow))["n1"] == {"values": {"old": 1}}

@@ -26,11 +26,6 @@ def confirm(page, name):
     button(page.get_by_role("dialog"), name).click()
 
 
-def choose(page, name):
-    button(page, "More").click()
-    button(page, name).click()
-
-
 def test_a_failure_is_retried_on_the_fixed_flow_and_its_model_call_is_paid_for_once(person):
     page, think = person("olive", "operator"), node("LLM", prompt="Hi", model="openai-chat:gpt-4o")
     flow = page.api.save(line(think, sets(said="{{ typo }}")))

@@ -240,8 +240,10 @@ def draw_the_flow(admin):
 
     admin.close_form()
     admin.click_icon("Arrange the nodes")
-    admin.click("Save")
-    admin.see("Version 2", "No problems", within=BAR)
+    admin.see("Draft saved", "No problems", within=BAR)
+    admin.click("Publish")
+    admin.click("Publish", within="dialog")
+    admin.see("Version 2", within=BAR)
     admin.picture("flow")
 
     saved = admin.page.request.get(admin.page.url.rstrip("/").replace("/flows/", "/api/flows/")).json()["flow_data"]

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { configure, connect, makeRoom, move, newNode, paste, remove, rename } from "../src/editor/edits";
+import { configure, connect, makeRoom, move, newNode, paste, remove } from "../src/editor/edits";
 import { edgeKey, readGraph, writeGraph } from "../src/graph/graph";
 import { cases, draw, edgesIn, idsIn, nodeIn, TYPES } from "./graphs";
 
@@ -141,20 +141,6 @@ describe("pasting", () => {
     const second = paste(draw("start"), draw("start>a"), FAR);
     expect([idsIn(second), edgesIn(second)]).toEqual([["start", "a"], []]);
     expect(edgesIn(paste(draw("b"), draw("start>a"), FAR))).toEqual(["start>a"]);
-  });
-});
-
-describe("renaming a node", () => {
-  test("takes its edges along, a loop onto itself included", () => {
-    expect(edgesIn(rename(draw("start>a>b a:error>a"), "a", "z"))).toEqual(["start>z", "z:error>z", "z>b"]);
-  });
-
-  test.each([
-    ["pins its result to the old state key", { type: "LLM" }, { output_key: "my_node" }],
-    ["keeps a state key that was chosen", { type: "LLM", data: { output_key: "reply" } }, { output_key: "reply" }],
-    ["adds no state key if it has no result", { type: "SetState" }, {}],
-  ])("%s", (_, node, data) => {
-    expect(nodeIn(rename(draw("my-node", { "my-node": node }), "my-node", "z"), "z").data).toEqual(data);
   });
 });
 

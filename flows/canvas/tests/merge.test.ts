@@ -2,16 +2,12 @@ import { describe, expect, test } from "vitest";
 import type { JsonObject } from "../src/api/json";
 import { configure, connect, move, newNode, remove } from "../src/editor/edits";
 import { merge } from "../src/editor/merge";
-import type { Draft } from "../src/editor/store";
-import { configOf, edgeKey, type Graph, keyOf } from "../src/graph/graph";
+import { configOf, edgeKey, type Graph, keyOf, readGraph, writeGraph } from "../src/graph/graph";
 import { cases, draw, edgesIn, frozen, idsIn, nodeIn, TYPES } from "./graphs";
+import { randomFrom } from "./random";
 
-const draftOf = (graph: Graph): Draft => frozen({ name: "Flow", description: "", graph });
-
-function mergeGraphs(base: Graph, mine: Graph, theirs: Graph) {
-  const { draft, overlaps } = merge(draftOf(base), draftOf(mine), draftOf(theirs));
-  return { graph: draft.graph, overlaps };
-}
+const mergeGraphs = (base: Graph, mine: Graph, theirs: Graph, keep?: "theirs") =>
+  merge(frozen({ base, mine, theirs }), keep);
 
 const set = (graph: Graph, id: string, settings: JsonObject) =>
   configure(graph, id, { ...configOf(nodeIn(graph, id)), ...settings });
@@ -42,23 +38,40 @@ describe("settings", () => {
   test("that both changed keep my value, and the overlap names the setting and the node", () => {
     const { graph, overlaps } = mergeGraphs(base, set(base, "a", { prompt: "Me" }), set(base, "a", { prompt: "You" }));
     expect(configOf(nodeIn(graph, "a")).prompt).toBe("Me");
-    expect(overlaps).toEqual(["You both changed Prompt of “Ask”. Yours is kept."]);
+    expect(overlaps).toEqual(["You both changed Prompt of “Ask”."]);
+    const theirs = mergeGraphs(base, set(base, "a", { prompt: "Me" }), set(base, "a", { prompt: "You" }), "theirs");
+    expect(configOf(nodeIn(theirs.graph, "a")).prompt).toBe("You");
   });
 
-  test("that are lists count as one value", () => {
-    const start = draw("pick", { pick: { type: "Switch", data: cases("x") } });
-    const [mine, theirs] = [set(start, "pick", cases("x", "mine")), set(start, "pick", cases("x", "theirs"))];
-    const { graph, overlaps } = mergeGraphs(start, mine, theirs);
-    expect([nodeIn(graph, "pick").data, overlaps.length]).toEqual([cases("x", "mine"), 1]);
+  const number = { name: "a", type: "number" };
+  test.each([
+    ["inputs", undefined, ["mine"], [{ name: "theirs" }], [{ name: "theirs" }, "mine"], 0],
+    ["inputs", ["a", "b"], [number, "b", "c"], ["a", "d"], [number, "d", "c"], 0],
+    ["inputs", [{ name: "a" }], [number], [{ name: "a", label: "A" }], [{ ...number, label: "A" }], 0],
+    ["inputs", ["a", "b"], ["b", "a"], ["a", "b", "c"], ["b", "a", "c"], 0],
+    ["inputs", [], [number], [{ name: "a", type: "text" }], [number], 1],
+    ["tools", ["a"], ["a", "b"], ["a", "c"], ["a", "c", "b"], 0],
+    ["parameters", ["a", "b"], ["c", "b"], ["a", "d"], ["c", "b"], 1],
+    ["items", [1], [1, 2], [1, 3], [1, 2], 1],
+  ])("that are lists merge by item where items can be told apart: %s %j", (key, was, mine, theirs, both, count) => {
+    const holding = (list: unknown) => set(base, "a", { [key]: list });
+    const { graph, overlaps } = mergeGraphs(holding(was), holding(mine), holding(theirs));
+    expect([configOf(nodeIn(graph, "a"))[key], overlaps.length]).toEqual([both, count]);
   });
 
-  test("of the flow itself merge in the same way", () => {
-    const start = draftOf(base);
-    const theirs = { name: "Theirs", description: "Why", graph: { ...base, extra: { notes: ["kept"] } } };
-    expect(merge(start, { ...start, name: "Mine" }, theirs)).toEqual({
-      draft: { ...theirs, name: "Mine" },
-      overlaps: ["You both changed the flow’s name. Yours is kept."],
-    });
+  test("of the graph itself merge in the same way, and two new notes with one id are both kept", () => {
+    const note = (id: string, text: string, x = 0) => ({ id, text, position: { x, y: 0 } });
+    const noted = (...notes: unknown[]) => ({ ...base, extra: { notes } });
+    const [mine, theirs] = [noted(note("a", "New", 1), note("b", "Mine")), noted(note("a", "Old", 2), note("b", "Theirs"))];
+    const { graph, overlaps } = mergeGraphs(noted(note("a", "Old")), mine, theirs);
+    expect([graph.extra.notes, overlaps]).toEqual([[note("a", "New", 1), note("b", "Theirs"), note("b_2", "Mine")], []]);
+  });
+
+  test("that hold a graph in place merge as a graph", () => {
+    const holding = (inner: Graph) => set(base, "b", { flow: writeGraph(inner) });
+    const { graph } = mergeGraphs(holding(base), holding(addLlm(base, "a", "Mine")), holding(addLlm(base, "a", "Not")));
+    const inner = readGraph(configOf(nodeIn(graph, "b")).flow as JsonObject);
+    expect(edgesIn(inner)).toEqual(["a>b", "a>llm", "a>llm_2", "start>a"]);
   });
 });
 
@@ -73,19 +86,26 @@ describe("a node", () => {
     expect([idsIn(graph), edgesIn(graph), overlaps]).toEqual([["start", "b"], [], []]);
   });
 
-  test("that one deleted and the other changed is kept with its edges, whoever deleted it", () => {
+  test("that one deleted and the other changed is kept with its edges, or deleted, as the side to keep has it", () => {
     const [deleted, changed] = [remove(base, ["a"]), set(base, "a", { prompt: "Hello" })];
-    for (const { graph, overlaps } of [mergeGraphs(base, deleted, changed), mergeGraphs(base, changed, deleted)]) {
+    for (const { graph } of [mergeGraphs(base, deleted, changed, "theirs"), mergeGraphs(base, changed, deleted)]) {
       expect([nodeIn(graph, "a"), edgesIn(graph)]).toEqual([nodeIn(changed, "a"), edgesIn(base)]);
-      expect(overlaps).toEqual(["One of you deleted “Ask” and the other changed it. It is kept."]);
     }
+    const { graph, overlaps } = mergeGraphs(base, deleted, changed);
+    expect([idsIn(graph), overlaps]).toEqual([["start", "b"], ["You deleted “Ask”, and they changed it."]]);
   });
 
-  test("that each added under one id becomes two, and mine keeps its edges and its state key", () => {
-    const { graph, overlaps } = mergeGraphs(base, addLlm(base, "a", "Mine"), addLlm(base, "b", "Theirs"));
-    expect(nodeIn(graph, "llm").data).toEqual({ prompt: "Theirs" });
-    expect(nodeIn(graph, "llm_2").data).toEqual({ prompt: "Mine", output_key: "llm" });
+  test("that each added under one id becomes two, side by side, and mine keeps its edges", () => {
+    const { graph, overlaps, renamed } = mergeGraphs(base, addLlm(base, "a", "Mine"), addLlm(base, "b", "Theirs"));
+    expect([nodeIn(graph, "llm").data, nodeIn(graph, "llm_2").data]).toEqual([{ prompt: "Theirs" }, { prompt: "Mine" }]);
+    expect(nodeIn(graph, "llm_2").position).not.toEqual(nodeIn(graph, "llm").position);
     expect([edgesIn(graph), overlaps]).toEqual([["a>b", "a>llm_2", "b>llm", "start>a"], []]);
+    expect([...renamed]).toEqual([["llm", "llm_2"]]);
+  });
+
+  test("that sets by name a key which the other's node now sets too is reported", () => {
+    const { overlaps } = mergeGraphs(base, set(base, "a", { values: { n: 1 } }), set(base, "b", { values: { n: 2 } }));
+    expect(overlaps).toEqual([expect.stringContaining("You both set “n”, in “Ask” and “b”")]);
   });
 });
 
@@ -126,15 +146,6 @@ describe("an edge", () => {
 
 describe("after random edits", { timeout: 60_000 }, () => {
   const SEEDS = Array.from({ length: 200 }, (_, seed) => seed);
-
-  /** Returns a seeded source of whole numbers below a limit. It is Park and Miller's generator. */
-  function randomFrom(seed: number) {
-    let state = 1 + ((seed * 2654435761) % 2147483646);
-    return (limit: number) => {
-      state = (state * 48271) % 2147483647;
-      return state % limit;
-    };
-  }
 
   /** Makes the edits that the editor offers. Every value that it writes is new, and begins with the author's name. */
   function edited(graph: Graph, author: string, random: (limit: number) => number): Graph {
@@ -191,13 +202,15 @@ describe("after random edits", { timeout: 60_000 }, () => {
     });
   });
 
-  test("no value of mine is lost, and each of theirs that is lost is reported", () => {
+  test("no value of mine is lost, and each node of theirs that loses one is reported", () => {
     let lostInAll = 0;
     forEverySeed((base, mine, theirs, seed) => {
       const { graph, overlaps } = mergeGraphs(base, mine, theirs);
       expect(valuesBy("mine", graph).sort(), seed).toEqual(valuesBy("mine", mine).sort());
-      const lost = valuesBy("theirs", theirs).length - valuesBy("theirs", graph).length;
-      expect(overlaps.filter((overlap) => overlap.startsWith("You both")).length, seed).toBeGreaterThanOrEqual(lost);
+      const kept = valuesBy("theirs", graph);
+      const isLost = (value: unknown) => String(value).startsWith("theirs") && !kept.includes(value);
+      const lost = theirs.nodes.filter((node) => Object.values(configOf(node)).some(isLost)).length;
+      expect(overlaps.filter((overlap) => overlap.startsWith("You")).length, seed).toBeGreaterThanOrEqual(lost);
       lostInAll += lost;
     });
     expect(lostInAll).toBeGreaterThan(0);

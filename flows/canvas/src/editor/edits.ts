@@ -123,7 +123,7 @@ function namesForCopies(graph: Graph, copies: GraphNode[]) {
 }
 
 /** Gives a node another id, and its results the keys that `keys` has for them. Its other results stay where they were. */
-function withNames(node: GraphNode, id: string, keys: Map<string, string>): GraphNode {
+export function withNames(node: GraphNode, id: string, keys: Map<string, string>): GraphNode {
   const implied = resultKeys({ ...node, id });
   const wanted = [...resultKeys(node)].map(([option, key]) => [option, keys.get(key) ?? key] as const);
   const changed = wanted.filter(([option, key]) => implied.get(option) !== key);
@@ -153,18 +153,4 @@ export function paste(graph: Graph, copied: Graph, corner: XYPosition): Graph {
     return source && target ? [{ ...edge, id: claim(`${source}-${target}`, takenEdges), source, target }] : [];
   });
   return { ...graph, nodes: [...graph.nodes, ...nodes], edges: [...graph.edges, ...edges] };
-}
-
-/** Gives a node another id. Its result keeps its state key, so that later templates still find it. */
-export function rename(graph: Graph, id: string, to: string): Graph {
-  const swap = (name: string) => (name === id ? to : name);
-  const renamed = (node: GraphNode) => {
-    const key = nodeTypeOf(node)?.result && !configOf(node).output_key ? { output_key: id.replaceAll("-", "_") } : {};
-    return { ...node, id: to, data: { ...configOf(node), ...key } };
-  };
-  return {
-    ...graph,
-    nodes: graph.nodes.map((node) => (node.id === id ? renamed(node) : node)),
-    edges: graph.edges.map((edge) => ({ ...edge, source: swap(edge.source), target: swap(edge.target) })),
-  };
 }

@@ -1,68 +1,62 @@
-/** This module merges two people's edits of one version, node by node and setting by setting. */
+/** This module merges two people's edits of one graph, node by node and setting by setting. */
 
 import { deepEqual } from "fast-equals";
-import { asObject, isObject, type JsonObject } from "../api/json";
-import { type Graph, type GraphEdge, type GraphNode, keyOf, labelOf, uniqueName } from "../graph/graph";
+import { type Graph, type GraphEdge, type GraphNode, keyOf, labelOf, uniqueName, writeGraph } from "../graph/graph";
+import { freePosition, readAndLayOut } from "../graph/layout";
 import { humanize } from "../ui/format";
-import { idsOf, rename } from "./edits";
-import type { Draft } from "./store";
+import { idsOf } from "./edits";
+import { alignNames, byId, type Side } from "./mergeNames";
+import { mapSides, mergeValue, type Sides } from "./mergeValue";
 
-export type MergeResult = { draft: Draft; overlaps: string[] };
-type OnOverlap = (path: string[]) => void;
+/** `renamed` has the new ids of those of my nodes whose id one of theirs has too. */
+export type MergeResult = { graph: Graph; overlaps: string[]; renamed: Map<string, string> };
 
-/** Merges one JSON value. Where both people changed it, mine wins and its path goes to `onOverlap`. */
-function mergeValue(base: unknown, mine: unknown, theirs: unknown, onOverlap: OnOverlap, path: string[] = []): unknown {
-  if (deepEqual(mine, base) || deepEqual(mine, theirs)) return theirs;
-  if (deepEqual(theirs, base)) return mine;
-  if (path.join() === "position") return mine;
-  if (isObject(mine) && isObject(theirs)) {
-    const keys = [...new Set([...Object.keys(theirs), ...Object.keys(mine)])];
-    const merged = keys.map((key) => [
-      key,
-      mergeValue(asObject(base)[key], mine[key], theirs[key], onOverlap, [...path, key]),
-    ]);
-    return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
-  }
-  onOverlap(path);
-  return mine;
-}
-
-const byId = (graph: Graph) => new Map(graph.nodes.map((node) => [node.id, node]));
 const byKey = (graph: Graph) => new Map(graph.edges.map((edge) => [keyOf(edge), edge]));
 
-/** Two people who each add an LLM both call it `llm`. These are two nodes, so mine gets another id. */
-function separateNewNodes(base: Graph, mine: Graph, theirs: Graph): Graph {
-  const [old, others] = [idsOf(base), byId(theirs)];
-  const duplicates = mine.nodes.filter(
-    (node) => !old.has(node.id) && others.has(node.id) && !deepEqual(others.get(node.id), node),
-  );
-  return duplicates.reduce(
-    (graph, { id }) => rename(graph, id, uniqueName(id, new Set([...idsOf(graph), ...others.keys(), ...old]))),
-    mine,
-  );
+/** Merges a part of a graph. `describe` names the place in it that a path leads to. */
+function mergePart<T>(sides: Sides<T | undefined>, keep: Side, overlaps: string[], describe: (path: string[]) => string) {
+  return mergeValue(sides, {
+    onOverlap(path, values) {
+      overlaps.push(`You both changed ${describe(path)}.`);
+      return values[keep];
+    },
+    onGraph(graphs) {
+      const inner = merge(mapSides(graphs, readAndLayOut), keep);
+      overlaps.push(...inner.overlaps);
+      return writeGraph(inner.graph);
+    },
+  }) as T;
 }
 
-function mergeNodes(base: Graph, mine: Graph, theirs: Graph, overlaps: string[]): GraphNode[] {
-  const [old, own, others] = [byId(base), byId(mine), byId(theirs)];
-  return [...new Set([...others.keys(), ...own.keys()])].flatMap((id) => {
-    const [was, myNode, theirNode] = [old.get(id), own.get(id), others.get(id)];
-    if (myNode && theirNode) {
-      const onOverlap = (path: string[]) =>
-        overlaps.push(`You both changed ${humanize(path[1] ?? path.join())} of “${labelOf(myNode)}”. Yours is kept.`);
-      return [mergeValue(was, myNode, theirNode, onOverlap) as GraphNode];
+function mergeNodes(sides: Sides<Graph>, keep: Side, overlaps: string[]): GraphNode[] {
+  const nodes = mapSides(sides, byId);
+  const theirNew = { ...sides.theirs, nodes: sides.theirs.nodes.filter(({ id }) => !nodes.mine.has(id) && !nodes.base.has(id)) };
+  return [...new Set([...nodes.theirs.keys(), ...nodes.mine.keys()])].flatMap((id) => {
+    const versions = mapSides(nodes, (side) => side.get(id));
+    const { base, mine, theirs } = versions;
+    if (mine && theirs) {
+      const describe = (path: string[]) => `${humanize(path[1] ?? path.join())} of “${labelOf(mine)}”`;
+      return [mergePart(versions, keep, overlaps, describe)];
     }
-    const node = myNode ?? theirNode;
-    if (!node || (was && deepEqual(was.data, node.data))) return [];
-    if (was) overlaps.push(`One of you deleted “${labelOf(node)}” and the other changed it. It is kept.`);
-    return [node];
+    const node = (mine ?? theirs) as GraphNode;
+    if (!base) return [mine ? besideOthers(mine, theirNew) : node];
+    if (deepEqual(base.data, node.data)) return [];
+    overlaps.push(`${mine ? "They" : "You"} deleted “${labelOf(node)}”, and ${mine ? "you" : "they"} changed it.`);
+    return versions[keep] ? [node] : [];
   });
 }
 
-function mergeEdges(base: Graph, mine: Graph, theirs: Graph, ids: Set<string>, overlaps: string[]): GraphEdge[] {
+/** Two people who add a node after the same one put them in the same place. */
+function besideOthers(node: GraphNode, others: Graph): GraphNode {
+  const position = freePosition(others, node.position);
+  return position.y === Math.round(node.position.y) ? node : { ...node, position };
+}
+
+function mergeEdges({ base, mine, theirs }: Sides<Graph>, ids: Set<string>, overlaps: string[]): GraphEdge[] {
   const [old, own, others] = [byKey(base), byKey(mine), byKey(theirs)];
   const [myIds, theirIds, taken] = [idsOf(mine), idsOf(theirs), new Set<string>()];
   return [...new Map([...own, ...others])].flatMap(([key, found]) => {
-    const edge = mergeValue(old.get(key), own.get(key) ?? found, found, () => {}) as GraphEdge;
+    const edge = deepEqual(found, old.get(key)) ? (own.get(key) ?? found) : found;
     const ends = [edge.source, edge.target];
     // An edge that was deleted only along with its node comes back if that node is kept.
     const cut = (edges: typeof own, nodes: Set<string>) => !edges.has(key) && ends.every((id) => nodes.has(id));
@@ -79,13 +73,15 @@ function mergeEdges(base: Graph, mine: Graph, theirs: Graph, ids: Set<string>, o
   });
 }
 
-export function merge(base: Draft, mine: Draft, theirs: Draft): MergeResult {
+/** Merges both people's changes to the base. Where they overlap, those of the side to `keep` are kept. */
+export function merge(given: Sides<Graph>, keep: Side = "mine"): MergeResult {
   const overlaps: string[] = [];
-  const own = separateNewNodes(base.graph, mine.graph, theirs.graph);
-  const nodes = mergeNodes(base.graph, own, theirs.graph, overlaps);
-  const edges = mergeEdges(base.graph, own, theirs.graph, new Set(nodes.map((node) => node.id)), overlaps);
-  const onOverlap = (path: string[]) => overlaps.push(`You both changed the flow’s ${path.at(-1)}. Yours is kept.`);
-  const rest = ({ graph: { invalid, extra }, ...head }: Draft): JsonObject => ({ ...head, invalid, extra });
-  const { invalid, extra, ...head } = mergeValue(rest(base), rest(mine), rest(theirs), onOverlap) as Draft & Graph;
-  return { draft: { ...head, graph: { nodes, edges, invalid, extra } }, overlaps };
+  const { sides, renamed } = alignNames(given, keep, overlaps);
+  const nodes = mergeNodes(sides, keep, overlaps);
+  const edges = mergeEdges(sides, new Set(nodes.map((node) => node.id)), overlaps);
+  const rests = mapSides(sides, ({ invalid, extra }) => ({ extra, badNodes: invalid.nodes, badEdges: invalid.edges }));
+  const describe = (path: string[]) => `the flow’s ${path[0] === "extra" ? path[1] : "items that cannot be drawn"}`;
+  const { extra, badNodes, badEdges } = mergePart(rests, keep, overlaps, describe);
+  const graph = { nodes, edges, invalid: { nodes: badNodes, edges: badEdges }, extra };
+  return { graph, overlaps: [...new Set(overlaps)], renamed };
 }
