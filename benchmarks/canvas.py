@@ -100,15 +100,16 @@ def dragging(page: Page) -> str:
     page.mouse.move(x + 240, y - 120, steps=MOVES)
     result = frames(page)
     page.mouse.up()
-    page.get_by_text("Unsaved changes").wait_for()
+    page.get_by_text("Draft saved").wait_for()
     return f"{result}; {page.locator('.react-flow__node').count()} nodes in sight"
 
 
 def measure(page: Page, api: Any) -> None:
     url = f"/flows/{api.save(wide_flow())['id']}/"
     print("Open 300 nodes that have no positions:", opening(page, url, "graph"))
-    page.get_by_role("button", name="Save", exact=True).click()
-    page.get_by_text("Saved as version 2").wait_for()
+    page.locator(".react-flow__node").first.click()
+    page.get_by_label("Label", exact=True).fill("Placed")  # the draft is saved with its positions
+    page.get_by_text("Draft saved").wait_for()
     print("Open 300 nodes that have positions:", opening(page, url, "graph"))
     print("Drag a node:", dragging(page))
     page.get_by_role("button", name="Fit to view").click()

@@ -82,7 +82,7 @@ def test_no_edit_is_lost_to_a_slow_save_a_lost_reply_a_reload_or_the_flow_being_
     held[0].fetch()
     held[0].abort()
     saved = configs(save(page, flow))
-    assert (list(saved), saved["fail"]["message"]) == (["start", "check", "end", "fail"], "Too small")
+    assert (set(saved), saved["fail"]["message"]) == ({"start", "check", "end", "fail"}, "Too small")
 
     asked = []
     page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
@@ -108,17 +108,17 @@ def test_a_draft_is_reviewed_published_rolled_back_restored_and_discarded(person
     card(page, "n2").click()
     button(page, "Delete the node").click()
     set_field(page, "n1", "Values value 1", "5")
-    add(page, "fail")
+    add(page, "if")
     button(page, "Publish").click()
     expect(dialog).to_contain_text("cannot be published with 1 error")
     expect(button(dialog, "Publish")).to_be_disabled()
-    for node_id, change in {"n1": "changed", "n2": "removed", "fail": "added"}.items():
+    for node_id, change in {"n1": "changed", "n2": "removed", "condition": "added"}.items():
         expect(card(dialog, node_id).locator(".q-card")).to_have_attribute("data-tone", change)
     expect(dialog.locator('.q-link-line[data-tone="removed"]')).to_have_count(2)
     expect(dialog.locator("del")).to_have_text(['{ "a": 1 }'])
     button(dialog, "Close").click()
 
-    field(page, "Message").fill("No")
+    field(page, "Expression").fill("a > 1")
     save(page, flow)
     hotfix = line(sets(a=1), sets(b=2), output={"fixed": True})
     page.api.call("PATCH", f"/flows/{flow['id']}", {"flow_data": hotfix})

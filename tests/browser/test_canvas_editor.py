@@ -15,9 +15,8 @@ from tests.browser.canvas import (
     needs_canvas,
     routes,
     save,
-    set_field,
 )
-from tests.graphs import graph, line, node, sets, when
+from tests.graphs import graph, line, node, sets
 
 pytestmark = needs_canvas
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.browser.canvas import (
     button,
     card,
+    choose,
     edit,
     expect_node,
     expect_status,

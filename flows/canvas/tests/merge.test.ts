@@ -62,9 +62,15 @@ describe("settings", () => {
   test("of the graph itself merge in the same way, and two new notes with one id are both kept", () => {
     const note = (id: string, text: string, x = 0) => ({ id, text, position: { x, y: 0 } });
     const noted = (...notes: unknown[]) => ({ ...base, extra: { notes } });
-    const [mine, theirs] = [noted(note("a", "New", 1), note("b", "Mine")), noted(note("a", "Old", 2), note("b", "Theirs"))];
+    const [mine, theirs] = [
+      noted(note("a", "New", 1), note("b", "Mine")),
+      noted(note("a", "Old", 2), note("b", "Theirs")),
+    ];
     const { graph, overlaps } = mergeGraphs(noted(note("a", "Old")), mine, theirs);
-    expect([graph.extra.notes, overlaps]).toEqual([[note("a", "New", 1), note("b", "Theirs"), note("b_2", "Mine")], []]);
+    expect([graph.extra.notes, overlaps]).toEqual([
+      [note("a", "New", 1), note("b", "Theirs"), note("b_2", "Mine")],
+      [],
+    ]);
   });
 
   test("that hold a graph in place merge as a graph", () => {
@@ -97,7 +103,10 @@ describe("a node", () => {
 
   test("that each added under one id becomes two, side by side, and mine keeps its edges", () => {
     const { graph, overlaps, renamed } = mergeGraphs(base, addLlm(base, "a", "Mine"), addLlm(base, "b", "Theirs"));
-    expect([nodeIn(graph, "llm").data, nodeIn(graph, "llm_2").data]).toEqual([{ prompt: "Theirs" }, { prompt: "Mine" }]);
+    expect([nodeIn(graph, "llm").data, nodeIn(graph, "llm_2").data]).toEqual([
+      { prompt: "Theirs" },
+      { prompt: "Mine" },
+    ]);
     expect(nodeIn(graph, "llm_2").position).not.toEqual(nodeIn(graph, "llm").position);
     expect([edgesIn(graph), overlaps]).toEqual([["a>b", "a>llm_2", "b>llm", "start>a"], []]);
     expect([...renamed]).toEqual([["llm", "llm_2"]]);

@@ -19,10 +19,9 @@ export function PublishDialog({ onClose }: { onClose: () => void }) {
   const [error, setError] = useState<Error>();
   // The preview changes only when the person acts, so nobody publishes a draft that slipped in while they read.
   const [reviews, setReviews] = useState(0);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: each review asks for a new preview
   useEffect(() => {
     setPreview(undefined);
-    api.post(`/flows/${id}/publish/preview`, {}).then(setPreview, setError);
+    api.post(`/flows/${id}/publish/preview`).then(setPreview, setError);
   }, [id, reviews]);
 
   function reviewAgain(cause?: Error) {

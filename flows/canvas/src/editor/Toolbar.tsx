@@ -20,19 +20,19 @@ import type { JsonObject } from "../api/json";
 import type { Me } from "../api/types";
 import { RunDialog } from "../execution/RunDialog";
 import { Button } from "../ui/Button";
+import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { Menu } from "../ui/Menu";
 import { statisticsUrl } from "../ui/statisticsUrl";
 import { Toggle } from "../ui/Toggle";
-import { CostDialog } from "./CostDialog";
-import { ProblemsButton, ProblemsDialog } from "./ProblemsDialog";
-import { SettingsDialog } from "./SettingsDialog";
-import { changeSettings, discard, synchronize } from "./save";
-import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { ConflictDialog } from "./ConflictDialog";
+import { CostDialog } from "./CostDialog";
 import { DraftNotice, Standing } from "./DraftStatus";
 import { FlowName } from "./FlowName";
+import { ProblemsButton, ProblemsDialog } from "./ProblemsDialog";
 import { PublishDialog } from "./PublishDialog";
 import { rollBack } from "./publishing";
+import { SettingsDialog } from "./SettingsDialog";
+import { changeSettings, discard, synchronize } from "./save";
 import { fileOf, type Incoming, isDirty, useEditor } from "./store";
 import { TestsDialog } from "./TestsDialog";
 import { VersionsDialog } from "./VersionsDialog";
@@ -85,77 +85,77 @@ export function Toolbar({ me }: { me: Me }) {
 
   return (
     <>
-    <header className="q-bar">
-      <a className="button quiet q-square" href={urls.flows} aria-label="All flows" title="All flows">
-        <ChevronLeft />
-      </a>
-      <FlowName />
-      <Standing />
-      <div className="q-bar-end">
-        <ProblemsButton onClick={() => setDialog("problems")} />
-        <Toggle
-          label="Active"
-          on={flow.is_active}
-          disabled={readOnly}
-          onChange={(is_active) => changeSettings({ is_active })}
-        />
-        <a className="button quiet" data-shrinks href={urls.executions(flow.id)} aria-label="Executions of this flow">
-          <List />
-          <span>Executions</span>
+      <header className="q-bar">
+        <a className="button quiet q-square" href={urls.flows} aria-label="All flows" title="All flows">
+          <ChevronLeft />
         </a>
-        <a className="button quiet" data-shrinks href={statisticsUrl(flow.id)} aria-label="Statistics of this flow">
-          <ChartColumn />
-          <span>Statistics</span>
-        </a>
-        <Menu label="More">
-          <Button icon={History} onClick={() => setDialog("versions")}>
-            Versions
-          </Button>
-          <Button icon={SettingsIcon} onClick={() => setDialog("settings")}>
-            Settings
+        <FlowName />
+        <Standing />
+        <div className="q-bar-end">
+          <ProblemsButton onClick={() => setDialog("problems")} />
+          <Toggle
+            label="Active"
+            on={flow.is_active}
+            disabled={readOnly}
+            onChange={(is_active) => changeSettings({ is_active })}
+          />
+          <a className="button quiet" data-shrinks href={urls.executions(flow.id)} aria-label="Executions of this flow">
+            <List />
+            <span>Executions</span>
+          </a>
+          <a className="button quiet" data-shrinks href={statisticsUrl(flow.id)} aria-label="Statistics of this flow">
+            <ChartColumn />
+            <span>Statistics</span>
+          </a>
+          <Menu label="More">
+            <Button icon={History} onClick={() => setDialog("versions")}>
+              Versions
+            </Button>
+            <Button icon={SettingsIcon} onClick={() => setDialog("settings")}>
+              Settings
+            </Button>
+            {!readOnly && (
+              <a className="button" href={urls.triggers(flow.id)}>
+                <Zap /> Triggers
+              </a>
+            )}
+            {!readOnly && (
+              <Button icon={FlaskConical} onClick={() => setDialog("tests")}>
+                Tests
+              </Button>
+            )}
+            <Button icon={Coins} onClick={() => setDialog("cost")}>
+              Cost
+            </Button>
+            <Button icon={Download} onClick={exportDraft}>
+              Export
+            </Button>
+            {!readOnly && flow.version > 1 && (
+              <Button icon={Undo2} title="Publish the previous version again" onClick={() => rollBack()}>
+                Roll back
+              </Button>
+            )}
+            {hasChanges && (
+              <Button icon={Trash2} variant="danger" onClick={() => setDialog("discard")}>
+                Discard the draft
+              </Button>
+            )}
+          </Menu>
+          <Button
+            icon={Play}
+            variant={readOnly ? "primary" : undefined}
+            disabled={!!cannotRun}
+            title={cannotRun ?? (hasChanges ? "Run the draft" : undefined)}
+            onClick={() => openSynchronized(runOrProblems)}
+          >
+            Run
           </Button>
           {!readOnly && (
-            <a className="button" href={urls.triggers(flow.id)}>
-              <Zap /> Triggers
-            </a>
-          )}
-          {!readOnly && (
-            <Button icon={FlaskConical} onClick={() => setDialog("tests")}>
-              Tests
+            <Button variant="primary" disabled={!hasChanges} onClick={review}>
+              Publish
             </Button>
           )}
-          <Button icon={Coins} onClick={() => setDialog("cost")}>
-            Cost
-          </Button>
-          <Button icon={Download} onClick={exportDraft}>
-            Export
-          </Button>
-          {!readOnly && flow.version > 1 && (
-            <Button icon={Undo2} title="Publish the previous version again" onClick={() => rollBack()}>
-              Roll back
-            </Button>
-          )}
-          {hasChanges && (
-            <Button icon={Trash2} variant="danger" onClick={() => setDialog("discard")}>
-              Discard the draft
-            </Button>
-          )}
-        </Menu>
-        <Button
-          icon={Play}
-          variant={readOnly ? "primary" : undefined}
-          disabled={!!cannotRun}
-          title={cannotRun ?? (hasChanges ? "Run the draft" : undefined)}
-          onClick={() => openSynchronized(runOrProblems)}
-        >
-          Run
-        </Button>
-        {!readOnly && (
-          <Button variant="primary" disabled={!hasChanges} onClick={review}>
-            Publish
-          </Button>
-        )}
-      </div>
+        </div>
       </header>
       <DraftNotice onConflict={() => setPutOff(undefined)} onReview={review} />
       {dialog === "problems" && <ProblemsDialog onClose={onClose} />}

@@ -14,7 +14,12 @@ export type MergeResult = { graph: Graph; overlaps: string[]; renamed: Map<strin
 const byKey = (graph: Graph) => new Map(graph.edges.map((edge) => [keyOf(edge), edge]));
 
 /** Merges a part of a graph. `describe` names the place in it that a path leads to. */
-function mergePart<T>(sides: Sides<T | undefined>, keep: Side, overlaps: string[], describe: (path: string[]) => string) {
+function mergePart<T>(
+  sides: Sides<T | undefined>,
+  keep: Side,
+  overlaps: string[],
+  describe: (path: string[]) => string,
+) {
   return mergeValue(sides, {
     onOverlap(path, values) {
       overlaps.push(`You both changed ${describe(path)}.`);
@@ -30,7 +35,10 @@ function mergePart<T>(sides: Sides<T | undefined>, keep: Side, overlaps: string[
 
 function mergeNodes(sides: Sides<Graph>, keep: Side, overlaps: string[]): GraphNode[] {
   const nodes = mapSides(sides, byId);
-  const theirNew = { ...sides.theirs, nodes: sides.theirs.nodes.filter(({ id }) => !nodes.mine.has(id) && !nodes.base.has(id)) };
+  const theirNew = {
+    ...sides.theirs,
+    nodes: sides.theirs.nodes.filter(({ id }) => !nodes.mine.has(id) && !nodes.base.has(id)),
+  };
   return [...new Set([...nodes.theirs.keys(), ...nodes.mine.keys()])].flatMap((id) => {
     const versions = mapSides(nodes, (side) => side.get(id));
     const { base, mine, theirs } = versions;

@@ -54,7 +54,10 @@ function mergeEntries(keys: string[], entries: Sides<Map<string, unknown>>, rule
 const identityOf = (item: unknown) => (isObject(item) ? (item.id ?? item.name ?? item.handle) : item);
 
 /** Keys each list's items by their identity, unless that would mistake one item for another. */
-function itemsOf({ base, mine, theirs }: Sides<unknown>, holdsFields: boolean): Sides<Map<string, unknown>> | undefined {
+function itemsOf(
+  { base, mine, theirs }: Sides<unknown>,
+  holdsFields: boolean,
+): Sides<Map<string, unknown>> | undefined {
   if (!(Array.isArray(base) && Array.isArray(mine) && Array.isArray(theirs))) return undefined;
   const lists = { base, mine: withOwnIds({ base, mine, theirs }), theirs };
   const hasIdentities = (list: unknown[]) =>

@@ -79,7 +79,7 @@ export const refresh = () => inTurn(pull);
 export const synchronize = () => refresh().then(save);
 
 export const authorOf = ({ stored, publishedAs }: Incoming) =>
-  publishedAs ? `version ${publishedAs}` : ((stored.has_changes && stored.updated_by) || "someone else");
+  publishedAs ? `version ${publishedAs}` : (stored.has_changes && stored.updated_by) || "someone else";
 
 function takeIn(incoming: Incoming) {
   const { base, theirs } = incoming;
@@ -93,7 +93,10 @@ function takeIn(incoming: Incoming) {
 export function settle({ base, theirs, stored, publishedAs }: Incoming, keep: "mine" | "theirs") {
   const { graph, renamed } = merge({ base, mine: get().draft.graph, theirs }, keep);
   showMerged(graph, renamed, (mine) => merge({ base, mine, theirs }, "theirs").graph);
-  set({ conflict: undefined, ...(publishedAs ? { mergedVersion: publishedAs } : { stored, saved: { graph: theirs } }) });
+  set({
+    conflict: undefined,
+    ...(publishedAs ? { mergedVersion: publishedAs } : { stored, saved: { graph: theirs } }),
+  });
 }
 
 /** Merges the version that was published under the draft into it. */

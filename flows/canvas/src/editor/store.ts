@@ -76,7 +76,18 @@ export function openEditor(flow: Flow, stored?: StoredDraft) {
   const [draft, readOnly] = [draftOf(stored ?? flow), !stored];
   const palette = !readOnly && draft.graph.nodes.length <= 1 ? {} : undefined;
   const fresh = { past: [], future: [], problems: stored?.has_changes ? [] : flow.problems, writes: new Map() };
-  set({ flow, stored, readOnly, draft, saved: draft, palette, ...fresh, path: [], shown: draft.graph, ...viewOf(draft.graph) });
+  set({
+    flow,
+    stored,
+    readOnly,
+    draft,
+    saved: draft,
+    palette,
+    ...fresh,
+    path: [],
+    shown: draft.graph,
+    ...viewOf(draft.graph),
+  });
 }
 
 function withView(draft: Draft, wanted = get().path) {
