@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from typing import Any, Literal
 
-from flows.files import dates, numbers
+from flows.files import dates, numbers, serials
 from flows.files.grids import Cell
 from flows.files.text import UnreadableFile
 
@@ -25,6 +26,7 @@ class Column:
     declared: ColumnType | None
     is_typed: bool
     """Whether it is from a spreadsheet, where digits that are kept as text were meant to be."""
+    first_day: date
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -35,10 +37,28 @@ class Column:
     def type(self) -> ColumnType:
         if self.declared:
             return self.declared
+        if self._is_serial_dates():
+            return "date"
         if self._is_mostly(numbers.readings):
             is_typed_as_text = self.is_typed and all(isinstance(c, str) and c.isdigit() for c in self._filled)
             return "text" if is_typed_as_text or any(map(numbers.is_code, self._texts)) else "number"
         return "date" if self._is_mostly(dates.readings) else "text"
+
+    def _is_serial_dates(self) -> bool:
+        """Return whether these are dates that are written as counts of days. Only the column's name can say so."""
+        if serials.names_a_date(self.name):
+            return self._is_mostly(lambda text: serials.days(text) or dates.readings(text))
+        if serials.may_name_a_date(self.name) and self._filled:
+            counts = [serials.days(cell, serials.RECENT_DAYS) for cell in self._filled]
+            if counts[0] and all(count and count.is_integer() for count in counts):
+                day = serials.as_date(counts[0], self.first_day)
+                raise self._error(self._filled[0], f'which could be a number or the date {day}; say which in "types"')
+        return False
+
+    @cached_property
+    def _serial_dates(self) -> dict[Cell, str]:
+        cells = dict.fromkeys(self._filled) if self.type == "date" else ()
+        return {cell: serials.as_date(count, self.first_day) for cell in cells if (count := serials.days(cell))}
 
     @cached_property
     def _filled(self) -> list[Cell]:
@@ -54,7 +74,8 @@ class Column:
         texts = dict.fromkeys(self._texts)
         if self.type == "number":
             return {text: numbers.readings((self.declared and numbers.without_unit(text)) or text) for text in texts}
-        return {text: dates.readings(text) for text in texts} if self.type == "date" else {}
+        written = (text for text in texts if text not in self._serial_dates) if self.type == "date" else ()
+        return {text: dates.readings(text) for text in written}
 
     @cached_property
     def evidence(self) -> dict[str, str]:
@@ -71,14 +92,25 @@ class Column:
         if self.declared == "number":
             self._require_one_unit()
         convention = given or next(iter(self.evidence), assumed)
-        read = {text: self._read(text, found, convention) for text, found in self._readings.items()}
+        read: dict[Cell, Cell] = {text: self._read(text, found, convention) for text, found in self._readings.items()}
         if odd := [text for text, found in self._readings.items() if not found]:
             self.notes.append(f'"{self.name}" has cells that are no {self.type}, such as "{odd[0][:40]}"')
         if self.is_typed and self.type == "number" and len(odd) < len(read) and not self.declared:
             self.notes.append(f'"{self.name}" has numbers that are kept as text; give it the type text to leave them')
-        if self.declared == "date" and (stray := next((c for c in self.cells if isinstance(c, int | float)), None)):
-            raise self._error(stray, "which is not a date; format the cell as one")
-        return [read[cell] if isinstance(cell, str) else cell for cell in self.cells]
+        if self.type == "date":
+            self._check_numbers_among_dates()
+        read.update(self._serial_dates)
+        return [read.get(cell, cell) for cell in self.cells]
+
+    def _check_numbers_among_dates(self) -> None:
+        strays = [cell for cell in self._filled if not isinstance(cell, str) and cell not in self._serial_dates]
+        if strays and self.declared:
+            raise self._error(strays[0], "which is not a date; format the cell as one")
+        if strays:
+            self.notes.append(f'"{self.name}" has cells that are no date, such as {strays[0]}')
+        if self._serial_dates and not self.declared:
+            cell, day = next(iter(self._serial_dates.items()))
+            self.notes.append(f'"{self.name}" has dates that are written as numbers: {cell} is read as {day}')
 
     def _require_one_unit(self) -> None:
         """Refuse to drop units that differ, such as two currencies, or CR and DR, which give the sign."""
@@ -101,7 +133,7 @@ class Column:
         return one
 
     def _as_text(self) -> list[Cell]:
-        if self.declared:
+        if self.declared or (self.is_typed and self._is_mostly(numbers.readings)):
             return [cell if cell is None or isinstance(cell, str) else str(cell) for cell in self.cells]
         if not self.is_typed and all(text.lower() in _BOOLEANS for text in self._texts):
             return [_BOOLEANS[cell.lower()] if isinstance(cell, str) else cell for cell in self.cells]

@@ -6,17 +6,19 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from flows.files import formats
 from flows.files.text import UnreadableFile, decode
 from qadra.core.errors import did_you_mean, first_few
 
 if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 MAX_CELLS = 2_000_000
 SEPARATORS = ",;\t|"
@@ -46,6 +48,8 @@ class Grid:
     """Set for a text file, whose cells have no types."""
     merged: list[Area] = field(default_factory=list)
     """The first and last row and column, from 0, of each merged cell. Only its first has the value."""
+    first_day: date = formats.FIRST_DAY
+    """The day from which it counts dates."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -85,6 +89,8 @@ def _fit(text: str, separator: str) -> tuple[int, bool, int]:
 def from_workbook(content: bytes, sheet_name: str | None) -> Grid:
     import python_calamine as calamine
 
+    if not content:
+        return Grid(rows=[])
     try:
         workbook = calamine.load_workbook(io.BytesIO(content))
         if sheet_name and sheet_name not in workbook.sheet_names:
@@ -92,7 +98,7 @@ def from_workbook(content: bytes, sheet_name: str | None) -> Grid:
             raise UnreadableFile(f'it has no sheet "{sheet_name}"{hint}')
         wanted = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
         shown = [each.name for each in workbook.sheets_metadata if (each.typ, each.visible) == wanted]
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=True)
+        load = partial(_load, workbook)
         if (sheet := _first_table(map(load, [sheet_name] if sheet_name else shown))) is None:
             return Grid(rows=[])
         _require_size((sheet.total_height + 1) * (sheet.total_width + 1))
@@ -101,13 +107,28 @@ def from_workbook(content: bytes, sheet_name: str | None) -> Grid:
         raise UnreadableFile("it is protected by a password") from None
     except calamine.CalamineError as error:
         raise UnreadableFile(f"it cannot be read as a spreadsheet ({str(error)[:200]})") from None
-    try:
+    with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
         grid.merged = sheet.merged_cell_ranges
-    except calamine.MergedCellsNotSupported:
-        grid.merged = []
+    _apply(formats.read(content, sheet.name), grid)
     if not sheet_name and (others := [name for name in shown if name != sheet.name]):
         grid.notes.append(f'it read the sheet "{sheet.name}"; set "sheet" to read {first_few(others, 5)}')
     return grid
+
+
+def _load(workbook: "CalamineWorkbook", name: str) -> "CalamineSheet":
+    import python_calamine as calamine
+
+    try:
+        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _apply(found: formats.Formats, grid: Grid) -> None:
+    grid.first_day, cells = found.first_day, {row.number - 1: row.cells for row in grid.rows}
+    for (row, column), shown in found.codes.items():
+        if column < len(cells.get(row, ())):
+            cells[row][column] = shown
 
 
 def _first_table(sheets: Iterable["CalamineSheet"]) -> "CalamineSheet | None":

@@ -10,6 +10,12 @@ from flows.files.text import UnreadableFile
 
 SAMPLED_ROWS = 100
 PREAMBLE_ROWS = 10
+_NO_NAME = re.compile(
+    r"\W+|#.+[!?A]|(?:.*[\s$€£<>~])?\d.*|n[./]?[ad]\.?|k\. ?a\.|nan|-?inf\w*|null|nil|none|tb[acd]|x+|unknown|missing"
+    r"|pending|free|void|error|cancell?ed|never|(?:not|no|see|on) .+",
+    re.IGNORECASE,
+)
+"""What people write in place of a number or a date."""
 _SET_HEADER_ROW = 'set "header_row" to the number of the row that names the columns'
 
 
@@ -60,9 +66,32 @@ def find_header(rows: list[Row]) -> int:
         is_heading = is_heading or (used == [0] and (_is_comment(row) or _names_every_column(row, below)))
         above, rest = _split_at_gap([row, *below])
         is_apart = rest and _is_header_of(rest[0], rest[1:])
+        is_heading = is_heading or _is_wide_title(row, below)
         if not (is_heading or (is_apart and all(len(_used(each)) < len(_used(rest[0])) for each in above))):
             return place
     raise UnreadableFile(f"none of its first {SAMPLED_ROWS} rows is a header; {_SET_HEADER_ROW}")
+
+
+def _is_wide_title(row: Row, below: list[Row]) -> bool:
+    """Return whether a row is a title, though as wide as the table: it could name no columns, or it stands apart."""
+    if len(below) > 1 and len(_used(row)) > 2 and len(set(row.cells) - {None}) == 1 and not _valued(row):
+        return True  # as a cell that was merged across the table is exported
+    if not (below and _could_name_the_values(below[0], below[1:])):
+        return False
+    return below[0].number > row.number + 1 or any(not _is_year(row.cells[index]) for index in _valued(row))
+
+
+def _could_name_the_values(row: Row, below: list[Row]) -> bool:
+    """Return whether a full row has a name above each column of numbers or dates, and not a word for a missing one."""
+    sample, used = below[:SAMPLED_ROWS], set(_used(row))
+    counts = Counter(index for each in sample for index in _valued(each))
+    valued = {index for index, count in counts.items() if 2 * count > len(sample)}
+    if not valued or _valued(row) or not all(used.issuperset(_used(each)) for each in sample):
+        return False
+    if len(set(row.cells) - {None}) < len(used):
+        return False
+    recurs = any(each.cells[index] == row.cells[index] for each in sample for index in _used(each))
+    return not (recurs or any(_NO_NAME.fullmatch(str(row.cells[index])) for index in valued))
 
 
 def _is_comment(row: Row) -> bool:
@@ -113,7 +142,7 @@ def _rival(header: Row, rows: list[Row]) -> Row | None:
         return None
     valued, second = {index for row in rows[1:] for index in _valued(row)}, set(_used(rows[0]))
     has_subheadings, has_units = second >= valued and second - named - {0}, second <= valued and named - valued
-    return rows[0] if has_subheadings or has_units else None
+    return rows[0] if has_subheadings or has_units or _could_name_the_values(rows[0], rows[1:]) else None
 
 
 def _require_aligned(header: Row, rows: list[Row], separator: str) -> None:

@@ -1,4 +1,5 @@
 import io
+import zipfile
 from datetime import date, datetime
 
 import pytest
@@ -47,6 +48,9 @@ def run(api, name, content, **options):
         GERMAN,
         f"\ufeffsep=;\n{GERMAN};;;\n",
         f"Invoices\nExported,2030-05-01\n\n{CLEAN}".replace("\n456", "\n\n456"),
+        f"Acme,Invoices,March,Confidential\n\n{CLEAN}",
+        f"Exported,2030-05-01,by,Ann\n{CLEAN}",
+        f"Invoices,Invoices,Invoices,Invoices\n{CLEAN}",
         f"{CLEAN}Total,,1828.5,\n",
         f"{CLEAN},,1828.5,\n",
         CLEAN.replace("\n456", "\n,Smith total,€1840.5,\n456") + "Subtotal,,-12,\nTotal due,,1828.5,\n",
@@ -73,6 +77,7 @@ def test_a_file_as_people_save_it_gives_the_clean_files_rows(saved):
         ("Customers\n\nemail\nann\nbob", "rows 1 and 3 both look like headings", {"header_row": 3}, "ann"),
         ("Account,Main\nMonth,May\n\nid,sum\nA,1", "rows 1 and 4 both look like", {"header_row": 4}, 1),
         ("Acme,,,Page one\na,b,c,d\ne,f,g,h\ni,j,k,l", "rows 1 and 2 both look like", {"header_row": 2}, "h"),
+        ("Acme,Confidential\nid,sum\nA,1\nB,2", "rows 1 and 2 both look like headings", {"header_row": 2}, 1),
         ('id,sum\nA,"1,234"', 'set "decimal"', {"decimal": "point"}, 1234),
         ('id,sum\nA,"1,5"\nB,2.5', "written in another way", {"types": {"sum": "text"}}, "1,5"),
         ("A,1\nB,2", "does not look like the name of a column", {"header_row": 1}, 2),
@@ -155,3 +160,68 @@ def test_a_flow_reads_the_table_of_a_workbook(operator):
 def test_a_workbook_that_would_exhaust_its_parser_only_fails_its_step(operator):
     content = workbook(one={0: ["a", "b"], 1_000_000: [None] * 90 + ["far"]})
     assert "it is damaged, or reading it takes more than" in run(operator, "a.xlsx", content)["error"]
+
+
+@pytest.mark.parametrize("name", ["date", "Due date", "invoiceDate", "created_at", "Rechnungsdatum"])
+def test_a_date_that_is_written_as_a_count_of_days_is_a_date(name):
+    table = read(f"{name};sum\n47556;47556\n47575,5;47575")
+    assert table["rows"] == [{name: "2030-03-14", "sum": 47556}, {name: "2030-04-02T12:00:00", "sum": 47575}]
+    assert "47556 is read as 2030-03-14" in table["notes"][0]
+
+
+def test_a_count_of_days_is_a_date_among_dates_and_is_refused_where_it_could_be_an_amount():
+    content = workbook(one=[["id", "x"], ["A", date(2030, 3, 13)], ["B", 47556], ["C", date(2030, 3, 15)]])
+    assert [row["x"] for row in read(content, "a.xlsx")["rows"]] == ["2030-03-13", "2030-03-14", "2030-03-15"]
+    with pytest.raises(UnreadableFile, match='"47556" under "due", which could be a number or the date 2030-03-14'):
+        read("id,due\nA,47556")
+    assert read("id,due\nA,47556", types={"due": "date"})["rows"][0]["due"] == "2030-03-14"
+    assert read("id,due\nA,47556", types={"due": "number"})["rows"][0]["due"] == 47556
+    assert read("due,paid to date\n47556,47556\n12,47000")["rows"][0] == {"due": 47556, "paid to date": 47556}
+
+
+def test_a_workbooks_formats_give_a_code_its_zeros_and_a_date_its_first_day():
+    with xlsxwriter.Workbook(made := io.BytesIO(), {"date_1904": True}) as book:
+        book.add_worksheet("cover").write(0, 0, "Read me")
+        sheet = book.add_worksheet("codes")
+        sheet.write_row(1, 1, ["zip", "invoice", "ssn", "sum", "date"])
+        for column, pattern in enumerate(["00000", '"INV-"0000', r"000\-00\-0000", "#,##0.00", "General"], 1):
+            sheet.write_column(
+                2, column, [46094 if column == 5 else 123, 45678], book.add_format({"num_format": pattern})
+            )
+    assert [list(row.values()) for row in read(made.getvalue(), "a.xlsx")["rows"]] == [
+        ["00123", "INV-0123", "000-00-0123", 123, "2030-03-14"],
+        ["45678", "INV-45678", "000-04-5678", 45678, "2029-01-22"],
+    ]
+
+
+def test_an_open_document_cell_gives_the_code_that_it_shows():
+    def row(*cells):
+        kinds = ['"string"' if value is None else f'"float" office:value="{value}"' for _, value in cells]
+        made = (
+            f"<table:table-cell office:value-type={k}><text:p>{c[0]}</text:p>"
+            for k, c in zip(kinds, cells, strict=True)
+        )
+        return f"<table:table-row>{''.join(f'{each}</table:table-cell>' for each in made)}</table:table-row>"
+
+    rows = row(("zip", None), ("sum", None)) + row(("00123", 123), ("0.50", 0.5)) + row(("45678", 45678), ("7.00", 7))
+    spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("office", "table", "text", "number"))
+    with zipfile.ZipFile(made := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><number:number number:min-integer-digits="5"/>'
+            f'<table:table table:name="one">{rows}</table:table></office:document-content>',
+        )
+    assert read(made.getvalue(), "a.ods")["rows"] == [{"zip": "00123", "sum": 0.5}, {"zip": "45678", "sum": 7}]
+
+
+def test_digits_are_numbers_in_a_sheet_that_keeps_even_its_amounts_as_text():
+    rows = read(workbook(one=[["code", "sum", "count"], ["007", "1.5", "3"]]), "a.xlsx")["rows"]
+    assert rows == [{"code": "007", "sum": 1.5, "count": 3}]
+    assert read(workbook(one=[["sum", "zip"], [1.5, "12345"]]), "a.xlsx")["rows"] == [{"sum": 1.5, "zip": "12345"}]
+
+
+@pytest.mark.parametrize("missing", ["n/a", "TBD", "-", "#N/A", "about 5", "not known"])
+def test_a_first_row_that_lacks_its_number_is_no_second_header(missing):
+    assert read(f"name,sum\nAnn,{missing}\nBob,1\nCy,2")["rows"][0] == {"name": "Ann", "sum": missing}
