@@ -1,6 +1,7 @@
 """Throwaway servers on loopback. Each lasts as long as the process that asked for it."""
 
 import atexit
+import json
 import os
 import shutil
 import signal
@@ -149,6 +150,30 @@ class Redis(Server):
 
     def url(self):
         return f"redis://127.0.0.1:{self.port}/0"
+
+
+class S3(Server):
+    """SeaweedFS, with its telemetry off. It takes only these keys."""
+
+    stop_signal = signal.SIGKILL  # or it lingers for ten seconds
+    access_key, secret_key = "qadra", "a-secret-of-the-tests"
+
+    def command(self):
+        keys = [{"accessKey": self.access_key, "secretKey": self.secret_key}]
+        identity = {"name": "qadra", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        others = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+        return [
+            program("weed"),
+            *["server", "-s3", "-dir=.", "-s3.config=s3.json"],
+            *["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
+            *["-master.volumeSizeLimitMB=16", "-volume.minFreeSpace=0", "-s3.port.iceberg=0"],
+            f"-s3.port={self.port}",
+            *(f"-{name}={free_port()}" for name in (*others, "s3.port.grpc")),
+        ]
+
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
 
 
 def self_signed(folder, name="IP:127.0.0.1"):

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.core.files import File
+from django.core.files.base import ContentFile, File
 from django.core.files.storage import default_storage
 from django.db import models, transaction
 from django.db.models.signals import post_delete
@@ -20,7 +20,19 @@ from qadra.core.jsonvalues import clean_text, describe
 from qadra.core.models import Record, Tenant
 from qadra.core.schemas import ResponseModel
 
-mimetypes.add_type("image/webp", ".webp")  # Python knows it from 3.13
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_TYPES = {
+    ".webp": "image/webp",
+    ".gz": "application/gzip",
+    ".docx": f"{_OFFICE}.wordprocessingml.document",
+    ".pptx": f"{_OFFICE}.presentationml.presentation",
+    ".xlsx": f"{_OFFICE}.spreadsheetml.sheet",
+    ".ods": "application/vnd.oasis.opendocument.spreadsheet",
+    ".odt": "application/vnd.oasis.opendocument.text",
+}
+"""Older Pythons know these only from the machine's own list, which a container may lack."""
+for _suffix, _type in _TYPES.items():
+    mimetypes.add_type(_type, _suffix)
 
 
 class StoredFile(Record):
@@ -42,6 +54,10 @@ class StoredFile(Record):
 
     def content(self) -> bytes:
         return load(self.path, self.name)
+
+    def reference(self) -> dict[str, Any]:
+        """Return what state holds of it."""
+        return FileReference.model_validate(self).as_json()
 
 
 class FileUse(models.Model):
@@ -70,6 +86,11 @@ class FileTooLarge(Invalid):
     status = 413
 
 
+class StorageFailed(QadraError):
+    code = "storage_failed"
+    status = 503
+
+
 AccessCheck = Callable[[Actor, StoredFile, UUID | None], bool]
 """Whether this member, or a step of this execution on their behalf, may read a file that they did not upload."""
 
@@ -86,6 +107,14 @@ def store(actor: Actor, name: str, content: File) -> StoredFile:
     file.path = default_storage.save(f"{actor.tenant.id}/files/{file.id}", content)
     with db.one_write():
         file.save(force_insert=True)
+    return file
+
+
+def store_for_execution(tenant: Tenant, root_id: UUID, name: str, content: bytes) -> StoredFile:
+    """Store what a step made. It is nobody's own upload, so it is withheld from whoever its execution is."""
+    file = store(Actor.system(tenant), name, ContentFile(content))
+    with db.one_write():
+        FileUse.objects.create(file=file, root_id=root_id)
     return file
 
 
@@ -123,7 +152,8 @@ def load(path: str, name: str) -> bytes:
         with default_storage.open(path) as opened:
             return opened.read()
     except FileNotFoundError:
-        raise QadraError(f"{name} is missing from the storage; every process needs one QADRA_FILES_FOLDER") from None
+        advice = "every process needs the same QADRA_FILES_FOLDER or QADRA_S3_BUCKET"
+        raise QadraError(f"{name} is missing from the storage; {advice}") from None
 
 
 def discard_on_commit(path: str) -> None:

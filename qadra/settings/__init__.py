@@ -3,6 +3,7 @@
 from qadra import environment
 from qadra.settings.agents import *  # noqa: F403
 from qadra.settings.base import *  # noqa: F403
+from qadra.settings.files import *  # noqa: F403
 from qadra.settings.identity import *  # noqa: F403
 from qadra.settings.knowledge import *  # noqa: F403
 from qadra.settings.notices import *  # noqa: F403

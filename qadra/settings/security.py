@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from qadra import environment as env
 from qadra.core.rates import Rate
-from qadra.settings import base, knowledge, operations
+from qadra.settings import base, files, operations
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -54,7 +54,7 @@ SECURE_PROXY_SSL_HEADER = ("qadra.scheme", "https")  # set by `middleware.proxie
 QADRA_HTTP_PROXY = env.url("QADRA_HTTP_PROXY")
 QADRA_NO_PROXY = env.words("QADRA_NO_PROXY", "localhost 127.0.0.0/8 ::1")
 QADRA_RATE_LIMIT = _rate("QADRA_RATE_LIMIT", "30000/min")
-QADRA_MAX_UPLOAD_BYTES: int = env.number("QADRA_MAX_UPLOAD_BYTES", 2 * knowledge.QADRA_MAX_FILE_BYTES + 65_536)
+QADRA_MAX_UPLOAD_BYTES: int = env.number("QADRA_MAX_UPLOAD_BYTES", 2 * files.QADRA_MAX_FILE_BYTES + 65_536)
 
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = QADRA_PRODUCTION or _public.scheme == "https"
 CSRF_COOKIE_HTTPONLY = True
