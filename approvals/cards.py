@@ -8,18 +8,17 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
-from django.utils.html import format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import access, presenters
 from approvals.models import Approval, ApprovalStatus
 from approvals.presenters import ApprovalResponse, DecisionResponse
-from flows.graph.field_values import is_file_id
-from flows.graph.titles import file_name
 from flows.pages import listing, question_card
+from qadra.core import file_references
 from qadra.core.actors import Actor
 from qadra.core.invisible import escape
-from qadra.web import cards
+from qadra.web import cards, downloads
 from qadra.web.markdown import render_prompt
 
 FOLLOWED_FOR = timedelta(minutes=10)
@@ -128,7 +127,7 @@ class ApprovalCard(cards.Card):
     @property
     def linked_details(self) -> list[tuple[str, str]]:
         """The details for a page, on which a file is a download."""
-        return [(escape(name), _downloads(value) or _as_text(value)) for name, value in self.approval.details.items()]
+        return [(escape(name), _linked(value)) for name, value in self.approval.details.items()]
 
     @property
     def result(self) -> str:
@@ -139,13 +138,12 @@ def _as_text(value: Any) -> str:
     return escape(value) if isinstance(value, str) else _exact_json(value)
 
 
-def _downloads(value: Any) -> str:
-    """Return a link for a file or for each of a list of files, and nothing for any other value."""
-    files = value if isinstance(value, list) else [value]
-    if not all(file_name(each) and is_file_id(str(each["id"])) for each in files):
-        return ""
-    links = ((each["id"], escape(str(each["name"]))) for each in files)
-    return format_html_join("\n", '<a href="/api/files/{}" download><bdi>{}</bdi></a>', links)
+def _linked(value: Any) -> str:
+    """Return a value as text, with a link for each file in it. A file, or a list of them, is only links."""
+    if files := file_references.listed(value):
+        return downloads.links(files)
+    inside = downloads.links(file_references.within(value))
+    return format_html("{}\n{}", _as_text(value), inside) if inside else _as_text(value)
 
 
 def _exact_json(value: Any) -> str:

@@ -33,7 +33,7 @@ class Action:
     arguments: dict[str, Any]
     effect: str
     """What would happen, with the target resolved, so that redefining a target voids the approvals for it."""
-    details: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
     """The call as a person would read it. It is made from the other fields."""
     asked_because: str = ""
     """Why the call needs an approval. Like `details`, it is shown, and does not bind the approval."""

@@ -16,6 +16,7 @@ from approvals.cards import ApprovalCard
 from approvals.models import ApprovalStatus
 from flows.services.schemas import QuestionResponse
 from flows.status import ENDED, ExecutionStatus
+from qadra.core import file_references
 from qadra.core.actors import Actor
 from qadra.web import cards
 
@@ -29,6 +30,8 @@ class ExecutionCard:
     """The label and the status of each node that has run."""
     error: str | None
     output: dict[str, Any]
+    files: list[file_references.Reference]
+    """Those in its output, which are offered even where the rest of that is not shown."""
     sources: list[flow_sources.FlowSource]
     questions: list[cards.Card]
     """Its questions and approvals, open or closed, in the order in which they were asked."""
@@ -104,6 +107,9 @@ def _card(execution: StartedExecution, message: MessageResponse, asked: dict[UUI
     is_pinned, output, names = message.run is None, dict(execution.output or {}), execution.labels
     if sources := flow_sources.of(output.get("sources")):
         del output["sources"]
+    without_files = {key: value for key, value in output.items() if not file_references.listed(value)}
+    is_answered = is_pinned and bool(message.content)
+    in_answer = file_references.listed(output.get("answer")) if is_answered else []
     visited = {node_id: node["status"] for node_id, node in execution.node_states.items() if node["visits"]}
     open_ones = to_show(execution.waiting)[:MAX_QUESTIONS]
     questions = [asked[id] for id in _question_ids(execution) if id in asked]
@@ -111,7 +117,8 @@ def _card(execution: StartedExecution, message: MessageResponse, asked: dict[UUI
         execution=execution,
         steps=[(label, visited[node_id]) for node_id, label in names.items() if node_id in visited],
         error=_labelled(execution.error, names) if execution.error else None,
-        output={} if is_pinned and message.content else output,
+        output={} if is_answered else without_files,
+        files=[file for file in file_references.within(output) if file not in in_answer],
         sources=sources,
         questions=sorted(questions, key=lambda card: card.created_at),
         take_message={q.wait_id for q in open_ones if is_pinned and q.can_answer and typed_answers.field_of(q)},

@@ -3,7 +3,8 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString
 
-from qadra.core import jsonvalues
+from qadra.core import file_references, jsonvalues
+from qadra.web.downloads import links
 from qadra.web.markdown import render
 
 register = template.Library()
@@ -11,7 +12,11 @@ register = template.Library()
 
 @register.filter
 def markdown(text: str | None) -> SafeString:
-    return render(text or "")
+    """Return a reply as HTML. A flow's answer may be a file."""
+    return links(file_references.in_text(text or "")) or render(text or "")
+
+
+register.filter("downloads", links)
 
 
 @register.filter

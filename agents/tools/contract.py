@@ -10,6 +10,7 @@ from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
 from qadra.core.schemas import StrictRequestModel
+from qadra.core.storage import StoredFile
 from qadra.llm.completion import ChatMessage
 
 
@@ -177,6 +178,8 @@ class Tool:
     """
     preview: Callable[[Call], Mapping[str, str]] | None = None
     """Gives a call as a person would read it, as labelled texts, such as a mail's To, Subject and Text."""
+    files: Callable[[Call], Mapping[str, Sequence[StoredFile]]] | None = None
+    """Gives the files that a call would send, by label. They are shown as downloads after the preview."""
     connection: Connection | None = None
     """The connection that offers the tool. Its roles apply to the tool too."""
     redacted: bool = True

@@ -57,7 +57,7 @@ class Permit:
         except QadraError as error:
             CallRecorder(self.call.caller, self.tool.name, self.call.target.name, is_known=True).end(error=error)
             raise
-        return replace(exact, details=self._preview(), asked_because=self.asked_because or "")
+        return replace(exact, details=self._preview() | self._files(), asked_because=self.asked_because or "")
 
     def exact_action(self) -> Action:
         """Return the parts of the call that an approval is bound to."""
@@ -81,6 +81,10 @@ class Permit:
 
         write = f'the call of "{self.tool.name}"' if self.writes else None
         return Outgoing(kind="tool", contents=contents, write=write, asked_because=self.asked_because)
+
+    def _files(self) -> dict[str, Any]:
+        labelled = self.tool.files(self.call) if self.tool.files else {}
+        return {label: [file.reference() for file in files] for label, files in labelled.items()}
 
     def _preview(self) -> dict[str, str]:
         """Return the tool's preview. If that fails there is none, and the approver reads the arguments."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flows.graph.fields import Field, columns_of
+from qadra.core.file_references import MAX_FILES
 
 
 def input_schema(fields: Sequence[Field]) -> dict[str, Any]:
@@ -28,6 +29,10 @@ def strict_type(field: Field) -> dict[str, Any]:
 def _property(field: Field) -> dict[str, Any]:
     if field.type == "file":
         return {"type": "string", "description": f"The id of an uploaded file. {field.description or ''}".strip()}
+    if field.type == "files":
+        described = f"The ids of uploaded files. {field.description or ''}".strip()
+        counts = {"minItems": int(bool(field.required)), "maxItems": MAX_FILES}
+        return {"type": "array", "items": {"type": "string"}, **counts, "description": described}
     default = {} if field.default is None else {"default": field.default}
     return _type(field, input_schema(columns_of(field))) | _description(field) | default
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
+from qadra.core.file_references import MAX_FILES, is_file_id
 
 Place = tuple[int | str, ...]
 """The indexes and names that lead to a part of a value."""
@@ -19,6 +20,7 @@ _TYPE_NAMES = {
     "array": "a list",
     "object": "an object",
     "file": "a file: the reply of POST /api/files, or its id",
+    "files": "a list of files: replies of POST /api/files, or their ids",
 }
 
 
@@ -36,11 +38,24 @@ def coerce(field_type: str, raw: Any) -> Any:
             return value
         case "file", str() if is_file_id(value):
             return {"id": value}
+        case "files", list() | dict() | str():  # a form with one file gives no list
+            return _files(value if isinstance(value, list) else [value])
     raise ValueError(f"must be {_TYPE_NAMES[field_type]}, not {jsonvalues.describe(raw)}")
 
 
-def is_file_id(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))
+def _files(given: list[Any]) -> list[Any]:
+    if len(given) > MAX_FILES:
+        raise ValueError(f"has {len(given):,} files, and the limit is {MAX_FILES}")
+    files = []
+    problems: dict[Place, str] = {}
+    for index, each in enumerate(given):
+        try:
+            files.append(coerce("file", each))
+        except ValueError as error:
+            problems[index,] = str(error)
+    if problems:
+        raise PartErrors(problems)
+    return files
 
 
 class PartErrors(ValueError):

@@ -24,7 +24,7 @@ FILLED_IN = "filled in"
 
 ItemType = Literal["string", "number", "integer", "boolean", "object"]
 
-_NO_FILES = "a file cannot be inside a list or an object; give each file a field of its own"
+_NO_FILES = "a file cannot be inside a list or an object; give it a field of its own, of the type file or files"
 _INSIDES = {"items", "fields"}
 _ITEM_TYPES = ("string", "number", "integer", "boolean")
 
@@ -51,7 +51,7 @@ class Items(pydantic.BaseModel):
 
 class Field(pydantic.BaseModel):
     name: Key
-    type: Literal["string", "number", "integer", "boolean", "array", "object", "file"] = "string"
+    type: Literal["string", "number", "integer", "boolean", "array", "object", "file", "files"] = "string"
     label: str | None = None
     description: str | None = None
     required: bool | None = pydantic.Field(None, description="By default, yes unless it has a default.")
@@ -65,7 +65,7 @@ class Field(pydantic.BaseModel):
     @pydantic.model_validator(mode="after")
     def _check_columns(self) -> Self:
         columns = columns_of(self)
-        if any(column.type == "file" for column in columns):
+        if any(column.takes_files for column in columns):
             raise ValueError(_NO_FILES)
         if len(columns) > MAX_COLUMNS:
             raise ValueError(f"it has {len(columns)} fields inside it, and the limit is {MAX_COLUMNS}")
@@ -112,6 +112,10 @@ class Field(pydantic.BaseModel):
     def is_templated(self) -> bool:
         own = is_template(jsonvalues.dumps([self.default, self.options]))
         return own or any(column.is_templated for column in columns_of(self))
+
+    @property
+    def takes_files(self) -> bool:
+        return self.type in ("file", "files")
 
     @property
     def has_default(self) -> bool:
@@ -182,7 +186,7 @@ def _insides(data: dict[str, Any]) -> dict[str, Any]:
     if isinstance(items, Items) or _has_fields(items):
         return {"items": items}
     items = items if isinstance(items, dict) else {"type": items}
-    if items.get("type") == "file":
+    if items.get("type") in ("file", "files"):
         raise ValueError(_NO_FILES)
     return {"items": items} if items.keys() <= Items.model_fields.keys() and items.get("type") in _ITEM_TYPES else {}
 
@@ -297,6 +301,8 @@ class _Conversion:
 
 
 def _is_given(field: Field, value: Any) -> bool:
+    if field.type == "files" and field.required and value == []:
+        return False
     return value is not None and (value != "" or field.type == "string")
 
 

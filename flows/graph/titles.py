@@ -1,14 +1,13 @@
 """The title of an execution, which its flow's `title` template makes from the input."""
 
-import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from flows.graph.rails import Rails
 from flows.graph.templates import Scope, Text
+from qadra.core import file_references
 from qadra.core.errors import QadraError
 from qadra.core.jsonvalues import clean_text
 
@@ -17,7 +16,6 @@ MAX_TEMPLATE_LENGTH = 1000
 
 # A title is made while its execution starts, so it gets far less time and memory than a node's template does.
 _RAILS = replace(Rails(), template_seconds=0.1, state_bytes=1024 * 1024)
-_FILE_KEYS = {"id", "name", "size", "content_type"}
 _GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 """White space, control characters, and those that would reverse the text around a title."""
 
@@ -36,10 +34,8 @@ def render(template: str, input: Mapping[str, Any]) -> str:
 
 def file_name(value: Any) -> str | None:
     """Return the name of the file that a value refers to, or None if it is not a file's reference."""
-    return str(value["name"]) if isinstance(value, dict) and value.keys() == _FILE_KEYS else None
+    return str(value["name"]) if file_references.is_file(value) else None
 
 
 def _with_file_name(filled: str) -> str:
-    with suppress(ValueError, RecursionError):
-        return (filled.startswith("{") and file_name(json.loads(filled))) or filled
-    return filled
+    return ", ".join(str(file["name"]) for file in file_references.in_text(filled)) or filled

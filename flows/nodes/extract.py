@@ -44,7 +44,7 @@ class Extract(ModelNode):
 
     @model_validator(mode="after")
     def _wants_no_file(self) -> Self:
-        if any(field.type == "file" for field in self.output_variables):
+        if any(field.takes_files for field in self.output_variables):
             raise ValueError("output_variables: a model cannot give a file")
         return self
 

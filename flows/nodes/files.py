@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Self
 
-from django.core.files.base import ContentFile
 from pydantic import Field, model_validator
 
 from flows import signals
@@ -18,10 +17,9 @@ from flows.files.text import UnreadableFile
 from flows.graph.templates import Expression, InputKey, Integer, Text
 from flows.nodes.contract import Done, Node, Step
 from qadra.core import db, storage
-from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
 from qadra.core.models import Tenant
-from qadra.core.storage import FileReference, FileUse, StoredFile
+from qadra.core.storage import StoredFile
 
 
 class ReadTable(Node):
@@ -111,9 +109,5 @@ class WriteFile(Node):
 
 
 def _store(step: Step, name: str, write: Callable[[], bytes]) -> Done:
-    content = ContentFile(write())
-    # It is nobody's own upload, so only those from whom the execution is not withheld can read it.
-    file = storage.store(Actor.system(Tenant.objects.get(pk=step.context.tenant_id)), name, content)
-    with db.one_write():
-        FileUse.objects.create(file=file, root_id=step.context.root_id)
-    return step.done(FileReference.model_validate(file).as_json())
+    tenant = Tenant.objects.get(pk=step.context.tenant_id)
+    return step.done(storage.store_for_execution(tenant, step.context.root_id, name, write()).reference())

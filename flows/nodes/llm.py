@@ -1,7 +1,9 @@
 """Nodes that call a language model."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -18,13 +20,14 @@ from flows.nodes.model_option import ModelOption
 from flows.nodes.output_schema import NothingFits, OutputSchema, first_fitting
 from qadra.core import storage
 from qadra.core.actors import Actor
+from qadra.core.file_references import PICTURE_TYPES
 from qadra.core.jsonvalues import TooLarge, describe
+from qadra.core.storage import StoredFile
 from qadra.llm import replies
-from qadra.llm.completion import ChatMessage, Picture, Prompt
+from qadra.llm.completion import PDF, Attachment, ChatMessage, Prompt
 
-MAX_PICTURES = 20
-MAX_PICTURE_BYTES = 20 * 1024 * 1024
-PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+MAX_FILES = 20
+MAX_FILE_BYTES = 20 * 1024 * 1024
 
 
 class Temperature(Number):
@@ -69,9 +72,7 @@ class LLM(ModelNode):
     prompt: Annotated[Text, widget("multiline")] = Field(description="What to ask.")
     system: Annotated[Text, widget("multiline")] = Field(Text(""), description="Standing instructions.")
     messages: Value = Field(Value([]), description="Earlier turns, as a list of `{role, content}`: `{{ history }}`.")
-    pictures: Value | None = Field(
-        None, alias="files", description="Pictures from `file` fields, one or a list: `{{ photo }}`."
-    )
+    files: Value | None = Field(None, description="Pictures and PDFs, one or a list: `{{ photo }}`.")
     temperature: Temperature | None = Field(None, description="From 0 to 2.")
     max_tokens: Integer | None = Field(
         None, description="The longest reply. A text that is cut at it is kept, with a note."
@@ -85,15 +86,16 @@ class LLM(ModelNode):
             text=self.prompt.render(scope),
             system=self.system.render(scope),
             earlier=chat_messages(self.messages.render(scope)),
-            pictures=_pictures(step, self.pictures.render(scope)) if self.pictures else (),
             temperature=self.temperature.render(scope) if self.temperature else None,
             max_tokens=self.max_tokens.render(scope) if self.max_tokens else None,
             keeps_cut_text=bool(self.max_tokens) and not self.output_schema,
             schema=self.output_schema,
         )
-        return self._read(step, prompt)
+        return self._read(step, prompt, _readable_files(step, self.files.render(scope)) if self.files else [])
 
-    async def _read(self, step: Step, prompt: Prompt) -> Done:
+    async def _read(self, step: Step, prompt: Prompt, files: list[StoredFile]) -> Done:
+        if files:
+            prompt = replace(prompt, attachments=await asyncio.to_thread(_attachments, files))
         reply, notes = await self.ask(step, prompt)
         if not self.output_schema:
             return step.done(reply, note=as_note(notes))
@@ -104,20 +106,33 @@ class LLM(ModelNode):
         raise NodeError(f"the model's reply does not fit output_schema: {cause}")
 
 
-def _pictures(step: Step, value: Any) -> list[Picture]:
-    references = [item for item in (value if isinstance(value, list) else [value]) if item not in (None, "")]
+def _readable_files(step: Step, value: Any) -> list[StoredFile]:
+    references = [item for item in _flattened(value) if item not in (None, "")]
     if not references:
         return []
-    if len(references) > MAX_PICTURES:
-        raise NodeError(f'"files" has {len(references)} pictures, and the limit is {MAX_PICTURES}')
+    if len(references) > MAX_FILES:
+        raise NodeError(f'"files" has {len(references)} files, and the limit is {MAX_FILES}')
     actor = step.context.actor()
     files = [storage.readable(actor, reference, execution_id=step.context.execution_id) for reference in references]
-    if other := next((file for file in files if file.content_type not in PICTURE_TYPES), None):
-        raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture; read a document with ReadDocument")
-    if sum(file.size for file in files) > MAX_PICTURE_BYTES:
-        raise NodeError(f"the pictures are larger than {MAX_PICTURE_BYTES:,} bytes together")
+    if other := next((file for file in files if file.content_type not in (*PICTURE_TYPES, PDF)), None):
+        raise NodeError(f"{other} is not a PNG, JPEG, GIF or WebP picture, or a PDF; read it with ReadDocument")
+    if sum(file.size for file in files) > MAX_FILE_BYTES:
+        raise NodeError(f"the files are larger than {MAX_FILE_BYTES:,} bytes together")
     signals.outside_read.send(LLM, root_id=step.context.root_id, what="an uploaded file")
-    return [Picture(file.content(), file.content_type) for file in files]
+    return files
+
+
+def _flattened(value: Any) -> list[Any]:
+    """Return the items of a list, which may hold the lists of `files` fields."""
+    return [each for item in value for each in _flattened(item)] if isinstance(value, list) else [value]
+
+
+def _attachments(files: list[StoredFile]) -> list[Attachment]:
+    attachments = [Attachment(file.content(), file.content_type) for file in files]
+    for file, each in zip(files, attachments, strict=True):
+        if each.media_type == PDF and b"%PDF-" not in each.content[:1024]:
+            raise NodeError(f"{file} is named as a PDF, but is not one")
+    return attachments
 
 
 def chat_messages(value: Any) -> list[ChatMessage]:

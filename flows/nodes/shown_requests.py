@@ -45,7 +45,7 @@ def of_model(prompt: Prompt, tools: Sequence[ToolSpec] = (), earlier: Sequence[E
         "temperature": prompt.temperature,
         "max_tokens": prompt.max_tokens,
         "schema": prompt.schema,
-        "files": [picture.media_type for picture in prompt.pictures] or None,
+        "files": [each.media_type for each in prompt.attachments] or None,
         "tools": [tool.name for tool in tools] or None,
     }
     messages = [*system, *map(vars, prompt.earlier), {"role": "user", "content": prompt.text}]

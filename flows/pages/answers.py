@@ -63,7 +63,7 @@ def _posted(field: Field, data: QueryDict) -> Any:
     if field.options or field.type == "boolean":
         options = field.options or [True, False]
         return [option for index, option in enumerate(options) if str(index) in data.getlist(name)]
-    return None if field.type == "file" else str(data.get(name, "")).replace("\r\n", "\n")
+    return None if field.takes_files else str(data.get(name, "")).replace("\r\n", "\n")
 
 
 def _filled_cells(field: Field, row: tables.Row) -> dict[str, Any]:
@@ -152,7 +152,9 @@ def _form_field(actor: Actor, field: Field, cells_per_table: int) -> forms.Field
         return MultipleOptionField(field, **kwargs)
     if field.options or field.type == "boolean":
         return OptionField(field, **kwargs)
-    return UploadField(actor, **kwargs) if field.type == "file" else TypedField(field, **kwargs)
+    if field.takes_files:
+        return UploadField(actor, takes_several=field.type == "files", **kwargs)
+    return TypedField(field, **kwargs)
 
 
 def _numbered(options: list[Any]) -> list[tuple[str, str]]:

@@ -54,7 +54,7 @@ def readable(value: Any, field: Field | None = None) -> str:
     if field and isinstance(value, list):
         return "\n".join(readable(item, field if isinstance(item, dict) else None) for item in value)
     if field and isinstance(value, dict):
-        if field.type == "file":
+        if field.takes_files:
             return str(value.get("name", "A file"))
         if cells := [
             (column, value[column.name]) for column in columns_of(field) if value.get(column.name) is not None

@@ -10,15 +10,17 @@ from uuid import UUID
 from django.db.models import F
 from django.utils import timezone
 from django.utils.safestring import SafeString
+from django.utils.text import Truncator
 
 from flows.models import Entry, Question
 from flows.pages import listing
 from flows.pages.answers import AnswerForm, labelled_answer
 from flows.services import access, presenters
 from flows.services.schemas import QuestionResponse
+from qadra.core import file_references
 from qadra.core.actors import Actor
 from qadra.core.invisible import escape
-from qadra.web import cards
+from qadra.web import cards, downloads
 from qadra.web.markdown import render_prompt
 
 
@@ -93,7 +95,12 @@ class QuestionCard(cards.Card):
 
     @property
     def answer_parts(self) -> list[tuple[str, str]]:
-        return [(label, escape(text)) for label, text in labelled_answer(self.question.fields, self.answer or {})]
+        """The label of each value in the answer, with its text or the links to its files."""
+        return [
+            (label, downloads.links(file_references.listed(value)) or Truncator(escape(text)).chars(2000))
+            for key, value in (self.answer or {}).items()
+            for label, text in labelled_answer(self.question.fields, {key: value})
+        ]
 
     def state(self) -> object:
         return self.is_open, self.can_answer, self.asked.row.answered_by, self.answer is None, self.question.problem

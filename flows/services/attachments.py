@@ -12,14 +12,14 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from flows import signals
-from flows.graph.field_values import is_file_id
 from flows.graph.fields import Field
 from flows.models import Execution, Question
 from flows.services import access, visibility
 from qadra.core import db, jsonvalues, periodic, storage
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound
-from qadra.core.storage import FileReference, FileUse, StoredFile
+from qadra.core.file_references import MAX_FILES, is_file_id
+from qadra.core.storage import FileUse, StoredFile
 
 UNUSED_FOR = timedelta(days=1)
 
@@ -35,21 +35,34 @@ def resolve(actor: Actor, fields: Sequence[Field], input: Any, *, from_disk: boo
 
     Only the command line may say `from_disk`, which takes text that is not an id as a local path.
     """
-    files = {}
+    references: dict[str, Any] = {}
+    files: list[StoredFile] = []
     for field in fields:
-        if field.type == "file" and isinstance(input, dict) and (value := input.get(field.name)) not in (None, ""):
+        if field.takes_files and isinstance(input, dict) and (value := input.get(field.name)) not in (None, ""):
             try:
-                if from_disk and isinstance(value, str) and not is_file_id(value):
-                    path = Path(value).expanduser()
-                    files[field.name] = storage.store(actor, path.name, ContentFile(storage.from_disk(path)))
-                else:
-                    files[field.name] = storage.readable(actor, field.convert(value))
+                given = field.convert(_from_disk(actor, field, value) if from_disk else value)
+                found = [storage.readable(actor, each) for each in (given if field.type == "files" else [given])]
             except (ValueError, Invalid, NotFound) as error:
                 cause = str(error) if isinstance(error, ValueError) else f"is refused: {error}"
                 raise Invalid(f'"{field.name}" {cause}', code="invalid_input", details={field.name: cause}) from None
-    references = {name: FileReference.model_validate(file).as_json() for name, file in files.items()}
+            each_one = [file.reference() for file in found]
+            references[field.name] = each_one if field.type == "files" else each_one[0]
+            files += found
     # `|` would make a plain dict of an `ImplicitInput`, whose undeclared keys would then be errors.
-    return type(input)(input | references) if files else input, list(files.values())
+    return type(input)(input | references) if references else input, files
+
+
+def _from_disk(actor: Actor, field: Field, value: Any) -> Any:
+    """Store the files that a field's value names by their paths, and return it with their ids in place of those."""
+
+    def stored(each: Any) -> Any:
+        if not isinstance(each, str) or is_file_id(each):
+            return each
+        path = Path(each).expanduser()
+        return str(storage.store(actor, path.name, ContentFile(storage.from_disk(path))).id)
+
+    is_several = field.type == "files" and isinstance(value, list) and len(value) <= MAX_FILES
+    return [stored(each) for each in value] if is_several else stored(value)
 
 
 def attach(files: Iterable[StoredFile], root_id: UUID) -> None:
@@ -66,7 +79,7 @@ class IncomingFiles:
     def store(self, name: str, content: bytes) -> dict[str, Any]:
         """Store a file, and return its reference."""
         self.stored.append(file := storage.store(self._actor, name, ContentFile(content)))
-        return FileReference.model_validate(file).as_json()
+        return file.reference()
 
     def give_to(self, execution: Execution) -> None:
         """Let a new execution read those that its input names, at any depth."""

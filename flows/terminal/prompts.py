@@ -1,5 +1,7 @@
 """Putting a question to the person at the terminal."""
 
+import os
+import shlex
 from typing import Any
 
 from rich.console import Console
@@ -14,7 +16,7 @@ from qadra.core.actors import Actor
 from qadra.core.commands import printable
 from qadra.core.errors import Invalid
 
-_HINTS = {"boolean": "y/n", "string": "", "file": "path of a file"}
+_HINTS = {"boolean": "y/n", "string": "", "file": "path of a file", "files": "paths, with spaces between them"}
 _YES_OR_NO = {"y": "true", "yes": "true", "n": "false", "no": "false"}
 
 
@@ -34,10 +36,19 @@ def _read(console: Console, actor: Actor, field: Field) -> dict[str, Any]:
         if field.type == "boolean":
             typed = _YES_OR_NO.get(typed.lower(), typed)
         try:
-            answer, _ = attachments.resolve(actor, [field], {field.name: typed} if typed else {}, from_disk=True)
+            value = _paths(typed) if field.type == "files" else typed
+            answer, _ = attachments.resolve(actor, [field], {field.name: value} if typed else {}, from_disk=True)
             return check_input([field], answer)
         except Invalid as error:
             console.print(Text(f"  {printable(error.message)}", "red"))
+
+
+def _paths(typed: str) -> list[str]:
+    """Split a line as a shell does, which is how a terminal writes the files that are dropped on it."""
+    try:
+        return [path.strip('"') for path in shlex.split(typed, posix=os.name != "nt")]
+    except ValueError:
+        raise Invalid("a quotation mark opens a path, and none closes it") from None
 
 
 def _prompt(field: Field) -> str:

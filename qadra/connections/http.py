@@ -58,6 +58,8 @@ class Reply:
     was_redirected: bool = False
     is_mislabelled: bool = False
     """Whether the body is known not to be in `charset`, even if it can be read so."""
+    is_redacted: bool = False
+    """Whether a secret was taken out of the body."""
 
     def text(self) -> str:
         """Return the body as text, or raise `Undecodable`."""
@@ -104,12 +106,12 @@ class Reply:
         reply = replace(self, headers=scrubber.value(self.headers), url=scrubber.text(self.url), charset=charset)
         text = self._decoded()
         if text is not None and (cleaned := scrubber.document(text)) != text:
-            reply = replace(reply, body=cleaned.encode(errors="replace"), charset="utf-8")
+            reply = replace(reply, body=cleaned.encode(errors="replace"), charset="utf-8", is_redacted=True)
         # Whoever chooses the encoding must not get a secret in a form that can be turned back.
         for charset in ("utf-8", "latin-1"):
             other = reply.body.replace(b"\0", b"").decode(charset, errors="replace")
             if other != text and (cleaned := scrubber.document(other)) != other:
-                reply = replace(reply, body=cleaned.encode(), is_mislabelled=True)
+                reply = replace(reply, body=cleaned.encode(), is_mislabelled=True, is_redacted=True)
         return reply
 
 

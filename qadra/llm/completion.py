@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol
 
 from qadra.llm.usage import Usage
 
+PDF = "application/pdf"
+
 
 @dataclass(frozen=True)
 class ChatMessage:
@@ -15,7 +17,9 @@ class ChatMessage:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Attachment:
+    """A picture or a PDF."""
+
     content: bytes
     media_type: str
 
@@ -25,7 +29,7 @@ class Prompt:
     text: str
     system: str = ""
     earlier: Sequence[ChatMessage] = ()
-    pictures: Sequence[Picture] = ()
+    attachments: Sequence[Attachment] = ()
     model: str | None = None
     """`NAME:MODEL` or `provider:name`; by default the tenant's."""
     temperature: float | None = None

@@ -14,7 +14,7 @@ from pydantic_ai.settings import ModelSettings
 from qadra.core.errors import QadraError
 from qadra.core.jsonvalues import TooLarge
 from qadra.llm import clients, failures, replies, schemas, transport
-from qadra.llm.completion import Listener, Prompt
+from qadra.llm.completion import PDF, Listener, Prompt
 from qadra.llm.prices import usage_of
 from qadra.llm.resolution import ResolvedModel
 
@@ -27,7 +27,11 @@ MAX_CHARACTERS_PER_TOKEN = 7
 
 async def complete(resolved: ResolvedModel, *, prompt: Prompt, listener: Listener) -> str:
     """Return the text of a model's reply. A request that is rejected is sent again without the option at fault."""
-    parameters = _structured(resolved, await clients.load(resolved), prompt.schema)
+    model = await clients.load(resolved)
+    if any(each.media_type == PDF for each in prompt.attachments) and not _takes_pdfs(resolved, model):
+        advice = "read it with ReadDocument and put its text in the prompt, or choose another model"
+        raise QadraError(f"the model {resolved.name} cannot be sent a PDF; {advice}", code="pdf_unsupported")
+    parameters = _structured(resolved, model, prompt.schema)
     while True:
         try:
             return (await exchange(resolved, prompt, listener, parameters or ModelRequestParameters()))[0]
@@ -41,6 +45,13 @@ async def complete(resolved: ResolvedModel, *, prompt: Prompt, listener: Listene
                 parameters = None
             else:
                 raise
+
+
+def _takes_pdfs(resolved: ResolvedModel, model: Model) -> bool:
+    """Ollama's protocol has no part for a file, which pydantic-ai's profile of it does not say."""
+    profile, types = model.profile, model.profile.get("supported_document_media_types")
+    takes_documents = profile.get("supports_document_input", True) and resolved.provider.name != "ollama"
+    return takes_documents and (types is None or PDF in types)
 
 
 def _structured(resolved: ResolvedModel, model: Model, schema: dict[str, Any] | None) -> ModelRequestParameters | None:
@@ -148,6 +159,6 @@ def _messages(prompt: Prompt) -> list[messages.ModelMessage]:
             history.append(messages.ModelRequest([messages.UserPromptPart(turn.content)]))
         elif turn.role == "assistant":
             history.append(messages.ModelResponse([messages.TextPart(turn.content)]))
-    pictures = [messages.BinaryContent(picture.content, media_type=picture.media_type) for picture in prompt.pictures]
-    question = messages.UserPromptPart([prompt.text, *pictures] if pictures else prompt.text)
+    files = [messages.BinaryContent(each.content, media_type=each.media_type) for each in prompt.attachments]
+    question = messages.UserPromptPart([prompt.text, *files] if files else prompt.text)
     return [*history, messages.ModelRequest([question])]

@@ -14,7 +14,9 @@ from urllib.parse import quote
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from qadra.core import file_references
 from qadra.core.invisible import escape
+from qadra.web import downloads
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -80,7 +82,7 @@ class _Prompt:
             token.info = ""  # a code block's language, which would be put in an attribute
             if token.children:
                 token.children = self._with_links(token.children)
-        html = _PLACEHOLDER.sub(lambda match: _as_text(self._take(match)), _html(tokens))
+        html = _PLACEHOLDER.sub(lambda match: _as_value(self._take(match)), _html(tokens))
         # An entity such as &#x202e; has become its character by now.
         return mark_safe(escape(html)) if len(self._shown) == len(self._values) else None
 
@@ -115,6 +117,10 @@ class _Prompt:
             return (None, address) if _LEAVES_PATH.match(address) else (address, "")
         encoded = _parser(references=False).normalizeLink(address)
         return (encoded, found[1].lower()) if (found := _WEB_ADDRESS.match(encoded)) else (None, address)
+
+
+def _as_value(value: str) -> SafeString:
+    return downloads.links(file_references.in_text(value)) or _as_text(value)
 
 
 def _as_text(value: str) -> SafeString:

@@ -67,7 +67,8 @@ def test_the_model_sees_a_picture_that_someone_else_answered_with(operator, memb
 def test_a_node_refuses_a_reference_that_was_smuggled_past_the_fields(operator, user, model):
     flow = operator.save(line(node("LLM", prompt="Describe it", files=["{{ scan }}"])))
     assert "no such file" in user.run(flow, {"scan": upload(operator, "private.png", b"x")})["error"]
-    assert "a.pdf is not a PNG" in user.run(flow, {"scan": upload(user, "a.pdf", b"x")})["error"]
+    assert "a.txt is not a PNG" in user.run(flow, {"scan": upload(user, "a.txt", b"x")})["error"]
+    assert "a.pdf is named as a PDF, but is not one" in user.run(flow, {"scan": upload(user, "a.pdf", b"x")})["error"]
     assert not model.requests
 
 

@@ -1,5 +1,6 @@
 """Each provider through its official client, against a stand-in of its protocol."""
 
+import base64
 import json
 import re
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from django.core.management import call_command
 
 from qadra import connections
 from tests.graphs import line, node
+from tests.knowledge.uploads import upload
 from tests.models.conftest import KEY, connect, note_of
 from tests.standins import protocols
 from tests.standins.mcp_server import TOKEN, Tracker
@@ -105,6 +107,18 @@ def test_text_and_tokens_come_back_and_only_the_connections_own_key_is_sent(admi
     assert admin.run(line(node("LLM", prompt="Hi", model=f"keyless:{case.model}")))["status"] == "completed"
     assert case.key_header not in server.requests[1].headers
     assert not any(OF_THE_INSTALLATION in f"{each.headers}{each.query}" for each in server.requests)
+
+
+def test_a_pdf_is_sent_or_else_refused_with_what_to_do(admin, server, case):
+    content = b"%PDF-1.7 a scan"
+    flow = line(node("LLM", prompt="Hi", files="{{ scans }}"))
+    done = admin.run(flow, {"scans": [upload(admin, "scan.pdf", content)]})
+    if case.provider in ("azure", "vllm", "ollama"):
+        assert (done["error_code"], server.requests) == ("pdf_unsupported", [])
+        assert "read it with ReadDocument" in done["error"]
+    else:
+        assert done["error"] is None
+        assert base64.b64encode(content) in server.requests[0].body
 
 
 def test_a_private_address_of_a_tenants_connection_is_refused_at_the_call(admin, server, case, settings):

@@ -15,7 +15,9 @@ from approvals import node as approval_node
 from approvals import requests
 from flows.engine import events, journal
 from flows.nodes.contract import Ask
+from flows.nodes.http import uploads
 from flows.nodes.http.sending import Write
+from flows.services import attachments
 from qadra.core import db
 from qadra.core.errors import Forbidden
 
@@ -63,7 +65,10 @@ def _needs_approval(write: Write) -> bool:
 
 def _ask(write: Write, *, is_in_doubt: bool = False) -> Ask:
     permit = asking_again.explained(write.step, _check(write), is_in_doubt=is_in_doubt)
-    actor = permit.call.caller.actor
+    actor, context = permit.call.caller.actor, write.step.context
+    if files := [file for _, file in uploads.find(write.values, actor, context.execution_id)]:
+        with db.writing():  # so that approvers can download them, and they outlast the wait
+            attachments.attach(files, context.root_id)
     return approval_node.ask(
         write.step, actor, permit.action(), signers=permit.signers, reason="", expires_at=requests.default_expiry()
     )

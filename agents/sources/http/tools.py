@@ -7,16 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
+from django.core.files.base import ContentFile
 from django.db.models.signals import pre_save
 
-from agents.tools import registry, rules
-from agents.tools.contract import Arguments, Call, OutcomeUnknown, Tool, ToolError
-from flows.nodes.http import replies, sending
+from agents.tools import reads, registry, rules
+from agents.tools.contract import Arguments, Call, Caller, OutcomeUnknown, Tool, ToolError
+from flows.nodes.http import replies, sending, uploads
 from flows.nodes.http.requests import RequestValues
 from qadra import connections
 from qadra.connections import forms, http_kind, kinds
 from qadra.connections.client import ConnectionClient
-from qadra.core import audit, jsonvalues
+from qadra.core import audit, db, jsonvalues, storage
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.models import Connection, Tenant
 
@@ -59,7 +60,8 @@ def look_up(tenant: Tenant, names: Collection[str]) -> Iterator[Tool]:
 def _tool(connection: Connection) -> Tool:
     return Tool(
         name=connection.name + SUFFIX,
-        description=f'Send an HTTP request to the service "{connection}". It returns status, headers, body and url.',
+        description=f'Send an HTTP request to the service "{connection}". It returns status, headers, body and url, '
+        "and file for a download.",
         run=partial(_run, connection),
         arguments=RequestArguments,
         may_be_trusted=True,
@@ -67,6 +69,7 @@ def _tool(connection: Connection) -> Tool:
         connection=connection,
         effect=partial(_effect, connection),
         preview=partial(_preview, connection),
+        files=_files,
         # An Http node's result and its time limit are the same with the policy as without.
         redacted=False,
         seconds=settings.QADRA_RAILS.attempt_seconds,
@@ -92,6 +95,7 @@ def _request_line(connection: Connection, values: RequestValues) -> str:
 
 
 def _effect(connection: Connection, call: Call) -> str:
+    _uploads(call)  # so that nobody is asked about a file that cannot be sent
     without_query = _request_line(connection, call.arguments).partition("?")[0]
     return f'Send {without_query}, with the connection "{connection}".'
 
@@ -106,34 +110,62 @@ def _preview(connection: Connection, call: Call) -> dict[str, str]:
     match values.sent_as:
         case "json":
             shown["Body"] = json.dumps(values.body, ensure_ascii=False, indent=2)
-        case "form":  # an indent keeps a value's further lines from passing for fields
-            fields = (f"{name} = {text}".splitlines() for name, text in forms.pairs(values.body))
+        case "form" | "multipart":  # an indent keeps a value's further lines from passing for fields
+            fields = (f"{name} = {text}".splitlines() for name, text in forms.pairs(values.body or {}))
             shown["Form"] = "\n".join("\n    ".join(lines) for lines in fields)
         case "text":
             shown["Body"] = values.body
     return {label: text for label, text in shown.items() if text}
 
 
+def _uploads(call: Call) -> uploads.Uploads:
+    return uploads.find(call.arguments, call.caller.actor, call.caller.execution_id)
+
+
+def _files(call: Call) -> dict[str, list[storage.StoredFile]]:
+    labelled: dict[str, list[storage.StoredFile]] = {}
+    for field, file in _uploads(call):
+        labelled.setdefault(f"File: {field}" if field else "File", []).append(file)
+    return labelled
+
+
+def _with_files(call: Call, request: "Request") -> "Request":
+    request = uploads.with_files(request, call.arguments, _uploads(call))
+    if call.arguments.sent_as == "file":  # it may be a form, or JSON
+        _require_one_method(request)
+    return request
+
+
+def _keep(caller: Caller, name: str, content: bytes) -> storage.StoredFile:
+    """Store a download. In a flow it is the execution's, and otherwise it is the caller's own."""
+    if caller.execution_id and (root_id := reads.root_of(caller)):
+        return storage.store_for_execution(caller.actor.tenant, root_id, name, content)
+    return storage.store(caller.actor, name, ContentFile(content))
+
+
 async def _run(connection: Connection, call: Call) -> dict[str, Any]:
     from qadra.connections import http
 
-    client, rails = ConnectionClient(connection), settings.QADRA_RAILS
+    client = ConnectionClient(connection)
+    reader = replies.ReplyReader(call.arguments, settings.QADRA_RAILS, partial(_keep, call.caller))
     request = replace(call.arguments.request(call.idempotency_key), follows_redirects=False)
     _require_one_method(request)
+    if call.arguments.sends_files:
+        request = await db.off_loop(_with_files)(call, request)
     in_doubt = OutcomeUnknown if http_kind.is_write(request) else ToolError
     try:
-        reply = await client.send(request, max_bytes=rails.state_bytes)
+        reply = await client.send(request, max_bytes=reader.max_bytes)
     except http.ConnectFailed as error:
         raise ToolError(error.message) from None
     except (http.NoReply, jsonvalues.TooLarge) as error:
         raise in_doubt(f"{error.message}; it may have been carried out, so check there") from None
-    reply = await _after_redirect(client, request, reply)
+    reply = await _after_redirect(client, request, reply, reader.max_bytes)
     # A gateway that gave up cannot say what the server behind it did, and a success that cannot be read is no failure.
     failure = in_doubt if reply.status in (502, 504) or reply.status < 400 else ToolError
-    return replies.result_of(reply, request.method, rails, client.credentials, failure)
+    return await reader.result_of(reply, client.credentials, failure)
 
 
-async def _after_redirect(client: ConnectionClient, request: "Request", reply: "Reply") -> "Reply":
+async def _after_redirect(client: ConnectionClient, request: "Request", reply: "Reply", max_bytes: int) -> "Reply":
     """Follow a redirect only to read. One that would send the write again leads where no approver has looked."""
     from qadra.connections import http, request_urls
 
@@ -149,7 +181,7 @@ async def _after_redirect(client: ConnectionClient, request: "Request", reply: "
     is_own = request_urls.same_origin(*map(request_urls.absolute, (following.url, reply.url)))
     send = client.send if is_own else http.send
     try:
-        read = await send(replace(following, follows_redirects=True), max_bytes=settings.QADRA_RAILS.state_bytes)
+        read = await send(replace(following, follows_redirects=True), max_bytes=max_bytes)
     except QadraError:
         if not http_kind.is_write(request):
             raise

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import quote
-from uuid import uuid4
 
 from agents.sources.openapi import styles
 from agents.sources.openapi.operations import BODY, PLACEHOLDER, Body, Operation, Parameter, Place, Style
 from agents.sources.openapi.reserved import METHOD_OVERRIDE
+from qadra.connections import multipart
 from qadra.core import jsonvalues
 from qadra.core.errors import Invalid
 from qadra.core.storage import StoredFile
@@ -69,9 +69,7 @@ class Encoder:
             fields = (self._fields(name, inner, _style(body, name, inner), value) for name, inner in value.items())
             return "&".join(pair for pairs in fields for pair in pairs).encode(), body.media_type
         if body.format == "multipart":
-            boundary = uuid4().hex
-            parts = (f"--{boundary}\r\n".encode() + part + b"\r\n" for part in self._parts(body, value))
-            return b"".join([*parts, f"--{boundary}--\r\n".encode()]), f"{body.media_type}; boundary={boundary}"
+            return multipart.encode(self._parts(body, value), body.media_type)
         if not isinstance(value, str):
             return self.find_file(value).content(), body.media_type
         lacks_charset = body.media_type.startswith("text/") and ";" not in body.media_type
@@ -104,14 +102,14 @@ class Encoder:
                 style = _style(body, name, value)
                 content_type = "application/json" if style == styles.JSON else ""
                 for key, text in styles.pairs(name, value, style, str):
-                    yield _part(self._checked(key, name, fields), text.encode(), content_type)
+                    yield multipart.part(self._checked(key, name, fields), text.encode(), content_type)
                 continue
             for each in value if isinstance(value, list) else [value]:
                 if isinstance(each, str):
-                    yield _part(name, each.encode(), "text/plain; charset=utf-8", filename=name)
+                    yield multipart.part(name, each.encode(), "text/plain; charset=utf-8", filename=name)
                 else:
                     file = self.find_file(each)
-                    yield _part(name, file.content(), file.content_type, filename=file.name)
+                    yield multipart.part(name, file.content(), file.content_type, filename=file.name)
 
     def _checked(self, key: str, name: str, beside: Collection[str]) -> str:
         """Refuse a key of the value `name` that is reserved, or that a service would take for a value beside it.
@@ -128,15 +126,3 @@ class Encoder:
 def _style(body: Body, name: str, value: Any) -> Style:
     """Return a field's style. With none declared, OpenAPI sends an object as JSON, and repeats the key of a list."""
     return body.styles.get(name) or (styles.JSON if isinstance(value, dict) else Style())
-
-
-def _part(name: str, content: bytes, content_type: str, *, filename: str = "") -> bytes:
-    named = f'; filename="{_quoted(filename)}"' if filename else ""
-    lines = [f'Content-Disposition: form-data; name="{_quoted(name)}"{named}']
-    lines += [f"Content-Type: {content_type}"] if content_type else []
-    return "\r\n".join([*lines, "", ""]).encode() + content
-
-
-def _quoted(text: str) -> str:
-    """Escape a part's name as browsers do."""
-    return re.sub(r'["\r\n\\]', lambda found: quote(found.group()), text)

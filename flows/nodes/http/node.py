@@ -10,11 +10,12 @@ from flows.graph.templates import Text, Value
 from flows.nodes import connecting
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
-from flows.nodes.http import pages
+from flows.nodes.http import pages, uploads
 from flows.nodes.http.requests import METHODS, BodyFormat, HeaderName, RequestValues
 from flows.nodes.http.sending import Sender
-from qadra.core import charsets, jsonvalues
+from qadra.core import charsets, file_references, jsonvalues
 from qadra.core.errors import Invalid
+from qadra.core.schemas import parse
 
 
 class Method(Text):
@@ -60,9 +61,9 @@ class Http(Node):
     """
 
     category = "Data"
-    keywords = ("api", "rest", "request", "webhook", "form", "pages")
+    keywords = ("api", "rest", "request", "webhook", "form", "pages", "upload", "download")
     headline = ("url", "connection")
-    result = "`{status, headers, body}`, with header names in lower case and a JSON body parsed"
+    result = "`{status, headers, body}`, with header names in lower case and JSON parsed, and `file` for a download"
 
     url: Text = Field(Text(""), description="With a connection, a path under its URL. Values filled in are escaped.")
     method: Method = Field(Method("GET"), description="GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS.")
@@ -75,7 +76,11 @@ class Http(Node):
     query: Object = Field(Object({}), description="A list repeats its key, and a null leaves it out.")
     json_: JsonBody | None = Field(None, alias="json", description="A JSON body.")
     form: Object | None = Field(None, description="A form body. A list repeats its key, and an object nests: `a[b]=c`.")
-    body: Annotated[Text | None, widget("multiline")] = Field(None, description="A text body.")
+    body: Annotated[Text | None, widget("multiline")] = Field(
+        None, description="A text body, or one file: `{{ scan }}`."
+    )
+    files: Object | None = Field(None, description="Files to send beside `form`, one or a list for each field.")
+    download: bool = Field(False, description="Keep the reply as `file`, even if its headers call it plain text.")
     encoding: Encoding | None = Field(None, description="Of a reply that gives none or a wrong one, such as `cp1252`.")
     paginate: Annotated[pages.Paginate | None, BeforeValidator(_switched)] = Field(
         None, description="Fetch every page. `body` then lists all their items, beside `pages` and `has_more`."
@@ -89,6 +94,13 @@ class Http(Node):
             raise ValueError('it takes "json" or "body", not both')
         if self.form and (self.json_ or self.body):
             raise ValueError(f'it takes "form" or "{"json" if self.json_ else "body"}", not both')
+        has_files = bool(self.files and self.files.source)
+        if has_files and (self.json_ or self.body):
+            raise ValueError(f'"files" go with "form", not with "{"json" if self.json_ else "body"}"')
+        if has_files and self.method.is_literal and self.method.source.upper() in ("GET", "HEAD"):
+            raise ValueError('"files" need a "method" that sends a body, such as POST')
+        if self.paginate and self.download:
+            raise ValueError('it takes "paginate" or "download", not both')
         if self.paginate and self.paginate.cursor_in == "body" and not (self.form or self._body_as_json()):
             raise ValueError('paginate: a cursor in the body needs "json" or "form"')
         if self.url.source.startswith("{{") and not (self.url.is_whole or self.connection):
@@ -109,15 +121,19 @@ class Http(Node):
         if method not in METHODS:
             raise NodeError(f'the method must be one of {", ".join(METHODS)}, not "{method[:20]}"')
         body, body_format = self._body(step)
-        values = RequestValues(
-            method=method,
-            url=self.url.render(scope, str if self.url.is_whole else _escape_for_url),
-            query=self.query.fill(step),
-            headers={name: value.render(scope) for name, value in self.headers.items()},
-            body=body,
-            body_format=body_format,
-            encoding=self.encoding.render(scope) if self.encoding else "",
-        )
+        files = self.files.fill(step) if self.files else {}
+        parts = {
+            "method": method,
+            "url": self.url.render(scope, str if self.url.is_whole else _escape_for_url),
+            "query": self.query.fill(step),
+            "headers": {name: value.render(scope) for name, value in self.headers.items()},
+            "body": body,
+            "body_format": "multipart" if files else body_format,
+            "encoding": self.encoding.render(scope) if self.encoding else "",
+            "files": {name: ids for name, value in files.items() if (ids := uploads.ids_of(name, value))},
+            "download": self.download,
+        }
+        values = parse(RequestValues, parts)
         if self.paginate:
             return pages.fetch_all(self.paginate, values, Sender(self, step), step, connected=bool(self.connection))
         return Sender(self, step).single(values)
@@ -143,6 +159,8 @@ class Http(Node):
             return self.form.fill(step), "form"
         if self.body is None:
             return None, None
+        if self.body.is_whole and file_references.is_file(value := Value(self.body.source).render(step.scope)):
+            return value["id"], "file"
         is_form = "x-www-form-urlencoded" in self._declared_type() and not self.body.is_whole
         return self.body.render(step.scope, (lambda value: quote(value, safe="")) if is_form else str), "text"
 

@@ -10,19 +10,19 @@ from uuid import UUID
 from flows.nodes import connecting
 from flows.nodes.contract import Ask, CallError, Done, Node, Step
 from flows.nodes.errors import Final
-from flows.nodes.http import replies
+from flows.nodes.http import replies, uploads
 from flows.nodes.http.requests import RequestValues
 from qadra import connections
 from qadra.connections import http_kind, turns
 from qadra.connections.client import ConnectionClient
-from qadra.core import db, jsonvalues
-from qadra.core.models import Connection
+from qadra.core import db, jsonvalues, storage
+from qadra.core.models import Connection, Tenant
 
 if TYPE_CHECKING:
     from qadra.connections.http import Request
 
 Result = dict[str, Any]
-"""A reply as `replies.result_of` gives it, with the `url` that it came from."""
+"""A reply as `ReplyReader.result_of` gives it, with the `url` that it came from."""
 
 SINGLE = "request"
 """The key of the recorded call of a request that has no pages."""
@@ -85,8 +85,8 @@ class Sender:
             if is_governed or step.replays(SINGLE):
                 result = await self.recorded(SINGLE, values, step.idempotency_key, name="request")
             else:
-                result = await self._directly(request)
-            return step.done(replies.shown(result), note=replies.note_on(result))
+                result = await self._directly(values, request)
+            return step.done(replies.shown(result), note=replies.note_on(result, values))
 
         return send()
 
@@ -117,7 +117,7 @@ class Sender:
                 return await _policies[0].submit(write)
             if self._client is None:
                 await db.off_loop(self._connect)()
-            return await self._directly(request)
+            return await self._directly(values, request)
 
         self._target = self._target or f"{values.method} {values.url.partition('?')[0][:200]}".strip()
         about = {"name": name, "target": self._target}
@@ -150,15 +150,27 @@ class Sender:
     def _connect(self) -> None:
         self._client = connecting.client_for(self._node, self._step, self._connection)
 
-    async def _directly(self, request: "Request") -> Result:
+    async def _directly(self, values: RequestValues, request: "Request") -> Result:
         assert self._client
-        rails = self._step.scope.rails
+        reader = replies.ReplyReader(values, self._step.scope.rails, self._keep)
+        if values.sends_files:
+            request = await db.off_loop(self._with_files)(values, request)
         try:
-            reply = await self._client.send(replace(request, may_resend=True), max_bytes=rails.state_bytes)
+            reply = await self._client.send(replace(request, may_resend=True), max_bytes=reader.max_bytes)
         except jsonvalues.TooLarge:
-            raise rails.exceeded("state_bytes", "the reply") from None
+            if reader.max_bytes == reader.rails.state_bytes:
+                raise reader.rails.exceeded("state_bytes", "the reply") from None
+            raise Final(f"the reply is larger than {reader.max_bytes:,} bytes (QADRA_MAX_FILE_BYTES)") from None
         credentials = self._client.credentials if isinstance(self._client, ConnectionClient) else None
-        return replies.result_of(reply, request.method, rails, credentials)
+        return await reader.result_of(reply, credentials)
+
+    def _with_files(self, values: RequestValues, request: "Request") -> "Request":
+        context = self._step.context
+        return uploads.with_files(request, values, uploads.find(values, context.actor(), context.execution_id))
+
+    def _keep(self, name: str, content: bytes) -> storage.StoredFile:
+        context = self._step.context
+        return storage.store_for_execution(Tenant.objects.get(pk=context.tenant_id), context.root_id, name, content)
 
 
 def _require_approved(decision: dict[str, Any] | None, method: str) -> None:

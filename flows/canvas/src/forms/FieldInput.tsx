@@ -15,12 +15,13 @@ type Props = {
 };
 
 const FEW_OPTIONS = 4;
+const MAX_FILES = 100;
 
 export function FieldInput(props: Props) {
   const { id, label, field, value, onChange } = props;
   const control = { id, label, value, onChange, schema: {} };
   const { type = "string", options } = field;
-  if (type === "file") return <Upload {...props} />;
+  if (type === "file" || type === "files") return <Upload {...props} />;
   if (type === "boolean") return <Options {...props} options={[true, false]} />;
   if (options?.length) {
     const few = type === "array" || options.length <= FEW_OPTIONS;
@@ -66,20 +67,27 @@ function Options({ id, label, field, value, onChange, options }: Props & { optio
   );
 }
 
-function Upload({ id, onChange, track }: Props) {
+function Upload({ id, field, onChange, track }: Props) {
+  const several = field.type === "files";
   async function upload(input: HTMLInputElement) {
-    const file = input.files?.[0];
+    const chosen = [...(input.files ?? [])];
+    const isStillChosen = () => input.files?.length === chosen.length && input.files[0] === chosen[0];
     onChange(undefined);
-    if (!file) return;
-    const form = new FormData();
-    form.append("file", file);
+    if (!chosen.length) return;
     try {
-      const stored = await api.post("/files", form);
-      if (input.files?.[0] === file) onChange(stored);
+      if (chosen.length > MAX_FILES) throw new Error(`Choose at most ${MAX_FILES} files.`);
+      const stored = [];
+      for (const file of chosen) {
+        const form = new FormData();
+        form.append("file", file);
+        stored.push(await api.post("/files", form));
+        if (!isStillChosen()) return;
+      }
+      onChange(several ? stored : stored[0]);
     } catch (error) {
-      input.value = "";
+      if (isStillChosen()) input.value = "";
       throw error;
     }
   }
-  return <input id={id} type="file" onChange={({ target }) => track(upload(target))} />;
+  return <input id={id} type="file" multiple={several} onChange={({ target }) => track(upload(target))} />;
 }

@@ -4,6 +4,7 @@ import { pluralize } from "./format";
 
 const ROWS_AT_ONCE = 50;
 const CHARS_AT_ONCE = 2000;
+const MAX_SHOWN_BYTES = 10 * 1024 * 1024;
 
 /** Shows a JSON value as a tree. Only open branches are rendered, so a large state costs no more than a small one. */
 export function JsonView({ value, empty = "Nothing." }: { value: unknown; empty?: string }) {
@@ -11,13 +12,17 @@ export function JsonView({ value, empty = "Nothing." }: { value: unknown; empty?
   return <div className="q-json">{isBranch(value) ? <Rows value={value} depth={0} /> : <Leaf value={value} />}</div>;
 }
 
-type StoredFile = { id: string; name: string };
+type StoredFile = { id: string; name: string; size: unknown; content_type: unknown };
 
 const isFile = (value: unknown): value is StoredFile =>
   isObject(value) &&
   Object.keys(value).sort().join() === "content_type,id,name,size" &&
   typeof value.name === "string" &&
   /^[0-9a-f-]{36}$/.test(asText(value.id));
+
+/** A file's bytes are served as no type, so a browser draws them only if they are a bitmap, and never as SVG. */
+const isShown = (file: StoredFile) =>
+  /^image\/(png|jpeg|gif|webp)$/.test(asText(file.content_type)) && Number(asText(file.size)) <= MAX_SHOWN_BYTES;
 
 const isBranch = (value: unknown): value is object =>
   (isObject(value) || Array.isArray(value)) && Object.keys(value).length > 0 && !isFile(value);
@@ -65,7 +70,8 @@ function Leaf({ value }: { value: unknown }) {
   const [shown, setShown] = useState(CHARS_AT_ONCE);
   if (isFile(value)) {
     return (
-      <a href={`/api/files/${value.id}`} download>
+      <a className="download" href={`/api/files/${value.id}`} download>
+        {isShown(value) && <img src={`/api/files/${value.id}`} alt="" loading="lazy" />}
         {value.name}
       </a>
     );
