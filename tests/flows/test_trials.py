@@ -13,6 +13,7 @@ from qadra import connections
 from qadra.connections import editing
 from qadra.connections.schemas import NewConnection
 from qadra.core.actors import Actor
+from qadra.core.models import AuditEntry
 from tests.graphs import asks, graph, line, node, sets, when
 from tests.notices.conftest import add_hook
 from tests.spend.conftest import GPT, ONE_CALL, limit
@@ -86,6 +87,8 @@ def test_a_write_is_shown_without_its_secrets_and_is_sent_only_when_asked_for(op
 
     sent = operator.tries(flow, posts, state={"id": 7}, send=True)
     assert (sent["writes"]["n1"]["status"], [each.json() for each in service.requests]) == (200, [{"n": 7}])
+    entry = AuditEntry.objects.get(kind="trial that writes")
+    assert (entry.who, entry.object_id) == ("olive", sent["id"])
     assert "zebra" not in json.dumps([shown, sent]).lower()
 
 

@@ -15,7 +15,7 @@ from flows.nodes.registry import graph_of, node_types
 from flows.services import access, attachments, authority, executions, provenance
 from flows.services.trials import states
 from flows.services.trials.schemas import Subject, TriedNode
-from qadra.core import correlation, db
+from qadra.core import audit, correlation, db
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound
 
@@ -35,6 +35,9 @@ def start(actor: Actor, flow: Flow, subject: Subject, *, send: bool) -> Executio
         with db.writing():
             creation.enqueue([trial])
             attachments.attach(files, trial.id)
+            if send:  # no list shows a trial, and what it sends need not pass the tool policy
+                details = {"node": subject.node.id, "type": subject.node.type}
+                audit.record(actor, audit.Action.ADDED, "trial that writes", trial, **details)
             if origin := state.origin:
                 provenance.record([trial.id], provenance.sources([*origin.ancestor_ids, origin.id]))
                 signals.execution_replayed.send(Execution, origin=origin, execution=trial)

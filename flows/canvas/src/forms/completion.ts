@@ -58,10 +58,11 @@ export function complete(typed: string, variables: Variable[], state?: JsonObjec
     ...(parent ? pathsInto(parent, valueAt(state, parent)).filter(({ key }) => key.startsWith(last)) : []),
   ];
   const value = typed && !typed.endsWith(".") ? valueAt(state, typed) : undefined;
-  const names = Map.groupBy([...beside, ...pathsInto(typed, value)], ({ name }) => name);
-  const isKnown = names.delete(typed) || variables.some(({ name }) => name.startsWith(`${typed}.`));
+  const found = new Map<string, Variable>();
+  for (const each of [...beside, ...pathsInto(typed, value)]) if (!found.has(each.name)) found.set(each.name, each);
+  const isKnown = found.delete(typed) || variables.some(({ name }) => name.startsWith(`${typed}.`));
   return {
-    suggestions: [...names.values()].flatMap((same) => same.slice(0, 1)).slice(0, MAX_SUGGESTIONS),
+    suggestions: [...found.values()].slice(0, MAX_SUGGESTIONS),
     isWhole: isKnown || value !== undefined || KEYWORDS.has(typed),
   };
 }

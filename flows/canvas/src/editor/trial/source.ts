@@ -62,7 +62,6 @@ export function usePreview(flowId: string, { node, executionId, visit, values }:
   const key = `${executionId} ${visit}`;
   const { past, error } = loaded.key === key ? loaded : ({} as Past);
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the past state is asked for once, and its coming is no change
   useEffect(() => {
     if (!executionId && !Object.keys(values).length) return useSample.setState({ state: undefined });
     let isCurrent = true;
