@@ -60,7 +60,7 @@ def _callers(flow: Flow) -> Iterator[Dependents]:
 
 def _of_flow(flow: Flow) -> Iterator[Dependents]:
     yield Dependents(effect="Drafts that are deleted with it", count=Draft.objects.filter(flow=flow).count())
-    yield Dependents(effect="Executions that are deleted with it", count=flow.executions.count())
+    yield Dependents(effect="Executions that are deleted with it", count=flow.executions.filter(is_trial=False).count())
     yield Dependents(effect="Tests that are deleted with it", count=flow.cases.count())
 
 
