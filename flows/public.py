@@ -7,6 +7,7 @@ from asgiref.sync import async_to_sync
 
 from flows.engine.worker import Worker
 from flows.graph.fields import Field
+from flows.graph.spec import Finding
 from flows.graph.templates import Expression, Integer, Number, Text, Value
 from flows.nodes.connecting import connect, send
 from flows.nodes.contract import Ask, Done, Node, NodeError, Sleep, Step
@@ -24,6 +25,7 @@ __all__ = [
     "Done",
     "Expression",
     "Field",
+    "Finding",
     "Integer",
     "Node",
     "NodeError",

@@ -21,7 +21,7 @@ from flows.nodes.llm import as_note, chat_messages
 from flows.nodes.model_option import ModelOption
 from flows.nodes.output_schema import OutputSchema
 from qadra.core.actors import Actor
-from qadra.core.errors import QadraError
+from qadra.core.errors import NotFound, QadraError
 from qadra.core.schemas import parse
 from qadra.llm.completion import ChatMessage
 
@@ -90,10 +90,18 @@ class Agent(Node):
     def connection_names(self) -> frozenset[str]:
         return self._grant.connections if self._grant else super().connection_names()
 
+    def option_naming(self, connection: str) -> str | None:
+        return super().option_naming(connection) or "tools"
+
     def flows_as_tools(self) -> frozenset[str]:
         return frozenset(self._grant.flows if self._grant else ())
 
     def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        if self.agent and self.agent not in _BUILT_IN:
+            try:
+                catalog.named(actor.tenant, self.agent)
+            except NotFound as error:
+                yield Finding("agent", error.message)
         if self.model or not self.agent or self.agent in _BUILT_IN:  # a custom agent may have a model of its own
             yield from model_option.problems(self.model, actor)
         if self._grant:

@@ -1,9 +1,10 @@
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from agents.nodes import tool_checks
 from agents.sources.sql import tools as sql
 from agents.tools import policy, rules
 from agents.tools.contract import Caller
@@ -14,11 +15,12 @@ from approvals import node as approval_node
 from approvals import requests
 from approvals.models import ApprovalStatus
 from flows.graph.keys import Name, widget
-from flows.graph.spec import Seconds
+from flows.graph.spec import Finding, Seconds
 from flows.graph.templates import Text
 from flows.nodes.asking import after
 from flows.nodes.basic import Object
 from flows.nodes.contract import Ask, Done, Node, Step
+from qadra.core.actors import Actor
 
 
 class Tool(Node):
@@ -64,6 +66,13 @@ class Tool(Node):
         if self.tool in sql.NAMES:
             return None if named == sql.DEMO else named
         return self.tool.partition(CONNECTION_SEPARATOR)[0] if CONNECTION_SEPARATOR in self.tool else None
+
+    def option_naming(self, connection: str) -> str | None:
+        return "connection" if self.connection else "tool" if CONNECTION_SEPARATOR in self.tool else "target"
+
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        call = tool_checks.WrittenCall(self.tool, self.agent, self.target, self.connection_name(), self.arguments)
+        return tool_checks.warnings(actor, call)
 
     def run(self, step: Step) -> Ask | Awaitable[Done | Ask]:
         return NodeCall(

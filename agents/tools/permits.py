@@ -103,7 +103,7 @@ def permit(caller: Caller, name: str, target: str | None, arguments: dict[str, A
     if reason := refusal(caller, effective, assigned_tools(caller)):
         raise Forbidden(reason, code="tool_refused")
     tool = effective.tool
-    call = Call(caller=caller, target=_target(caller, tool, target), arguments=_validate(tool, arguments))
+    call = Call(caller=caller, target=allowed_target(caller, tool, target), arguments=valid_arguments(tool, arguments))
     reason = _reason_to_ask(effective.approval, call) if tool.risky else None
     if reason is None and effective.writes and _may_be_a_repeat(caller):
         reason = restarted_children.REASON
@@ -169,7 +169,7 @@ def _connection_refusal(caller: Caller, connection: Connection) -> str:
     return f'you need the role {" or ".join(connection.roles)} to use the connection "{connection}"'
 
 
-def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
+def allowed_target(caller: Caller, tool: Tool, name: str | None) -> Target:
     if tool.targets is None:
         if name:
             raise Forbidden(f'the tool "{tool.name}" takes no target', code="target_refused")
@@ -191,7 +191,7 @@ def _target(caller: Caller, tool: Tool, name: str | None) -> Target:
     raise Forbidden(f'"{name[:200]}" is not an allowed target of "{tool.name}"{hint}', code="target_refused")
 
 
-def _validate(tool: Tool, arguments: dict[str, Any] | None) -> Any:
+def valid_arguments(tool: Tool, arguments: dict[str, Any] | None) -> Any:
     values = jsonvalues.clean(arguments or {}, max_bytes=MAX_ARGUMENT_BYTES)
     if not isinstance(tool.arguments, dict):
         try:

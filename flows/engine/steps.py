@@ -20,7 +20,7 @@ from flows.engine.runtime import Writer
 from flows.engine.state_size import StateSize, within_limit
 from flows.graph.keys import RESERVED
 from flows.graph.rails import RailExceeded
-from flows.graph.spec import ERROR, Retry, template_sources
+from flows.graph.spec import ERROR, MUST_CONNECT, Retry, template_sources
 from flows.graph.structure import Graph
 from flows.graph.templates import Scope
 from flows.nodes.asking import stored_names
@@ -28,7 +28,6 @@ from flows.nodes.contract import Ask, Done, ExecutionContext, Fatal, Finish, Nod
 from flows.nodes.errors import Final
 from qadra.core.errors import QadraError
 
-MUST_CONNECT = ("expired", "rejected")
 MAX_BACKOFF = 3_600
 
 _READS_REPLY = re.compile(r"\berror(\.|\[\W{1,2})(status|body)\b")

@@ -121,6 +121,11 @@ class Field(pydantic.BaseModel):
     def has_default(self) -> bool:
         return "default" in self.model_fields_set
 
+    @property
+    def is_always_set(self) -> bool:
+        """Whether an input or an answer that is accepted always has this key."""
+        return bool(self.required or self.has_default)
+
     def as_json(self) -> dict[str, Any]:
         spec = self.model_dump(exclude_none=True, exclude=_INSIDES)
         inner = {"fields": [column.as_json() for column in columns]} if (columns := columns_of(self)) else {}

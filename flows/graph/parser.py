@@ -47,6 +47,7 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
     for node_id, node in graph.nodes.items():
         if isinstance(inline := node.inner_flow(), dict):
             inner = graph.inner[node_id] = read_graph(inline, types, rails)
+            inner.given_keys = node.inner_input_keys()
             graph.errors += [error.seen_from(node_id) for error in inner.errors]
             graph.missing_types |= inner.missing_types
 

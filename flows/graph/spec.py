@@ -1,11 +1,12 @@
 """The half of a node type that can be known without running it: config, handles, and what it reads and writes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
+from flows.graph import fields
 from flows.graph.keys import Key
 from flows.graph.templates import Integer, Number, Template
 
@@ -13,6 +14,8 @@ Handle = str | None
 """A way out of a node. None is the ordinary one."""
 
 ERROR = "error"
+MUST_CONNECT = ("expired", "rejected")
+"""The handles that fail the execution if a node takes one and no edge leaves it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,18 @@ class Finding:
     message: str
     awaits_setup: bool = False
     """Whether the flow may be right, and its tenant is yet to get something. A save then does not mention it."""
+
+
+@dataclass(frozen=True)
+class TemplateUse:
+    """A template in a node's config, and the state that it sees."""
+
+    option: str
+    template: Template
+    given: frozenset[str] = frozenset()
+    """The names that are set for it, whatever state holds."""
+    after_round: bool = False
+    """Whether a Loop fills it in after each round."""
 
 
 class Attempts(Integer):
@@ -109,15 +124,45 @@ class NodeSpec(Config):
 
     def reads(self) -> frozenset[str]:
         """Return the keys of state that the node reads."""
-        return frozenset().union(*(template.names for template in _templates(self)))
+        return frozenset().union(*(use.template.names for use in self.template_uses()))
+
+    def template_uses(self) -> Iterator[TemplateUse]:
+        """Yield each template that the node fills in."""
+        for option, attribute in options_of(type(self)).items():
+            for template in _templates(getattr(self, attribute)):
+                yield TemplateUse(option, template, self.local_names(option))
+
+    def local_names(self, option: str) -> frozenset[str]:
+        """Return the names that an option's templates see beside state, as a Map's `input` sees `item`."""
+        return frozenset()
+
+    def keys_by_handle(self, node_id: str) -> dict[Handle, Collection[str]]:
+        """Map each handle that the node can take to the keys that are then sure to be set."""
+        return dict.fromkeys(self.handles(), self.writes(node_id))
+
+    def writes_any_key(self) -> bool:
+        """Return whether the node may set keys that `writes` cannot know."""
+        return False
 
     def round_keys(self) -> tuple[str, ...]:
         """Return the keys that the node sets only while its rounds last, such as a Loop's item and index."""
         return ()
 
+    def has_first_round(self) -> bool:
+        """Return whether a Loop is sure to run its body."""
+        return False
+
     def inner_flow(self) -> str | dict[str, Any] | None:
         """Return the flow that the node runs, if any: a saved flow's name, or an inline graph."""
         return None
+
+    def inner_input_keys(self) -> frozenset[str] | None:
+        """Return the keys of the input that the node gives its `inner_flow`, unless they depend on state."""
+        return None
+
+    def inner_input_warnings(self, declared: Sequence[fields.Field]) -> Iterable[Finding]:
+        """Return how that input does not fit the fields that the flow's Start declares."""
+        return ()
 
     def connection_name(self) -> str | None:
         """Return the name of the connection that the node uses. Whoever saves the flow must be allowed to use it."""

@@ -40,6 +40,8 @@ class Graph(Generic[N]):
     """The id of every node, including those that `nodes` lacks because their config is invalid."""
     inner: dict[str, "Graph[N]"] = field(default_factory=dict)
     """The inline graphs of SubFlow and Map nodes, by node id."""
+    given_keys: frozenset[str] | None = None
+    """For an inline graph, the keys of the input that it is given, if they are known."""
     errors: list[Problem] = field(default_factory=list)
     find_warnings: Callable[[], Iterable[Problem]] = tuple
     """Only `problems` calls it, so an execution never pays for the search."""

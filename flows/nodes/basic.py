@@ -1,12 +1,15 @@
 """Where a flow begins and ends, and the plain setting of state."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from flows.graph.fields import Fields, columns_of, without_columns
 from flows.graph.keys import RESERVED, Key, widget
+from flows.graph.spec import Handle
 from flows.graph.templates import Text, Value
+from flows.graph.templates.syntax import is_template
 from flows.nodes.contract import Done, Fatal, Finish, Node, NodeError, Step
 from qadra.core.jsonvalues import describe
 
@@ -20,6 +23,12 @@ class Object(Value):
         super().__init__(source)
         if not (isinstance(source, dict) or (isinstance(source, str) and not self.is_literal)):
             raise ValueError(f"must be an object, not {describe(source)}")
+
+    @property
+    def written_keys(self) -> frozenset[str] | None:
+        """The object's keys, unless they depend on state."""
+        is_known = isinstance(self.source, dict) and not any(map(is_template, self.source))
+        return frozenset(self.source) if is_known else None
 
     def fill(self, step: Step) -> dict[str, Any]:
         rendered = self.render(step.scope)
@@ -56,6 +65,12 @@ class Start(Node):
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return tuple(field.name for field in self.inputs)
+
+    def keys_by_handle(self, node_id: str) -> dict[Handle, Collection[str]]:
+        return {None: [field.name for field in self.inputs if field.is_always_set]}
+
+    def writes_any_key(self) -> bool:
+        return not self.inputs
 
     def run(self, step: Step) -> Done:
         return Done()

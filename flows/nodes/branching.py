@@ -1,9 +1,11 @@
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from flows.graph.keys import Name
-from flows.graph.spec import ERROR, Config
+from flows.graph.spec import ERROR, Config, Handle, TemplateUse
 from flows.graph.templates import Expression
 from flows.nodes.contract import Done, Node, Step
 
@@ -30,6 +32,10 @@ class Condition(Node):
 
     expression: Expression = Field(description="Such as `amount > 1000`.")
 
+    def keys_by_handle(self, node_id: str) -> dict[Handle, Collection[str]]:
+        proven = self.expression.proven_keys()
+        return {"true": proven[True], "false": proven[False]}
+
     def run(self, step: Step) -> Done:
         return Done(handle="true" if self.expression.holds(step.scope) else "false")
 
@@ -50,6 +56,23 @@ class Switch(Node):
     headline = ("cases",)
 
     cases: list[Case] = Field(description="Tested in order.")
+
+    def template_uses(self) -> Iterator[TemplateUse]:
+        proven: frozenset[str] = frozenset()
+        for use in super().template_uses():
+            if use.option == "cases" and isinstance(test := use.template, Expression):
+                use, proven = replace(use, given=proven), proven | test.proven_keys()[False]
+            yield use
+
+    def keys_by_handle(self, node_id: str) -> dict[Handle, Collection[str]]:
+        keys: dict[Handle, frozenset[str]] = {}
+        by_earlier_cases: frozenset[str] = frozenset()
+        for case in self.cases:
+            proven = case.expression.proven_keys()
+            here = by_earlier_cases | proven[True]
+            keys[case.handle] = keys.get(case.handle, here) & here
+            by_earlier_cases |= proven[False]
+        return {**keys, DEFAULT: by_earlier_cases}
 
     def run(self, step: Step) -> Done:
         return Done(handle=next((case.handle for case in self.cases if case.expression.holds(step.scope)), DEFAULT))

@@ -1,17 +1,22 @@
 """Nodes that run another flow, as child executions."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, StrictBool, WithJsonSchema
 
+from flows.graph import fields
 from flows.graph.keys import Key
-from flows.graph.templates import Expression, Integer
+from flows.graph.spec import Finding
+from flows.graph.templates import Expression, Integer, Value
 from flows.graph.templates.syntax import is_template
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, ImplicitInput, Node, Spawn, Step
+from qadra.core.errors import Invalid
+
+_ITEM_NAMES = frozenset({"item", "index"})
 
 
 def _name_or_graph(value: Any) -> str | dict[str, Any]:
@@ -42,6 +47,22 @@ class Outputs(list[Any]):
         self.errors = errors
 
 
+def _misfits(declared: Sequence[fields.Field], written: Object) -> Iterator[Finding]:
+    """Yield why a flow with these inputs would refuse the input. A template's value cannot be judged yet."""
+    if not declared or written.written_keys is None:
+        return
+    templated = {key for key, value in written.source.items() if not Value(value).is_literal}
+    try:
+        fields.check_input(declared, written.source)
+    except Invalid as error:
+        names = {field.name for field in declared}
+        for key, cause in error.details.items():
+            if key in names and key not in written.source:
+                yield Finding("input", f'the flow that it runs needs the input "{key}"; add it to "input"')
+            elif key in written.source and not (key in names and key in templated):
+                yield Finding("input", f'the flow that it runs refuses its input: "{key}" {cause}')
+
+
 class SubFlow(Node):
     """Runs another flow and waits for its output.
 
@@ -59,6 +80,12 @@ class SubFlow(Node):
 
     def inner_flow(self) -> str | dict[str, Any]:
         return self.flow
+
+    def inner_input_keys(self) -> frozenset[str] | None:
+        return self.input.written_keys
+
+    def inner_input_warnings(self, declared: Sequence[fields.Field]) -> Iterable[Finding]:
+        return _misfits(declared, self.input)
 
     def run(self, step: Step) -> Spawn:
         return Spawn(items=[self.input.fill(step)])
@@ -101,10 +128,20 @@ class Map(Node):
     def inner_flow(self) -> str | dict[str, Any]:
         return self.flow
 
+    def local_names(self, option: str) -> frozenset[str]:
+        return _ITEM_NAMES if option == "input" else frozenset()
+
+    def inner_input_keys(self) -> frozenset[str] | None:
+        return self.input.written_keys if self.input else _ITEM_NAMES
+
+    def inner_input_warnings(self, declared: Sequence[fields.Field]) -> Iterable[Finding]:
+        implicit = {field.name: f"{{{{ {field.name} }}}}" for field in declared if field.name in _ITEM_NAMES}
+        return _misfits(declared, self.input or Object(implicit))
+
     def run(self, step: Step) -> Spawn:
         return Spawn(
             items=self.items.as_list(step.scope),
-            reads=self.input.names - {"item", "index"} if self.input else frozenset(),
+            reads=self.input.names - _ITEM_NAMES if self.input else frozenset(),
             concurrency=self.concurrency.render(step.scope),
             tolerate_failure=self.on_item_error == "continue",
             count_paused=self.count_paused,

@@ -1,11 +1,12 @@
 """The node that has a language model fill in fields from a text."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from flows.graph import field_schemas, fields
+from flows.graph.spec import TemplateUse
 from flows.graph.templates import InputKey, as_text
 from flows.nodes import field_templates
 from flows.nodes.contract import Done, Step
@@ -51,8 +52,9 @@ class Extract(ModelNode):
     def writes(self, node_id: str) -> tuple[str, ...]:
         return (*(field.name for field in self.output_variables), *filter(None, [self.output_key]))
 
-    def reads(self) -> frozenset[str]:
-        return super().reads() | field_templates.template(self.output_variables).names
+    def template_uses(self) -> Iterator[TemplateUse]:
+        yield from super().template_uses()
+        yield TemplateUse("output_variables", field_templates.template(self.output_variables))
 
     def run(self, step: Step) -> Awaitable[Done]:
         variables = [field_templates.render(field, step) for field in self.output_variables]

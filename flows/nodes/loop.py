@@ -1,13 +1,17 @@
 from collections import ChainMap
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from flows.graph.keys import Key
-from flows.graph.templates import Expression, Integer
+from flows.graph.spec import Handle, TemplateUse
+from flows.graph.templates import Expression, Integer, Scope
+from flows.graph.templates.needs import TRIAL_RAILS
 from flows.graph.topology import BODY
 from flows.nodes.contract import LoopState, Node, NodeError, Round, Step
+from qadra.core.errors import QadraError
 
 
 class Loop(Node):
@@ -48,6 +52,28 @@ class Loop(Node):
 
     def round_keys(self) -> tuple[str, ...]:
         return (self.item_key, self.index_key) if self.items else (self.index_key,)
+
+    def template_uses(self) -> Iterator[TemplateUse]:
+        return (replace(use, after_round=use.option == "collect") for use in super().template_uses())
+
+    def local_names(self, option: str) -> frozenset[str]:
+        return frozenset(self.round_keys() if option == "while" else ())
+
+    def keys_by_handle(self, node_id: str) -> dict[Handle, Collection[str]]:
+        proven = self.while_.proven_keys() if self.while_ else {}
+        at_the_end = () if self.items else proven[False].difference(self.round_keys())
+        return {BODY: {*self.round_keys(), *proven.get(True, ())}, "done": {*self.writes(node_id), *at_the_end}}
+
+    def has_first_round(self) -> bool:
+        tests = (test for test in (self.items, self.while_) if test)
+        if not all(test.names <= set(self.round_keys() if test is self.while_ else ()) for test in tests):
+            return False
+        try:
+            items = self.items.as_list(Scope({}, TRIAL_RAILS)) if self.items else [None]
+            first = {self.item_key: items[0], self.index_key: 0} if items else None
+            return first is not None and (not self.while_ or self.while_.holds(Scope(first, TRIAL_RAILS)))
+        except QadraError:
+            return False
 
     def run(self, step: Step) -> Round:
         if step.loop and step.loop.ended:

@@ -9,7 +9,7 @@ from flows.graph.templates import Text
 from flows.nodes.contract import NodeError, Step
 from qadra import connections
 from qadra.core.actors import Actor
-from qadra.core.errors import QadraError
+from qadra.core.errors import QadraError, did_you_mean
 from qadra.llm import resolution
 
 ModelOption = Annotated[Text | None, widget("model")]
@@ -31,9 +31,18 @@ def render(option: Text | None, step: Step) -> str | None:
 
 
 def problems(option: Text | None, actor: Actor) -> Iterator[Finding]:
-    """Yield why the node would find no model to call now."""
+    """Yield why the node would find no model to call now, or may not find the one that it names."""
+    if option and not option.is_literal:
+        return
+    name = written_name(option)
     try:
-        if not option or option.is_literal:
-            resolution.resolve(actor.tenant.pk, written_name(option))
+        resolution.resolve(actor.tenant.pk, name)[0].provider.require_installed()
     except QadraError as error:
-        yield Finding("model", error.message, awaits_setup=not option)
+        yield Finding("model", error.message, awaits_setup=not name)
+        return
+    connection = resolution.connection_of(actor.tenant.pk, name) if name else None
+    if name and connection and connections.may_use(actor, connection):
+        listed = [f"{connection.name}:{model}" for model in resolution.options_of(connection).models]
+        if listed and name not in listed:
+            advice = did_you_mean(name, listed) or "; check the name, or have an admin add it to the connection"
+            yield Finding("model", f'the model "{name}" is not one that the connection "{connection}" lists{advice}')

@@ -1,12 +1,13 @@
 """Nodes that wait for the clock or for a person. Neither holds a worker meanwhile."""
 
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from flows.graph.keys import Name, widget
-from flows.graph.spec import Seconds
+from flows.graph.spec import Handle, Seconds, TemplateUse
 from flows.graph.templates import Text
 from flows.nodes import field_templates
 from flows.nodes.asking import Assignees, NotBy, RemindSeconds, addressing, after, any_set
@@ -75,11 +76,19 @@ class HumanInput(Node):
     remind_seconds: RemindSeconds = None
     expires_seconds: Seconds | None = Field(None, description="Take `expired` after this long. By default, never.")
 
-    def reads(self) -> frozenset[str]:
-        return super().reads() | field_templates.template(self.form).names
+    def template_uses(self) -> Iterator[TemplateUse]:
+        yield from super().template_uses()
+        yield TemplateUse("fields", field_templates.template(self.form))
 
     def writes(self, node_id: str) -> tuple[str, ...]:
         return (*(field.name for field in self.form), *filter(None, [self.output_key]))
+
+    def keys_by_handle(self, node_id: str) -> dict[Handle, Collection[str]]:
+        answered = (*(field.name for field in self.form if field.is_always_set), *filter(None, [self.output_key]))
+        return {None: answered, EXPIRED: ()} if self.expires_seconds else {None: answered}
+
+    def writes_any_key(self) -> bool:
+        return not self.form
 
     def run(self, step: Step) -> Ask:
         prompt, prompt_values = self.prompt.render_marked(step.scope)

@@ -29,6 +29,7 @@ class _References:
 
     def __init__(self, actor: Actor, *, with_setup: bool) -> None:
         self._actor, self._with_setup = actor, with_setup
+        self._called: dict[str, Graph[Node]] = {}
 
     def problems(self, graph: Graph[Node]) -> Iterator[Problem]:
         for node_id, node in graph.nodes.items():
@@ -44,17 +45,30 @@ class _References:
             yield Finding(node.option_naming(used), refusal)
         yield from (Finding(None, warning, awaits_setup=True) for warning in node.missing_references(self._actor))
         yield from node.tenant_warnings(self._actor)
-        if isinstance(name := node.inner_flow(), str) and name not in self._flows:
-            yield Finding("flow", f'there is no flow "{name}" yet{did_you_mean(name, self._flows)}', awaits_setup=True)
+        if isinstance(name := node.inner_flow(), str):
+            yield from self._about_call(node, name)
         for name in sorted(node.connection_names()):
             if name not in self._kinds:
                 message = f'there is no connection "{name}" yet{did_you_mean(name, self._kinds)}'
                 yield Finding(node.option_naming(name), message, awaits_setup=True)
+
+    def _about_call(self, node: Node, name: str) -> Iterator[Finding]:
+        if name not in self._flows:
+            yield Finding("flow", f'there is no flow "{name}" yet{did_you_mean(name, self._flows)}', awaits_setup=True)
+            return
+        if name not in self._called:
+            self._called[name] = graph_of(access.flow_named(self._actor, name).flow_data)
+        if not self._flows[name]:
+            yield Finding("flow", f'the flow "{name}" is not active; turn it on in its settings', awaits_setup=True)
+        if errors := self._called[name].errors:
+            yield Finding("flow", f'the flow "{name}" cannot run until it is mended: {errors[0]}', awaits_setup=True)
+        yield from node.inner_input_warnings(self._called[name].inputs)
 
     @cached_property
     def _kinds(self) -> dict[str, str]:
         return dict(self._actor.tenant.connections.values_list("name", "kind"))
 
     @cached_property
-    def _flows(self) -> set[str]:
-        return set(access.flows(self._actor).values_list("name", flat=True))
+    def _flows(self) -> dict[str, bool]:
+        """Whether each of the tenant's flows is active, by its name."""
+        return dict(access.flows(self._actor).values_list("name", "is_active"))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from flows.graph.checks import options, paths
+from flows.graph.checks import options, paths, variables
 from flows.graph.checks.paths import check_loop_keys
+from flows.graph.checks.ways import Ways
 from flows.graph.spec import NodeSpec
 from flows.graph.structure import Graph, Problem
 
@@ -15,10 +16,18 @@ def find_warnings(
     graph: Graph[NodeSpec], configs: Mapping[str, tuple[type[NodeSpec], dict[str, Any]]]
 ) -> Iterator[Problem]:
     """Yield a graph's warnings. `configs` has each node's type, and its options as they were written."""
+    read = frozenset().union(*(node.reads() for node in graph.nodes.values()))
     for node_id, (node_type, config) in configs.items():
-        for finding in options.warnings(node_id, node_type, config, graph.nodes.get(node_id)):
-            yield Problem(node_id, "warning", finding.message, finding.field)
-    for node_id, inner in graph.inner.items():
-        yield from (problem.seen_from(node_id) for problem in inner.problems if problem.severity == "warning")
+        node, inner = graph.nodes.get(node_id), graph.inner.get(node_id)
+        findings = list(options.unknown(node_type, config, node))
+        if node:
+            findings += [*options.unreadable_names(node_id, node, read), *node.config_warnings()]
+        if node and inner:
+            findings += node.inner_input_warnings(inner.inputs)
+        yield from (Problem(node_id, "warning", finding.message, finding.field) for finding in findings)
+        if inner:
+            yield from (problem.seen_from(node_id) for problem in inner.problems if problem.severity == "warning")
     if graph.start:
-        yield from (Problem(node_id, "warning", message) for node_id, message in paths.warnings(graph))
+        ways = Ways(graph)
+        yield from (Problem(node_id, "warning", message) for node_id, message in paths.warnings(ways))
+        yield from variables.warnings(ways)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from flows.graph.spec import ERROR, NodeSpec
+from flows.graph.checks.ways import Ways
+from flows.graph.spec import NodeSpec
 from flows.graph.structure import Graph
 from flows.graph.topology import BODY, Topology
 
@@ -14,17 +15,20 @@ def check_loop_keys(graph: Graph[NodeSpec]) -> None:
         graph.error(node_id, message, "index_key" if key == graph.nodes[node_id].round_keys()[-1] else "item_key")
 
 
-def warnings(graph: Graph[NodeSpec]) -> Iterator[tuple[str | None, str]]:
+def warnings(ways: Ways) -> Iterator[tuple[str | None, str]]:
     """Yield each warning about the ways through a graph, with its node."""
-    topology = graph.topology
+    graph, topology = ways.graph, ways.topology
     for node_id in graph.node_ids:
         if node_id not in topology.bit:
             yield node_id, "it is unreachable: no path leads here from Start"
     for node_id, other, key in _key_clashes(graph, lambda node_id, node: node.writes(node_id)):
         yield node_id, f'it runs in parallel with "{other}", and both write "{key}"; the later one wins'
-    ending = _always_ending(graph)
+    yield from _dead_ends(ways)
+    ending = ways.sure_to_reach(graph.nodes_with_part("end"))
     for loop in topology.body:
-        if any(edge.target in ending for edge in graph.edges_from(loop, BODY)):
+        if not (graph.edges_from(loop, BODY) or any(use.after_round for use in graph.nodes[loop].template_uses())):
+            yield loop, 'its "body" handle leads nowhere, so its rounds do nothing; lead it to the nodes to repeat'
+        if not ending.isdisjoint(ways.onward(loop, BODY)):
             yield loop, 'its body always leads to End, so it stops after one round; lead "done" to End instead'
     for first, second in _second_entries(topology):
         yield second, f'the cycle through "{first}" is entered here too; let it begin at one node'
@@ -69,17 +73,23 @@ def _parallel(graph: Graph[NodeSpec], among: int) -> dict[str, int]:
     return beside
 
 
-def _always_ending(graph: Graph[NodeSpec]) -> set[str]:
-    ending = set(graph.nodes_with_part("end"))
-    for node_id in reversed(graph.topology.order):
-        node = graph.nodes.get(node_id)
-        # A question that cannot expire never takes that handle, and a Loop goes on by "done".
-        handles = [handle for handle in node.handles() if handle not in (BODY, "expired")] if node else []
-        handles += [ERROR] if handles and graph.edges_from(node_id, ERROR) else []
-        ends = (any(edge.target in ending for edge in graph.edges_from(node_id, handle)) for handle in handles)
-        if handles and all(ends):
-            ending.add(node_id)
-    return ending
+def _dead_ends(ways: Ways) -> Iterator[tuple[str | None, str]]:
+    """Yield where an execution can stop with no End reached. One branch may stop if another is sure to end."""
+    graph, topology = ways.graph, ways.topology
+    ends = topology.mask(graph.nodes_with_part("end"))
+    if not ends and all(node_id in graph.nodes for node_id in topology.order):
+        yield None, "no path from Start leads to an End, so every execution fails; add an End, and an edge to it"
+        return
+    last = [node_id for node_id in topology.order if node_id not in graph.nodes or not graph.nodes[node_id].handles()]
+    safe, exposed = ways.sure_to_reach(last, or_restart=True), {graph.start}
+    for node_id in (node_id for node_id in topology.order if node_id in exposed):
+        for handle in ways.lasting(node_id):
+            onward = ways.onward(node_id, handle)
+            if not graph.edges_from(node_id, handle):
+                way = f'its "{handle}" handle' if handle else "it"
+                yield node_id, f"{way} leads nowhere, so an execution fails there; lead it on to an End or a Fail"
+            elif safe.isdisjoint(onward) and not ways.restarts(node_id, handle):
+                exposed.update([target for target in onward if topology.downstream[target] & ends] or onward)
 
 
 def _second_entries(topology: Topology) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Parsing a template or an expression, and refusing what the interpreter does not run."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,7 +22,7 @@ _ALLOWED = (
     *(nodes.Compare, nodes.Operand, nodes.CondExpr, nodes.Filter, nodes.Test, nodes.Call, nodes.Keyword),
 )
 _STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[{}]""", re.DOTALL)
-_BUILT_IN_NAMES = {"loop", "null", "range"}
+_KEYWORDS = {"true", "false", "none", "True", "False", "None", "not"}
 _FILTER_FOR_METHOD = {"strip": "trim", "keys": "list", "get": "default(…)"}
 
 
@@ -36,6 +37,11 @@ class Parsed:
 
 def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
+
+
+def is_readable(key: str) -> bool:
+    """Return whether a template can spell a key of state."""
+    return key.isidentifier() and key not in _KEYWORDS
 
 
 @lru_cache(maxsize=8192)
@@ -54,14 +60,7 @@ def parse(source: str) -> Parsed:
         raise TemplateError("a number in the template has too many digits") from None
     for node in tree.body:
         _check(node, 0)
-    name_nodes = list(tree.find_all(nodes.Name))
-    looped = {
-        name.name
-        for loop in tree.find_all(nodes.For)
-        for name in (loop.target, *loop.target.find_all(nodes.Name))
-        if isinstance(name, nodes.Name)
-    }
-    names = frozenset({name.name for name in name_nodes if name.ctx == "load"} - looped - _BUILT_IN_NAMES)
+    names = frozenset(_free_names(tree, frozenset({"null"})))
     match tree.body:
         case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
             return Parsed(tree.body, only, names)
@@ -79,6 +78,27 @@ def parse_expression(source: str) -> Parsed:
 
 def parse_name(name: str) -> Parsed:
     return Parsed([], nodes.Name(name, "load"), frozenset({name}))
+
+
+def assigned_names(target: nodes.Node) -> frozenset[str]:
+    """Return the names that the target of a `for` or a `set` binds."""
+    return frozenset(name.name for name in (target, *target.find_all(nodes.Name)) if isinstance(name, nodes.Name))
+
+
+def _free_names(node: nodes.Node, bound: frozenset[str]) -> Iterator[str]:
+    """Yield each name that is read outside any `for` that binds it."""
+    match node:
+        case nodes.Name(name=name, ctx="load") if name not in bound:
+            yield name
+        case nodes.For():
+            inside = bound | assigned_names(node.target) | {"loop"}
+            for part in (node.iter, *node.else_):
+                yield from _free_names(part, bound)
+            for part in filter(None, (node.test, *node.body)):
+                yield from _free_names(part, inside)
+        case _:
+            for part in node.args if isinstance(node, nodes.Call) else node.iter_child_nodes():
+                yield from _free_names(part, bound)
 
 
 def _without_braces(source: str) -> str:

@@ -11,6 +11,7 @@ from pydantic_core import PydanticCustomError, core_schema
 
 from flows.graph.templates import syntax
 from flows.graph.templates.interpreter import Interpreter
+from flows.graph.templates.needs import Need, needs_of, proven_by
 from flows.graph.templates.operators import is_number
 from flows.graph.templates.values import Scope, TemplateError, as_text
 from qadra.core.jsonvalues import describe
@@ -31,6 +32,14 @@ class Template:
     def names(self) -> frozenset[str]:
         """The keys of state that the template reads."""
         return frozenset().union(*(parsed.names for parsed in self._parsed.values()))
+
+    def needs(self) -> list[Need]:
+        """Return the keys of state without which the template can fail."""
+        return [need for parsed in self._parsed.values() for need in needs_of(parsed)]
+
+    def words(self, pattern: re.Pattern[str]) -> Iterator[str]:
+        """Yield each match of a pattern in the parts that are templates."""
+        return (word for text in self._parsed for word in pattern.findall(text))
 
     def _fill(self, scope: Scope) -> Any:
         interpreter = Interpreter(scope)
@@ -117,6 +126,11 @@ class Expression(Template):
         if isinstance(result, str):
             raise TemplateError(f"`{self.source}` gave {describe(result)}, not a boolean; compare it, as in x == 'yes'")
         return bool(result)
+
+    def proven_keys(self) -> dict[bool, frozenset[str]]:
+        """Map each outcome of `holds` to the keys that must be set for it."""
+        whole = self._parsed[self.source].whole if isinstance(self.source, str) else None
+        return proven_by(whole) if whole else {True: frozenset(), False: frozenset()}
 
     def as_list(self, scope: Scope) -> list[Any]:
         result = self.evaluate(scope)

@@ -138,6 +138,9 @@ class Http(Node):
             return pages.fetch_all(self.paginate, values, Sender(self, step), step, connected=bool(self.connection))
         return Sender(self, step).single(values)
 
+    def local_names(self, option: str) -> frozenset[str]:
+        return frozenset({"page"} if option == "paginate" else ())
+
     def connection_refusal(self, name: str, kind: str) -> str | None:
         return connecting.http_refusal(name, kind)
 
