@@ -85,6 +85,5 @@ export const urls = {
   flow: (id: string) => `/flows/${id}/`,
   triggers: (flow: string) => `/flows/${flow}/triggers/`,
   executions: (flow = "") => `/executions/${queryString({ flow })}`,
-  inboxItem: (id: string) => `/inbox/${id}/`,
   execution: (id: string) => `/executions/${id}/`,
 };

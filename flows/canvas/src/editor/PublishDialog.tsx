@@ -9,7 +9,7 @@ import { ProblemList } from "../ui/ProblemList";
 import { CaseResults } from "./CaseResults";
 import { DifferenceView } from "./DifferenceView";
 import { decide, publish } from "./publishing";
-import { mergePublished } from "./save";
+import { inTurn, mergePublished } from "./save";
 import { inspect, openGraph, useEditor } from "./store";
 
 /** Shows what publishing would change and what speaks against it. A second person decides here too. */
@@ -21,7 +21,7 @@ export function PublishDialog({ onClose }: { onClose: () => void }) {
   const [reviews, setReviews] = useState(0);
   useEffect(() => {
     setPreview(undefined);
-    api.post(`/flows/${id}/publish/preview`).then(setPreview, setError);
+    inTurn(() => api.post(`/flows/${id}/publish/preview`)).then(setPreview, setError);
   }, [id, reviews]);
 
   function reviewAgain(cause?: Error) {

@@ -2,6 +2,7 @@
 
 import { deepEqual } from "fast-equals";
 import { configOf, type Graph, type GraphNode, keyOf } from "../graph/graph";
+import { freePosition } from "../graph/layout";
 
 export type Change = "added" | "changed" | "removed";
 export type ChangedOption = { option: string; before: unknown; after: unknown };
@@ -39,8 +40,12 @@ export function differenceOf(before: Graph, after: Graph): Difference {
   const [allNodes, allEdges] = [new Map([...oldNodes, ...newNodes]), new Map([...oldEdges, ...newEdges])];
   const nodes = [...allNodes.keys()].flatMap((id) => changeOf(oldNodes.get(id), newNodes.get(id)));
   const edges = [...allEdges.keys()].filter((key) => oldEdges.has(key) !== newEdges.has(key));
+  const graph = { ...after, nodes: [...after.nodes], edges: [...allEdges.values()] };
+  // A new node often stands where a removed one stood, and must not hide it.
+  for (const node of before.nodes.filter(({ id }) => !newNodes.has(id)))
+    graph.nodes.push({ ...node, position: freePosition(graph, node.position) });
   return {
-    graph: { ...after, nodes: [...allNodes.values()], edges: [...allEdges.values()] },
+    graph,
     nodes: new Map(nodes.map((each) => [each.node.id, each])),
     edges: new Map(edges.map((key) => [key, newEdges.has(key) ? "added" : "removed"])),
     others: changedOptions(before.extra, after.extra).map(({ option }) => option),
