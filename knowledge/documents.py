@@ -32,7 +32,8 @@ class Content:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(jsonvalues.dumps([self.kind, self.title, self.encoding]).encode() + self.data).hexdigest()
+        described = jsonvalues.dumps([readers.edition(self.kind), self.title, self.encoding])
+        return hashlib.sha256(described.encode() + self.data).hexdigest()
 
 
 def require_editor(actor: Actor) -> None:

@@ -34,11 +34,14 @@ class IndexingReport:
     unchanged: int = 0
     problems: list[str] = field(default_factory=list)
     warning: str | None = None
+    omissions: list[str] = field(default_factory=list)
+    """What the files show that was not indexed."""
 
     def __iadd__(self, other: "IndexingReport") -> "IndexingReport":
         self.indexed += other.indexed
         self.unchanged += other.unchanged
         self.problems += other.problems
+        self.omissions += other.omissions
         self.warning = other.warning or self.warning
         return self
 
@@ -123,12 +126,15 @@ class _Indexer:
         if job.kind == readers.JSON_LINES:
             self._index_records(content)
             return
-        extracted = readers.read(self._name, job.kind, content, job.encoding)
-        draft = _new_passages(self._name, job.title or extracted.title, extracted, job.digest)
+        extracted = readers.read(self._name, job.kind, content, job.encoding, lambda: self._progress(0))
+        self._report.omissions += [f"{self._name}: {warning}" for warning in extracted.warnings]
+        digest = "" if readers.awaits_ocr(extracted) else job.digest  # so that adding it again reads it again
+        draft = _new_passages(self._name, job.title or extracted.title, extracted, digest)
         values = self._embed([draft], self._progress)
         with _fenced(job) as (index, document):
             self._swap(index, [(document, draft)], values)
-            _finish(document, Document.Status.READY, self._report.warning or "")
+            notes = [*self._report.omissions[:MAX_PROBLEMS], *filter(None, [self._report.warning])]
+            _finish(document, Document.Status.READY, "\n".join(notes))
 
     def _index_records(self, content: bytes) -> None:
         report = self._report

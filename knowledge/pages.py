@@ -35,7 +35,7 @@ class UploadForm(forms.Form):
     uploads = _FilesField(
         label="Files",
         widget=_ManyFiles({"accept": ",".join(filter(None, readers.KINDS))}),
-        help_text="Text, Markdown, HTML, PDF, Word or JSON Lines. A file replaces the document of the same name.",
+        help_text="Text, PDF, Office files, web pages, mail or scans. A file replaces the document of the same name.",
     )
     roles = RolesField(help_text="With no role and no user, a new document is for everyone in the tenant.")
     users = forms.CharField(required=False, help_text="Members who may read it whatever their roles.")

@@ -4,6 +4,7 @@ A spreadsheet of 5 KB with one cell in its far corner makes its parser ask for g
 """
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -15,46 +16,67 @@ from typing import Any
 
 from flows.files.text import UnreadableFile
 
-MAX_SECONDS = 60
-MAX_MEMORY_BYTES = 1536 * 1024 * 1024
-PARSERS_AT_ONCE = 2
+_FEW_THREADS = dict.fromkeys(
+    ["MALLOC_ARENA_MAX", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "RAYON_NUM_THREADS"], "2"
+)
+"""Libraries reserve memory for each processor, which on a large machine would use up the limit."""
 
-_launchers = ThreadPoolExecutor(PARSERS_AT_ONCE, thread_name_prefix="qadra-parser")
+
+class Lane:
+    """A line in which parsers wait for their turn, and the limits of each."""
+
+    def __init__(self, name: str, *, at_once: int, seconds: int, memory_bytes: int) -> None:
+        self.launchers = ThreadPoolExecutor(at_once, thread_name_prefix=name)
+        self.seconds, self.memory_bytes = seconds, memory_bytes
 
 
-def submit(parse: Callable[[], Any]) -> Future[Any]:
+PARSERS = Lane("qadra-parser", at_once=2, seconds=60, memory_bytes=1536 << 20)
+
+
+def submit(parse: Callable[[], Any], lane: Lane = PARSERS) -> Future[Any]:
     """Call a function that can be pickled, and that gives JSON or raises `UnreadableFile`."""
-    return _launchers.submit(_run, parse)
+    return lane.launchers.submit(_run, parse, lane)
 
 
-def _run(parse: Callable[[], Any]) -> Any:
-    command, packages = [sys.executable, "-m", __name__], Path(__file__).parents[2]
+def _run(parse: Callable[[], Any], lane: Lane) -> Any:
+    command = [sys.executable, "-m", __name__, str(lane.seconds), str(lane.memory_bytes)]
     try:
         ended = subprocess.run(
-            command, input=pickle.dumps(parse), capture_output=True, timeout=MAX_SECONDS, cwd=packages, check=False
+            command,
+            input=pickle.dumps(parse),
+            capture_output=True,
+            timeout=lane.seconds,
+            cwd=Path(__file__).parents[2],
+            env=os.environ | _FEW_THREADS,
+            check=False,
         )
     except subprocess.TimeoutExpired:
-        raise UnreadableFile(f"reading it takes more than {MAX_SECONDS} s; split it") from None
+        raise UnreadableFile(f"reading it takes more than {lane.seconds} s; split it") from None
     if ended.returncode:
-        raise UnreadableFile(f"it is damaged, or reading it takes more than {MAX_MEMORY_BYTES >> 20:,} MB of memory")
+        raise UnreadableFile(f"it is damaged, or reading it takes more than {lane.memory_bytes >> 20:,} MB of memory")
     reply = json.loads(ended.stdout)  # not a pickle, which would give a parser's flaw a way into this process
     if "error" in reply:
         raise UnreadableFile(reply["error"])
     return reply["result"]
 
 
-def _serve() -> None:
+def _serve(seconds: int, memory_bytes: int) -> None:
     with suppress(ImportError, ValueError):  # Windows and macOS have no such limit
         import resource
 
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_CPU, (4 * seconds, 4 * seconds))  # for when the server is killed first
+        resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints must not get into the reply
     parse = pickle.load(sys.stdin.buffer)
     try:
         reply = {"result": parse()}
     except UnreadableFile as error:
         reply = {"error": error.message}
-    sys.stdout.write(json.dumps(reply))
+    with replies:
+        replies.write(json.dumps(reply))
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(*map(int, sys.argv[1:]))

@@ -16,6 +16,8 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)((?:\+\+
 _JOINS = re.compile("[-_.]")
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u064b-\u0652]")
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")  # in a saved log, they would stick to the next word
+_RAISED_APART = re.compile(r"(?=[¹²³⁰⁴-⁹])(?:(?<=\d)|(?<=[^\W¹²³⁰⁴-⁹]{3}))")
+"""Before a footnote's mark or a power, as in rent¹ and 10⁶, which would else become rent1 and 106. km² is a word."""
 _POSSESSIVE = re.compile("['\u2019]s\\b")
 _STOP_WORDS = frozenset(
     "a about an and are as at be been but by can did do does for from had has have how i if in into is it its me my no "  # noqa: SIM905
@@ -40,6 +42,7 @@ def fold(text: str) -> str:
 
 
 def _terms(text: str, *, is_query: bool, without: frozenset[str] = frozenset()) -> Iterator[str]:
+    text = text if text.isascii() else _RAISED_APART.sub(" ", text)
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", fold(_COLOURS.sub("", text)))))
     for unspaced, word, suffix in _TOKEN.findall(_POSSESSIVE.sub("", plain)):
         if unspaced:

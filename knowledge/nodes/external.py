@@ -21,7 +21,8 @@ from qadra.core import storage
 class ReadDocument(Node):
     """Reads the text of a file or a web page.
 
-    It reads text, Markdown, HTML, PDF and Word, and fails on one that holds no text, such as a scan.
+    It reads PDF, Word, Excel, PowerPoint, OpenDocument, HTML and mail as Markdown, and text and CSV as they are. Scans
+    and photos need the extra `ocr`.
     """
 
     category = "Knowledge"
@@ -67,8 +68,9 @@ async def _fetch(step: Step, url: str, encoding: str) -> Done:
 
 
 def _read(step: Step, name: str, kind: str, content: bytes, encoding: str) -> Done:
-    extracted = readers.read(name, kind, content, encoding)
-    return step.done({"title": extracted.title or name, "text": extracted.text})
+    extracted = readers.read(name, readers.TEXT if kind == readers.CSV else kind, content, encoding)
+    note = "; ".join(extracted.warnings[:5]) or None
+    return step.done({"title": extracted.title or name, "text": extracted.text}, note=note)
 
 
 class Research(Node):

@@ -35,10 +35,14 @@ def codec(charset: str) -> str | None:
         return None
 
 
+def marked(body: bytes) -> str | None:
+    """Return the encoding that a byte order mark gives."""
+    return next((charset for mark, charset in _BYTE_ORDER_MARKS.items() if body.startswith(mark)), None)
+
+
 def declared(body: bytes, content_type: str, in_header: str | None) -> str:
     """Return the encoding that a byte order mark gives, or else the header, or else an HTML or XML document itself."""
-    marked = (charset for mark, charset in _BYTE_ORDER_MARKS.items() if body.startswith(mark))
-    if charset := next(marked, None):
+    if charset := marked(body):
         return charset
     if in_header and codec(in_header) != "utf-8" and content_type.endswith("json") and _is_utf8(body):
         return "utf-8"  # JSON is, and its media type has no charset (RFC 8259)

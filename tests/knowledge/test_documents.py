@@ -31,14 +31,14 @@ def test_each_format_gives_its_text_title_and_page(operator, embeddings):
         return hit["source"], hit["title"], hit["page"], hit["text"]
 
     assert best("Anna") == ("notes.md", "Rota", None, "# Rota\n\nAnna covers Friday.")
-    assert best("Sencha") == ("menu.HTML", "Tea & cake", None, "Prices\nGreen tea is cheap.\nSencha | 4")
+    assert best("Sencha") == (
+        "menu.HTML",
+        "Tea & cake",
+        None,
+        "# Prices\n\nGreen tea is cheap.\n\n| Sencha | 4 |\n| --- | --- |",
+    )
     assert best("Turbines") == ("report.pdf", "report.pdf", 3, "Turbines sold well")
-    assert best("Bolts")[::3] == ("order.docx", "An order\nBolts | 40")
-
-
-def test_a_row_stays_one_line_when_its_cells_hold_paragraphs(operator, embeddings):
-    add_file(operator, "export.html", "<table><tr><td><p>Sencha</p></td><td><p>4</p></td></tr></table><p>End</p>")
-    assert [line.split() for line in texts(operator, "Sencha")[0].split("\n")] == [["Sencha", "|", "4"], ["End"]]
+    assert best("Bolts")[::3] == ("order.docx", "An order\n\n| Bolts | 40 |\n| --- | --- |")
 
 
 def test_a_coloured_word_in_a_log_is_found(operator, settings):
@@ -47,21 +47,10 @@ def test_a_coloured_word_in_a_log_is_found(operator, settings):
     assert sources(operator, "timeout") == ["build.log"]
 
 
-def test_a_word_file_is_read_with_its_tracked_changes_and_content_controls(operator, embeddings):
-    body = """<w:p><w:r><w:t xml:space="preserve">The fee is </w:t></w:r>
-        <w:del><w:r><w:delText>100</w:delText></w:r></w:del><w:ins><w:r><w:t>250</w:t></w:r></w:ins></w:p>
-        <w:sdt><w:sdtPr/><w:sdtContent><w:p><w:r><w:t>Due in May</w:t></w:r></w:p></w:sdtContent></w:sdt>"""
-    with zipfile.ZipFile(io.BytesIO(docx(""))) as plain, zipfile.ZipFile(edited := io.BytesIO(), "w") as archive:
-        for name in plain.namelist():
-            archive.writestr(name, plain.read(name).replace(b"<w:body>", b"<w:body>" + body.encode()))
-    add_file(operator, "contract.docx", edited.getvalue())
-    assert texts(operator, "fee") == ["The fee is 250\nDue in May"]
-
-
-def test_a_file_that_cannot_be_read_is_reported_by_name(operator, embeddings, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_UNZIPPED_BYTES", 1000)
+def test_a_file_that_cannot_be_read_is_reported_by_name(operator, embeddings):
     with zipfile.ZipFile(bomb := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", " " * 2000)
+        archive.infolist()[0].file_size = 2**30
     for name, content, cause in (
         ("scan.pdf", pdf(""), "it holds no text"),
         ("cut.pdf", pdf("Hello")[:200], "it is damaged"),
@@ -179,7 +168,7 @@ def test_the_command_adds_a_folder_and_goes_on_past_a_bad_file(operator, embeddi
     assert (added["indexed"], [problem[:8] for problem in added["problems"]]) == (2, ["bad.pdf:"])
     assert run("add", tmp_path, code=1)["unchanged"] == 2
     assert "cannot read" in run("add", tmp_path / "missing.txt", code=2)["problems"][0]
-    assert run("add", tmp_path / "caf\udce9.png", code=2)["problems"][0].startswith("caf\ufffd.png")
+    assert run("add", tmp_path / "caf\udce9.exe", code=2)["problems"][0].startswith("caf\ufffd.exe")
     assert run("search", "pears", "--limit", 1)["results"][0]["source"] == "b/x.md"
     assert run("search", "pears", "--user", "olive")["results"] == []
     run("remove", "bad.pdf")

@@ -63,6 +63,8 @@ class Mail:
     names: dict[str, Any]
     """All the names for templates, but those of files."""
     attachments: list[Attachment]
+    plain_parts: list[str]
+    """The texts that have no version in HTML, such as a mailing list's footer."""
 
 
 class _RawHeaders(Compat32):
@@ -117,6 +119,7 @@ class _Reader:
     def __init__(self) -> None:
         self.problems: dict[str, None] = {}
         self.attachments: list[Attachment] = []
+        self.plain_parts: list[str] = []
 
     def read(self, message: Message, arrived_at: datetime) -> Mail:
         text, html = self._body(message)
@@ -144,7 +147,9 @@ class _Reader:
             "is_automatic": _is_automatic(first, sender),
             "headers": {name: self.words(value) for name, value in first.items()},
         }
-        return Mail(jsonvalues.clean(names | {"problems": list(self.problems)[:20]}), self.attachments)
+        return Mail(
+            jsonvalues.clean(names | {"problems": list(self.problems)[:20]}), self.attachments, self.plain_parts
+        )
 
     def words(self, header: str) -> str:
         """Return a header's text, with its encoded words (RFC 2047) decoded, on one line."""
@@ -186,6 +191,7 @@ class _Reader:
     def _combined(self, kind: str, bodies: list[tuple[str, str]]) -> tuple[str, str]:
         texts, pages = [text.strip() for text, _ in bodies if text.strip()], [html for _, html in bodies if html]
         if kind != "multipart/alternative":
+            self.plain_parts += [text.strip() for text, html in bodies if pages and not html]
             return "\n\n".join(texts), "\n".join(pages)
         written = [text for text, html in bodies if text.strip() and not html]
         return next(iter(written or texts), ""), pages[-1] if pages else ""

@@ -61,7 +61,7 @@ class Command(Subcommands):
 
     def _report_added(self, total: IndexingReport, added: list[DocumentResponse], *, kept_readers: bool) -> None:
         total.problems = list(map(clean_text, total.problems))  # a file's name need not be UTF-8
-        notes = [*total.problems, *filter(None, [total.warning])]
+        notes = [*total.problems, *total.omissions, *filter(None, [total.warning])]
         if kept_readers:
             notes += [f"{row.source} keeps its readers; --everyone opens it" for row in added if row.roles or row.users]
         for note in notes:

@@ -1,0 +1,87 @@
+"""Rewriting an OpenDocument file, so that anydoc reads all that its pages show."""
+
+import re
+from collections.abc import Iterator
+
+from lxml import etree
+
+from knowledge.readers import markdown
+from knowledge.readers.office.package import PAGE_MARK, Element, Package, attribute, child
+
+_URN = "urn:oasis:names:tc:opendocument:xmlns:{}:1.0"
+_PARAGRAPH, _CLASS = etree.QName(_URN.format("text"), "p"), etree.QName(_URN.format("presentation"), "class")
+
+
+def rewrite(package: Package) -> None:
+    if b"encryption-data" in package.parts.get("META-INF/manifest.xml", b""):
+        return  # anydoc says that it needs a password
+    styles = package.xml("styles.xml")
+    with package.editing("content.xml") as content:
+        _spell_out_scripts(content, _shifts(styles) | _shifts(content))
+        _spell_out_scripts(styles, _shifts(styles))
+        _spell_out_controls(content)
+        footers = {attribute(each, "name"): each.text for each in content.iter("{*}footer-decl", "{*}header-decl")}
+        for number, slide in enumerate(content.iterfind("{*}body/{*}presentation/{*}page"), 1):
+            for frame in slide.iterfind("{*}frame"):
+                if frame.get(_CLASS) in ("footer", "header", "date-time"):
+                    del frame.attrib[_CLASS]
+            slide.insert(0, mark := _text_box(slide, f"{PAGE_MARK}{number}"))
+            mark.set(_CLASS, "title")
+            for use in ("use-header-name", "use-footer-name"):
+                _text_box(slide, footers.get(attribute(slide, use) or ""))
+        if content.find("{*}body/{*}presentation") is None:
+            package.before += dict.fromkeys(_margins(styles, "header"))
+            package.after += dict.fromkeys(_margins(styles, "footer"))
+        if content.xpath("//@*[local-name() = 'visibility'][. = 'collapse' or . = 'filter']"):
+            package.warnings.append("its hidden or filtered rows and columns are left out")
+
+
+def _shifts(root: Element) -> dict[str | None, bool]:
+    """Return whether each style that shifts its text raises it."""
+    found = {}
+    for style in root.iter("{*}style"):
+        position = attribute(style.find("{*}text-properties"), "text-position") or "0"
+        if not re.match(r"-?0+(\.0+)?(%|\s|$)", position):
+            found[attribute(style, "name")] = not position.startswith(("sub", "-"))
+    return found
+
+
+def _spell_out_scripts(root: Element, shifts: dict[str | None, bool]) -> None:
+    for span in root.iter("{*}span"):
+        if (raised := shifts.get(attribute(span, "style-name"))) is not None:
+            for holder in span.iter("{*}span", "{*}a") if span.find(".//{*}note") is None else []:
+                holder.text = markdown.script(holder.text or "", raised=raised)
+
+
+def _spell_out_controls(content: Element) -> None:
+    """Put the value of each form's control where it is drawn."""
+    controls = {attribute(each, "id"): each for form in content.iter("{*}form") for each in form}
+    for place in list(content.iter("{*}control")):
+        control = controls.get(attribute(place, "control") or "")
+        value = attribute(control, "current-value") or ""
+        if control is not None and etree.QName(control).localname in ("checkbox", "radio"):
+            is_on = attribute(control, "current-state") == "checked" or attribute(control, "current-selected") == "true"
+            value = f"{markdown.TICKED if is_on else markdown.UNTICKED} {attribute(control, 'label') or ''}"
+        place.tag, place.text = etree.QName(_URN.format("text"), "span"), f" {value.strip()} "
+
+
+def _text_box(slide: Element, text: str | None) -> Element:
+    box = child(slide, "frame", "text-box")
+    etree.SubElement(box, _PARAGRAPH).text = text
+    return box.getparent()
+
+
+def _margins(styles: Element, kind: str) -> Iterator[str]:
+    for margin in styles.iterfind("{*}master-styles/{*}master-page/*"):
+        if etree.QName(margin).localname.startswith(kind) and attribute(margin, "display") != "false":
+            lines = (" ".join(_words(line).split()) for line in margin.iter("{*}p", "{*}h"))
+            yield from (line for line in lines if re.search(r"\w", re.sub(r"^Page\b( of)?", "", line)))
+
+
+def _words(element: Element) -> str:
+    """Return a paragraph's text, without the fields that differ from page to page."""
+    name = etree.QName(element).localname
+    if name in ("s", "tab", "line-break", "page-number", "page-count", "sheet-name", "frame"):
+        return " "
+    text = (element.text or "") + "".join(_words(inner) + (inner.tail or "") for inner in element.iterchildren("*"))
+    return markdown.link(text, attribute(element, "href") or "") if name == "a" else text

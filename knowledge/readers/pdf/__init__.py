@@ -1,0 +1,113 @@
+"""Reading a PDF. liteparse finds its paragraphs and tables, and PDFium gives the details that liteparse leaves out."""
+
+import re
+from typing import TYPE_CHECKING
+
+import liteparse
+import pypdfium2 as pdfium
+from liteparse.types import LayoutBlock, ParsedPage
+
+from flows.files.text import UnreadableFile
+from knowledge.readers import markdown, ocr
+from knowledge.readers.extracted import NEEDS_PASSWORD, Parsed
+from knowledge.readers.pdf import tables
+from knowledge.readers.pdf.marks import Box, Marks
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_PAGES = 5000
+PAGES_PER_BATCH = 100
+MAX_STAMP_CHARACTERS = 200
+"""A scanned page may have this much real text, such as a stamp or a page number."""
+MIN_SCAN_COVERAGE = 0.25
+MIN_OUTLINE_AREA = 400
+"""In square points. Letters that are drawn as shapes cover at least this much."""
+
+_EMPHASIS = re.compile(r"\\([\\*_`\[\]#|<>~+.-])|\*+")
+
+
+def parse(content: bytes, encoding: str) -> Parsed:
+    if (start := content.find(b"%PDF-", 0, 1024)) < 0:
+        raise UnreadableFile("it is damaged, or is not a PDF file")  # liteparse would look for LibreOffice
+    document = _open(content := content[start:])
+    if len(document) > MAX_PAGES:
+        raise UnreadableFile(f"it has more than {MAX_PAGES:,} pages; split it")
+    parser = liteparse.LiteParse(
+        ocr_enabled=False,
+        quiet=True,
+        max_pages=MAX_PAGES,
+        output_format="markdown",
+        keep_headers_footers=True,
+        preserve_very_small_text=True,
+        extract_links=False,
+        extract_blocks=True,
+        extract_annotations=True,
+        extract_form_fields=True,
+        extract_vector_graphics=True,
+        emit_word_boxes=True,
+        include_complexity=True,
+    )
+    parsed, headers = Parsed(title=document.get_metadata_value("Title")), tables.RunningHeader()
+    for batch in parser.parse_batches(content, PAGES_PER_BATCH):
+        for page in batch.result.pages:
+            parsed.pages.append((page.page_num, _text(page, Marks(page, document[page.page_num - 1]), headers)))
+            if _is_scanned(page):
+                parsed.scans.append(page.page_num)
+    if document.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL:
+        parsed.warnings.append("it is an XFA form, whose fields only Adobe's programs show; print it to a PDF there")
+    return parsed
+
+
+def picture_of(content: bytes, number: int) -> "Image":
+    document = _open(content)
+    document.init_forms()
+    page = document[number - 1]
+    return page.render(scale=ocr.SIDE_PIXELS / max(page.get_size())).to_pil().convert("RGB")
+
+
+def _open(content: bytes) -> pdfium.PdfDocument:
+    try:
+        return pdfium.PdfDocument(content)
+    except pdfium.PdfiumError as error:
+        if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
+            raise UnreadableFile(NEEDS_PASSWORD) from None
+        raise
+
+
+def _is_scanned(page: ParsedPage) -> bool:
+    if not (found := page.complexity):
+        return False
+    if found.full_page_image or found.image_coverage >= MIN_SCAN_COVERAGE:
+        return found.text_length <= MAX_STAMP_CHARACTERS
+    shapes = page.vector_graphics.shapes if page.vector_graphics else []
+    has_outlines = sum(shape.bbox[2] * shape.bbox[3] for shape in shapes if shape.has_curve) >= MIN_OUTLINE_AREA
+    return found.is_garbled or (not found.text_length and (found.has_substantial_images or has_outlines))
+
+
+def _text(page: ParsedPage, marks: Marks, headers: tables.RunningHeader) -> str:
+    parts: list[str] = []
+    ruled = {place: table for table in tables.ruled(page, marks) for place in table.blocks}
+    for place, block in enumerate(page.blocks or []):
+        if table := ruled.get(place):
+            if place == table.blocks[0]:
+                parts.append(markdown.table(headers.complete(table.grid, page, table.area)))
+        elif block.kind == "table":
+            grid = tables.unruled(block, marks, _plain)
+            parts.append(markdown.table(headers.complete(grid, page, Box.of(block.bbox))))
+        else:
+            parts.append(_block(block, marks))
+    return markdown.blocks([*parts, *marks.unplaced()])
+
+
+def _block(block: LayoutBlock, marks: Marks) -> str:
+    text = "\n".join(block.lines or []) or _plain(block.text or "")
+    if block.kind == "list_item":
+        text = f"{block.marker if block.ordered else '-'} {text}"
+    text = marks.apply(text, Box.of(block.bbox))
+    return markdown.heading(text, block.level or 1) if block.kind == "heading" else text
+
+
+def _plain(text: str) -> str:
+    """Undo liteparse's bold, italics and escapes."""
+    return _EMPHASIS.sub(lambda found: found[1] or "", text)

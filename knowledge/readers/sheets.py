@@ -1,0 +1,107 @@
+"""Finding the tables in a CSV file or on a spreadsheet's sheet, which mark neither their titles nor their headers."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from flows.files import grids, layout
+from flows.files.text import UnreadableFile, decode
+from knowledge.readers import markdown
+from knowledge.readers.extracted import Parsed
+from knowledge.readers.markdown import Cell, Row
+
+Numbered = list[tuple[int, Row]]
+"""The rows that are not empty, each with its number."""
+
+
+def parse(content: bytes, encoding: str) -> Parsed:
+    text = decode(content, encoding)
+    try:
+        found = grids.from_text(content, encoding).rows
+    except UnreadableFile as error:
+        return Parsed(pages=[(None, text)], warnings=[f"it was read as text and not as a table: {error.message}"])
+    rows: Numbered = [(row.number, [Cell(str(cell or "")) for cell in row.cells]) for row in found]
+    parsed = Parsed(pages=[(None, _tables(rows))])
+    for part in _parts(rows):
+        (_, header), *body = part[_header_place(part) :]
+        if long := next((number for number, row in body if any(cell.text for cell in row[len(header) :])), None):
+            parsed.warnings.append(
+                f"row {long} has more values than the header, so some may be under the wrong heading"
+            )
+            break
+    return parsed
+
+
+def render(grid: Sequence[Row]) -> str:
+    return _tables([(number, row) for number, row in enumerate(grid, 1) if _filled(row)])
+
+
+def _tables(rows: Numbered) -> str:
+    found = []
+    for part in _parts(rows):
+        place = _header_place(part)
+        found += [" ".join(cell.text for cell in _filled(row)) for _, row in part[:place]]
+        found.append(markdown.table([row for _, row in part[place:]]))
+    return markdown.blocks(found)
+
+
+def _parts(rows: Numbered) -> Iterator[Numbered]:
+    """Cut the rows at each empty one that follows a table and is followed by another header."""
+    part: Numbered = []
+    titles: Numbered = []
+    has_values = False
+    for _, group in groupby(enumerate(rows), key=lambda pair: pair[1][0] - pair[0]):
+        run = [row for _, row in group]
+        if has_values and len(run) <= 3 and all(len(_filled(row)) == 1 and not _values(row) for _, row in run):
+            titles += run  # of the next table, if one comes
+            continue
+        if has_values and _starts_table(run):
+            yield part
+            part, has_values = [], False
+        part += titles + run
+        titles, has_values = [], has_values or (len(part) > 1 and any(_values(row) for _, row in run))
+    if part:
+        yield part + titles
+
+
+def _starts_table(run: Numbered) -> bool:
+    """Return whether rows begin with a header: words above numbers, as a record that lacks its numbers is not."""
+    wide = [row for _, row in run[:10] if len(_filled(row)) > 1]
+    if len(wide) < 2 or _values(wide[0]) or not (valued := _values(wide[1])):
+        return False
+    names = [wide[0][index].text if index < len(wide[0]) else "" for index in valued]
+    is_missing = any(
+        name.casefold().strip("#-. ") in ("", "n/a", "na", "none", "null", "tbd", "unknown") for name in names
+    )
+    return not is_missing
+
+
+def _header_place(rows: Numbered) -> int:
+    sample = rows[: 2 * layout.SAMPLED_ROWS]
+    starts = [grids.Row(number, [_start(row, i) for i in range(len(row))]) for number, row in sample]
+    try:
+        place = layout.find_header(starts)
+    except UnreadableFile:
+        return 0
+    while place and _groups_columns(rows[place - 1][1], rows[place][1]) and rows[place - 1][0] + 1 == rows[place][0]:
+        place -= 1
+    return place
+
+
+def _start(row: Row, index: int) -> str | None:
+    return None if index and row[index] is row[index - 1] else row[index].text.strip() or None
+
+
+def _groups_columns(row: Row, header: Row) -> bool:
+    """Return whether a row is the upper part of a header, with merged cells over some of the columns."""
+    first = next(index for index, cell in enumerate(header) if cell.text.strip())
+    return any(
+        row[index].text and row[index] is row[index - 1] is not row[first] for index in range(first + 1, len(row))
+    )
+
+
+def _filled(row: Row) -> list[Cell]:
+    return [cell for cell in dict.fromkeys(row) if cell.text.strip()]
+
+
+def _values(row: Row) -> list[int]:
+    return [index for index, cell in enumerate(row) if markdown.is_value(cell.text)]
