@@ -158,19 +158,30 @@ class S3(Server):
     stop_signal = signal.SIGKILL  # or it lingers for ten seconds
     access_key, secret_key = "qadra", "a-secret-of-the-tests"
 
+    def __init__(self):
+        super().__init__()
+        names = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+        self.ports = {"s3.port": self.port} | {name: free_port() for name in (*names, "s3.port.grpc")}
+
     def command(self):
         keys = [{"accessKey": self.access_key, "secretKey": self.secret_key}]
         identity = {"name": "qadra", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        others = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+        # A new server waits 15 s before it makes a second volume, and holds up writes meanwhile.
+        (self.folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         return [
             program("weed"),
             *["server", "-s3", "-dir=.", "-s3.config=s3.json"],
             *["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
-            *["-master.volumeSizeLimitMB=16", "-volume.minFreeSpace=0", "-s3.port.iceberg=0"],
-            f"-s3.port={self.port}",
-            *(f"-{name}={free_port()}" for name in (*others, "s3.port.grpc")),
+            *["-master.volumeSizeLimitMB=1024", "-volume.max=1", "-volume.minFreeSpace=0", "-s3.port.iceberg=0"],
+            *(f"-{name}={port}" for name, port in self.ports.items()),
         ]
+
+    def remove(self):
+        super().remove()
+        for port in self.ports.values():
+            for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                path.unlink(missing_ok=True)
 
     def url(self):
         return f"http://127.0.0.1:{self.port}"

@@ -70,7 +70,7 @@ async def fetch_all(paginate: Paginate, first: RequestValues, sender: Sender, st
             raise rails.exceeded("state_bytes", f"its first {number} pages")
         if page.following is None or (number == max_pages and paginate.stop_at_limit):
             counts = {"pages": number, "has_more": page.following is not None}
-            return step.done({**replies.shown(result), "body": items, **counts})
+            return step.done({"status": result["status"], "headers": result["headers"], "body": items, **counts})
         if number == max_pages:
             raise Final(f'paginate: there is more after page {number:,}; raise "max_pages", or set "stop_at_limit"')
         values = page.following
