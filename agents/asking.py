@@ -18,6 +18,8 @@ from agents.sources.sql.kind import DATABASE
 from agents.sources.sql.tools import DEMO
 from flows.engine import family, local
 from flows.models import Execution
+from knowledge import collections
+from knowledge.selection import Selection
 from qadra import connections
 from qadra.core import db, metrics
 from qadra.core.actors import Actor
@@ -40,7 +42,7 @@ def _not_blank(text: str) -> str:
 MessageText = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS), AfterValidator(_not_blank)]
 
 
-class AskRequest(StrictRequestModel):
+class AskRequest(Selection, StrictRequestModel):
     question: MessageText
     connection: str | None = Field(None, max_length=64, description="The database, if there are several.")
 
@@ -52,7 +54,10 @@ def ask(actor: Actor, agent: str, request: AskRequest, *, on_event: EventHandler
     """
     definition, vault = catalog.for_asking(actor, agent), KeyedVault()
     check_connection(actor, definition, request.connection)
-    run_request = RunRequest(agent=definition.name, question=request.question, connection=request.connection)
+    selection = collections.require_known(actor, Selection(collection=request.collection, metadata=request.metadata))
+    run_request = RunRequest(
+        agent=definition.name, question=request.question, connection=request.connection, selection=selection
+    )
     execution = direct_runs.create(actor, run_request, vault)
     db.release()
     try:

@@ -11,10 +11,12 @@ from agents.builtin.tool_loop import LoopSettings, ToolLoop
 from agents.models.custom_agents import Agent
 from agents.tools import registry
 from agents.tools.contract import AgentCaller
+from knowledge.selection import Selection
 from qadra.core import db
 from qadra.core.actors import ADMIN, OPERATOR, Actor, check_roles
 from qadra.core.errors import Conflict, Invalid, NotFound, did_you_mean
 from qadra.core.models import Tenant
+from qadra.core.schemas import parse
 from qadra.llm import setup
 
 
@@ -101,6 +103,7 @@ def save(actor: Actor, agent: Agent) -> None:
     if agent.model:
         setup.require_usable(actor, agent.model)
     agent.tenant, agent.roles = actor.tenant, check_roles(agent.roles)
+    agent.collections = parse(Selection, {"collection": agent.collections or None}).collection or []
     try:
         with db.writing():
             agent.save()

@@ -28,13 +28,19 @@ def ask(
     question: str,
     *,
     connection: str | None = None,
+    collection: str | list[str] | None = None,
+    metadata: dict[str, Any] | None = None,
     tenant: str = members.DEFAULT_TENANT,
     user: str | None = None,
 ) -> dict[str, Any]:
     """Ask an agent and return its run, as the API shows it, once that has ended or waits for an approval or a budget.
 
-    It needs no worker. With no `user`, it asks as the system administrator.
+    It needs no worker. With no `user`, it asks as the system administrator. `collection` and `metadata` confine
+    the agent to a part of the knowledge base.
     """
     actor = members.actor_named(tenant, user)
-    request = parse(asking.AskRequest, {"question": question, "connection": connection})
+    request = parse(
+        asking.AskRequest,
+        {"question": question, "connection": connection, "collection": collection, "metadata": metadata},
+    )
     return asking.ask(actor, agent, request).as_json()

@@ -71,8 +71,9 @@ def measure():
     tenant = knowledge_setup.join().tenant
     from django.contrib.auth.models import User
 
-    from knowledge import access, search
+    from knowledge import search
     from knowledge.index import embedding, scan
+    from knowledge.selection import EVERYTHING
     from qadra.core.actors import Actor
 
     maker, embed = Maker(2), embedding.embed
@@ -93,7 +94,7 @@ def measure():
         )
     print(f"memory after searching: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
     for name, actor in actors.items():
-        own = access.audiences_of(actor)
+        own = search.scope_of(actor, EVERYTHING)
         found = [len({*search.nearest(own, v, 10)} & {*scan.nearest(own, v, 10)}) / 10 for v in maker.vectors(QUERIES)]
         print(f"reads {name}: recall@10 of the exact scan {np.mean(found):.3f}")
 

@@ -24,7 +24,8 @@ execution_ended = Signal()
 
 execution_replayed = Signal()
 """Sent with `origin` and `execution`, a root. A retry, a fork or a trial holds copies of what its origin's family
-holds, so whatever keeps something for `origin` must now do the same for `execution`."""
+holds, so whatever keeps something for `origin` must now do the same for `execution`. If children were copied too,
+`copies` maps the id of each to its copy's."""
 
 publish_requested = Signal()
 """Sent with `request`, in the transaction that asks for approval to publish a flow."""

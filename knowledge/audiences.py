@@ -1,7 +1,7 @@
 """Rules that say who may read something.
 
 A rule is a set of clauses, and a reader must match every one. A document's has one clause, or none for everyone.
-A fact that was drawn from several documents has the clauses of them all.
+What a flow drew from several documents has the clauses of them all.
 """
 
 import hashlib
@@ -10,8 +10,10 @@ from collections.abc import Iterable
 from django.contrib.auth.models import User
 
 from knowledge.models import Audience
+from knowledge.selection import DEFAULT_COLLECTION
 from qadra.core import jsonvalues, members
 from qadra.core.actors import Actor, check_roles
+from qadra.core.errors import Conflict
 from qadra.core.models import Tenant
 
 Rule = frozenset[frozenset[str]]
@@ -27,9 +29,14 @@ def rule_for(tenant: Tenant, roles: Iterable[str] = (), users: Iterable[str] = (
     return frozenset([frozenset(clause)]) if clause else EVERYONE
 
 
-def with_users_of(audience: Audience, rule: Rule) -> Rule:
-    """Return a document's rule plus the users that the audience names, including any who have since left."""
-    clause = frozenset(f"{USER}{user_id}" for user_id in _entries(audience, USER)).union(*rule)
+def changed(tenant: Tenant, audience: Audience, roles: Iterable[str] | None, users: Iterable[str] | None) -> Rule:
+    """Return an audience's rule with other roles or users. None keeps those, including users who have since left."""
+    if roles is None and users is None:
+        return rule_of(audience)
+    if len(audience.rule) > 1 and (roles is None or users is None):
+        raise Conflict(f"its readers are {describe(audience)}; to change those, give both the roles and the users")
+    clause = frozenset(f"{USER}{user_id}" for user_id in (_entries(audience, USER) if users is None else ()))
+    clause = clause.union(*rule_for(tenant, roles_of(audience) if roles is None else roles, users or ()))
     return frozenset([clause]) if clause else EVERYONE
 
 
@@ -52,15 +59,25 @@ def admits(audience: Audience, actor: Actor) -> bool:
         return False
     if actor.is_system:
         return True
-    entries = {f"{USER}{actor.user and actor.user.pk}", *(f"{ROLE}{role}" for role in actor.roles)}
+    return matches(audience, entries_for(actor.user.pk if actor.user else None, actor.roles))
+
+
+def entries_for(user_id: int | None, roles: Iterable[str]) -> set[str]:
+    """Return the entries of a rule that a member matches."""
+    return {f"{USER}{user_id}", *(f"{ROLE}{role}" for role in roles)}
+
+
+def matches(audience: Audience, entries: set[str]) -> bool:
     return not any(entries.isdisjoint(clause) for clause in audience.rule)
 
 
-def get_or_create(tenant: Tenant, rule: Rule) -> Audience:
+def get_or_create(tenant: Tenant, rule: Rule, collection: str = DEFAULT_COLLECTION) -> Audience:
     """Return the Audience row for a rule, creating it if needed. Call this inside a write transaction."""
     clauses = sorted(map(sorted, rule))
     digest = hashlib.sha256(jsonvalues.dumps(clauses).encode()).hexdigest()
-    return Audience.objects.get_or_create(tenant=tenant, digest=digest, defaults={"rule": clauses})[0]
+    return Audience.objects.get_or_create(
+        tenant=tenant, collection=collection, digest=digest, defaults={"rule": clauses}
+    )[0]
 
 
 def roles_of(audience: Audience) -> list[str]:

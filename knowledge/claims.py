@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from knowledge import search, sentences, triples
 from knowledge.index import words
 from knowledge.schemas import Retrieved
+from knowledge.selection import Selection
 from qadra.core import jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid
@@ -90,17 +91,18 @@ def parse_claims(value: Any) -> list[str]:
     return claims
 
 
-def gather(actor: Actor, claims: Sequence[str], supplied: Any) -> list[Evidence]:
+def gather(actor: Actor, claims: Sequence[str], supplied: Any, selection: Selection) -> list[Evidence]:
     """Return each claim's evidence: `supplied` (any JSON), or if that is None a blocking knowledge base search."""
     if supplied is None:
-        return [_look_up(actor, claim) for claim in claims]
+        return [_look_up(actor, claim, selection) for claim in claims]
     if len(jsonvalues.dumps(supplied)) > MAX_EVIDENCE_CHARACTERS:
         raise Invalid(f"the evidence is longer than {MAX_EVIDENCE_CHARACTERS:,} characters; add it as a document")
     return [Evidence(list(_citations(supplied)))] * len(claims)
 
 
-def _look_up(actor: Actor, claim: str) -> Evidence:
-    found: list[Retrieved] = [*triples.about(actor, claim, MAX_FACTS), *search.search(actor, claim, MAX_HITS).results]
+def _look_up(actor: Actor, claim: str, selection: Selection) -> Evidence:
+    hits = search.search(actor, claim, MAX_HITS, selection).results
+    found: list[Retrieved] = [*triples.about(actor, claim, MAX_FACTS, selection), *hits]
     return Evidence(list(_citations([item.as_json() for item in found])), [item.mark for item in found])
 
 

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from flows.files.text import UnreadableFile
-from knowledge import readers, vectors
+from knowledge import metadata, readers, vectors
 from knowledge.index import chunking, store, words
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import ExtractedText
@@ -159,7 +159,8 @@ class _Indexer:
             _finish(file, Document.Status.READY, "\n".join(notes))
 
     def _index_batch(self, records: Sequence[tuple[str, ExtractedText]]) -> None:
-        known = Document.objects.filter(tenant=self._tenant, source__in=[source for source, _ in records])
+        collection, sources = self._job.document.collection, [source for source, _ in records]
+        known = Document.objects.filter(tenant=self._tenant, collection=collection, source__in=sources)
         digests = dict(known.values_list("source", "digest"))
         drafts = []
         for source, extracted in records:
@@ -185,6 +186,8 @@ class _Indexer:
                     unchanged.append(record.id)
             Job.objects.filter(document__in=[record.id for record, _ in changed]).delete()
             self._swap(index, changed, values)
+            if file.metadata:
+                metadata.save([*unchanged, *(record.id for record, _ in changed)], file.metadata)
             if self._job.sets_readers:
                 store.move(index, Passage.objects.filter(document__in=unchanged), file.audience)
                 Document.objects.filter(pk__in=unchanged).update(audience=file.audience, parent=file)
@@ -229,7 +232,8 @@ def _new_passages(source: str, title: str, extracted: ExtractedText, digest: str
 
 
 def _new_record(file: Document, source: str) -> Document:
-    return Document(tenant_id=file.tenant_id, source=source, audience=file.audience, added_by_id=file.added_by_id)
+    shared = {"collection": file.collection, "audience": file.audience, "added_by_id": file.added_by_id}
+    return Document(tenant_id=file.tenant_id, source=source, **shared)
 
 
 def _finish(document: Document, status: str, message: str) -> None:

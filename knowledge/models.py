@@ -1,12 +1,16 @@
 from django.conf import settings
 from django.db import models
 
+from knowledge.selection import DEFAULT_COLLECTION
 from qadra.core.db import JSONText
 from qadra.core.models import Record, Tenant
 
+NO_COLLECTION = ""
+"""The collection of a fact that only a search of every collection finds."""
+
 
 class Audience(models.Model):
-    """Who may read something. There is one row for each distinct rule, and a rule never changes.
+    """Who may read something in one collection. There is one row for each distinct pair, and neither ever changes.
 
     Passages are grouped by audience, so that a search picks its audiences first and ranks only within them.
     """
@@ -14,6 +18,7 @@ class Audience(models.Model):
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
     rule = JSONText(help_text="Lists of `role:NAME` and `user:ID`. A reader matches one entry of every list.")
     digest = models.CharField(max_length=64)
+    collection = models.CharField(max_length=64, blank=True, default=DEFAULT_COLLECTION)
 
     # The totals of its passages. They change only under the lock on the tenant's Index.
     passages = models.BigIntegerField(default=0)
@@ -23,7 +28,9 @@ class Audience(models.Model):
 
     class Meta:
         db_table = "knowledge_audiences"
-        constraints = [models.UniqueConstraint(fields=["tenant", "digest"], name="audience_once_per_tenant")]
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "collection", "digest"], name="audience_once_per_collection")
+        ]
 
     def __str__(self) -> str:
         return " and ".join(" or ".join(clause) for clause in self.rule) or "everyone"
@@ -51,7 +58,9 @@ class Document(Record):
         FAILED = "failed"
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
+    collection = models.CharField(max_length=64, default=DEFAULT_COLLECTION, help_text="The same as its audience's.")
     source = models.CharField(max_length=500)
+    metadata = JSONText(default=dict, blank=True)
     title = models.TextField(blank=True)
     audience = models.ForeignKey(Audience, models.RESTRICT, related_name="+")
     parent = models.ForeignKey(
@@ -70,11 +79,40 @@ class Document(Record):
 
     class Meta:
         db_table = "knowledge_documents"
-        constraints = [models.UniqueConstraint(fields=["tenant", "source"], name="source_once_per_tenant")]
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "source", "collection"], name="source_once_per_collection")
+        ]
         indexes = [models.Index(fields=["tenant", "-created_at"], name="documents_of_tenant")]
 
     def __str__(self) -> str:
         return self.source
+
+
+class MetadataEntry(models.Model):
+    """One name and value of a document's metadata, by which a search finds the document."""
+
+    document = models.ForeignKey(Document, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=32)
+
+    class Meta:
+        db_table = "knowledge_metadata"
+        indexes = [models.Index(fields=["digest", "document"], name="documents_by_metadata")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Confinement(models.Model):
+    """The only part of the knowledge base that an execution may use, since a confined agent started it."""
+
+    execution = models.OneToOneField("flows.Execution", models.CASCADE, primary_key=True, related_name="+")
+    selection = JSONText()
+
+    class Meta:
+        db_table = "knowledge_confinements"
+
+    def __str__(self) -> str:
+        return f"of {self.execution_id}"
 
 
 class Tombstone(models.Model):

@@ -4,27 +4,42 @@ Each result has a `mark`. Whoever keeps something that was made from results kee
 only to a member for whom `may_read` holds.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 from uuid import UUID
 
-from knowledge import access, triples
+from knowledge import access, collections, triples
 from knowledge import search as searching
 from knowledge.index import hnsw
 from knowledge.schemas import Fact, Found, Hit
+from knowledge.selection import Selection
 from qadra.core import db
 from qadra.core.actors import Actor
+from qadra.core.schemas import parse
 
 __all__ = ["Fact", "Found", "Hit", "check", "facts", "may_read", "record", "search"]
 
 
-def search(actor: Actor, query: str, limit: int = 10) -> Found:
-    """Return the passages that best fit a query, among those that this member may read."""
-    return searching.search(actor, query, limit)
+def search(
+    actor: Actor,
+    query: str,
+    limit: int = 10,
+    *,
+    collection: str | list[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+) -> Found:
+    """Return the passages that best fit a query, among those that this member may read.
+
+    `collection` keeps it to one collection or several, and `metadata` to the documents that have those values.
+    """
+    selection = parse(Selection, {"collection": collection, "metadata": metadata})
+    return searching.search(actor, query, limit, collections.require_known(actor, selection))
 
 
-def facts(actor: Actor, query: str, limit: int = 10) -> list[Fact]:
+def facts(actor: Actor, query: str, limit: int = 10, *, collection: str | list[str] | None = None) -> list[Fact]:
     """Return the triples that a query is about, among those that this member may read."""
-    return triples.about(actor, query, limit)
+    selection = parse(Selection, {"collection": collection})
+    return triples.about(actor, query, limit, collections.require_known(actor, selection))
 
 
 def may_read(actor: Actor, marks: Iterable[str]) -> bool:

@@ -11,12 +11,13 @@ from django.db.models import Case, Count, F, FloatField, QuerySet, Sum, When
 from django.utils import timezone
 from pydantic import BeforeValidator, StringConstraints
 
-from knowledge import access, audiences
+from knowledge import access, audiences, collections
 from knowledge.audiences import Rule
 from knowledge.index import store, words
 from knowledge.models import Triple, TripleTerm
 from knowledge.schemas import Fact
 from knowledge.search import MAX_QUERY_CHARACTERS
+from knowledge.selection import DEFAULT_COLLECTION, EVERYTHING, Selection
 from qadra.core import db, jsonvalues
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Invalid, NotFound
@@ -46,10 +47,18 @@ class Assertion(RequestModel):
 
 
 def add(
-    actor: Actor, assertions: Sequence[Assertion], rule: Rule, *, asserter: str = "", source: str = ""
+    actor: Actor,
+    assertions: Sequence[Assertion],
+    rule: Rule,
+    *,
+    asserter: str = "",
+    source: str = "",
+    collection: str = DEFAULT_COLLECTION,
 ) -> list[Fact]:
     actor.require(OPERATOR, to="change the knowledge base")
-    return write(actor, assertions, rule, asserter=asserter or actor.recorded_name, source=source)
+    return write(
+        actor, assertions, rule, asserter=asserter or actor.recorded_name, source=source, collection=collection
+    )
 
 
 def write(
@@ -59,13 +68,16 @@ def write(
     *,
     asserter: str,
     source: str = "",
+    collection: str = DEFAULT_COLLECTION,
     execution_id: UUID | None = None,
 ) -> list[Fact]:
     """Store triples that the caller has authorised. `asserter` and `source` are defaults for each assertion."""
     if len(assertions) > MAX_PER_CALL:
         raise Invalid(f"at most {MAX_PER_CALL:,} triples can be written at once, not {len(assertions):,}")
     with store.locked(actor.tenant):
-        audience, now, written = audiences.get_or_create(actor.tenant, rule), timezone.now(), []
+        collections.require_spelling(actor.tenant, collection)
+        audience, now, written = audiences.get_or_create(actor.tenant, rule, collection), timezone.now(), []
+        place = audience.digest if collection == DEFAULT_COLLECTION else f"{audience.digest}/{collection}"
         for assertion in assertions:
             parts = {name: getattr(assertion, name) for name in PARTS}
             origin = {"asserter": assertion.asserter or asserter, "source": assertion.source or source}
@@ -77,22 +89,22 @@ def write(
                 written.append(_save_once(triple, rule))
             else:
                 # The actor may not read this triple, so the reply is the same whether or not it was there already.
-                triple.id, triple.created_at = uuid5(actor.tenant.id, triple.assertion_key + audience.digest), now
+                triple.id, triple.created_at = uuid5(actor.tenant.id, triple.assertion_key + place), now
                 written.append(copy(triple))
                 _save_once(triple, rule)
     return [Fact.of(triple) for triple in written]
 
 
-def matching(actor: Actor, **parts: str | None) -> QuerySet[Triple]:
+def matching(actor: Actor, selection: Selection, /, **parts: str | None) -> QuerySet[Triple]:
     """Return the readable triples that have these parts, ignoring case. A part that is None matches anything."""
     keys = {f"{name}_key": _key(part) for name, part in parts.items() if part is not None}
-    return access.triples(actor).filter(**keys)
+    return access.triples(actor, selection).filter(**keys)
 
 
-def about(actor: Actor, query: str, limit: int) -> list[Fact]:
+def about(actor: Actor, query: str, limit: int, selection: Selection = EVERYTHING) -> list[Fact]:
     """Return the readable triples that share the rarest words with a query, best first."""
     terms = words.of_query(query[:MAX_QUERY_CHARACTERS])
-    rows = TripleTerm.objects.filter(term__in=terms, triple__audience__in=access.audiences_of(actor))
+    rows = TripleTerm.objects.filter(term__in=terms, triple__audience__in=access.audiences_of_facts(actor, selection))
     counts = rows.values_list("term").annotate(count=Count("id"))
     if not (rarities := [When(term=term, then=1 / math.log(count + 3)) for term, count in counts]):
         return []
@@ -105,7 +117,8 @@ def about(actor: Actor, query: str, limit: int) -> list[Fact]:
 def delete(actor: Actor, triple_id: UUID) -> None:
     actor.require(OPERATOR, to="change the knowledge base")
     with db.writing():
-        if not access.triples(actor).filter(pk=triple_id).delete()[0]:
+        deletable = (access.triples(actor), access.stranded(actor)[1])
+        if not any(rows.filter(pk=triple_id).delete()[0] for rows in deletable):
             raise NotFound("there is no such triple")
 
 
@@ -115,7 +128,7 @@ def _save_once(triple: Triple, rule: Rule) -> Triple:
     The earlier row is never opened to them instead, since its time and execution were not theirs to see.
     """
     duplicates = Triple.objects.filter(tenant=triple.tenant, assertion_key=triple.assertion_key)
-    for earlier in duplicates.select_related("audience"):
+    for earlier in duplicates.filter(audience__collection=triple.audience.collection).select_related("audience"):
         if audiences.is_within(rule, audiences.rule_of(earlier.audience)):
             return earlier
         if audiences.is_within(audiences.rule_of(earlier.audience), rule):

@@ -1,13 +1,15 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.http import HttpRequest
 
 from agents import catalog
 from agents.models.custom_agents import Agent
 from agents.tools import rules
+from knowledge import collections
+from knowledge.selection import Selection
 from qadra.core.actors import ADMIN
 from qadra.web.admin_site.base import TenantScopedAdmin
 from qadra.web.admin_site.fields import RolesField
@@ -16,12 +18,32 @@ MAX_CHECKBOXES = 50
 """A longer list of tools gets a box to search it."""
 
 
+class CollectionsField(forms.CharField):
+    """A list of collections, typed with commas or spaces between them."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return (value or "").replace(",", " ").split()
+
+
 @admin.register(Agent)
 class AgentAdmin(TenantScopedAdmin):
     has_history = True
     change_roles = (ADMIN,)
     list_display = ["name", "description", "model", "tool_names"]
-    fields = ["name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"]
+    fields = [
+        "name",
+        "description",
+        "instructions",
+        "model",
+        "tools",
+        "collections",
+        "roles",
+        "max_turns",
+        "files_and_stops",
+    ]
     search_fields = ["name", "description"]
     ordering = ["name"]
 
@@ -35,6 +57,9 @@ class AgentAdmin(TenantScopedAdmin):
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> forms.Field | None:
         if db_field.name == "roles":
             return RolesField(help_text=db_field.help_text)
+        if db_field.name == "collections":
+            widget = forms.TextInput({"class": "vTextField"})
+            return CollectionsField(required=False, widget=widget, help_text=db_field.help_text)
         if db_field.name == "tools":
             tools = [entry.tool for _, entry in sorted(rules.effective_tools(self.actor(request).tenant).items())]
             return forms.MultipleChoiceField(
@@ -51,4 +76,6 @@ class AgentAdmin(TenantScopedAdmin):
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
-        catalog.save(self.actor(request), obj)
+        catalog.save(actor := self.actor(request), obj)
+        if unknown := collections.unknown(actor, Selection(collection=obj.collections or None)):
+            messages.warning(request, f"Its searches will fail for now: {unknown}")

@@ -9,7 +9,7 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
@@ -30,6 +30,7 @@ from flows.graph.rails import RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import Ask, CallError, Child, Fatal, NodeError, Step, notes_of_call
 from flows.nodes.model_calls import StepModelCalls
+from knowledge.selection import Selection
 from qadra.core import db, deadlines, eventloop, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import QadraError
@@ -65,6 +66,8 @@ class RunRequest:
     model: str | None = None
     grant: Grant | None = None
     reply: ChatReply | None = None
+    selection: Selection = field(default_factory=Selection)
+    based_on: str | None = None
 
 
 class RunContext:
@@ -103,6 +106,8 @@ class RunContext:
             subject_ids=(execution.root_id, *self._run_ids),
             grant=request.grant,
             reply=request.reply,
+            selection=request.selection,
+            based_on=request.based_on,
         )
         return self._caller
 

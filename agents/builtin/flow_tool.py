@@ -8,13 +8,14 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from agents.models.conversations import Message, ReplyExecution
-from agents.tools import reads
+from agents.tools import confinement, reads
 from agents.tools.contract import AgentCaller, Arguments, Call, Caller, ChatReply, Target, Tool
 from agents.waiting import for_people
 from flows.graph import field_schemas, fields
 from flows.models import Execution, Flow
 from flows.nodes.registry import graph_of
 from flows.services import access, executions, presenters, provenance, streams, visibility
+from knowledge.confinement import impose
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound
@@ -132,6 +133,7 @@ def _start(call: Call) -> Execution:
         if isinstance(caller, AgentCaller):
             pass_on(caller, execution.id, execution.id)
             reads.record(caller, [provenance.execution(execution.id)])
+        impose(execution.id, confinement.of(caller))
     return execution
 
 

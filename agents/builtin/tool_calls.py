@@ -16,13 +16,14 @@ from agents.builtin.toolset import ToolsetEntry
 from agents.runs.prompts import Excerpt, fit
 from agents.runs.schemas import RequestedApproval
 from agents.runs.traces import REQUEST_APPROVAL
-from agents.tools import permits, policy
+from agents.tools import confinement, permits, policy
 from agents.tools.contract import OutcomeUnknown
 from approvals import node as approval_node
 from approvals.models import ApprovalStatus
 from flows.nodes.contract import CallError, Child
 from flows.services import provenance, visibility
 from flows.services.deciders import NobodyCanDecide
+from knowledge.confinement import impose
 from qadra.connections import turns
 from qadra.core import db, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError, did_you_mean
@@ -277,9 +278,11 @@ class ToolExecutor:
     async def _run_child(self, call: ToolCall, outcome: Outcome) -> None:
         async def child() -> Child:
             caller = await db.off_loop(self.context.caller)()
+            selection = await db.off_loop(confinement.of)(caller)
 
             def on_start(child_id: UUID) -> None:
                 flow_tool.pass_on(caller, child_id, self.context.step.context.root_id)
+                impose(child_id, selection)
                 self.context.withdraw_if_cancelled()
 
             return Child(flow=call.target or "", input=call.arguments["input"], on_start=on_start)

@@ -17,6 +17,7 @@ class FlowSource:
     page: str
     text: str
     url: str | None
+    document_id: str
 
 
 def of(value: Any) -> list[FlowSource]:
@@ -43,4 +44,5 @@ def _source(item: Any, place: int) -> FlowSource:
         page=first("page"),
         text=text,
         url=url if url.startswith(("https://", "http://")) else None,
+        document_id=first("document_id"),
     )

@@ -17,6 +17,11 @@ class Agent(Record):
     model = models.CharField(max_length=200, blank=True, help_text="NAME:MODEL or provider:name. Empty: the default.")
     tools = JSONText(default=list, blank=True)
     roles = JSONText(default=list, blank=True, help_text="Who may ask it. Empty: everyone in the tenant.")
+    collections = JSONText(
+        default=list,
+        blank=True,
+        help_text="The only collections of knowledge that it, or a flow that it starts, may use. Empty: all.",
+    )
     max_turns = models.PositiveSmallIntegerField(
         default=8,
         validators=[MinValueValidator(1), MaxValueValidator(50)],

@@ -20,6 +20,8 @@ from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.llm import as_note, chat_messages
 from flows.nodes.model_option import ModelOption
 from flows.nodes.output_schema import OutputSchema
+from knowledge.nodes import options as knowledge_options
+from knowledge.selection import Selection
 from qadra.core.actors import Actor
 from qadra.core.errors import NotFound, QadraError
 from qadra.core.schemas import parse
@@ -62,6 +64,8 @@ class Agent(Node):
     connection: Annotated[Name | None, widget("connection")] = Field(
         None, description="The database to ask, if there are several, or a connection that is only for some roles."
     )
+    collection: knowledge_options.CollectionsOption = None
+    metadata: knowledge_options.MetadataFilterOption = None
     model: ModelOption = Field(
         None, description="`NAME:MODEL` or `provider:name`. By default, the agent's, or the tenant's."
     )
@@ -119,8 +123,9 @@ class Agent(Node):
             return self._ask_in_flow(step, error)
 
     def _render(self, step: Step) -> dict[str, Any]:
-        scope = step.scope
+        scope, selection = step.scope, knowledge_options.selection(step, self.collection, self.metadata)
         return {
+            **selection.model_dump(exclude_none=True),
             "question": parse(asking.AskRequest, {"question": self.prompt.render(scope)}).question,
             "history": [vars(turn) for turn in chat_messages(self.messages.render(scope))] if self.messages else [],
             "instructions": self.instructions.render(scope) if self.instructions else "",
@@ -150,6 +155,8 @@ class Agent(Node):
             history=[ChatMessage(**turn) for turn in given.get("history", ())],
             model=given.get("model") or None,
             grant=self._grant,
+            selection=Selection(collection=given.get("collection"), metadata=given.get("metadata")),
+            based_on=self.agent,
         )
         function = catalog.function_of(self.agent) if self.agent else ToolLoop()
         if isinstance(function, ToolLoop):

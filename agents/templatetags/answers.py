@@ -1,8 +1,10 @@
 from typing import Any
+from uuid import UUID
 
 from django import template
 from django.utils.safestring import SafeString
 
+from knowledge import reading
 from qadra.core import file_references, jsonvalues
 from qadra.web.downloads import links
 from qadra.web.markdown import render
@@ -23,6 +25,15 @@ register.filter("downloads", links)
 def plain(value: Any) -> str:
     """Return a JSON value as text."""
     return value if isinstance(value, str) else jsonvalues.dumps(value, spaced=True)
+
+
+@register.filter
+def document_link(source: Any) -> str:
+    """Return the address that opens a cited passage in its document, or "" if it is from none."""
+    try:
+        return reading.link(UUID(str(source.document_id)), source.text, source.page)
+    except ValueError:
+        return ""
 
 
 @register.filter

@@ -1,10 +1,11 @@
 """What a tool is, and what it is given when it runs. A tool never checks who calls it: the policy has."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
+from knowledge.selection import Selection
 from qadra import connections
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import QadraError
@@ -97,6 +98,10 @@ class AgentCaller(Caller):
     """Reads the actor's roles as they are now, since a run can last for days."""
     grant: Grant | None = None
     reply: ChatReply | None = None
+    selection: Selection = field(default_factory=Selection)
+    """The part of the knowledge base that its node or its asker has kept it to."""
+    based_on: str | None = None
+    """The custom agent whose instructions and collections it has, if its node has given it other tools."""
 
     def reaches(self, connection: Connection | None) -> bool:
         is_granted = bool(self.grant and connection and connection.name in self.grant.connections)

@@ -124,7 +124,8 @@ def _save_replay(
             for each in replay.family():
                 provenance.record([each.execution.id], read[each.origin_id])
             requesters.record_replay(actor, origin, replay.execution)
-            signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution)
+            copies = {each.origin_id: each.execution.id for each in replay.family()}
+            signals.execution_replayed.send(Execution, origin=origin, execution=replay.execution, copies=copies)
     except IntegrityError:
         if earlier := Execution.objects.filter(LIVE_RETRY, seed=replay.execution.seed).first():
             raise _already_retried(earlier.id, earlier.status) from None

@@ -2,15 +2,15 @@ from typing import Any
 
 from django.conf import settings
 from drf_spectacular.utils import extend_schema
-from pydantic import Field
+from pydantic import Field, model_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from knowledge import claims, search
+from knowledge import claims, collections, search
 from knowledge.schemas import Found
+from knowledge.selection import Selection
 from qadra.core import db, eventloop
 from qadra.core.errors import QadraError
-from qadra.core.schemas import RequestModel
 from qadra.llm.calls import ModelCalls
 from qadra.llm.metering import Spender
 from qadra.web.api.views import BaseView, reply
@@ -21,7 +21,15 @@ class ModelFailed(QadraError):
     status = 502
 
 
-class SearchRequest(RequestModel):
+class SelectionRequest(Selection):
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_the_plural(cls, data: Any) -> Any:
+        """Read `collections` too. Unknown keys are ignored here, and to ignore that one would search everything."""
+        return {"collection": data["collections"]} | data if isinstance(data, dict) and "collections" in data else data
+
+
+class SearchRequest(SelectionRequest):
     query: str = Field(min_length=1)
     limit: int = Field(search.DEFAULT_LIMIT, ge=1, le=search.MAX_LIMIT)
 
@@ -31,10 +39,10 @@ class SearchView(BaseView):
     def post(self, request: Request) -> Response:
         """The passages that best fit a query, among those that you may read."""
         body = self.body(SearchRequest)
-        return reply(search.search(self.actor, body.query, body.limit))
+        return reply(search.search(self.actor, body.query, body.limit, collections.require_known(self.actor, body)))
 
 
-class ClaimsRequest(RequestModel):
+class ClaimsRequest(SelectionRequest):
     claims: str | list[Any] = Field(description="A text, or a list of claims.")
     evidence: Any = Field(None, description="Texts, passages or triples. By default, each claim is looked up.")
 
@@ -46,7 +54,7 @@ class ClaimsView(BaseView):
         body = self.body(ClaimsRequest)
         claim_texts = claims.parse_claims(body.claims)
         (calls := ModelCalls(Spender.of(self.actor))).require_budget()
-        evidence = claims.gather(self.actor, claim_texts, body.evidence)
+        evidence = claims.gather(self.actor, claim_texts, body.evidence, collections.require_known(self.actor, body))
         db.release()
         call = eventloop.submit(claims.judge(claim_texts, evidence, calls.complete))
         seconds = settings.QADRA_RAILS.attempt_seconds

@@ -5,16 +5,18 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from knowledge import audiences, documents, triples
+from knowledge import audiences, collections, documents, triples
 from knowledge.api.documents import Readers
+from knowledge.holders import Holders
 from knowledge.schemas import Fact
+from knowledge.selection import DEFAULT_COLLECTION, CollectionName, Selection
 from knowledge.triples import Assertion, Attribution
-from qadra.core.schemas import ResponseModel, StrictRequestModel
+from qadra.core.schemas import ResponseModel, StrictRequestModel, parse
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
 class NewTriple(Assertion, Readers):
-    pass
+    collection: CollectionName = DEFAULT_COLLECTION
 
 
 class ListedTriple(Assertion, StrictRequestModel):
@@ -25,16 +27,22 @@ class NewTriples(Readers):
     triples: list[ListedTriple] = Field(max_length=triples.MAX_PER_CALL)
     asserter: Attribution = ""
     source: Attribution = ""
+    collection: CollectionName = DEFAULT_COLLECTION
+
+
+class FactResponse(Fact):
+    warning: str | None = Field(description="Says if it is for a role that nobody holds.")
 
 
 class StoredTriples(ResponseModel):
-    results: list[Fact]
+    results: list[FactResponse]
 
 
 class TripleFilter(PageParams):
     subject: str | None = None
     predicate: str | None = None
     object: str | None = None
+    collection: str | None = None
 
 
 def _either(name: str, *schemas: type) -> PolymorphicProxySerializer:
@@ -42,14 +50,17 @@ def _either(name: str, *schemas: type) -> PolymorphicProxySerializer:
 
 
 class TripleListView(BaseView):
-    @extend_schema(parameters=parameters_of(TripleFilter), responses=page_of(Fact))
+    @extend_schema(parameters=parameters_of(TripleFilter), responses=page_of(FactResponse))
     def get(self, request: Request) -> Response:
         """The triples that you may read. Matching ignores case."""
-        parts = self.query(TripleFilter).model_dump(include=set(triples.PARTS))
-        return self.listing([Fact.of(triple) for triple in self.page(triples.matching(self.actor, **parts))])
+        wanted = self.query(TripleFilter)
+        selection = collections.require_known(self.actor, parse(Selection, {"collection": wanted.collection}))
+        rows = self.page(triples.matching(self.actor, selection, **wanted.model_dump(include=set(triples.PARTS))))
+        return self.listing(self._responses([Fact.of(triple) for triple in rows]))
 
     @extend_schema(
-        request=_either("Asserted", NewTriple, NewTriples), responses={201: _either("Stored", Fact, StoredTriples)}
+        request=_either("Asserted", NewTriple, NewTriples),
+        responses={201: _either("Stored", FactResponse, StoredTriples)},
     )
     def post(self, request: Request) -> Response:
         """Store one triple, or `{triples}`. An assertion that is there already is given back, not stored again."""
@@ -57,11 +68,18 @@ class TripleListView(BaseView):
         documents.require_editor(actor)
         if "triples" not in request.data:
             one = self.body(NewTriple)
-            return reply(triples.add(actor, [one], one.rule(actor.tenant) or audiences.EVERYONE)[0], 201)
+            stored = triples.add(actor, [one], one.rule(actor.tenant) or audiences.EVERYONE, collection=one.collection)
+            return reply(self._responses(stored)[0], 201)
         many = self.body(NewTriples)
         rule = many.rule(actor.tenant) or audiences.EVERYONE
-        stored = triples.add(actor, many.triples, rule, asserter=many.asserter, source=many.source)
-        return reply(StoredTriples(results=stored), 201)
+        stored = triples.add(
+            actor, many.triples, rule, asserter=many.asserter, source=many.source, collection=many.collection
+        )
+        return reply(StoredTriples(results=self._responses(stored)), 201)
+
+    def _responses(self, facts: list[Fact]) -> list[FactResponse]:
+        holders = Holders(self.actor.tenant)
+        return [FactResponse(**fact.model_dump(), warning=holders.warning(fact.roles)) for fact in facts]
 
 
 class TripleDetailView(BaseView):

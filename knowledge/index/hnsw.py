@@ -9,7 +9,8 @@ from django.db import DatabaseError, connection, transaction
 
 if TYPE_CHECKING:
     from knowledge.index.embedding import Matrix
-    from knowledge.models import Audience, Vector
+    from knowledge.index.scope import Scope
+    from knowledge.models import Vector
 
 MAX_DIMENSIONS = 4000
 EXACT_UP_TO = 20_000
@@ -69,9 +70,12 @@ def add(vectors: Sequence["Vector"]) -> None:
         )
 
 
-def nearest(audiences: Sequence["Audience"], query: "Matrix", limit: int) -> list[int]:
+def nearest(scope: "Scope", query: "Matrix", limit: int) -> list[int]:
     size = len(query)
-    readable = sum(audience.vectors for audience in audiences)
+    readable = sum(audience.vectors for audience in scope.audiences)
+    if scope.only is not None and readable > EXACT_UP_TO:
+        readable = scope.only[: EXACT_UP_TO + 1].count()
+    only, parameters = scope.condition("passage_id")
     # Only the cast matches the graph's expression, so it decides whether the graph is used.
     value = "value" if readable <= EXACT_UP_TO else f"value::halfvec({size:d})"
     with transaction.atomic(), connection.cursor() as cursor:
@@ -82,9 +86,9 @@ def nearest(audiences: Sequence["Audience"], query: "Matrix", limit: int) -> lis
             f"SET LOCAL enable_sort = {'on' if readable <= EXACT_UP_TO else 'off'}; SET LOCAL jit = off"
         )
         cursor.execute(
-            f"SELECT passage_id FROM knowledge_neighbours WHERE audience_id = ANY(%s) "
+            f"SELECT passage_id FROM knowledge_neighbours WHERE audience_id = ANY(%s){only} "
             f"AND vector_dims(value) = {size:d} ORDER BY {value} <#> %s::halfvec LIMIT %s",
-            [[audience.id for audience in audiences], _literal(query.tolist()), limit],
+            [scope.audience_ids, *parameters, _literal(query.tolist()), limit],
         )
         return [passage_id for (passage_id,) in cursor.fetchall()]
 

@@ -12,7 +12,8 @@ from django.db import connection
 from django.db.models import Sum
 
 from knowledge.index import words
-from knowledge.models import Audience, Passage, Term
+from knowledge.index.scope import Scope
+from knowledge.models import Passage, Term
 
 SATURATION, LENGTH_EFFECT = 1.2, 0.75
 """BM25's k1 and b."""
@@ -26,20 +27,21 @@ _MAX_POSITIONS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class KeywordQuery:
-    audience_ids: list[int]
+    scope: Scope
     counts: dict[str, int]
     """The number of readable passages that hold each query term, rarest first. Terms that none holds are left out."""
     weights: dict[str, float]
     mean_length: float
 
     @classmethod
-    def build(cls, text: str, audiences: Sequence[Audience]) -> "KeywordQuery":
-        """Build the query for a text. The audiences must have passages."""
+    def build(cls, text: str, scope: Scope) -> "KeywordQuery":
+        """Build the query for a text. The scope's audiences must have passages."""
+        audiences = scope.audiences
         total = sum(audience.passages for audience in audiences)
         rows = Term.objects.filter(audience__in=audiences, term__in=words.of_query(text)).values_list("term")
         counts = dict(sorted(rows.annotate(count=Sum("passages")), key=lambda row: row[::-1]))
         return cls(
-            audience_ids=[audience.id for audience in audiences],
+            scope=scope,
             counts=counts,
             weights={term: math.log(1 + (max(total - n, 0) + 0.5) / (n + 0.5)) for term, n in counts.items()},
             mean_length=max(sum(audience.length for audience in audiences) / total, 1),
@@ -58,26 +60,36 @@ class KeywordQuery:
         terms = list(self.counts)
         rare = terms[: max(1, sum(total <= MAX_POSTINGS for total in accumulate(self.counts.values())))]
         match = self._in_fts5 if connection.vendor == "sqlite" else self._in_text_search
-        return match(rare, every=False, limit=limit) + (match(terms, every=True, limit=limit) if terms[1:] else [])
+        found = match(rare, every=False, limit=limit)
+        if self.scope.only is not None and len(found) < limit and rare != terms:
+            # The counts are of whole audiences, and the few passages that count may hold none of the rare terms.
+            found += match(terms, every=False, limit=limit)
+        return found + (match(terms, every=True, limit=limit) if terms[1:] else [])
 
     # No term holds a quote or a backslash, so quoting one is enough to keep it from being syntax.
 
     def _in_fts5(self, terms: list[str], *, every: bool, limit: int) -> list[int]:
-        audiences = " OR ".join(f'"{audience_id}"' for audience_id in self.audience_ids)
+        audiences = " OR ".join(f'"{audience_id}"' for audience_id in self.scope.audience_ids)
         expression = (" AND " if every else " OR ").join(f'"{term}"' for term in terms)
-        return _ids(_FTS5, [f"terms:({expression}) AND audience_id:({audiences})", limit])
+        # Without the plus, SQLite would run the whole match again for each id.
+        only, parameters = self.scope.condition("+rowid")
+        return _ids(_FTS5.format(only), [f"terms:({expression}) AND audience_id:({audiences})", *parameters, limit])
 
     def _in_text_search(self, terms: list[str], *, every: bool, limit: int) -> list[int]:
         expression = (" & " if every else " | ").join(f"'{term}'" for term in terms)
         rank = " + ".join(["%s * ts_rank(words, %s::tsquery, 1)"] * len(terms))
         weighted = [part for term in terms for part in (self.weights[term], f"'{term}'")]
-        return _ids(_TEXT_SEARCH.format(rank), [self.audience_ids, expression, MAX_POSTINGS, *weighted, limit])
+        only, parameters = self.scope.condition("passage_id")
+        matching = [self.scope.audience_ids, expression, *parameters, MAX_POSTINGS]
+        return _ids(_TEXT_SEARCH.format(only, rank), [*matching, *weighted, limit])
 
 
-_FTS5 = "SELECT rowid FROM knowledge_words WHERE knowledge_words MATCH %s ORDER BY bm25(knowledge_words, 1, 0) LIMIT %s"
+_FTS5 = """
+    SELECT rowid FROM knowledge_words WHERE knowledge_words MATCH %s{} ORDER BY bm25(knowledge_words, 1, 0) LIMIT %s
+"""
 _TEXT_SEARCH = """
     SELECT passage_id FROM (
-        SELECT passage_id, words FROM knowledge_words WHERE audience_id = ANY(%s) AND words @@ %s::tsquery LIMIT %s
+        SELECT passage_id, words FROM knowledge_words WHERE audience_id = ANY(%s) AND words @@ %s::tsquery{} LIMIT %s
     ) AS matching ORDER BY {} DESC LIMIT %s
 """
 

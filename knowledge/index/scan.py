@@ -1,13 +1,13 @@
 """Nearest-neighbour search by exact scan. Each audience's vectors stay in memory, and a change loads only new ones."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from knowledge.index.embedding import Matrix
+from knowledge.index.scope import Scope
 from knowledge.models import Audience, Vector
 
 MAX_BYTES = 1 << 30
@@ -26,12 +26,16 @@ _cache: dict[tuple[object, int, int], _CachedVectors] = {}
 _lock = threading.Lock()
 
 
-def nearest(audiences: Sequence[Audience], query: Matrix, limit: int) -> list[int]:
-    parts = [_current(audience, len(query)) for audience in audiences]
+def nearest(scope: Scope, query: Matrix, limit: int) -> list[int]:
+    parts = [_current(audience, len(query)) for audience in scope.audiences]
     # Not `@`: BLAS would start spinning threads for work that memory's speed bounds.
     closeness = np.concatenate([np.einsum("ij,j->i", part.matrix, query) for part in parts])
+    passage_ids = np.concatenate([part.passage_ids for part in parts])
+    if scope.only is not None:
+        kept = np.isin(passage_ids, np.fromiter(scope.only.values_list("id", flat=True).iterator(), np.int64))
+        closeness, passage_ids = closeness[kept], passage_ids[kept]
     best = np.argpartition(-closeness, limit)[:limit] if len(closeness) > limit else slice(None)
-    return np.concatenate([part.passage_ids for part in parts])[best].tolist()
+    return passage_ids[best].tolist()
 
 
 def _current(audience: Audience, dimensions: int) -> _CachedVectors:

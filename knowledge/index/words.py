@@ -36,6 +36,18 @@ def of_query(query: str) -> list[str]:
     return list(dict.fromkeys(terms))[:MAX_QUERY_TERMS]
 
 
+def places(text: str, terms: set[str]) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each word of a text that gives one of these terms, in order."""
+    for token in _TOKEN.finditer(text) if terms else ():
+        if token[1]:
+            for start in range(*token.span()):
+                pair = text[start : min(start + 2, token.end())]
+                if found := next((part for part in (pair, pair[0]) if fold(part) in terms), None):
+                    yield start, start + len(found)
+        elif not terms.isdisjoint(of_text(token[0])):
+            yield token.span()
+
+
 def fold(text: str) -> str:
     """Normalise a text, so that two spellings that differ only in case, width or spacing become equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

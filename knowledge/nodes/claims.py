@@ -8,7 +8,9 @@ from flows.nodes import model_option
 from flows.nodes.contract import Done, Step
 from flows.nodes.llm import ModelNode, as_note
 from flows.nodes.model_calls import StepModelCalls
-from knowledge import access, claims
+from knowledge import access, claims, collections
+from knowledge.nodes import options
+from knowledge.selection import Selection
 from qadra.core import db
 
 UNSUPPORTED = "unsupported"
@@ -28,15 +30,20 @@ class ClaimValidation(ModelNode):
 
     input_key: InputKey = Field(description="The key of state that holds a text, or a list of claims or triples.")
     evidence_key: InputKey | None = Field(None, description="By default, each claim is looked up.")
+    collection: options.CollectionsOption = None
+    metadata: options.MetadataFilterOption = None
 
     def run(self, step: Step) -> Awaitable[Done]:
         texts = claims.parse_claims(self.input_key.evaluate(step.scope))
         supplied = (self.evidence_key.evaluate(step.scope) or []) if self.evidence_key else None
-        return self._check(step, texts, supplied, model_option.render(self.model, step))
+        selection = options.selection(step, self.collection, self.metadata)
+        return self._check(step, texts, supplied, selection, model_option.render(self.model, step))
 
-    async def _check(self, step: Step, texts: list[str], supplied: Any, model: str | None) -> Done:
+    async def _check(
+        self, step: Step, texts: list[str], supplied: Any, selection: Selection, model: str | None
+    ) -> Done:
         await (calls := StepModelCalls(step)).wait_for_budget()
-        evidence = await db.off_loop(_gather)(step, texts, supplied)
+        evidence = await db.off_loop(_gather)(step, texts, supplied, selection)
         report = await claims.judge(texts, evidence, calls.complete, model=model)
         handle = UNSUPPORTED if UNSUPPORTED in step.connected and not report.all_supported else None
         return step.done(
@@ -44,7 +51,10 @@ class ClaimValidation(ModelNode):
         )
 
 
-def _gather(step: Step, texts: list[str], supplied: Any) -> list[claims.Evidence]:
-    evidence = claims.gather(step.context.actor(), texts, supplied)
+def _gather(step: Step, texts: list[str], supplied: Any, selection: Selection) -> list[claims.Evidence]:
+    actor = step.context.actor()
+    if supplied is None:
+        selection = collections.require_known(actor, options.confined(step, selection))
+    evidence = claims.gather(actor, texts, supplied, selection)
     access.record(step.context.execution_id, [mark for item in evidence for mark in item.marks])
     return evidence

@@ -1,18 +1,19 @@
 """Nodes that read and write the knowledge base. They read with the roles of whoever started the execution."""
 
 from collections.abc import Awaitable
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from flows.graph.keys import Name, widget
 from flows.graph.templates import InputKey, Integer, Text, Value
 from flows.nodes.contract import Done, Node, NodeError, Step
-from knowledge import access, audiences, search, triples
+from knowledge import access, collections, search, triples
+from knowledge.holders import Holders
+from knowledge.models import NO_COLLECTION
+from knowledge.nodes import options
 from knowledge.schemas import Fact
+from knowledge.selection import DEFAULT_COLLECTION, Selection
 from qadra.core import db
-from qadra.core.actors import check_roles
-from qadra.core.errors import Invalid
 from qadra.core.jsonvalues import describe
 from qadra.core.schemas import RequestModel, parse
 
@@ -35,25 +36,29 @@ class KnowledgeLookup(Node):
     category = "Knowledge"
     keywords = ("rag", "retrieval", "search")
     headline = ("query",)
-    result = "`{triples, chunks}`; a chunk is `{document_id, source, title, page, text, score}`"
+    result = "`{triples, chunks}`; a chunk is `{document_id, source, title, page, text, score, collection, metadata}`"
 
     query: Text = Field(description="What to look for.")
     source: Literal["spo", "vector", "both"] = Field("both", description="Triples, documents, or both.")
     limit: Limit = Field(Limit(5), description="The most of each.")
+    collection: options.CollectionsOption = None
+    metadata: options.MetadataFilterOption = None
 
     def run(self, step: Step) -> Awaitable[Done]:
-        return db.off_loop(self._look_up)(step, self.query.render(step.scope), self.limit.render(step.scope))
+        selection = options.selection(step, self.collection, self.metadata)
+        return db.off_loop(self._look_up)(step, self.query.render(step.scope), self.limit.render(step.scope), selection)
 
-    def _look_up(self, step: Step, query: str, limit: int) -> Done:
+    def _look_up(self, step: Step, query: str, limit: int, selection: Selection) -> Done:
         if not query.strip():
             return step.done({"triples": [], "chunks": []}, note="the query is empty, so nothing was looked up")
-        actor = step.context.actor()
-        facts = [] if self.source == "vector" else triples.about(actor, query, limit)
-        found = None if self.source == "spo" else search.search(actor, query, limit)
+        actor, selection = step.context.actor(), options.confined(step, selection)
+        facts = [] if self.source == "vector" else triples.about(actor, query, limit, selection)
+        found = None if self.source == "spo" else search.search(actor, query, limit, selection)
         hits = found.results if found else []
         access.record(step.context.execution_id, [item.mark for item in (*facts, *hits)])
         result = {"triples": [fact.as_json() for fact in facts], "chunks": [hit.as_json() for hit in hits]}
-        return step.done(result, note=found.warning if found else None)
+        # It is no error, since a flow may look in a collection before it adds the first document.
+        return step.done(result, note=collections.unknown(actor, selection) or (found.warning if found else None))
 
 
 class SpoFilter(Node):
@@ -71,16 +76,18 @@ class SpoFilter(Node):
     predicate: Text | None = None
     object: Text | None = None
     limit: ManyLimit = Field(ManyLimit(100), description="The most to list.")
+    collection: options.CollectionsOption = None
 
     def run(self, step: Step) -> Done:
         templates: dict[str, Text | None] = {name: getattr(self, name) for name in triples.PARTS}
         parts = {name: part.render(step.scope) for name, part in templates.items() if part and part.source}
-        limit = self.limit.render(step.scope)
-        found = list(triples.matching(step.context.actor(), **parts).order_by("-created_at")[: limit + 1])
+        actor, limit = step.context.actor(), self.limit.render(step.scope)
+        selection = options.confined(step, options.selection(step, self.collection, None))
+        found = list(triples.matching(actor, selection, **parts).order_by("-created_at")[: limit + 1])
         facts = [Fact.of(triple) for triple in found[:limit]]
         access.record(step.context.execution_id, [fact.mark for fact in facts])
         note = f"more than {limit} triples match; these are the newest" if found[limit:] else None
-        return step.done([fact.as_json() for fact in facts], note=note)
+        return step.done([fact.as_json() for fact in facts], note=collections.unknown(actor, selection) or note)
 
 
 class _Assertions(RequestModel):
@@ -103,16 +110,15 @@ class SpoWrite(Node):
     input_key: InputKey | None = Field(None, description="Or the key of state that holds such a list.")
     asserter: Text | None = Field(None, description="Who says so. By default, whoever started the execution.")
     source: Text = Field(Text(""), description="What they rest on, such as a document's name or a URL.")
-    roles: Annotated[list[Name], widget("value")] = Field([], description="Further limits who may read them.")
+    roles: options.Roles = Field([], description="Further limits who may read them.")
+    collection: options.Collection | None = Field(
+        None, description="By default, `default`, or none if the execution has retrieved from another."
+    )
 
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
         if (self.written is None) == (self.input_key is None):
             raise ValueError('it needs either "triples" or "input_key"')
-        try:
-            check_roles(self.roles)
-        except Invalid as error:
-            raise ValueError(error.message) from None
         return self
 
     def run(self, step: Step) -> Done:
@@ -124,11 +130,18 @@ class SpoWrite(Node):
         is_written_out = self.written is not None and not isinstance(self.written.source, str)
         for assertion in () if is_written_out else assertions:
             assertion.asserter, assertion.source = None, None if self.source.source else assertion.source
-        retrieved = access.rule_of_retrievals(step.context.execution_id)
-        rule = audiences.all_of([retrieved, audiences.rule_for(actor.tenant, self.roles)])
-        origin: dict[str, Any] = {"asserter": asserter, "source": self.source.render(scope)}
+        retrieved = access.retrieved_by(step.context.execution_id)
+        rule = options.inherited_rule(actor, retrieved, self.roles)
+        if self.collection and self.collection.source:
+            collection = options.destination(step, self.collection)
+        else:  # what was drawn from one collection must not turn up in a search of another
+            is_default = all(audience.collection == DEFAULT_COLLECTION for audience in retrieved)
+            collection = (
+                DEFAULT_COLLECTION if is_default and options.may_use(step, DEFAULT_COLLECTION) else NO_COLLECTION
+            )
+        origin: dict[str, Any] = {"asserter": asserter, "source": self.source.render(scope), "collection": collection}
         facts = triples.write(actor, assertions, rule, execution_id=step.context.execution_id, **origin)
-        return step.done([fact.as_json() for fact in facts])
+        return step.done([fact.as_json() for fact in facts], note=Holders(actor.tenant).warning(self.roles))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -28,7 +28,17 @@ def watch_all() -> None:
     watch(ToolRule, "tool policy", "enabled", *approval, "agents", "roles", "assistant_files_and_stops")
     watch(AllowedTarget, "allowlist", "value", "connection")
     watch(
-        Agent, "agent", "name", "description", "instructions", "model", "tools", "roles", "max_turns", "files_and_stops"
+        Agent,
+        "agent",
+        "name",
+        "description",
+        "instructions",
+        "model",
+        "tools",
+        "collections",
+        "roles",
+        "max_turns",
+        "files_and_stops",
     )
     watch(Hook, "outgoing webhook", "host", "url", "secret", "role", "with_text", "format", "on")
     watch(Budget, "budget", "usd", "flow_name")

@@ -1,5 +1,7 @@
 """The knowledge base at the front door."""
 
+import json
+
 from tests.knowledge.uploads import upload
 
 
@@ -11,12 +13,16 @@ def add_file(api, name, content, **options):
     return upload(api, name, content, to="/knowledge/documents?wait=60", **options)
 
 
-def search(api, query, limit=10):
-    return api.post("/knowledge/search", {"query": query, "limit": limit}, expect=200)
+def records(**texts):
+    return "\n".join(json.dumps({"id": source, "text": text}) for source, text in texts.items())
 
 
-def sources(api, query, limit=10):
-    return [hit["source"] for hit in search(api, query, limit)["results"]]
+def search(api, query, limit=10, **selection):
+    return api.post("/knowledge/search", {"query": query, "limit": limit, **selection}, expect=200)
+
+
+def sources(api, query, limit=10, **selection):
+    return [hit["source"] for hit in search(api, query, limit, **selection)["results"]]
 
 
 def texts(api, query):

@@ -2,11 +2,7 @@
 
 import json
 
-from tests.knowledge.library import add_file, texts
-
-
-def records(**by_id):
-    return "\n".join(json.dumps({"id": key, "text": text}) for key, text in by_id.items())
+from tests.knowledge.library import add_file, records, texts
 
 
 def test_a_failed_public_version_gives_nobody_a_hold_on_the_restricted_one(finance, operator, embeddings):

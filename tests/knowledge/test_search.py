@@ -1,16 +1,10 @@
-import json
-
 import pytest
 from django.core.management import call_command
 from django.db import connection
 
 from knowledge import public
 from knowledge.index import hnsw
-from tests.knowledge.library import add, add_file, search, sources
-
-
-def records(**texts):
-    return "\n".join(json.dumps({"id": source, "text": text}) for source, text in texts.items())
+from tests.knowledge.library import add, add_file, records, search, sources
 
 
 @pytest.fixture
@@ -25,7 +19,16 @@ def test_meaning_finds_a_passage_that_shares_no_word_with_the_query(operator, pg
     found = search(operator, "vacation allowance")
     assert (found["mode"], found["warning"]) == ("hybrid", None)
     assert [hit["source"] for hit in found["results"]] == ["Leave", "Servers"]
-    assert found["results"][0].keys() == {"document_id", "source", "title", "page", "text", "score"}
+    assert found["results"][0].keys() == {
+        "document_id",
+        "source",
+        "title",
+        "page",
+        "text",
+        "score",
+        "collection",
+        "metadata",
+    }
     public.check()
 
 

@@ -128,6 +128,15 @@ def sources(member, query, mode):
     return [hit["source"] for hit in found["results"]]
 
 
+def test_stored_documents_and_facts_are_in_the_default_collection(upgraded):
+    fay, asked = upgraded.fay, {"query": "refunds xylophone"}
+    for listing in ("documents", "triples"):
+        assert {row["collection"] for row in fay.get(f"/knowledge/{listing}")["results"]} == {"default"}
+    found = fay.post("/knowledge/search", asked)
+    assert found["results"]
+    assert fay.post("/knowledge/search", asked | {"collection": "default"}) == found
+
+
 def test_search_finds_documents_by_their_stored_vectors(upgraded):
     # No document has this word, and vectors always offer what the reader may see.
     assert sources(upgraded.uma, "xylophone", "hybrid") == ["handbook.txt"]

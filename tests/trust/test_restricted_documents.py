@@ -152,6 +152,7 @@ WAYS = [
      lambda w, who: call(who, "knowledge_search", query="bonus"),            NONE,    NONE,    NONE,  NONE,  READS),
     ("check a claim", checks_a_claim,                                        NONE,    NONE,    NONE,  NONE,  READS),
     ("list the documents", gets("/api/knowledge/documents"),                 NONE,    NONE,    NONE,  NONE,  READS),
+    ("open it", gets("/knowledge/documents/{document[id]}/"),                404,     404,     404,   404,   READS),
     ("get it", gets("/api/knowledge/documents/{document[id]}"),              404,     404,     404,   404,   READS),
     ("its form in the admin",
      gets("/admin/knowledge/document/{document[id]}/change/"),               404,     403,     403,   404,   READS),

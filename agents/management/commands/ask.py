@@ -9,6 +9,7 @@ from agents.management.tables import table
 from agents.runs.schemas import AgentAnswer, RunResponse
 from flows.engine.worker import Worker
 from flows.terminal.summary import HOW_TO_RAISE
+from knowledge.selection import metadata_from
 from qadra.core import commands, members
 from qadra.core.schemas import parse
 
@@ -22,10 +23,13 @@ class Command(commands.Command):
         parser.add_argument("agent", help="data, knowledge, ops, supervisor, or one of the tenant's own")
         parser.add_argument("question")
         parser.add_argument("--connection", metavar="NAME", help="the database, if there are several")
+        parser.add_argument("--collection", metavar="NAME", action="append", help="the only knowledge that it may use")
+        parser.add_argument("--metadata", metavar="NAME=VALUE", action="append", default=[], help="likewise")
         commands.add_tenant_and_json(parser)
 
     def handle(self, *, agent: str, question: str, connection: str | None, tenant: str, **options: Any) -> None:
-        request = parse(asking.AskRequest, {"question": question, "connection": connection})
+        selection = {"collection": options["collection"], "metadata": metadata_from(options["metadata"])}
+        request = parse(asking.AskRequest, {"question": question, "connection": connection, **selection})
         self._families: set[UUID] = set()
         with Worker(families=self._families):  # for the flows that the agent starts
             run = asking.ask(members.actor_named(tenant), agent, request, on_event=self._on_event)

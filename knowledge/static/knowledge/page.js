@@ -8,3 +8,9 @@ async function follow() {
   }
 }
 follow();
+
+// A passage can be taller than the window, so a hit opens at its first matching word.
+addEventListener("load", () => {
+  const match = document.querySelector("#cited mark");
+  if (match && match.getBoundingClientRect().bottom > innerHeight) match.scrollIntoView({ block: "center" });
+});

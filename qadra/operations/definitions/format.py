@@ -41,6 +41,7 @@ class AgentFile(StrictRequestModel):
     instructions: str = Field(min_length=1, max_length=50_000)
     model: str = Field("", max_length=200)
     tools: list[str] = []
+    collections: list[str] = []
     roles: list[str] = []
     max_turns: StrictInt = Field(DEFAULT_MAX_TURNS, ge=1, le=50)
     files_and_stops: StrictBool = False

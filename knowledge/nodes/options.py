@@ -1,0 +1,80 @@
+"""The options by which a node names collections, metadata and readers."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from flows.graph.keys import Name, widget
+from flows.graph.templates import Text, Value
+from flows.nodes.basic import Object
+from flows.nodes.contract import NodeError, Step
+from knowledge import audiences, confinement
+from knowledge.models import Audience
+from knowledge.selection import Placement, Selection
+from qadra.core.actors import Actor, check_roles
+from qadra.core.errors import Invalid
+from qadra.core.schemas import RequestModel, parse
+
+
+def _checked_if_written_out(schema: type[RequestModel], name: str) -> AfterValidator:
+    def check(option: Value | Text) -> Value | Text:
+        try:
+            if option.is_literal and option.source:
+                parse(schema, {name: option.source})
+        except Invalid as error:
+            raise ValueError(error.message.removeprefix(f'"{name}" ')) from None
+        return option
+
+    return AfterValidator(check)
+
+
+def _well_formed(roles: list[str]) -> list[str]:
+    try:
+        return check_roles(roles)
+    except Invalid as error:
+        raise ValueError(error.message) from None
+
+
+Roles = Annotated[list[Name], AfterValidator(_well_formed), widget("value")]
+Collection = Annotated[Text, _checked_if_written_out(Placement, "collection")]
+Metadata = Annotated[Object, _checked_if_written_out(Placement, "metadata")]
+CollectionsOption = Annotated[
+    Annotated[Value, _checked_if_written_out(Selection, "collection")] | None,
+    Field(description="The only collection to search, or a list of them. By default, all."),
+]
+MetadataFilterOption = Annotated[
+    Metadata | None, Field(description="Search only the documents that have these values, and no facts.")
+]
+
+
+def selection(step: Step, collection: Value | None, metadata: Object | None) -> Selection:
+    """Return what a node's options select. A template that gives nothing is an error, and never means everything."""
+    given: dict[str, Any] = {}
+    for name, option in (("collection", collection), ("metadata", metadata)):
+        if option and option.source:
+            given[name] = option.render(step.scope)
+            if given[name] in (None, "", [], {}):
+                raise NodeError(f'"{name}" gave nothing, so nothing was searched')
+    return parse(Selection, given)
+
+
+def confined(step: Step, selected: Selection) -> Selection:
+    """Return the part of a selection that the step's execution may use. This reads the database."""
+    return selected.within(confinement.of(step.context.execution_id))
+
+
+def may_use(step: Step, collection: str) -> bool:
+    return collection in (confinement.of(step.context.execution_id).collection or [collection])
+
+
+def destination(step: Step, collection: Text) -> str:
+    """Return the collection that a node writes to, if its execution may use it. This reads the database."""
+    name = collection.render(step.scope)
+    confined(step, parse(Selection, {"collection": name}))
+    return name
+
+
+def inherited_rule(actor: Actor, retrieved: Iterable[Audience], roles: list[str]) -> audiences.Rule:
+    """Return the rule that admits only holders of these roles who may read everything that was retrieved."""
+    return audiences.all_of([*map(audiences.rule_of, retrieved), audiences.rule_for(actor.tenant, roles)])
