@@ -36,7 +36,6 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
     field(page, "Sql").fill("select {{ http.body }}")
     expect(page.locator(".q-panel")).to_contain_text("pasted into SQL")
     field(page, "Sql").fill("{{ http.body }}")
-    page.screenshot(path="/tmp/forms_tool.png")
 
     card(page, "http").click()
     field(page, "Query value 1").press("End")
@@ -45,7 +44,6 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
     field(page, "URL").fill("{{ city")
     expect(field(page, "URL")).to_have_attribute("aria-invalid", "true")
     expect(page.locator(".q-field[data-problem=error]")).to_contain_text("Bad template syntax")
-    page.screenshot(path="/tmp/forms_problem.png")
     field(page, "URL").fill("https://shop.example/{{ city }}")
     expect(page.locator(".q-field[data-problem=error]")).to_have_count(0)
 
@@ -54,7 +52,6 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
     field(page, "Price").fill("19.90")
     field(page, "Rush").select_option("A template…")
     field(page, "Rush as a template").fill("{{ city == '' }}")
-    page.screenshot(path="/tmp/forms_sub.png")
     button(page, "Remove old").click()
 
     saved = configs(save(page, flow))
@@ -85,8 +82,9 @@ def test_a_graph_in_place_is_drawn_with_a_note_and_runs(person):
     add(page, "end")
     button(page, "Add to Output").click()
     field(page, "Output key 1").fill("twice")
+    field(page, "Output value 1").press_sequentially("{{ ite")
+    expect(page.get_by_role("listbox", name="Variables").get_by_role("option")).to_have_text(["item n1"])
     field(page, "Output value 1").fill("{{ item * 2 }}")
-    page.screenshot(path="/tmp/forms_inner.png")
     button(page, "Back").click()
     expect(field(page, "Node")).to_contain_text("A graph in place, with 3 nodes")
 
@@ -95,7 +93,6 @@ def test_a_graph_in_place_is_drawn_with_a_note_and_runs(person):
     before = page.get_by_role("note").bounding_box()
     button(page, "Move the note").drag_to(page.locator(".react-flow__pane"), target_position={"x": 300, "y": 600})
     assert page.get_by_role("note").bounding_box()["y"] > before["y"] + 300
-    page.screenshot(path="/tmp/forms_note.png")
 
     drawn = save(page, flow)
     assert [note["text"] for note in drawn["notes"]] == ["Ask Ann before {{ changing this"]

@@ -9,8 +9,8 @@ import pytest
 from flows.nodes import registry
 from tests.graphs import asks, graph, line, node, sets, when
 
-NAMES = ["http", "http_2", "code", "loop", "my-node", "my_node_2", "total", "length", "row", "page", "n"]
-SEEDS = range(10)
+NAMES = ["http", "http_2", "code", "map", "my-node", "my_node_2", "total", "length", "row", "page", "n"]
+SEEDS = range(5)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ import { configure, isKeyOption, type KeyTyping, remove, typeKey } from "./edits
 import { flowOption } from "./inlineGraphs";
 import { OutgoingEdges } from "./OutgoingEdges";
 import { controlOf, openGraphOf } from "./optionControls";
-import { variablesFor } from "./optionVariables";
+import { variablesFor, variablesGiven } from "./optionVariables";
 import { duplicateSelected } from "./shortcuts";
 import { useChecked, useProblemsOf } from "./shownChecks";
 import { resultKeys } from "./stateKeys";
@@ -41,7 +41,10 @@ function useFocusIfNew(id: string) {
 export function NodePanel({ node }: { node: GraphNode }) {
   const [graph, readOnly] = useEditor(useShallow((state) => [state.shown, state.readOnly] as const));
   const [writes, problems] = [useChecked((checked) => checked.writes), useProblemsOf(node.id)];
-  const variables = useMemo(() => variablesAt(node.id, graph, writes), [node.id, graph, writes]);
+  const variables = useMemo(() => {
+    const { draft, path } = useEditor.getState();
+    return [...variablesGiven(draft.graph, path), ...variablesAt(node.id, graph, writes)];
+  }, [node.id, graph, writes]);
   const nodeType = nodeTypeOf(node);
   const fieldset = useFocusIfNew(node.id);
   const typing = useRef<KeyTyping>(undefined);
