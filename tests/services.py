@@ -153,7 +153,7 @@ class Redis(Server):
 
 
 class S3(Server):
-    """SeaweedFS, with its telemetry off. It takes only these keys."""
+    """SeaweedFS, with its telemetry off. It takes only these keys. A second write waits until it is 15 s old."""
 
     stop_signal = signal.SIGKILL  # or it lingers for ten seconds
     access_key, secret_key = "qadra", "a-secret-of-the-tests"
@@ -167,8 +167,6 @@ class S3(Server):
         keys = [{"accessKey": self.access_key, "secretKey": self.secret_key}]
         identity = {"name": "qadra", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        # A new server waits 15 s before it makes a second volume, and holds up writes meanwhile.
-        (self.folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         return [
             program("weed"),
             *["server", "-s3", "-dir=.", "-s3.config=s3.json"],

@@ -12,7 +12,7 @@ from qadra import environment
 from qadra.core.storage import StoredFile
 from qadra.settings import files as file_settings
 from tests import services
-from tests.graphs import graph, node
+from tests.graphs import line, node
 from tests.knowledge.uploads import upload
 
 
@@ -43,21 +43,18 @@ def bucket(configure, settings, monkeypatch, tmp_path):
 
 
 def test_files_are_stored_read_and_deleted_in_a_bucket_and_never_in_the_folder(bucket, configure, operator, settings):
-    start = node("Start", inputs=[{"name": "table", "type": "file"}])
-    steps = {"read": node("ReadTable", file="table"), "write": node("WriteFile", name="a.json", rows="read.rows")}
-    flow = operator.save(graph("start>read>write>end", start=start, **steps))
-    table = upload(operator, "a.csv", "id,sum\nA,1")
-    report = f"/files/{operator.run(flow, {'table': table})['output']['write']['id']}"
-    assert operator.send("GET", report).content.split() == b'[ { "id": "A", "sum": 1 } ]'.split()
-    assert {each.key for each in bucket.objects.all()} == {f"qadra/{file.path}" for file in StoredFile.objects.all()}
-
-    bucket.Object(f"qadra/{StoredFile.objects.get(pk=table['id']).path}").delete()
-    assert "a.csv is missing from the storage" in operator.run(flow, {"table": table})["error"]
+    flow = line(node("WriteFile", name="a.csv", text="id,sum\nA,1"), node("ReadTable", file="n1"))
+    output = operator.run(flow)["output"]
+    download = f"/files/{output['n1']['id']}"
+    assert (output["n2"]["rows"], operator.send("GET", download).content) == ([{"id": "A", "sum": 1}], b"id,sum\nA,1")
+    assert [each.key for each in bucket.objects.all()] == [f"qadra/{StoredFile.objects.get().path}"]
 
     working = settings.STORAGES
+    settings.STORAGES = {**working, "default": configure(PREFIX="elsewhere")[0]}
+    assert "a.csv is missing from the storage" in operator.send("GET", download).json()["error"]["message"]
     settings.STORAGES = {**working, "default": configure(SECRET_KEY="another-secret")[0]}
     assert "cannot store a file in S3 (SignatureDoesNotMatch)" in upload(operator, "b.csv", "b", expect=503)["message"]
-    assert "cannot read a file in S3" in operator.get(report, expect=503)["message"]
+    assert "cannot read a file in S3" in operator.get(download, expect=503)["message"]
     settings.STORAGES = working
 
     Execution.objects.all().delete()
