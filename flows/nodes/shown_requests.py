@@ -26,10 +26,18 @@ def of_http(request: "Request", credentials: Credentials | None) -> dict[str, An
 
 
 def _body(content: bytes | None) -> str | None:
+    """Return a body as text. Of a multipart one, each part's headers and text can be read, whatever its files hold."""
+    if content is None or not content.startswith(b"--"):
+        return None if content is None else _text(content)
+    parts = (part.partition(b"\r\n\r\n") for part in content.split(b"\r\n--"))
+    return "\r\n--".join("".join(map(_text, part)) for part in parts)
+
+
+def _text(content: bytes) -> str:
     try:
-        return None if content is None else content.decode()
+        return content.decode()
     except UnicodeDecodeError:
-        return f"{len(content or b''):,} bytes that are not text"
+        return f"({len(content):,} bytes that are not text)"
 
 
 def of_model(prompt: Prompt, tools: Sequence[ToolSpec] = (), earlier: Sequence[Exchange] = ()) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from qadra.connections.schemas import NewConnection
 from qadra.core.actors import Actor
 from qadra.core.models import AuditEntry
 from tests.graphs import asks, graph, line, node, sets, when
+from tests.knowledge.uploads import upload
 from tests.notices.conftest import add_hook
 from tests.spend.conftest import GPT, ONE_CALL, limit
 from tests.standins.base import Reply
@@ -90,6 +91,14 @@ def test_a_write_is_shown_without_its_secrets_and_is_sent_only_when_asked_for(op
     entry = AuditEntry.objects.get(kind="trial that writes")
     assert (entry.who, entry.object_id) == ("olive", sent["id"])
     assert "zebra" not in json.dumps([shown, sent]).lower()
+
+
+def test_a_file_of_the_past_state_can_be_sent(operator, user, service):
+    flow = operator.save(graph("start>end", start=node("Start", inputs=[{"name": "scan", "type": "file"}])))
+    past = user.run(flow, {"scan": upload(user, "scan.png", b"\x89PNG\xff")})
+    posts = node("Http", method="POST", url=service.url, form={"note": "Hi"}, files={"scan": "{{ scan }}"})
+    body = operator.tries(flow, posts, execution_id=past["id"])["requests"][0]["contents"]["body"]
+    assert all(part in body for part in ("Hi", "scan.png", "(5 bytes that are not text)")), body
 
 
 def test_no_way_to_write_gets_past_a_trial(subtests, operator, flow, service, model, bank):

@@ -33,20 +33,23 @@ export function TryNode({ node }: { node: GraphNode }) {
   const [tried, setTried] = useState<Tried>();
   const request = JSON.stringify(requestOf(subject));
   const isStale = !!tried && tried.request !== request;
+  const turns = useRef(0);
   const result = useRef<HTMLDivElement>(null);
   useEffect(() => void (tried && result.current?.scrollIntoView({ block: "start" })), [tried]);
 
   async function run(send: boolean) {
     useSource.setState({ isOpen: true });
+    const turn = ++turns.current;
+    const show = (outcome: Omit<Tried, "request">) => turn === turns.current && setTried({ request, ...outcome });
     try {
       let trial = await api.post(`/flows/${flowId}/trials`, { ...requestOf(subject), send });
-      setTried({ request, trial });
+      show({ trial });
       while (trial.status === "running") {
         trial = await api.get<Trial>(`/flows/trials/${trial.id}?wait=${WAIT_SECONDS}`);
-        setTried({ request, trial });
+        show({ trial });
       }
     } catch (cause) {
-      setTried({ request, error: cause as Error });
+      show({ error: cause as Error });
     }
   }
   function choose(id: string) {
