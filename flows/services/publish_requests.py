@@ -49,7 +49,7 @@ def ask(
     draft = drafts.of(flow)
     assert draft
     same_draft = flow.publish_requests.filter(revision=flow.draft_revision)
-    askers = [name for names in same_draft.values_list("not_by", flat=True) for name in names]
+    askers = [name for names in same_draft.values_list("not_by", flat=True) for name in names or ()]
     not_by = stored_names([*draft.authors, *askers, actor.recorded_name])
     if pending := same_draft.filter(status=Status.PENDING).first():
         pending.not_by = not_by
@@ -97,8 +97,9 @@ def decide(actor: Actor, request_id: UUID, *, approve: bool, comment: str = "") 
         request.status, request.comment = status, comment
         request.decided_by, request.decided_at = actor.recorded_name, timezone.now()
         request.save()
-        details = {"request_to_publish": request.digest, "published": request.version and f"version {request.version}"}
-        audit.record(actor, audit.Action(status.value), "flow", flow, **details, comment=comment)
+        published = f"version {request.version}" if approve else ""
+        details = {"request_to_publish": request.digest, "published": published, "comment": comment}
+        audit.record(actor, audit.Action(status.value), "flow", flow, **details)
     return request
 
 

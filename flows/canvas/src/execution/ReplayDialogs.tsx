@@ -190,8 +190,8 @@ export function SaveTestDialog({ onClose }: DialogProps) {
 function UseLatestFlow({ flow, on, onChange }: { flow?: Flow; on: boolean; onChange: (on: boolean) => void }) {
   const { flow_version } = useExecution((state) => state.execution);
   if (!flow) return null;
-  const saved =
-    flow.version > (flow_version ?? 0) ? `This ran version ${flow_version}; it is now ${flow.version}. ` : "";
+  const newer = flow.version === flow_version ? "" : `This ran version ${flow_version}; it is now ${flow.version}. `;
+  const saved = flow_version === null ? "This ran the draft, so it uses the draft as it is now. " : newer;
   return (
     <div className="q-field">
       <label>
