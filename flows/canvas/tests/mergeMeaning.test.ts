@@ -3,7 +3,7 @@
 import { expect, test } from "vitest";
 import { asList, asObject, type JsonObject } from "../src/api/json";
 import type { JsonSchema, NodeType } from "../src/api/types";
-import { configureAndFollow, connect, newNode, remove } from "../src/editor/edits";
+import { configure, connect, newNode, remove, typeKey } from "../src/editor/edits";
 import { merge } from "../src/editor/merge";
 import { configOf, type Graph, type GraphNode, keyOf } from "../src/graph/graph";
 import { nodeTypes } from "../src/graph/nodeTypes";
@@ -39,7 +39,7 @@ function run(graph: Graph): Record<string, string> {
 }
 
 const set = (graph: Graph, id: string, settings: JsonObject) =>
-  configureAndFollow(graph, id, { ...configOf(nodeIn(graph, id)), ...settings });
+  configure(graph, id, { ...configOf(nodeIn(graph, id)), ...settings });
 
 /** Adds an LLM between a node and End, and gives End its reply. */
 function ask(graph: Graph, after: string, prompt: string, output: string): Graph {
@@ -70,7 +70,7 @@ function edited(graph: Graph, author: string, random: (limit: number) => number)
       const prompt = `${pick(["Sum up", "Judge"])} {{ ${pick([...inputsOf(graph), ...replies.map(resultOf)])} }}`;
       graph = ask(graph, node.id, prompt, `${author}_${left}`);
     } else if (node.type === "LLM" && !graph.nodes.map(resultOf).includes(key)) {
-      graph = set(graph, node.id, { output_key: key });
+      graph = typeKey(graph, node.id, "output_key", key).after;
     }
   }
   return frozen(graph);
