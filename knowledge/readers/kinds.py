@@ -19,11 +19,12 @@ KINDS = {
     **dict.fromkeys([".html", ".htm", ".xhtml"], HTML),
     ".eml": MAIL,
     ".pdf": PDF,
-    **dict.fromkeys([".docx", ".docm", ".doc", ".odt", ".rtf"], WORD),
+    **dict.fromkeys([".docx", ".docm", ".odt"], WORD),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], SPREADSHEET),
-    **dict.fromkeys([".pptx", ".pptm", ".ppsx", ".ppt", ".odp"], SLIDES),
+    **dict.fromkeys([".pptx", ".pptm", ".ppsx", ".odp"], SLIDES),
     **dict.fromkeys([".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif"], PICTURE),
 }
+_SUCCESSORS = {".doc": ".docx", ".rtf": ".docx", ".ppt": ".pptx", ".xlsb": ".xlsx", ".msg": ".eml", ".heic": ".jpg"}
 _OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _EDITION = 2
 """Raise this when the parsers give better text, so that a file that is added again is read again."""
@@ -32,6 +33,8 @@ _EDITION = 2
 def kind_of(name: str) -> str:
     if kind := KINDS.get(suffix := PurePath(name).suffix.lower()):
         return kind
+    if suffix in _SUCCESSORS:
+        raise UnreadableFile(f"{name}: cannot read {suffix} files; save it as {_SUCCESSORS[suffix]}")
     formats = "text, Markdown, CSV, HTML, PDF, Word, Excel, PowerPoint, OpenDocument, .eml, PNG, JPEG or JSON Lines"
     raise UnreadableFile(f"{name}: cannot read {suffix} files; use {formats}")
 
@@ -39,16 +42,16 @@ def kind_of(name: str) -> str:
 def true_kind(kind: str, content: bytes) -> str:
     """Return the kind that a file's first bytes show, since names and servers mislabel files."""
     start = content[:1024]
-    if content.startswith(_OFFICE_SIGNATURES) or (content.startswith(b"{\\rtf") and kind not in PLAIN):
+    if content.startswith(_OFFICE_SIGNATURES):
         return kind if kind in OFFICE else WORD  # which has the same parser as the others
     if content.startswith(b"%PDF-") and b"%%EOF" in content[-1024:]:
         return PDF
-    if kind not in (WORD, SPREADSHEET) or (b"\0" in start and not charsets.marked(start)) or b"<?mso-" in start:
+    if kind != SPREADSHEET or (b"\0" in start and not charsets.marked(start)) or b"<?mso-" in start:
         return kind
-    # Many an export to .doc or .xls is a web page, or text with tabs.
+    # Many an export to .xls is a web page, or text with tabs.
     if start.decode(charsets.marked(start) or "utf-8", "ignore").lstrip("\ufeff \t\r\n").startswith("<"):
         return HTML
-    return CSV if kind == SPREADSHEET else kind
+    return CSV
 
 
 def edition(kind: str) -> str:

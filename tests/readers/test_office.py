@@ -123,7 +123,6 @@ def test_opendocument_texts_sheets_and_slides_are_read_alike():
     assert read("a.odp", opendocument("presentation", slides)).pages == [(2, shown)]
 
 
-def test_an_older_format_is_read_with_a_warning_and_a_mislabelled_file_by_its_content():
-    found = read("memo.doc", r"{\rtf1\ansi Rent is 900.\par}")
-    assert (found.text, "save it as .docx" in found.warnings[0]) == ("Rent is 900.", True)
+def test_an_export_that_only_calls_itself_xls_is_read_by_its_content():
+    assert read("export.xls", "<table><tr><td>Bolt<td>4").text.startswith("| Bolt | 4 |")
     assert read("export.xls", "part\tprice\nBolt\t4\n".encode("utf-16")).text.endswith("| Bolt | 4 |")

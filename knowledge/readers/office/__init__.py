@@ -21,9 +21,7 @@ MAX_CAPTION_CHARACTERS = 200
 
 _REWRITERS = {"docx": word.rewrite, "xlsx": excel.rewrite, "pptx": powerpoint.rewrite}
 _REWRITERS |= dict.fromkeys(["odt", "ods", "odp"], opendocument.rewrite)
-_OLD_FORMAT = (
-    "in this older format, headers, footers, text boxes and superscripts may be lost; save it as .docx, .xlsx or .pptx"
-)
+_OLD_EXCEL = "an .xls file loses its superscripts, text boxes, headers and the addresses of links; save it as .xlsx"
 
 
 def parse(content: bytes, encoding: str) -> Parsed:
@@ -31,13 +29,15 @@ def parse(content: bytes, encoding: str) -> Parsed:
     kind = anydoc.format_from_bytes(content)
     if not kind and "EncryptedPackage".encode("utf-16-le") in content:
         raise UnreadableFile(NEEDS_PASSWORD)
-    if not kind:
+    if kind in ("doc", "ppt"):  # anydoc would give their deleted words too, and 106 for 10⁶
+        raise UnreadableFile(f"it is in the older .{kind} format; save it as .{kind}x")
+    if kind not in _REWRITERS:
         raise UnreadableFile("it is damaged, or is not a Word, Excel, PowerPoint or OpenDocument file")
-    if package and kind in _REWRITERS:
+    if package:
         _REWRITERS[kind](package)
         content, parsed.title, parsed.warnings = package.to_bytes(), package.title(), package.warnings
     else:
-        parsed.warnings.append(_OLD_FORMAT)
+        parsed.warnings.append(_OLD_EXCEL)
     try:
         document = anydoc.to_document(content, kind)
     except anydoc.EncryptedError:

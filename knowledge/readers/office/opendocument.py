@@ -20,8 +20,11 @@ def rewrite(package: Package) -> None:
         _spell_out_scripts(content, _shifts(styles) | _shifts(content))
         _spell_out_scripts(styles, _shifts(styles))
         _spell_out_controls(content)
+        if _remove_hidden(content):
+            package.warnings.append("its hidden sheets and its hidden or filtered rows are left out")
         footers = {attribute(each, "name"): each.text for each in content.iter("{*}footer-decl", "{*}header-decl")}
         for number, slide in enumerate(content.iterfind("{*}body/{*}presentation/{*}page"), 1):
+            etree.strip_elements(slide, "{*}page-number", with_tail=False)  # whose text is "<number>"
             for frame in slide.iterfind("{*}frame"):
                 if frame.get(_CLASS) in ("footer", "header", "date-time"):
                     del frame.attrib[_CLASS]
@@ -32,8 +35,6 @@ def rewrite(package: Package) -> None:
         if content.find("{*}body/{*}presentation") is None:
             package.before += dict.fromkeys(_margins(styles, "header"))
             package.after += dict.fromkeys(_margins(styles, "footer"))
-        if content.xpath("//@*[local-name() = 'visibility'][. = 'collapse' or . = 'filter']"):
-            package.warnings.append("its hidden or filtered rows and columns are left out")
 
 
 def _shifts(root: Element) -> dict[str | None, bool]:
@@ -53,8 +54,26 @@ def _spell_out_scripts(root: Element, shifts: dict[str | None, bool]) -> None:
                 holder.text = markdown.script(holder.text or "", raised=raised)
 
 
+def _remove_hidden(content: Element) -> bool:
+    """Remove hidden words, sheets and rows, and return whether there were any such sheets or rows."""
+    styles = content.iterfind("{*}automatic-styles/{*}style")
+    hiding = {
+        attribute(style, "name") for style in styles if any(attribute(e, "display") in ("none", "false") for e in style)
+    }
+    found = False
+    for element in list(content.iter("{*}span", "{*}table", "{*}table-row")):
+        if attribute(element, "style-name") in hiding or attribute(element, "visibility") in ("collapse", "filter"):
+            found = found or etree.QName(element).localname != "span"
+            element.text, element[:] = None, []
+    return found
+
+
 def _spell_out_controls(content: Element) -> None:
     """Put the value of each form's control where it is drawn."""
+    for mark in content.iter("{*}fieldmark"):  # a check box that came from Word
+        if (attribute(mark, "type") or "").endswith("FORMCHECKBOX"):
+            is_on = ("Checkbox_Checked", "true") in [(attribute(e, "name"), attribute(e, "value")) for e in mark]
+            mark.tail = f"{markdown.TICKED if is_on else markdown.UNTICKED} {mark.tail or ''}"
     controls = {attribute(each, "id"): each for form in content.iter("{*}form") for each in form}
     for place in list(content.iter("{*}control")):
         control = controls.get(attribute(place, "control") or "")

@@ -51,8 +51,9 @@ def parse(content: bytes, encoding: str) -> Parsed:
     parsed, headers = Parsed(title=document.get_metadata_value("Title")), tables.RunningHeader()
     for batch in parser.parse_batches(content, PAGES_PER_BATCH):
         for page in batch.result.pages:
-            parsed.pages.append((page.page_num, _text(page, Marks(page, document[page.page_num - 1]), headers)))
-            if _is_scanned(page):
+            marks = Marks(page, document[page.page_num - 1])
+            parsed.pages.append((page.page_num, _text(page, marks, headers)))
+            if _is_scanned(page) or marks.is_garbled():
                 parsed.scans.append(page.page_num)
     if document.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL:
         parsed.warnings.append("it is an XFA form, whose fields only Adobe's programs show; print it to a PDF there")
@@ -82,16 +83,16 @@ def _is_scanned(page: ParsedPage) -> bool:
         return found.text_length <= MAX_STAMP_CHARACTERS
     shapes = page.vector_graphics.shapes if page.vector_graphics else []
     has_outlines = sum(shape.bbox[2] * shape.bbox[3] for shape in shapes if shape.has_curve) >= MIN_OUTLINE_AREA
-    return found.is_garbled or (not found.text_length and (found.has_substantial_images or has_outlines))
+    return not found.text_length and (found.has_substantial_images or has_outlines)
 
 
 def _text(page: ParsedPage, marks: Marks, headers: tables.RunningHeader) -> str:
     parts: list[str] = []
-    ruled = {place: table for table in tables.ruled(page, marks) for place in table.blocks}
-    for place, block in enumerate(page.blocks or []):
-        if table := ruled.get(place):
-            if place == table.blocks[0]:
-                parts.append(markdown.table(headers.complete(table.grid, page, table.area)))
+    ruled = tables.Ruled(page, marks)
+    for block in page.blocks or []:
+        if (pieces := ruled.instead_of(block)) is not None:
+            for area, piece in pieces:
+                parts.append(piece if isinstance(piece, str) else markdown.table(headers.complete(piece, page, area)))
         elif block.kind == "table":
             grid = tables.unruled(block, marks, _plain)
             parts.append(markdown.table(headers.complete(grid, page, Box.of(block.bbox))))

@@ -16,7 +16,7 @@ from liteparse.types import ParsedPage
 from knowledge.readers import markdown
 
 MAX_SCRIPT_CHARACTERS = 12
-LEAST_SHIFT, MOST_SHIFT = 0.1, 0.65
+LEAST_SHIFT, MOST_SHIFT = 0.05, 0.65
 """How far a superscript or subscript is off the line, as a part of the font's size."""
 _PASSWORD_FLAG = 1 << 13
 
@@ -99,6 +99,11 @@ class Marks:
         """Return the links and values that no paragraph took."""
         return list(dict.fromkeys(text for carrier, text in self._extras if not (carrier and carrier.is_placed)))
 
+    def is_garbled(self) -> bool:
+        """Return whether the page's fonts do not say which letters they draw. liteparse says so of a list of codes too."""
+        unknown = sum(not each.text.isprintable() or each.text == "\ufffd" for each in self._characters)
+        return unknown > max(20, len(self._characters) / 4)
+
     def _mark_scripts(self) -> None:
         characters, place = self._characters, 1
         while place < len(characters):
@@ -110,17 +115,19 @@ class Marks:
                     end += 1
                 run = characters[place:end]
                 is_smaller = first.size < 0.9 * base.size
-                if len(run) <= MAX_SCRIPT_CHARACTERS and (is_smaller or (shift > 0 and not first.starts_word)):
-                    text = "".join(" " * each.starts_word + each.text for each in run).strip()
-                    for character in run:
-                        character.shown = ""
-                    first.shown = markdown.script(text, raised=shift > 0)
+                if len(run) <= MAX_SCRIPT_CHARACTERS and (
+                    is_smaller or (shift > base.size / 5 and not first.starts_word)
+                ):
+                    _mark_script(run, raised=shift > 0)
                     end += 1  # the character after it is back on the line, and is no subscript of it
+            elif is_near and base.size < 0.9 * first.size and 0.1 < -shift / first.size < MOST_SHIFT:
+                before = characters[max(place - 3, 0) : place]  # the number with which a footnote begins
+                _mark_script([each for each in before if abs(each.baseline - base.baseline) < 0.1], raised=True)
             place = end
 
     def _mark_link(self, address: str, boxes: list[Box]) -> None:
         words = [character for character in self._characters if any(map(character.is_in, boxes))]
-        text = "".join(" " * character.starts_word + character.text for character in words).strip()
+        text = _spaced(words)
         if (link := markdown.link(text, address)) != text:
             self._extras.append((words[-1] if words else None, link))
             if words:
@@ -135,6 +142,16 @@ class Marks:
         if nearest:
             nearest.surround(*((f"{text} ", "") if nearest.x > x else ("", f" {text}")))
         self._extras.append((nearest, f"{name}: {text}" if name else text))
+
+
+def _mark_script(run: list[_Character], *, raised: bool) -> None:
+    for character in run:
+        character.shown = ""
+    run[0].shown = markdown.script(_spaced(run), raised=raised)
+
+
+def _spaced(characters: list[_Character]) -> str:
+    return "".join(" " * each.starts_word + each.text for each in characters).strip()
 
 
 def _is_secret(field: Any) -> bool:

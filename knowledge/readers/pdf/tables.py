@@ -27,38 +27,56 @@ def unruled(block: LayoutBlock, marks: Marks, plain: Callable[[str], str]) -> li
     return [[Cell(marks.apply(plain(cell.text), Box.of(cell.bbox))) for cell in row] for row in rows if row]
 
 
-class RuledTable(NamedTuple):
-    area: Box
-    grid: list[Row]
-    blocks: list[int]
-    """The places of the page's blocks that it replaces."""
+class Ruled:
+    """A page's tables that have lines between their rows and columns.
 
-
-def ruled(page: ParsedPage, marks: Marks) -> list[RuledTable]:
-    """Return the tables that have lines between their rows and columns.
-
-    liteparse does not see which cells are merged, and can join several rows of such a table or split a column off.
+    liteparse does not see which cells are merged. It can also join several rows of such a table, split a column off,
+    or take in the words below it. So these tables stand in for each of its blocks that they overlap.
     """
-    blocks = {place: block for place, block in enumerate(page.blocks or []) if block.kind not in ("rule", "figure")}
-    found: list[RuledTable] = []
-    for across, down in sorted(_lattices(*_rules(page)), key=lambda pair: _extent(pair[0])[1] - _extent(pair[0])[0]):
+
+    def __init__(self, page: ParsedPage, marks: Marks) -> None:
+        self._marks = marks
+        self._words = [(word.text, Box.of(word)) for item in page.text_items for word in item.words or [item]]
+        self._blocks = [block for block in page.blocks or [] if block.kind not in ("rule", "figure")]
+        self._areas: list[Box] = []
+        self._grids: dict[Box, list[Row]] = {}
+        for across, down in sorted(
+            _lattices(*_rules(page)), key=lambda pair: _extent(pair[0])[1] - _extent(pair[0])[0]
+        ):
+            self._add(across, down)
+
+    def instead_of(self, block: LayoutBlock) -> list[tuple[Box, list[Row] | str]] | None:
+        """Return the tables that a block is the first to overlap, and its lines outside them. None if it overlaps none."""
+        area = Box.of(block.bbox)
+        if not (overlapped := [each for each in self._areas if _overlaps(each, area)]) or block not in self._blocks:
+            return None
+        found: list[tuple[Box, list[Row] | str]] = [(e, self._grids.pop(e)) for e in overlapped if e in self._grids]
+        others = [
+            Box.of(each.bbox) for each in self._blocks if not any(_overlaps(e, Box.of(each.bbox)) for e in self._areas)
+        ]
+        rest = [word for word in self._words if area.holds(*word[1].centre)]
+        rest = [word for word in rest if not any(each.holds(*word[1].centre) for each in self._areas + others)]
+        self._words = [word for word in self._words if word not in rest]
+        found += [(box, self._marks.apply(text, box)) for text, box in _lines(rest)]
+        return sorted(found, key=lambda pair: pair[0].top)
+
+    def _add(self, across: list[_Rule], down: list[_Rule]) -> None:
         ys, xs = _edges(across, *_extent(down)), _edges(down, *_extent(across))
         area = Box(xs[0], ys[0], xs[-1], ys[-1])
-        inside = {place: block for place, block in blocks.items() if _overlaps(area, Box.of(block.bbox))}
-        is_taken = any(place in table.blocks for table in found for place in inside)
-        if len(xs) < 3 or len(ys) < 3 or is_taken or not all(_encloses(area, Box.of(b.bbox)) for b in inside.values()):
-            continue
+        if len(xs) < 3 or len(ys) < 3 or any(_overlaps(area, other) for other in self._areas):
+            return
         boxes = _boxes(xs, ys, across, down)
         words: dict[Box, list[_Word]] = {box: [] for row in boxes for box in row}
-        for word in (word for item in page.text_items for word in item.words or [item]):
-            x, y = (box := Box.of(word)).centre
-            if area.left < x < area.right and area.top < y < area.bottom:
-                words[boxes[bisect(ys, y) - 1][bisect(xs, x) - 1]].append((word.text, box))
-        lines = {box: _lines(each) for box, each in words.items()}
-        if inside and _is_fully_ruled(list(lines.values()), len(ys) - 1, len(xs) - 1, list(inside.values())):
-            cells = {box: Cell(marks.apply(" ".join(each), box)) for box, each in lines.items()}
-            found.append(RuledTable(area, [[cells[box] for box in row] for row in boxes], list(inside)))
-    return found
+        for text, box in self._words:
+            x, y = box.centre
+            if area.holds(x, y):
+                words[boxes[bisect(ys[:-1], y) - 1][bisect(xs[:-1], x) - 1]].append((text, box))
+        lines = {box: [text for text, _ in _lines(each)] for box, each in words.items()}
+        blocks = [block for block in self._blocks if _overlaps(area, Box.of(block.bbox))]
+        if blocks and _is_fully_ruled(list(lines.values()), len(ys) - 1, len(xs) - 1, blocks):
+            cells = {box: Cell(self._marks.apply(" ".join(each), box)) for box, each in lines.items()}
+            self._areas.append(area)
+            self._grids[area] = [[cells[box] for box in row] for row in boxes]
 
 
 def _is_fully_ruled(cells: list[list[str]], height: int, width: int, blocks: list[LayoutBlock]) -> bool:
@@ -96,12 +114,6 @@ def _extent(rules: list[_Rule]) -> tuple[float, float]:
 def _overlaps(area: Box, box: Box) -> bool:
     width = min(area.right, box.right) - max(area.left, box.left)
     return width > 1 and min(area.bottom, box.bottom) - max(area.top, box.top) > TOLERANCE
-
-
-def _encloses(area: Box, box: Box) -> bool:
-    return (
-        max(area.left - box.left, area.top - box.top, box.right - area.right, box.bottom - area.bottom) <= 2 * TOLERANCE
-    )
 
 
 def _rules(page: ParsedPage) -> tuple[list[_Rule], list[_Rule]]:
@@ -150,15 +162,18 @@ def _crosses(rules: Iterable[_Rule], place: float) -> bool:
     return any(start <= place <= end for _, start, end in rules)
 
 
-def _lines(words: list[_Word]) -> list[str]:
-    lines: list[str] = []
-    last = None
+def _lines(words: list[_Word]) -> list[_Word]:
+    lines: list[_Word] = []
     for text, box in words:
+        before, last = lines[-1] if lines else ("", None)
         if last and box.top < last.bottom - TOLERANCE and box.bottom > last.top + TOLERANCE:
-            lines[-1] += text if abs(box.left - last.right) < 1 else f" {text}"
+            space = " " * (abs(box.left - last.right) >= 1)
+            lines[-1] = (
+                before + space + text,
+                Box(last.left, min(last.top, box.top), box.right, max(last.bottom, box.bottom)),
+            )
         else:
-            lines.append(text)
-        last = box
+            lines.append((text, box))
     return lines
 
 
