@@ -19,6 +19,9 @@ def decode(content: bytes, encoding: str = "") -> str:
         raise UnreadableFile(f'there is no encoding "{encoding}"') from None
     except UnicodeError:
         text = "\0"
+    if 0 < text.count("\0") < len(text) / 20:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UnreadableFile(f"line {line} has a NUL character, which no text has; remove it, or give its encoding")
     if "\0" in text:
         advice = f"save it as UTF-8, or give its encoding, such as {_likely_encoding(content)}"
         raise UnreadableFile(f"it is not {encoding or 'UTF-8'} text; {advice}")

@@ -1,5 +1,6 @@
 """Finding the tables in a CSV file or on a spreadsheet's sheet, which mark neither their titles nor their headers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -11,12 +12,17 @@ from knowledge.readers.markdown import Cell, Row
 
 Numbered = list[tuple[int, Row]]
 """The rows that are not empty, each with its number."""
+_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
+"""As a table is copied from a chat."""
+_NO_VALUE = ("n/a", "na", "none", "null", "tbd", "unknown", "")
 
 
 def parse(content: bytes, encoding: str) -> Parsed:
     text = decode(content, encoding)
+    if fenced := _FENCED.fullmatch(text):
+        text = f"\n{fenced[1]}"
     try:
-        found = grids.from_text(content, encoding).rows
+        found = grids.from_text(text.encode(), "").rows
     except UnreadableFile as error:
         return Parsed(pages=[(None, text)], warnings=[f"it was read as text and not as a table: {error.message}"])
     rows: Numbered = [(row.number, [Cell(str(cell or "")) for cell in row.cells]) for row in found]
@@ -40,8 +46,27 @@ def _tables(rows: Numbered) -> str:
     for part in _parts(rows):
         place = _header_place(part)
         found += [" ".join(cell.text for cell in _filled(row)) for _, row in part[:place]]
-        found.append(markdown.table([row for _, row in part[place:]]))
+        found.append(_table([row for _, row in part[place:]]))
     return markdown.blocks(found)
+
+
+def _table(rows: list[Row]) -> str:
+    """Return a table, whose header takes in a second row of units, or of names below those of their groups."""
+    if len(rows) < 3 or not _heads(rows[1], rows[2]):
+        return markdown.table(rows)
+    upper, lower = (list(row) + [Cell()] * (len(rows[2]) - len(row)) for row in rows[:2])
+    is_units = all(index in _values(rows[2]) for index, cell in enumerate(lower) if cell.text)
+    is_units = is_units and any(cell.text and not markdown.is_value(cell.text) for cell in rows[2])
+    unnamed = [index for index in range(1, min(len(upper), len(lower))) if lower[index].text and not upper[index].text]
+    for index in unnamed:
+        upper[index] = upper[index - 1]
+    return markdown.table([upper, *rows[1:]], 2 if is_units or unnamed else 1)
+
+
+def _heads(row: Row, below: Row) -> bool:
+    """Return whether a row has words above the next one's numbers, and is not just a record that lacks them."""
+    names = [row[index].text for index in _values(below) if index < len(row) and row[index].text]
+    return bool(names) and not _values(row) and not any(name.casefold().strip("#-. ") in _NO_VALUE for name in names)
 
 
 def _parts(rows: Numbered) -> Iterator[Numbered]:
@@ -64,15 +89,8 @@ def _parts(rows: Numbered) -> Iterator[Numbered]:
 
 
 def _starts_table(run: Numbered) -> bool:
-    """Return whether rows begin with a header: words above numbers, as a record that lacks its numbers is not."""
     wide = [row for _, row in run[:10] if len(_filled(row)) > 1]
-    if len(wide) < 2 or _values(wide[0]) or not (valued := _values(wide[1])):
-        return False
-    names = [wide[0][index].text if index < len(wide[0]) else "" for index in valued]
-    is_missing = any(
-        name.casefold().strip("#-. ") in ("", "n/a", "na", "none", "null", "tbd", "unknown") for name in names
-    )
-    return not is_missing
+    return len(wide) > 1 and _heads(wide[0], wide[1]) and len(_filled(wide[0])) >= len(_filled(wide[1])) - 1
 
 
 def _header_place(rows: Numbered) -> int:

@@ -73,6 +73,23 @@ def test_each_passage_of_a_long_table_has_the_header(operator, settings):
     assert last.endswith("| Part239 | 239,50 | 00239 |")
 
 
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [
+        ("part,city,price,count\n,,$,", "| part | city | price $ | count |"),
+        ("Item,,Stock,\npart,city,price,count", "| Item part | Item city | Stock price | Stock count |"),
+        ("part,city,price,count\nNut,Hull,ask,many", "| part | city | price | count |"),
+    ],
+)
+def test_a_second_row_of_units_or_names_is_part_of_the_header(top, header):
+    assert read("a.csv", f"```csv\n{top}\nBolt,York,4,9\nPin,Leeds,5,8\n```\n").text.split("\n")[0] == header
+
+
+def test_a_stray_nul_is_named():
+    with pytest.raises(UnreadableFile, match="line 2 has a NUL character"):
+        read("a.log", "The job has started.\nIt \0 has ended.")
+
+
 def test_a_csv_file_that_is_no_sound_table_is_kept_with_a_warning():
     assert "row 3 has more values than the header" in read("a.csv", "a,b\n1,2\n3,4,5\n6,7").warnings[0]
     found = read("a.csv", 'a,b\n"1,2\n3,4')

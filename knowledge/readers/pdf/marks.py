@@ -100,7 +100,7 @@ class Marks:
         return list(dict.fromkeys(text for carrier, text in self._extras if not (carrier and carrier.is_placed)))
 
     def is_garbled(self) -> bool:
-        """Return whether the page's fonts do not say which letters they draw. liteparse says so of a list of codes too."""
+        """Return whether the fonts do not say which letters they draw. liteparse says so of a list of codes too."""
         unknown = sum(not each.text.isprintable() or each.text == "\ufffd" for each in self._characters)
         return unknown > max(20, len(self._characters) / 4)
 

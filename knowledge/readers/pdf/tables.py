@@ -3,7 +3,6 @@
 from bisect import bisect
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import NamedTuple
 
 from liteparse.types import LayoutBlock, ParsedPage
 
@@ -46,7 +45,7 @@ class Ruled:
             self._add(across, down)
 
     def instead_of(self, block: LayoutBlock) -> list[tuple[Box, list[Row] | str]] | None:
-        """Return the tables that a block is the first to overlap, and its lines outside them. None if it overlaps none."""
+        """Return the tables that a block is the first to overlap, and its lines outside them, or None to keep it."""
         area = Box.of(block.bbox)
         if not (overlapped := [each for each in self._areas if _overlaps(each, area)]) or block not in self._blocks:
             return None
