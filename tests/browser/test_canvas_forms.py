@@ -15,6 +15,7 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
         {"name": "price", "type": "number"},
         {"name": "rush", "type": "boolean", "default": False},
     ]
+    inputs.append({"name": "codes", "type": "array", "items": {"type": "string"}})
     page.api.save(graph("start>end", start=node("Start", inputs=inputs)), name="ship")
     nodes = {
         "start": node("Start", inputs=[{"name": "city"}]),
@@ -35,7 +36,10 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
     field(page, "Target").select_option(label="demo")
     field(page, "Sql").fill("select {{ http.body }}")
     expect(page.locator(".q-panel")).to_contain_text("pasted into SQL")
-    field(page, "Sql").fill("{{ http.body }}")
+    field(page, "Sql").fill("select :n")
+    button(page, "Add to Parameters").click()
+    field(page, "Parameters key 1").fill("n")
+    field(page, "Parameters value 1").fill("{{ http.body }}")
 
     card(page, "http").click()
     field(page, "Query value 1").press("End")
@@ -52,13 +56,16 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
     field(page, "Price").fill("19.90")
     field(page, "Rush").select_option("A template…")
     field(page, "Rush as a template").fill("{{ city == '' }}")
+    button(page, "Add to Codes").click()
+    field(page, "Codes 1").fill("12")
     button(page, "Remove old").click()
 
     saved = configs(save(page, flow))
     assert saved["start"]["inputs"] == [{"name": "city", "default": "10115"}]
     assert (saved["http"]["query"], saved["each"]["collect"]) == ({"v": "1.10"}, "city_list")
-    assert saved["tool"] == {"tool": "sql_query", "target": "demo", "arguments": {"sql": "{{ city_list.body }}"}}
-    assert saved["sub"]["input"] == {"zip": "01067", "price": 19.9, "rush": "{{ city == '' }}"}
+    arguments = {"sql": "select :n", "parameters": {"n": "{{ city_list.body }}"}}
+    assert saved["tool"] == {"tool": "sql_query", "target": "demo", "arguments": arguments}
+    assert saved["sub"]["input"] == {"zip": "01067", "price": 19.9, "rush": "{{ city == '' }}", "codes": ["12"]}
 
 
 def test_a_graph_in_place_is_drawn_with_a_note_and_runs(person):

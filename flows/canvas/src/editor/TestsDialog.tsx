@@ -10,7 +10,7 @@ import { Dialog } from "../ui/Dialog";
 import { JsonView } from "../ui/JsonView";
 import { StatusIcon } from "../ui/Status";
 import { CaseFindings, Ignored } from "./CaseResults";
-import { fileOf, inspect, useEditor } from "./store";
+import { fileOf, inspect, openGraph, useEditor } from "./store";
 
 /** Lists a flow's test cases, and runs them on the flow as it is in the editor, saved or not. */
 export function TestsDialog({ onClose }: { onClose: () => void }) {
@@ -33,6 +33,7 @@ export function TestsDialog({ onClose }: { onClose: () => void }) {
   }
 
   function show(name: string) {
+    openGraph([]);
     inspect(draft.graph.nodes.find(({ id }) => name === id || name.startsWith(`${id}[`))?.id);
     onClose();
   }

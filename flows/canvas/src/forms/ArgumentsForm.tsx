@@ -7,7 +7,7 @@ import { humanize } from "../ui/format";
 import { type ControlProps, resolveSchema } from "./control";
 import { FormField } from "./FormField";
 import { NumberInput, TextInput } from "./scalarInputs";
-import { ObjectInput, ValueInput } from "./valueInputs";
+import { ListInput, ObjectInput, ValueInput } from "./valueInputs";
 import { schemaOfKey } from "./valueSchemas";
 
 /** With more arguments than this, the optional ones that are not set are folded away. */
@@ -57,11 +57,34 @@ function Argument(props: ControlProps) {
   const { schema, value } = props;
   const { type } = schema;
   if (type === "object" && schema.properties && isObject(value ?? {})) return <Folded {...props} />;
+  if (type === "object" && isObject(value ?? {}))
+    return <ObjectInput {...props} schema={{ ...schema, type: ["object", "string"], default: null }} />;
+  if (type === "array" && Array.isArray(value ?? [])) return <ListArgument {...props} />;
   if (isObject(value) || Array.isArray(value)) return <ValueInput {...props} />;
   if (schema.enum) return <ChoiceInput {...props} />;
   if (type === "boolean") return <ChoiceInput {...props} schema={{ ...schema, enum: [true, false] }} />;
   if (type === "number" || type === "integer") return <NumberInput {...props} />;
   return type === "string" ? <TextInput {...props} schema={{ default: schema.default }} /> : <ValueInput {...props} />;
+}
+
+function ListArgument(props: ControlProps) {
+  const { value, onChange } = props;
+  return (
+    <>
+      <ListInput {...props} onChange={(items) => onChange(asList(items).length ? items : undefined)} />
+      {!asList(value).length && <TemplateButton onChange={onChange} />}
+    </>
+  );
+}
+
+function TemplateButton({ onChange }: Pick<ControlProps, "onChange">) {
+  return (
+    <div className="q-rows">
+      <Button variant="quiet" onClick={() => onChange("{{  }}")}>
+        Use one template
+      </Button>
+    </div>
+  );
 }
 
 /** An object's form is drawn only once it is opened, because a schema may refer to itself. */
@@ -85,6 +108,10 @@ export function ArgumentsForm({ id, label, schema, value, onChange }: ControlPro
   const entries = Object.entries(given);
   const [known, others] = [true, false].map((has) => entries.filter(([key]) => keys.includes(key) === has));
   const change = (next: JsonObject) => onChange(Object.keys(next).length ? next : undefined);
+  function changeOthers(next: JsonObject) {
+    // A key that is being typed must not replace the value of a field above.
+    if (!known?.some(([key]) => Object.hasOwn(next, key))) change({ ...Object.fromEntries(known ?? []), ...next });
+  }
   const fieldOf = (key: string) => {
     const inner = resolveSchema(schemaOfKey(schema, key), schema.$defs);
     const field = { id: form + key, label: humanize(key) };
@@ -116,15 +143,9 @@ export function ArgumentsForm({ id, label, schema, value, onChange }: ControlPro
         schema={{}}
         isOffered={!!schema.additionalProperties}
         value={Object.fromEntries(others ?? [])}
-        onChange={(next) => change({ ...Object.fromEntries(known ?? []), ...asObject(next) })}
+        onChange={(next) => changeOthers(asObject(next))}
       />
-      {!entries.length && keys.length > 0 && (
-        <div className="q-rows">
-          <Button variant="quiet" onClick={() => onChange("{{  }}")}>
-            Use one template
-          </Button>
-        </div>
-      )}
+      {!entries.length && keys.length > 0 && <TemplateButton onChange={onChange} />}
     </fieldset>
   );
 }
