@@ -9,7 +9,7 @@ FROM python:3.13-slim-bookworm AS build
 WORKDIR /src
 COPY . .
 COPY --from=canvas /src/flows/static/canvas flows/static/canvas
-RUN python -m venv /opt/qadra && /opt/qadra/bin/pip install --no-cache-dir --constraint constraints.txt '.[bedrock,google,s3]'
+RUN python -m venv /opt/qadra && /opt/qadra/bin/pip install --no-cache-dir --constraint constraints.txt '.[bedrock,google,ocr,s3]'
 
 FROM python:3.13-slim-bookworm
 RUN useradd --uid 10001 --home-dir /var/lib/qadra --create-home qadra

@@ -22,6 +22,7 @@ SIDE_PIXELS = 2000
 THREADS = 2
 LEAST_CONFIDENCE, UPRIGHT_CONFIDENCE = 0.5, 0.9
 MOST_DOUBT = math.radians(5)
+LEAST_COLUMN_LINES = 4
 PROSE_CHARACTERS = 30
 """Side by side, phrases of this length are columns of prose, and shorter ones are a table's cells."""
 
@@ -47,7 +48,7 @@ def completed(known: str, picture: "Image") -> str:
     letters = _letters(known)
     phrases = [phrase for phrase in _upright(picture) if phrase.confidence >= LEAST_CONFIDENCE]
     fresh = [phrase for phrase in phrases if len(own := _letters(phrase.text)) < 6 or own not in letters]
-    return markdown.blocks([known, *_blocks(_lines(fresh))])
+    return markdown.blocks([known, *(block for section in _sections(fresh) for block in _blocks(_lines(section)))])
 
 
 def _letters(text: str) -> str:
@@ -107,6 +108,28 @@ def _slope(boxes: list[list[complex]], height: float) -> float:
     return max((shown + doubt * step / 20 for step in sorted(range(-20, 21), key=abs)), key=alignment)
 
 
+def _sections(phrases: list[_Phrase]) -> Iterator[list[_Phrase]]:
+    """Yield a page's parts in the order of reading: columns of prose in turn, between what runs across them."""
+    prose = [phrase for phrase in phrases if len(phrase.text) >= PROSE_CHARACTERS]
+
+    def lines_beside(x: float) -> int:
+        left = [phrase for phrase in prose if phrase.right <= x]
+        return sum(p.left > x and any(abs(p.middle - other.middle) < p.height for other in left) for p in prose)
+
+    gutter = max((phrase.left - 1 for phrase in prose), key=lines_beside, default=0)
+    if lines_beside(gutter) < max(LEAST_COLUMN_LINES, len(phrases) / 6):
+        yield phrases
+        return
+    downwards = sorted(phrases, key=lambda phrase: phrase.middle)
+    for is_across, group in groupby(downwards, key=lambda phrase: phrase.left < gutter < phrase.right):
+        band = list(group)
+        if is_across:
+            yield band
+        else:
+            yield from _sections([phrase for phrase in band if phrase.left < gutter])
+            yield from _sections([phrase for phrase in band if phrase.left >= gutter])
+
+
 def _lines(phrases: list[_Phrase]) -> list[_Line]:
     """Group phrases in lines. Those with no more than a space between them become one."""
     rows: list[_Line] = []
@@ -135,8 +158,6 @@ def _blocks(lines: list[_Line]) -> Iterator[str]:
             ]
             if len(run) < 2 or len(columns) < max(2, *map(len, run)) or len(run[0]) < 2:
                 yield "\n".join(" ".join(phrase.text for phrase in line) for line in run)
-            elif all(median(map(len, column)) >= PROSE_CHARACTERS for column in zip(*texts, strict=True)):
-                yield from ("\n".join(filter(None, column)) for column in zip(*texts, strict=True))
             else:
                 yield markdown.table([list(map(Cell, row)) for row in texts])
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from flows.files import grids, layout
 from flows.files.text import UnreadableFile, decode
@@ -58,7 +58,8 @@ def _table(rows: list[Row]) -> str:
     is_units = all(index in _values(rows[2]) for index, cell in enumerate(lower) if cell.text)
     is_units = is_units and any(cell.text and not markdown.is_value(cell.text) for cell in rows[2])
     unnamed = [index for index in range(1, min(len(upper), len(lower))) if lower[index].text and not upper[index].text]
-    for index in unnamed:
+    has_merged = any(cell.text and cell is before for before, cell in pairwise(upper))
+    for index in [] if has_merged else unnamed:  # CSV cannot merge a group's cells
         upper[index] = upper[index - 1]
     return markdown.table([upper, *rows[1:]], 2 if is_units or unnamed else 1)
 

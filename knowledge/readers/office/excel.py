@@ -2,11 +2,16 @@
 
 import re
 
+from flows.files.text import UnreadableFile
 from knowledge.readers import markdown
 from knowledge.readers.office.package import Element, Package, attribute, child, parse_xml, text_of
 from knowledge.readers.office.powerpoint import spell_out_scripts
 from qadra.core.errors import first_few
 
+MAX_CELLS = 400_000
+"""anydoc needs about 3 kB of memory for each."""
+
+_VALUE_END = re.compile(rb"</(?:\w+:)?(?:v|is)>")
 _CELLS = re.compile(rb"<((?:\w+:)?sheetData)>.*</\1>", re.DOTALL)
 _HIDDEN = re.compile(rb'<(?:\w+:)?(?:row|col) [^<>]*hidden="(?:1|true)"')
 _NEVER_CALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
@@ -23,7 +28,7 @@ def rewrite(package: Package) -> None:
         with package.editing(name) as root:
             _spell_out_scripts(root)
             strings = list(map(_string, root))
-    parts, hidden, uncalculated = package.related(main), [], []
+    parts, hidden, uncalculated, cells = package.related(main), [], [], 0
     for listed in package.xml(main).iterfind("{*}sheets/{*}sheet"):
         name, label = parts.get(attribute(listed, "id") or "", ""), f'"{listed.get("name")}"'
         is_shown, content = listed.get("state", "visible") == "visible", package.parts.get(name, b"<none/>")
@@ -31,6 +36,8 @@ def rewrite(package: Package) -> None:
             hidden.append(label)
         if not is_shown:
             continue
+        if (cells := cells + len(_VALUE_END.findall(content))) > MAX_CELLS:
+            raise UnreadableFile(f"it has more than {MAX_CELLS:,} filled cells; split it, or save it as CSV")
         if _NEVER_CALCULATED.search(content):
             uncalculated.append(label)
         if re.search(rb"hyperlink |HYPERLINK\(|vertAlign ", content):  # a large sheet is costly to parse
