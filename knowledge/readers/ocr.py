@@ -140,7 +140,8 @@ def _lines(phrases: list[_Phrase]) -> list[_Line]:
             rows.append([phrase])
     lines: list[_Line] = []
     for row in rows:
-        lines.append(line := [])
+        line: _Line = []
+        lines.append(line)
         for phrase in sorted(row, key=lambda each: each.left):
             if line and phrase.left - line[-1].right < phrase.height / 3:
                 line[-1] = line[-1]._replace(text=f"{line[-1].text} {phrase.text}", right=phrase.right)

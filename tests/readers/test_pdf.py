@@ -55,6 +55,12 @@ def test_a_table_that_runs_on_to_the_next_page_has_its_header_there():
     assert (number, second.split("\n")[:3:2]) == (2, ["| Part | Price | Stock |", "| P35 | 35 | 465 |"])
 
 
+def test_a_lone_number_at_the_foot_of_a_page_is_kept():
+    assert read("a.pdf", drawn_pdf(written(50, 700, "The total is below.") + written(300, 30, "48"))).text.endswith(
+        "48"
+    )
+
+
 def test_a_pdf_with_a_password_says_so():
     writer = PdfWriter(clone_from=io.BytesIO(drawn_pdf(written(50, 700, "Secret"))))
     writer.encrypt("key")

@@ -11,7 +11,9 @@ import pytest
 from flows.files import isolation
 from flows.files.text import UnreadableFile
 from knowledge.index import chunking
+from tests.graphs import line, node
 from tests.knowledge.library import add_file, sources, texts
+from tests.knowledge.uploads import upload
 from tests.readers.samples import RATES, read
 
 RATES_HTML = """<table><tr><th>City<th>Director<th>Manager<th>Staff<tr><td><p>Leeds</p><td>500<td>400<td>400
@@ -83,6 +85,12 @@ def test_each_passage_of_a_long_table_has_the_header(operator, settings):
 )
 def test_a_second_row_of_units_or_names_is_part_of_the_header(top, header):
     assert read("a.csv", f"```csv\n{top}\nBolt,York,4,9\nPin,Leeds,5,8\n```\n").text.split("\n")[0] == header
+
+
+def test_read_document_gives_a_web_page_as_markdown_and_a_csv_file_as_it_is(operator):
+    flow = operator.save(line(node("ReadDocument", file="file")))
+    for name, content, text in (("a.html", RATES_HTML, RATES), ("a.csv", "a;b\n1;2", "a;b\n1;2")):
+        assert operator.run(flow, {"file": upload(operator, name, content)})["state"]["n1"]["text"] == text
 
 
 def test_a_stray_nul_is_named():

@@ -98,7 +98,7 @@ def _text(page: ParsedPage, marks: Marks, headers: tables.RunningHeader) -> str:
             parts.append(markdown.table(headers.complete(grid, page, Box.of(block.bbox))))
         else:
             parts.append(_block(block, marks))
-    return markdown.blocks([*parts, *marks.unplaced()])
+    return markdown.blocks([*parts, *ruled.outside_blocks(), *marks.unplaced()])
 
 
 def _block(block: LayoutBlock, marks: Marks) -> str:

@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from liteparse.types import LayoutBlock, ParsedPage
+from liteparse.types import LayoutBlock, ParsedPage, TextItem
 
 from knowledge.readers import markdown
 from knowledge.readers.markdown import Cell, Row
@@ -35,7 +35,7 @@ class Ruled:
 
     def __init__(self, page: ParsedPage, marks: Marks) -> None:
         self._marks = marks
-        self._words = [(word.text, Box.of(word)) for item in page.text_items for word in item.words or [item]]
+        self._words = [word for item in page.text_items for word in _words(item)]
         self._blocks = [block for block in page.blocks or [] if block.kind not in ("rule", "figure")]
         self._areas: list[Box] = []
         self._grids: dict[Box, list[Row]] = {}
@@ -59,6 +59,12 @@ class Ruled:
         found += [(box, self._marks.apply(text, box)) for text, box in _lines(rest)]
         return sorted(found, key=lambda pair: pair[0].top)
 
+    def outside_blocks(self) -> list[str]:
+        """Return the lines that are in no block and no table. liteparse drops a lone number near a page's edge."""
+        taken = self._areas + [Box.of(block.bbox) for block in self._blocks]
+        rest = [word for word in self._words if not any(area.holds(*word[1].centre) for area in taken)]
+        return [self._marks.apply(text, box) for text, box in _lines(rest)] if all(any(area) for area in taken) else []
+
     def _add(self, across: list[_Rule], down: list[_Rule]) -> None:
         ys, xs = _edges(across, *_extent(down)), _edges(down, *_extent(across))
         area = Box(xs[0], ys[0], xs[-1], ys[-1])
@@ -76,6 +82,10 @@ class Ruled:
             cells = {box: Cell(self._marks.apply(" ".join(each), box)) for box, each in lines.items()}
             self._areas.append(area)
             self._grids[area] = [[cells[box] for box in row] for row in boxes]
+
+
+def _words(item: TextItem) -> list[_Word]:
+    return [(word.text, Box.of(word)) for word in item.words] or [(item.text, Box.of(item))]
 
 
 def _is_fully_ruled(cells: list[list[str]], height: int, width: int, blocks: list[LayoutBlock]) -> bool:
