@@ -15,7 +15,9 @@ from qadra.core.errors import QadraError
 Names = frozenset[str]
 
 MAX_ALTERNATIVES = 20
-TRIAL_RAILS = Rails(template_seconds=0.02, state_bytes=100_000)
+MAX_GUARD_PARTS = 12
+"""The size of the largest test that is tried with its name unset, to see whether it guards that name."""
+TRIAL_RAILS = Rails(template_seconds=0.02, state_bytes=20_000)
 """The limits under which a check tries an expression out."""
 
 _NONE: Names = frozenset()
@@ -55,7 +57,7 @@ def proven_by(test: nodes.Node) -> dict[bool, Names]:
     parts: list[Any] = [test, *test.find_all(nodes.Node)]
     names = frozenset(part.name for part in parts if isinstance(part, nodes.Name)) - {"null"}
     guards = (part.name in _DEFAULTS + _DEFINED for part in parts if isinstance(part, nodes.Filter | nodes.Test))
-    if len(names) == 1 and any(guards):
+    if len(names) == 1 and len(parts) <= MAX_GUARD_PARTS and any(guards):
         try:
             when_unset = bool(Interpreter(Scope({}, TRIAL_RAILS)).value(Parsed([], parts[0], names)))
         except QadraError:
