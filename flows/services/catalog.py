@@ -123,6 +123,7 @@ def update(actor: Actor, flow: Flow, changes: FlowChanges) -> Flow:
     values = _columns(actor, changes, flow)
     if "flow_data" in values:  # before taking the lock
         values["flow_data"] = authority.storable(actor, values["flow_data"])
+        versions.columns_for(values["flow_data"])  # which finds its warnings, and the graph keeps them
     with db.writing():
         flow = versions.locked(flow, version=changes.version)
         if changes.is_file and versions.is_same(values["flow_data"], flow.flow_data):

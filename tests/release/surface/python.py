@@ -27,6 +27,11 @@ PARTLY_PUBLIC = {
     "Reply": "status headers content_type body text retry_at",
     "Request": "url method headers query body follows_redirects encoding",
 }
+# The checks of a flow ask these of Qadra's own nodes, templates and fields. The manual names none of them.
+FOR_THE_CHECKS = {
+    *("has_first_round", "inner_input_keys", "inner_input_warnings", "keys_by_handle", "local_names", "option_naming"),
+    *("template_uses", "writes_any_key", "needs", "proven_keys", "words", "is_always_set"),
+}
 
 
 def _exported():
@@ -51,6 +56,8 @@ def lines():
 
 def _is_offered(path, line):
     member = re.match(r"[.(](\w+)", line.removeprefix(path))
+    if member and path.startswith("flows.") and member[1] in FOR_THE_CHECKS:
+        return False
     offered = PARTLY_PUBLIC.get(path.rpartition(".")[2])
     return not (offered and member) or member[1] in offered.split()
 
