@@ -98,7 +98,10 @@ def _text(page: ParsedPage, marks: Marks, headers: tables.RunningHeader) -> str:
             parts.append(markdown.table(headers.complete(grid, page, Box.of(block.bbox))))
         else:
             parts.append(_block(block, marks))
-    return markdown.blocks([*parts, *ruled.outside_blocks(), *marks.unplaced()])
+    taken = ruled.areas + [Box.of(block.bbox) for block in page.blocks or [] if block.kind != "figure"]
+    return markdown.blocks(
+        [*parts, marks.outside(taken, Box(0, 0, page.width, page.height), " ".join(parts)), *marks.unplaced()]
+    )
 
 
 def _block(block: LayoutBlock, marks: Marks) -> str:

@@ -8,6 +8,7 @@ import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -94,6 +95,15 @@ class Marks:
                 if character.shown is not None and not character.is_placed:
                     result[place], character.is_placed = character.shown, True
         return "".join(result)
+
+    def outside(self, areas: list[Box], page: Box, text: str) -> str:
+        """Return the words that are in none of these areas. liteparse drops a lone number near a page's edge."""
+        starts = [place for place, character in enumerate(self._characters) if character.starts_word]
+        words = (self._characters[start:end] for start, end in pairwise([*starts, len(self._characters)]))
+        lost = (word for word in words if not any(each.is_in(area) for each in word for area in areas))
+        found = [_spaced(word) for word in lost if word[0].is_in(page)]
+        is_turned = 2 * len(found) > len(starts)  # liteparse turns an upside-down page, and then no area matches
+        return " ".join(word for word in found if not (is_turned and word in text))
 
     def unplaced(self) -> list[str]:
         """Return the links and values that no paragraph took."""

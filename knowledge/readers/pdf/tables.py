@@ -37,7 +37,7 @@ class Ruled:
         self._marks = marks
         self._words = [word for item in page.text_items for word in _words(item)]
         self._blocks = [block for block in page.blocks or [] if block.kind not in ("rule", "figure")]
-        self._areas: list[Box] = []
+        self.areas: list[Box] = []
         self._grids: dict[Box, list[Row]] = {}
         for across, down in sorted(
             _lattices(*_rules(page)), key=lambda pair: _extent(pair[0])[1] - _extent(pair[0])[0]
@@ -47,28 +47,22 @@ class Ruled:
     def instead_of(self, block: LayoutBlock) -> list[tuple[Box, list[Row] | str]] | None:
         """Return the tables that a block is the first to overlap, and its lines outside them, or None to keep it."""
         area = Box.of(block.bbox)
-        if not (overlapped := [each for each in self._areas if _overlaps(each, area)]) or block not in self._blocks:
+        if not (overlapped := [each for each in self.areas if _overlaps(each, area)]) or block not in self._blocks:
             return None
         found: list[tuple[Box, list[Row] | str]] = [(e, self._grids.pop(e)) for e in overlapped if e in self._grids]
         others = [
-            Box.of(each.bbox) for each in self._blocks if not any(_overlaps(e, Box.of(each.bbox)) for e in self._areas)
+            Box.of(each.bbox) for each in self._blocks if not any(_overlaps(e, Box.of(each.bbox)) for e in self.areas)
         ]
         rest = [word for word in self._words if area.holds(*word[1].centre)]
-        rest = [word for word in rest if not any(each.holds(*word[1].centre) for each in self._areas + others)]
+        rest = [word for word in rest if not any(each.holds(*word[1].centre) for each in self.areas + others)]
         self._words = [word for word in self._words if word not in rest]
         found += [(box, self._marks.apply(text, box)) for text, box in _lines(rest)]
         return sorted(found, key=lambda pair: pair[0].top)
 
-    def outside_blocks(self) -> list[str]:
-        """Return the lines that are in no block and no table. liteparse drops a lone number near a page's edge."""
-        taken = self._areas + [Box.of(block.bbox) for block in self._blocks]
-        rest = [word for word in self._words if not any(area.holds(*word[1].centre) for area in taken)]
-        return [self._marks.apply(text, box) for text, box in _lines(rest)] if all(any(area) for area in taken) else []
-
     def _add(self, across: list[_Rule], down: list[_Rule]) -> None:
         ys, xs = _edges(across, *_extent(down)), _edges(down, *_extent(across))
         area = Box(xs[0], ys[0], xs[-1], ys[-1])
-        if len(xs) < 3 or len(ys) < 3 or any(_overlaps(area, other) for other in self._areas):
+        if len(xs) < 3 or len(ys) < 3 or any(_overlaps(area, other) for other in self.areas):
             return
         boxes = _boxes(xs, ys, across, down)
         words: dict[Box, list[_Word]] = {box: [] for row in boxes for box in row}
@@ -80,7 +74,7 @@ class Ruled:
         blocks = [block for block in self._blocks if _overlaps(area, Box.of(block.bbox))]
         if blocks and _is_fully_ruled(list(lines.values()), len(ys) - 1, len(xs) - 1, blocks):
             cells = {box: Cell(self._marks.apply(" ".join(each), box)) for box, each in lines.items()}
-            self._areas.append(area)
+            self.areas.append(area)
             self._grids[area] = [[cells[box] for box in row] for row in boxes]
 
 
