@@ -37,27 +37,26 @@ class Column:
     def type(self) -> ColumnType:
         if self.declared:
             return self.declared
-        if self._is_serial_dates():
+        if self._is_serial_dates:
             return "date"
         if self._is_mostly(numbers.readings):
             is_typed_as_text = self.is_typed and all(isinstance(c, str) and c.isdigit() for c in self._filled)
             return "text" if is_typed_as_text or any(map(numbers.is_code, self._texts)) else "number"
         return "date" if self._is_mostly(dates.readings) else "text"
 
+    @cached_property
     def _is_serial_dates(self) -> bool:
-        """Return whether these are dates that are written as counts of days. Only the column's name can say so."""
-        if serials.names_a_date(self.name):
-            return self._is_mostly(lambda text: serials.days(text) or dates.readings(text))
-        if serials.may_name_a_date(self.name) and self._filled:
-            counts = [serials.days(cell, serials.RECENT_DAYS) for cell in self._filled]
-            if counts[0] and all(count and count.is_integer() for count in counts):
-                day = serials.as_date(counts[0], self.first_day)
-                raise self._error(self._filled[0], f'which could be a number or the date {day}; say which in "types"')
-        return False
+        """Whether its numbers are dates: its name says so, and each is a day of these decades."""
+        if not serials.names_a_date(self.name):
+            return False
+        counts = [cell for cell in dict.fromkeys(self._filled) if numbers.readings(str(cell))]
+        are_days = bool(counts) and all(serials.days(cell, serials.RECENT_DAYS) for cell in counts)
+        return are_days and self._is_mostly(lambda text: serials.days(text) or dates.readings(text))
 
     @cached_property
     def _serial_dates(self) -> dict[Cell, str]:
-        cells = dict.fromkeys(self._filled) if self.type == "date" else ()
+        are_dates = self.declared == "date" or (not self.declared and self._is_serial_dates)
+        cells = dict.fromkeys(self._filled) if are_dates else ()
         return {cell: serials.as_date(count, self.first_day) for cell in cells if (count := serials.days(cell))}
 
     @cached_property
@@ -99,6 +98,8 @@ class Column:
             self.notes.append(f'"{self.name}" has numbers that are kept as text; give it the type text to leave them')
         if self.type == "date":
             self._check_numbers_among_dates()
+        if not (self.declared or self._serial_dates):
+            self._note_possible_dates()
         read.update(self._serial_dates)
         return [read.get(cell, cell) for cell in self.cells]
 
@@ -111,6 +112,14 @@ class Column:
         if self._serial_dates and not self.declared:
             cell, day = next(iter(self._serial_dates.items()))
             self.notes.append(f'"{self.name}" has dates that are written as numbers: {cell} is read as {day}')
+
+    def _note_possible_dates(self) -> None:
+        if self.type == "date" or (serials.may_name_a_date(self.name) and self._is_mostly(serials.days)):
+            for cell in dict.fromkeys(self._filled):
+                if count := serials.days(cell):
+                    day = serials.as_date(count, self.first_day)
+                    self.notes.append(f'"{self.name}" has {cell}; if that is the date {day}, give it the type date')
+                    return
 
     def _require_one_unit(self) -> None:
         """Refuse to drop units that differ, such as two currencies, or CR and DR, which give the sign."""
@@ -133,7 +142,12 @@ class Column:
         return one
 
     def _as_text(self) -> list[Cell]:
-        if self.declared or (self.is_typed and self._is_mostly(numbers.readings)):
+        is_digits = not self.declared and self.is_typed and self._is_mostly(numbers.readings)
+        if is_digits and not any(map(numbers.is_code, self._texts)):
+            self.notes.append(
+                f'"{self.name}" has digits that are kept as text; give it the type number to count with them'
+            )
+        if self.declared or is_digits:
             return [cell if cell is None or isinstance(cell, str) else str(cell) for cell in self.cells]
         if not self.is_typed and all(text.lower() in _BOOLEANS for text in self._texts):
             return [_BOOLEANS[cell.lower()] if isinstance(cell, str) else cell for cell in self.cells]

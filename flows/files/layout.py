@@ -33,6 +33,10 @@ def find(grid: Grid, header_row: int | None) -> Layout:
     header, rows = grid.rows[place], grid.rows[place + 1 :]
     if not header_row:
         _require_one_header(header, rows)
+        if rows and _named_values(rows[0], rows[1:]):
+            grid.notes.append(
+                f'row {rows[0].number} has only words; if it is the header, set "header_row" to {rows[0].number}'
+            )
         if place:
             grid.notes.append(f"the header is row {header.number}, and what is above it is left out")
     if grid.separator:
@@ -76,22 +80,25 @@ def _is_wide_title(row: Row, below: list[Row]) -> bool:
     """Return whether a row is a title, though as wide as the table: it could name no columns, or it stands apart."""
     if len(below) > 1 and len(_used(row)) > 2 and len(set(row.cells) - {None}) == 1 and not _valued(row):
         return True  # as a cell that was merged across the table is exported
-    if not (below and _could_name_the_values(below[0], below[1:])):
+    if not (named := _named_values(below[0], below[1:]) if below else None):
         return False
-    return below[0].number > row.number + 1 or any(not _is_year(row.cells[index]) for index in _valued(row))
+    if values := {index for index in _valued(row) if not _is_year(row.cells[index])}:
+        return not named <= values  # or it is a row like those below
+    # One word among numbers is as likely a remark in the first row, and some files have every other line empty.
+    return len(named) > 1 and below[0].number > row.number + 1 and below[1].number == below[0].number + 1
 
 
-def _could_name_the_values(row: Row, below: list[Row]) -> bool:
-    """Return whether a full row has a name above each column of numbers or dates, and not a word for a missing one."""
+def _named_values(row: Row, below: list[Row]) -> set[int]:
+    """Return the columns of numbers or dates, if a full row has a name above each, and no word for a missing one."""
     sample, used = below[:SAMPLED_ROWS], set(_used(row))
     counts = Counter(index for each in sample for index in _valued(each))
     valued = {index for index, count in counts.items() if 2 * count > len(sample)}
     if not valued or _valued(row) or not all(used.issuperset(_used(each)) for each in sample):
-        return False
+        return set()
     if len(set(row.cells) - {None}) < len(used):
-        return False
+        return set()
     recurs = any(each.cells[index] == row.cells[index] for each in sample for index in _used(each))
-    return not (recurs or any(_NO_NAME.fullmatch(str(row.cells[index])) for index in valued))
+    return set() if recurs or any(_NO_NAME.fullmatch(str(row.cells[index])) for index in valued) else valued
 
 
 def _is_comment(row: Row) -> bool:
@@ -142,7 +149,7 @@ def _rival(header: Row, rows: list[Row]) -> Row | None:
         return None
     valued, second = {index for row in rows[1:] for index in _valued(row)}, set(_used(rows[0]))
     has_subheadings, has_units = second >= valued and second - named - {0}, second <= valued and named - valued
-    return rows[0] if has_subheadings or has_units or _could_name_the_values(rows[0], rows[1:]) else None
+    return rows[0] if has_subheadings or has_units else None
 
 
 def _require_aligned(header: Row, rows: list[Row], separator: str) -> None:

@@ -1,12 +1,11 @@
 """Reading a CSV file or a spreadsheet as rows of named, typed values."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from flows.files import grids, layout, numbers
+from flows.files import grids, layout
 from flows.files.columns import Column, ColumnType, convention_of
 from flows.files.dates import DateOrder
 from flows.files.numbers import DecimalMark
@@ -36,14 +35,13 @@ def read(name: str, content: bytes, options: TableOptions) -> dict[str, Any]:
     names, row_numbers = list(found.names.values()), [row.number for row in found.rows]
     for unknown in options.types.keys() - names:
         raise UnreadableFile(f'"types" names the column "{unknown}", which it lacks{did_you_mean(unknown, names)}')
-    is_typed = not (grid.separator or _is_all_text(found.rows))
     columns = [
         Column(
             name=column,
             cells=[row.cells[index] for row in found.rows],
             row_numbers=row_numbers,
             declared=options.types.get(column),
-            is_typed=is_typed,
+            is_typed=not grid.separator,
             first_day=grid.first_day,
         )
         for index, column in found.names.items()
@@ -63,13 +61,6 @@ def _grid(name: str, content: bytes, options: TableOptions) -> grids.Grid:
     if suffix in TEXT_SUFFIXES:
         return grids.from_text(content, options.encoding)
     raise UnreadableFile(f"a table's name must end in one of {', '.join(TEXT_SUFFIXES + WORKBOOK_SUFFIXES)}")
-
-
-def _is_all_text(rows: list[grids.Row]) -> bool:
-    """Return whether a sheet keeps even its amounts as text. That digits are text then says nothing of them."""
-    cells = [cell for row in rows[: layout.SAMPLED_ROWS] for cell in row.cells if cell is not None]
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    return len(texts) == len(cells) and any(numbers.readings(text) and re.search(r"[.,]", text) for text in texts)
 
 
 def _typed(columns: list[Column], grid: grids.Grid, options: TableOptions) -> list[list[grids.Cell]]:

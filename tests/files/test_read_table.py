@@ -77,9 +77,9 @@ def test_a_file_as_people_save_it_gives_the_clean_files_rows(saved):
         ("Customers\n\nemail\nann\nbob", "rows 1 and 3 both look like headings", {"header_row": 3}, "ann"),
         ("Account,Main\nMonth,May\n\nid,sum\nA,1", "rows 1 and 4 both look like", {"header_row": 4}, 1),
         ("Acme,,,Page one\na,b,c,d\ne,f,g,h\ni,j,k,l", "rows 1 and 2 both look like", {"header_row": 2}, "h"),
-        ("Acme,Confidential\nid,sum\nA,1\nB,2", "rows 1 and 2 both look like headings", {"header_row": 2}, 1),
         ('id,sum\nA,"1,234"', 'set "decimal"', {"decimal": "point"}, 1234),
         ('id,sum\nA,"1,5"\nB,2.5', "written in another way", {"types": {"sum": "text"}}, "1,5"),
+        ("A,1\nB,open\nC,2\nD,3", "does not look like the name of a column", {"header_row": 1}, "open"),
         ("A,1\nB,2", "does not look like the name of a column", {"header_row": 1}, 2),
         (",Q1,\nid,net,tax\nA,1,2", "rows 1 and 2 both look like headings", {"header_row": 2}, 2),
         ("id,name\nA,Zoë".encode("cp1252"), "it is not UTF-8 text", {"encoding": "cp1252"}, "Zoë"),
@@ -169,14 +169,27 @@ def test_a_date_that_is_written_as_a_count_of_days_is_a_date(name):
     assert "47556 is read as 2030-03-14" in table["notes"][0]
 
 
-def test_a_count_of_days_is_a_date_among_dates_and_is_refused_where_it_could_be_an_amount():
-    content = workbook(one=[["id", "x"], ["A", date(2030, 3, 13)], ["B", 47556], ["C", date(2030, 3, 15)]])
-    assert [row["x"] for row in read(content, "a.xlsx")["rows"]] == ["2030-03-13", "2030-03-14", "2030-03-15"]
-    with pytest.raises(UnreadableFile, match='"47556" under "due", which could be a number or the date 2030-03-14'):
-        read("id,due\nA,47556")
-    assert read("id,due\nA,47556", types={"due": "date"})["rows"][0]["due"] == "2030-03-14"
-    assert read("id,due\nA,47556", types={"due": "number"})["rows"][0]["due"] == 47556
-    assert read("due,paid to date\n47556,47556\n12,47000")["rows"][0] == {"due": 47556, "paid to date": 47556}
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        *((name, [47556, 45000]) for name in ("due", "Hired", "born", "timestamp", "date id", "Valued at")),
+        *((name, [47556, 45000]) for name in ("Paid to date", "Balance at date", "Balance at due date")),
+        ("date", [24001, 24366]),
+        ("date", [40324, 50324, 140324]),
+    ],
+)
+def test_a_number_that_could_be_a_count_of_days_stays_a_number(name, values):
+    assert [row[name] for row in read("\n".join(map(str, [name, *values])))["rows"]] == values
+
+
+def test_a_note_says_how_to_read_a_count_of_days_as_a_date():
+    note = '"due" has 47556; if that is the date 2030-03-14, give it the type date'
+    assert read("id,due\nA,47556")["notes"] == [note]
+    content = workbook(one=[["id", "due"], ["A", date(2030, 3, 13)], ["B", 47556], ["C", date(2030, 3, 15)]])
+    table = read(content, "a.xlsx")
+    assert (table["rows"][1]["due"], table["notes"][-1]) == (47556, note)
+    assert read(content, "a.xlsx", types={"due": "date"})["rows"][1]["due"] == "2030-03-14"
+    assert read("id,date\nA,47556", types={"date": "number"})["rows"][0]["date"] == 47556
 
 
 def test_a_workbooks_formats_give_a_code_its_zeros_and_a_date_its_first_day():
@@ -216,12 +229,20 @@ def test_an_open_document_cell_gives_the_code_that_it_shows():
     assert read(made.getvalue(), "a.ods")["rows"] == [{"zip": "00123", "sum": 0.5}, {"zip": "45678", "sum": 7}]
 
 
-def test_digits_are_numbers_in_a_sheet_that_keeps_even_its_amounts_as_text():
-    rows = read(workbook(one=[["code", "sum", "count"], ["007", "1.5", "3"]]), "a.xlsx")["rows"]
-    assert rows == [{"code": "007", "sum": 1.5, "count": 3}]
-    assert read(workbook(one=[["sum", "zip"], [1.5, "12345"]]), "a.xlsx")["rows"] == [{"sum": 1.5, "zip": "12345"}]
+def test_digits_that_a_sheet_keeps_as_text_stay_text_beside_amounts_that_it_does():
+    table = read(workbook(one=[["code", "sum", "zip"], ["007", "1.5", "12345"]]), "a.xlsx")
+    assert table["rows"] == [{"code": "007", "sum": 1.5, "zip": "12345"}]
+    assert table["notes"][-1].startswith('"zip" has digits that are kept as text')
 
 
-@pytest.mark.parametrize("missing", ["n/a", "TBD", "-", "#N/A", "about 5", "not known"])
-def test_a_first_row_that_lacks_its_number_is_no_second_header(missing):
-    assert read(f"name,sum\nAnn,{missing}\nBob,1\nCy,2")["rows"][0] == {"name": "Ann", "sum": missing}
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("missing", ["n/a", "about 5", "offen", "waived"])
+def test_a_first_row_that_lacks_its_number_is_no_second_header(missing, gap):
+    table = read(f"name,city,sum\n{gap}Ann,York,{missing}\nBob,Hull,1\nCy,Bath,2")
+    assert table["rows"][0] == {"name": "Ann", "city": "York", "sum": missing}
+
+
+def test_a_first_row_that_could_be_the_header_is_noted():
+    assert 'if it is the header, set "header_row" to 2' in read("Acme,Confidential\nid,sum\nA,1\nB,2")["notes"][0]
+    spaced = read("name,days,sum\n\nAnn,sick,waived\n\nBob,1,2\n\nCy,3,4")
+    assert spaced["columns"] == ["name", "days", "sum"]
