@@ -1,4 +1,7 @@
-"""nDCG@10 of search on SciFact: python -m benchmarks.knowledge_quality PATH [--postgres] [--split train]"""
+"""nDCG@10 of search on SciFact, and the recall of a collection that holds 1% of it.
+
+python -m benchmarks.knowledge_quality PATH [--postgres] [--split train]
+"""
 
 import argparse
 import csv
@@ -7,6 +10,7 @@ import json
 import math
 import sqlite3
 import statistics
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -14,6 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import knowledge_setup
+
+SMALL = "small"
 
 
 def main():
@@ -27,7 +33,6 @@ def main():
     actor = knowledge_setup.install(postgres=options.postgres)
 
     from django.conf import settings
-    from django.core.management import call_command
     from django.test import override_settings
 
     from knowledge import search
@@ -35,7 +40,7 @@ def main():
     if options.vectors:
         remember_vectors(options.vectors)
     began = time.monotonic()
-    call_command("knowledge", "add", str(options.data / "corpus.jsonl"))
+    add_corpus(options.data / "corpus.jsonl")
     print(f"{knowledge_setup.store()}, {settings.QADRA_EMBEDDING_MODEL}: added in {time.monotonic() - began:.0f} s")
     judged = read_judgements(options.data, options.split)
 
@@ -52,6 +57,42 @@ def main():
         print(f"hybrid, keyword share {share}: {measure('hybrid')}", flush=True)
     with override_settings(QADRA_EMBEDDING_MODEL="off"):
         print(f"keywords alone: {measure('keyword')}")
+    measure_small_collection(actor, [query for query, _ in judged])
+
+
+def add_corpus(path):
+    """Every hundredth document goes in a collection of its own, and also in a tenant that holds nothing else."""
+    from django.core.management import call_command
+
+    lines = path.read_bytes().splitlines()
+    with tempfile.TemporaryDirectory() as folder:
+        small, rest = Path(folder, "small.jsonl"), Path(folder, "rest.jsonl")
+        small.write_bytes(b"\n".join(lines[::100]))
+        rest.write_bytes(b"\n".join(line for number, line in enumerate(lines) if number % 100))
+        call_command("knowledge", "add", str(rest))
+        call_command("knowledge", "add", str(small), "--collection", SMALL)
+        call_command("knowledge", "add", str(small), "--tenant", SMALL)
+
+
+def measure_small_collection(actor, queries):
+    """Recall is the share of the ten best passages of the tenant that holds nothing else."""
+    from knowledge import access, public
+    from qadra.core import members
+
+    alone, inside, afterwards = members.actor_named(SMALL), [], []
+    for query in queries:
+        best = {hit.text for hit in public.search(alone, query).results}
+        found = {hit.text for hit in public.search(actor, query, collection=SMALL).results}
+        filtered = [hit.text for hit in public.search(actor, query, 100).results if hit.collection == SMALL]
+        inside.append(len(best & found) / len(best))
+        afterwards.append(len(best.intersection(filtered[:10])) / len(best))
+    audiences = access.audiences_of(actor)
+    size, total = (
+        sum(each.passages for each in audiences if each.collection == SMALL),
+        sum(each.passages for each in audiences),
+    )
+    print(f"a collection of {size} of the {total:,} passages: recall@10 {statistics.mean(inside):.3f}")
+    print(f"filtering the best 100 of all collections instead: recall@10 {statistics.mean(afterwards):.3f}")
 
 
 def read_judgements(folder, split):

@@ -37,14 +37,22 @@ def best_lines(text: str, query: str) -> list[list[Piece]]:
         missing = wanted.difference(*(found[number] for number in chosen))
         chosen.append(max(left, key=lambda number: (len(found[number] & missing), len(found[number]))))
         left.remove(chosen[-1])
-    shown = [lines[number] for number in sorted(chosen)] or lines[:MAX_LINES]
+    headers = {_header_of(lines, number) for number in chosen}
+    shown = [lines[number] for number in sorted(headers.union(chosen))] or lines[:MAX_LINES]
     return [marked(_shortened(line, wanted), query) for line in shown]
+
+
+def _header_of(lines: list[str], number: int) -> int:
+    """Return the first line of the table that this line is a row of, or else the line itself."""
+    while number and lines[number].startswith("|") and lines[number - 1].startswith("|"):
+        number -= 1
+    return number
 
 
 def _lines(text: str) -> Iterator[str]:
     """Yield a text's lines, and the sentences of a long one."""
     for line in text.splitlines():
-        parts = _SENTENCE_BREAK.split(line) if len(line) > LINE_CHARACTERS else [line]
+        parts = _SENTENCE_BREAK.split(line) if len(line) > LINE_CHARACTERS and not line.startswith("|") else [line]
         yield from (part.strip() for part in parts if any(map(str.isalnum, part)))
 
 

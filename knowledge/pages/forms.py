@@ -97,5 +97,6 @@ class UploadForm(OptionsForm):
     uploads = _FilesField(
         label="Files",
         widget=_ManyFiles({"accept": ",".join(filter(None, readers.KINDS))}),
-        help_text="A file replaces the document of the same name, which keeps whatever you leave empty below.",
+        help_text="Text, PDF, Office files, web pages, mail or scans. A file replaces the document of the same name, "
+        "which keeps whatever you leave empty below.",
     )

@@ -72,7 +72,7 @@ def _stranded(actor: Actor, holders: Holders) -> list[dict[str, Any]]:
     """Describe what nobody may read. Only whoever wrote a fact is shown it, and an added document is listed already."""
     found, facts = access.stranded(actor)
     others = found.filter(parent=None).exclude(added_by=actor.user).order_by("-created_at")[:PAGE_SIZE]
-    rows = [(row, row.added_by, "document", "knowledge-delete") for row in others]
+    rows: list[tuple[Any, Any, str, str]] = [(row, row.added_by, "document", "knowledge-delete") for row in others]
     rows += [
         (row, row.written_by, "fact", "knowledge-delete-fact") for row in facts.order_by("-created_at")[:PAGE_SIZE]
     ]

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.graphs import line, node
 from tests.knowledge.uploads import pdf
 
 
@@ -39,3 +40,46 @@ def test_an_operator_uploads_and_each_member_finds_what_they_may_read(person):
     expect(operator.get_by_role("status")).to_contain_text("Deleted pay.pdf")
     user.reload()
     expect(user.get_by_text("Nothing found")).to_be_visible()
+
+
+def test_a_hit_and_a_citation_open_their_document_at_that_place(person, site):
+    olive, colleague = person("olive", "operator"), person("otto", "operator")
+    filler = "\n".join(f"Clause {n} says nothing of any great interest." for n in range(150))
+    text = f"{filler}\nA refund is paid within 14 days, at the café.\n{filler}".encode()
+    for page in (colleague, olive):
+        page.goto("/knowledge/")
+        if page is olive:
+            page.get_by_text("Add documents").click()
+        page.get_by_label("Files").set_input_files([file("terms.txt", text)])
+        page.get_by_label("Collection (optional)").fill("customers")
+        page.get_by_label("Metadata (optional)").fill("lang=en")
+        page.get_by_role("button", name="Upload").click()
+        page.wait_for_load_state()
+    olive.get_by_role("button", name="Replace").click()
+    expect(olive.locator("li", has_text="in customers")).to_contain_text("ready", timeout=60_000)
+
+    def opens_at_the_refund(link):
+        link.click()
+        expect(olive.locator("#cited")).to_contain_text("A refund is paid")
+        expect(olive.locator("#cited")).to_be_in_viewport()
+
+    olive.get_by_label("Search in").select_option("customers")
+    olive.get_by_role("searchbox").fill("refunds")
+    olive.get_by_role("searchbox").press("Enter")
+    expect(olive.locator(".hit mark").first).to_have_text("refund")
+    opens_at_the_refund(olive.locator(".hit a").first)
+    expect(olive.locator("#cited mark")).to_be_in_viewport()
+
+    site.model.replies[:] = ["Within 14 days [1]."]
+    conversation = olive.api.post("/conversations", {"agent": "knowledge"})
+    olive.api.post(f"/conversations/{conversation['id']}/messages", {"content": "refund"})
+    olive.goto(f"/chat/{conversation['id']}/")
+    olive.get_by_text("[1] terms.txt").click()
+    opens_at_the_refund(olive.get_by_role("link", name="Open the document here"))
+
+    execution = olive.api.run(
+        line(node("KnowledgeLookup", query="refund", limit=1), output={"hit": "{{ n1.chunks[0] }}"})
+    )
+    olive.goto(f"/executions/{execution['id']}/")
+    olive.locator("summary", has_text="hit").click()
+    opens_at_the_refund(olive.get_by_role("link", name="Open the document here"))

@@ -51,6 +51,13 @@ def test_a_hit_shows_its_matching_lines_and_opens_its_document_there(operator, s
     assert "no longer has the passage" in client.get(link).text
 
 
+def test_a_matching_row_is_shown_under_its_header(operator, settings):
+    settings.QADRA_EMBEDDING_MODEL = "off"
+    add(operator, "Fares", "| City | Fare |\n| --- | --- |\n| Leeds | 350 |\n| York | 480 |")
+    found = signed_in(operator).get("/knowledge/", {"q": "york"}).text
+    assert re.findall('<p class="prose">(.*?)</p>', found) == ["| City | Fare |", "| <mark>York</mark> | 480 |"]
+
+
 def test_whoever_added_a_document_for_others_cannot_open_its_text(operator, embeddings):
     document = add(operator, "Plan", "We buy Globex.", roles=["finance"])
     page = signed_in(operator).get(f"/knowledge/documents/{document['id']}/").text

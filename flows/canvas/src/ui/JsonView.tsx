@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { asText, isNumber, isObject } from "../api/json";
+import { citationLink } from "./citations";
 import { pluralize } from "./format";
 
 const ROWS_AT_ONCE = 50;
@@ -30,8 +31,10 @@ const isBranch = (value: unknown): value is object =>
 function Rows({ value, depth }: { value: object; depth: number }) {
   const [shown, setShown] = useState(ROWS_AT_ONCE);
   const entries = Object.entries(value);
+  const cited = citationLink(value);
   return (
     <>
+      {cited && <a href={cited}>Open the document here</a>}
       {entries.slice(0, shown).map(([name, inner]) =>
         isBranch(inner) ? (
           <Branch key={name} name={name} value={inner} depth={depth} />
