@@ -17,6 +17,9 @@ Instant = tuple[datetime, str]
 """A time to the second, and the digits of its fraction, of which there may be more than a `datetime` holds."""
 
 _WITH_OFFSET = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?)(?:\.(\d+))?(Z|[+-]\d\d(?::?\d\d)?)", re.ASCII)
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d|\d{8}|\d{4}-?W\d\d-?\d)([T ]\d.*)?", re.ASCII)
+"""Python alone would take `1701011200` for a day in 1701, and the offset in `2027-01-31+01:00` for the time."""
+_UNIX_TIME = re.compile(r"\d{9,13}(\.\d{1,9})?", re.ASCII)
 _MAIL_DATE = re.compile(r"(\w{3}, *)?\d{1,2} \w{3} \d{4} \d\d:\d\d(:\d\d)? ([+-]\d{4}|GMT|UTC?)( \(.*\))?")
 _CODE = re.compile(r"%(-?)(.?)", re.DOTALL)
 _NUMBER_CODES, _OTHER_CODES, _TIME_CODES = "dHIjmMSVy", "%aAbBfGpuwYz", "fHIMSz"
@@ -36,6 +39,8 @@ def instant(value: Any) -> Instant | None:
 
 def parse_date(value: Any, format: str | None = None, zone: str | None = None) -> str:
     """Read a date or a time. `zone` says where a time with no offset was written."""
+    if format is None and isinstance(value, str) and _UNIX_TIME.fullmatch(value.strip()):
+        value = float(value)
     if format is not None:
         moment = _parse_by_format(str(value) if type(value) is int else value, format)
     elif type(value) in (int, float):
@@ -109,12 +114,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
 
 
 def _read(value: Any) -> date:
-    if isinstance(value, str):
-        for kind in (date, datetime):
-            try:
-                return kind.fromisoformat(value.strip())
-            except ValueError:
-                continue
+    if isinstance(value, str) and (match := _ISO.fullmatch(value.strip().upper())):
+        return (datetime if match[2] else date).fromisoformat(match[0])
     raise ValueError("it is not an ISO 8601 date or time; read it first, as in parse_date('%d/%m/%Y')")
 
 
@@ -128,6 +129,8 @@ def _parse_by_format(value: Any, format: str) -> date:
         raise ValueError("the format has no year")
     if "I" in codes and "p" not in codes:
         raise ValueError("%I needs %p, to tell morning from afternoon")
+    if "p" in codes and "I" not in codes:
+        raise ValueError("%p needs %I, since %H would ignore it")
     moment = datetime.strptime(value.strip(), _CODE.sub(r"%\2", format))  # noqa: DTZ007 - the text may have no offset
     return moment if set(codes) & set(_TIME_CODES) else moment.date()
 
