@@ -179,7 +179,7 @@ def import_file(actor: Actor, file: FlowFile) -> Flow:
     flow = access.flows(actor).filter(name=fields.name).first()
     if flow is None:
         return create(actor, fields)
-    if all(getattr(flow, name) == value for name, value in _columns(actor, fields, flow).items()):
+    if all(versions.is_same(getattr(flow, name), value) for name, value in _columns(actor, fields, flow).items()):
         store.put(actor, flow, fields.cases)
         return _with_warnings(actor, flow, fields)
     return update(actor, flow, fields)

@@ -121,7 +121,8 @@ def test_nothing_is_deleted_without_prune_and_a_flow_never_is(exported, operator
     kept = json.loads(qadra("apply", folder, "--json"))
     assert (kept["changes"], len(kept["kept"])) == ([], 7)
     triggers.call(hook)
-    pruned = json.loads(qadra("apply", folder, "--prune", "--json"))
+    assert 'the agent "clerk" is missing, for flow "Call/them"' in qadra("apply", folder, "--prune", expect=2)
+    pruned = json.loads(qadra("apply", folder, "--prune", "--allow-missing", "--json"))
     assert [change["action"] for change in pruned["changes"]] == ["remove"] * 6
     assert pruned["kept"] == ['flow "Call/them"']
 
@@ -142,6 +143,7 @@ def test_a_file_neither_publishes_a_flow_that_needs_a_second_person_nor_lifts_th
     printed = qadra("apply", folder)
     assert 'draft   flow "total"' in printed
     assert "a file cannot lift that" in printed
+    assert "Nothing to change" in qadra("apply", folder)
     assert triggers.execution_of(operator, triggers.call(hook))["output"] == {"total": 2}
     assert operator.get(f"/flows/{hook['flow_id']}/draft")["flow_data"] == line(output={"total": 3})
 
@@ -156,3 +158,43 @@ def test_a_credential_that_was_typed_into_a_node_stops_the_export(operator, tmp_
     assert 'flow "careless", node "n1": "X-Api-Key"' in qadra("export", tmp_path / "ours", expect=2)
     assert not (tmp_path / "ours").exists()
     qadra("export", tmp_path / "ours", "--allow-credentials")
+
+
+def test_a_credential_is_found_in_a_url_a_body_a_broken_node_and_a_test(operator, service, tmp_path):
+    flow = operator.save(line(node("Http", url=service.url, headers={"Authorization": "Bearer abc"})), name="moved")
+    operator.post(f"/flows/executions/{operator.run(flow)['id']}/save-test", {"name": "old"})
+    operator.call("PUT", f"/flows/{flow['id']}", {"flow_data": line(node("Http", url=service.url))})
+    nested = node("Http", url="https://crm.test/?page_token=2&api_key=k", json={"auth": {"clientSecret": "s"}})
+    broken = node("Http", url="https://ann:pw@crm.test", method="FETCH")
+    operator.save(line(node("SubFlow", flow=line(nested)), broken), name="typed")
+    assert qadra("export", tmp_path / "ours", expect=2).splitlines()[1:] == [
+        '  flow "moved", test "old": "Authorization"',
+        '  flow "typed", node "n1": "api_key"',
+        '  flow "typed", node "n1": "clientSecret"',
+        '  flow "typed", node "n2": the password in its URL',
+    ]
+    qadra("flow", "test", "moved", "--strict", "--update")
+    assert "moved" not in qadra("export", tmp_path / "ours", expect=2)
+
+
+def test_a_cleared_setting_and_a_change_from_1_to_true_are_applied(operator, member, tmp_path):
+    member("olive", "operator", tenant=members.tenant_named("other", create=True).name)
+    flow = operator.save(line(output={"paid": 1}), name="pay", title="Payment", owners=["olive"])
+    for changes in ({}, {"title": "", "owners": None}, {"flow_data": line(output={"paid": True})}):
+        operator.call("PATCH", f"/flows/{flow['id']}", changes)
+        qadra("export", tmp_path / "ours")
+        assert "Changes applied: 1." in qadra("apply", tmp_path / "ours", "--tenant", "other")
+        qadra("export", tmp_path / "theirs", "--tenant", "other")
+        assert files(tmp_path / "theirs") == files(tmp_path / "ours")
+
+
+def test_a_bare_graph_leaves_the_rest_of_its_flow_and_its_warnings_are_shown(exported, operator):
+    folder, hook = exported
+    operator.call("PATCH", flow := f"/flows/{hook['flow_id']}", {"description": "Adds up."})
+    operator.call("PUT", f"{flow}/draft", {"flow_data": line(output={"total": 4})})
+    (folder / "flows" / "total.json").write_text(json.dumps(line(node("Tool", tool="read_log", target="web"))))
+    outcome = json.loads(qadra("apply", folder, "--prune", "--json"))
+    assert outcome["changes"] == [{"action": "change", "what": 'flow "total"', "detail": "flow_data"}]
+    behind, target = outcome["warnings"]
+    assert behind == 'flow "total" has a draft, which must now be merged with this graph'
+    assert '"web"' in target

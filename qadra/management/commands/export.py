@@ -6,7 +6,7 @@ from qadra.core import members
 from qadra.core.commands import Command as BaseCommand
 from qadra.core.commands import add_tenant_and_json
 from qadra.core.errors import Invalid
-from qadra.operations.definitions import current, folder
+from qadra.operations.definitions import credentials, current, folder
 
 
 class Command(BaseCommand):
@@ -20,8 +20,10 @@ class Command(BaseCommand):
 
     def handle(self, *, directory: Path, tenant: str, prune: bool, allow_credentials: bool, **_: Any) -> None:
         definitions = current.read(members.tenant_named(tenant))
-        if not allow_credentials and (places := list(current.credentials(definitions))):
-            advice = "these look like secrets; move each to a connection, or use --allow-credentials:"
+        if not allow_credentials and (places := list(credentials.places(definitions))):
+            advice = (
+                "these look like secrets; move each to a connection and update tests, or use --allow-credentials:"
+            )
             raise Invalid("\n  ".join([advice, *places]), code="has_credentials", details=places)
         others = [str(path) for path in folder.write(directory, definitions, prune=prune)]
         counts = {kind: len(named) for kind, named in vars(definitions).items()}

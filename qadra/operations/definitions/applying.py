@@ -6,7 +6,7 @@ A plan is an apply that is rolled back, so it meets every refusal that the apply
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
@@ -17,8 +17,9 @@ from agents.tools import allowlists, rules
 from flows.graph.flow_file import FlowFile
 from flows.models import Flow
 from flows.nodes.registry import graph_of
-from flows.services import access, catalog
+from flows.services import access, catalog, checking, drafts
 from flows.services.cases import store
+from flows.services.versions import is_same
 from flows.triggers import editing, presenters
 from flows.triggers.schemas import NewTrigger, TriggerChanges
 from qadra.core import db
@@ -79,8 +80,8 @@ class _Application:
         if self.options.prune:
             self._prune()
         for name, flow_data in graphs.items():  # last, since a flow may call one that comes after it
-            if flow_data != self.before.flows.get(name, {}).get("flow_data"):
-                self._require(self.needs.of_graph(flow_data), f'flow "{name}"', may_wait=True)
+            if not is_same(flow_data, self.before.flows.get(name, {}).get("flow_data")):
+                self._check_graph(flow_data, f'flow "{name}"')
         self._refuse_if_incomplete()
         after = current.read(self.actor.tenant)
         self.outcome.changes[:0] = differences.between(self.before, after)
@@ -106,9 +107,17 @@ class _Application:
                 self.lacking[lack].append(user)
         return not found
 
+    def _check_graph(self, flow_data: object, user: str) -> None:
+        """Note what a new graph lacks or, if that is nothing, the warnings that the canvas would show."""
+        if self._require(self.needs.of_graph(flow_data), user, may_wait=True):
+            warnings = (each for each in checking.check(self.actor, flow_data) if each.severity == "warning")
+            self.outcome.warnings += [f"{user}: {warning}" for warning in warnings]
+
     def _refuse_if_incomplete(self) -> None:
         if self.lacking or self.errors:
-            lacks = [f"{lack} is missing, for {', '.join(users)}" for lack, users in self.lacking.items()]
+            lacks = [
+                f"{lack} is missing, for {', '.join(users)}" for lack, users in self.lacking.items()
+            ]
             message = "\n  ".join(["nothing was applied:", *lacks, *self.errors])
             raise Invalid(message, code="not_applied", details={"missing": dict(self.lacking), "errors": self.errors})
 
@@ -141,15 +150,15 @@ class _Application:
         """Save a flow with its cases and triggers, and return the file's graph."""
         file, extras = FlowFile.from_json(content, default_name=name), parse(FlowExtras, content)
         now, user = self.before.flows.get(name), f'flow "{name}"'
+        if now and "description" not in content:
+            file = replace(file, description=now["description"])
         if errors := graph_of(file.flow_data).errors:
             if now and not graph_of(now["flow_data"]).errors:
                 raise Invalid(f"it runs now, and its file has an error: {errors[0]}")
             self.outcome.warnings.append(f"{user} cannot run: {errors[0]}")
         if isinstance(owners := file.options.get("owners"), list) and owners != (now or {}).get("owners"):
             self._require(self.needs.members(map(str, owners)), user, may_wait=True)
-        flow = catalog.import_file(self.actor, file)
-        if flow.wrote_draft:
-            self.outcome.changes.append(Change("draft", user, "it is published once a second person approves"))
+        flow = self._import(file, user)
         if extras.is_active not in (None, flow.is_active):
             flow = catalog.update(self.actor, flow, parse(catalog.FlowChanges, {"is_active": extras.is_active}))
         if extras.requires_approval and not flow.requires_approval:
@@ -161,12 +170,28 @@ class _Application:
                 self._trigger(flow, trigger, what)
         return file.flow_data
 
+    def _import(self, file: FlowFile, user: str) -> Flow:
+        """Save a flow's file, and say what became of the flow's draft."""
+        earlier = access.flows(self.actor).filter(name=file.name.strip()).first()
+        flow = catalog.import_file(self.actor, file)
+        if earlier and flow.wrote_draft:
+            advice = "a second person must approve its draft; ask with `qadra flow publish`"
+            if flow.draft_revision == earlier.draft_revision:
+                self.outcome.warnings.append(f"{user}: {advice}")
+            else:
+                self.outcome.changes.append(Change("draft", user, advice))
+        elif earlier and not is_same(earlier.flow_data, flow.flow_data) and drafts.of(flow):
+            self.outcome.warnings.append(f"{user} has a draft, which must now be merged with this graph")
+        return flow
+
     def _trigger(self, flow: Flow, data: NewTrigger, user: str) -> None:
         if self.options.run_as:
             data = data.model_copy(update={"run_as": self.options.run_as})
         given, trigger = data.model_dump(exclude_unset=True), flow.triggers.filter(name=data.name).first()
         given.pop("include_existing", None)
-        if trigger and given.items() <= current.of_trigger(trigger).items():
+        now = current.of_trigger(trigger) if trigger else {}
+        changed = {key: value for key, value in given.items() if not is_same(value, now.get(key))}
+        if not changed:
             return
         if not self._require([*self.needs.members([data.run_as]), *self.needs.connections([data.connection])], user):
             return
@@ -174,10 +199,9 @@ class _Application:
             trigger, secret = editing.create(self.actor, flow, data)
             if url := presenters.trigger(self.actor, trigger).url:
                 self.outcome.webhooks.append({"flow": flow.name, "name": trigger.name, "url": url, "secret": secret})
-        elif given.pop("kind") != trigger.kind:
+        elif "kind" in changed:
             raise Invalid(f"it is a {trigger.kind} here; give the {data.kind} another name")
         else:
-            changed = {key: value for key, value in given.items() if value != current.of_trigger(trigger).get(key)}
             editing.update(self.actor, trigger, parse(TriggerChanges, changed))
 
     def _prune(self) -> None:
@@ -185,14 +209,28 @@ class _Application:
         tenant = self.actor.tenant
         for flow in access.flows(self.actor).filter(name__in=self.wanted.flows):
             content = self.wanted.flows[flow.name]
-            for trigger in flow.triggers.exclude(name__in=differences.names(content, "triggers")):
-                editing.delete(self.actor, trigger)
-            for case in flow.cases.exclude(name__in=differences.names(content, "cases")):
-                store.delete(self.actor, flow, case.pk)
-        Agent.objects.filter(tenant=tenant).exclude(name__in=self.wanted.agents).delete()
+            if "triggers" in content:
+                for trigger in flow.triggers.exclude(name__in=differences.names(content, "triggers")):
+                    editing.delete(self.actor, trigger)
+            if "cases" in content:
+                for case in flow.cases.exclude(name__in=differences.names(content, "cases")):
+                    store.delete(self.actor, flow, case.pk)
+        self._prune_agents()
         for name, policy in self.before.tools.items() if not self.errors else ():
             wanted = self.wanted.tools.get(name, {})
             for target in policy.get("targets", {}).keys() - wanted.get("targets", {}).keys():
                 allowlists.disallow(self.actor, name, target)
             if not wanted.get("rule"):
                 ToolRule.objects.filter(tenant=tenant, tool=name).delete()
+
+    def _prune_agents(self) -> None:
+        """Delete the agents that the files lack, and note each flow that would be left without its agent."""
+        unwanted = Agent.objects.filter(tenant=self.actor.tenant).exclude(name__in=self.wanted.agents)
+        if not unwanted.exists():
+            return
+        graphs = dict(access.flows(self.actor).values_list("name", "flow_data"))
+        lacked = {name: set(self.needs.of_graph(flow_data)) for name, flow_data in graphs.items()}
+        unwanted.delete()
+        for name, flow_data in graphs.items():
+            lacks = (lack for lack in self.needs.of_graph(flow_data) if lack not in lacked[name])
+            self._require(lacks, f'flow "{name}"', may_wait=True)

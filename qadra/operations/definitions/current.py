@@ -1,17 +1,12 @@
 """Reading a tenant's definitions. They hold no ids, times or versions, so equal tenants give equal files."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
 from agents.models.custom_agents import Agent
 from agents.models.tools import AllowedTarget, ToolRule
-from flows.graph.templates import Template
-from flows.graph.templates.syntax import is_template
+from flows.graph.flow_file import OPTIONS
 from flows.models import Flow
-from flows.nodes.http import Http
-from flows.nodes.registry import graph_of
 from flows.services import catalog
 from flows.triggers.models import Trigger
 from flows.triggers.schemas import NewTrigger, foreign_fields
@@ -19,10 +14,6 @@ from qadra.core.models import Tenant
 from qadra.operations.definitions.format import AgentFile, Content, Definitions, Rule
 
 _NOT_EXPORTED = {"secret", "include_existing"}
-_CREDENTIAL = re.compile(
-    r"(.*[-_])?(authorization|cookie|api[-_]?key|secret|password|(access|auth|api|private)[-_]?token)"
-)
-_PASSWORD_IN_URL = re.compile(r"\w+://[^/@{]*:[^/@{]+@")
 
 
 def read(tenant: Tenant) -> Definitions:
@@ -36,7 +27,8 @@ def read(tenant: Tenant) -> Definitions:
 
 
 def of_flow(flow: Flow) -> Content:
-    content = catalog.export(flow).as_json()
+    """Return a flow's file with every setting, since an apply would not clear one that was left out."""
+    content = replace(catalog.export(flow), options={name: getattr(flow, name) for name in OPTIONS}).as_json()
     flow_data, cases = content.pop("flow_data"), content.pop("cases", [])
     triggers = map(of_trigger, flow.triggers.select_related("member__user", "connection"))
     return content | {
@@ -56,25 +48,6 @@ def of_trigger(trigger: Trigger) -> Content:
     if "connection" in values:
         values["connection"] = trigger.connection.name if trigger.connection else ""
     return values | {"run_as": trigger.run_as or ""}
-
-
-def credentials(definitions: Definitions) -> Iterator[str]:
-    """Say where an Http node has a credential typed into it. Those of connections and webhooks are never read."""
-    for name, content in definitions.flows.items():
-        for node_id, node in graph_of(content["flow_data"]).every_node():
-            if isinstance(node, Http):
-                yield from (f'flow "{name}", node "{node_id}": {place}' for place in _credential_places(node))
-
-
-def _credential_places(node: Http) -> Iterator[str]:
-    if _PASSWORD_IN_URL.match(node.url.source):
-        yield "the password in its URL"
-    bodies: list[Template | None] = [node.query, node.form, node.json_]
-    typed: list[Any] = [{name: value.source for name, value in node.headers.items()}]
-    for values in [*typed, *(body.source for body in bodies if body)]:
-        for key, value in values.items() if isinstance(values, dict) else ():
-            if value and isinstance(value, str) and not is_template(value) and _CREDENTIAL.fullmatch(key.lower()):
-                yield f'"{key}"'
 
 
 def _tool_policy(tenant: Tenant) -> dict[str, Content]:

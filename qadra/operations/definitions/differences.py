@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from flows.services.versions import is_same
 from qadra.operations.definitions.format import Content, Definitions
 
 _PARTS = {"triggers": "trigger", "cases": "test"}
@@ -45,7 +46,7 @@ def _named(entries: Any) -> dict[str, Content]:
 
 def _things(definitions: Definitions) -> dict[str, Content]:
     """Return each thing that is defined, under the words for it."""
-    things = {}
+    things: dict[str, Content] = {}
     for tool, policy in definitions.tools.items():
         things |= {f'rule of "{tool}"': policy["rule"]} if policy.get("rule") is not None else {}
         things |= {f'target "{name}" of "{tool}"': target for name, target in policy.get("targets", {}).items()}
@@ -58,4 +59,4 @@ def _things(definitions: Definitions) -> dict[str, Content]:
 
 
 def _changed_keys(old: Content, new: Content) -> list[str]:
-    return [key for key in old | new if old.get(key) != new.get(key)]
+    return [key for key in old | new if not is_same(old.get(key), new.get(key))]
