@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import IntegrityError
 from django.utils import timezone
 
-from flows.engine import creation, events, family
+from flows.engine import creation, events, family, unpublished
 from flows.engine.creation import Snapshot
 from flows.engine.state_size import within_limit
 from flows.graph.fields import Field, check_input
@@ -63,13 +63,19 @@ def start(
 
 def start_file(actor: Actor, file: FlowFile, input: Any, *, from_disk: bool = False) -> Execution:
     """Run a flow without saving it."""
-    actor.require(OPERATOR, to="run a flow from a file")
-    namesake = access.flows(actor).filter(name=file.name).first()
-    is_edit = namesake and not versions.is_same(file.flow_data, namesake.flow_data)
-    snapshot = Snapshot.from_file(file, unpublished_of=namesake.id if namesake and is_edit else None)
-    execution, files = _prepare(actor, snapshot, input, from_disk=from_disk)
+    execution, files = _prepare(actor, file_snapshot(actor, file), input, from_disk=from_disk)
     _enqueue(execution, files)
     return execution
+
+
+def file_snapshot(actor: Actor, file: FlowFile, *, edit_of: UUID | None = None) -> Snapshot:
+    """Return a file, to run it. It is an unpublished graph of the flow `edit_of`, or of the one that has its name."""
+    actor.require(OPERATOR, to="run a flow from a file")
+    namesake = access.flows(actor).filter(name=file.name.strip()).first()
+    is_edit = namesake and not versions.is_same(file.flow_data, namesake.flow_data)
+    if namesake and is_edit and not (edit_of and unpublished.holds_writes(edit_of)):
+        edit_of = namesake.id
+    return Snapshot.from_file(file, unpublished_of=edit_of)
 
 
 def answer(

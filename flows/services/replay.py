@@ -242,8 +242,7 @@ def _require_visible(actor: Actor, origin: Execution) -> None:
 
 def _snapshot(actor: Actor, origin: Execution, latest: bool, file: FlowFile | None) -> Snapshot:
     if file:
-        actor.require(OPERATOR, to="run a flow from a file")
-        return Snapshot.from_file(file, unpublished_of=origin.flow_id or origin.unpublished_of)
+        return executions.file_snapshot(actor, file, edit_of=origin.flow_id or origin.unpublished_of)
     if not (latest and origin.flow):
         return Snapshot.from_execution(origin)
     # What a draft's steps have computed is never handed on to an execution that counts as published.

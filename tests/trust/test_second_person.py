@@ -140,12 +140,13 @@ def test_an_agent_in_a_draft_cannot_write_with_a_tool_or_through_a_flow(flow, op
 
 def test_a_file_under_the_flows_name_makes_no_write(flow, operator, service, tmp_path):
     (file := tmp_path / "pay.json").write_text(json.dumps(line(node("Http", url=service.url, method="POST"))))
-    for arguments in (("run", file), ("fork", operator.run(flow)["id"], "--seq", 1, "--file", file)):
+    forks = [("fork", operator.run(origin)["id"], "--seq", 1, "--file", file) for origin in (flow, line())]
+    for arguments in (("run", file), *forks):
         with pytest.raises(SystemExit, match="1"):
             command(*arguments)
     assert [row["error_code"] for row in operator.get("/flows/executions?status=failed")["results"]] == [
         "unpublished_write"
-    ] * 2
+    ] * 3
 
 
 def test_a_draft_writes_until_an_admin_requires_approval_and_its_published_version_always(operator, admin, service):
