@@ -53,6 +53,7 @@ class Result:
     outcome: Literal["published", "requested", "unchanged"]
     flow: Flow
     request: PublishRequest | None = None
+    tests: CaseReport | None = None
 
 
 def preview(actor: Actor, flow: Flow) -> PublishPreview:
@@ -98,11 +99,11 @@ def publish(actor: Actor, flow: Flow, options: PublishOptions) -> Result:
             raise Conflict(message, code="draft_behind", details={"version": flow.version})
         record: dict[str, Any] = {"note": options.note, "failed_tests": _failed(tests)}
         if flow.requires_approval:
-            return Result("requested", flow, publish_requests.ask(actor, flow, **record))
+            return Result("requested", flow, publish_requests.ask(actor, flow, **record), tests)
         catalog.add_version(flow, draft.flow_data, created_by=actor.user, authors=draft.authors, **record)
         details = {"note": options.note, "failed_tests": ", ".join(_failed(tests))}
         audit.record(actor, audit.Action.CHANGED, "flow", flow, published=f"version {flow.version}", **details)
-    return Result("published", flow)
+    return Result("published", flow, tests=tests)
 
 
 def roll_back(actor: Actor, flow: Flow, options: RollbackOptions) -> Result:

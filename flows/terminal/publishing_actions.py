@@ -8,7 +8,7 @@ from django.conf import settings
 from flows.graph.flow_file import read_flow
 from flows.services import access, draft_presenters, drafts, publishing
 from flows.services.publishing import PublishOptions, PublishPreview, RollbackOptions
-from flows.terminal.replay_actions import ReplayActions
+from flows.terminal.replay_actions import ReplayActions, format_report
 from qadra.core.actors import Actor
 from qadra.core.schemas import parse
 
@@ -59,7 +59,8 @@ class PublishingActions(ReplayActions):
             text = f"waits for an approver, at /inbox/{view.request.id}/. {view.request.problem or ''}".strip()
         elif view.outcome == "unchanged":
             text = f"nothing to publish; it stays at version {view.version}"
-        self.report(view.as_json(), f"{view.name}: {text}")
+        tests = f"{format_report(result.tests)}\n" if result.tests else ""
+        self.report(view.as_json(), f"{tests}{view.name}: {text}")
 
 
 def _describe(name: str, preview: PublishPreview) -> str:
@@ -69,8 +70,4 @@ def _describe(name: str, preview: PublishPreview) -> str:
     if preview.is_behind:
         lines.append(f"  it would undo version {preview.version}, which was published after it was begun")
     lines += [f"  {problem.severity}: {problem}" for problem in preview.problems]
-    for case in preview.tests.results if preview.tests else ():
-        lines.append(f'  test "{case.name}": {"passed" if case.passed else "failed"}')
-        lines += [f"    {difference.message}" for difference in case.differences]
-        lines += [f'    node "{change.node_id}" would now send something else' for change in case.changes]
-    return "\n".join(lines)
+    return "\n".join([*lines, *([format_report(preview.tests)] if preview.tests else [])])

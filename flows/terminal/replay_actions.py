@@ -89,7 +89,7 @@ class ReplayActions(ExecutionActions):
         snapshot = Snapshot(name=flow.name, flow_data=flow.flow_data)
         report = comparison.run(snapshot, chosen, strict=strict)
         if update and not report.passed:
-            self.say(f"{_format_report(report)}\nUpdating:")
+            self.say(f"{format_report(report)}\nUpdating:")
             pairs = zip(chosen, report.results, strict=True)
             chosen = [case if result.passed else comparison.accept(snapshot, case) for case, result in pairs]
             if isinstance(flow, Flow):
@@ -97,7 +97,7 @@ class ReplayActions(ExecutionActions):
             else:
                 _write_cases(Path(source), chosen)
             report = comparison.run(snapshot, chosen, strict=strict)
-        self.report(report.as_json(), _format_report(report))
+        self.report(report.as_json(), format_report(report))
         if not report.passed:
             sys.exit(FAILED)
 
@@ -142,7 +142,7 @@ def _write_cases(path: Path, new_cases: list[Case]) -> None:
     write_cases(path, [case.as_json() for case in cases], settings.QADRA_RAILS)
 
 
-def _format_report(report: comparison.CaseReport) -> str:
+def format_report(report: comparison.CaseReport) -> str:
     lines = []
     for result in report.results:
         lines.append(f"{symbol('✓' if result.passed else '✗')} {result.name} ({result.source.replace('_', ' ')})")

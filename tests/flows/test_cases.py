@@ -90,6 +90,8 @@ def test_a_changed_prompt_is_reported_and_fails_only_a_strict_run(operator, mode
     file = tmp_path / "flow.json"
     file.write_text(json.dumps({"flow_data": rude, "cases": [case]}))
     assert "+Insult the customer." in qadra_flow("test", file)[1]
+    assert "+Insult the customer." in qadra_flow("draft", flow["name"], "--file", file)[1]
+    assert "+Insult the customer." in qadra_flow("publish", flow["name"])[1]
     runs = ([], ["--strict"], ["--strict", "--update"], ["--strict"])
     assert [qadra_flow("test", file, *more)[0] for more in runs] == [0, 1, 0, 0]
 
