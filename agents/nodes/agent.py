@@ -101,6 +101,7 @@ class Agent(Node):
         return frozenset(self._grant.flows if self._grant else ())
 
     def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        yield from knowledge_options.warnings(actor, self.collection)
         if self.agent and self.agent not in _BUILT_IN:
             try:
                 catalog.named(actor.tenant, self.agent)

@@ -1,8 +1,9 @@
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import Any
 
 from pydantic import Field
 
+from flows.graph.spec import Finding
 from flows.graph.templates import InputKey
 from flows.nodes import model_option
 from flows.nodes.contract import Done, Step
@@ -12,6 +13,7 @@ from knowledge import access, claims, collections
 from knowledge.nodes import options
 from knowledge.selection import Selection
 from qadra.core import db
+from qadra.core.actors import Actor
 
 UNSUPPORTED = "unsupported"
 
@@ -32,6 +34,9 @@ class ClaimValidation(ModelNode):
     evidence_key: InputKey | None = Field(None, description="By default, each claim is looked up.")
     collection: options.CollectionsOption = None
     metadata: options.MetadataFilterOption = None
+
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        return (*super().tenant_warnings(actor), *options.warnings(actor, self.collection))
 
     def run(self, step: Step) -> Awaitable[Done]:
         texts = claims.parse_claims(self.input_key.evaluate(step.scope))

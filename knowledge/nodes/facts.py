@@ -1,10 +1,11 @@
 """Nodes that read and write the knowledge base. They read with the roles of whoever started the execution."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from flows.graph.spec import Finding
 from flows.graph.templates import InputKey, Integer, Text, Value
 from flows.nodes.contract import Done, Node, NodeError, Step
 from knowledge import access, collections, search, triples
@@ -14,6 +15,7 @@ from knowledge.nodes import options
 from knowledge.schemas import Fact
 from knowledge.selection import DEFAULT_COLLECTION, Selection
 from qadra.core import db
+from qadra.core.actors import Actor
 from qadra.core.jsonvalues import describe
 from qadra.core.schemas import RequestModel, parse
 
@@ -43,6 +45,9 @@ class KnowledgeLookup(Node):
     limit: Limit = Field(Limit(5), description="The most of each.")
     collection: options.CollectionsOption = None
     metadata: options.MetadataFilterOption = None
+
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        return options.warnings(actor, self.collection)
 
     def run(self, step: Step) -> Awaitable[Done]:
         selection = options.selection(step, self.collection, self.metadata)
@@ -77,6 +82,9 @@ class SpoFilter(Node):
     object: Text | None = None
     limit: ManyLimit = Field(ManyLimit(100), description="The most to list.")
     collection: options.CollectionsOption = None
+
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        return options.warnings(actor, self.collection)
 
     def run(self, step: Step) -> Done:
         templates: dict[str, Text | None] = {name: getattr(self, name) for name in triples.PARTS}

@@ -1,15 +1,16 @@
 """The options by which a node names collections, metadata and readers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from flows.graph.keys import Name, widget
+from flows.graph.spec import Finding
 from flows.graph.templates import Text, Value
 from flows.nodes.basic import Object
 from flows.nodes.contract import NodeError, Step
-from knowledge import audiences, confinement
+from knowledge import audiences, collections, confinement
 from knowledge.models import Audience
 from knowledge.selection import Placement, Selection
 from qadra.core.actors import Actor, check_roles
@@ -57,6 +58,14 @@ def selection(step: Step, collection: Value | None, metadata: Object | None) -> 
             if given[name] in (None, "", [], {}):
                 raise NodeError(f'"{name}" gave nothing, so nothing was searched')
     return parse(Selection, given)
+
+
+def warnings(actor: Actor, collection: Value | None) -> Iterator[Finding]:
+    """Yield a warning if a node that searches spells out a collection that was never made."""
+    is_written_out = collection and collection.source and collection.is_literal
+    selected = parse(Selection, {"collection": collection.source if collection and is_written_out else None})
+    if message := collections.unknown(actor, selected):
+        yield Finding("collection", message)
 
 
 def confined(step: Step, selected: Selection) -> Selection:

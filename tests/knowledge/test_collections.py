@@ -43,6 +43,16 @@ def test_a_misspelt_collection_is_told_from_an_empty_one(finance, user):
     assert 'did you mean "customers"' in refusal(["default", "custmers"], 404)
     assert "takeover" not in refusal("takeovr", 404)
     assert all("collection" in refusal(nothing, 400) for nothing in ("", [], "a b", [1]))
+    for misspelt in (
+        node("KnowledgeLookup", query="a"),
+        node("SpoFilter"),
+        node("Agent", agent="knowledge", prompt="a"),
+    ):
+        misspelt["data"]["collection"] = "custmers"
+        problems = finance.post("/flows/validate", {"flow_data": line(misspelt)})["problems"]
+        assert [
+            'did you mean "customers"' in each["message"] for each in problems if each["field"] == "collection"
+        ] == [True]
     twin = {"text": "More.", "collection": "Customers"}
     assert 'is spelt "customers"' in finance.post("/knowledge/documents", twin, expect=400)["message"]
     lookup = user.run(
