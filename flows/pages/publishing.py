@@ -73,7 +73,7 @@ def _line(row: dict[str, Any]) -> dict[str, Any]:
     return {"id": row["id"], "title": title, "flow": escape(row["flow__name"]), "requester": row["requested_by"]}
 
 
-class PostedDecision(RequestModel):
+class PostedReview(RequestModel):
     decision: Literal["approve", "reject"]
     comment: str = Field("", max_length=publish_requests.MAX_COMMENT_LENGTH)
     next: str = ""
@@ -84,7 +84,7 @@ class PostedDecision(RequestModel):
 def decide(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     if request.method == "GET":  # where signing in leads, if the session had ended when the form was sent
         return redirect("inbox-question", id)
-    posted = parse(PostedDecision, clean(request.POST.dict()))
+    posted = parse(PostedReview, clean(request.POST.dict()))
     try:
         decided = publish_requests.decide(actor, id, approve=posted.decision == "approve", comment=posted.comment)
     except (Conflict, Forbidden) as error:
