@@ -71,6 +71,11 @@ def test_an_execution_is_forked_from_the_timeline_and_kept_as_a_test(person):
     button(page, "Delete the test").click()
     expect(page.get_by_text("There are none yet")).to_be_visible()
 
+    watch(page, page.api.run(page.api.save(line(output={"note": "Paid at {{ qadra.now }}"}))))
+    button(page, "Save as test").click()
+    confirm(page, "Save the test")
+    expect(page.get_by_role("dialog")).to_contain_text("This test ignores output.note.")
+
 
 def test_fork_pressed_again_and_again_on_a_slow_link_makes_one_fork(person):
     page = person("olive", "operator")
