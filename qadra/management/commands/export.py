@@ -21,9 +21,7 @@ class Command(BaseCommand):
     def handle(self, *, directory: Path, tenant: str, prune: bool, allow_credentials: bool, **_: Any) -> None:
         definitions = current.read(members.tenant_named(tenant))
         if not allow_credentials and (places := list(credentials.places(definitions))):
-            advice = (
-                "these look like secrets; move each to a connection and update tests, or use --allow-credentials:"
-            )
+            advice = "these look like secrets; move each to a connection and update tests, or use --allow-credentials:"
             raise Invalid("\n  ".join([advice, *places]), code="has_credentials", details=places)
         others = [str(path) for path in folder.write(directory, definitions, prune=prune)]
         counts = {kind: len(named) for kind, named in vars(definitions).items()}

@@ -115,9 +115,7 @@ class _Application:
 
     def _refuse_if_incomplete(self) -> None:
         if self.lacking or self.errors:
-            lacks = [
-                f"{lack} is missing, for {', '.join(users)}" for lack, users in self.lacking.items()
-            ]
+            lacks = [f"{lack} is missing, for {', '.join(users)}" for lack, users in self.lacking.items()]
             message = "\n  ".join(["nothing was applied:", *lacks, *self.errors])
             raise Invalid(message, code="not_applied", details={"missing": dict(self.lacking), "errors": self.errors})
 
