@@ -43,7 +43,7 @@ def test_a_wheel_runs_a_flow_and_serves_its_pages_and_the_canvas(tmp_path):
 @pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "x86_64-apple-darwin"])
 def test_every_pinned_dependency_has_a_wheel_for_windows_and_an_intel_mac(platform, tmp_path):
     options = ["--python-platform", platform, "--only-binary", ":all:", "--constraint", ROOT / "constraints.txt"]
-    uv("pip", "compile", ROOT / "pyproject.toml", *options, "--output-file", tmp_path / "chosen.txt")
+    uv("pip", "compile", ROOT / "pyproject.toml", "--all-extras", *options, "--output-file", tmp_path / "chosen.txt")
     assert "daphne==" in (tmp_path / "chosen.txt").read_text()
 
 
