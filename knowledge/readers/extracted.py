@@ -9,6 +9,9 @@ from qadra.core import jsonvalues
 MAX_CHARACTERS = 20_000_000
 MAX_TITLE_CHARACTERS = 300
 NEEDS_PASSWORD = "it needs a password; save a copy without one"
+HAS_COMMENTS = "its comments are left out"
+PICTURE_MARK = "\ufdd1"
+"""Starts a paragraph that holds a picture's number, where its words belong. Unicode keeps this code out of all text."""
 
 Page = tuple[int | None, str]
 """A page's number and text. Only a PDF's pages, slides and the pages of a TIFF are numbered."""
@@ -23,8 +26,10 @@ class Parsed:
     warnings: list[str] = field(default_factory=list)
     scans: list[int] = field(default_factory=list)
     """The numbers of the pages that need OCR."""
-    attachments: list[tuple[str, str]] = field(default_factory=list)
-    """The name and the content, in base64, of each file inside this one that is yet to be read."""
+    pictures: list[int] = field(default_factory=list)
+    """The numbers that follow `PICTURE_MARK` in the pages. As with a scan's, the parser's `picture_of` takes them."""
+    attachments: list[tuple[str, str, str]] = field(default_factory=list)
+    """The name, the content in base64, and the encoding of each file inside this one that is yet to be read."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ MAX_COLUMN_SPAN = 1000
 
 _UNSEEN = frozenset(["title", "script", "style", "template", "noscript", "nav", "datalist", "desc", "annotation"])
 _HIDING = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+_STRIKING = re.compile(r"text-decoration(?:-line)?\s*:[^;]{0,40}line-through", re.IGNORECASE)
 _SHIFT = re.compile(r"vertical-align\s*:\s*(super|sub)", re.IGNORECASE)
 _BLOCKS = frozenset(
     "p div li tr td th blockquote section article main aside header footer address dl dt dd caption figure "  # noqa: SIM905
@@ -117,8 +118,9 @@ def _render(element: Element) -> str:
             return f" {_value(element)} "
         case "math":
             return f"${element.get('alttext') or _math(element)}$"
-        case "del" | "s" | "strike":
-            return _BREAK.join(map(markdown.struck, _content(element).split(_BREAK)))
+    if tag in ("del", "s", "strike") or _STRIKING.search(element.get("style", "")):
+        struck = _BREAK.join(map(markdown.struck, _content(element).split(_BREAK)))
+        return _block(struck) if tag in _BLOCKS else struck
     shift = _SHIFT.search(element.get("style", "")) if tag == "span" else None
     if shift or tag in ("sup", "sub"):
         return markdown.script(_content(element), raised=(shift[1].lower() if shift else tag) != "sub")

@@ -7,6 +7,7 @@ from flows.files.text import UnreadableFile
 from flows.triggers.mailbox import messages
 from knowledge.readers import html, markdown
 from knowledge.readers.extracted import Parsed
+from qadra.core import charsets
 
 MAX_LOGO_BYTES = 20_000
 """A picture up to this size is taken for part of a signature, and is not worth OCR."""
@@ -27,9 +28,16 @@ def parse(content: bytes, encoding: str) -> Parsed:
         pages=[(None, markdown.blocks(["\n".join(lines), body, *mail.plain_parts]))],
         warnings=names["problems"],
         attachments=[
-            (each.name, base64.b64encode(each.content).decode()) for each in mail.attachments if not _is_logo(each)
+            (each.name, base64.b64encode(each.content).decode(), _encoding(each))
+            for each in mail.attachments
+            if not _is_logo(each)
         ],
     )
+
+
+def _encoding(attachment: messages.Attachment) -> str:
+    """Return an attachment's encoding. Many a text in UTF-8 is labelled as another."""
+    return attachment.charset if attachment.charset and charsets.decode(attachment.content, "utf-8") is None else ""
 
 
 def _is_logo(attachment: messages.Attachment) -> bool:

@@ -1,5 +1,6 @@
 """What runs in a parser's own process. Each imports only the library that it needs, so that it starts quickly."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -24,6 +25,7 @@ _PARSERS = {
 
 
 def parse(kind: str, content: bytes, encoding: str) -> dict[str, Any]:
+    sys.setrecursionlimit(10_000)  # a page with unclosed tags nests as deep as libxml2 lets it, 2,048 elements
     with _parser(kind) as module:
         parsed: Parsed = module.parse(content, encoding)
     require_size(parsed.pages)

@@ -9,13 +9,18 @@ from functools import partial
 from flows.files import isolation
 from flows.files.text import UnreadableFile, decode
 from knowledge.readers import kinds, ocr, parsers
-from knowledge.readers.extracted import ExtractedText, Parsed, cleaned, require_size
+from knowledge.readers.extracted import PICTURE_MARK, ExtractedText, Parsed, cleaned, require_size
 from qadra.core.errors import first_few
 
 MAX_SCANNED_PAGES = 100
+MAX_ILLUSTRATIONS = 12
+MAX_CAPTION_CHARACTERS = 200
+"""The pictures of a file with no more text than this are likely to be scans pasted in, and not illustrations."""
 MAX_ATTACHMENTS = 30
 SCANS_PER_PROCESS = 4
 """Loading the models takes a second or two. After this many pages another file has its turn, and a worker can stop."""
+
+_PICTURE = re.compile(rf"\n?\n?{PICTURE_MARK}(\d+)")
 
 
 def read(
@@ -54,8 +59,10 @@ class _Reading:
         parsed = Parsed(**isolation.submit(partial(parsers.parse, kind, content, encoding)).result())
         if parsed.scans:
             self._recognise(kind, content, parsed)
-        for name, attached in parsed.attachments:
-            self._attach(name, base64.b64decode(attached), parsed)
+        if parsed.pictures:
+            self._read_pictures(kind, content, parsed)
+        for name, attached, its_encoding in parsed.attachments:
+            self._attach(name, base64.b64decode(attached), its_encoding, parsed)
         return cleaned(parsed.title, parsed.pages, parsed.warnings)
 
     def _recognise(self, kind: str, content: bytes, parsed: Parsed) -> None:
@@ -69,19 +76,45 @@ class _Reading:
             raise UnreadableFile(f"it has {len(parsed.scans):,} scanned pages, and {limit}")
         scans = sorted(parsed.scans, key=lambda number: bool(texts[number]))
         scans, skipped = scans[: self.scans_left], scans[self.scans_left :]
-        self.scans_left -= len(scans)
-        for start in range(0, len(scans), SCANS_PER_PROCESS):
-            self.checkpoint()
-            batch = {number: texts[number] for number in scans[start : start + SCANS_PER_PROCESS]}
-            found = isolation.submit(partial(parsers.recognise, kind, content, batch), ocr.LANE).result()
-            texts.update(zip(batch, found, strict=True))
+        found = self._ocr(kind, content, {number: texts[number] for number in scans}, parsed.warnings)
+        texts |= found
         parsed.pages = [(number, texts[number or 1]) for number, _ in parsed.pages]
         if skipped:
             parsed.warnings.append(f"what is scanned on {_pages(sorted(skipped))} was not read, as {limit}")
-        if blank := [number for number in scans if not texts[number]]:
+        if blank := [number for number in found if not found[number]]:
             parsed.warnings.append(f"OCR found no words on {_pages(blank)}")
 
-    def _attach(self, name: str, content: bytes, parsed: Parsed) -> None:
+    def _read_pictures(self, kind: str, content: bytes, parsed: Parsed) -> None:
+        """Put each picture's words in its place, or warn that they may be missing."""
+        is_illustrated = sum(len(_PICTURE.sub("", text)) for _, text in parsed.pages) > MAX_CAPTION_CHARACTERS
+        limit = min(self.scans_left, MAX_ILLUSTRATIONS) if is_illustrated else self.scans_left
+        found = {}
+        if ocr.is_installed():
+            found = self._ocr(kind, content, dict.fromkeys(parsed.pictures[:limit], ""), parsed.warnings)
+            if parsed.pictures[limit:]:
+                parsed.warnings.append(f"OCR read only the first {limit} of its {len(parsed.pictures):,} pictures")
+        else:
+            parsed.warnings.append(f"any words in its pictures need {ocr.HOW_TO_INSTALL}")
+        # In a photo, OCR takes the odd shape for a letter.
+        words = {str(number): f"\n\n{text}" for number, text in found.items() if re.search(r"\w\w", text)}
+        parsed.pages = [(page, _PICTURE.sub(lambda mark: words.get(mark[1], ""), text)) for page, text in parsed.pages]
+
+    def _ocr(self, kind: str, content: bytes, known: dict[int, str], warnings: list[str]) -> dict[int, str]:
+        """Return the text of these pages or pictures. If OCR fails, the text that the file has is still kept."""
+        self.scans_left -= len(known)
+        found: dict[int, str] = {}
+        for start in range(0, len(known), SCANS_PER_PROCESS):
+            self.checkpoint()
+            batch = dict(list(known.items())[start : start + SCANS_PER_PROCESS])
+            try:
+                texts = isolation.submit(partial(parsers.recognise, kind, content, batch), ocr.LANE).result()
+            except UnreadableFile as error:
+                warnings.append(f"OCR stopped after {start} of {len(known)} pictures: {error.message}")
+                break
+            found.update(zip(batch, texts, strict=True))
+        return found
+
+    def _attach(self, name: str, content: bytes, encoding: str, parsed: Parsed) -> None:
         self.checkpoint()
         try:
             kind = kinds.kind_of(name)
@@ -92,7 +125,7 @@ class _Reading:
         try:
             if self.attachments_left < 0:
                 raise UnreadableFile(f"only {MAX_ATTACHMENTS} files inside another are read")
-            attached = self.read(kind, content)
+            attached = self.read(kind, content, encoding)
         except UnreadableFile as error:
             parsed.warnings.append(f"{name}: {error.message}")
         else:

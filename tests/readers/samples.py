@@ -1,6 +1,7 @@
 """Making small files with the features that readers tend to lose, and reading them."""
 
 import io
+import random
 import zipfile
 
 from knowledge import readers
@@ -53,7 +54,7 @@ def fill_rates(table):
                 table.cell(top, left).text = text
 
 
-def opendocument(kind, body):
+def opendocument(kind, body, parts=()):
     urn = "urn:oasis:names:tc:opendocument:xmlns"
     names = {"office": "office", "text": "text", "style": "style", "table": "table", "draw": "drawing"}
     spaces = " ".join(f'xmlns:{prefix}="{urn}:{name}:1.0"' for prefix, name in names.items())
@@ -64,10 +65,10 @@ def opendocument(kind, body):
         </office:document-content>"""
     styles = f"""<office:document-styles {spaces}><office:master-styles><style:master-page style:name="Standard">
         <style:header><text:p>Acme Ltd</text:p></style:header><style:footer><text:p>Confidential</text:p></style:footer>
-        </style:master-page></office:master-styles></office:document-styles>"""
-    return zipped(
-        {"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": content, "styles.xml": styles}
-    )
+        </style:master-page><style:master-page style:name="Slide"><draw:custom-shape><text:p>On the master</text:p>
+        </draw:custom-shape></style:master-page></office:master-styles></office:document-styles>"""
+    own = {"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": content, "styles.xml": styles}
+    return zipped(own | dict(parts))
 
 
 def written(x, y, text, size=12):
@@ -105,11 +106,18 @@ def scan(*rows):
     """Return a picture of rows of words."""
     from PIL import Image, ImageDraw, ImageFont
 
-    picture = Image.new("RGB", (900, 330), "white")
+    picture = Image.new("RGB", (900, 740), "white")
     for top, row in enumerate(rows):
         for left, text in enumerate(row):
             ImageDraw.Draw(picture).text((40 + 300 * left, 40 + 60 * top), text, "black", ImageFont.load_default(32))
     return picture
+
+
+def noise():
+    """Return a picture that is large enough to be worth OCR."""
+    from PIL import Image
+
+    return Image.frombytes("L", (100, 100), random.Random(1).randbytes(10_000))
 
 
 def joined(*pdfs):

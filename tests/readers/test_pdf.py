@@ -5,6 +5,7 @@ import pytest
 from pypdf import PdfWriter
 
 from flows.files.text import UnreadableFile
+from knowledge.readers import pdf
 from tests.knowledge.library import add_file, search
 from tests.readers.samples import RATE_ROWS, RATES, drawn_pdf, joined, read, ruled, saved, scan, written
 
@@ -53,6 +54,39 @@ def test_a_table_that_runs_on_to_the_next_page_has_its_header_there():
     (_, first), (number, second) = read("parts.pdf", drawn_pdf(cells(rows[:36], 780), cells(rows[36:], 780))).pages
     assert first.startswith("| Part | Price | Stock |\n| --- | --- | --- |\n| P0 | 0 | 500 |")
     assert (number, second.split("\n")[:3:2]) == (2, ["| Part | Price | Stock |", "| P35 | 35 | 465 |"])
+
+
+def test_a_printed_sheet_has_each_number_in_its_row_and_under_its_heading():
+    rows = [
+        ["East", "19", "22.30", "423.70"],
+        ["West", "210", "8.60", "1806"],
+        ["North", "7", "", "0"],
+        ["South", "1500", "3.10", "4650"],
+        ["Total", "1736", "", "6879.70"],
+    ]
+    header = ["Region", "Units sold", "Price", "Sum"]
+    page = "".join(written(50 + 90 * left, 700, text, 10) for left, text in enumerate(header))
+    for down, (name, *numbers) in enumerate(rows, 1):
+        page += written(50, 700 - 15 * down, name, 10)
+        for left, number in enumerate(numbers, 2):
+            page += written(40 + 90 * left - 5.56 * (len(number) - number.count(".") / 2), 700 - 15 * down, number, 10)
+    lines = [header, ["---"] * 4, *rows]
+    assert read("sales.pdf", drawn_pdf(page)).text == "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def test_a_pdf_keeps_its_typed_hyphens_and_says_what_is_struck_out():
+    page = written(50, 700, "The deposit that you pay today is non-") + written(50, 686, "refundable in any case.")
+    page += written(50, 600, "500 or 400") + ruled((50, 603.5, 70, 603.5), (88, 598, 108, 598))
+    found = read("a.pdf", drawn_pdf(page, annotations=["/Subtype /Text /Contents (Ask Ann) /Rect [9 9 20 20]"]))
+    assert found.text == "The deposit that you pay today is non-refundable in any case.\n\n~~500~~ or 400"
+    assert found.warnings == ["its comments are left out"]
+
+
+def test_ocr_is_given_the_picture_on_a_page_of_text_and_not_the_text():
+    picture = "q 300 0 0 200 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q\n"
+    content = drawn_pdf(written(50, 700, "The quote is below.") + picture)
+    assert pdf.parse(content, "").pictures == [1]
+    assert pdf.picture_of(content, 1).convert("L").getextrema() == (128, 255)
 
 
 def test_a_lone_number_at_the_foot_of_a_page_is_kept():

@@ -40,16 +40,21 @@ def test_a_web_page_gives_what_a_browser_shows():
     ]
 
 
+def test_tags_that_are_never_closed_and_a_style_that_strikes_out_are_read():
+    page = "<font>" * 900 + '<span style="text-decoration: line-through">£5</span> £4'
+    assert read("old.html", page).text == "~~£5~~ £4"
+
+
 def test_a_mail_gives_its_headers_its_html_and_its_attachments():
     mail = EmailMessage()
     mail["From"], mail["Subject"] = "Zoë <zoe@example.com>", "Café rates"
     mail.set_content("See the table.")
     mail.add_alternative(RATES_HTML, subtype="html")
-    mail.add_attachment("Pay by May.", filename="terms.txt")
+    mail.add_attachment("Pay £5 by May.", filename="terms.txt", charset="cp1252")
     mail.add_attachment(b"MZ", "application", "octet-stream", filename="tool.exe")
     found = read("rates.eml", mail.as_bytes())
     headers = "From: Zoë <zoe@example.com>\nSubject: Café rates\nAttachments: terms.txt, tool.exe"
-    assert (found.title, found.text) == ("Café rates", f"{headers}\n\n{RATES}\n\n## terms.txt\n\nPay by May.")
+    assert (found.title, found.text) == ("Café rates", f"{headers}\n\n{RATES}\n\n## terms.txt\n\nPay £5 by May.")
     assert found.warnings == ["tool.exe: cannot read .exe files"]
 
 

@@ -56,6 +56,8 @@ _AUTOMATIC = {
 class Attachment(NamedTuple):
     name: str
     content: bytes
+    charset: str = ""
+    """The encoding that the mail gives for it, if any."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,8 @@ class _Reader:
             text = re.sub(r"\r\n?", "\n", text)
             body = (html_text.to_text(text[: 5 * MAX_TEXT_CHARACTERS]), text) if kind == "text/html" else (text, "")
         elif len(self.attachments) < MAX_ATTACHMENTS:
-            self.attachments.append(Attachment(self._file_name(part), _content(part)))
+            label = part.get_content_charset() or ""
+            self.attachments.append(Attachment(self._file_name(part), _content(part), _SUPERSETS.get(label, label)))
         else:
             self.problems[f"only its first {MAX_ATTACHMENTS} attachments were kept"] = None
         self.problems |= dict.fromkeys(_DEFECTS[type(defect)] for defect in part.defects if type(defect) in _DEFECTS)

@@ -242,7 +242,7 @@ class _Poll:
             about += f" ({'; '.join(problems)})"
         ids = correlation.RequestIds.new("", str(self.trigger.id))
         with correlation.within(ids), attachments.incoming(access.actor_for(self.trigger)) as files:
-            names = mail.names | {"attachments": [files.store(*attachment) for attachment in mail.attachments]}
+            names = mail.names | {"attachments": [files.store(each.name, each.content) for each in mail.attachments]}
             names["original"] = files.store("original.eml", content) if problems else None
             delivery = firing.Delivery(names=names, input=names, files=files, about=about)
             with self._moving_past([summary]):

@@ -5,7 +5,7 @@ import re
 from flows.files.text import UnreadableFile
 from knowledge.readers import markdown
 from knowledge.readers.office.package import Element, Package, attribute, child, parse_xml, text_of
-from knowledge.readers.office.powerpoint import spell_out_scripts
+from knowledge.readers.office.powerpoint import lines_of, spell_out_scripts
 from qadra.core.errors import first_few
 
 MAX_CELLS = 400_000
@@ -84,12 +84,13 @@ def _spell_out_links(sheet: Element, addresses: dict[str, str], strings: list[st
 
 
 def _around(package: Package, name: str, sheet: Element) -> list[str]:
-    """Return the text of a sheet's text boxes, headers and footers."""
+    """Return the text of a sheet's text boxes, charts' titles, pictures, headers and footers."""
     found = []
     for part in package.related(name, "drawing").values():
-        spell_out_scripts(drawing := package.xml(part))
-        for box in drawing.iter("{*}txBody"):
-            found.append("\n".join(text_of(line.iter("{*}t")) for line in box.iter("{*}p")).strip())
+        for drawing in map(package.xml, [part, *package.related(part, "chart").values()]):
+            spell_out_scripts(drawing)
+            found += map(lines_of, drawing.iter("{*}txBody", "{*}rich"))
+        found += map(package.mark_picture, package.related(part, "image").values())
     for margin in sheet.iterfind("{*}headerFooter/*"):
         pieces = (_MARGIN_CODES.sub(" ", piece) for piece in (margin.text or "").split("&&"))
         found.append(" ".join("&".join(pieces).split()))

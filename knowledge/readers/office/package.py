@@ -11,8 +11,12 @@ from urllib.parse import unquote
 from lxml import etree
 
 from flows.files.text import UnreadableFile
+from knowledge.readers import kinds
+from knowledge.readers.extracted import PICTURE_MARK
 
 MAX_UNZIPPED_BYTES = 200 * 1024 * 1024
+MIN_PICTURE_BYTES = 8000
+"""A smaller picture is taken for an icon or a logo, and is not worth OCR."""
 PAGE_MARK = "\ufdd0"
 """Starts a paragraph that holds the number of the slide that follows. Unicode keeps this code out of all text."""
 
@@ -30,6 +34,29 @@ class Package:
         self.after: list[str] = []
         """Paragraphs to put before and after the document's own."""
         self.warnings: list[str] = []
+        self.pictures: list[int] = []
+        """The place, among the parts, of each picture that has been given a mark."""
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def mark_picture(self, name: str) -> str:
+        """Return the paragraph that stands for a picture's words, the first time that the picture is shown."""
+        if len(self.parts.get(name, b"")) < MIN_PICTURE_BYTES:
+            return ""
+        suffix = posixpath.splitext(name)[1].lower()
+        if not suffix or kinds.KINDS.get(suffix) != kinds.PICTURE:
+            self.warn(f"any words in its {suffix or 'embedded'} pictures are left out")
+        elif (number := list(self.parts).index(name)) not in self.pictures:
+            self.pictures.append(number)
+            return f"{PICTURE_MARK}{number}"
+        return ""
+
+    def has_comments(self) -> bool:
+        """Return whether Word, Excel or PowerPoint has stored any. Some programs write the part with none in it."""
+        names = (name for name in self.parts if "/comments" in name and name.endswith(".xml"))
+        return any(len(self.xml(name)) for name in names)
 
     def xml(self, name: str) -> Element:
         """Return a part's root, or an empty element if there is no such part."""

@@ -1,5 +1,6 @@
 """Writing anydoc's model of a document as Markdown. Its own writer leaves the places under a merged cell empty."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -8,26 +9,32 @@ import anydoc
 from knowledge.readers import markdown, sheets
 from knowledge.readers.extracted import Page
 from knowledge.readers.markdown import Cell
-from knowledge.readers.office.package import PAGE_MARK
+from knowledge.readers.office.package import PAGE_MARK, Package
 
 _NUMERALS = {"decimal": "1", "lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
+_FILE_NAME = re.compile(r"\S+\.(png|jpe?g|gif)", re.IGNORECASE)
+"""Some programs give this as a picture's alternative text."""
 
 
 class Renderer:
-    def __init__(self, document: anydoc.Document, *, is_workbook: bool) -> None:
-        self._document, self._is_workbook = document, is_workbook
+    def __init__(self, document: anydoc.Document, package: Package | None, *, is_workbook: bool) -> None:
+        self._document, self._package, self._is_workbook = document, package, is_workbook
         self._notes = {note.id: note for note in document.notes}
         self._numbers: dict[str, int] = {}
         self._due: list[str] = []
+        self._parts = {asset.id: asset.origin_part for asset in document.assets}
+        self._pictures: list[str] = []
 
-    def pages(self, *, before: list[str], after: list[str]) -> list[Page]:
+    def pages(self) -> list[Page]:
+        before, after = (self._package.before, self._package.after) if self._package else ([], [])
         pages: list[tuple[int | None, list[str]]] = [(None, list(before))]
         for block in self._document.blocks:
             text = self._block(block)
             if (number := text.lstrip("#- ")).startswith(PAGE_MARK) and number[1:].isdecimal():
                 pages.append((int(number[1:]), []))
             else:
-                pages[-1][1].extend([text, *self._due_notes()])
+                pages[-1][1].extend([text, *self._due_notes(), *self._pictures])
+                self._pictures.clear()
         pages[-1][1].extend(after)
         return [(number, markdown.blocks(parts)) for number, parts in pages]
 
@@ -86,7 +93,11 @@ class Renderer:
                 address = "" if inline.target.kind == "anchor" else inline.target.value
                 return markdown.link(self._inlines(inline.content), address)
             case "image":
-                return f" {' '.join(inline.alt.split())} " if inline.alt else ""
+                if self._package and inline.source and inline.source.asset_id is not None:
+                    self._pictures.append(self._package.mark_picture(self._parts[inline.source.asset_id]))
+                return (
+                    f" {' '.join(inline.alt.split())} " if inline.alt and not _FILE_NAME.fullmatch(inline.alt) else ""
+                )
             case "note_ref" if inline.note_id in self._notes:
                 if inline.note_id not in self._numbers:
                     self._numbers[inline.note_id] = len(self._numbers) + 1

@@ -1,5 +1,6 @@
 """Rewriting a Word file, so that anydoc reads all that its pages show."""
 
+from functools import partial
 from itertools import groupby
 
 from lxml import etree
@@ -62,7 +63,9 @@ def _spell_out(root: Element, styles: dict[str | None, Element]) -> None:
             run.addprevious(shown.getparent())
     for paragraph in root.iter("{*}p"):
         runs = [run for run in paragraph.iter("{*}r") if next(run.iterancestors("{*}p")) is paragraph]
-        for look, group in groupby(runs, key=lambda run: _look(run, styles)):
+        style = styles.get(attribute(paragraph.find("{*}pPr/{*}pStyle"), "val") or "")
+        inherited = [] if style is None else style.findall("{*}rPr")
+        for look, group in groupby(runs, key=partial(_look, styles=styles, inherited=inherited)):
             texts = [text for run in group for text in run.iterfind("{*}t")] if look else []
             if texts and look == "hidden":
                 _replace(texts, "")
@@ -70,12 +73,12 @@ def _spell_out(root: Element, styles: dict[str | None, Element]) -> None:
                 _replace(texts, markdown.script(text_of(texts), raised=look == "superscript"))
 
 
-def _look(run: Element, styles: dict[str | None, Element]) -> str | None:
-    """Return `hidden`, `superscript` or `subscript`, if a run or its character style is."""
-    if (own := run.find("{*}rPr")) is None:
+def _look(run: Element, styles: dict[str | None, Element], inherited: list[Element]) -> str | None:
+    """Return `hidden`, `superscript` or `subscript`, if a run, its character style or its paragraph's style is."""
+    if not (own := run.findall("{*}rPr")) and not inherited:
         return None
-    style = styles.get(attribute(own.find("{*}rStyle"), "val") or "")
-    layers = [own, *([] if style is None else style.iterfind("{*}rPr"))]
+    style = styles.get(attribute(run.find("{*}rPr/{*}rStyle"), "val") or "")
+    layers = [*own, *([] if style is None else style.iterfind("{*}rPr")), *inherited]
     hidden, shift = (
         next((e for layer in layers for e in layer.iterfind(tag)), None) for tag in ("{*}vanish", "{*}vertAlign")
     )

@@ -1,10 +1,11 @@
-"""What a PDF's page shows that its plain text lacks: superscripts, links, ticks, and words typed over it.
+"""What a PDF's page shows that its plain text lacks: superscripts, links, ticks, strikes, and words typed over it.
 
 Each is noted against the characters that it concerns, by their place on the page. It is then written into whichever
 paragraph or cell holds those characters.
 """
 
 import ctypes
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -19,7 +20,11 @@ from knowledge.readers import markdown
 MAX_SCRIPT_CHARACTERS = 12
 LEAST_SHIFT, MOST_SHIFT = 0.05, 0.65
 """How far a superscript or subscript is off the line, as a part of the font's size."""
+LOWEST_STRIKE, HIGHEST_STRIKE = 0.15, 0.45
+"""How far above the baseline a line strikes words out, as a part of the font's size."""
 _PASSWORD_FLAG = 1 << 13
+_HYPHENS = "-\x02\ufffe"
+"""PDFium gives one at the end of a line a code of its own."""
 
 
 class Box(NamedTuple):
@@ -61,14 +66,19 @@ class _Character:
 
 
 class Marks:
-    def __init__(self, page: ParsedPage, source: pdfium.PdfPage) -> None:
+    def __init__(self, page: ParsedPage, source: pdfium.PdfPage, *, is_hyphenated: bool) -> None:
         self._characters = list(_characters(source))
         self._extras: list[tuple[_Character | None, str]] = []
         """What must be in the text, each with the character that carries it there."""
+        self._compounds = {} if is_hyphenated else _compounds(self._characters, page.text)
         self._mark_scripts()
+        self._mark_strikes(page)
         for note in page.annotations or []:
             if note.uri and note.rect:
                 self._mark_link(note.uri, list(map(Box.of, note.quadpoint_rects or [note.rect])))
+            elif note.subtype == "strikeout":
+                for box in map(Box.of, note.quadpoint_rects or [note.rect]):
+                    _strike([character for character in self._characters if character.is_in(box)])
             elif note.subtype == "freetext" and note.contents:
                 self._mark_beside(Box.of(note.rect), " ".join(note.contents.split()))
         letters = "".join(page.text.split())
@@ -82,6 +92,10 @@ class Marks:
 
     def apply(self, text: str, box: Box) -> str:
         """Return the text of an area with its marks written in."""
+        text = self._with_marks(text, box)
+        return re.sub(r"\w+", lambda word: self._compounds.get(word[0], word[0]), text) if self._compounds else text
+
+    def _with_marks(self, text: str, box: Box) -> str:
         if not any(character.is_in(box) for character in self._marked):
             return text
         inside = [character for character in self._characters if character.is_in(box)]
@@ -110,9 +124,29 @@ class Marks:
         return list(dict.fromkeys(text for carrier, text in self._extras if not (carrier and carrier.is_placed)))
 
     def is_garbled(self) -> bool:
-        """Return whether the fonts do not say which letters they draw. liteparse says so of a list of codes too."""
-        unknown = sum(not each.text.isprintable() or each.text == "\ufffd" for each in self._characters)
-        return unknown > max(20, len(self._characters) / 4)
+        return _are_unknown(self._characters)
+
+    def _mark_strikes(self, page: ParsedPage) -> None:
+        """Mark the words under each line that starts and ends with them, as no table's or chart's line does."""
+        lines = page.vector_graphics.lines if page.vector_graphics else []
+        levels: dict[int, list[_Character]] = {}
+        for each in self._characters if lines else []:
+            for y in range(
+                round(each.baseline - HIGHEST_STRIKE * each.size), round(each.baseline - LOWEST_STRIKE * each.size) + 1
+            ):
+                levels.setdefault(y, []).append(each)
+        for line in lines:
+            left, right = sorted((line.x1, line.x2))
+            level = levels.get(round(line.y1), []) if abs(line.y1 - line.y2) < 1 else []
+            run = [each for each in level if left <= each.x + each.size / 8 <= right]
+            is_one_phrase = all(0 <= b.x - a.x < 2 * a.size for a, b in pairwise(run))
+            if (
+                run
+                and is_one_phrase
+                and abs(run[0].x - left) < run[0].size / 2
+                and right - run[-1].x < 1.4 * run[-1].size
+            ):
+                _strike(run)
 
     def _mark_scripts(self) -> None:
         characters, place = self._characters, 1
@@ -154,10 +188,38 @@ class Marks:
         self._extras.append((nearest, f"{name}: {text}" if name else text))
 
 
+def is_garbled(page: pdfium.PdfPage) -> bool:
+    return _are_unknown(list(_characters(page)))
+
+
+def _are_unknown(characters: list[_Character]) -> bool:
+    """Return whether the fonts do not say which letters they draw. liteparse says so of a list of codes too."""
+    unknown = sum(not each.text.isprintable() or each.text == "\ufffd" for each in characters)
+    return unknown > max(20, len(characters) / 4)
+
+
 def _mark_script(run: list[_Character], *, raised: bool) -> None:
     for character in run:
         character.shown = ""
     run[0].shown = markdown.script(_spaced(run), raised=raised)
+
+
+def _strike(run: list[_Character]) -> None:
+    if run and not (run[0].shown or "").startswith("~~"):  # a line may be double
+        run[0].surround("~~", "")
+        run[-1].surround("", "~~")
+
+
+def _compounds(characters: list[_Character], text: str) -> dict[str, str]:
+    """Return the words that a line's end divides at their hyphen, each as liteparse joins it and as it is written."""
+    found = {}
+    for place, (hyphen, after) in enumerate(pairwise(characters)):
+        if hyphen.text in _HYPHENS and after.baseline - hyphen.baseline > hyphen.size / 2:
+            start = re.search(r"\w+$", _spaced(characters[max(place - 40, 0) : place]))
+            end = re.match(r"\w+", _spaced(characters[place + 1 : place + 40]))
+            if start and end and start[0] + end[0] not in text:
+                found[start[0] + end[0]] = f"{start[0]}-{end[0]}"
+    return found
 
 
 def _spaced(characters: list[_Character]) -> str:

@@ -20,10 +20,92 @@ _Rule = tuple[float, float, float]
 _Word = tuple[str, Box]
 
 
-def unruled(block: LayoutBlock, marks: Marks, plain: Callable[[str], str]) -> list[Row]:
-    """Return the cells that liteparse found."""
-    rows = [block.header or [], *(block.rows or [])]
-    return [[Cell(marks.apply(plain(cell.text), Box.of(cell.bbox))) for cell in row] for row in rows if row]
+class Unruled:
+    """The tables that liteparse infers from the gaps between words.
+
+    With headings on the left of their columns and numbers on the right, it puts a heading over the wrong column, or
+    leaves the header out of the table. So a header with one phrase for each column is given to the columns in turn.
+    It also takes a row with an empty cell for the second line of the row above.
+    """
+
+    def __init__(self, page: ParsedPage, marks: Marks, plain: Callable[[str], str]) -> None:
+        self._marks, self._plain = marks, plain
+        self._words = [word for item in page.text_items for word in _words(item)]
+
+    def cells(self, block: LayoutBlock) -> list[Row]:
+        rows = [row for row in (block.header, *(block.rows or [])) if row]
+        found = [[(self._plain(cell.text), Box.of(cell.bbox)) for cell in row] for row in rows]
+        if found and not all(text for text, _ in found[0]) and (boxes := [box for text, box in found[0] if text]):
+            whole = Box.of(block.bbox)
+            phrases = self._phrases(whole._replace(top=min(b.top for b in boxes), bottom=max(b.bottom for b in boxes)))
+            if len(phrases) == len(found[0]) and _letters(phrases) == _letters(found[0]):
+                found[0] = phrases
+        return [self._row(part) for row in found for part in self._unstacked(row)]
+
+    def header_in(self, above: LayoutBlock, block: LayoutBlock, grid: list[Row]) -> Row:
+        """Return the cells of the line just above a table, if the table begins with values and that line heads them."""
+        line = Box.of(above.bbox)
+        if not (
+            grid and any(_values(grid[0])) and abs(Box.of(block.bbox).top - line.bottom) < 2 * (line.bottom - line.top)
+        ):
+            return []
+        phrases = self._phrases(line)
+        is_header = len(phrases) == len(grid[0]) and not any(markdown.is_value(text) for text, _ in phrases)
+        return self._row(phrases) if is_header else []
+
+    def _unstacked(self, row: list[_Word]) -> list[list[_Word]]:
+        """Cut a row in which a cell has one number above another, at each line that has a number."""
+        if not any(sum(map(markdown.is_value, text.split())) > 1 for text, _ in row):
+            return [row]
+        cells = [self._lines_of(cell, row) for cell in row]
+        values = [[box for text, box in lines if markdown.is_value(text)] for lines in cells]
+        if max(map(len, values)) < 2 or _letters([line for lines in cells for line in lines]) != _letters(row):
+            return [row]
+        starts: list[Box] = []
+        for box in sorted((box for boxes in values for box in boxes), key=lambda box: box.top):
+            if not starts or box.centre[1] > starts[-1].bottom:
+                starts.append(box)
+        tops = [box.top for box in starts[1:]]
+        return [
+            [_joined([line for line in lines if bisect(tops, line[1].centre[1]) == place]) for lines in cells]
+            for place in range(len(starts))
+        ]
+
+    def _lines_of(self, cell: _Word, row: list[_Word]) -> list[_Word]:
+        """Return a cell's lines. liteparse gives the place of the first only, so its words are sought below that."""
+        wanted, area, words = _letters([cell]), cell[1], []
+        columns = [box for text, box in row if text]
+        for text, box in self._words:
+            x, y = box.centre
+            is_next = y > area.top and wanted.startswith(text)
+            if is_next and min(columns, key=lambda each: max(each.left - x, x - each.right)) == area:
+                words.append((text, box))
+                wanted = wanted.removeprefix(text)
+        return _lines(words)
+
+    def _row(self, phrases: list[_Word]) -> Row:
+        return [Cell(self._marks.apply(text, box)) for text, box in phrases]
+
+    def _phrases(self, area: Box) -> list[_Word]:
+        """Return the groups of words with more than a space between them, if an area has just one line."""
+        words = [word for word in self._words if area.holds(*word[1].centre)]
+        if len(_lines(words)) != 1:
+            return []
+        groups: list[list[_Word]] = []
+        for text, box in sorted(words, key=lambda word: word[1].left):
+            if not groups or box.left - groups[-1][-1][1].right > (box.bottom - box.top) / 2:
+                groups.append([])
+            groups[-1].append((text, box))
+        return [phrase for group in groups for phrase in _lines(group)]
+
+
+def _joined(lines: list[_Word]) -> _Word:
+    lefts, tops, rights, bottoms = zip(*[box for _, box in lines] or [Box.of(None)], strict=True)
+    return " ".join(text for text, _ in lines), Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+
+def _letters(phrases: list[_Word]) -> str:
+    return "".join("".join(text.split()) for text, _ in phrases)
 
 
 class Ruled:
