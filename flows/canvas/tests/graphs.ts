@@ -20,6 +20,7 @@ export const TYPES = {
   HumanInput: register("HumanInput", { handles: [null, "expired"] }),
   LLM: register("LLM", { result: "the reply" }),
   Map: register("Map", { initial_options: { count_paused: false }, initial_keys: { errors_key: "_errors" } }),
+  SubFlow: register("SubFlow", { schema: { properties: { flow: { "x-widget": "flow" } } } }),
   Switch: register("Switch", { handles: ["default"], handles_from: "cases" }),
 };
 

@@ -3,14 +3,16 @@ import { createContext, useContext, useMemo, useState } from "react";
 import type { JsonObject } from "../api/json";
 import { Canvas } from "../graph/Canvas";
 import { EdgeLine } from "../graph/EdgeLine";
-import { configOf, labelOf } from "../graph/graph";
+import { configOf } from "../graph/graph";
 import { readAndLayOut } from "../graph/layout";
 import { NodeCard } from "../graph/NodeCard";
+import { notesOf } from "../graph/notes";
 import { type CanvasEdge, type CanvasNode, viewOf } from "../graph/view";
 import { usePanIntoView } from "../graph/viewport";
-import { capitalize, humanize } from "../ui/format";
+import { capitalize } from "../ui/format";
 import { JsonView } from "../ui/JsonView";
-import { type Change, type ChangedNode, type Difference, differenceOf } from "./difference";
+import { ChangeList } from "./ChangeList";
+import { type Difference, differenceOf } from "./difference";
 
 const Shown = createContext<Difference | undefined>(undefined);
 
@@ -25,7 +27,6 @@ function MarkedEdge(edge: EdgeProps<CanvasEdge>) {
 
 const NODE_COMPONENTS = { card: MarkedNode };
 const EDGE_COMPONENTS = { line: MarkedEdge };
-const BADGES = { added: "success", changed: "info", removed: "danger" };
 
 type Props = { before: JsonObject; after: JsonObject };
 
@@ -53,6 +54,7 @@ function Drawing({ before, after }: Props) {
             id="difference"
             nodes={nodes}
             edges={view.edges}
+            notes={notesOf(difference.graph)}
             nodeTypes={NODE_COMPONENTS}
             edgeTypes={EDGE_COMPONENTS}
             nodesDraggable={false}
@@ -63,68 +65,7 @@ function Drawing({ before, after }: Props) {
         </Shown>
         {pickedNode && <JsonView value={configOf(pickedNode)} empty="It has no settings." />}
       </div>
-      <ChangeList difference={difference} view={view.edges} onPick={setPicked} />
+      <ChangeList difference={difference} onPick={setPicked} />
     </div>
-  );
-}
-
-const Badge = ({ change }: { change: Change }) => (
-  <span className={`badge ${BADGES[change]}`}>{capitalize(change)}</span>
-);
-
-type ListProps = { difference: Difference; view: CanvasEdge[]; onPick: (id: string) => void };
-
-function ChangeList({ difference: { graph, nodes, edges, others }, view, onPick }: ListProps) {
-  const labels = new Map(graph.nodes.map((node) => [node.id, labelOf(node)]));
-  return (
-    <ul className="q-changes" aria-label="Changes">
-      {[...nodes].map(([id, changed]) => (
-        <li key={id}>
-          <Badge change={changed.change} />{" "}
-          <button type="button" className="q-link" onClick={() => onPick(id)}>
-            {labels.get(id)}
-          </button>
-          {changed.change !== "removed" && <Options {...changed} />}
-        </li>
-      ))}
-      {view.map(({ id, source, target, data }) => {
-        const [change, handle] = [edges.get(id), data?.edge.sourceHandle];
-        return (
-          change && (
-            <li key={id}>
-              <Badge change={change} /> the edge from {labels.get(source)}
-              {handle ? ` (${handle})` : ""} to {labels.get(target)}
-            </li>
-          )
-        );
-      })}
-      {others.map((key) => (
-        <li key={key}>
-          <Badge change="changed" /> the flow’s {key}
-        </li>
-      ))}
-      {!nodes.size && !edges.size && !others.length && <li className="q-hint">No node, setting or edge differs.</li>}
-    </ul>
-  );
-}
-
-/** Text is shown as it was typed, unless its counterpart is not text: `12` and `"12"` must not look the same. */
-function Options({ options }: ChangedNode) {
-  return (
-    <dl>
-      {options.map(({ option, before, after }) => {
-        const isText = [before, after].every((value) => value === undefined || typeof value === "string");
-        const spell = (value: unknown) => (isText ? String(value) : JSON.stringify(value, null, 1));
-        return (
-          <div key={option}>
-            <dt>{humanize(option)}</dt>
-            <dd>
-              {before !== undefined && <del>{spell(before)}</del>}
-              {after !== undefined && <ins>{spell(after)}</ins>}
-            </dd>
-          </div>
-        );
-      })}
-    </dl>
   );
 }

@@ -15,6 +15,8 @@ export type Graph = {
   extra: JsonObject;
 };
 
+export const isGraph = (value: unknown) => isObject(value) && Array.isArray(value.nodes);
+
 /** Reads a flow's JSON as a graph. Its nodes may lack positions, which `readAndLayOut` adds. */
 export function readGraph({ nodes, edges, ...extra }: JsonObject): Graph {
   const graph: Graph = { nodes: [], edges: [], invalid: { nodes: [], edges: [] }, extra };

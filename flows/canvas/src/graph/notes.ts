@@ -9,10 +9,10 @@ export type Note = { id: string; text: string; position: XYPosition };
 /** These are the dimensions of an empty note, as styles/canvas.css draws it. */
 export const NOTE = { width: 200, height: 90 };
 
+export const isNote = (entry: unknown): entry is JsonObject => isObject(entry) && typeof entry.id === "string";
+
 export function notesOf({ extra }: Graph): Note[] {
-  const stored = asList(extra.notes).filter(
-    (note): note is JsonObject => isObject(note) && typeof note.id === "string",
-  );
+  const stored = asList(extra.notes).filter(isNote);
   return stored.map(({ id, text, position }, index) => {
     const { x, y } = asObject(position);
     const isPlaced = typeof x === "number" && typeof y === "number";
