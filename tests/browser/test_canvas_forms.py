@@ -44,6 +44,10 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
     card(page, "http").click()
     field(page, "Query value 1").press("End")
     page.keyboard.type("0")
+    button(page, "Add to Query").click()
+    field(page, "Query key 2").fill("price")
+    field(page, "Query value 2").press_sequentially("19.90")
+    button(page, "Make it the number 19.9").click()
     field(page, "Output key").press_sequentially("city_list")
     field(page, "URL").fill("{{ city")
     expect(field(page, "URL")).to_have_attribute("aria-invalid", "true")
@@ -62,7 +66,7 @@ def test_forms_know_their_tool_and_child_keep_what_is_typed_and_mark_their_probl
 
     saved = configs(save(page, flow))
     assert saved["start"]["inputs"] == [{"name": "city", "default": "10115"}]
-    assert (saved["http"]["query"], saved["each"]["collect"]) == ({"v": "1.10"}, "city_list")
+    assert (saved["http"]["query"], saved["each"]["collect"]) == ({"v": "1.10", "price": 19.9}, "city_list")
     arguments = {"sql": "select :n", "parameters": {"n": "{{ city_list.body }}"}}
     assert saved["tool"] == {"tool": "sql_query", "target": "demo", "arguments": arguments}
     assert saved["sub"]["input"] == {"zip": "01067", "price": 19.9, "rush": "{{ city == '' }}", "codes": ["12"]}

@@ -38,6 +38,8 @@ export function ValueInput({ label, schema, value, onChange, id, blank, ...rest 
   const { items, properties, additionalProperties, $defs } = schema;
   const type = typeOf(value);
   const nested = type === "List" || type === "Object";
+  // Whoever types a price such as 19.90 may well mean a number, and would otherwise find out when the flow runs.
+  const mayBeNumber = !picked && guess !== asText && type === "Text" && /^-?(0|[1-9]\d*)\.\d+$/.test(text);
   const Rows = type === "List" ? ListInput : ObjectInput;
   function convert(to: ValueType | "") {
     const kept = to === "Text" ? text : typeOf(parseOrText(text)) === to ? parseOrText(text) : undefined;
@@ -62,6 +64,14 @@ export function ValueInput({ label, schema, value, onChange, id, blank, ...rest 
           <option key={name}>{name}</option>
         ))}
       </select>
+      {mayBeNumber && (
+        <p className="q-hint">
+          Kept as text.{" "}
+          <button type="button" className="q-link" onClick={() => convert("Number")}>
+            Make it the number {asText(parseOrText(text))}
+          </button>
+        </p>
+      )}
       {nested && (
         <Rows
           label={label}

@@ -4,8 +4,9 @@ import { asList, asObject, asText, isNumber, isObject, type JsonObject, parseOrT
 import type { JsonSchema } from "../api/types";
 import { columnsOf, type Field, isOptional, plainItemsOf, typeOf } from "./fields";
 
-/** Reads text as the value that it spells, unless that would respell it, as 1.1 does "1.10". */
-export const parseIfExact = (text: string) => (asText(parseOrText(text)) === text ? parseOrText(text) : text);
+/** Reads text as the value that it spells, unless that would respell it, as 1.1 does "1.10", or the server's 2.0 "2.00". */
+export const parseIfExact = (text: string) =>
+  asText(parseOrText(text)) === text && !/\.0{2,}$/.test(text) ? parseOrText(text) : text;
 
 /** Reads text as `parseIfExact` does, and a list or an object however it is spaced. */
 export const parseAsTyped = (text: string) => (/^\s*[[{]/.test(text) ? parseOrText(text) : parseIfExact(text));
