@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { configure, connect, makeRoom, move, newNode, paste, remove } from "../src/editor/edits";
+import { configure, connect, keysInCommon, makeRoom, move, newNode, paste, remove } from "../src/editor/edits";
 import { edgeKey, readGraph, writeGraph } from "../src/graph/graph";
 import { cases, draw, edgesIn, idsIn, nodeIn, TYPES } from "./graphs";
 
@@ -135,6 +135,12 @@ describe("pasting", () => {
       [0, 1080],
       [300, 1000],
     ]);
+  });
+
+  test("names the keys that nodes from elsewhere set as the flow does, and none for a duplicate", () => {
+    const flow = draw("start>a", { a: { data: { values: { total: 1, own: 2 } } } });
+    const foreign = draw("a", { a: { data: { values: { total: 0, other: 2 } } } });
+    expect([keysInCommon(flow, foreign), keysInCommon(flow, flow)]).toEqual([["total"], []]);
   });
 
   test("brings a Start, and its edges, only into a flow that has none", () => {

@@ -152,8 +152,8 @@ function EditTools() {
   }
   return (
     <>
-      <IconButton icon={StickyNote} label="Add a note" onClick={note} />
       <IconButton icon={Network} label="Arrange the nodes" onClick={arrange} />
+      <IconButton icon={StickyNote} label="Add a note" onClick={note} />
       <IconButton icon={Undo2} label="Undo" keys="Ctrl+Z" disabled={!canUndo} onClick={undo} />
       <IconButton icon={Redo2} label="Redo" keys="Ctrl+Shift+Z" disabled={!canRedo} onClick={redo} />
     </>

@@ -122,6 +122,15 @@ function namesForCopies(graph: Graph, copies: GraphNode[]) {
   return { ids, keys };
 }
 
+/** Lists the keys that nodes from elsewhere set by name, and the graph sets too. A duplicate shares its keys on purpose. */
+export function keysInCommon(graph: Graph, copied: Graph): string[] {
+  const written = new Set(graph.nodes.flatMap(writtenKeys));
+  const isDuplicate = (copy: GraphNode) =>
+    graph.nodes.some(({ id, data }) => id === copy.id && deepEqual(data, copy.data));
+  const foreign = copied.nodes.filter((node) => !isStart(node) && !isDuplicate(node));
+  return [...new Set(foreign.flatMap(listedKeys))].filter((key) => written.has(key));
+}
+
 /** Gives a node another id, and its results the keys that `keys` has for them. Its other results stay where they were. */
 export function withNames(node: GraphNode, id: string, keys: Map<string, string>): GraphNode {
   const implied = resultKeys({ ...node, id });

@@ -2,8 +2,8 @@ import { useEffect } from "react";
 import { asObject, parseOrText } from "../api/json";
 import { type Graph, writeGraph } from "../graph/graph";
 import { freePosition, readAndLayOut } from "../graph/layout";
-import { showError } from "../ui/Toasts";
-import { idsOf, paste, remove } from "./edits";
+import { showAlert, showError } from "../ui/Toasts";
+import { idsOf, keysInCommon, paste, remove } from "./edits";
 import { save } from "./save";
 import { editGraph, inspect, openPalette, redo, select, selectedIds, undo, useEditor } from "./store";
 
@@ -20,8 +20,11 @@ function selection(): Graph {
 
 function insert(copied: Graph) {
   const first = copied.nodes[0];
-  if (!first) return;
+  if (!first || get().readOnly) return;
   const before = idsOf(get().shown);
+  const common = keysInCommon(get().shown, copied).map((key) => `“${key}”`);
+  if (common.length)
+    showAlert(`The pasted nodes set ${common.join(", ")}, as this flow does. One value may replace the other.`);
   editGraph((graph) => paste(graph, copied, freePosition(graph, first.position)));
   const added = [...idsOf(get().shown)].filter((id) => !before.has(id));
   select(added);

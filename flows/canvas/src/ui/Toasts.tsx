@@ -13,9 +13,10 @@ export function showToast(text: string) {
   setTimeout(() => useToast.getState().toast === toast && dismiss(), 3000);
 }
 
-/** Shows an error in a toast, which stays until it is dismissed. */
-export const showError = (error: unknown) =>
-  useToast.setState({ toast: { text: capitalize((error as Error).message), isError: true } });
+/** Shows a toast that stays until it is dismissed. */
+export const showAlert = (text: string) => useToast.setState({ toast: { text, isError: true } });
+
+export const showError = (error: unknown) => showAlert(capitalize((error as Error).message));
 
 export function Toasts() {
   const { toast } = useToast();
