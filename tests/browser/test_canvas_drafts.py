@@ -69,6 +69,49 @@ def test_two_editors_keep_their_own_work_through_a_merge_an_undo_and_an_overlap(
     assert published(ann, flow) == flow["flow_data"]
 
 
+def test_a_merge_that_renames_my_nodes_leaves_me_typing_in_my_own(person):
+    page = person("olive", "operator")
+
+    def asking(prompt):
+        return graph("start>llm", llm=node("LLM", prompt=prompt))
+
+    def colleague_saves(drawn):
+        page.api.call("PUT", f"/flows/{flow['id']}/draft", {"flow_data": drawn})
+
+    flow = edit(page, graph("start", start=node("Start")))
+    theirs = graph("start>map", map=node("Map", items="[1]", flow=asking("Theirs")))
+    colleague_saves(theirs)
+    page.context.set_offline(True)
+    page.keyboard.press("Escape")
+    add(page, "map")
+    button(page, "Draw a graph in place").click()
+    card(page, "start").click()
+    add(page, "llm")
+    page.keyboard.type("Mi")
+    page.context.set_offline(False)
+    expect_standing(page, "Draft saved")
+    page.keyboard.type("ne")
+    merged = save(page, flow)
+    assert [configs(configs(merged)[name]["flow"])["llm"]["prompt"] for name in ("map", "map_2")] == ["Theirs", "Mine"]
+
+    configs(merged)["map_2"]["flow"]["nodes"].append({"id": "fail", **node("Fail", message="Theirs")})
+    colleague_saves(merged)
+    add(page, "fail")
+    page.keyboard.type("Mi")
+    save(page, flow)
+    page.keyboard.type("ne")
+    inner = configs(configs(save(page, flow))["map_2"]["flow"])
+    assert [inner[name]["message"] for name in ("fail", "fail_2")] == ["Theirs", "Mine"]
+    while "fail_2" in inner:
+        button(page, "Undo").click()
+        inner = configs(configs(save(page, flow))["map_2"]["flow"])
+    assert (inner["fail"]["message"], inner["llm"]["prompt"]) == ("Theirs", "Mine")
+
+    page.api.call("DELETE", f"/flows/{flow['id']}/draft")
+    button(page, "Run").click()
+    expect(page.get_by_role("alert")).to_contain_text("took the draft back to version 1")
+
+
 def test_no_edit_is_lost_to_a_slow_save_a_lost_reply_a_reload_or_the_flow_being_deleted(person):
     page = person("olive", "operator")
     flow = edit(page, graph("start>check check:true>end", check=when("x > 1")))
@@ -115,7 +158,7 @@ def test_a_draft_is_reviewed_published_rolled_back_restored_and_discarded(person
     for node_id, change in {"n1": "changed", "n2": "removed", "condition": "added"}.items():
         expect(card(dialog, node_id).locator(".q-card")).to_have_attribute("data-tone", change)
     expect(dialog.locator('.q-link-line[data-tone="removed"]')).to_have_count(2)
-    expect(dialog.locator("del")).to_have_text(['{ "a": 1 }'])
+    expect(dialog.locator("del")).to_have_text(["1"])
     button(dialog, "Close").click()
 
     field(page, "Expression").fill("a > 1")

@@ -34,7 +34,8 @@ class Part:
         self.ids = self.random.sample(NAMES, len(NAMES))
         known = ["given"]
         self.first, self.last = self.chain(known, 3, depth=0)
-        self.nodes[name] = sets(**{name: {key: self.text(key) for key in known}})
+        self.report = {key: self.text(key) for key in known}
+        self.nodes[name] = sets(**{name: self.report})
         self.edges.append(f"{self.last}>{name}")
         self.copied = graph(" ".join(self.edges), **self.nodes)
         whole = [f"start>{self.first}", *self.edges, f"{name}>end"]
@@ -109,6 +110,22 @@ def test_a_key_that_is_retyped_through_another_variables_name_changes_no_result(
     (renamed,) = edited({"graph": part.alone, "id": name, "option": option, "key": "given_twice"})
     assert configs(renamed)[name][option] == "given_twice"
     assert output(operator, renamed) == output(operator, part.alone)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_a_merge_of_two_peoples_parts_computes_what_each_did(operator, edited, seed):
+    given = node("Code", code="def main():\n    return 8")
+
+    def with_part(name):
+        # End reads the parts' own results, so it would show it if the two still shared a key.
+        part = Part(name, seed)
+        edges = " ".join([f"start>given>{part.first}", *part.edges, f"{name}>end"])
+        return graph(edges, given=given, end=node("End", output={name: part.report}), **part.nodes)
+
+    base, mine = graph("start>given>end", given=given), with_part("mine")
+    (theirs,) = edited({"graph": with_part("theirs"), "id": "given", "option": "output_key", "key": "first"})
+    (merged,) = edited({"graph": base, "mine": mine, "theirs": theirs})
+    assert output(operator, merged) == output(operator, mine) | output(operator, theirs)
 
 
 def readers(key):

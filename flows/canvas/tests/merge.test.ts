@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { JsonObject } from "../src/api/json";
 import { configure, connect, move, newNode, remove } from "../src/editor/edits";
-import { merge } from "../src/editor/merge";
+import { merge, pathAfterMerge } from "../src/editor/merge";
 import { configOf, edgeKey, type Graph, keyOf, readGraph, writeGraph } from "../src/graph/graph";
 import { cases, draw, edgesIn, frozen, idsIn, nodeIn, TYPES } from "./graphs";
 import { randomFrom } from "./random";
@@ -73,8 +73,20 @@ describe("settings", () => {
     ]);
   });
 
+  test("keep the note that one added while the other deleted the last", () => {
+    const noted = (...ids: string[]) => ({ ...base, extra: { notes: ids.map((id) => ({ id })) } });
+    expect(mergeGraphs(noted("old"), base, noted("old", "new"))).toEqual({ graph: noted("new"), overlaps: [] });
+  });
+
+  const holding = (inner: Graph) => set(base, "b", { flow: writeGraph(inner) });
+
+  test("in which both drew a graph from nothing overlap, and one whole graph is kept", () => {
+    const mine = holding(addLlm(base, "a", "Mine"));
+    const { graph, overlaps } = mergeGraphs(base, mine, holding(addLlm(base, "a", "Not")));
+    expect([graph, overlaps]).toEqual([mine, ["You both changed Flow of “b”."]]);
+  });
+
   test("that hold a graph in place merge as a graph", () => {
-    const holding = (inner: Graph) => set(base, "b", { flow: writeGraph(inner) });
     const { graph } = mergeGraphs(holding(base), holding(addLlm(base, "a", "Mine")), holding(addLlm(base, "a", "Not")));
     const inner = readGraph(configOf(nodeIn(graph, "b")).flow as JsonObject);
     expect(edgesIn(inner)).toEqual(["a>b", "a>llm", "a>llm_2", "start>a"]);
@@ -102,14 +114,15 @@ describe("a node", () => {
   });
 
   test("that each added under one id becomes two, side by side, and mine keeps its edges", () => {
-    const { graph, overlaps, renamed } = mergeGraphs(base, addLlm(base, "a", "Mine"), addLlm(base, "b", "Theirs"));
+    const [mine, theirs] = [addLlm(base, "a", "Mine"), addLlm(base, "b", "Theirs")];
+    const { graph, overlaps } = mergeGraphs(base, mine, theirs);
     expect([nodeIn(graph, "llm").data, nodeIn(graph, "llm_2").data]).toEqual([
       { prompt: "Theirs" },
       { prompt: "Mine" },
     ]);
     expect(nodeIn(graph, "llm_2").position).not.toEqual(nodeIn(graph, "llm").position);
     expect([edgesIn(graph), overlaps]).toEqual([["a>b", "a>llm_2", "b>llm", "start>a"], []]);
-    expect([...renamed]).toEqual([["llm", "llm_2"]]);
+    expect(pathAfterMerge({ base, mine, theirs }, ["llm"])).toEqual(["llm_2"]);
   });
 
   test("that sets by name a key which the other's node now sets too is reported", () => {

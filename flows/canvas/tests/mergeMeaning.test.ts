@@ -1,9 +1,9 @@
-/** These tests run graphs in a small interpreter, to show that a merged graph computes what its parts did. */
+/** These tests run many merged graphs in a small interpreter. tests/canvas/test_references.py runs some on the engine. */
 
 import { expect, test } from "vitest";
 import { asList, asObject, type JsonObject } from "../src/api/json";
 import type { JsonSchema, NodeType } from "../src/api/types";
-import { configure, connect, newNode, remove, typeKey } from "../src/editor/edits";
+import { configure, connect, idsOf, newNode, remove, typeKey } from "../src/editor/edits";
 import { merge } from "../src/editor/merge";
 import { configOf, type Graph, type GraphNode, keyOf } from "../src/graph/graph";
 import { nodeTypes } from "../src/graph/nodeTypes";
@@ -85,9 +85,9 @@ test("after random edits, the merged graph gives each output as its author's gra
     const wanted = { ...run(mine), ...run(theirs) };
     expect(JSON.stringify(wanted), `seed ${seed}`).not.toContain("UNSET");
     for (const keep of ["mine", "theirs"] as const) {
-      const { graph, renamed } = merge({ base, mine, theirs }, keep);
+      const { graph } = merge({ base, mine, theirs }, keep);
       expect(run(graph), `seed ${seed}`).toEqual(wanted);
-      renamedInAll += renamed.size;
+      renamedInAll += graph.nodes.filter(({ id }) => !idsOf(mine).has(id) && !idsOf(theirs).has(id)).length;
     }
   }
   expect(renamedInAll).toBeGreaterThan(100);

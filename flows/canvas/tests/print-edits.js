@@ -2,6 +2,7 @@
 // tests/canvas/test_references.py bundles and runs this, and gives the graphs to the engine.
 import { text } from "node:stream/consumers";
 import { paste, typeKey } from "../src/editor/edits";
+import { merge } from "../src/editor/merge";
 import { readGraph, writeGraph } from "../src/graph/graph";
 import { nodeTypes } from "../src/graph/nodeTypes";
 
@@ -11,7 +12,8 @@ for (const type of types) nodeTypes.set(type.type, type);
 const ORIGIN = { x: 0, y: 0 };
 const read = (flow) => readGraph({ ...flow, nodes: flow.nodes.map((node) => ({ ...node, position: ORIGIN })) });
 
-function apply({ graph, copied, id, option, key }) {
+function apply({ graph, copied, mine, theirs, id, option, key }) {
+  if (mine) return merge({ base: read(graph), mine: read(mine), theirs: read(theirs) }).graph;
   if (copied) return paste(read(graph), read(copied), ORIGIN);
   // The box is emptied, and the key is then typed letter by letter.
   let typing = typeKey(read(graph), id, option, undefined);

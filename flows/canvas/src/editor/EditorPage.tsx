@@ -13,8 +13,8 @@ import { Toolbar } from "./Toolbar";
 import { useValidation } from "./validation";
 
 export function EditorPage({ me }: { me: Me }) {
-  const [palette, readOnly, inspected, nodes] = useEditor(
-    useShallow((state) => [state.palette, state.readOnly, state.inspected, state.shown.nodes] as const),
+  const [palette, readOnly, inspected, formKey, nodes] = useEditor(
+    useShallow((state) => [state.palette, state.readOnly, state.inspected, state.formKey, state.shown.nodes] as const),
   );
   const node = nodes.find((each) => each.id === inspected);
   useValidation();
@@ -33,7 +33,7 @@ export function EditorPage({ me }: { me: Me }) {
           </div>
         )}
         <EditorCanvas />
-        {node && <NodePanel key={node.id} node={node} />}
+        {node && <NodePanel key={formKey} node={node} />}
       </div>
     </ReactFlowProvider>
   );

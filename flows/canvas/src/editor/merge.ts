@@ -5,11 +5,11 @@ import { type Graph, type GraphEdge, type GraphNode, keyOf, labelOf, uniqueName,
 import { freePosition, readAndLayOut } from "../graph/layout";
 import { humanize } from "../ui/format";
 import { idsOf } from "./edits";
+import { graphAt } from "./inlineGraphs";
 import { alignNames, byId, type Side } from "./mergeNames";
 import { mapSides, mergeValue, type Sides } from "./mergeValue";
 
-/** `renamed` has the new ids of those of my nodes whose id one of theirs has too. */
-export type MergeResult = { graph: Graph; overlaps: string[]; renamed: Map<string, string> };
+export type MergeResult = { graph: Graph; overlaps: string[] };
 
 const byKey = (graph: Graph) => new Map(graph.edges.map((edge) => [keyOf(edge), edge]));
 
@@ -84,12 +84,23 @@ function mergeEdges({ base, mine, theirs }: Sides<Graph>, ids: Set<string>, over
 /** Merges both people's changes to the base. Where they overlap, those of the side to `keep` are kept. */
 export function merge(given: Sides<Graph>, keep: Side = "mine"): MergeResult {
   const overlaps: string[] = [];
-  const { sides, renamed } = alignNames(given, keep, overlaps);
+  const { sides } = alignNames(given, keep, overlaps);
   const nodes = mergeNodes(sides, keep, overlaps);
   const edges = mergeEdges(sides, new Set(nodes.map((node) => node.id)), overlaps);
   const rests = mapSides(sides, ({ invalid, extra }) => ({ extra, badNodes: invalid.nodes, badEdges: invalid.edges }));
   const describe = (path: string[]) => `the flow’s ${path[0] === "extra" ? path[1] : "items that cannot be drawn"}`;
   const { extra, badNodes, badEdges } = mergePart(rests, keep, overlaps, describe);
   const graph = { nodes, edges, invalid: { nodes: badNodes, edges: badEdges }, extra };
-  return { graph, overlaps: [...new Set(overlaps)], renamed };
+  return { graph, overlaps: [...new Set(overlaps)] };
+}
+
+/** Returns the ids that lead to one of my nodes after the merge, which renames those whose id one of theirs has too. */
+export function pathAfterMerge(given: Sides<Graph>, [id, ...rest]: string[]): string[] {
+  if (id === undefined) return [];
+  const { sides, renamed } = alignNames(given, "mine", []);
+  const now = renamed.get(id) ?? id;
+  const inner = mapSides(sides, (graph) => graphAt(graph, [now]));
+  if (!Object.values(inner).every(({ path }) => path.length)) return [now, ...rest];
+  const graphs = mapSides(inner, ({ shown }) => shown);
+  return [now, ...pathAfterMerge(graphs, rest)];
 }

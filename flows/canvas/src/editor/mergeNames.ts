@@ -2,10 +2,10 @@
 
 import { deepEqual } from "fast-equals";
 import { configOf, type Graph, type GraphNode, keyOf, labelOf, uniqueName } from "../graph/graph";
-import { idsOf, withNames } from "./edits";
+import { idsOf, typeKey, withNames } from "./edits";
 import { mapSides, type Sides } from "./mergeValue";
 import { followMoves, type KeyMove } from "./references";
-import { listedKeys, resultKeys, wordsOf, writtenKeys } from "./stateKeys";
+import { listedKeys, Paths, resultKeys, roundKeys, wordsOf, writtenKeys } from "./stateKeys";
 
 export type Side = "mine" | "theirs";
 
@@ -85,6 +85,29 @@ function withOwnNames(sides: Sides<Graph>, renamed: Map<string, string>): Graph 
   return withOwnNames({ ...sides, mine: withChanges(sides.mine, ids, moves) }, renamed);
 }
 
+/** Loops that run side by side may not share an item or an index, so my new ones give way to theirs. */
+function withOwnRoundKeys({ base, mine, theirs }: Sides<Graph>): Graph {
+  const newLoops = (graph: Graph, other: Graph) => {
+    const known = new Set([...idsOf(base), ...idsOf(other)]);
+    return graph.nodes.filter((node) => roundKeys(node).size && !known.has(node.id));
+  };
+  const [own, others] = [newLoops(mine, theirs), newLoops(theirs, mine)];
+  if (!own.length || !others.length) return mine;
+  const both = { ...mine, nodes: [...mine.nodes, ...theirs.nodes], edges: [...mine.edges, ...theirs.edges] };
+  const [paths, taken] = [new Paths(both), wordsOf(both)];
+  const isBefore = (first: GraphNode, second: GraphNode) => paths.upstreamOf([second.id]).has(first.id);
+  for (const loop of own) {
+    const beside = others.filter((other) => !isBefore(loop, other) && !isBefore(other, loop));
+    const used = beside.flatMap((other) => [...roundKeys(other).values()]);
+    for (const [option, key] of [...roundKeys(loop)].filter(([, key]) => used.includes(key))) {
+      const free = uniqueName(key, taken.add(key));
+      taken.add(free);
+      mine = typeKey(mine, loop.id, option, free).after;
+    }
+  }
+  return mine;
+}
+
 /** Where one of us gave a result another key, the other's references follow it too. */
 function withAgreedKeys(sides: Sides<Graph>, keep: Side, overlaps: string[]): Sides<Graph> {
   const nodes = mapSides(sides, byId);
@@ -110,7 +133,7 @@ function withAgreedKeys(sides: Sides<Graph>, keep: Side, overlaps: string[]): Si
 
 export function alignNames(given: Sides<Graph>, keep: Side, overlaps: string[]) {
   const renamed = new Map<string, string>();
-  const separate = { ...given, mine: withOwnNames(given, renamed) };
+  const separate = { ...given, mine: withOwnRoundKeys({ ...given, mine: withOwnNames(given, renamed) }) };
   for (const { key, own, others } of sharedKeys(separate)) {
     const names = [...own, ...others].map((node) => `“${labelOf(node)}”`).join(" and ");
     overlaps.push(`You both set “${key}”, in ${names}. Both nodes are kept, so one value may replace the other.`);

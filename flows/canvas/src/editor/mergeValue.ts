@@ -2,7 +2,7 @@
 
 import { deepEqual } from "fast-equals";
 import { asObject, isObject, type JsonObject } from "../api/json";
-import { uniqueName } from "../graph/graph";
+import { isGraph, uniqueName } from "../graph/graph";
 
 /** `base` is what both people began from. */
 export type Sides<T> = { base: T; mine: T; theirs: T };
@@ -23,8 +23,6 @@ export const mapSides = <T, U>({ base, mine, theirs }: Sides<T>, change: (side: 
 /** In these lists a word is a field, written as its name alone. */
 const FIELD_LISTS = ["inputs", "fields"];
 
-const isGraph = (value: unknown) => isObject(value) && Array.isArray(value.nodes);
-
 export function mergeValue(sides: Sides<unknown>, rules: MergeRules, path: string[] = []): unknown {
   const { base, mine, theirs } = sides;
   // Mine is preferred among equals, because the canvas draws again only what has a new identity.
@@ -32,12 +30,16 @@ export function mergeValue(sides: Sides<unknown>, rules: MergeRules, path: strin
   if (deepEqual(mine, base)) return theirs;
   if (path.at(-1) === "position" && isObject(mine) && "x" in mine) return mine;
   if ([base, mine, theirs].every(isGraph)) return rules.onGraph(mapSides(sides, asObject));
+  // Two graphs that were drawn from nothing have no node in common, whatever their ids say.
+  if ([mine, theirs].some(isGraph)) return rules.onOverlap(path, sides);
   if (isObject(mine) && isObject(theirs)) {
     const entries = mapSides(sides, (side) => new Map(Object.entries(asObject(side))));
     const keys = [...new Set([...entries.theirs.keys(), ...entries.mine.keys()])];
     return Object.fromEntries(mergeEntries(keys, entries, rules, path));
   }
-  const items = itemsOf({ base: base ?? [], mine, theirs }, FIELD_LISTS.includes(path.at(-1) ?? ""));
+  // A list goes with its last item.
+  const lists = mapSides(sides, (side) => side ?? []);
+  const items = itemsOf(lists, FIELD_LISTS.includes(path.at(-1) ?? ""));
   if (!items) return rules.onOverlap(path, sides);
   return mergeEntries(orderOf(mapSides(items, (side) => [...side.keys()])), items, rules, path).map(([, item]) => item);
 }

@@ -6,8 +6,8 @@ import { createFlow } from "../api/flows";
 import type { Flow, StoredDraft } from "../api/types";
 import { type Graph, writeGraph } from "../graph/graph";
 import { navigate } from "../ui/navigate";
-import { showToast } from "../ui/Toasts";
-import { merge } from "./merge";
+import { showAlert, showToast } from "../ui/Toasts";
+import { merge, pathAfterMerge } from "./merge";
 import { draftOf, fileOf, type Incoming, isDeleted, isDirty, showMerged, updateDraft, useEditor } from "./store";
 
 const { getState: get, setState: set } = useEditor;
@@ -82,17 +82,24 @@ export const authorOf = ({ stored, publishedAs }: Incoming) =>
   publishedAs ? `version ${publishedAs}` : (stored.has_changes && stored.updated_by) || "someone else";
 
 function takeIn(incoming: Incoming) {
-  const { base, theirs } = incoming;
+  const { base, theirs, stored } = incoming;
+  const isNewVersion = stored.version !== get().stored?.version;
   if (merge({ base, mine: get().draft.graph, theirs }).overlaps.length) return set({ conflict: incoming });
   settle(incoming, "mine");
-  const isNews = incoming.stored.has_changes && !deepEqual(base, theirs);
-  if (isNews) showToast(`The changes of ${authorOf(incoming)} were merged in.`);
+  if (deepEqual(base, theirs)) return;
+  if (stored.has_changes) showToast(`The changes of ${authorOf(incoming)} were merged in.`);
+  else if (isNewVersion) showToast(`Version ${stored.version} was published, and merged in.`);
+  else showAlert(`Someone else took the draft back to version ${stored.version}. Versions keeps a discarded draft.`);
 }
 
 /** Merges the incoming changes into the draft. Where they overlap with it, one side's are kept. */
 export function settle({ base, theirs, stored, publishedAs }: Incoming, keep: "mine" | "theirs") {
-  const { graph, renamed } = merge({ base, mine: get().draft.graph, theirs }, keep);
-  showMerged(graph, renamed, (mine) => merge({ base, mine, theirs }, "theirs").graph);
+  const sides = { base, mine: get().draft.graph, theirs };
+  showMerged(
+    merge(sides, keep).graph,
+    (path) => pathAfterMerge(sides, path),
+    (mine) => merge({ base, mine, theirs }, "theirs").graph,
+  );
   set({
     conflict: undefined,
     ...(publishedAs ? { mergedVersion: publishedAs } : { stored, saved: { graph: theirs } }),

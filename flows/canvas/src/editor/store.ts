@@ -41,6 +41,8 @@ type EditorState = View & {
   palette?: Placement;
   /** `inspected` is the id of the node whose form is open. */
   inspected?: string;
+  /** `formKey` changes when another node's form is opened, and not when a merge renames the node whose form is open. */
+  formKey?: number;
   /** `added` is the id of the node that was just added, until its form has taken the focus. */
   added?: string;
   /** `pasted` holds the ids of the nodes that were pasted last, which the canvas pans to. */
@@ -125,12 +127,19 @@ function moveInHistory(from: "past" | "future", to: "past" | "future") {
   set({ [from]: steps, ...(draft && { ...withView(draft), [to]: [...state[to], () => now] }) });
 }
 
-/** Shows a merged graph, and brings the other person's changes into every step, so that Undo leaves them alone. */
-export function showMerged(graph: Graph, renamed: Map<string, string>, bringInto: (step: Graph) => Graph) {
-  const { past, future, inspected } = get();
+/**
+ * Shows a merged graph, and brings the other person's changes into every step, so that Undo leaves them alone.
+ * The graph and the form that are open stay open, under the ids that `follow` gives them.
+ */
+export function showMerged(graph: Graph, follow: (path: string[]) => string[], bringInto: (step: Graph) => Graph) {
+  const { past, future, path, inspected } = get();
   const merged = (step: Step) => () => ({ graph: bringInto(step().graph) });
-  set({ ...withView({ graph }), past: past.map(merged), future: future.map(merged) });
-  if (inspected && !get().path.length && renamed.has(inspected)) inspect(renamed.get(inspected));
+  const moved = follow(inspected ? [...path, inspected] : path);
+  const id = moved[path.length];
+  set({ ...withView({ graph }, moved.slice(0, path.length)), past: past.map(merged), future: future.map(merged) });
+  if (!id || id === get().inspected || get().path.length < path.length) return;
+  select([id]);
+  set({ inspected: id });
 }
 
 export const undo = () => moveInHistory("past", "future");
@@ -147,8 +156,9 @@ export const openPalette = (placement: Placement = {}) => set({ palette: placeme
 export const closePalette = () => set({ palette: undefined });
 
 export function inspect(id?: string) {
+  const { inspected, formKey = 0 } = get();
   select(id ? [id] : []);
-  set({ inspected: id, palette: undefined });
+  set({ inspected: id, formKey: id === inspected ? formKey : formKey + 1, palette: undefined });
 }
 
 export const selectedIds = (items: (CanvasNode | CanvasEdge)[]) =>
