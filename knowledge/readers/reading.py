@@ -20,6 +20,7 @@ MAX_ATTACHMENTS = 30
 SCANS_PER_PROCESS = 4
 """Loading the models takes a second or two. After this many pages another file has its turn, and a worker can stop."""
 
+_OCR_STOPPED = "OCR stopped"
 _PICTURE = re.compile(rf"\n?\n?{PICTURE_MARK}(\d+)")
 
 
@@ -37,8 +38,8 @@ def read(
 
 
 def awaits_ocr(extracted: ExtractedText) -> bool:
-    """Return whether some of a file was left out only because OCR is not installed."""
-    return any(ocr.HOW_TO_INSTALL in warning for warning in extracted.warnings)
+    """Return whether some of a file was left out only because OCR is not installed, or did not finish."""
+    return any(ocr.HOW_TO_INSTALL in warning or _OCR_STOPPED in warning for warning in extracted.warnings)
 
 
 @dataclass
@@ -109,7 +110,7 @@ class _Reading:
             try:
                 texts = isolation.submit(partial(parsers.recognise, kind, content, batch), ocr.LANE).result()
             except UnreadableFile as error:
-                warnings.append(f"OCR stopped after {start} of {len(known)} pictures: {error.message}")
+                warnings.append(f"{_OCR_STOPPED} after {start} of {len(known)} pictures: {error.message}")
                 break
             found.update(zip(batch, texts, strict=True))
         return found

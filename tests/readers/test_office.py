@@ -90,7 +90,9 @@ def test_the_words_of_a_picture_stand_in_its_place_or_a_warning_says_that_they_d
     assert found.warnings == ["OCR read only the first 1 of its 2 pictures"]
 
     monkeypatch.setattr(ocr.LANE, "seconds", 0)
-    assert "OCR stopped after 0 of 1 pictures" in read("quote.docx", content).warnings[0]
+    assert not reading.awaits_ocr(found)
+    found = read("quote.docx", content)
+    assert ("OCR stopped after 0 of 1 pictures" in found.warnings[0], reading.awaits_ocr(found)) == (True, True)
     monkeypatch.setitem(sys.modules, "rapidocr", None)
     found = read("quote.docx", content)
     assert (found.text, found.warnings) == (

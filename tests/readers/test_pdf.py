@@ -105,7 +105,7 @@ def test_a_pdf_with_a_password_says_so():
 
 def test_a_scanned_page_is_named_without_ocr_and_read_when_it_is_added_again_with_it(operator, settings, monkeypatch):
     settings.QADRA_EMBEDDING_MODEL = "off"
-    scanned = saved(scan(*INVOICE), format="PDF")
+    scanned = saved(scan(*INVOICE).crop((0, 0, 900, 330)), format="PDF")
     mixed = joined(drawn_pdf(written(50, 700, "Our invoice follows.")), scanned)
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "rapidocr", None)
