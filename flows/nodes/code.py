@@ -29,7 +29,7 @@ def _defines_main(code: str) -> str:
     try:
         body = ast.parse(code).body
     except SyntaxError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg}") from None
+        raise ValueError(f"line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None
     except (RecursionError, MemoryError):
         raise ValueError("it is nested too deeply") from None
     if not any(isinstance(statement, ast.FunctionDef) and statement.name == "main" for statement in body):
