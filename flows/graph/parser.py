@@ -29,8 +29,8 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
         graph.error(None, message)
         return graph
     node_types: dict[str, type[N] | None] = {}
-    configs: dict[str, tuple[type[N], dict[str, Any]]] = {}
-    graph.find_warnings = partial(find_warnings, graph, configs)
+    written: dict[str, tuple[type[N], dict[str, Any]]] = {}
+    graph.find_warnings = partial(find_warnings, graph, written)
     for position, raw in enumerate(data["nodes"], 1):
         node_id = raw.get("id") if isinstance(raw, dict) else None
         if not (isinstance(node_id, str) and 0 < len(node_id) <= MAX_ID_LENGTH):
@@ -39,8 +39,8 @@ def read_graph(data: Any, types: Mapping[str, type[N]], rails: Rails) -> Graph[N
             graph.error(node_id, "two nodes have this id")
         else:
             node_type = node_types[node_id] = _read_node(graph, node_id, raw, types)
-            if node_type and isinstance(raw.get("data"), dict):
-                configs[node_id] = (node_type, raw["data"])
+            if node_type:
+                written[node_id] = (node_type, raw)
     graph.node_ids = list(node_types)
     for position, raw in enumerate(data.get("edges") or [], 1):
         _read_edge(graph, position, raw, node_types)

@@ -79,6 +79,8 @@ class NodeSpec(Config):
     keywords: ClassVar[tuple[str, ...]] = ()
     """Other words by which the palette's search finds the node type, in lower case."""
     fixed_handles: ClassVar[tuple[Handle, ...]] = (None,)
+    optional_handles: ClassVar[tuple[Handle, ...]] = ()
+    """Those of them that the node takes only if an edge leaves them."""
     handles_from: ClassVar[str | None] = None
     """The name of a list in the config. Each of its rows adds its `handle` to the node's handles."""
     headline: ClassVar[tuple[str, ...]] = ()

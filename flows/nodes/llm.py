@@ -12,7 +12,7 @@ from flows import signals
 from flows.graph.keys import widget
 from flows.graph.spec import Config, Finding
 from flows.graph.templates import InputKey, Integer, Number, Text, Value, as_text
-from flows.nodes import model_option
+from flows.nodes import file_option, model_option
 from flows.nodes.branching import DEFAULT, CustomHandle
 from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.model_calls import StepModelCalls
@@ -78,6 +78,9 @@ class LLM(ModelNode):
         None, description="The longest reply. A text that is cut at it is kept, with a note."
     )
     output_schema: OutputSchema | None = Field(None, description="A JSON Schema that the reply must fit.")
+
+    def config_warnings(self) -> Iterable[Finding]:
+        return file_option.warnings([self.files.source] if self.files else [])
 
     def run(self, step: Step) -> Awaitable[Done]:
         scope = step.scope

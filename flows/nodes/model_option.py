@@ -36,10 +36,14 @@ def problems(option: Text | None, actor: Actor) -> Iterator[Finding]:
         return
     name = written_name(option)
     try:
-        resolution.resolve(actor.tenant.pk, name)[0].provider.require_installed()
+        model = resolution.resolve(actor.tenant.pk, name)[0]
+        model.provider.require_installed()
     except QadraError as error:
         yield Finding("model", error.message, awaits_setup=not name)
         return
+    if not model.endpoint and (missing := model.provider.missing_variables()):
+        advice = f"set {' and '.join(missing)} where Qadra runs, or use a model connection"
+        yield Finding("model", f'the model "{model.name}" is not set up; {advice}', awaits_setup=True)
     connection = resolution.connection_of(actor.tenant.pk, name) if name else None
     if name and connection and connections.may_use(actor, connection):
         listed = [f"{connection.name}:{model}" for model in resolution.options_of(connection).models]

@@ -27,6 +27,7 @@ class ClaimValidation(ModelNode):
 
     category = "Knowledge"
     fixed_handles = (None, UNSUPPORTED)
+    optional_handles = (UNSUPPORTED,)
     headline = ("input_key",)
     result = "`{claims: [{claim, label, evidence, note}], all_supported}`"
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import mimetypes
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from pathlib import PurePosixPath
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
@@ -10,12 +10,14 @@ from urllib.parse import quote, unquote, urlsplit
 from django.conf import settings
 from pydantic import Field, model_validator
 
+from flows.graph.spec import Finding
 from flows.graph.templates import InputKey, Text
 from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.services import provenance
 from knowledge import readers
 from knowledge.nodes.facts import Limit
 from qadra.core import storage
+from qadra.core.actors import Actor
 
 
 class ReadDocument(Node):
@@ -86,6 +88,10 @@ class Research(Node):
 
     query: Text = Field(description="What to search for.")
     limit: Limit = Field(Limit(5), description="The most results.")
+
+    def tenant_warnings(self, actor: Actor) -> Iterable[Finding]:
+        if not (settings.EXA_API_KEY or settings.SEARXNG_URL):
+            yield Finding(None, "no web search is set up; set EXA_API_KEY or SEARXNG_URL", awaits_setup=True)
 
     def run(self, step: Step) -> Awaitable[Done]:
         from knowledge import research  # aiohttp is slow to import

@@ -1,5 +1,6 @@
 """The providers of models that Qadra speaks to. This needs none of their libraries."""
 
+import os
 import re
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -20,6 +21,11 @@ class Provider:
     """The module of `pydantic_ai.models` that speaks its protocol."""
     extra_package: str | None = None
     """The package that it needs and that only Qadra's extra of the provider's name installs."""
+    variables: tuple[tuple[str, ...], ...] = (("OPENAI_API_KEY", "OPENAI_BASE_URL"),)
+    """What `provider:name` needs of the environment: one variable of each group."""
+
+    def missing_variables(self) -> list[str]:
+        return [group[0] for group in self.variables if not any(name in os.environ for name in group)]
 
     def require_installed(self) -> None:
         try:
@@ -59,9 +65,14 @@ PROVIDERS = {
             is_hosted=True,
             key_header="X-Api-Key",
             module="anthropic",
+            variables=(("ANTHROPIC_API_KEY",),),
         ),
         Provider(
-            name="azure", label="Azure OpenAI", example_url="https://RESOURCE.openai.azure.com", key_header="Api-Key"
+            name="azure",
+            label="Azure OpenAI",
+            example_url="https://RESOURCE.openai.azure.com",
+            key_header="Api-Key",
+            variables=(("AZURE_OPENAI_ENDPOINT",), ("AZURE_OPENAI_API_KEY",)),
         ),
         Provider(
             name="google",
@@ -71,6 +82,7 @@ PROVIDERS = {
             key_header="X-Goog-Api-Key",
             module="google",
             extra_package="google.genai",
+            variables=(("GOOGLE_API_KEY", "GEMINI_API_KEY"),),
         ),
         Provider(
             name="bedrock",
@@ -85,9 +97,16 @@ PROVIDERS = {
             example_url="https://openrouter.ai/api/v1",
             is_hosted=True,
             module="openrouter",
+            variables=(("OPENROUTER_API_KEY",),),
         ),
-        Provider(name="ollama", label="Ollama", example_url="http://localhost:11434/v1", module="ollama"),
-        Provider(name="vllm", label="vLLM", example_url="http://localhost:8000/v1"),
+        Provider(
+            name="ollama",
+            label="Ollama",
+            example_url="http://localhost:11434/v1",
+            module="ollama",
+            variables=(("OLLAMA_BASE_URL",),),
+        ),
+        Provider(name="vllm", label="vLLM", example_url="http://localhost:8000/v1", variables=(("VLLM_BASE_URL",),)),
         Provider(
             name="openai-chat",
             label="Any server with OpenAI's Chat Completions",

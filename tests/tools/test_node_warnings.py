@@ -5,10 +5,12 @@ import json
 
 import pytest
 from django.core.management import call_command
+from pydantic_ai.exceptions import UserError
 
 from flows.services import catalog, checking
 from qadra import connections
 from qadra.core.actors import Actor
+from qadra.llm import clients, providers, resolution
 from tests.graphs import graph, line, node
 from tests.tools.conftest import tenant
 
@@ -35,6 +37,7 @@ FAILING = [
     (query("INSERT INTO orders (id) VALUES (1)"), "arguments", 'starts with INSERT; use the tool "sql_execute"'),
     (query("SELECT :a, :b", parameters={"a": "{{ 1 }}"}), "arguments", ":b was given no value"),
     (node("LLM", prompt="Hi", model="nowhere:small"), "model", "must be NAME:MODEL"),
+    (node("Research", query="Hi"), None, "set EXA_API_KEY or SEARXNG_URL"),
     (node("SubFlow", flow="child"), "input", 'needs the input "order"'),
     (node("SubFlow", flow="off", input={"order": "1"}), "flow", "is not active"),
     (node("SubFlow", flow=line(node("Tool", tool="nope"))), "flow", 'in its flow, node "n1": there is no tool "nope"'),
@@ -77,6 +80,22 @@ def test_a_model_that_its_connection_does_not_list_is_warned_of(admin):
     [warning] = problems(admin, line(*(node("LLM", prompt="Hi", model=name) for name in ("own:small", "own:smal"))))
     assert (warning["node_id"], warning["field"]) == ("n2", "model")
     assert 'did you mean "own:small"?' in warning["message"]
+
+
+@pytest.mark.parametrize("name", providers.OF_THE_ENVIRONMENT)
+@pytest.mark.django_db
+def test_a_model_of_the_installation_is_warned_of_just_if_its_client_lacks_a_variable(name, monkeypatch):
+    model, flow = resolution.of_the_installation(f"{name}:small"), line(node("LLM", prompt="Hi", model=f"{name}:small"))
+    for variable in (variable for group in model.provider.variables for variable in group):
+        monkeypatch.delenv(variable, raising=False)
+    for variable, *_ in model.provider.variables:
+        [warning] = checking.check(Actor.system(tenant()), flow)
+        assert (warning.field, variable in warning.message) == ("model", True)
+        with pytest.raises(UserError, match=variable):
+            clients._of_the_environment(model)
+        monkeypatch.setenv(variable, "http://127.0.0.1:9/openai/v1")
+    assert checking.check(Actor.system(tenant()), flow) == []
+    assert clients._of_the_environment(model)
 
 
 def test_only_someone_who_could_save_the_node_learns_of_its_targets_and_tables(operator, member, tmp_path):

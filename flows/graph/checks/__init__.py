@@ -13,13 +13,14 @@ __all__ = ["check_loop_keys", "find_warnings"]
 
 
 def find_warnings(
-    graph: Graph[NodeSpec], configs: Mapping[str, tuple[type[NodeSpec], dict[str, Any]]]
+    graph: Graph[NodeSpec], written: Mapping[str, tuple[type[NodeSpec], dict[str, Any]]]
 ) -> Iterator[Problem]:
-    """Yield a graph's warnings. `configs` has each node's type, and its options as they were written."""
+    """Yield a graph's warnings. `written` has each node's type, and the node as it was written."""
     read = frozenset().union(*(node.reads() for node in graph.nodes.values()))
-    for node_id, (node_type, config) in configs.items():
+    for node_id, (node_type, raw) in written.items():
+        config = raw["data"] if isinstance(raw.get("data"), dict) else {}
         node, inner = graph.nodes.get(node_id), graph.inner.get(node_id)
-        findings = list(options.unknown(node_type, config, node))
+        findings = [*options.misplaced(node_type, raw, config), *options.unknown(node_type, config, node)]
         if node:
             findings += [*options.unreadable_names(node_id, node, read), *node.config_warnings()]
         if node and inner:

@@ -32,6 +32,13 @@ def unknown(node_type: type[NodeSpec], config: dict[str, Any], node: NodeSpec | 
         yield Finding("output_key", f'{name} ignores "output_key", since it has no result; remove it')
 
 
+def misplaced(node_type: type[NodeSpec], raw: dict[str, Any], config: dict[str, Any]) -> Iterator[Finding]:
+    """Yield a warning for each option that is written beside the node's `data`, and not in it."""
+    for option in options_of(node_type):
+        if option != "label" and raw.get(option) is not None and option not in config:
+            yield Finding(option, f'{node_type.__name__} ignores "{option}", since it is outside "data"; move it there')
+
+
 def unreadable_names(node_id: str, node: NodeSpec, read_whole: Collection[str]) -> Iterator[Finding]:
     """Yield a warning for each key that the node's options name and no template can spell.
 

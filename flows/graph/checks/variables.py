@@ -24,6 +24,7 @@ MAX_HINTS = 10
 _FRUITLESS = (ERROR, "expired")
 """The handles by which a node may leave with nothing written."""
 _HYPHENATED = re.compile(r"\b\w++(?:-\w++)+")
+_HYPHENATED_KEY = re.compile(r"\b(?:\w++\.)?\w++\.\w++(?:-\w++)+")
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,11 @@ class _Variables:
             if word := self._subtraction(read):
                 said |= {(read.node_id, read.use.option, part) for part in word.split("-")}
                 yield Problem(read.node_id, "warning", self._misread(word), read.use.option)
+            elif path := self._cut_path(read):
+                owner, _, key = path.rpartition(".")
+                said |= {(read.node_id, read.use.option, part) for part in key.split("-")[1:]}
+                message = f"\"{path}\" is read as {' minus '.join(path.split('-'))}; write {owner}['{key}']"
+                yield Problem(read.node_id, "warning", message, read.use.option)
             elif not (self._may_be_an_input(read) or self._may_be_of_an_earlier_round(read)):
                 said.add(place)
                 yield Problem(read.node_id, "warning", self._why_unset(read), read.use.option)
@@ -167,6 +173,13 @@ class _Variables:
                 if template.names.issuperset(parts) and not any(map(self._is_known, parts)):
                     return word
         return None
+
+    def _cut_path(self, read: _Read) -> str | None:
+        """Return the path such as `http.headers.content-type` whose last key this name is the end of."""
+        if self._is_known(name := read.need.keys[0]):
+            return None
+        paths = (path for path in read.use.template.words(_HYPHENATED_KEY) if name in path.split("-")[1:])
+        return next((path for path in paths if "headers." in path or not self._may_be_an_input(read)), None)
 
     def _is_known(self, name: str) -> bool:
         return name in self._writers or name in self._given

@@ -41,8 +41,8 @@ class Ways:
         if (node := self.graph.nodes.get(node_id)) is None:
             return {}  # it has an error, so nothing runs after it
         connected = self.graph.connected(node_id)
-        fatal = {handle for handle in MUST_CONNECT if handle in node.fixed_handles and handle not in connected}
-        ways = {handle: keys for handle, keys in node.keys_by_handle(node_id).items() if handle not in fatal}
+        closed = {*node.optional_handles, *set(MUST_CONNECT).intersection(node.fixed_handles)}.difference(connected)
+        ways = {handle: keys for handle, keys in node.keys_by_handle(node_id).items() if handle not in closed}
         return ways | {ERROR: (ERROR,)} if ERROR in connected else ways
 
     def _restarts(self, edge: Edge) -> bool:

@@ -1,13 +1,14 @@
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import Annotated, Any, Self
 from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from flows.graph.keys import Name, widget
+from flows.graph.spec import Finding
 from flows.graph.templates import Text, Value
-from flows.nodes import connecting
+from flows.nodes import connecting, file_option
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
 from flows.nodes.http import pages, uploads
@@ -137,6 +138,10 @@ class Http(Node):
         if self.paginate:
             return pages.fetch_all(self.paginate, values, Sender(self, step), step, connected=bool(self.connection))
         return Sender(self, step).single(values)
+
+    def config_warnings(self) -> Iterable[Finding]:
+        written = self.files.source if self.files else None
+        return file_option.warnings(written.values() if isinstance(written, dict) else [])
 
     def local_names(self, option: str) -> frozenset[str]:
         return frozenset({"page"} if option == "paginate" else ())

@@ -30,7 +30,7 @@ PARTLY_PUBLIC = {
 # The checks of a flow ask these of Qadra's own nodes, templates and fields. The manual names none of them.
 FOR_THE_CHECKS = {
     *("has_first_round", "inner_input_keys", "inner_input_warnings", "keys_by_handle", "local_names", "option_naming"),
-    *("template_uses", "writes_any_key", "needs", "proven_keys", "words", "is_always_set"),
+    *("template_uses", "writes_any_key", "needs", "proven_keys", "words", "is_always_set", "optional_handles"),
 }
 
 
