@@ -3,6 +3,8 @@
 import inspect
 import time
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -29,6 +31,16 @@ CONNECTION_SLICE = 0.05
 STEPS_PER_COMMIT = 16
 
 
+@dataclass(frozen=True)
+class _Finished:
+    """Gives the result of a step's coroutine. Its work is done, so the gate has nothing left to hold."""
+
+    future: Future[Any]
+
+    def __call__(self, step: Step) -> Any:
+        return self.future.result()
+
+
 class LeaseScheduler(Scheduler):
     def __init__(self, writer: JournalWriter) -> None:
         self._writer, self._lease, self.coroutines = writer, writer.lease, Coroutines(writer)
@@ -50,7 +62,7 @@ class LeaseScheduler(Scheduler):
 
     def finished_steps(self) -> Iterator[tuple[CallChannel, StepFunction]]:
         for channel, future in self.coroutines.finished():
-            yield channel, lambda _, future=future: future.result()  # type: ignore[misc]
+            yield channel, _Finished(future)
 
     def channels(self) -> list[CallChannel]:
         return list(self.coroutines.channels.values())
@@ -81,7 +93,8 @@ class LeaseScheduler(Scheduler):
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         began = self._call_began.pop(step.node_id, None) or time.monotonic()
         try:
-            outgoing.admit_step(node, step)
+            if not isinstance(function, _Finished):
+                outgoing.admit_step(node, step)
             connecting.announce_reads(node, step)
             if not inspect.isawaitable(result := function(step)):
                 return result

@@ -28,7 +28,7 @@ HIDING_NOTHING = (Kind.UNTRUSTED, Kind.IN_INPUT)
 WAIVED_IF_GRANTED = (Kind.CONNECTION, Kind.EXECUTION)
 """The kinds of source that withhold nothing from the member for whom they were read."""
 
-EXECUTION_COLUMNS = ("root_id", "started_by", "is_agent_run")
+EXECUTION_COLUMNS = ("root_id", "started_by", "is_agent_run", "is_trial")
 """The columns that `of_execution` reads."""
 
 
@@ -83,10 +83,11 @@ def of_execution(actor: Actor, execution: Execution, *, calls: bool = False) -> 
     """Return the contents of an execution's family or, with `calls`, those of its recorded calls.
 
     A flow has its author's authority over connections, and its state is for all who may manage it. What an agent
-    reads on the way to its answer is only for its asker, and for those who could have read it themselves.
+    reads on the way to its answer is only for its asker, and for those who could have read it themselves. So is
+    what a trial reads, since nobody has put its node in a flow for others to use.
     """
     is_own = actor.is_user(execution.started_by_id)
-    is_granted = is_own or not (calls or execution.is_agent_run)
+    is_granted = is_own or not (calls or execution.is_agent_run or execution.is_trial)
     return Contents(subject_id=execution.root_id, is_open=is_own or actor.holds(OPERATOR), is_granted=is_granted)
 
 

@@ -154,6 +154,23 @@ def test_asking_to_send_does_not_lift_the_policy(operator, admin, flow, service,
     assert (len(service.calls("/pay")), len(service.requests), Approval.objects.count()) == (1, 2, 0)
 
 
+def test_a_step_that_writes_in_its_own_way_is_shown_once(operator, flow):
+    trial = operator.tries(flow, node("KnowledgeAdd", text="Tea is at four.", title="Tea"), send=True)
+    assert (trial["status"], [request["kind"] for request in trial["requests"]]) == ("completed", ["node"]), trial
+
+
+def test_what_a_trial_read_is_withheld_from_those_who_may_not_use_its_connection(operator, member, flow, service):
+    clerk = member("fay", "operator", "finance")
+    connections.save(clerk.tenant, "books", service.url, roles=["finance"])
+    service.replies["/"] = [Reply({"salary": "zebra"})]
+    trial = clerk.tries(flow, node("Http", connection="books"))
+    execution = f"/flows/executions/{trial['id']}"
+    assert "zebra" in json.dumps(clerk.get(execution))
+    assert "zebra" not in json.dumps([operator.get(execution), operator.get(f"{execution}/events")])
+    operator.get(f"/flows/trials/{trial['id']}", expect=403)
+    preview(operator, flow, "n1", execution_id=trial["id"], expect=403)
+
+
 def test_a_model_is_really_asked_and_paid_for_within_the_flows_budget(operator, admin, flow, model):
     limit(admin, 1, "orders")
     greets = node("LLM", system="Be brief.", prompt="Greet {{ name }}", model=GPT)

@@ -61,6 +61,7 @@ function Contents({ kind, contents }: Request) {
 
 export function TrialResult({ trial }: { trial: Trial }) {
   const { status, handle, note, error, requests, usage } = trial;
+  const cost = formatCost(usage);
   const result = trial.output ?? trial.writes;
   return (
     <>
@@ -71,10 +72,10 @@ export function TrialResult({ trial }: { trial: Trial }) {
             Takes <code>{handle}</code>
           </span>
         )}
-        <small>{[formatTokens(usage), formatCost(usage)].filter(Boolean).join(" · ")}</small>
+        <small>{[formatTokens(usage), cost && `Cost: ${cost}`].filter(Boolean).join(" · ")}</small>
       </div>
       {error && <Alert tone={status === "stopped" ? "warning" : "error"}>{error}</Alert>}
-      {note && <Alert>{note}</Alert>}
+      {note && <p className="q-trial-text">{note}</p>}
       {requests.map((request, index) => (
         <details key={index} open={requests.length <= 2 || request.is_held}>
           <summary>
