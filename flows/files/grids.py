@@ -127,7 +127,7 @@ def _load(workbook: "CalamineWorkbook", name: str) -> "CalamineSheet":
 def _apply(found: formats.Formats, grid: Grid) -> None:
     grid.first_day, cells = found.first_day, {row.number - 1: row.cells for row in grid.rows}
     for (row, column), shown in found.codes.items():
-        if column < len(cells.get(row, ())):
+        if column < len(cells.get(row, ())) and shown != str(cells[row][column]):
             cells[row][column] = shown
 
 

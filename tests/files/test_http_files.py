@@ -89,6 +89,12 @@ def test_a_download_is_known_and_named_by_its_headers_and_text_keeps_its_body(op
         assert not name or fetch(operator, result["file"]).getvalue() == given.body
 
 
+def test_an_apis_own_kind_of_text_is_no_download(operator, service):
+    service.replies["/"] = [reply(b'{"a": 1}', "application/x-amz-json-1.1")]
+    result = operator.run(line(node("Http", url=service.url)))["output"]["n1"]
+    assert (list(result), result["body"]) == (["status", "headers", "body"], '{"a": 1}')
+
+
 def test_a_download_is_read_by_later_steps_of_a_retry_and_replays_in_a_test(operator, service):
     service.replies = {"/t": [reply(b"id,sum\nA,1", "text/csv")], "/next": [Reply({}, 500), OK]}
     get, post = node("Http", url=f"{service.url}/t", download=True), {"url": f"{service.url}/next", "method": "POST"}

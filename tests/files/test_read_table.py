@@ -207,6 +207,12 @@ def test_a_workbooks_formats_give_a_code_its_zeros_and_a_date_its_first_day():
     ]
 
 
+def test_a_format_that_pads_none_of_a_columns_numbers_leaves_them_numbers():
+    with xlsxwriter.Workbook(made := io.BytesIO()) as book:
+        book.add_worksheet().write_column(0, 0, ["hours", 12, 40], book.add_format({"num_format": "00"}))
+    assert read(made.getvalue(), "a.xlsx")["rows"] == [{"hours": 12}, {"hours": 40}]
+
+
 def test_an_open_document_cell_gives_the_code_that_it_shows():
     def row(*cells):
         kinds = ['"string"' if value is None else f'"float" office:value="{value}"' for _, value in cells]

@@ -13,7 +13,7 @@ from qadra.core import invisible
 if TYPE_CHECKING:
     from qadra.connections.http import Reply
 
-TEXT_TYPE = re.compile(r"^text/|[/+-](json|ndjson|jsonl|xml|yaml|csv|javascript|urlencoded)$")
+TEXT_TYPE = re.compile(r"^text/|[/+-](json(-[\d.]+)?|ndjson|jsonl|jwt|xml|yaml|csv|javascript|urlencoded)$")
 
 _SIGNATURES = {
     b"\x89PNG\r\n": "image/png",
