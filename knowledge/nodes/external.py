@@ -2,7 +2,7 @@
 
 import asyncio
 import mimetypes
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import PurePosixPath
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
@@ -53,7 +53,7 @@ class ReadDocument(Node):
         file = storage.readable(actor, reference, execution_id=step.context.execution_id)
         provenance.record_untrusted(step.context.root_id, "an uploaded file")
         kind = readers.kind_of(file.name)
-        return asyncio.to_thread(lambda: _read(step, file.name, kind, file.content(), encoding))
+        return _read(step, file.name, kind, file.content, encoding)
 
 
 async def _fetch(step: Step, url: str, encoding: str) -> Done:
@@ -66,11 +66,20 @@ async def _fetch(step: Step, url: str, encoding: str) -> Done:
         message = f"{name}: {parts.hostname} answered with HTTP {reply.status}"
         raise NodeError(message, details=reply.details(), retry_at=reply.retry_at())
     kind = readers.KINDS.get(mimetypes.guess_extension(reply.content_type) or "?") or readers.kind_of(name)
-    return await asyncio.to_thread(_read, step, name, kind, reply.body, encoding or reply.charset)
+    return await _read(step, name, kind, lambda: reply.body, encoding or reply.charset)
 
 
-def _read(step: Step, name: str, kind: str, content: bytes, encoding: str) -> Done:
-    extracted = readers.read(name, readers.TEXT if kind == readers.CSV else kind, content, encoding)
+async def _read(step: Step, name: str, kind: str, content: Callable[[], bytes], encoding: str) -> Done:
+    kind, is_over = readers.TEXT if kind == readers.CSV else kind, False
+
+    def checkpoint() -> None:
+        if is_over:  # a step that was cancelled or timed out must not keep other files from OCR
+            raise asyncio.CancelledError
+
+    try:
+        extracted = await asyncio.to_thread(lambda: readers.read(name, kind, content(), encoding, checkpoint))
+    finally:
+        is_over = True
     note = "; ".join(extracted.warnings[:5]) or None
     return step.done({"title": extracted.title or name, "text": extracted.text}, note=note)
 

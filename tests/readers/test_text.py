@@ -1,7 +1,9 @@
 """Web pages, mail, CSV and plain text, and the passages of their tables."""
 
+import asyncio
 import os
 import random
+import threading
 import time
 from email.message import EmailMessage
 from functools import partial
@@ -11,6 +13,7 @@ import pytest
 from flows.files import isolation
 from flows.files.text import UnreadableFile
 from knowledge.index import chunking
+from knowledge.nodes import external
 from tests.graphs import line, node
 from tests.knowledge.library import add_file, sources, texts
 from tests.knowledge.uploads import upload
@@ -96,6 +99,30 @@ def test_read_document_gives_a_web_page_as_markdown_and_a_csv_file_as_it_is(oper
     flow = operator.save(line(node("ReadDocument", file="file")))
     for name, content, text in (("a.html", RATES_HTML, RATES), ("a.csv", "a;b\n1;2", "a;b\n1;2")):
         assert operator.run(flow, {"file": upload(operator, name, content)})["state"]["n1"]["text"] == text
+
+
+def test_a_cancelled_step_starts_no_more_parsers(monkeypatch):
+    mail = EmailMessage()
+    mail["Subject"] = "Rates"
+    mail.add_attachment(RATES_HTML, subtype="html", filename="rates.html")
+    started, has_started, is_cancelled, submit = [], threading.Event(), threading.Event(), isolation.submit
+
+    def held(parse):
+        started.append(parse)
+        has_started.set()
+        is_cancelled.wait()
+        return submit(parse)
+
+    async def cancel():
+        reading = asyncio.create_task(external._read(None, "a.eml", "mail", mail.as_bytes, ""))
+        await asyncio.to_thread(has_started.wait)
+        reading.cancel()
+        await asyncio.wait([reading])
+        is_cancelled.set()
+
+    monkeypatch.setattr(isolation, "submit", held)
+    asyncio.run(cancel())  # which waits for the reading's thread
+    assert len(started) == 1
 
 
 def test_a_stray_nul_is_named():
