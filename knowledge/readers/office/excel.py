@@ -85,7 +85,7 @@ def _spell_out_links(sheet: Element, addresses: dict[str, str], strings: list[st
 
 def _around(package: Package, name: str, sheet: Element) -> list[str]:
     """Return the text of a sheet's text boxes, charts' titles, pictures, headers and footers."""
-    found = []
+    found: list[str] = []
     for part in package.related(name, "drawing").values():
         for drawing in map(package.xml, [part, *package.related(part, "chart").values()]):
             spell_out_scripts(drawing)

@@ -76,7 +76,7 @@ class Marks:
         for note in page.annotations or []:
             if note.uri and note.rect:
                 self._mark_link(note.uri, list(map(Box.of, note.quadpoint_rects or [note.rect])))
-            elif note.subtype == "strikeout":
+            elif note.subtype == "strikeout" and note.rect:
                 for box in map(Box.of, note.quadpoint_rects or [note.rect]):
                     _strike([character for character in self._characters if character.is_in(box)])
             elif note.subtype == "freetext" and note.contents:
