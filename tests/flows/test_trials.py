@@ -8,7 +8,7 @@ from agents.models.custom_agents import Agent
 from approvals.models import Approval
 from flows.models import Execution, Question
 from flows.notices.models import Notice
-from knowledge.models import Triple
+from knowledge.models import Document, Triple
 from qadra import connections
 from qadra.connections import editing
 from qadra.connections.schemas import NewConnection
@@ -115,6 +115,7 @@ def test_no_way_to_write_gets_past_a_trial(subtests, operator, flow, service, mo
         "a sub-flow that catches errors": (node("SubFlow", flow="catches"), "http"),
         "a tolerant Map": (node("Map", items="[1]", flow=line(posts), on_item_error="continue"), "http"),
         "facts": (node("SpoWrite", triples=[{"subject": "a", "predicate": "is", "object": "b"}]), "node"),
+        "a document": (node("KnowledgeAdd", text="A is b."), "node"),
     }
     model.replies[:] = [[("bank__request", PAY)], [("catches", {})]]
     for name, (tried, kind) in ways.items():
@@ -122,7 +123,7 @@ def test_no_way_to_write_gets_past_a_trial(subtests, operator, flow, service, mo
             trial = operator.tries(flow, tried)
             held = [request["kind"] for request in trial["requests"] if request["is_held"]]
             assert (trial["error_code"], held) == ("write_held", [kind]), trial
-    assert (service.requests, Triple.objects.count()) == ([], 0)
+    assert (service.requests, Triple.objects.count(), Document.objects.count()) == ([], 0, 0)
 
     assert operator.tries(flow, node("SubFlow", flow="catches"), send=True)["status"] == "completed"
     sent = operator.tries(flow, CALLS_THE_BANK, send=True)

@@ -109,6 +109,7 @@ def test_an_unpublished_graph_reads_but_makes_no_write(flow, operator, service, 
         "a page": node("Http", url=f"{service.url}/pay", method="POST", json={}, paginate={"items": "query"}),
         "a tool": node("Tool", tool="restart_container", target="checkout"),
         "a fact": node("SpoWrite", triples=[["a", "is", "b"]]),
+        "a document": node("KnowledgeAdd", text="A is b."),
         "a published child": node("SubFlow", flow=child["name"]),
         "a graph in place": node("Map", items="[1]", flow=line(posts)),
     }
@@ -121,7 +122,8 @@ def test_an_unpublished_graph_reads_but_makes_no_write(flow, operator, service, 
         assert again["error_code"] == "unpublished_write"
     assert len(service.calls("/read")) > len(writers)
     assert service.calls("/pay") == []
-    assert operator.get("/approvals")["results"] == operator.get("/knowledge/triples")["results"] == []
+    for stored in ("/approvals", "/knowledge/triples", "/knowledge/documents"):
+        assert operator.get(stored)["results"] == []
 
 
 def test_an_agent_in_a_draft_cannot_write_with_a_tool_or_through_a_flow(flow, operator, service, model, docker):  # noqa: F811
