@@ -6,12 +6,13 @@ from pydantic import Field, WithJsonSchema
 
 from agents.runs.schemas import CitedSource
 from agents.tools import confinement, reads
-from agents.tools.contract import Arguments, Call, Tool
+from agents.tools.contract import AgentCaller, Arguments, Call, Tool
 from flows.services import provenance
 from knowledge import collections, search, triples
 from knowledge.schemas import Fact
 from knowledge.selection import CollectionNames, Metadata, Selection
 from qadra.core import db
+from qadra.core.errors import Invalid
 
 
 class SearchArguments(Arguments):
@@ -28,6 +29,7 @@ class SearchArguments(Arguments):
 
 def _search(call: Call) -> dict[str, Any]:
     actor, asked = call.caller.actor, call.arguments
+    _require_what_a_node_named(call)
     selection = Selection(collection=asked.collection, metadata=asked.metadata).within(confinement.of(call.caller))
     hits = search.search(actor, asked.query, asked.limit, collections.require_known(actor, selection))
     facts = triples.about(actor, asked.query, asked.limit, selection)
@@ -35,6 +37,14 @@ def _search(call: Call) -> dict[str, Any]:
     numbered: list[CitedSource] = []
     found = [*(CitedSource(number=0, **hit.model_dump()) for hit in hits.results), *map(_fact_source, facts)]
     return {"results": [assign_number(source, numbered).as_json() for source in found], "warning": hits.warning}
+
+
+def _require_what_a_node_named(call: Call) -> None:
+    """Refuse a Tool node's template that gave nothing. Only a model sends null for what it means to leave out."""
+    if call.caller.execution_id and not isinstance(call.caller, AgentCaller):
+        for name in Selection.model_fields:
+            if name in call.arguments.model_fields_set and not getattr(call.arguments, name):
+                raise Invalid(f'"{name}" gave nothing, so nothing was searched')
 
 
 def _fact_source(fact: Fact) -> CitedSource:

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
+from knowledge.selection import CollectionNames
 from qadra.core.errors import Invalid
 from qadra.core.schemas import RequestModel, parse
 
@@ -68,7 +69,7 @@ class StreamOptions(RequestModel):
 
 
 class CompletionRequest(RequestModel):
-    """The parameters that Qadra acts on. `input` and `connection` are its own."""
+    """The parameters that Qadra acts on. `input`, `connection` and `collection` are its own."""
 
     model: str = Field(min_length=1, max_length=256)
     messages: list[RequestMessage] = Field(min_length=1, max_length=10_000)
@@ -77,6 +78,7 @@ class CompletionRequest(RequestModel):
     stop: Annotated[Annotated[list[str], Field(max_length=16)] | None, BeforeValidator(_as_list)] = None
     input: dict[str, Any] | None = None
     connection: str | None = Field(None, max_length=64)
+    collection: CollectionNames | None = Field(None, validation_alias=AliasChoices("collection", "collections"))
 
 
 def parse_request(body: dict[str, Any]) -> CompletionRequest:

@@ -18,6 +18,8 @@ from agents.tools.contract import ChatReply
 from flows.engine import local
 from flows.models import Execution, Flow
 from flows.services import executions, provenance
+from knowledge import collections
+from knowledge.selection import Selection
 from qadra.core import db, jsonvalues
 from qadra.core.actors import Actor
 from qadra.core.errors import Conflict, Invalid, first_few
@@ -51,8 +53,9 @@ def start(actor: Actor, request: CompletionRequest, idempotency_key: str | None)
 def _start_flow(
     actor: Actor, flow: Flow, request: CompletionRequest, question: str, earlier: list[ChatMessage], key: str | None
 ) -> Started:
-    if request.connection:
-        raise Invalid('"connection" is for an agent, not for a flow', details={"connection": "is for an agent"})
+    for name in ("connection", "collection"):
+        if getattr(request, name):
+            raise Invalid(f'"{name}" is for an agent, not for a flow', details={name: "is for an agent"})
     if request.input is None and flow.is_active and not flow.has_errors:
         _check_that_a_message_is_enough(flow)
     values = (request.input or {}) | {"user_message": question, "history": [vars(turn) for turn in earlier]}
@@ -92,7 +95,14 @@ def _start_agent(
         raise Invalid('"input" is for a flow, not for an agent', details={"input": "is for a flow"})
     asking.check_connection(actor, agent, request.connection)
     reply = ChatReply(message_id=uuid4(), conversation_id=uuid4(), question=question, history=earlier)
-    run = RunRequest(agent=agent.name, question=question, connection=request.connection, history=earlier, reply=reply)
+    run = RunRequest(
+        agent=agent.name,
+        question=question,
+        connection=request.connection,
+        history=earlier,
+        reply=reply,
+        selection=collections.require_known(actor, Selection(collection=request.collection)),
+    )
     run_id, digest = _identity(actor, run, key) if key else (uuid4(), None)
     try:
         with db.writing():
@@ -114,7 +124,8 @@ def _identity(actor: Actor, run: RunRequest, key: str) -> tuple[UUID, str]:
     The digest is keyed, so that a reader of the database cannot use it to test a guess at the question.
     """
     scope = [str(actor.tenant.pk), actor.name, run.agent, executions.digest(key)]
-    asked = jsonvalues.dumps([scope, run.question, run.connection, [vars(turn) for turn in run.history]])
+    turns = [vars(turn) for turn in run.history]
+    asked = jsonvalues.dumps([scope, run.question, run.connection, turns, *(run.selection.collection or ())])
     digest = salted_hmac("qadra.openai_api", asked, algorithm="sha256").hexdigest()
     return uuid5(NAMESPACE_URL, jsonvalues.dumps(scope)), digest
 

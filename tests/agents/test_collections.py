@@ -4,6 +4,7 @@ import pytest
 
 from agents.models.custom_agents import Agent
 from tests.agents.conftest import ask, told
+from tests.agents.test_openai_api import ECHO, send
 from tests.graphs import asks, line, node
 from tests.knowledge.library import add, assert_fact
 
@@ -54,6 +55,22 @@ def test_the_built_in_agents_are_confined_too(operator, model):
     supervised = operator.run(line(node("Agent", agent="supervisor", prompt="refunds", collection="customers")))
     assert is_confined(str(supervised["state"]))
     assert "did you mean" in ask(operator, "knowledge", collection="custmers", expect=404)["message"]
+
+
+def test_an_openai_client_can_confine_an_agent(operator, model):
+    model.replies = ["In a fortnight [1]."]
+    assert send(operator, "knowledge", "refunds", collection="customers").status_code == 200
+    assert is_confined(told(model))
+    assert send(operator, "knowledge", collections=["custmers"]).status_code == 404
+    assert send(operator, operator.save(ECHO)["name"], collection="customers").status_code == 400
+
+
+def test_a_tool_node_whose_collection_gives_nothing_does_not_search_everything(operator):
+    flow = operator.save(
+        line(node("Tool", tool="knowledge_search", arguments={"query": "refunds", "collection": "{{ c }}"}))
+    )
+    assert is_confined(str(operator.run(flow, {"c": "customers"})["state"]))
+    assert '"collection" gave nothing' in operator.run(flow, {"c": None})["error"]
 
 
 def test_a_flow_that_it_starts_is_confined_with_it(operator, model):
