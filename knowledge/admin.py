@@ -27,8 +27,13 @@ class ReadersForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if self.instance.audience_id:
-            audience = self.instance.audience
+        if not self.instance.audience_id:
+            return
+        audience = self.instance.audience
+        if len(audience.rule) > 1:  # as one list, any of its roles would do
+            if roles := self.fields.get("roles"):
+                roles.help_text = "Leave both empty to keep its readers. Roles or users that you type replace them."
+        else:
             self.initial.update(roles=audiences.roles_of(audience), users=", ".join(audiences.users_of(audience)))
 
 

@@ -123,7 +123,8 @@ def _submit(
                 _record(actor, audit.Action.ADDED, document, readers=audiences.describe(audience))
             else:
                 _record_change(actor, document, audience, placement, is_replaced=document.digest != content.digest)
-            _set_metadata(actor, document, placement)
+            # The new version's metadata must not lead to the old text, which stays while this waits, or if it fails.
+            _set_metadata(actor, document, placement, only_narrows=not is_new and document.digest != content.digest)
             Job.objects.filter(document=document).delete()
             if document.digest == content.digest:
                 storage.discard_on_commit(job.path)
@@ -212,9 +213,10 @@ def _get_or_create(actor: Actor, source: str, collection: str | None) -> tuple[D
     return Document(**where, added_by=actor.user), True
 
 
-def _set_metadata(actor: Actor, document: Document, placement: Placement) -> None:
+def _set_metadata(actor: Actor, document: Document, placement: Placement, *, only_narrows: bool = False) -> None:
     if placement.metadata is not None:
-        metadata.save(list(_with_records(actor, document).values_list("id", flat=True)), placement.metadata)
+        ids = list(_with_records(actor, document).values_list("id", flat=True))
+        metadata.save(ids, placement.metadata, only_narrows=only_narrows)
         document.metadata = placement.metadata
 
 

@@ -133,6 +133,7 @@ class _Indexer:
         values = self._embed([draft], self._progress)
         with _fenced(job) as (index, document):
             self._swap(index, [(document, draft)], values)
+            metadata.save([document.id], document.metadata)
             notes = [*self._report.omissions[:MAX_PROBLEMS], *filter(None, [self._report.warning])]
             _finish(document, Document.Status.READY, "\n".join(notes))
 
@@ -153,6 +154,7 @@ class _Indexer:
             self._index_batch(found[start : start + RECORDS_PER_BATCH])
         with _fenced(self._job) as (_, file):
             store.remove(Passage.objects.filter(document=file))
+            metadata.save([file.id], file.metadata)
             file.digest = ""  # each record has its own, since another file may replace it
             file.title, file.passages = self._job.title, Passage.objects.filter(document__parent=file).count()
             notes = [*report.problems[:MAX_PROBLEMS], *filter(None, [report.warning])]

@@ -13,15 +13,22 @@ from knowledge.selection import texts_of
 from qadra.core import jsonvalues
 
 
-def save(document_ids: Sequence[UUID], metadata: dict[str, Any]) -> None:
-    """Replace these documents' metadata. Call this with the tenant's lock held."""
+def save(document_ids: Sequence[UUID], metadata: dict[str, Any], *, only_narrows: bool = False) -> None:
+    """Replace these documents' metadata. Call this with the tenant's lock held.
+
+    With `only_narrows`, a search finds them only by the values that they had too, until this is called without it.
+    """
     digests = {digest for name, value in metadata.items() for digest in _digests(name, value)}
     for start in range(0, len(document_ids), BATCH):
         batch = document_ids[start : start + BATCH]
         Document.objects.filter(pk__in=batch).update(metadata=metadata)
-        MetadataEntry.objects.filter(document__in=batch).delete()
-        entries = [MetadataEntry(document_id=pk, digest=digest) for pk in batch for digest in digests]
-        MetadataEntry.objects.bulk_create(entries, BATCH)
+        stored = MetadataEntry.objects.filter(document__in=batch)
+        if only_narrows:
+            stored.exclude(digest__in=digests).delete()
+        else:
+            stored.delete()
+            entries = [MetadataEntry(document_id=pk, digest=digest) for pk in batch for digest in digests]
+            MetadataEntry.objects.bulk_create(entries, BATCH)
 
 
 def matches(wanted: dict[str, Any], *, column: str) -> Q:

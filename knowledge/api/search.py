@@ -26,7 +26,8 @@ class SelectionRequest(Selection):
     @classmethod
     def _takes_the_plural(cls, data: Any) -> Any:
         """Read `collections` too. Unknown keys are ignored here, and to ignore that one would search everything."""
-        return {"collection": data["collections"]} | data if isinstance(data, dict) and "collections" in data else data
+        is_plural = isinstance(data, dict) and "collections" in data and data.get("collection") is None
+        return data | {"collection": data["collections"]} if is_plural else data
 
 
 class SearchRequest(SelectionRequest):

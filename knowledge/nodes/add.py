@@ -9,8 +9,9 @@ from flows.nodes.contract import Done, Node, NodeError, Step
 from knowledge import access, confinement, documents, indexing, readers
 from knowledge.documents import Content
 from knowledge.holders import Holders
+from knowledge.models import NO_COLLECTION
 from knowledge.nodes import options
-from knowledge.selection import DEFAULT_COLLECTION, Placement, Selection
+from knowledge.selection import Placement, Selection
 from qadra.core import db, storage
 from qadra.core.errors import Forbidden
 from qadra.core.schemas import parse
@@ -31,7 +32,9 @@ class KnowledgeAdd(Node):
 
     text: Annotated[Text | None, widget("multiline")] = Field(None, description="The document's text.")
     file: InputKey | None = Field(None, description="Or the key of state that holds a file.")
-    collection: options.Collection = Field(Text(DEFAULT_COLLECTION), description="It is made if it is new.")
+    collection: options.Collection | None = Field(
+        None, description="It is made if it is new. By default, `default`, unless the execution has read another."
+    )
     source: Text = Field(Text(""), description="What it replaces. By default, the file's name or the title.")
     title: Text = Field(Text(""), description="By default, the file's own, or else the source.")
     metadata: options.Metadata | None = Field(None, description="Values to search by. By default, those that it had.")
@@ -45,7 +48,11 @@ class KnowledgeAdd(Node):
         return self
 
     def run(self, step: Step) -> Awaitable[Done]:
-        collection = options.destination(step, self.collection if self.collection.source else Text(DEFAULT_COLLECTION))
+        collection = options.destination(step, self.collection)
+        if collection == NO_COLLECTION:
+            raise NodeError(
+                'it needs a "collection", since its execution has read or is kept to another than "default"'
+            )
         metadata = self.metadata.fill(step) if self.metadata and self.metadata.source else None
         placement = parse(Placement, {"collection": collection, "metadata": metadata})
         return db.off_loop(self._add)(step, self._loader(step), placement)
@@ -66,7 +73,7 @@ class KnowledgeAdd(Node):
     def _add(self, step: Step, load: Callable[[], Content], placement: Placement) -> Done:
         actor, execution_id = step.context.actor(), step.context.execution_id
         _require_no_metadata_limit(confinement.of(execution_id))
-        rule = options.inherited_rule(actor, access.retrieved_by(execution_id), self.roles)
+        rule = options.inherited_rule(actor, execution_id, self.roles)
         document, job = documents.submit_for_flow(actor, load(), rule, placement)
         report = indexing.run_job(job) if job else indexing.IndexingReport()
         if report.problems:

@@ -10,10 +10,9 @@ from flows.graph.templates import InputKey, Integer, Text, Value
 from flows.nodes.contract import Done, Node, NodeError, Step
 from knowledge import access, collections, search, triples
 from knowledge.holders import Holders
-from knowledge.models import NO_COLLECTION
 from knowledge.nodes import options
 from knowledge.schemas import Fact
-from knowledge.selection import DEFAULT_COLLECTION, Selection
+from knowledge.selection import Selection
 from qadra.core import db
 from qadra.core.actors import Actor
 from qadra.core.jsonvalues import describe
@@ -138,15 +137,8 @@ class SpoWrite(Node):
         is_written_out = self.written is not None and not isinstance(self.written.source, str)
         for assertion in () if is_written_out else assertions:
             assertion.asserter, assertion.source = None, None if self.source.source else assertion.source
-        retrieved = access.retrieved_by(step.context.execution_id)
-        rule = options.inherited_rule(actor, retrieved, self.roles)
-        if self.collection and self.collection.source:
-            collection = options.destination(step, self.collection)
-        else:  # what was drawn from one collection must not turn up in a search of another
-            is_default = all(audience.collection == DEFAULT_COLLECTION for audience in retrieved)
-            collection = (
-                DEFAULT_COLLECTION if is_default and options.may_use(step, DEFAULT_COLLECTION) else NO_COLLECTION
-            )
+        collection = options.destination(step, self.collection)
+        rule = options.inherited_rule(actor, step.context.execution_id, self.roles)
         origin: dict[str, Any] = {"asserter": asserter, "source": self.source.render(scope), "collection": collection}
         facts = triples.write(actor, assertions, rule, execution_id=step.context.execution_id, **origin)
         return step.done([fact.as_json() for fact in facts], note=Holders(actor.tenant).warning(self.roles))

@@ -1,7 +1,8 @@
 """The options by which a node names collections, metadata and readers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any
+from uuid import UUID
 
 from pydantic import AfterValidator, Field
 
@@ -10,9 +11,9 @@ from flows.graph.spec import Finding
 from flows.graph.templates import Text, Value
 from flows.nodes.basic import Object
 from flows.nodes.contract import NodeError, Step
-from knowledge import audiences, collections, confinement
-from knowledge.models import Audience
-from knowledge.selection import Placement, Selection
+from knowledge import access, audiences, collections, confinement
+from knowledge.models import NO_COLLECTION
+from knowledge.selection import DEFAULT_COLLECTION, Placement, Selection
 from qadra.core.actors import Actor, check_roles
 from qadra.core.errors import Invalid
 from qadra.core.schemas import RequestModel, parse
@@ -73,17 +74,23 @@ def confined(step: Step, selected: Selection) -> Selection:
     return selected.within(confinement.of(step.context.execution_id))
 
 
-def may_use(step: Step, collection: str) -> bool:
-    return collection in (confinement.of(step.context.execution_id).collection or [collection])
+def destination(step: Step, collection: Text | None) -> str:
+    """Return the collection that a node writes to, if its execution may use it. This reads the database.
+
+    What was drawn from one collection must not turn up in a search of another unless the node says so. So a node that
+    names none gets `NO_COLLECTION` if its execution has retrieved from, or is confined to, others than the default.
+    """
+    if collection and collection.source:
+        name = collection.render(step.scope)
+        confined(step, parse(Selection, {"collection": name}))
+        return name
+    execution_id = step.context.execution_id
+    is_allowed = DEFAULT_COLLECTION in (confinement.of(execution_id).collection or [DEFAULT_COLLECTION])
+    is_unmixed = all(audience.collection == DEFAULT_COLLECTION for audience in access.retrieved_by(execution_id))
+    return DEFAULT_COLLECTION if is_allowed and is_unmixed else NO_COLLECTION
 
 
-def destination(step: Step, collection: Text) -> str:
-    """Return the collection that a node writes to, if its execution may use it. This reads the database."""
-    name = collection.render(step.scope)
-    confined(step, parse(Selection, {"collection": name}))
-    return name
-
-
-def inherited_rule(actor: Actor, retrieved: Iterable[Audience], roles: list[str]) -> audiences.Rule:
-    """Return the rule that admits only holders of these roles who may read everything that was retrieved."""
+def inherited_rule(actor: Actor, execution_id: UUID, roles: list[str]) -> audiences.Rule:
+    """Return the rule that admits only holders of these roles who may read all that the execution has retrieved."""
+    retrieved = access.retrieved_by(execution_id)
     return audiences.all_of([*map(audiences.rule_of, retrieved), audiences.rule_for(actor.tenant, roles)])

@@ -1,4 +1,4 @@
-"""Adding the files that an operator uploads. One that would replace a colleague's document waits for a yes."""
+"""Adding the files that an operator uploads. One that would replace a document unexpectedly waits for a yes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from knowledge.documents import Content
 from knowledge.holders import Holders
 from knowledge.models import Audience, Document
 from knowledge.pages.forms import OptionsForm, UploadForm
+from knowledge.selection import DEFAULT_COLLECTION
 from qadra.core import storage
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, QadraError
@@ -36,7 +37,7 @@ def upload(request: HttpRequest, actor: Actor, form: UploadForm) -> HttpResponse
         with _reporting(request):
             storage.check_size(file.name, file.size)
             old = _replaced_by(actor, file.name, form)
-            if old is None or actor.is_user(old.added_by_id):
+            if old is None or _is_expected(actor, old, form):
                 _add(actor, file.name, file.read(), form)
                 continue
             readers.kind_of(file.name)  # or else the question would be asked in vain
@@ -69,6 +70,12 @@ def replace(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 def _replaced_by(actor: Actor, name: str, form: OptionsForm) -> Document | None:
     return documents.find(actor, clean_text(name), form.placement().collection)
+
+
+def _is_expected(actor: Actor, replaced: Document, form: OptionsForm) -> bool:
+    """Return whether the document is the actor's own, and in the collection where a new one would have gone."""
+    collection = form.placement().collection or DEFAULT_COLLECTION
+    return actor.is_user(replaced.added_by_id) and replaced.collection == collection
 
 
 def _add(actor: Actor, name: str, data: bytes, form: OptionsForm) -> None:

@@ -10,6 +10,7 @@ from qadra.core.errors import NotFound
 from tests.graphs import line, node
 from tests.knowledge.library import add, add_file, assert_fact, facts, records, search, sources, texts
 from tests.knowledge.uploads import upload
+from tests.pages.conftest import visit
 
 pytestmark = pytest.mark.usefixtures("embeddings")
 
@@ -25,6 +26,7 @@ def test_a_search_keeps_to_its_collections_and_to_what_the_member_may_read(finan
     add(finance, "Ledger", "Refunds cost millions.", collection="staff", roles=["finance"])
     assert sorted(sources(user, "refunds")) == ["FAQ", "Note", "Old"]
     assert sources(user, "refunds", collection="staff") == sources(user, "refunds", collections=["staff"]) == ["Note"]
+    assert sources(user, "refunds", collection=None, collections=["staff"]) == ["Note"]
     assert sorted(sources(finance, "refunds", collection=["staff", "default"])) == ["Ledger", "Note", "Old"]
     assert [row["source"] for row in documents(user, "collection=customers")] == ["FAQ"]
     actor = members.actor_named("default", "uma")
@@ -105,6 +107,20 @@ def test_metadata_must_match_under_every_name_with_any_value_of_a_list(operator)
     operator.post("/knowledge/documents", {"text": "x", "metadata": {"a": {"b": 1}}}, expect=400)
 
 
+def test_a_new_versions_metadata_never_finds_the_old_text(operator):
+    def found(**metadata):
+        return [hit["text"] for hit in search(operator, "refunds", metadata=metadata)["results"]]
+
+    public = '{"to": "customers", "lang": "en"}'
+    for name, content in (("note.txt", "Stall."), ("all.jsonl", records(a="Stall.", b="Kept."))):
+        add_file(operator, name, content, metadata='{"to": "staff", "lang": "en"}')
+        assert add_file(operator, name, " ", metadata=public)["status"] == "failed"
+    assert (found(to="customers"), found(to="staff"), len(found(lang="en"))) == ([], [], 3)
+    add_file(operator, "note.txt", "Sorry.")
+    add_file(operator, "all.jsonl", records(b="Kept."), metadata=public)
+    assert sorted(found(to="customers")) == ["Kept.", "Sorry."]
+
+
 @pytest.mark.parametrize("selection", [{"collection": "small"}, {"metadata": {"size": "small"}}])
 def test_a_hundredth_of_the_passages_is_found_whole_among_better_matches(operator, settings, monkeypatch, selection):
     add_file(operator, "near.jsonl", records(**{f"n{n}": f"bonus paid a{n % 50}" for n in range(297)}))
@@ -159,6 +175,14 @@ def test_a_fact_drawn_from_one_collection_does_not_turn_up_in_another(operator):
     assert (len(facts(operator)), len(facts(operator, "collection=staff"))) == (4, 1)
 
 
+def test_a_document_drawn_from_one_collection_goes_only_where_the_node_says(operator):
+    add(operator, "Note", "Stall on refunds.", collection="staff")
+    lookup, summary = node("KnowledgeLookup", query="refunds"), {"text": "{{ n1.chunks[0].text }}", "source": "Gist"}
+    assert 'needs a "collection"' in operator.run(line(lookup, node("KnowledgeAdd", **summary)))["error"]
+    operator.run(line(lookup, node("KnowledgeAdd", collection="staff", **summary)))
+    assert [(row["source"], row["collection"]) for row in documents(operator)] == [("Gist", "staff"), ("Note", "staff")]
+
+
 ADD = node("KnowledgeAdd", text="{{ text }}", source="{{ name }}", collection="notes", metadata={"by": "flow"})
 
 
@@ -188,7 +212,13 @@ def test_a_flow_neither_replaces_nor_widens_what_its_starter_could_not(finance, 
     assert "may not read" in operator.run(flow, {"name": "pay", "text": "Mine."})["error"]
     assert finance.run(flow, {"name": "pay", "text": "Pay is 42,000."})["status"] == "completed"
     lookup = node("KnowledgeLookup", query="pay", limit=1)
-    summary = node("KnowledgeAdd", text="In short: {{ n1.chunks[0].text }}", source="summary", roles=["operator"])
+    summary = node(
+        "KnowledgeAdd",
+        text="In short: {{ n1.chunks[0].text }}",
+        source="summary",
+        collection="gists",
+        roles=["operator"],
+    )
     path = f"/knowledge/documents/{finance.run(line(lookup, summary))['state']['n2']['document_id']}"
     assert texts(operator, "pay") == texts(user, "pay") == ["Theirs."]
     assert "In short: Pay is 42,000." in texts(finance, "pay")
@@ -196,3 +226,8 @@ def test_a_flow_neither_replaces_nor_widens_what_its_starter_could_not(finance, 
     finance.call("PATCH", path, {"users": ["fay"]}, expect=409)
     finance.call("PATCH", path, {"collection": "notes"})
     assert texts(operator, "pay") == ["Theirs."]
+    form, browser = f"/admin{path.replace('documents', 'document')}/change/", visit(finance)
+    for typed in ({"collection": "old", "metadata": "year=2026"}, {"users": "fay"}):
+        assert "was changed" in browser.submit(form, browser.fill(form, **typed)).words
+        assert texts(operator, "pay") == ["Theirs."]
+    assert sources(finance, "pay", collection="old", metadata={"year": 2026}) == ["summary"]

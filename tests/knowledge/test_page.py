@@ -81,6 +81,16 @@ def test_replacing_a_colleagues_document_asks_first_and_keeps_the_other_readers(
     assert client.post("/knowledge/", {"uploads": SimpleUploadedFile("own.txt", b"Mine again.")}).status_code == 302
 
 
+def test_an_upload_asks_before_it_lands_in_a_collection_that_was_not_named(operator, embeddings):
+    add_file(operator, "readme.txt", "Welcome.", collection="customers")
+    client = signed_in(operator)
+    asked = client.post("/knowledge/", {"uploads": SimpleUploadedFile("readme.txt", b"Stall.")})
+    assert "In <strong>customers</strong>" in asked.text
+    assert texts(operator, "welcome") == ["Welcome."]
+    named = {"uploads": SimpleUploadedFile("readme.txt", b"Hello."), "collection": "customers"}
+    assert client.post("/knowledge/", named).status_code == 302
+
+
 def test_a_role_that_nobody_holds_gets_a_warning_and_what_is_for_it_can_be_deleted(
     finance, operator, admin, embeddings
 ):
