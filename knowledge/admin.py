@@ -31,6 +31,7 @@ class ReadersForm(forms.ModelForm):
             return
         audience = self.instance.audience
         if len(audience.rule) > 1:  # as one list, any of its roles would do
+            self.initial.update(roles=[], users="")
             if roles := self.fields.get("roles"):
                 roles.help_text = "Leave both empty to keep its readers. Roles or users that you type replace them."
         else:
