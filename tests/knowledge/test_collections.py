@@ -131,7 +131,7 @@ def test_a_hundredth_of_the_passages_is_found_whole_among_better_matches(operato
         far,
         **{name: each if name == "collection" else json.dumps(each) for name, each in selection.items()},
     )
-    for exact_up_to in (hnsw.EXACT_UP_TO, 0):
+    for exact_up_to in (hnsw.EXACT_UP_TO, 10):  # the tenant is past the second, and the selection is not
         monkeypatch.setattr(hnsw, "EXACT_UP_TO", exact_up_to)
         assert sorted(sources(operator, "bonus", **selection)) == ["f0", "f1", "f2"]  # by vectors alone
     settings.QADRA_EMBEDDING_MODEL = "off"
