@@ -14,6 +14,7 @@ class Migration(migrations.Migration):
             name="collections",
             field=qadra.core.db.JSONText(
                 blank=True,
+                db_default=[],
                 default=list,
                 help_text="The only collections of knowledge that it, or a flow that it starts, may use. Empty: all.",
             ),

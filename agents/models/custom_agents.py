@@ -19,6 +19,7 @@ class Agent(Record):
     roles = JSONText(default=list, blank=True, help_text="Who may ask it. Empty: everyone in the tenant.")
     collections = JSONText(
         default=list,
+        db_default=[],
         blank=True,
         help_text="The only collections of knowledge that it, or a flow that it starts, may use. Empty: all.",
     )

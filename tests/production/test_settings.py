@@ -63,7 +63,7 @@ def test_secrets_come_from_files_and_no_repr_shows_one(tmp_path):
 
 def test_every_setting_is_documented_and_the_example_names_only_real_ones():
     source = "".join(path.read_text() for path in [*ROOT.glob("qadra/settings/*.py"), ROOT / "qadra/environment.py"])
-    real = set(re.findall(r'(?<!get)\("([A-Z]+_[A-Z_]+)"', source)) | {
+    real = set(re.findall(r'(?<!get)\("([A-Z]+_[A-Z0-9_]+)"', source)) | {
         Rails.setting(rail.name) for rail in fields(Rails)
     }
     docs = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))

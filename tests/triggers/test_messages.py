@@ -13,7 +13,7 @@ ARRIVED = datetime(2026, 1, 2, tzinfo=UTC)
 
 def read(content):
     found = messages.read(bytes(content), arrived_at=ARRIVED)
-    return found.names | {"attachments": dict(found.attachments)}
+    return found.names | {"attachments": {part.name: part.content for part in found.attachments}}
 
 
 def raw(headers, body=b"Hi"):
