@@ -65,7 +65,7 @@ def test_collect_never_repeats_an_answer_from_an_earlier_round(operator):
 
 def test_a_question_can_be_answered_while_another_branch_runs(operator, service):
     flow = graph("start>ask>after>end start>call>end", ask=asks("x"), call=node("Http", url=f"{service.url}/held"))
-    asking = operator.until(operator.start(flow), lambda now: now["waiting"])
+    asking = operator.until(operator.start(flow), lambda now: now["waiting"] and now["status"] != "pending")
     assert asking["status"] == "running"
     operator.answer(asking, {"x": "1"}, wait=0)
     operator.until(asking, lambda now: visits(now)["after"])

@@ -3,6 +3,7 @@ import json
 import re
 import socket
 import time
+from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
@@ -41,7 +42,8 @@ def poll():
     """Have the worker poll every mailbox now, and wait until it has."""
 
     def is_idle():
-        return not Mailbox.objects.filter(due__lt=timezone.now() + polling.MailboxQueue().lease()).exists()
+        margin = timedelta(seconds=10)  # for a claim that is made between reading the clock and the table
+        return not Mailbox.objects.filter(due__lt=polling.MailboxQueue().lease_end() + margin).exists()
 
     periodic.run_soon(polling.poll_due)
     eventually(is_idle)
