@@ -12,20 +12,10 @@ from knowledge import collections
 from knowledge.selection import Selection
 from qadra.core.actors import ADMIN
 from qadra.web.admin_site.base import TenantScopedAdmin
-from qadra.web.admin_site.fields import RolesField
+from qadra.web.admin_site.fields import NamesField, RolesField
 
 MAX_CHECKBOXES = 50
 """A longer list of tools gets a box to search it."""
-
-
-class CollectionsField(forms.CharField):
-    """A list of collections, typed with commas or spaces between them."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list) else value
-
-    def to_python(self, value: Any) -> Any:
-        return (value or "").replace(",", " ").split()
 
 
 @admin.register(Agent)
@@ -58,8 +48,7 @@ class AgentAdmin(TenantScopedAdmin):
         if db_field.name == "roles":
             return RolesField(help_text=db_field.help_text)
         if db_field.name == "collections":
-            widget = forms.TextInput({"class": "vTextField"})
-            return CollectionsField(required=False, widget=widget, help_text=db_field.help_text)
+            return NamesField(help_text=db_field.help_text)
         if db_field.name == "tools":
             tools = [entry.tool for _, entry in sorted(rules.effective_tools(self.actor(request).tenant).items())]
             return forms.MultipleChoiceField(

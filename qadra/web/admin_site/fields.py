@@ -11,8 +11,8 @@ VERBATIM = {"class": "vLargeTextField", "autocomplete": "off", "spellcheck": "fa
 """The attributes of a wide control whose text a browser must neither remember nor send to a spelling service."""
 
 
-class RolesField(forms.CharField):
-    """A list of roles, typed with commas or spaces between them."""
+class NamesField(forms.CharField):
+    """A list of names, typed with commas or spaces between them."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, widget=forms.TextInput({"class": "vTextField"}), **options)
@@ -21,8 +21,13 @@ class RolesField(forms.CharField):
         return ", ".join(value) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> Any:
+        return (value or "").replace(",", " ").split()
+
+
+class RolesField(NamesField):
+    def to_python(self, value: Any) -> Any:
         try:
-            return check_roles((value or "").replace(",", " ").split())
+            return check_roles(super().to_python(value))
         except Invalid as error:
             raise ValidationError(error.message) from None
 
