@@ -6,6 +6,7 @@ Jinja's own serve where they cannot grow a value much. The rest are guarded here
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -73,10 +74,6 @@ def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -
     try:
         if name in _CUSTOM_FILTERS:
             result = _CUSTOM_FILTERS[name](budget, value, *args, **kwargs)
-        elif name in dates.FILTERS:
-            result = dates.FILTERS[name](value, *args, **kwargs)
-        elif name in _ORDERING_FILTERS and (ordered := _order_times(name, budget, value, args, kwargs)):
-            result = ordered[0]
         else:
             subject = as_text(value) if name in _TEXT_FILTERS else value
             result = ENVIRONMENT.call_filter(name, subject, args, kwargs, context=_CONTEXT)
@@ -84,10 +81,6 @@ def apply(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -
             result = [list(item) if isinstance(item, tuple) else item for item in _metered(result, budget)]
     except (TypeError, ValueError, AttributeError, AssertionError, jinja2.TemplateError) as error:
         raise TemplateError(f'the filter "{name}" cannot take {describe(value)}: {error}') from None
-    except OverflowError:
-        if name not in dates.FILTERS:
-            raise
-        raise TemplateError(f'the filter "{name}" gives a date outside the years 1 to 9999') from None
     if isinstance(result, str | list):
         budget.spend(len(result))
     return str(result) if isinstance(result, str) else result
@@ -117,19 +110,32 @@ def _column(items: Any, attribute: Any, default: Any = None) -> Iterator[Any]:
     return (require(pick(item)) for item in _list(items))
 
 
-def _order_times(name: str, budget: Budget, items: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-    """If what is compared are all times with offsets, order them as instants. Return the result in a list, or none."""
-    options = dict(zip(_ORDERING_FILTERS[name], args, strict=False)) | kwargs
-    if not (isinstance(items, list) and items and options.keys() <= set(_ORDERING_FILTERS[name])):
-        return []
-    pick, keyed = builtin.make_attrgetter(ENVIRONMENT, options.get("attribute")), []
-    for item in _metered(iter(items), budget):
-        if (moment := dates.instant(pick(item))) is None:
-            return []
-        keyed.append((moment, item))
+def _date_filter(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return dates.FILTERS[name](value, *args, **kwargs)
+    except OverflowError:
+        raise TemplateError(f'the filter "{name}" gives a date outside the years 1 to 9999') from None
+
+
+def _ordering_filter(name: str, budget: Budget, items: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Order times with offsets as instants, and leave anything else to Jinja's filter of this name."""
+    options = dict(zip(_ORDERING_PARAMETERS[name], args, strict=False)) | kwargs
+    is_valid = isinstance(items, list) and items and options.keys() <= set(_ORDERING_PARAMETERS[name])
+    if not (is_valid and (keyed := _with_instants(budget, items, options.get("attribute")))):
+        return ENVIRONMENT.call_filter(name, items, args, kwargs, context=_CONTEXT)
     reverse = name == "max" or bool(options.get("reverse"))
     ordered = [item for _, item in sorted(keyed, key=itemgetter(0), reverse=reverse)]
-    return [ordered if name == "sort" else ordered[0]]
+    return ordered if name == "sort" else ordered[0]
+
+
+def _with_instants(budget: Budget, items: list[Any], attribute: Any) -> list[tuple[dates.Instant, Any]] | None:
+    """Return each item after its instant, or None if one has none."""
+    pick, keyed = builtin.make_attrgetter(ENVIRONMENT, attribute), []
+    for item in _metered(iter(items), budget):
+        if (moment := dates.instant(pick(item))) is None:
+            return None
+        keyed.append((moment, item))
+    return keyed
 
 
 def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -207,7 +213,14 @@ def _item_at(items: Any, position: int, name: str) -> Any:
     return whole[position] if whole else Missing(f"the {name} of {empty}")
 
 
+_ORDERING_PARAMETERS = {
+    "max": ("case_sensitive", "attribute"),
+    "min": ("case_sensitive", "attribute"),
+    "sort": ("reverse", "case_sensitive", "attribute"),
+}
 _CUSTOM_FILTERS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_date_filter, name) for name in dates.FILTERS},
+    **{name: partial(_ordering_filter, name) for name in _ORDERING_PARAMETERS},
     "batch": lambda budget, items, size: builtin.do_batch(_list(items), size),
     "dictsort": lambda budget, value, *args, **kwargs: iter(builtin.do_dictsort(value, *args, **kwargs)),
     "first": lambda budget, items: _item_at(items, 0, "first"),
@@ -228,13 +241,6 @@ _CUSTOM_FILTERS: dict[str, Callable[..., Any]] = {
     "tojson": _to_json,
     "trim": _trim,
 }
-_ORDERING_FILTERS = {
-    "max": ("case_sensitive", "attribute"),
-    "min": ("case_sensitive", "attribute"),
-    "sort": ("reverse", "case_sensitive", "attribute"),
-}
 _TEXT_FILTERS = frozenset({"capitalize", "e", "escape", "lower", "title", "truncate", "upper", "wordcount"})
-_JINJA_FILTERS = (
-    "abs count d default items length list max min reject rejectattr reverse select selectattr sort unique urlencode"
-)
-FILTERS = frozenset({*_CUSTOM_FILTERS, *dates.FILTERS, *_TEXT_FILTERS, *_JINJA_FILTERS.split()})
+_JINJA_FILTERS = "abs count d default items length list reject rejectattr reverse select selectattr unique urlencode"
+FILTERS = frozenset({*_CUSTOM_FILTERS, *_TEXT_FILTERS, *_JINJA_FILTERS.split()})
