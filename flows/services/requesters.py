@@ -60,12 +60,12 @@ def _editors(root: Execution, *, since: datetime) -> list[str]:
     runs_it = Execution.objects.filter(root_id=root.id, flow=OuterRef("flow"), flow_version__gte=OuterRef("version"))
     saved = FlowVersion.objects.filter(Exists(runs_it), flow__tenant=root.tenant_id, created_at__gt=since)
     rows = saved.order_by("created_at").values_list("flow", "version", "created_by__username", "authors")
-    return [
-        name
-        for flow_id, version, publisher, authors in rows
-        for name in (*(authors or ()), publisher)
-        if name not in (None, COMMAND_LINE) and _changes_meaning(flow_id, version)
-    ]
+    editors: list[str] = []
+    for flow_id, version, publisher, authors in rows:
+        names = [name for name in (*(authors or ()), publisher) if name not in (None, COMMAND_LINE)]
+        if names and _changes_meaning(flow_id, version):
+            editors += names
+    return editors
 
 
 @lru_cache(maxsize=4096)
