@@ -23,7 +23,7 @@ from flows.graph.structure import Graph
 from flows.models import Execution
 from flows.nodes.contract import Node, Spawn, Step
 from flows.status import ExecutionStatus
-from qadra.core import correlation, db
+from qadra.core import correlation, db, fairness
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ def advance(execution_id: UUID) -> None:
             lease, head = claimed
             writer = JournalWriter(lease, head)
             ids = correlation.RequestIds(writer.execution.request_id, writer.execution.correlation_id)
-            with correlation.within(ids), correlation.about(execution_id=execution_id):
+            share = fairness.Share(writer.execution.tenant_id, writer.execution.flow_id)
+            with correlation.within(ids), correlation.about(execution_id=execution_id), fairness.within(share):
                 if graph := _load_graph(writer):
                     with closing((scheduler := LeaseScheduler(writer)).coroutines):
                         Driver(graph, writer, scheduler).drive()
