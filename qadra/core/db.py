@@ -2,7 +2,6 @@
 
 import json
 import logging
-import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,7 @@ from django.db.models.functions import Cast, Concat, StrIndex, Substr
 from django.db.models.lookups import GreaterThan
 from filelock import FileLock
 
-from qadra.core import jsonvalues
+from qadra.core import jsonvalues, write_lock
 from qadra.core.errors import NotFound, QadraError
 
 if TYPE_CHECKING:
@@ -36,7 +35,6 @@ M = TypeVar("M", bound=models.Model)
 UNFLUSHED = "set_config('synchronous_commit', 'off', true)"
 """A statement that returns this commits without waiting for PostgreSQL's disk. A later commit flushes it."""
 
-_sqlite_writer = threading.Lock()
 _MIGRATION_LOCK = int.from_bytes(b"qadra")
 
 
@@ -67,19 +65,26 @@ def lists(column: str, name: str) -> models.Q:
 
 
 @contextmanager
-def writing() -> Iterator[None]:
-    """Open a transaction that will write.
+def writing(*, is_urgent: bool = False, is_batch: bool = False) -> Iterator[None]:
+    """Open a transaction that will write. On SQLite it waits its turn, which comes next if it `is_urgent`.
 
-    SQLite's writers poll for its one lock, so busy threads would starve the rest. Here they queue instead.
+    Set `is_batch` for each transaction of a long job. On SQLite it is followed by a pause as long as itself, in which
+    writers that are not in this process's queue find the lock free.
     """
-    queue = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _sqlite_writer if queue else nullcontext(), transaction.atomic():
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        with transaction.atomic():
+            yield
+        return
+    with write_lock.held(is_urgent=is_urgent), transaction.atomic():
+        began = time.monotonic()
         yield
+    if is_batch:
+        time.sleep(time.monotonic() - began)
 
 
-def one_write() -> AbstractContextManager[None]:
+def one_write(*, is_urgent: bool = False) -> AbstractContextManager[None]:
     """Wrap a single statement that writes. It needs no transaction, but must wait its turn on SQLite."""
-    return writing() if connection.vendor == "sqlite" else nullcontext()
+    return writing(is_urgent=is_urgent) if connection.vendor == "sqlite" else nullcontext()
 
 
 def release() -> None:
@@ -172,7 +177,7 @@ def one(rows: models.QuerySet[M], noun: str) -> M:
 def delete_batch(rows: models.QuerySet[Any], size: int = 500) -> bool:
     """Delete some of these rows, in a short transaction that checks them again. Returns whether there were any."""
     if batch := list(rows.values_list("pk", flat=True)[:size]):
-        with writing():
+        with writing(is_batch=True):
             rows.filter(pk__in=batch).delete()
     return bool(batch)
 

@@ -66,7 +66,7 @@ class JobQueue(Generic[M]):
 
     def reschedule(self, job: M, due: datetime | None, **changes: Any) -> bool:
         """Set when a claimed job is next due. Returns False, and changes nothing, if the claim has been lost."""
-        with db.one_write():
+        with db.one_write(is_urgent=True):  # it may be a lease's renewal
             return bool(self._fenced(job).update(**{self.due_field: due}, **changes))
 
     @contextmanager
