@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 from flows.engine.worker import Worker
 from qadra.core import members, tokens
-from tests import services
+from tests import migrated, services
 from tests.api import Api
 from tests.installation import Installation
 from tests.standins.model import ModelServer
@@ -35,9 +35,12 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture(scope="session")
-def django_db_keepdb(django_db_keepdb):
-    """A database that a pool stays connected to cannot be dropped. It goes with its server."""
-    return django_db_keepdb or connection.vendor == "postgresql"
+def django_db_setup():
+    """In place of pytest-django's, which migrates. The settings name a throwaway database, which this fills."""
+    if connection.vendor == "sqlite":
+        migrated.copy_sqlite(connection.settings_dict["NAME"])
+    else:
+        migrated.fill_postgres(services.postgres().url(connection.settings_dict["NAME"]))
 
 
 @pytest.fixture

@@ -2,16 +2,13 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from django.conf import settings
-
-from tests import services
+from tests import migrated, services
 from tests.api import Api
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -32,12 +29,13 @@ class Installation:
     @classmethod
     def embedded(cls, folder, **env):
         """With its tables made already."""
-        shutil.copytree(_migrated_home(), folder / "home")
+        (folder / "home").mkdir(mode=0o700, parents=True)
+        migrated.copy_sqlite(folder / "home" / "qadra.sqlite3")
         return cls(folder, **env)
 
     @classmethod
     def on_postgres(cls, folder, **env):
-        return cls(folder, DATABASE_URL=services.postgres().new_database(like=_migrated_database()), **env)
+        return cls(folder, DATABASE_URL=migrated.new_postgres(), **env)
 
     def __enter__(self):
         return self
@@ -107,16 +105,3 @@ class Installation:
         path = self.folder / name
         path.write_text(json.dumps(content))
         return path
-
-
-@cache
-def _migrated_home():
-    (folder := settings.QADRA_HOME / "migrated").mkdir()
-    Installation(folder).run("flow", "list")
-    return folder / "home"
-
-
-@cache
-def _migrated_database():
-    Installation(settings.QADRA_HOME, DATABASE_URL=(url := services.postgres().new_database())).run("flow", "list")
-    return url

@@ -23,10 +23,9 @@ elif os.environ.get("QADRA_TEST_DATABASE") == "pgbouncer":
     os.environ["DATABASE_URL"] = services.pgbouncer().before(services.postgres().new_database())
 
 from qadra.settings import *  # noqa: E402, F403
-from qadra.settings import DATABASES, QADRA_HOME  # noqa: E402
+from qadra.settings import DATABASES  # noqa: E402
 
 if "DATABASE_URL" not in os.environ:
-    DATABASES["default"]["TEST"] = {"NAME": QADRA_HOME / "test.sqlite3"}  # threads cannot share one in memory
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 WHITENOISE_AUTOREFRESH = True  # or each new test client lists every static file
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
