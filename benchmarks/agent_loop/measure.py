@@ -8,7 +8,8 @@ import psycopg
 from psycopg import sql
 
 from benchmarks.agent_loop import model, peers
-from benchmarks.speed import bench
+from benchmarks.harness.lab import Lab
+from benchmarks.speed.flows import UNLIMITED
 from tests.graphs import line, node
 from tests.installation import ROOT
 
@@ -23,15 +24,15 @@ QADRA, WITH_VARIABLES = ("Qadra", True), ("Qadra, with QADRA_MODEL", True)
 
 
 class Qadra:
-    def __init__(self, running, model_name=None):
+    def __init__(self, qadra, model_name=None):
         options = {"instructions": model.INSTRUCTIONS, "tools": ["add_one"], "max_turns": 1000, "model": model_name}
         agent = node("Agent", prompt="{{ question }}", **options)
-        self._bench, self.url = running, running.qadra.env["DATABASE_URL"]
-        self._flow = running.api.save(line(agent, output={"answer": "{{ n1.answer }}"}))
+        self._qadra, self.url = qadra, qadra.installation.env["DATABASE_URL"]
+        self._flow = qadra.api.save(line(agent, output={"answer": "{{ n1.answer }}"}))
 
     def seconds(self, calls):
         input = {"question": model.question(calls)}
-        return self._bench.seconds(self._flow, input, output={"answer": model.answer(calls)})
+        return self._qadra.seconds(self._flow, input, output={"answer": model.answer(calls)})
 
 
 @contextmanager
@@ -42,13 +43,14 @@ def running(folder):
     (package / "entry_points.txt").write_text("[qadra.tools]\nadd_one = benchmarks.agent_loop.tool:ADD_ONE\n")
     with ExitStack() as stack:
         env, path = stack.enter_context(model.serving()), os.pathsep.join(map(str, [ROOT, package.parent]))
-        qadra = stack.enter_context(bench.running(folder, PYTHONPATH=path, **env))
+        lab = Lab(folder)
+        qadra = stack.enter_context(lab.qadra(PYTHONPATH=path, **UNLIMITED, **env))
         connection = {"name": "own", "kind": "model", "provider": "openai-chat", "url": env["OPENAI_BASE_URL"]}
         qadra.api.post("/connections", connection)
         contenders = {QADRA: Qadra(qadra, "own:stand-in"), WITH_VARIABLES: Qadra(qadra)}
         for name, set_up in PEERS.items():
             for is_streamed in (True, False):
-                peer = peers.Peer(set_up, env, qadra.postgres.new_database(), is_streamed=is_streamed)
+                peer = peers.Peer(set_up, env, lab.postgres.new_database(), is_streamed=is_streamed)
                 contenders[name, is_streamed] = stack.enter_context(closing(peer))
         for contender in [*contenders.values()] * WARM_UP_ROUNDS:
             contender.seconds(CALLS)
