@@ -39,7 +39,7 @@ def at_most(work, result, value, target):
 
 
 def main(program, description, rows, arguments=None):
-    """Run the rows that the command line chooses. The result is the exit status: 1 if any failed or missed its target."""
+    """Run the rows that the command line chooses. The exit status is 1 if any failed or missed its target."""
     named = {row.__name__: row for row in rows}
     parser = argparse.ArgumentParser(program, description=description, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument

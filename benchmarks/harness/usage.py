@@ -124,7 +124,7 @@ class OverTheCap(Exception):
 
 
 class MemoryWatch:
-    """Samples the resident memory of some processes and their descendants, and kills them if together they pass a cap."""
+    """Samples the resident memory of processes and their descendants, and kills them if together they pass a cap."""
 
     SAMPLE_SECONDS = 0.025
     LISTING_SECONDS = 0.5
