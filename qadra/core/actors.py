@@ -39,9 +39,8 @@ class Actor:
         return cls(tenant=tenant, user=None, is_system=True)
 
     @classmethod
-    def of(cls, member: Member, *, limit_to: Iterable[str] = ()) -> "Actor":
-        roles = with_implied(member.roles)
-        return cls(tenant=member.tenant, user=member.user, roles=roles & (with_implied(limit_to) or roles))
+    def of(cls, member: Member) -> "Actor":
+        return cls(tenant=member.tenant, user=member.user, roles=with_implied(member.roles))
 
     def with_current_roles(self) -> "Actor | None":
         """Return this actor with only those of their roles that they still hold, or None if they are no member now."""

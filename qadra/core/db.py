@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import datetime
+from functools import cache, lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from uuid import UUID
@@ -20,7 +21,7 @@ from django.db.models.functions import Cast, Concat, StrIndex, Substr
 from django.db.models.lookups import GreaterThan
 from filelock import FileLock
 
-from qadra.core import jsonvalues, write_lock
+from qadra.core import columns, jsonvalues, write_lock
 from qadra.core.errors import NotFound, QadraError
 
 if TYPE_CHECKING:
@@ -100,13 +101,24 @@ def sql(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with database.cursor() as cursor:
             cursor.execute(statement, [_for_sqlite(value) for value in parameters])
             return cursor.fetchall()
-    import psycopg
-
     if database.connection is None:
         database.ensure_connection()
     with database.wrap_database_errors:
-        result = psycopg.Cursor(database.connection).execute(statement.encode(), parameters)
+        result = _raw_cursor()(database.connection).execute(_numbered(statement), parameters)
         return result.fetchall() if result.rownumber is not None else []
+
+
+@cache
+def _raw_cursor() -> "type[psycopg.RawCursor[Any]]":
+    from psycopg import RawCursor
+
+    return RawCursor
+
+
+@lru_cache(maxsize=512)
+def _numbered(statement: str) -> bytes:
+    """Return a statement with PostgreSQL's own placeholders. psycopg would do this anew each time, past 50 of them."""
+    return (statement % tuple(f"${number + 1}" for number in range(statement.replace("%%", "").count("%s")))).encode()
 
 
 def _for_sqlite(value: Any) -> Any:
@@ -137,22 +149,11 @@ def first(model: type[M], **values: Any) -> M | None:
     """Return the row whose fields have these values, which must be unique together, without compiling a query."""
     meta: Any = model._meta
     database, fields = connections[DEFAULT_DB_ALIAS], [meta.get_field(name) for name in values]
-    columns = ", ".join(f'"{field.column}"' for field in meta.concrete_fields)
     conditions = " AND ".join(f'"{field.column}" = %s' for field in fields)
     stored = [field.get_db_prep_value(value, database) for field, value in zip(fields, values.values(), strict=True)]
-    for row in sql(f"SELECT {columns} FROM {meta.db_table} WHERE {conditions}", *stored):
-        converted = [
-            _from_database(value, field, database) for value, field in zip(row, meta.concrete_fields, strict=True)
-        ]
-        return model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in meta.concrete_fields], converted)
-    return None
-
-
-def _from_database(value: Any, field: Any, database: Any) -> Any:
-    column = field.get_col(field.model._meta.db_table)
-    for convert in (*database.ops.get_db_converters(column), *column.get_db_converters(database)):
-        value = convert(value, column, database)
-    return value
+    table = columns.of(model)
+    rows = sql(f"SELECT {table.names} FROM {meta.db_table} WHERE {conditions}", *stored)
+    return table.instance(rows[0]) if rows else None
 
 
 def insert(row: models.Model, *, is_flushed: bool = True) -> None:
@@ -160,11 +161,9 @@ def insert(row: models.Model, *, is_flushed: bool = True) -> None:
 
     Unset `is_flushed` only outside a transaction, and only if another commit follows before anyone relies on the row.
     """
-    fields, database = row._meta.concrete_fields, connections[DEFAULT_DB_ALIAS]
-    values = [field.get_db_prep_save(field.pre_save(row, add=True), database) for field in fields]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    ending = "" if is_flushed or database.vendor == "sqlite" else f" RETURNING {UNFLUSHED}"
-    sql(f"INSERT INTO {row._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))}){ending}", *values)
+    table = columns.of(type(row))
+    ending = "" if is_flushed or connection.vendor == "sqlite" else f" RETURNING {UNFLUSHED}"
+    sql(f"INSERT INTO {row._meta.db_table} ({table.names}) VALUES ({table.placeholders}){ending}", *table.values(row))
 
 
 def one(rows: models.QuerySet[M], noun: str) -> M:

@@ -1,21 +1,29 @@
 """Bearer tokens. They are long and random, so a fast hash is enough and a lookup is one indexed read."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from qadra.core import db
-from qadra.core.actors import Actor, check_roles
+from qadra.core import columns, db
+from qadra.core.actors import Actor, check_roles, with_implied
 from qadra.core.dependents import Dependents
 from qadra.core.errors import Invalid, Unauthenticated
-from qadra.core.models import Member, Token
+from qadra.core.models import Member, Tenant, Token
 
 PREFIX_LENGTH = 14
 MAX_DAYS = 36_500
+
+_USABLE = (
+    "FROM tokens JOIN members ON members.id = member_id JOIN tenants ON tenants.id = tenant_id "
+    "JOIN auth_user ON auth_user.id = user_id "
+    "WHERE digest = %s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s) AND is_active"
+)
 
 
 def create(member: Member, *, name: str = "", roles: Iterable[str] = (), days: int | None = None) -> tuple[Token, str]:
@@ -52,9 +60,13 @@ def dependents(member: Member) -> Iterator[Dependents]:
 
 
 def authenticate(secret: str) -> Actor:
-    for token in Token.objects.select_related("member__tenant", "member__user").filter(digest=_digest(secret)):
-        if token.status == "active" and token.member.user.is_active:
-            return Actor.of(token.member, limit_to=token.roles)
+    """Return a token's actor. Every request reads it anew, so that a revocation or a change of roles holds at once."""
+    tenants, users = columns.of(Tenant), columns.of(User)
+    statement = f"SELECT tokens.roles, members.roles, {tenants.qualified_names}, {users.qualified_names} {_USABLE}"
+    for row in db.sql(statement, _digest(secret), timezone.now()):
+        tenant, user = tenants.instance(row, 2), users.instance(row, 2 + tenants.count)
+        limit, held = (with_implied(json.loads(roles)) for roles in row[:2])
+        return Actor(tenant=tenant, user=user, roles=held & (limit or held))
     raise Unauthenticated("the bearer token is unknown, expired or revoked")
 
 
