@@ -42,3 +42,9 @@ def visits(execution):
 
 def _implied(name):
     return node("Start") if name == "start" else node("End") if name.startswith("end") else sets()
+
+
+def doubling(keyword, last):
+    """Return a short JSON Schema that applies `last` to a value 2**40 times."""
+    levels = {f"{n}": {keyword: [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
+    return {"$ref": "#/$defs/0", "$defs": {**levels, "40": last}}

@@ -162,13 +162,13 @@ class _Loop:
             prompt = Prompt(text=text, system=_FORMAT_INSTRUCTIONS, schema=schema, model=model)
             reply = await self._context.models.complete(prompt)
             try:
-                return first_fitting(reply, schema)
+                return await first_fitting(reply, schema)
             except NothingFits as error:
                 cause = error.mismatch or "it holds no JSON"
             raise QadraError(f"the model's answer does not fit output_schema: {cause}", code="invalid_output")
 
         with suppress(NothingFits):
-            return first_fitting(answer, schema)
+            return await first_fitting(answer, schema)
         return await self._context.call_with_model("format_output", "format_output", format_output)
 
 

@@ -202,8 +202,8 @@ def valid_arguments(tool: Tool, arguments: dict[str, Any] | None) -> Any:
 
     try:
         fault = json_schema.value_error(values, tool.arguments)
-    except json_schema.BrokenReference:
-        raise ToolError(f'the schema of "{tool.name}" has a $ref that leads nowhere') from None
+    except json_schema.Uncheckable as error:
+        raise ToolError(f'the arguments of "{tool.name}" cannot be checked: {error.message}') from None
     if fault:
         where = f'"{".".join(map(str, fault.absolute_path))}": ' if fault.absolute_path else ""
         raise Invalid(f'the arguments of "{tool.name}": {where}{fault.message[:300]}')

@@ -103,7 +103,7 @@ class LLM(ModelNode):
         if not self.output_schema:
             return step.done(reply, note=as_note(notes))
         try:
-            return step.done(first_fitting(reply, self.output_schema), note=as_note(notes))
+            return step.done(await first_fitting(reply, self.output_schema), note=as_note(notes))
         except NothingFits as error:
             cause = error.mismatch or f"it holds no JSON: {describe(reply)}"
         raise NodeError(f"the model's reply does not fit output_schema: {cause}")

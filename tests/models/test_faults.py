@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 from qadra.llm import replies, schemas
-from tests.graphs import graph, line, node
+from tests.graphs import doubling, graph, line, node
 from tests.models.conftest import connect, note_of
 from tests.standins.base import Reply
 from tests.standins.model import Ends, Fails, ModelServer
@@ -217,6 +217,15 @@ def test_extract_reads_past_trailing_commas_and_gives_a_field_without_a_type_as_
     assert done["output"] == {**TEXT, "order": "1042", "tags": ["a, ]", "b"], "count": 2}
     asked = model.requests[0].json()["response_format"]["json_schema"]["schema"]["properties"]
     assert asked["order"] == {"anyOf": [{"type": "string"}, {"type": "null"}]}
+
+
+@pytest.mark.parametrize("kind", ["LLM", "Agent"])
+def test_a_schema_that_takes_for_ever_to_check_fails_its_step(operator, model, monkeypatch, kind):
+    monkeypatch.setattr("qadra.core.json_schema.MAX_SECONDS", 1)
+    model.replies = ["{}"]
+    options = {"instructions": "Help."} if kind == "Agent" else {}
+    done = operator.run(line(node(kind, prompt="Hi", output_schema=doubling("allOf", {}), **options)))
+    assert "checking against the schema went past the limit of 1 s of processor time" in done["error"]
 
 
 def test_json_that_is_broken_in_another_way_is_still_no_value():

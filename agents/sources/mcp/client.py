@@ -13,7 +13,7 @@ from agents.sources.mcp.transport import Transport
 from agents.tools.contract import OutcomeUnknown, ToolError
 from qadra.connections import Scrubber, oauth
 from qadra.connections.client import ConnectionClient
-from qadra.core import json_schema, jsonvalues
+from qadra.core import computing, json_schema, jsonvalues
 from qadra.core.errors import QadraError
 from qadra.core.models import Connection
 
@@ -38,7 +38,11 @@ async def list_tools(service: ConnectionClient) -> list[dict[str, Any]]:
     connection, found = service.connection, await _with_session(service, every_page)
     if len(found) > MAX_TOOLS:
         raise ToolError(f'"{connection}" offers more than {MAX_TOOLS} tools')
-    valid = (tool for tool in found if _has_valid_schema(tool, connection))
+    return await computing.off_loop(_listed, found, service)
+
+
+def _listed(found: list[types.Tool], service: ConnectionClient) -> list[dict[str, Any]]:
+    valid = (tool for tool in found if _has_valid_schema(tool, service.connection))
     scrubber = Scrubber(service.credentials)
     listed = [
         # A tool is called by its name, so that stays as it is.
@@ -55,11 +59,31 @@ async def list_tools(service: ConnectionClient) -> list[dict[str, Any]]:
 async def call_tool(connection: Connection, name: str, arguments: dict[str, Any], idempotency_key: UUID | None) -> Any:
     """Call a tool, and return its structured result if it has one, and otherwise `{text}`."""
     service, key = ConnectionClient(connection), str(idempotency_key) if idempotency_key else None
-    result = await _with_session(service, lambda client: client.call_tool(name, arguments), key)
+
+    async def call(client: Client) -> types.CallToolResult:
+        result = await client.call_tool(name, arguments)
+        listed = [] if result.is_error else (await client.list_tools()).tools
+        schema = next((tool.output_schema for tool in listed if tool.name == name), None)
+        if schema is not None:
+            await computing.off_loop(_require_fit, result, schema)
+        return result
+
+    return await computing.off_loop(_contents, await _with_session(service, call, key), service)
+
+
+def _require_fit(result: types.CallToolResult, schema: dict[str, Any]) -> None:
+    """Check a result against its tool's output schema. The SDK would do so on the event loop, with no limit."""
+    if error := json_schema.schema_error(schema):
+        raise QadraError(f"the tool's output schema is faulty: at {error.json_path}, {error.message}")
+    if error := json_schema.value_error(result.structured_content, schema):
+        raise QadraError(f"its result does not fit the tool's output schema: at {error.json_path}, {error.message}")
+
+
+def _contents(result: types.CallToolResult, service: ConnectionClient) -> Any:
     scrubber = Scrubber(service.credentials)
     text = "\n".join(scrubber.document(_as_text(block)) for block in result.content)
     if result.is_error:
-        raise ToolError(f'"{connection}" answered: {text[:2000]}')
+        raise ToolError(f'"{service.connection}" answered: {text[:2000]}')
     return {"text": text} if result.structured_content is None else scrubber.value(result.structured_content)
 
 
@@ -85,7 +109,7 @@ async def _in_session(service: ConnectionClient, use: Callable[[Client], Awaitab
     try:
         async with (
             httpx2.AsyncClient(headers=credentials.headers, transport=transport, trust_env=False) as session,
-            Client(streamable_http_client(credentials.url, http_client=session)) as client,
+            Client(streamable_http_client(credentials.url, http_client=session), validate_tool_results=False) as client,
         ):
             results.append(await use(client))
     except Exception as raised:
