@@ -234,6 +234,8 @@ class Head(models.Model):
     """
 
     execution = models.OneToOneField(Execution, models.CASCADE, primary_key=True, related_name="head")
+    tenant_id = models.UUIDField(null=True)
+    flow_id = models.UUIDField(null=True, help_text="Its root's. Workers share their places by tenant and by this.")
     seq = models.PositiveIntegerField(default=0)
     owner = models.UUIDField(null=True)
     due = models.FloatField(null=True, help_text="Unix time: when the lease lapses, or else when there is work to do.")

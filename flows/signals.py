@@ -20,7 +20,8 @@ questions_lapsed = Signal()
 """Sent with `wait_ids` when questions close unanswered, because they expired or their execution ended."""
 
 execution_ended = Signal()
-"""Sent with `execution_id`, its last `progress` and `failed_items`, for every execution, so receivers must be quick."""
+"""Sent with `execution_id`, its last `progress` and `failed_items`. It may be left out for an execution that completed
+with no recorded call, no cancelled node and no failed item."""
 
 execution_replayed = Signal()
 """Sent with `origin` and `execution`, a root. A retry, a fork or a trial holds copies of what its origin's family

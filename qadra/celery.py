@@ -12,12 +12,12 @@ app.conf.update(
     broker_url=settings.REDIS_URL,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
-    broker_transport_options={"socket_connect_timeout": 2},
+    broker_transport_options={"socket_connect_timeout": 2, "ack_emulation": False},
     task_default_queue="qadra",
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
-    worker_prefetch_multiplier=1,
+    worker_prefetch_multiplier=0,  # or it would pause after each message
     worker_redirect_stdouts=False,
 )

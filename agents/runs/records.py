@@ -66,12 +66,7 @@ def close(
 
 def close_with_execution(execution_id: UUID, progress: Progress, **_: Any) -> None:
     """Close the runs that an execution ended before they did, and delete its key."""
-    ran_to_end = progress.status == ExecutionStatus.COMPLETED
-    if (
-        ran_to_end
-        and not progress.calls
-        and all(node["status"] != "cancelled" for node in progress.node_states.values())
-    ):
+    if progress.status == ExecutionStatus.COMPLETED and not (progress.calls or progress.has_cancelled_nodes):
         return  # no agent ran in it, as in most
     RunKey.objects.filter(pk=execution_id).delete()
     unfinished = Run.objects.filter(journal_id=execution_id, completed_at=None, parent=None)

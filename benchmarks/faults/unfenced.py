@@ -3,22 +3,27 @@
 import os
 
 import django
+from django.utils import timezone
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "qadra.settings"
 django.setup()
 
-from flows.engine import heads, journal  # noqa: E402
+from flows.engine import group_commit, heads, journal  # noqa: E402
 from flows.engine.writer import JournalWriter  # noqa: E402
 from qadra.cli import main  # noqa: E402
 from qadra.core import db  # noqa: E402
 
 
-def append_regardless(execution_id, owner, seq, batch):
-    with db.writing():
-        if head := heads.read(execution_id, lock=True):
-            journal.append(head, batch)
-            heads.save(head, "seq")
-    return True
+def write_regardless(commits, write=group_commit.write):
+    write(commits)
+    for commit in commits:
+        if commit.is_made is False and not commit.ending:
+            with db.writing():
+                if head := heads.read(commit.execution_id, lock=True):
+                    journal.insert(head.pk, head.seq, commit.entries, timezone.now())
+                    head.seq += len(commit.entries)
+                    heads.save(head, "seq")
+            commit.is_made = True
 
 
 def catch_up_regardless(writer, catch_up=JournalWriter.catch_up):
@@ -27,6 +32,6 @@ def catch_up_regardless(writer, catch_up=JournalWriter.catch_up):
     return writer.lease.wakes
 
 
-journal.append_as_owner = append_regardless
+group_commit.write = write_regardless
 JournalWriter.catch_up = catch_up_regardless
 main()

@@ -1,17 +1,16 @@
 """How a parent's unfinished children stand. A Map can have thousands that are paused, so none of those is loaded."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db import connection
-from django.db.models import F
-from django.db.models.expressions import RawSQL
-
 from flows.models import Execution, Question
 from flows.status import ENDED, ExecutionStatus
+from qadra.core import columns, db
 from qadra.llm.usage import USAGE_FIELDS
+
+_READ = ("id", "status", "output", "error", "error_code", "failed_items", "started_at", "completed_at", *USAGE_FIELDS)
+_UNREAD = tuple(field.name for field in Execution._meta.concrete_fields if field.name not in _READ)
 
 
 @dataclass
@@ -23,20 +22,18 @@ class ChildStates:
 
 
 def read(ids: Collection[UUID]) -> ChildStates:
-    # The ids go as one parameter, since the ORM is slow to prepare thousands.
-    if connection.vendor == "sqlite":
-        listed = RawSQL("SELECT value FROM json_each(%s)", [json.dumps([each.hex for each in ids])])
-    else:
-        listed = RawSQL("SELECT unnest(%s::uuid[])", [list(ids)])
-    others = Execution.objects.filter(pk__in=listed).exclude(status=ExecutionStatus.PAUSED)
+    table, (among, listed) = columns.of(Execution, without=_UNREAD), db.among(ids)
+    query = (
+        f"SELECT (SELECT due FROM flow_heads WHERE execution_id = id), {table.names} FROM flow_executions "
+        f"WHERE id {among} AND status <> 'paused'"
+    )
     states = ChildStates(paused=set(ids))
-    for child in others.only("status", "output", "error", "error_code", "failed_items", *USAGE_FIELDS).annotate(
-        due=F("head__due")
-    ):
+    for row in db.sql(query, listed):
+        child = table.instance(row, 1)
         states.paused.remove(child.id)
         if child.status in ENDED:
             states.ended[child.id] = child
-        elif child.status == ExecutionStatus.PENDING and child.due is None:
+        elif child.status == ExecutionStatus.PENDING and row[0] is None:
             states.queued.add(child.id)
     return states
 

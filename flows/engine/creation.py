@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 from uuid import UUID, uuid4, uuid5
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import F
 
-from flows.engine import dispatch
+from flows.engine import dispatch, heads
 from flows.engine.progress import unvisited
 from flows.engine.state_size import within_limit
 from flows.graph import search_text, titles
@@ -20,7 +20,7 @@ from flows.graph.structure import Graph
 from flows.models import Execution, Flow, FlowVersion
 from flows.nodes.contract import ImplicitInput, Node, step_key
 from flows.nodes.registry import graph_of
-from qadra.core import db, jsonvalues
+from qadra.core import columns, db, jsonvalues
 from qadra.core.errors import Invalid, did_you_mean
 
 _BATCH = 100
@@ -113,12 +113,7 @@ class Snapshot:
 
     @cached_property
     def graph(self) -> Graph[Node]:
-        graph = self._parsed
-        if errors := graph.errors:
-            listed = "; ".join(map(str, errors[:10])) + (f"; and {len(errors) - 10} more" if errors[10:] else "")
-            problems = [asdict(problem) for problem in graph.problems]
-            raise Invalid(f'the flow "{self.name}" has errors: {listed}', code="invalid_flow", details=problems)
-        return graph
+        return require_valid(self._parsed, self.name)
 
     def execution(self, input: Any, **fields: Any) -> Execution:
         """Return an unsaved execution of this snapshot, after checking its input."""
@@ -147,6 +142,14 @@ class Snapshot:
         )
 
 
+def require_valid(graph: Graph[Node], name: str) -> Graph[Node]:
+    if errors := graph.errors:
+        listed = "; ".join(map(str, errors[:10])) + (f"; and {len(errors) - 10} more" if errors[10:] else "")
+        problems = [asdict(problem) for problem in graph.problems]
+        raise Invalid(f'the flow "{name}" has errors: {listed}', code="invalid_flow", details=problems)
+    return graph
+
+
 def child_fields(parent: Execution, node_id: str, visit: int, index: int, earlier_waits: int = 0) -> dict[str, Any]:
     """Return the columns that tie a child execution to one item of its parent's step."""
     lineage = [*parent.lineage, [str(parent.id), node_id]]
@@ -159,22 +162,36 @@ def call_seed(call_key: UUID, flow: str, input: Mapping[str, Any]) -> UUID:
     return uuid5(call_key, jsonvalues.dumps(jsonvalues.clean([flow, dict(input)])))
 
 
-def enqueue(executions: Sequence[Execution], *, tell_workers: bool = True) -> None:
-    """Save new executions, within a transaction, and have them run once it commits.
+def enqueue(
+    executions: Sequence[Execution],
+    *,
+    root_flow_id: UUID | None = None,
+    tell_workers: bool = True,
+    are_brief: bool = False,
+) -> None:
+    """Save new executions, and have them run once that commits. Children count as work of their `root_flow_id`.
 
-    A caller that will drive them itself need not tell the workers. Their sweep finds any that it does not take.
+    One execution takes one statement on PostgreSQL. Otherwise, call this within a transaction. A caller that will drive
+    them itself need not tell the workers. Their sweep finds any that it does not take.
     """
-    Execution.objects.bulk_create(executions)
     for start in range(0, len(executions), _BATCH):
-        _insert_heads_and_texts(executions[start : start + _BATCH])
-    for execution in executions if tell_workers else ():
-        dispatch.send_on_commit(execution.id)
+        _insert_executions(executions[start : start + _BATCH], root_flow_id)
+    for execution in executions:
+        execution._state.adding, execution._state.db = False, connection.alias
+        if tell_workers:
+            transaction.on_commit(partial(dispatch.send, execution.id, is_brief=are_brief))
 
 
-def _insert_heads_and_texts(executions: Sequence[Execution]) -> None:
-    """Insert new executions' heads and search texts: in one statement, where each would cost a round trip."""
-    heads = [(row.id, row.seq, dispatch.due_soon(), 0, 0, 0, "") for row in executions]
-    statements = [_insert("flow_heads (execution_id, seq, due, wakes, takeovers, descendants, missing_types)", heads)]
+def _insert_executions(executions: Sequence[Execution], root_flow_id: UUID | None) -> None:
+    """Insert executions with their heads and search texts: in one statement, where each would cost a round trip."""
+    table, due = columns.of(Execution), heads.due_soon()
+    statements = [_insert(f"flow_executions ({table.names})", [table.values(row) for row in executions])]
+    new_heads = [
+        (row.id, row.tenant_id, root_flow_id if row.parent_id else row.flow_id, row.seq, due, 0, 0, 0, "")
+        for row in executions
+    ]
+    names = "execution_id, tenant_id, flow_id, seq, due, wakes, takeovers, descendants, missing_types"
+    statements.append(_insert(f"flow_heads ({names})", new_heads))
     texts = [
         (row.id, row.tenant_id, row.created_at, text)
         for row in executions
@@ -182,13 +199,13 @@ def _insert_heads_and_texts(executions: Sequence[Execution]) -> None:
     ]
     if texts:
         statements.append(_insert("flow_search_texts (execution_id, tenant_id, created_at, text)", texts))
-    if texts and connection.vendor == "postgresql":
-        (first, first_values), (second, second_values) = statements
-        statements = [(f"WITH heads AS ({first}) {second}", first_values + second_values)]
+    if connection.vendor == "postgresql":
+        parts = ", ".join(f"part{number} AS ({statement})" for number, (statement, _) in enumerate(statements))
+        statements = [(f"WITH {parts} SELECT 1", [value for _, values in statements for value in values])]
     for statement, values in statements:
         db.sql(statement, *values)
 
 
-def _insert(columns: str, rows: Sequence[tuple[Any, ...]]) -> tuple[str, list[Any]]:
+def _insert(into: str, rows: Sequence[Sequence[Any]]) -> tuple[str, list[Any]]:
     places = f"({', '.join(['%s'] * len(rows[0]))})"
-    return f"INSERT INTO {columns} VALUES {', '.join([places] * len(rows))}", [value for row in rows for value in row]
+    return f"INSERT INTO {into} VALUES {', '.join([places] * len(rows))}", [value for row in rows for value in row]

@@ -17,37 +17,38 @@ from flows.engine import heads, leases
 log = logging.getLogger(__name__)
 
 TASK = "flows.advance"
-HEAD_START = 1.0
-"""Seconds that a message has to reach a worker, before the sweep takes the execution to be due."""
+IDS_PER_MESSAGE = 16
+GATHERING_SECONDS = 0.02
+"""The pause after each message, in which ids gather for the next. A message costs both ends more than a step does."""
 
+# How to hand an execution to this process's worker, if it has one.
 embedded_worker: Callable[[UUID], None] | None = None
-
-
-def due_soon() -> float:
-    return time.time() + HEAD_START
+celery_worker: Callable[[UUID], None] | None = None
 
 
 def wake(execution_id: UUID) -> None:
     """Mark an execution as due, and tell a worker. Call this in the transaction that gives it something to do."""
-    heads.wake(execution_id, due_soon())
+    heads.wake(execution_id)
     send_on_commit(execution_id)
 
 
 def send_on_commit(execution_id: UUID) -> None:
-    def deliver() -> None:
-        if not leases.nudge(execution_id):
-            send(execution_id)
+    transaction.on_commit(lambda: nudge_or_send(execution_id))
 
-    transaction.on_commit(deliver)
+
+def nudge_or_send(execution_id: UUID) -> None:
+    if not leases.nudge(execution_id):
+        send(execution_id)
 
 
 def nudge_on_commit(execution_id: UUID) -> None:
     transaction.on_commit(lambda: leases.nudge(execution_id))
 
 
-def send(execution_id: UUID) -> None:
-    if embedded_worker:
-        embedded_worker(execution_id)
+def send(execution_id: UUID, *, is_brief: bool = False) -> None:
+    """Tell a worker. Work that `is_brief` would take longer to hand over than to do, so a worker keeps it."""
+    if worker := embedded_worker or (celery_worker if is_brief else None):
+        worker(execution_id)
     elif settings.REDIS_URL:
         _outbox().put(execution_id)
 
@@ -62,10 +63,13 @@ def _outbox() -> SimpleQueue[UUID]:
 
 def _publish(outbox: SimpleQueue[UUID]) -> None:
     while True:
-        execution_id = outbox.get()
+        ids = [str(outbox.get()), *(str(outbox.get()) for _ in range(outbox.qsize()))]
         try:
-            import_string(settings.QADRA_CELERY_APP).send_task(TASK, args=[str(execution_id)], ignore_result=True)
+            for first in range(0, len(ids), IDS_PER_MESSAGE):
+                some = ids[first : first + IDS_PER_MESSAGE]
+                import_string(settings.QADRA_CELERY_APP).send_task(TASK, args=some, ignore_result=True)
         except Exception as error:
             log.warning("cannot reach Redis, so the sweep will find waiting executions: %s", error)
             while not outbox.empty():
                 outbox.get()
+        time.sleep(GATHERING_SECONDS)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -10,10 +10,13 @@ from uuid import UUID
 from django.conf import settings
 from django.db import Error, connection
 
-from flows.engine import events, leases, metrics, planner
+from flows.engine import events, leases, metrics, planner, runner, stored
 from flows.engine.calls import Calls
 from flows.engine.children import Children
-from flows.engine.creation import Snapshot
+from flows.engine.creation import require_valid
+from flows.engine.heads import Claimed
+from flows.engine.leases import Lease
+from flows.engine.runner import Turns
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
 from flows.engine.scheduler import LeaseScheduler
 from flows.engine.steps import Steps
@@ -22,8 +25,9 @@ from flows.engine.writer import JournalWriter
 from flows.graph.structure import Graph
 from flows.models import Execution
 from flows.nodes.contract import Node, Spawn, Step
+from flows.nodes.registry import graph_of_text
 from flows.status import ExecutionStatus
-from qadra.core import correlation, db, fairness
+from qadra.core import correlation, db, fairness, periodic
 from qadra.core.errors import QadraError
 
 log = logging.getLogger(__name__)
@@ -31,45 +35,55 @@ log = logging.getLogger(__name__)
 
 def advance(execution_id: UUID) -> None:
     """Run an execution as far as it can go for now. This is safe to call at any time, any number of times."""
-    lease = None
+    with periodic.surviving("a driver"):
+        for lease, head in leases.claim([execution_id]):
+            runner.start(drive(lease, head), lease.share).result()
+
+
+def drive(lease: Lease, head: Claimed) -> Turns[None]:
+    """Run a claimed execution as far as it can go for now."""
+    execution_id = lease.execution_id
     try:
-        if claimed := leases.claim(execution_id):
-            lease, head = claimed
-            writer = JournalWriter(lease, head)
-            ids = correlation.RequestIds(writer.execution.request_id, writer.execution.correlation_id)
-            share = fairness.Share(writer.execution.tenant_id, writer.execution.flow_id)
-            with correlation.within(ids), correlation.about(execution_id=execution_id), fairness.within(share):
-                if graph := _load_graph(writer):
-                    with closing((scheduler := LeaseScheduler(writer)).coroutines):
-                        Driver(graph, writer, scheduler).drive()
-                log.info("the execution is %s", writer.progress.status)
+        if (row := head.row or stored.fetch(execution_id)) is None:
+            return
+        execution, graph_text = stored.parse(row)
+        writer = JournalWriter(lease, head, execution)
+        ids = correlation.RequestIds(execution.request_id, execution.correlation_id)
+        share = fairness.Share(execution.tenant_id, lease.share.flow_id)
+        with correlation.within(ids), correlation.about(execution_id=execution_id), fairness.within(share):
+            graph = None if execution.completed_at else _load_graph(writer, graph_text)
+            del row, head, graph_text  # or every execution that waits would keep its text
+            if graph:
+                with closing((scheduler := LeaseScheduler(writer)).coroutines):
+                    yield from Driver(graph, writer, scheduler).drive()
+            log.info("the execution is %s", writer.progress.status)
     except leases.LeaseLost:
         pass
     except Error as error:
         log.warning("execution %s will go on when its lease lapses: %s", execution_id, error)
+        with suppress(Error):
+            connection.close()
     except Exception:
         log.exception("the driver of execution %s failed", execution_id)
     finally:
-        if lease:
-            leases.drop(lease)
-        connection.close()
+        leases.drop(lease)
 
 
-def _load_graph(writer: JournalWriter) -> Graph[Node] | None:
+def _load_graph(writer: JournalWriter, text: str) -> Graph[Node] | None:
     """Return the execution's graph. If the execution cannot run here, leave it or fail it, and return None."""
-    rails, snapshot = settings.QADRA_RAILS, Snapshot.from_execution(writer.execution)
-    if not writer.accept(snapshot.missing_types):
+    rails, graph = settings.QADRA_RAILS, graph_of_text(text)
+    if not writer.accept(graph.missing_types):
         writer.leave()
         return None
     metrics.claimed(writer.execution, takeovers=writer.takeovers)
     try:
         if writer.takeovers > rails.takeovers:
             raise rails.exceeded("takeovers", "the execution")
-        return snapshot.graph
+        return require_valid(graph, writer.execution.flow_name)
     except QadraError as error:
         writer.resume()
         writer.record(events.FlowFailed(error=error.message, code=error.code))
-        writer.commit()
+        writer.commit_alone()
         return None
 
 
@@ -88,22 +102,22 @@ class Driver:
         self.ready: dict[str, StepFunction] = {}
         """Steps that may run once their start is committed."""
 
-    def drive(self) -> None:
+    def drive(self) -> Turns[None]:
         if self.progress.status == ExecutionStatus.PENDING:
             self._begin()
         self.children.refresh()
         while True:
-            self._collect_results()
+            yield from self._collect_results()
             if not (is_stopping := self.scheduler.is_stopping()):
                 self._start_ready_nodes()
-            self._commit()
+            yield from self._commit()
             if self.progress.ended:
                 return
             self.calls.deliver(is_stopping=is_stopping)
             for node_id in (chosen := self.scheduler.choose(self.ready)):
                 if not self.progress.ended:
                     self._run(self.steps.step(node_id), self.ready.pop(node_id))
-            if not (chosen or self.scheduler.wait(self.waits)):
+            if not (chosen or (yield from self.scheduler.wait(self.waits))):
                 return
 
     def _begin(self) -> None:
@@ -114,14 +128,14 @@ class Driver:
         else:
             self.writer.record(events.FlowStarted(input=row.input, start=graph.start, node_ids=graph.node_ids))
 
-    def _collect_results(self) -> None:
+    def _collect_results(self) -> Turns[None]:
         if self.scheduler.read_updates():
             self.children.refresh()
         for channel, result_of in self.scheduler.finished_steps():
             if self.calls.collect(channel) and not self.progress.ended:
                 self._run(channel.step, result_of)
             if channel.step.usage:
-                self._commit()  # which checks the family's tokens, before the execution can complete
+                yield from self._commit()  # which checks the family's tokens, before the execution can complete
         for channel in self.scheduler.channels():
             self.calls.collect(channel)
 
@@ -134,12 +148,12 @@ class Driver:
         if not (self.progress.active or self.progress.ended):
             self.steps.conclude()
 
-    def _commit(self) -> None:
+    def _commit(self) -> Turns[None]:
         self.steps.gates.record_shown()
-        self.writer.commit()
+        yield from self.writer.commit()
         if self.writer.overrun and not self.progress.ended:
             self.steps.fail_execution(self.writer.overrun)
-            self.writer.commit()
+            yield from self.writer.commit()
 
     def _run(self, step: Step, function: StepFunction) -> None:
         try:

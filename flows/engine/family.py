@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
@@ -78,7 +79,7 @@ def only_waits_for(root_id: UUID, node_types: Set[str]) -> bool:
 
 
 def _active_heads(root_id: UUID) -> QuerySet[Head]:
-    working = Q(owner__isnull=False) | Q(due__lte=dispatch.due_soon())
+    working = Q(owner__isnull=False) | Q(due__lte=heads.due_soon())
     return Head.objects.filter(working, execution__root_id=root_id)
 
 
@@ -116,13 +117,12 @@ def finish(head: Head, execution: Execution, progress: Progress) -> None:
     """Write the last checkpoint, and close whatever the execution left waiting."""
     last = {**progress.checkpoint(), "seq": head.seq, "completed_at": timezone.now()}
     failed_items = db.update(Execution, head.pk, returning="failed_items", **last)
-    if any(node["status"] == "cancelled" for node in progress.node_states.values()):
+    if progress.has_cancelled_nodes:
         _close_questions(Question.objects.filter(execution=head.pk), by=None)
         cancel_locked(Head.objects.filter(execution__parent=head.pk).values_list("pk", flat=True))
-    heads.delete(head)
+    heads.delete(head.pk)
     signals.execution_ended.send(Execution, execution_id=head.pk, progress=progress, failed_items=failed_items)
-    if not (execution.is_agent_run or execution.is_trial):  # a run has metrics of its own
-        metrics.ended(progress.status)
+    transaction.on_commit(lambda: metrics.ended(execution, progress.status))
 
 
 def open_question(execution: Execution, wait: events.NodeWaiting) -> None:
@@ -156,9 +156,8 @@ def add_usage(execution: Execution, usage: Usage) -> int:
 
 def add_descendants(execution: Execution, count: int) -> int:
     """Add to the root's count of descendants, and return the new count."""
-    root = Head.objects.filter(pk=execution.root_id)
-    root.update(descendants=F("descendants") + count)
-    return root.values_list("descendants", flat=True).get()
+    statement = "UPDATE flow_heads SET descendants = descendants + %s WHERE execution_id = %s RETURNING descendants"
+    return db.sql(statement, count, execution.root_id)[0][0]
 
 
 def _close_questions(questions: QuerySet[Question], *, by: events.WaitSettled | None) -> bool:

@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache, reduce
+from functools import reduce
 from operator import or_
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -20,23 +20,20 @@ from flows.engine.streaming import publisher
 from flows.models import Entry, Execution, Head
 from flows.status import AT_REST
 from qadra.core import db, jsonvalues
-from qadra.llm.usage import USAGE_FIELDS, Usage
 
 MAX_SEQ = 2**31 - 1
 MAX_EVENTS_PER_INSERT = 32
 FIRST_PAGE_SIZE = 32
 
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
-_MOVE_HEAD = "UPDATE flow_heads SET seq = %s WHERE execution_id = %s AND owner = %s AND seq = %s RETURNING execution_id"
-_ADD_USAGE = (
-    f"UPDATE flow_executions SET {', '.join(f'{name} = {name} + %s' for name in USAGE_FIELDS)} "
-    "WHERE id = ({}) RETURNING input_tokens + output_tokens"
-)
 _TAILS = (
     "WITH wanted (place, id, known) AS (VALUES {}) SELECT place, seq, event, data "
     "FROM wanted JOIN flow_events ON execution_id = id AND seq > known ORDER BY place, seq"
 )
 _COMING_TO_REST = (events.FlowPaused, events.FlowCompleted, events.FlowFailed, events.FlowCancelled)
+
+Encoded = tuple[str, str]
+"""An event's name, and its data as it is stored."""
 
 
 class VisitPlace(NamedTuple):
@@ -121,58 +118,21 @@ def fold(execution: Execution, *, through: int | None = None) -> tuple[Progress,
     return progress, seq
 
 
-def append(head: Head, batch: Sequence[Event]) -> None:
+def encode(batch: Sequence[Event]) -> list[Encoded]:
+    return [(event.name, jsonvalues.dumps(event.data())) for event in batch]
+
+
+def append(head: Head, batch: Sequence[Event], encoded: Sequence[Encoded] | None = None) -> None:
     """Append events while holding the head's lock. The caller then saves the head, or deletes it."""
-    execution_id, now = head.pk, timezone.now()
-    for first in range(0, len(batch), MAX_EVENTS_PER_INSERT):
-        rows = _rows(head.seq + first, batch[first : first + MAX_EVENTS_PER_INSERT])
-        values = ", ".join(["(%s, %s, %s, %s, %s)"] * len(rows))
-        db.sql(f"{_INSERT} VALUES {values}", *(value for row in rows for value in (execution_id, *row, now)))
+    execution_id, at_rest = head.pk, isinstance(batch[-1], _COMING_TO_REST)
+    insert(execution_id, head.seq, encoded or encode(batch), timezone.now())
     head.seq += len(batch)
-    at_rest = isinstance(batch[-1], _COMING_TO_REST)
     transaction.on_commit(lambda: publisher.announce(execution_id, at_rest=at_rest))
 
 
-def append_as_owner(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[Event]) -> bool:
-    """Append events, and return True, only if `owner` still holds the lease and has seen every event. A hot path."""
-    database, move = connections[DEFAULT_DB_ALIAS], (seq + len(batch), execution_id, owner, seq)
-    if database.vendor != "postgresql":
-        with db.writing():
-            if moved := bool(db.sql(_MOVE_HEAD, *move)):
-                append(Head(execution_id=execution_id, seq=seq), batch)
-        return moved
-    values = (value for row in _rows(seq, batch) for value in row)
-    if moved := bool(db.sql(_move_and_insert(len(batch)), *move, timezone.now(), *values)):
-        if database.in_atomic_block:
-            database.on_commit(lambda: publisher.announce(execution_id))
-        else:
-            publisher.announce(execution_id)
-    return moved
-
-
-def append_with_usage(execution_id: UUID, owner: UUID, seq: int, batch: Sequence[Event], usage: Usage) -> int | None:
-    """Do as `append_as_owner`, and add usage to a root execution. Return its total of tokens, or None if refused."""
-    amounts = [getattr(usage, name) for name in USAGE_FIELDS]
-    if connections[DEFAULT_DB_ALIAS].vendor != "postgresql":
-        with db.writing():
-            is_appended = append_as_owner(execution_id, owner, seq, batch)
-            totals = db.sql(_ADD_USAGE.format("%s"), *amounts, execution_id) if is_appended else []
-    else:
-        move, values = (seq + len(batch), execution_id, owner, seq), (each for row in _rows(seq, batch) for each in row)
-        if totals := db.sql(_move_and_insert(len(batch), with_usage=True), *move, timezone.now(), *values, *amounts):
-            publisher.announce(execution_id)
-    return totals[0][0] if totals else None
-
-
-@cache
-def _move_and_insert(count: int, *, with_usage: bool = False) -> str:
-    """Return SQL that moves the head and inserts events in one statement: one round trip, and no open transaction."""
-    values = ", ".join(["(%s::integer, %s::text, %s::text)"] * count)
-    insert = f"{_INSERT} SELECT execution_id, batch.*, %s FROM moved, (VALUES {values}) AS batch"
-    if with_usage:
-        return f"WITH moved AS ({_MOVE_HEAD}), inserted AS ({insert}) {_ADD_USAGE.format('SELECT * FROM moved')}"
-    return f"WITH moved AS ({_MOVE_HEAD}) {insert} RETURNING seq"
-
-
-def _rows(after: int, batch: Sequence[Event]) -> list[tuple[int, str, str]]:
-    return [(seq, event.name, jsonvalues.dumps(event.data())) for seq, event in enumerate(batch, after + 1)]
+def insert(execution_id: UUID, after: int, entries: Sequence[Encoded], at: datetime) -> None:
+    rows = [(execution_id, seq, *entry, at) for seq, entry in enumerate(entries, after + 1)]
+    for first in range(0, len(rows), MAX_EVENTS_PER_INSERT):
+        some = rows[first : first + MAX_EVENTS_PER_INSERT]
+        values = ", ".join(["(%s, %s, %s, %s, %s)"] * len(some))
+        db.sql(f"{_INSERT} VALUES {values}", *(value for row in some for value in row))

@@ -2,8 +2,6 @@
 
 import time
 
-from django.db import transaction
-
 from flows.models import Execution
 from flows.status import ENDED, ExecutionStatus
 from qadra.core.metrics import Counter, Histogram
@@ -30,8 +28,9 @@ def stepped(node_type: str, seconds: float) -> None:
     _steps.observe(seconds, node_type)
 
 
-def ended(status: str) -> None:
-    transaction.on_commit(lambda: _ended.add(str(status)))
+def ended(execution: Execution, status: str) -> None:
+    if not (execution.is_agent_run or execution.is_trial):  # a run has metrics of its own
+        _ended.add(str(status))
 
 
 def used(usage: Usage) -> None:

@@ -121,6 +121,11 @@ class Progress(Bookkeeping):
     def ended(self) -> bool:
         return self.status in ENDED
 
+    @property
+    def has_cancelled_nodes(self) -> bool:
+        """Whether its end cut a step short, which may have left a question or a child behind."""
+        return any(node["status"] == "cancelled" for node in self.node_states.values())
+
     def checkpoint(self) -> dict[str, Any]:
         """Return this progress as values for the columns of the execution's row."""
         internal = Bookkeeping(**{name: getattr(self, name) for name in Bookkeeping.__dataclass_fields__})

@@ -12,6 +12,7 @@ from flows.engine.call_channel import CallChannel
 from flows.engine.child_states import ChildStates
 from flows.engine.events import Event, WaitExpired
 from flows.engine.progress import Progress, Visit
+from flows.engine.runner import Turns
 from flows.graph.rails import RailExceeded
 from flows.models import Execution
 from flows.nodes.contract import Ask, Node, Step
@@ -41,8 +42,9 @@ class Writer:
     def count(self, node_id: str, usage: Usage) -> None:
         """Add a node's usage to its family's in the next commit, which then checks the rail on tokens."""
 
-    def commit(self) -> None:
+    def commit(self) -> Turns[None]:
         """Store what has been recorded."""
+        yield from ()
 
     def check_question(self, ask: Ask) -> None:
         """Raise an error if this question must not be put to those whom it is for."""
@@ -100,5 +102,5 @@ class Scheduler(Protocol):
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
         """Run a step, and return its result or IN_FLIGHT."""
 
-    def wait(self, waits: "Waits") -> bool:
+    def wait(self, waits: "Waits") -> Turns[bool]:
         """Wait for more work, when no step was chosen. Return False once the driver should stop."""

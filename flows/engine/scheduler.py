@@ -6,19 +6,20 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from flows.engine import dispatch, leases, metrics
+from flows.engine import dispatch, heads, leases, metrics, runner
 from flows.engine.call_channel import CallChannel
 from flows.engine.coroutines import Coroutines
 from flows.engine.progress import Visit
+from flows.engine.runner import Turns
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction
 from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
 from flows.nodes import connecting, outgoing
 from flows.nodes.contract import Node, Step
-from qadra.core import db
 
 # In seconds.
 TIME_SLICE = 2.0
@@ -26,8 +27,9 @@ LINGER = 0.75
 """Releasing a lease costs a checkpoint and a reload, so a driver waits this long for a timer or a child."""
 GRACE = 3.0
 """How long a worker that is stopping waits for its calls."""
-CONNECTION_SLICE = 0.05
 
+EVENTS_PER_SLICE = 200
+"""With fewer, a checkpoint is not worth writing, so a driver keeps its lease unless others wait for a place."""
 STEPS_PER_COMMIT = 16
 
 
@@ -45,7 +47,7 @@ class LeaseScheduler(Scheduler):
     def __init__(self, writer: JournalWriter) -> None:
         self._writer, self._lease, self.coroutines = writer, writer.lease, Coroutines(writer)
         self._call_began: dict[str, float] = {}
-        self._began = self._connected = time.monotonic()
+        self._began, self._first_seq = time.monotonic(), writer.seq
         self._stopping = False
         self._stop_by: float | None = None
 
@@ -53,8 +55,7 @@ class LeaseScheduler(Scheduler):
         return node_id in self.coroutines.channels
 
     def read_updates(self) -> bool:
-        if self._lease.wakeup.is_set():
-            self._lease.wakeup.clear()
+        self._lease.wakeup.is_set = False
         if has_updates := self._lease.has_updates:
             self._lease.has_updates = False
             self._lease.wakes = self._writer.catch_up()
@@ -78,16 +79,13 @@ class LeaseScheduler(Scheduler):
     def is_stopping(self) -> bool:
         if leases.handing_over.is_set():
             self._stop_by = self._stop_by or time.monotonic() + GRACE
-        self._stopping = bool(self._stop_by) or (not self.coroutines and time.monotonic() - self._began > TIME_SLICE)
+        self._stopping = bool(self._stop_by) or self._has_had_its_slice()
         return self._stopping or self._writer.is_leaving
 
     def due_alarm(self, visit: Visit) -> datetime | None:
         return alarm if (alarm := visit.alarm()) and alarm <= datetime.now(UTC) else None
 
     def choose(self, ready: Collection[str]) -> list[str]:
-        if (now := time.monotonic()) - self._connected > CONNECTION_SLICE:
-            self._connected = now
-            db.release()
         return list(islice(ready, STEPS_PER_COMMIT))
 
     def perform(self, node: Node, step: Step, function: StepFunction) -> Any:
@@ -95,6 +93,8 @@ class LeaseScheduler(Scheduler):
         try:
             if not isinstance(function, _Finished):
                 outgoing.admit_step(node, step)
+                if node.reaches_outside() and not inspect.iscoroutinefunction(function):
+                    runner.step_aside(for_long=True)
             connecting.announce_reads(node, step)
             if not inspect.isawaitable(result := function(step)):
                 return result
@@ -105,23 +105,28 @@ class LeaseScheduler(Scheduler):
             if step.node_id not in self._call_began:
                 metrics.stepped(type(node).__name__, time.monotonic() - began)
 
-    def wait(self, waits: Waits) -> bool:
-        return self._wait_for_work(waits) or not self._release(waits)
+    def wait(self, waits: Waits) -> Turns[bool]:
+        self._lease.size, self._lease.expects_updates = waits.state_bytes(), waits.is_on_others()
+        return (yield from self._wait_for_work(waits)) or not self._release(waits)
 
-    def _wait_for_work(self, waits: Waits) -> bool:
+    def _has_had_its_slice(self) -> bool:
+        if self.coroutines or time.monotonic() - self._began <= TIME_SLICE:
+            return False
+        return self._writer.seq - self._first_seq >= EVENTS_PER_SLICE or leases.crowded.is_set()
+
+    def _wait_for_work(self, waits: Waits) -> Turns[bool]:
         """Wait for a call, or briefly for a timer or a child. Return whether there may be more to do here."""
-        db.release()
-        wakeup = self._lease.wakeup
+        sleep = partial(runner.sleep, self._lease.wakeup)
         if self._writer.is_leaving and not self._stop_by:  # its calls end first, or the next worker would repeat them
-            return bool(self.coroutines) and wakeup.wait()
+            return bool(self.coroutines) and (yield from sleep())
         if self._stopping:
-            return bool(self.coroutines and self._stop_by and wakeup.wait(self._stop_by - time.monotonic()))
+            return bool(self.coroutines and self._stop_by and (yield from sleep(self._stop_by - time.monotonic())))
         alarm = waits.next_alarm()
         delay = None if alarm is None else min(alarm - time.time(), 3600)
         if self.coroutines or (delay is not None and delay <= LINGER):
-            wakeup.wait(delay)
+            yield from sleep(delay)
             return True
-        return self._lease.has_updates or (waits.has_running_children() and wakeup.wait(LINGER))
+        return self._lease.has_updates or (waits.has_running_children() and (yield from sleep(LINGER)))
 
     def _release(self, waits: Waits) -> bool:
         self.coroutines.close()
@@ -130,6 +135,6 @@ class LeaseScheduler(Scheduler):
             return True
         if not self._stopping:
             return self._writer.release(due=waits.next_alarm(), pause=waits.is_only_on_people())
-        if released := self._writer.release(due=dispatch.due_soon(), pause=False):
+        if released := self._writer.release(due=heads.due_soon(), pause=False):
             dispatch.send(self._lease.execution_id)
         return released

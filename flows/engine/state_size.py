@@ -20,6 +20,10 @@ class StateSize:
                 self._gathered[node_id] = size(visit.results) + sum(map(size, visit.errors.values()))
         self._total = sum(self._sizes.values()) + sum(self._gathered.values())
 
+    @property
+    def total(self) -> int:
+        return self._total
+
     def write(self, writes: Mapping[str, Any], unset: Iterable[str] = ()) -> dict[str, Any]:
         """Count a step's writes towards the size of state, and return a storable copy of them."""
         if not (writes or unset):

@@ -41,6 +41,13 @@ class Waits:
     def has_running_children(self) -> bool:
         return not all(map(self._children.all_paused, self._progress.active.values()))
 
+    def is_on_others(self) -> bool:
+        """Return whether any step waits, so that another process may have news for it."""
+        return any(visit.wait or visit.waiting_calls for visit in self._progress.active.values())
+
+    def state_bytes(self) -> int:
+        return self._steps.state_size.total
+
     def is_only_on_people(self) -> bool:
         waits: list[events.NodeWaiting | None] = []
         for visit in self._progress.active.values():

@@ -4,17 +4,33 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
 
 from flows import signals
-from flows.engine import budget_waits, child_states, creation, dispatch, events, family, heads, journal, leases, metrics
+from flows.engine import (
+    budget_waits,
+    child_states,
+    creation,
+    dispatch,
+    events,
+    family,
+    heads,
+    journal,
+    leases,
+    metrics,
+    runner,
+)
 from flows.engine.events import Event
+from flows.engine.group_commit import ENDING_COLUMNS, MAX_CHARACTERS, Commit
+from flows.engine.heads import Claimed
 from flows.engine.leases import Lease, LeaseLost
+from flows.engine.runner import Turns
 from flows.engine.runtime import Writer
+from flows.engine.streaming import publisher
 from flows.models import Execution, Head
 from flows.nodes.contract import Ask
 from flows.nodes.registry import node_types
@@ -24,13 +40,14 @@ from qadra.llm.usage import Usage
 
 log = logging.getLogger(__name__)
 
+BRIEF = timedelta(milliseconds=50)
+"""While children take less, the next ones run in their parent's worker."""
+
 
 class JournalWriter(Writer):
     """A worker's writer. Its `progress` includes uncommitted events, which nothing outside the process may act on."""
 
-    def __init__(self, lease: Lease, head: Head) -> None:
-        if (execution := db.fetch(Execution, lease.execution_id)) is None or execution.completed_at:
-            raise LeaseLost
+    def __init__(self, lease: Lease, head: Claimed, execution: Execution) -> None:
         self.lease, self.execution, self.takeovers = lease, execution, head.takeovers
         self.progress, self.seq = journal.load(execution, through=head.seq)  # `seq` counts committed events only
         self._pending: list[Event] = []
@@ -39,6 +56,8 @@ class JournalWriter(Writer):
         """The usage that is yet to be committed, and the last node that added to it."""
         self.is_leaving = False
         self._missing_types = set(head.missing_types.split())
+        self._may_have_failed_items = bool(execution.failed_items) or execution.seq != head.seq
+        self._are_children_brief = False
 
     def record(self, event: Event) -> None:
         self.progress.apply(event)
@@ -50,15 +69,25 @@ class JournalWriter(Writer):
     def count(self, node_id: str, usage: Usage) -> None:
         self._usage, self._used_by = self._usage + usage, node_id
 
-    def commit(self) -> None:
+    def commit(self) -> Turns[None]:
         if not (self._pending or self._effects or self._usage):
             return
-        if self._try_fast_append():
-            self.seq += len(self._pending)
-            self._pending = []
+        encoded, is_in_doubt = journal.encode(self._pending), False
+        if commit := self._ordinary_commit(encoded):
+            yield commit
+            if commit.is_made:
+                self._note_committed(commit)
+                return
+            is_in_doubt = commit.is_made is None
+        self.commit_alone(encoded, is_in_doubt=is_in_doubt)
+        yield None
+
+    def commit_alone(self, encoded: list[journal.Encoded] | None = None, *, is_in_doubt: bool = False) -> None:
+        """Commit under the family's lock, within this turn. `is_in_doubt` says that it may have been made already."""
+        if not (self._pending or self._effects or self._usage):
             return
-        with self._locked() as head:
-            self._append(head)
+        with self._locked(is_in_doubt=is_in_doubt) as head:
+            self._append(head, encoded)
             if not self.progress.ended:
                 head.due = time.time() + settings.QADRA_LEASE_SECONDS
                 heads.save(head, "seq", "due", "takeovers")
@@ -70,7 +99,7 @@ class JournalWriter(Writer):
         signals.question_opening.send(Execution, execution=self.execution, ask=ask)
 
     def expire(self, event: events.WaitExpired) -> None:
-        self.commit()
+        self.commit_alone()
         family.settle(self.execution, event)
         self.catch_up()
 
@@ -84,7 +113,7 @@ class JournalWriter(Writer):
 
     def add_children(self, node_id: str, children: list[Execution]) -> None:
         def save() -> None:
-            creation.enqueue(children)
+            creation.enqueue(children, root_flow_id=self.lease.share.flow_id, are_brief=self._are_children_brief)
             if family.add_descendants(self.execution, len(children)) > settings.QADRA_RAILS.children:
                 self.overrun = settings.QADRA_RAILS.exceeded("children", f'node "{node_id}": it')
 
@@ -118,7 +147,10 @@ class JournalWriter(Writer):
             leases.drop(self.lease)
 
     def read_children(self, ids: Collection[UUID]) -> child_states.ChildStates:
-        return child_states.read(ids)
+        states, self._may_have_failed_items = child_states.read(ids), True
+        if states.ended:
+            self._are_children_brief = all(map(_was_brief, states.ended.values()))
+        return states
 
     def catch_up(self) -> int:
         """Apply what others appended. Return the count of wake-ups, which only the driver may mark as seen."""
@@ -144,25 +176,36 @@ class JournalWriter(Writer):
             leases.drop(self.lease)  # before a waker can get the lock, or it would nudge a driver that has gone
         return True
 
-    def _try_fast_append(self) -> bool:
-        """Append without the family's lock if the commit touches only the journal, as most do. Return True if done."""
-        special = self._effects or self.takeovers or self.progress.status != ExecutionStatus.RUNNING
-        if special or len(self._pending) > journal.MAX_EVENTS_PER_INSERT:
-            return False
-        if self._usage:  # a child's goes to its ancestors too, which takes the family's lock
-            return bool(self._pending) and not self.execution.parent_id and self._try_append_with_usage()
-        if not isinstance(self._pending[0], events.FlowStarted):
-            return journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending)
-        with db.writing():
-            if appended := journal.append_as_owner(self.execution.id, self.lease.owner, self.seq, self._pending):
-                self._mark_started()
-        return appended
+    def _ordinary_commit(self, encoded: list[journal.Encoded]) -> Commit | None:
+        """Return the commit as one that needs no lock on the family, if it is such, as most are."""
+        row, progress = self.execution, self.progress
+        if self._effects or self.takeovers or not encoded or (self._usage and row.parent_id):
+            return None
+        starts = isinstance(self._pending[0], events.FlowStarted)
+        commit = Commit(row.id, self.lease.owner, self.seq, encoded, starts=starts, usage=self._usage or None)
+        characters = sum(len(data) for _, data in encoded)
+        if progress.status != ExecutionStatus.RUNNING:
+            if starts or self._usage or not self._has_completed_plainly():
+                return None
+            last = db.stored(Execution, progress.checkpoint())
+            commit.ending, commit.parent_id = {name: last[name] for name in ENDING_COLUMNS}, row.parent_id
+            characters += sum(len(text or "") for text in commit.ending.values())
+        return commit if characters <= MAX_CHARACTERS else None
 
-    def _try_append_with_usage(self) -> bool:
-        tokens = journal.append_with_usage(self.execution.id, self.lease.owner, self.seq, self._pending, self._usage)
-        if tokens is not None:
-            self._counted(tokens)
-        return tokens is not None
+    def _has_completed_plainly(self) -> bool:
+        """Return whether the execution has completed with nothing for `family.finish` to close or to report."""
+        is_plain = self.progress.status == ExecutionStatus.COMPLETED and not self._may_have_failed_items
+        return is_plain and not (self.progress.calls or self.progress.has_cancelled_nodes)
+
+    def _note_committed(self, commit: Commit) -> None:
+        self.seq, self._pending = self.seq + len(self._pending), []
+        publisher.announce(self.execution.id, at_rest=bool(commit.ending))
+        if commit.usage:
+            self._counted(commit.tokens)
+        if commit.ending:
+            metrics.ended(self.execution, self.progress.status)
+        if commit.parent_id:
+            dispatch.nudge_or_send(commit.parent_id)
 
     def _counted(self, family_tokens: int) -> None:
         if not self.execution.is_agent_run:  # whose tokens have a metric of their own
@@ -172,9 +215,11 @@ class JournalWriter(Writer):
             self.overrun = settings.QADRA_RAILS.exceeded("tokens", f'node "{self._used_by}": its call')
 
     @contextmanager
-    def _locked(self) -> Iterator[Head]:
+    def _locked(self, *, is_in_doubt: bool = False) -> Iterator[Head]:
+        runner.step_aside()
         with family.locked(self.execution) as head:
-            if head is None or head.owner != self.lease.owner:
+            # After a commit in doubt, new events could be this driver's own. The next driver reads them afresh.
+            if head is None or head.owner != self.lease.owner or (is_in_doubt and head.seq != self.seq):
                 raise LeaseLost
             self._read_missed(head)
             yield head
@@ -185,14 +230,14 @@ class JournalWriter(Writer):
                 self.progress.apply(event)
             self.seq = head.seq
 
-    def _append(self, head: Head) -> None:
+    def _append(self, head: Head, encoded: list[journal.Encoded] | None = None) -> None:
         batch, effects = self._pending, self._effects
         self._pending, self._effects = [], []
         if batch:
-            journal.append(head, batch)
+            journal.append(head, batch, encoded)
             self.seq = head.seq
         if batch and isinstance(batch[0], events.FlowStarted):
-            self._mark_started()
+            db.update(Execution, head.pk, status=ExecutionStatus.RUNNING.value, started_at=timezone.now())
         if any(isinstance(event, events.NodeCompleted | events.CallEnded) for event in batch):
             head.takeovers = self.takeovers = 0
         if self._usage:
@@ -200,9 +245,10 @@ class JournalWriter(Writer):
         for effect in effects:
             effect()
 
-    def _mark_started(self) -> None:
-        db.update(Execution, self.execution.id, status=ExecutionStatus.RUNNING.value, started_at=timezone.now())
-
     def _wake_parent(self) -> None:
         if self.execution.parent_id:
             dispatch.wake(self.execution.parent_id)
+
+
+def _was_brief(child: Execution) -> bool:
+    return bool(child.started_at and child.completed_at and child.completed_at - child.started_at < BRIEF)

@@ -48,7 +48,12 @@ def node_types() -> dict[str, type[Node]]:
 
 def graph_of(flow_data: Any) -> Graph[Node]:
     """Return the parsed graph, with its problems. It is cached and shared between callers, who must not change it."""
-    return _graph(jsonvalues.dumps(flow_data), settings.QADRA_RAILS)
+    return graph_of_text(jsonvalues.dumps(flow_data))
+
+
+def graph_of_text(text: str) -> Graph[Node]:
+    """Do as `graph_of`, for a graph as it is stored."""
+    return _graph(text, settings.QADRA_RAILS)
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import IntegrityError
+from django.db import IntegrityError, connection
 from django.utils import timezone
 
 from flows.engine import creation, events, family, unpublished
@@ -142,9 +142,11 @@ def _prepare(actor: Actor, snapshot: Snapshot, input: Any, *, from_disk: bool) -
 
 
 def _enqueue(execution: Execution, files: list[StoredFile]) -> None:
-    with db.writing():
+    # Within a caller's transaction it needs a savepoint, since a repeated key is an error that `start` handles.
+    with db.writing() if files or connection.in_atomic_block else db.one_write():
         creation.enqueue([execution])
-        attachments.attach(files, execution.id)
+        if files:
+            attachments.attach(files, execution.id)
 
 
 def _find_by_key(key: str | None) -> Execution | None:

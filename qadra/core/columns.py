@@ -72,4 +72,4 @@ _known = cache(Columns)
 
 def of(model: type[M], *, without: tuple[str, ...] = ()) -> Columns[M]:
     """Return a model's columns. An instance loads those that it was read `without` on first use, as after `defer`."""
-    return _known(model, without)  # type: ignore[arg-type]
+    return _known(model, without)

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import datetime
@@ -104,8 +104,24 @@ def sql(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
     if database.connection is None:
         database.ensure_connection()
     with database.wrap_database_errors:
-        result = _raw_cursor()(database.connection).execute(_numbered(statement), parameters)
-        return result.fetchall() if result.rownumber is not None else []
+        return execute(database.connection, statement, parameters)
+
+
+def execute(postgresql: "psycopg.Connection", statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    result = _raw_cursor()(postgresql).execute(_numbered(statement), parameters)
+    return result.fetchall() if result.rownumber is not None else []
+
+
+def among(ids: Iterable[UUID]) -> tuple[str, str]:
+    """Return the SQL that follows a column to say that it is one of these ids, and the one parameter that it takes."""
+    if connection.vendor == "sqlite":
+        return "IN (SELECT value FROM json_each(%s))", json.dumps([each.hex for each in ids])
+    return "= ANY(%s::uuid[])", f"{{{','.join(each.hex for each in ids)}}}"
+
+
+def as_uuid(value: UUID | str | None) -> Any:
+    """Return a value that `sql` read from a column of UUIDs, which SQLite keeps as text."""
+    return UUID(value) if isinstance(value, str) else value
 
 
 @cache
@@ -130,13 +146,17 @@ def _for_sqlite(value: Any) -> Any:
 def update(model: type[models.Model], key: Any, *, returning: str = "", **values: Any) -> Any:
     """Update one row as `filter(pk=key).update(…)` would, but through `sql`. Return its column `returning`, if any."""
     meta: Any = model._meta
-    fields = [meta.get_field(name) for name in values]
-    pairs = zip(fields, values.values(), strict=True)
-    stored = [jsonvalues.dumps(value) if isinstance(f, JSONText) and value is not None else value for f, value in pairs]
-    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    changes = ", ".join(f'"{meta.get_field(name).column}" = %s' for name in values)
     ending = returning and f' RETURNING "{returning}"'
-    rows = sql(f'UPDATE {meta.db_table} SET {changes} WHERE "{meta.pk.column}" = %s{ending}', *stored, key)
+    statement = f'UPDATE {meta.db_table} SET {changes} WHERE "{meta.pk.column}" = %s{ending}'
+    rows = sql(statement, *stored(model, values).values(), key)
     return rows[0][0] if rows else None
+
+
+def stored(model: type[models.Model], values: dict[str, Any]) -> dict[str, Any]:
+    """Return the values of a model's fields as parameters for `sql`."""
+    as_text = {name for name in values if isinstance(model._meta.get_field(name), JSONText)}
+    return values | {name: jsonvalues.dumps(values[name]) for name in as_text if values[name] is not None}
 
 
 def fetch(model: type[M], key: Any) -> M | None:
@@ -150,9 +170,9 @@ def first(model: type[M], **values: Any) -> M | None:
     meta: Any = model._meta
     database, fields = connections[DEFAULT_DB_ALIAS], [meta.get_field(name) for name in values]
     conditions = " AND ".join(f'"{field.column}" = %s' for field in fields)
-    stored = [field.get_db_prep_value(value, database) for field, value in zip(fields, values.values(), strict=True)]
+    wanted = [field.get_db_prep_value(value, database) for field, value in zip(fields, values.values(), strict=True)]
     table = columns.of(model)
-    rows = sql(f"SELECT {table.names} FROM {meta.db_table} WHERE {conditions}", *stored)
+    rows = sql(f"SELECT {table.names} FROM {meta.db_table} WHERE {conditions}", *wanted)
     return table.instance(rows[0]) if rows else None
 
 

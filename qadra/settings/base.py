@@ -11,7 +11,7 @@ QADRA_HOME = env.home()
 QADRA_MODEL = env.text("QADRA_MODEL")
 QADRA_HTTP_ALLOW = env.words("QADRA_HTTP_ALLOW")
 QADRA_LEASE_SECONDS: float = env.number("QADRA_LEASE_SECONDS", 15.0)
-QADRA_CONCURRENCY: int = env.number("QADRA_CONCURRENCY", 256)
+QADRA_CONCURRENCY: int = env.number("QADRA_CONCURRENCY", 12_000)
 QADRA_RAILS = Rails(
     **{rail.name: env.number(Rails.setting(rail.name), getattr(Rails, rail.name)) for rail in fields(Rails)}
 )

@@ -319,7 +319,7 @@ def save(replay: Replay) -> None:
     if children := [each.execution for each in replays[1:]]:
         for child in children:
             child.status = ExecutionStatus.PENDING.value
-        creation.enqueue(children, tell_workers=False)
+        creation.enqueue(children, root_flow_id=replay.execution.flow_id, tell_workers=False)
         Head.objects.filter(execution__root_id=replay.execution.id).exclude(pk=replay.execution.id).update(due=None)
     rows = (
         Entry(execution=each.execution, seq=seq, event=event.name, data=event.data(), at=at)

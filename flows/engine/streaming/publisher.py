@@ -84,8 +84,7 @@ async def _send_outbox() -> None:
             _take_due()
         try:
             async with asyncio.timeout(SEND_TIMEOUT):
-                for execution_id, update in _in_flight.items():
-                    await _send(execution_id, update)
+                await _send(_in_flight)
         except Exception as error:
             log.debug("cannot reach the channel layer: %r", error)
         finally:
@@ -101,10 +100,16 @@ def _take_due() -> None:
             _in_flight[execution_id], _sent_at[execution_id] = _outbox.pop(execution_id), now
 
 
-async def _send(execution_id: UUID, update: _Update) -> None:
-    if settings.REDIS_URL:
-        message = {"type": "more", "id": str(execution_id), "tokens": update.tokens, "rests": update.at_rest}
-        await get_channel_layer().group_send(subscribers.group(execution_id), message)
-    else:
+async def _send(updates: dict[UUID, _Update]) -> None:
+    """Send tokens to each execution's viewers, and one message about all the others to every process that has any."""
+    if not settings.REDIS_URL:
         # Channels' in-memory layer cannot wake a receiver on another loop, so in one process we go straight to it.
-        subscribers.notify(execution_id, update.tokens, at_rest=update.at_rest)
+        for execution_id, update in updates.items():
+            subscribers.notify(execution_id, update.tokens, at_rest=update.at_rest)
+        return
+    for execution_id, update in updates.items():
+        if update.tokens:
+            message = {"type": "more", "id": str(execution_id), "tokens": update.tokens, "rests": update.at_rest}
+            await get_channel_layer().group_send(subscribers.group(execution_id), message)
+    if rests := {execution_id.hex: update.at_rest for execution_id, update in updates.items() if not update.tokens}:
+        await get_channel_layer().group_send(subscribers.EVERYONE, {"type": "many", "rests": rests})

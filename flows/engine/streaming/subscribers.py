@@ -18,6 +18,8 @@ from qadra.core import eventloop
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
+EVERYONE = "executions"
+"""The group that is told which executions have new events."""
 
 
 class TextDelta(NamedTuple):
@@ -100,6 +102,7 @@ async def _listen() -> None:
     while True:
         try:
             channel = await layer.new_channel()
+            await layer.group_add(EVERYONE, channel)
             break
         except Exception as error:
             await _back_off(error)
@@ -110,8 +113,12 @@ async def _receive(channel: str) -> None:
     while True:
         try:
             message = await get_channel_layer().receive(channel)
-            tokens = [TextDelta(*token) for token in message["tokens"]]
-            notify(UUID(message["id"]), tokens, at_rest=message["rests"])
+            if "tokens" in message:
+                tokens = [TextDelta(*token) for token in message["tokens"]]
+                notify(UUID(message["id"]), tokens, at_rest=message["rests"])
+            elif _subscriptions:
+                for execution_id, at_rest in message["rests"].items():
+                    notify(UUID(execution_id), [], at_rest=at_rest)
         except Exception:
             log.exception("the channel layer's receiver failed, and will try again")
             await asyncio.sleep(RETRY_SECONDS)

@@ -19,6 +19,7 @@ from flows.engine.child_states import ChildStates
 from flows.engine.creation import Snapshot
 from flows.engine.driver import Driver
 from flows.engine.progress import Progress, Visit
+from flows.engine.runner import Turns
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction, Writer
 from flows.engine.waits import Waits
 from flows.graph.fields import Field, check_input
@@ -58,7 +59,8 @@ class CaseRunner:
 
     def drive(self, execution: Execution, *, prefix: str) -> Progress:
         writer = MemoryWriter(execution, self.path, prefix)
-        Driver(Snapshot.from_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra).drive()
+        driver = Driver(Snapshot.from_execution(execution).graph, writer, CaseScheduler(self, writer), self.case.qadra)
+        next(driver.drive(), None)  # it never waits, so one turn is all
         for name in ("status", "output", "error", "error_code"):
             setattr(execution, name, getattr(writer.progress, name))
         execution.bookkeeping = writer.progress.checkpoint()["bookkeeping"]
@@ -153,7 +155,8 @@ class CaseScheduler(Scheduler):
             self._stalled[step.node_id] = error
             return IN_FLIGHT
 
-    def wait(self, waits: Waits) -> bool:
+    def wait(self, waits: Waits) -> Turns[bool]:
+        yield from ()
         return True
 
     def _recorded(self, node: Node, step: Step) -> Any:

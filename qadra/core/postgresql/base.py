@@ -17,6 +17,12 @@ PREPARE_THRESHOLD = 5
 FRESH_SECONDS = 0.25
 """A connection that worked this recently leaves the pool unchecked, which saves a round trip on most queries."""
 
+# A prepared statement keeps its plan. One that was made while a table was small would go on reading all of it.
+_BY_KEY = (
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; "
+    "SET plan_cache_mode = force_generic_plan"
+)
+
 _through_pooler: WeakSet[Connection] = WeakSet()
 _returned_at: WeakKeyDictionary[Connection, float] = WeakKeyDictionary()
 
@@ -32,6 +38,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if self.connection is not None:
             _returned_at[self.connection] = time.monotonic()
         super()._close()  # type: ignore[misc]
+
+    def reserve_connection(self) -> Connection:
+        """Connect outside the pool, for statements that find their rows by key."""
+        connection = Connection.connect(**self.get_connection_params(), autocommit=True)
+        self._configure_connection(connection)
+        if connection not in _through_pooler:
+            connection.execute(_BY_KEY)
+        return connection
 
     def chunked_cursor(self) -> Any:
         self.ensure_connection()

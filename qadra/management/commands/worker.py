@@ -36,11 +36,10 @@ class Command(BaseCommand):
         with Worker(concurrency=concurrency, embedded=False) as worker:
             signals.worker_ready.connect(lambda **_: self.say("Qadra's worker is ready."), weak=False)
             signals.worker_shutting_down.connect(lambda **_: worker.hand_over(), weak=False)
-            # Threads, because an execution mostly waits, and prefork rebuilds the database pool around every task.
+            # A task only passes ids to the worker's intake, so it needs no pool.
             celery = app.Worker(
                 hostname=f"qadra-{os.getpid()}@{socket.gethostname()}",
-                pool_cls="threads",
-                concurrency=concurrency,
+                pool_cls="solo",
                 quiet=True,
                 without_gossip=True,
                 without_heartbeat=True,
