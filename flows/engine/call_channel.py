@@ -17,9 +17,9 @@ from flows.engine.call_history import OUTCOME_UNKNOWN, CallHistory
 from flows.engine.failures import as_qadra_error, storable
 from flows.engine.progress import Progress
 from flows.engine.state_size import within_limit
-from flows.graph.rails import RailExceeded
+from flows.graph.rails import RailExceeded, Rails
 from flows.nodes.contract import Ask, CallError, CallRequest, Child, Fatal, Sleep, Step, notes_of_call, usage_of_call
-from qadra.core import eventloop, jsonvalues
+from qadra.core import computing, eventloop, jsonvalues
 from qadra.core.deadlines import Stopwatch
 from qadra.llm.usage import Usage
 
@@ -102,7 +102,7 @@ class CallChannel:
             error.key = call.key
             raise error
         assert isinstance(ended, events.CallCompleted)
-        return jsonvalues.clean(ended.result)  # a copy, which the node may change
+        return await computing.off_loop_if_large(ended.result, jsonvalues.clean, ended.result)  # a copy to change
 
     async def close(self) -> None:
         """Interrupt the calls that the coroutine left behind, as `gather` does when one of them fails."""
@@ -111,6 +111,7 @@ class CallChannel:
             for task in left:
                 task.cancel()
             await asyncio.wait(left)
+        self._progress = Progress()  # the step and its channel are a cycle, which would keep a large state alive
 
     def _admit(self, key: str) -> None:
         if self._is_closed:
@@ -181,8 +182,7 @@ class CallChannel:
             if isinstance(result, Ask | Sleep | Child):
                 self._waiting.add(call.key)
                 return Waiting(call.key, result)
-            result = within_limit(result, rails, "a call's result")
-            summary = within_limit(call.summarise(result), rails, "a call's summary") if call.summarise else None
+            result, summary = await computing.off_loop_if_large(result, _storable_result, call, result, rails)
             note = storable("; ".join(notes)) or None
             return events.CallCompleted(**self._ending(call.key), result=result, summary=summary, note=note)
         except (Fatal, RailExceeded):
@@ -229,6 +229,12 @@ class CallChannel:
                 self._settling = asyncio.get_running_loop().call_soon(self._look_for_block, turns - 1)
             else:
                 self._post(Blocked(self._received))
+
+
+def _storable_result(call: CallRequest, result: Any, rails: Rails) -> tuple[Any, Any]:
+    """Return a call's result and its summary."""
+    result = within_limit(result, rails, "a call's result")
+    return result, within_limit(call.summarise(result), rails, "a call's summary") if call.summarise else None
 
 
 def _digest(request: Any) -> str:

@@ -1,6 +1,7 @@
 """Steps that wait on the network. They run on the shared event loop, where a timeout or a cancel interrupts them."""
 
 import asyncio
+import inspect
 from collections import deque
 from collections.abc import Awaitable, Iterator
 from concurrent.futures import Future
@@ -15,9 +16,13 @@ from flows.engine.streaming import publisher
 from flows.engine.streaming.subscribers import TextDelta
 from flows.nodes.contract import Node, NodeError, NodeResult, Step, usage_of_call
 from qadra.core import eventloop
+from qadra.core.deadlines import Stopwatch
+from qadra.core.fairness import FairSemaphore
 
 if TYPE_CHECKING:
     from flows.engine.writer import JournalWriter
+
+_starting = FairSemaphore(16)
 
 
 def timed_out(node: Node, step: Step) -> NodeError:
@@ -66,8 +71,21 @@ class Coroutines:
         publisher.stream(self._writer.execution.id, token)
 
 
+async def _turn_to_start(coroutine: Awaitable[NodeResult], stopwatch: Stopwatch) -> None:
+    """Let a few calls start in each round of the loop. It would take a thousand in one, while all others waited."""
+    try:
+        with stopwatch.timing():
+            async with _starting.place():
+                await asyncio.sleep(0)
+    except asyncio.CancelledError:
+        if inspect.iscoroutine(coroutine):
+            coroutine.close()
+        raise
+
+
 async def _within_limits(node: Node, channel: CallChannel, coroutine: Awaitable[NodeResult]) -> NodeResult:
     step, stopwatch = channel.step, channel.stopwatch
+    await _turn_to_start(coroutine, stopwatch)
     with stopwatch.timing():
         task = asyncio.ensure_future(coroutine)
     try:

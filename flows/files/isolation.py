@@ -9,12 +9,13 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from flows.files.text import UnreadableFile
+from qadra.core.fairness import FairExecutor
 
 _FEW_THREADS = dict.fromkeys(
     ["MALLOC_ARENA_MAX", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "RAYON_NUM_THREADS"], "2"
@@ -25,17 +26,22 @@ _FEW_THREADS = dict.fromkeys(
 class Lane:
     """A line in which parsers wait for their turn, and the limits of each."""
 
-    def __init__(self, name: str, *, at_once: int, seconds: int, memory_bytes: int) -> None:
-        self.launchers = ThreadPoolExecutor(at_once, thread_name_prefix=name)
+    def __init__(self, name: str, *, at_once: int, seconds: int, memory_bytes: int, reserve: int = 0) -> None:
+        self.launchers = FairExecutor(at_once, name, reserve=reserve)
         self.seconds, self.memory_bytes = seconds, memory_bytes
 
 
-PARSERS = Lane("qadra-parser", at_once=2, seconds=60, memory_bytes=1536 << 20)
+PARSERS = Lane("qadra-parser", at_once=4, reserve=1, seconds=60, memory_bytes=1536 << 20)
 
 
 def submit(parse: Callable[[], Any], lane: Lane = PARSERS) -> Future[Any]:
     """Call a function that can be pickled, and that gives JSON or raises `UnreadableFile`."""
     return lane.launchers.submit(_run, parse, lane)
+
+
+async def run(parse: Callable[[], Any]) -> Any:
+    """Do as `submit`, from a coroutine. The wait for its turn does not count against a timeout."""
+    return await PARSERS.launchers.run(_run, parse, PARSERS)
 
 
 def _run(parse: Callable[[], Any], lane: Lane) -> Any:

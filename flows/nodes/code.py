@@ -18,11 +18,15 @@ from flows.nodes import code_checks
 from flows.nodes.basic import Object
 from flows.nodes.contract import Done, Node, NodeError, Step
 from qadra.core import eventloop
+from qadra.core.fairness import FairSemaphore
 
 MAX_LENGTH = 200_000
 MAX_PRINTED = 2_000
 SHORTENED_SLEEP = 10.0
 """What a sleep is cut to, if the code would otherwise sleep for longer than it may."""
+SANDBOXES = max(8, 2 * (os.cpu_count() or 1))
+
+_places = FairSemaphore(SANDBOXES)
 
 
 def _defines_main(code: str) -> str:
@@ -83,7 +87,8 @@ class Code(Node):
         )
         try:
             pool = await asyncio.shield(_sandboxes())
-            async with pool.checkout(limits=limits, os_policy={"sleep_system_max": longest_sleep}) as sandbox:
+            policy: Any = {"sleep_system_max": longest_sleep}
+            async with _places.place(), pool.checkout(limits=limits, os_policy=policy) as sandbox:
                 program = f"{self.code}\nmain(**_arguments)"
                 result = await sandbox.feed_run(program, inputs={"_arguments": arguments}, print_callback=keep)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
@@ -109,7 +114,7 @@ class Code(Node):
 def _sandboxes() -> asyncio.Future[Any]:
     from pydantic_monty import AsyncMonty
 
-    pool = AsyncMonty(max_processes=max(8, 2 * (os.cpu_count() or 1)))
+    pool = AsyncMonty(max_processes=SANDBOXES)
     opening = asyncio.ensure_future(pool.__aenter__())
 
     async def close() -> None:

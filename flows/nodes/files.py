@@ -61,7 +61,7 @@ class ReadTable(Node):
 async def _read(step: Step, file: StoredFile, options: tables.TableOptions) -> Done:
     content = await asyncio.to_thread(file.content)
     try:
-        table = await asyncio.wrap_future(isolation.submit(partial(tables.read, file.name, content, options)))
+        table = await isolation.run(partial(tables.read, file.name, content, options))
     except UnreadableFile as error:
         raise UnreadableFile(f"{file.name}: {error.message}") from None
     notes = table.pop("notes")

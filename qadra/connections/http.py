@@ -4,7 +4,7 @@ import math
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -16,11 +16,11 @@ from django.utils.http import parse_http_date
 from multidict import CIMultiDict
 from yarl import URL
 
-from qadra.connections import Credentials, Scrubber, addresses, proxy, request_urls
+from qadra.connections import Credentials, Scrubber, addresses, proxy, request_urls, sockets
 from qadra.connections.redirects import note_other_origin
 from qadra.connections.request_urls import same_origin
 from qadra.connections.transient import MAX_ERROR_BYTES, MAX_ERROR_DEPTH, Unreachable
-from qadra.core import charsets, eventloop, jsonvalues
+from qadra.core import charsets, computing, eventloop, fairness, jsonvalues
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 
@@ -165,7 +165,7 @@ class Client:
         unix = aiohttp.UnixConnector(unix_socket) if unix_socket else None
         self._allowed, self._is_unix = allowed, bool(unix)
         self._session = aiohttp.ClientSession(
-            connector=unix or aiohttp.TCPConnector(limit=1000, ssl=tls, socket_factory=checked_socket),
+            connector=unix or aiohttp.TCPConnector(limit=0, ssl=tls, socket_factory=checked_socket),
             max_field_size=100_000,  # a gateway's cookies can pass the default of 8 KB
             cookie_jar=aiohttp.DummyCookieJar(),  # tenants share a client
             headers={"User-Agent": "Qadra"},
@@ -187,10 +187,15 @@ class Client:
                     raise PrivateAddress(url)
                 session = _shared_client(None)._session  # the proxy's own address is usually a private one
         once = (_sent_once,) if method in ("PUT", "DELETE") and not may_resend else ()
-        with _translate_errors(url):
-            return await session.request(
+        await sockets.places().acquire(share := fairness.current.get())
+        with ExitStack() as place, _translate_errors(url):
+            place.callback(sockets.places().release, share)
+            response = await session.request(
                 method, url, headers=headers, data=body, allow_redirects=False, proxy=through, middlewares=once
             )
+            if response.connection:  # or else the whole reply has come already
+                response.connection.add_callback(place.pop_all().close)
+            return response
 
     async def exchange(self, method: str, url: URL, headers: Any, body: bytes | None, max_bytes: int) -> Reply:
         return await _read(await self.open(method, url, headers, body), max_bytes)
@@ -199,6 +204,10 @@ class Client:
 async def _read(response: aiohttp.ClientResponse, max_bytes: int, encoding: str = "") -> Reply:
     async with response:
         body = b"".join([chunk async for chunk in chunks(response, max_bytes)])
+    return await computing.off_loop_if_large(body, _as_reply, response, body, encoding)
+
+
+def _as_reply(response: aiohttp.ClientResponse, body: bytes, encoding: str) -> Reply:
     charset = encoding or charsets.declared(body, response.content_type, response.charset)
     return Reply(
         status=response.status,
@@ -227,7 +236,9 @@ async def send(request: Request, *, max_bytes: int, credentials: Credentials | N
         reply = await _exchange(request, url, credentials, max_bytes)
         reply = replace(reply, url=str(url.with_user(None)), was_redirected=redirects > 0)
         if not (request.follows_redirects and (following := redirected(request, reply))):
-            return reply.scrubbed(Scrubber(credentials)) if credentials else reply
+            if credentials:
+                return await computing.off_loop_if_large(reply.body, reply.scrubbed, Scrubber(credentials))
+            return reply
         request, url = following, request_urls.absolute(following.url)
     raise QadraError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
 

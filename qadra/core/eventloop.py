@@ -11,12 +11,16 @@ from concurrent.futures import Future, wait
 from traceback import walk_stack
 from typing import Any, TypeVar
 
+from qadra.core.fairness import FairExecutor
+
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 EXIT_SECONDS = 5
 """How long each stage of stopping the loop may delay the process's exit."""
+BLOCKING_THREADS = 16
+"""For what a call does off the loop, such as using the database or looking up a name."""
 
 _loop: asyncio.AbstractEventLoop | None = None
 _lock = threading.Lock()
@@ -28,6 +32,7 @@ def loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
+            _loop.set_default_executor(FairExecutor(BLOCKING_THREADS, "qadra-blocking", reserve=2))
             threading.Thread(target=_run, args=(_loop,), name="qadra-loop", daemon=True).start()
             atexit.register(_shut_down)
         return _loop

@@ -1,8 +1,10 @@
 """The HTTP under the providers' SDKs: a connection's guard and secrets, and a watch on every reply's bytes."""
 
 from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 import httpx2
@@ -10,7 +12,9 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from qadra.connections import http, transport
+from qadra.core import fairness
 from qadra.core.errors import Forbidden
+from qadra.core.fairness import FairSemaphore
 from qadra.core.jsonvalues import TooLarge
 from qadra.llm.providers import Provider
 from qadra.llm.resolution import Endpoint
@@ -18,6 +22,7 @@ from qadra.llm.resolution import Endpoint
 MAX_BYTES = 100_000_000
 """The limit on a stream, whose framing takes a few hundred bytes for each token."""
 READ_SECONDS, CONNECT_SECONDS = 600, 30
+MAX_CONNECTIONS = 1000
 
 _PROTOCOL_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta", "x-goog-api-client")
 """The only headers that an SDK may send to a connection. It fills others from the installation's environment."""
@@ -40,14 +45,29 @@ reply_end: ContextVar[ReplyEnd] = ContextVar("reply_end")
 
 def client(through: "ConnectionTransport | None") -> httpx2.AsyncClient:
     """Return a client for a connection, or for a model of the installation, which follows HTTPS_PROXY."""
-    return httpx2.AsyncClient(
+    return (httpx2.AsyncClient if through else _SharedClient)(
         transport=through,
         trust_env=through is None,
         headers={"Accept-Encoding": "identity"},
-        limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
+        limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, max_keepalive_connections=100),
         timeout=httpx2.Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
         event_hooks={"response": [_watch]},
     )
+
+
+class _SharedClient(httpx2.AsyncClient):
+    """A client that all tenants use, and whose connections they take in turn."""
+
+    _places = FairSemaphore(MAX_CONNECTIONS)
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        await self._places.acquire(share := fairness.current.get())
+        with ExitStack() as place:
+            place.callback(self._places.release, share)
+            response = await super().send(request, **options)
+            if not response.is_closed and isinstance(response.stream, _Watched):
+                response.stream.on_close.push(place.pop_all())
+            return response
 
 
 async def send(
@@ -81,7 +101,7 @@ async def _watch(response: httpx2.Response) -> None:
 
 class _Watched(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream, end: ReplyEnd) -> None:
-        self._stream, self._end = stream, end
+        self._stream, self._end, self.on_close = stream, end, ExitStack()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         received = 0
@@ -92,4 +112,5 @@ class _Watched(httpx2.AsyncByteStream):
             yield chunk
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        with self.on_close:
+            await self._stream.aclose()

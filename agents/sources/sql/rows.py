@@ -1,6 +1,7 @@
 """Running a query that the guard has passed, and giving its rows as JSON."""
 
 import math
+from contextlib import closing
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -14,7 +15,6 @@ from qadra.core import jsonvalues
 
 MAX_BYTES = 4_000_000
 MAX_BINARY_BYTES = 256
-BATCH_SIZE = 100
 
 
 def fetch(session: Session, query: Query, parameters: dict[str, Any], limit: int) -> dict[str, Any]:
@@ -28,16 +28,16 @@ def read(session: Session, cursor: Any, limit: int) -> dict[str, Any]:
     rows: list[list[Any]] = []
     budget = MAX_BYTES
     columns = [column[0] for column in cursor.description or ()]
-    while columns and (batch := cursor.fetchmany(min(BATCH_SIZE, limit + 1 - len(rows)))):
-        session.require_time()
-        for fetched in batch:
-            row = [_as_json(value) for value in fetched]
-            budget -= jsonvalues.size(row)
-            if len(rows) == limit or budget < 0:
+    with closing(session.rows(cursor, limit + 1 if columns else 0)) as fetched:
+        for values in fetched:
+            session.require_time()
+            row = [_as_json(value) for value in values]
+            if len(rows) < limit and (budget := budget - jsonvalues.size(row)) < 0:
                 return {"columns": columns, "rows": rows, "truncated": True}
             rows.append(row)
-    session.require_time()  # MySQL ends some interrupted queries as if they had finished
-    return {"columns": columns, "rows": rows, "truncated": False}
+    if len(rows) <= limit:
+        session.require_time()  # MySQL ends some interrupted queries as if they had finished
+    return {"columns": columns, "rows": rows[:limit], "truncated": len(rows) > limit}
 
 
 def _as_json(value: Any) -> Any:

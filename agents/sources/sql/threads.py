@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
 from django.conf import settings
 
 from qadra.connections.client import ConnectionClient
+from qadra.core.fairness import FairExecutor
 from qadra.core.models import Connection
 
 if TYPE_CHECKING:
@@ -16,18 +16,19 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Threads of their own, so that slow queries cannot take all those that Qadra's own database work needs.
-_threads = ThreadPoolExecutor(16, thread_name_prefix="qadra-sql")
+_for_servers = FairExecutor(32, "qadra-sql")
+_for_sqlite = FairExecutor(4, "qadra-sqlite", reserve=1)
+"""SQLite computes in this process, so few of its queries may run at once."""
 
 
 async def in_session(connection: Connection | None, work: Callable[["Session"], T]) -> T:
     """Give `work` an unopened session on a connection's database or, with none, on the demo. A cancel stops it."""
-    loop = asyncio.get_running_loop()
-    session = await loop.run_in_executor(_threads, _session, connection)
+    session = await _for_servers.run(_session, connection)
     try:
-        return await loop.run_in_executor(_threads, work, session)
+        return await (_for_sqlite if session.dialect == "sqlite" else _for_servers).run(work, session)
     except asyncio.CancelledError:
         session.stop()
-        loop.run_in_executor(None, session.interrupt)
+        asyncio.get_running_loop().run_in_executor(None, session.interrupt)
         raise
 
 

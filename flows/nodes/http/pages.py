@@ -1,6 +1,5 @@
 """Fetching every page of a list. Each page is a recorded call, so no crash or retry fetches it again."""
 
-import asyncio
 import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -15,7 +14,7 @@ from flows.nodes.errors import Final
 from flows.nodes.http import replies
 from flows.nodes.http.requests import RequestValues
 from flows.nodes.http.sending import Result, Sender
-from qadra.core import jsonvalues
+from qadra.core import computing, jsonvalues
 from qadra.core.errors import Invalid
 
 _LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
@@ -87,7 +86,7 @@ class _Reader:
     connected: bool
 
     async def read(self, result: Result) -> _Page:
-        return await asyncio.to_thread(self._read, result)  # a template may take seconds, which would stall the loop
+        return await computing.off_loop(self._read, result)  # a template may take seconds, which would stall the loop
 
     def _read(self, result: Result) -> _Page:
         page = {**replies.shown(result), "number": self.number}

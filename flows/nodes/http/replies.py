@@ -12,7 +12,7 @@ from flows.nodes.contract import NodeError
 from flows.nodes.http import downloads
 from flows.nodes.http.requests import RequestValues
 from qadra.connections import Credentials
-from qadra.core import db, file_references, jsonvalues
+from qadra.core import computing, db, file_references, jsonvalues, large_values
 from qadra.core.charsets import Undecodable
 from qadra.core.errors import Invalid, QadraError
 from qadra.core.storage import StoredFile
@@ -49,10 +49,12 @@ class ReplyReader:
         if reply.status >= 400:
             message = f"{self.values.method} was answered with HTTP {reply.status}: {reply.excerpt()}".rstrip(": ")
             raise failure(message, details=reply.details(), retry_at=reply.retry_at())
+        if reply.is_json and not self.values.download:
+            await large_values.wait_for_room(len(reply.body))
         if self.values.download or downloads.is_download(reply):
             contents = await db.off_loop(self._as_file)(reply, url, failure)
         else:
-            contents = self._as_text(reply, failure)
+            contents = await computing.off_loop_if_large(reply.body, self._as_text, reply, failure)
         return {"status": reply.status, "headers": reply.headers, **contents, "url": url}
 
     def _as_text(self, reply: "Reply", failure: type[QadraError]) -> dict[str, Any]:

@@ -86,7 +86,8 @@ class Sender:
                 result = await self.recorded(SINGLE, values, step.idempotency_key, name="request")
             else:
                 result = await self._directly(values, request)
-            return step.done(replies.shown(result), note=replies.note_on(result, values))
+            shown = replies.shown(result) | {"body": jsonvalues.Cleaned(result["body"])}
+            return step.done(shown, note=replies.note_on(result, values))
 
         return send()
 

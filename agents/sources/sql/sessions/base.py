@@ -4,8 +4,9 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import islice
 from typing import Any, ClassVar
 
 from sqlalchemy import URL, make_url
@@ -72,6 +73,10 @@ class Session:
     def query(self, statement: str, values: list[Any]) -> AbstractContextManager[Any]:
         """Run a single query. Its cursor fetches rows only as they are asked for."""
         raise NotImplementedError
+
+    def rows(self, cursor: Any, most: int) -> Generator[Any]:
+        """Yield a cursor's first rows, holding one at a time."""
+        yield from islice(iter(cursor.fetchone, None), most)
 
     def write(self, write: Write, statement: str, values: list[Any], max_rows: int) -> AbstractContextManager[Any]:
         """Run a write, and give the cursor of the rows that it returns."""

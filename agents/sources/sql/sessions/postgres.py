@@ -4,7 +4,7 @@ import json
 import os
 import re
 import ssl
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -38,6 +38,12 @@ class Postgres(Session):
         # DECLARE takes one query and nothing else, so no COMMIT can end the read-only transaction.
         with self._raw.cursor("qadra") as cursor:
             yield cursor.execute(statement, values)
+
+    def rows(self, cursor: Any, most: int) -> Generator[Any]:
+        if isinstance(cursor, psycopg.ServerCursor):  # its own `fetchone` would take a round trip for each row
+            yield from self._raw.cursor().stream(f"FETCH FORWARD {most:d} FROM qadra")
+        else:
+            yield from super().rows(cursor, most)
 
     @contextmanager
     def write(self, write: Write, statement: str, values: list[Any], max_rows: int) -> Iterator[Any]:

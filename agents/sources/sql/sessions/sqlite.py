@@ -1,6 +1,7 @@
 """Sessions on a SQLite file, and on the demo database."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -10,10 +11,21 @@ from agents.sources.sql.sessions.base import Session
 from agents.sources.sql.write_guard import Write
 
 MAX_VALUE_BYTES = 16_000_000
+MAX_DEMO_BYTES = 512_000_000
+"""What all the values that one query of the demo holds at once may come to."""
+WATCH_SECONDS = 0.05
+
+_MAKING_VALUES = ("Function", "PureFunc", "Agg", "Concat", "Column", "VColumn", "Copy", "SCopy", "MakeRecord")
 
 
 class SQLite(Session):
     dialect, driver, driver_error, placeholder = "sqlite", "sqlite", sqlite3.Error, "?"
+
+    @contextmanager
+    def open(self, *, writable: bool = False) -> Iterator[None]:
+        self._watching = ExitStack()
+        with super().open(writable=writable), self._watching:
+            yield
 
     @contextmanager
     def query(self, statement: str, values: list[Any]) -> Iterator[Any]:
@@ -31,7 +43,7 @@ class SQLite(Session):
         return int(self._raw.total_changes)  # with the rows of triggers and foreign keys
 
     def roll_back(self) -> None:
-        self._raw.set_progress_handler(None, 0)
+        self._watching.close()
         super().roll_back()
 
     def product(self) -> str:
@@ -52,10 +64,27 @@ class SQLite(Session):
             self._raw.execute("PRAGMA query_only = ON")
         self._raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         self._raw.set_authorizer(_authorize)
-        self._raw.set_progress_handler(self.is_out_of_time, 1_000)
+        self._watching.enter_context(self._interrupting(self._raw))
+
+    @contextmanager
+    def _interrupting(self, raw: sqlite3.Connection) -> Iterator[None]:
+        """Interrupt any statement once the time is up. A progress handler would take the GIL from all other threads."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(WATCH_SECONDS):
+                if self.is_out_of_time():
+                    raw.interrupt()
+
+        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
 
     def _commit(self) -> None:
-        self._raw.set_progress_handler(None, 0)
+        self._watching.close()
         super()._commit()
 
     def _has_rolled_back(self, error: sqlite3.Error) -> bool:
@@ -71,6 +100,14 @@ def _authorize(action: int, subject: str | None, *_: str | None) -> int:
 
 class Demo(SQLite):
     """The demo database, which is built in memory for each session."""
+
+    @contextmanager
+    def query(self, statement: str, values: list[Any]) -> Iterator[Any]:
+        # Any member may query it, and each of these instructions can hold a value of the largest size.
+        holders = sum(row[1].startswith(_MAKING_VALUES) for row in self.select(f"EXPLAIN {statement}", values))
+        self._raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(MAX_DEMO_BYTES // (holders or 1), MAX_VALUE_BYTES))
+        with super().query(statement, values) as cursor:
+            yield cursor
 
     def _connect(self, cleanup: ExitStack, *, writable: bool) -> sqlite3.Connection:
         connection = sqlite3.connect(":memory:")
