@@ -128,7 +128,8 @@ def database(folder: Path) -> dict[str, Any]:
     config["OPTIONS"] = {
         "connect_timeout": 10,
         **url_options,
-        "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 8)},
+        # The pause between the pool's attempts doubles until it gives up. The next request then starts it afresh.
+        "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 8), "reconnect_timeout": 1},
     }
     config["CONN_HEALTH_CHECKS"] = True  # or each pooled connection would fail once after a restart of the server
     return config

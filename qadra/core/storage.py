@@ -2,6 +2,7 @@
 
 import mimetypes
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -9,11 +10,11 @@ from uuid import UUID
 from django.conf import settings
 from django.core.files.base import ContentFile, File
 from django.core.files.storage import default_storage
-from django.db import models, transaction
+from django.db import Error, models, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from qadra.core import db
+from qadra.core import db, outages
 from qadra.core.actors import Actor
 from qadra.core.errors import Invalid, NotFound, QadraError
 from qadra.core.jsonvalues import clean_text, describe
@@ -104,10 +105,25 @@ def add_access_check(check: AccessCheck) -> None:
 def store(actor: Actor, name: str, content: File) -> StoredFile:
     file = StoredFile(tenant=actor.tenant, uploaded_by=actor.user, name=clean_text(name)[-255:], size=content.size)
     check_size(file.name, file.size)
-    file.path = default_storage.save(f"{actor.tenant.id}/files/{file.id}", content)
-    with db.one_write():
-        file.save(force_insert=True)
+    file.path = save(f"{actor.tenant.id}/files/{file.id}", content)
+    try:
+        with db.one_write():
+            file.save(force_insert=True)
+    except Error as error:
+        if isinstance(outages.behind(error), outages.DiskFull):  # after any other failure, the row may be there
+            default_storage.delete(file.path)
+        raise
     return file
+
+
+def save(path: str, content: File) -> str:
+    """Store bytes under a new path, and return that. Nothing is left of them if the disk is full."""
+    try:
+        return default_storage.save(path, content)
+    except OSError as error:
+        with suppress(OSError):
+            default_storage.delete(path)
+        raise outages.behind(error) or error from None
 
 
 def store_for_execution(tenant: Tenant, root_id: UUID, name: str, content: bytes) -> StoredFile:

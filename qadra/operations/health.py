@@ -1,13 +1,17 @@
 """Liveness and readiness. Both are public, so a reply names what failed and only the log says why."""
 
 import logging
+import shutil
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 
 from django.conf import settings
+from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
@@ -21,6 +25,7 @@ from qadra.operations import secret_key
 log = logging.getLogger(__name__)
 
 TIMEOUT = 2.0
+LEAST_FREE_BYTES = 50 * 1024 * 1024
 
 _running: dict[str, Future[str]] = {}
 _lock = threading.Lock()
@@ -33,7 +38,7 @@ def live(request: HttpRequest) -> JsonResponse:
 def ready(request: HttpRequest) -> JsonResponse:
     checks = {"database": _database, "migrations": _migrations, "knowledge": knowledge.check}
     checks |= {"redis": _redis} if settings.REDIS_URL else {}
-    checks |= {"secret_key": secret_key.check}
+    checks |= {"disk": _disk, "secret_key": secret_key.check}
     futures = {name: _start(name, check) for name, check in checks.items()}
     wait(futures.values(), TIMEOUT)
     results = {name: future.result() if future.done() else "timed out" for name, future in futures.items()}
@@ -76,6 +81,19 @@ def _migrations() -> None:
 @cache
 def _leaf_migrations() -> set[tuple[str, str]]:
     return set(MigrationLoader(None).graph.leaf_nodes())
+
+
+def _disk() -> None:
+    """Check the folders that uploads and a SQLite database are written to."""
+    folders = {"temporary files": Path(tempfile.gettempdir())}
+    if isinstance(default_storage, FileSystemStorage):
+        folders["uploaded files"] = Path(default_storage.location)
+    if connection.vendor == "sqlite":
+        folders["the database"] = Path(connection.settings_dict["NAME"])
+    for name, folder in folders.items():
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if shutil.disk_usage(existing).free < min(settings.QADRA_MAX_FILE_BYTES, LEAST_FREE_BYTES):
+            raise QadraError(f"the disk for {name} is full")
 
 
 def _redis() -> None:

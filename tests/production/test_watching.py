@@ -22,7 +22,8 @@ def test_liveness_needs_no_database():
 
 def test_readiness_names_what_failed_and_not_why(transactional_db, monkeypatch):
     monkeypatch.setattr(health, "TIMEOUT", 60)
-    assert Client().get("/health/ready").json()["checks"] == {"database": "ok", "migrations": "ok", "knowledge": "ok"}
+    checks = Client().get("/health/ready").json()["checks"]
+    assert checks == dict.fromkeys(["database", "migrations", "knowledge", "disk"], "ok")
     monkeypatch.setattr(knowledge, "check", lambda: {}["hunter2"])
     applied = MigrationRecorder.Migration.objects.filter(app="sessions").get()
     MigrationRecorder.Migration.objects.filter(pk=applied.pk).delete()

@@ -10,10 +10,11 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from django.conf import settings
 from django.db.backends.postgresql import base
-from psycopg import Connection
-from psycopg_pool import ConnectionPool
+from psycopg import Connection, OperationalError
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 PREPARE_THRESHOLD = 5
+WAIT_SECONDS, DOWN_WAIT_SECONDS, BUSY_SECONDS = 0.5, 0.05, 30
 FRESH_SECONDS = 0.25
 """A connection that worked this recently leaves the pool unchecked, which saves a round trip on most queries."""
 
@@ -27,16 +28,50 @@ _through_pooler: WeakSet[Connection] = WeakSet()
 _returned_at: WeakKeyDictionary[Connection, float] = WeakKeyDictionary()
 
 
+class _Watched(Connection):
+    """Keeps how the pool's last attempt to connect went, which the pool tells nobody."""
+
+    failure = ""
+    worked_at = 0.0
+    """When a sound connection was last given back. A server may refuse new ones only for having too many."""
+
+    @classmethod
+    def connect(cls, *args: Any, **kwargs: Any) -> Any:
+        try:
+            connection = super().connect(*args, **kwargs)
+        except OperationalError as error:
+            cls.failure = str(error)
+            raise
+        cls.failure = ""
+        return connection
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     @property
     def pool(self) -> Any:
         if pool := super().pool:  # Django gives the pool its own check, and takes no other
-            pool._check = _check_unless_fresh
+            pool._check, pool.connection_class = _check_unless_fresh, _Watched
         return pool
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        """Wait for a connection while the pool is only busy. Give up at once while the server cannot be reached."""
+        began = time.monotonic()
+        while True:
+            if self.pool:
+                self.pool.timeout = DOWN_WAIT_SECONDS if _Watched.failure else WAIT_SECONDS
+            try:
+                return super().get_new_connection(conn_params)
+            except PoolTimeout:
+                if _Watched.failure and time.monotonic() - _Watched.worked_at > WAIT_SECONDS:
+                    raise OperationalError(_Watched.failure) from None
+                if time.monotonic() - began > BUSY_SECONDS:
+                    raise PoolTimeout(f"no connection was free for {BUSY_SECONDS} s") from None
 
     def _close(self) -> None:
         if self.connection is not None:
             _returned_at[self.connection] = time.monotonic()
+            if not self.connection.closed:
+                _Watched.worked_at = time.monotonic()
         super()._close()  # type: ignore[misc]
 
     def reserve_connection(self) -> Connection:
@@ -75,7 +110,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 def _check_unless_fresh(connection: Connection) -> None:
     if time.monotonic() - _returned_at.get(connection, 0) > FRESH_SECONDS:
-        ConnectionPool.check_connection(connection)
+        try:
+            ConnectionPool.check_connection(connection)
+        except OperationalError:
+            connection._pool.check()  # type: ignore[union-attr]  # or each broken one would cost a longer pause
+            raise
 
 
 def _idle_timeout() -> str:

@@ -1,14 +1,19 @@
 """The envelope that every error under /api comes in, and OpenAI's form of it for those under /v1."""
 
+import logging
+import sys
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.views import defaults
 from rest_framework import exceptions
 
-from qadra.core import correlation
+from qadra.core import correlation, outages
 from qadra.core.errors import QadraError
+
+log = logging.getLogger(__name__)
 
 INTERNAL = "Qadra failed; the server's log has the cause under this request id"
 
@@ -42,11 +47,16 @@ def error_response(error: QadraError) -> JsonResponse:
     response = envelope(error.status, error.code, error.message, error.details)
     if error.status == 401:
         response["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, outages.DatabaseUnavailable):
+        response["Retry-After"] = outages.RETRY_SECONDS
     return response
 
 
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     """Handle an exception for DRF. One that is not handled here is a bug in Qadra, and reaches `server_error`."""
+    if outage := outages.behind(error):
+        log.warning("%s: %s", outage.code, error)
+        return error_response(outage)
     match error:
         case QadraError():
             return error_response(error)
@@ -78,6 +88,11 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if outage := outages.behind(sys.exception()):
+        if is_api(request) or "text/html" not in request.headers.get("Accept", ""):
+            return error_response(outage)
+        page = render_to_string("error.html", {"heading": "Out of service", "cause": outage.message})
+        return HttpResponse(page, status=outage.status)
     if is_api(request):
         return envelope(500, "internal", INTERNAL)
     return defaults.server_error(request)
