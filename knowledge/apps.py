@@ -19,5 +19,5 @@ class KnowledgeConfig(AppConfig):
         signals.execution_replayed.connect(confinement.copy_to_replay)
         pages.add_finder("knowledge/documents/", access.document)
         pages.add_link("Knowledge", "knowledge", order=50)
-        periodic.add(indexing.queue.run_due, every=1)
+        periodic.add(indexing.queue.run_due, every=1, threads=indexing.TENANTS_AT_ONCE)
         post_delete.connect(storage.discard_with_row, sender=Job)

@@ -109,7 +109,7 @@ def _submit(
     job.due, job.claims = (indexing.queue.lease_end(), 1) if claimed else (timezone.now(), 0)
     job.sets_readers = rule is not None
     job.may_replace = None if actor.is_system else [audience.id for audience in access.audiences_of(actor)]
-    job.path = default_storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
+    job.path = storage.save(f"{actor.tenant.id}/knowledge/{uuid4()}", ContentFile(content.data))
     try:
         with store.locked(actor.tenant) as index:
             document, is_new = _get_or_create(actor, source, placement.collection)
@@ -170,14 +170,21 @@ def change(actor: Actor, document: Document, rule: Rule | None, placement: Place
 
 def delete(actor: Actor, document: Document) -> None:
     require_editor(actor)
+    has_more = store.is_long(document.passages)
+    while has_more:
+        with store.locked(actor.tenant, is_batch=True):
+            has_more = store.remove_batch(_deletable(actor, document).values_list("pk", flat=True))
     with store.locked(actor.tenant):
-        deletable = access.documents(actor) | access.stranded(actor)[0]
-        rows = deletable.filter(Q(pk=document.pk) | Q(parent=document))
+        rows = _deletable(actor, document)
         store.remove(Passage.objects.filter(document__in=rows))
         tombstones = [Tombstone(pk, audience_id) for pk, audience_id in rows.values_list("id", "audience")]
         Tombstone.objects.bulk_create(tombstones, store.BATCH)
         _record(actor, audit.Action.DELETED, document)
         rows.delete()
+
+
+def _deletable(actor: Actor, document: Document) -> QuerySet[Document]:
+    return (access.documents(actor) | access.stranded(actor)[0]).filter(Q(pk=document.pk) | Q(parent=document))
 
 
 def _record_change(

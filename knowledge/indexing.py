@@ -1,10 +1,12 @@
 """Running indexing jobs: read the content, cut it into passages, embed them, and swap them in."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -15,7 +17,7 @@ from knowledge import metadata, readers, vectors
 from knowledge.index import chunking, store, words
 from knowledge.models import Document, Index, Job, Passage
 from knowledge.readers import ExtractedText
-from qadra.core import db, jsonvalues, periodic, storage
+from qadra.core import db, fairness, jsonvalues, periodic, storage
 from qadra.core.errors import QadraError
 from qadra.core.jobs import JobQueue
 
@@ -23,6 +25,7 @@ MAX_CLAIMS = 3
 """A job is given up after this many claims, since its file may be what kills the worker."""
 RECORDS_PER_BATCH = 64
 MAX_PROBLEMS = 20
+TENANTS_AT_ONCE = 3
 
 OnProgress = Callable[[float], None]
 """A callback that takes the fraction of the job that is done."""
@@ -55,7 +58,25 @@ class _ClaimLost(Exception):
 
 
 class IndexingQueue(JobQueue[Job]):
-    attempts_field, at_once = "claims", 1
+    """A worker runs `TENANTS_AT_ONCE` threads of it, and gives a tenant one of them."""
+
+    attempts_field = "claims"
+
+    def __init__(self) -> None:
+        self._busy: set[UUID] = set()
+        self._choosing = threading.Lock()
+
+    def run_due(self) -> bool:
+        with self._choosing:
+            due = self.jobs().filter(due__lte=timezone.now()).exclude(document__tenant__in=list(self._busy))
+            if (job := due.select_related("document").first()) is None:
+                return False
+            self._busy.add(tenant_id := job.document.tenant_id)
+        try:
+            with fairness.within(fairness.Share(tenant_id)):
+                return self._attempt(job)
+        finally:
+            self._busy.remove(tenant_id)
 
     def lease(self) -> timedelta:
         return timedelta(seconds=2 * settings.QADRA_LEASE_SECONDS)
@@ -91,9 +112,9 @@ def run_job(job: Job, progress: OnProgress = lambda done: None) -> IndexingRepor
 
 
 @contextmanager
-def _fenced(job: Job) -> Iterator[tuple[Index, Document]]:
+def _fenced(job: Job, *, is_batch: bool = False) -> Iterator[tuple[Index, Document]]:
     """Open a transaction only if the caller still holds the job, so a worker that was merely slow stores nothing."""
-    with store.locked(job.document.tenant) as index:
+    with store.locked(job.document.tenant, is_batch=is_batch) as index:
         if not queue.reschedule(job, queue.lease_end()):
             raise _ClaimLost
         yield index, Document.objects.get(pk=job.document_id)
@@ -131,8 +152,11 @@ class _Indexer:
         digest = "" if readers.awaits_ocr(extracted) else job.digest  # so that adding it again reads it again
         draft = _new_passages(self._name, job.title or extracted.title, extracted, digest)
         values = self._embed([draft], self._progress)
+        is_long = store.is_long(max(len(draft.passages), Passage.objects.filter(document=job.document_id).count()))
+        if is_long:
+            self._swap_in_batches(draft, values)
         with _fenced(job) as (index, document):
-            self._swap(index, [(document, draft)], values)
+            self._swap(index, [(document, draft)], values, are_stored=is_long)
             metadata.save([document.id], document.metadata)
             notes = [*self._report.omissions[:MAX_PROBLEMS], *filter(None, [self._report.warning])]
             _finish(document, Document.Status.READY, "\n".join(notes))
@@ -209,18 +233,39 @@ class _Indexer:
         values, self._report.warning = vectors.try_embed(self._tenant, pairs, progress)
         return {id(passage): value for (_, passage), value in zip(pairs, values, strict=False)}
 
-    def _swap(self, index: Index, changed: Sequence[tuple[Document, _NewPassages]], values: dict[int, bytes]) -> None:
-        store.remove(Passage.objects.filter(document__in=[document.id for document, _ in changed]))
+    def _swap(
+        self,
+        index: Index,
+        changed: Sequence[tuple[Document, _NewPassages]],
+        values: dict[int, bytes],
+        *,
+        are_stored: bool = False,
+    ) -> None:
+        if not are_stored:
+            store.remove(Passage.objects.filter(document__in=[document.id for document, _ in changed]))
+            self._add(index, [(document, passage) for document, draft in changed for passage in draft.passages], values)
         for document, draft in changed:
             document.title, document.digest, document.passages = draft.title, draft.digest, len(draft.passages)
             document.save()
-            for passage in draft.passages:
-                passage.document, passage.audience_id = document, document.audience_id
-        passages = [passage for _, draft in changed for passage in draft.passages]
-        store.add(passages)
-        if embedded := [(passage, values[id(passage)]) for passage in passages if id(passage) in values]:
-            self._report.warning = vectors.save(index, embedded)
         self._report.indexed += len(changed)
+
+    def _swap_in_batches(self, draft: _NewPassages, values: dict[int, bytes]) -> None:
+        """Replace a document's passages in short transactions. Searches meanwhile find only part of it."""
+        has_more = True
+        while has_more:
+            with _fenced(self._job, is_batch=True) as (_, document):
+                has_more = store.remove_batch([document.id])
+        for start in range(0, len(draft.passages), store.SHORT_BATCH):
+            with _fenced(self._job, is_batch=True) as (index, document):
+                some = draft.passages[start : start + store.SHORT_BATCH]
+                self._add(index, [(document, passage) for passage in some], values)
+
+    def _add(self, index: Index, placed: Sequence[tuple[Document, Passage]], values: dict[int, bytes]) -> None:
+        for document, passage in placed:
+            passage.document, passage.audience_id = document, document.audience_id
+        store.add([passage for _, passage in placed])
+        if embedded := [(passage, values[id(passage)]) for _, passage in placed if id(passage) in values]:
+            self._report.warning = vectors.save(index, embedded)
 
 
 def _new_passages(source: str, title: str, extracted: ExtractedText, digest: str) -> _NewPassages:

@@ -15,7 +15,7 @@ RETRY_SECONDS = (10, 60, 300, 1800, 3600, 4 * 3600, 8 * 3600, 12 * 3600)
 
 
 class DeliveryQueue(JobQueue[Delivery]):
-    attempts_field, at_once = "attempts", 8
+    attempts_field, at_once, tenant_field = "attempts", 8, "notice__tenant"
 
     def lease(self) -> timedelta:
         return timedelta(minutes=3)

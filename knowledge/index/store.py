@@ -1,24 +1,33 @@
 """Writing passages and their vectors, with the totals that ranking needs. Every function runs within `locked`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from uuid import UUID
 
+from django.db import connection
 from django.db.models import Count, F, QuerySet
 
 from knowledge.index import hnsw, keywords
-from knowledge.models import Audience, Index, Passage, Vector
+from knowledge.models import Audience, Document, Index, Passage, Vector
 from qadra.core import db
 from qadra.core.models import Tenant
 
 BATCH = 500
+SHORT_BATCH = 100
+"""The passages of one transaction, while a long document is stored or deleted on SQLite."""
 
 
 @contextmanager
-def locked(tenant: Tenant) -> Iterator[Index]:
+def locked(tenant: Tenant, *, is_batch: bool = False) -> Iterator[Index]:
     """Open a transaction in which nobody else can change this tenant's documents."""
-    with db.writing():
+    with db.writing(is_batch=is_batch):
         yield Index.objects.select_for_update().get_or_create(tenant=tenant)[0]
+
+
+def is_long(passages: int) -> bool:
+    """Return whether writing this many passages at once would hold up other tenants, as SQLite's one lock does."""
+    return connection.vendor == "sqlite" and passages > BATCH
 
 
 def add(passages: Sequence[Passage]) -> None:
@@ -50,6 +59,17 @@ def add_vectors(index: Index, model: str, values: Sequence[tuple[Passage, bytes]
 def remove(passages: QuerySet[Passage]) -> None:
     for batch in _batches(passages.only("audience", "terms")):
         _remove(batch)
+
+
+def remove_batch(document_ids: Iterable[UUID]) -> bool:
+    """Remove some of these documents' passages, and return whether there were any.
+
+    The documents lose their digests, so that one which is left incomplete is indexed again if it is added again.
+    """
+    batch = list(Passage.objects.filter(document__in=document_ids).only("document", "audience", "terms")[:SHORT_BATCH])
+    Document.objects.filter(pk__in={passage.document_id for passage in batch} or document_ids).update(digest="")
+    _remove(batch)
+    return bool(batch)
 
 
 def remove_vectors(vectors: QuerySet[Vector]) -> None:

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from django.db import Error, connection
-from django.db.models import Model, QuerySet
+from django.db.models import F, Model, QuerySet
 from django.utils import timezone
 
 from qadra.core import db, periodic
@@ -32,6 +32,8 @@ class JobQueue(Generic[M]):
     """A column that counts claims. With one, a worker whose job was claimed again can write nothing to it."""
     at_once: int | None = None
     """How many jobs one turn takes, to run side by side. By default it takes all that are due, one after another."""
+    tenant_field: str | None = None
+    """The path to a job's tenant. With it, a turn that is full also takes a job of each tenant that it left out."""
 
     def jobs(self) -> QuerySet[M]:
         """Return all the jobs, in the order in which they should run."""
@@ -54,12 +56,24 @@ class JobQueue(Generic[M]):
 
     def run_due(self) -> bool:
         """Claim and do the jobs that are due. Returns whether it is worth looking again at once."""
-        due = list(self.jobs().filter(**{f"{self.due_field}__lte": timezone.now()})[: self.at_once])
+        due = self.next_jobs(self.at_once)
         if not (self.at_once and due[1:]):
             return any(list(map(self._attempt, due)))
         db.release()
         with ThreadPoolExecutor(len(due), thread_name_prefix="qadra-job") as pool:
             return any(list(pool.map(self._attempt_on_thread, due)))
+
+    def next_jobs(self, count: int | None) -> list[M]:
+        due: QuerySet[Any] = self.jobs().filter(**{f"{self.due_field}__lte": timezone.now()})
+        if not (self.tenant_field and count):
+            return list(due[:count])
+        due = due.annotate(of_tenant=F(self.tenant_field))
+        chosen = list(due[:count])
+        while count <= len(chosen) < 2 * count:
+            if not (job := due.exclude(of_tenant__in={vars(job)["of_tenant"] for job in chosen}).first()):
+                break
+            chosen.append(job)
+        return chosen
 
     def lease_end(self) -> datetime:
         return timezone.now() + self.lease()

@@ -21,18 +21,19 @@ stopping = threading.Event()
 class _Task:
     work: Callable[[], object]
     every: float
+    threads: int
     wakeup: threading.Event = field(default_factory=threading.Event)
 
 
 _tasks: dict[Callable[[], object], _Task] = {}
 
 
-def add(work: Callable[[], object], *, every: float) -> None:
+def add(work: Callable[[], object], *, every: float, threads: int = 1) -> None:
     """Register a task, from an app's `ready`.
 
     It runs as a worker starts, and again `every` seconds after it ends, or at once if it returned a true value.
     """
-    _tasks[work] = _Task(work, every)
+    _tasks[work] = _Task(work, every, threads)
 
 
 def run_soon(work: Callable[[], object]) -> None:
@@ -43,14 +44,15 @@ def run_soon(work: Callable[[], object]) -> None:
 @contextmanager
 def running() -> Iterator[None]:
     stopping.clear()
-    threads = [threading.Thread(target=_repeat, args=(task,), daemon=True) for task in _tasks.values()]
+    tasks = [task for task in _tasks.values() for _ in range(task.threads)]
+    threads = [threading.Thread(target=_repeat, args=(task,), daemon=True) for task in tasks]
     for thread in threads:
         thread.start()
     try:
         yield
     finally:
         stopping.set()
-        for task, thread in zip(_tasks.values(), threads, strict=False):
+        for task, thread in zip(tasks, threads, strict=True):
             task.wakeup.set()
             thread.join(timeout=10)
 
@@ -78,5 +80,6 @@ def _repeat(task: _Task) -> None:
             has_more = bool(task.work())
         if not has_more:
             task.wakeup.wait(task.every)
-        task.wakeup.clear()
+        if not stopping.is_set():
+            task.wakeup.clear()
     connection.close()

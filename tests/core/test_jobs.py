@@ -59,3 +59,12 @@ def test_a_worker_that_is_stopping_claims_nothing():
     assert (queue.run_due(), queue.done) == (False, [])
     periodic.stopping.clear()
     assert (queue.run_due(), queue.done) == (True, ["a", "b", "c"])
+
+
+def test_a_full_turn_also_takes_a_job_of_a_tenant_that_it_left_out():
+    connection = connections.save(members.tenant_named("other", create=True), "z", "https://example.test")
+    McpListing.objects.create(connection=connection, address="z", due=timezone.now())
+    queue = Queue()
+    queue.at_once, queue.tenant_field = 2, "connection__tenant"
+    queue.run_due()
+    assert sorted(queue.done) == ["a", "b", "z"]

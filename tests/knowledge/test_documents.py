@@ -1,14 +1,16 @@
 import io
 import json
+import threading
 import zipfile
 from contextlib import nullcontext
 
 import pytest
 from django.core.management import call_command
 
-from knowledge import indexing, readers
-from knowledge.index import chunking
-from knowledge.models import Audience, Job, Term
+from knowledge import documents, indexing, readers
+from knowledge.index import chunking, store
+from knowledge.models import Audience, Document, Job, Passage, Term, Vector
+from qadra.core.actors import Actor
 from tests.api import at_once
 from tests.knowledge.library import add, add_file, search, sources, texts
 from tests.knowledge.uploads import docx, pdf, upload
@@ -123,6 +125,30 @@ def test_of_versions_that_come_at_once_exactly_one_remains(operator, embeddings)
     at_once(*(lambda n=n: add(operator, "Race", f"version {n}") for n in range(6)))
     assert len(texts(operator, "version")) == 1
     assert not Job.objects.exists()
+
+
+def test_a_long_document_is_replaced_and_deleted_whole(operator, embeddings, monkeypatch):
+    monkeypatch.setattr(store, "BATCH", 3)
+    monkeypatch.setattr(store, "SHORT_BATCH", 2)
+    for word in ("apples", "pears"):
+        document = add_file(operator, "long.txt", f"We sell {word}. " * 600)
+    assert (stored := Document.objects.get().passages) == Passage.objects.count() == Vector.objects.count() > 3
+    assert not Passage.objects.filter(text__contains="apples").exists()
+    assert Audience.objects.get().passages == stored
+    operator.call("DELETE", f"/knowledge/documents/{document['id']}")
+    assert (Passage.objects.count(), Term.objects.count(), Audience.objects.get().passages) == (0, 0, 0)
+
+
+def test_one_tenants_uploads_do_not_hold_up_anothers(operator, outsider, embeddings, monkeypatch):
+    gate, read = threading.Event(), readers.read
+    monkeypatch.setattr(readers, "read", lambda name, *rest: ("slow" not in name or gate.wait()) and read(name, *rest))
+    try:
+        for number in range(indexing.TENANTS_AT_ONCE + 1):
+            content = documents.Content.of_file(f"slow{number}.txt", b"Slow.")
+            documents.submit(Actor.system(operator.tenant), content, None)
+        assert add_file(outsider, "note.txt", "A note.")["status"] == "ready"
+    finally:
+        gate.set()
 
 
 def test_a_file_that_keeps_stopping_its_worker_is_given_up(operator, embeddings, monkeypatch, settings):

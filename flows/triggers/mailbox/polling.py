@@ -56,6 +56,7 @@ class _GaveUp(Exception):
 class MailboxQueue(JobQueue[Mailbox]):
     attempts_field = "claims"
     at_once: int = 8
+    tenant_field = "trigger__flow__tenant"
 
     def jobs(self) -> QuerySet[Mailbox]:
         return Mailbox.objects.order_by("due")
@@ -68,7 +69,7 @@ class MailboxQueue(JobQueue[Mailbox]):
         running: set[Future[bool]] = set()
         with ThreadPoolExecutor(self.at_once, thread_name_prefix="qadra-mailbox") as pool:
             while True:
-                due = list(self.jobs().filter(due__lte=timezone.now())[: self.at_once - len(running)])
+                due = self.next_jobs(max(self.at_once - len(running), 0))
                 db.release()
                 done, running = wait(running | {pool.submit(self._attempt_on_thread, job) for job in due}, timeout=1)
                 has_worked = False
