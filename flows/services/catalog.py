@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from django.conf import settings
 from django.db import IntegrityError
+from django.db.models import Exists, OuterRef
 from pydantic import (
     AfterValidator,
     Field,
@@ -21,9 +22,9 @@ from flows.graph.fields import ALWAYS_ACCEPTED
 from flows.graph.flow_file import OPTIONS, UNSET, FlowFile, read_flow
 from flows.graph.structure import Problem
 from flows.graph.templates import TemplateError, Text
-from flows.models import Flow, Head
+from flows.models import Execution, Flow, Head
 from flows.nodes.registry import graph_of
-from flows.services import access, authority, checking, drafts, owners, versions
+from flows.services import access, authority, checking, drafts, erasing, owners, versions
 from flows.services.cases import store
 from flows.services.cases.format import Cases
 from qadra.core import db
@@ -161,16 +162,33 @@ def add_version(flow: Flow, flow_data: Any, **record: Any) -> None:
 
 
 def delete(actor: Actor, flow: Flow) -> None:
-    """Delete a flow and its executions, unless one of them is unfinished."""
+    """Delete a flow and its executions, unless one of them is unfinished.
+
+    If it has many, it is made inactive and they go in batches. Should that be cut short, deleting it again goes on.
+    """
     actor.require(OPERATOR, to="delete flows")
     with db.writing():
-        flow = versions.locked(flow)
-        if flow.requires_approval:  # or its name could be given to a flow that does not
-            actor.require(ADMIN, to="delete a flow that requires approval")
-        # A parent may be yet to read the result of a child that has ended.
-        if Head.objects.filter(pk__in=flow.executions.values("root_id")).exists():
-            raise Conflict(f'"{flow}" has an unfinished execution; cancel it first', code="flow_in_use")
-        flow.delete()
+        flow = _locked_for_deletion(actor, flow)
+        family = Execution.objects.filter(root_id__in=flow.executions.values("root_id"))
+        if not family[erasing.BATCH :].exists():
+            flow.delete()
+            return
+        Flow.objects.filter(pk=flow.pk).update(is_active=False)
+    in_use = Head.objects.filter(pk=OuterRef("root_id"))
+    for _ in erasing.erase(flow.executions.filter(~Exists(in_use))):
+        pass
+    with db.writing():
+        _locked_for_deletion(actor, flow).delete()
+
+
+def _locked_for_deletion(actor: Actor, flow: Flow) -> Flow:
+    flow = versions.locked(flow)
+    if flow.requires_approval:  # or its name could be given to a flow that does not
+        actor.require(ADMIN, to="delete a flow that requires approval")
+    # A parent may be yet to read the result of a child that has ended.
+    if Head.objects.filter(pk__in=flow.executions.values("root_id")).exists():
+        raise Conflict(f'"{flow}" has an unfinished execution; cancel it first', code="flow_in_use")
+    return flow
 
 
 def import_file(actor: Actor, file: FlowFile) -> Flow:

@@ -15,6 +15,7 @@ from agents.models.runs import Run
 from agents.models.tools import ToolCall
 from approvals.models import Approval
 from flows.models import Execution, Head, Provenance, Question
+from flows.services import erasing
 from qadra.core import db, periodic
 
 BATCH = 100
@@ -59,7 +60,7 @@ def prune(days: float) -> Iterator[tuple[str, int]]:
     """Delete what finished over `days` ago. After each batch, yield its kind and how many rows were deleted."""
     before = timezone.now() - timedelta(days=min(days, 365_000))
     for name, old in KINDS.items():
-        for count in _delete(old(before)):
+        for count in (erasing.erase if old is executions else _delete)(old(before)):
             yield name, count
     _forget_provenance()
 
@@ -70,28 +71,29 @@ def _forget_provenance() -> None:
     orphans = Provenance.objects.filter(
         *(~Exists(model.objects.filter(pk=OuterRef("subject_id"))) for model in subjects)
     )
-    while batch := list(orphans.values_list("subject_id", flat=True).distinct()[:BATCH]):
-        with db.writing():
-            orphans.filter(subject_id__in=batch).delete()
+    found = list(orphans.values_list("subject_id", flat=True).distinct())
+    for start in range(0, len(found), BATCH):
+        with db.writing(is_batch=True):
+            orphans.filter(subject_id__in=found[start : start + BATCH]).delete()
 
 
 def prune_periodically() -> None:
     expired = _delete(Session.objects.filter(expire_date__lt=timezone.now()))
     for _ in chain(expired, prune(settings.QADRA_KEEP_DAYS) if settings.QADRA_KEEP_DAYS else ()):
         db.release()
-        if periodic.stopping.wait(0.05):  # other writers get their turn
+        if periodic.stopping.is_set():
             return
 
 
 def _delete(rows: QuerySet[Any]) -> Iterator[int]:
-    """Delete rows in batches, yielding each count. The table is scanned once by key, and each batch is rechecked."""
-    keys = rows.order_by("pk").values_list("pk", flat=True)
-    batch = list(keys[:BATCH])
-    while batch:
-        with db.writing():
+    """Delete rows in batches, yielding each count. The table is scanned once, and each batch is checked again."""
+    keys, table = list(rows.order_by().values_list("pk", flat=True)), rows.model.objects
+    for start in range(0, len(keys), BATCH):
+        # As a subquery, the conditions cannot lead SQLite to scan their index in place of finding rows by key.
+        old = table.filter(Exists(rows.filter(pk=OuterRef("pk"))), pk__in=keys[start : start + BATCH])
+        with db.writing(is_batch=True):
             # Another worker prunes too, and a member may be adding a message.
-            locked = list(rows.filter(pk__in=batch).select_for_update(skip_locked=True).values_list("pk", flat=True))
-            still_old = list(rows.filter(pk__in=locked).values_list("pk", flat=True))
-            rows.model.objects.filter(pk__in=still_old).only("pk").delete()
+            locked = list(old.select_for_update(skip_locked=True).values_list("pk", flat=True))
+            still_old = list(old.filter(pk__in=locked).values_list("pk", flat=True))
+            table.filter(pk__in=still_old).only("pk").delete()
         yield len(still_old)
-        batch = list(keys.filter(pk__gt=batch[-1])[:BATCH])
