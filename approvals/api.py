@@ -1,5 +1,7 @@
+from functools import partial
 from uuid import UUID
 
+from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -8,6 +10,7 @@ from approvals import access, presenters, requests
 from approvals.models import ApprovalStatus, has_status
 from approvals.presenters import ApprovalResponse
 from approvals.requests import Decision, NewApproval
+from qadra.core.parts import size_of
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 
@@ -20,14 +23,15 @@ class ApprovalListView(BaseView):
     @extend_schema(
         operation_id="approvals_list", parameters=parameters_of(ApprovalFilter), responses=page_of(ApprovalResponse)
     )
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         """An operator's are all the tenant's. Anyone else's are their own, and those put to a role of theirs."""
         filters, found = self.query(ApprovalFilter), access.approvals(self.actor)
         if filters.status:
             found = found.filter(has_status(filters.status))
         if filters.execution:
             found = found.filter(execution=filters.execution)
-        return self.listing(presenters.approvals(self.actor, self.page(found)))
+        size = size_of("arguments", "effect", "reason", "details", "result")
+        return self.long_listing(found, partial(presenters.approvals, self.actor), size=size)
 
     @extend_schema(request=NewApproval, responses={201: ApprovalResponse})
     def post(self, request: Request) -> Response:

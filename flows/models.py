@@ -105,7 +105,7 @@ class Execution(Record):
     is_trial = models.BooleanField(default=False, db_default=False, help_text="Its root tries one node.")
     holds_writes = models.BooleanField(default=False, db_default=False, help_text="A trial that only shows a write.")
     title = models.TextField(default="", db_default="", help_text="Made from its input, and withheld with that.")
-    flow_snapshot = JSONText()
+    flow_snapshot = JSONText(help_text="Empty in a child that shares its graph. Read it through `snapshots.py`.")
     input = JSONText()
     status = models.CharField(
         max_length=16, choices=[(s.value, s.value) for s in ExecutionStatus], default=ExecutionStatus.PENDING.value
@@ -128,6 +128,7 @@ class Execution(Record):
     error = models.TextField(null=True)  # noqa: DJ001
     error_code = models.TextField(null=True)  # noqa: DJ001
     bookkeeping = JSONText(default=dict)
+    journal_bytes = models.BigIntegerField(default=0, db_default=0, help_text="Kept only until it ends, for the rail.")
 
     is_agent_run = models.BooleanField(default=False, help_text="It runs an agent that was asked outside any flow.")
 

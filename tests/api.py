@@ -6,6 +6,7 @@ from threading import Barrier
 from uuid import uuid4
 
 import httpx
+from asgiref.sync import async_to_sync
 from django.db import connection
 from django.test import Client
 
@@ -24,7 +25,11 @@ class Api:
             headers = {"Content-Type": "application/json", **(headers or {})}
             return self.http.request(method, f"/api{path}", content=content, headers=headers)
         client = Client(headers=self.headers, raise_request_exception=False)
-        return client.generic(method, f"/api{path}", content, "application/json", headers=headers)
+        response = client.generic(method, f"/api{path}", content, "application/json", headers=headers)
+        if response.streaming and response["Content-Type"] == "application/json":  # a long list
+            content = async_to_sync(_joined)(response.streaming_content)
+            return httpx.Response(response.status_code, headers=dict(response.headers), content=content)
+        return response
 
     def call(self, method, path, body=None, *, expect=None, headers=None):
         """The reply's JSON, which must come with a status of success or else `expect`. Of an error, its envelope."""
@@ -83,6 +88,10 @@ class Api:
             for line in response.iter_lines():
                 if line.startswith("data:"):
                     yield json.loads(line.removeprefix("data:"))
+
+
+async def _joined(chunks):
+    return b"".join([chunk async for chunk in chunks])
 
 
 def at_once(*calls):

@@ -1,5 +1,7 @@
+from functools import partial
 from uuid import UUID
 
+from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from pydantic import Field
 from rest_framework.request import Request
@@ -9,6 +11,7 @@ from agents import access, asking, catalog
 from agents.models.runs import RunStatus
 from agents.runs import evals, presenters
 from agents.runs.schemas import Evaluation, RunResponse
+from qadra.core.parts import size_of
 from qadra.core.schemas import ResponseModel
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
 
@@ -45,10 +48,11 @@ class RunFilter(PageParams):
 
 class RunListView(BaseView):
     @extend_schema(operation_id="runs_list", parameters=parameters_of(RunFilter), responses=page_of(RunResponse))
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         """Your runs. An operator's are all the tenant's."""
         filters = self.query(RunFilter).model_dump(exclude=set(PageParams.model_fields), exclude_none=True)
-        return self.listing(presenters.runs(self.actor, self.page(access.runs(self.actor).filter(**filters))))
+        rows = access.runs(self.actor).filter(**filters)
+        return self.long_listing(rows, partial(presenters.runs, self.actor), size=size_of("outcome", "trace"))
 
 
 class RunDetailView(BaseView):

@@ -1,3 +1,4 @@
+from functools import partial
 from uuid import UUID
 
 from asgiref.sync import async_to_sync
@@ -11,9 +12,11 @@ from rest_framework.response import Response
 from agents import access
 from agents.chat import conversations, presenters, streaming
 from agents.chat.schemas import ConversationDetail, ConversationResponse, MessageResponse, NewConversation, NewMessage
+from agents.models.conversations import Message
 from flows.engine import local
 from flows.services import streams
 from qadra.core import db
+from qadra.core.parts import size_of
 from qadra.web.api import sse
 from qadra.web.api.formats import EventStreamRenderer
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
@@ -68,9 +71,13 @@ class MessageListView(ReplyingView):
         parameters=parameters_of(PageParams),
         responses={(200, JSON): page_of(MessageResponse)},
     )
-    def get(self, request: Request, id: UUID) -> Response:
-        rows = access.conversation(self.actor, id).messages.select_related("run")
-        return self.listing(presenters.messages(self.actor, self.page(rows)))
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
+        return self.long_listing(
+            access.conversation(self.actor, id).messages.all(),
+            partial(presenters.messages, self.actor),
+            size=size_of("content", "unscrubbed", "run__outcome", "run__trace"),
+            source=Message.objects.select_related("run"),
+        )
 
     @extend_schema(
         request=NewMessage,

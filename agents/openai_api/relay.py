@@ -7,6 +7,7 @@ from jinja2 import nodes as jinja
 from agents import direct_runs
 from agents.nodes.agent import Agent
 from agents.openai_api.live_text import LiveText
+from flows.engine import snapshots
 from flows.graph.structure import Graph
 from flows.graph.templates import syntax
 from flows.models import Execution
@@ -22,7 +23,7 @@ class TokenRelay:
     """Turns the messages of an execution's stream into the text of its reply."""
 
     def __init__(self, execution: Execution, stop: Sequence[str]) -> None:
-        graph = graph_of(execution.flow_snapshot)
+        graph = graph_of(snapshots.flow_data(execution))
         self._node_id: str | None = None
         if execution.status == ExecutionStatus.PENDING:  # a repeated request that joins later has missed tokens
             self._node_id = direct_runs.NODE_ID if execution.is_agent_run else answering_node(graph)

@@ -1,4 +1,5 @@
 import json
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from pydantic import Field
 
 from flows.models import Execution
 from flows.services import access, batches, cancelling, executions, presenters
+from flows.services.event_reader import EventReader
 from flows.status import ENDED, ExecutionStatus
 from qadra.core import jsonvalues
 from qadra.core.actors import APPROVER, OPERATOR, Actor
@@ -164,7 +166,7 @@ class ExecutionAdmin(TenantScopedAdmin):
 
 def _detail_context(actor: Actor, row: Execution, after: int) -> dict[str, Any]:
     [detail] = presenters.executions(actor, [row])
-    events = presenters.events(actor, row, after=after, limit=EVENTS_PER_PAGE)
+    events = chain.from_iterable(EventReader(actor, row, after=after).parts(through=after + EVENTS_PER_PAGE))
     last = max(detail.seq - 1, 0) // EVENTS_PER_PAGE * EVENTS_PER_PAGE
     earlier, later = max(after - EVENTS_PER_PAGE, 0), min(after + EVENTS_PER_PAGE, last)
     links = {"First": 0, "Earlier": earlier, "Later": later, "Last": last}

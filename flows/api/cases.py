@@ -1,7 +1,9 @@
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 from uuid import UUID
 
+from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from pydantic import Field, StrictBool
 from rest_framework.request import Request
@@ -14,8 +16,9 @@ from flows.services.cases import comparison, recording, store
 from flows.services.cases.format import Case, CaseName
 from qadra.core import db
 from qadra.core.errors import Conflict
+from qadra.core.parts import size_of
 from qadra.core.schemas import ResponseModel, StrictRequestModel
-from qadra.web.api.views import BaseView, page_of, reply, whole_list
+from qadra.web.api.views import BaseView, page_of, reply
 
 
 class CaseResponse(ResponseModel):
@@ -35,10 +38,10 @@ class CaseResponse(ResponseModel):
 
 class CaseListView(BaseView):
     @extend_schema(responses=page_of(CaseResponse))
-    def get(self, request: Request, id: UUID) -> Response:
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """A flow's test cases."""
         rows = store.saved(self.actor, access.flow(self.actor, id)).reverse()
-        return whole_list(CaseResponse.from_row(row) for row in rows)
+        return self.long_listing(rows, partial(map, CaseResponse.from_row), size=size_of("content"), is_paged=False)
 
     @extend_schema(request=Case, responses={201: CaseResponse})
     def post(self, request: Request, id: UUID) -> Response:

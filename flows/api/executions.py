@@ -1,4 +1,5 @@
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
@@ -9,14 +10,18 @@ from pydantic import Field, StrictBool
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
 
 from flows.engine.journal import MAX_SEQ
+from flows.models import Execution, Question
 from flows.services import access, executions, listing, presenters, search, streams
+from flows.services.event_reader import EventReader
 from flows.services.schemas import EventResponse, ExecutionDetail, QuestionResponse, StateAtEvent
 from flows.status import AT_REST
 from qadra.core import db
+from qadra.core.parts import size_of
 from qadra.core.schemas import RequestModel, StrictRequestModel, parse
-from qadra.web.api import sse
+from qadra.web.api import long_lists, sse
 from qadra.web.api.formats import EventStreamRenderer
 from qadra.web.api.pagination import NewestFirst
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
@@ -36,10 +41,13 @@ class BaseExecutionView(BaseView):
         super().initial(request, *args, **kwargs)
         self.wait = self.query(WaitParams).wait  # before anything changes
 
-    def respond(self, execution_id: UUID, status: int = 200) -> Response:
+    def wait_for_rest(self, execution_id: UUID) -> None:
         if self.wait:
             db.release()
             async_to_sync(self.recheck.during)(streams.until_at_rest(execution_id, self.wait))
+
+    def respond(self, execution_id: UUID, status: int = 200) -> Response:
+        self.wait_for_rest(execution_id)
         return reply(presenters.execution(self.actor, execution_id), status)
 
 
@@ -85,7 +93,7 @@ class ExecutionListView(BaseView):
         parameters=parameters_of(ExecutionFilter),
         responses=page_of(listing.ListedExecution),
     )
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         """Your executions. An operator's are all the tenant's. A search matches nothing that is withheld from you."""
         params = self.query(ExecutionFilter)
         # A page is chosen from the rows past the cursor's position and offset, and one more shows that it has a next.
@@ -96,7 +104,8 @@ class ExecutionListView(BaseView):
         rows = search.find(self.actor, params, count=count, older_than=position)
         if params.detail == "brief":
             return self.listing(listing.summaries(self.actor, self.page(rows.defer(*presenters.LARGE_COLUMNS))))
-        return self.listing(listing.executions(self.actor, self.page(rows.defer("flow_snapshot"))))
+        present, source = partial(listing.executions, self.actor), Execution.objects.defer("flow_snapshot")
+        return self.long_listing(rows, present, size=presenters.execution_size(), source=source)
 
 
 class ExecutionDetailView(BaseExecutionView):
@@ -112,12 +121,22 @@ class AnswerRequest(InputRequest):
     node_id: str | None = None
 
 
+class AnswerParams(WaitParams):
+    detail: Literal["full", "none"] = Field("full", description="With `none`, the reply is an empty 204.")
+
+
 class AnswerView(BaseExecutionView):
-    @extend_schema(request=AnswerRequest, parameters=parameters_of(WaitParams), responses=ExecutionDetail)
+    @extend_schema(
+        request=AnswerRequest, parameters=parameters_of(AnswerParams), responses={200: ExecutionDetail, 204: None}
+    )
     def post(self, request: Request, id: UUID) -> Response:
         """Answer a question. If several wait, name one."""
-        execution, answer = access.execution(self.actor, id), self.body(AnswerRequest)
+        params, answer = self.query(AnswerParams), self.body(AnswerRequest)
+        execution = access.execution(self.actor, id)
         executions.answer(self.actor, execution, answer.input or {}, wait_id=answer.wait_id, node_id=answer.node_id)
+        if params.detail == "none":
+            self.wait_for_rest(id)
+            return Response(status=204)
         return self.respond(id)
 
 
@@ -131,21 +150,30 @@ class CancelExecutionView(BaseExecutionView):
 
 class EventParams(RequestModel):
     after: int = Field(0, ge=0, le=MAX_SEQ, description="The last `seq` that you have. `Last-Event-ID` overrides it.")
+    detail: Literal["full", "brief"] = Field("full", description="`brief` leaves out large values, and names them.")
+
+
+class EventListParams(EventParams):
+    limit: int = Field(0, ge=0, description="How many to give, with a `next` for the rest. By default, all.")
 
 
 class EventListView(BaseView):
     renderer_classes = [JSONRenderer, EventStreamRenderer]
 
     @extend_schema(
-        parameters=parameters_of(EventParams), responses={(200, JSON): page_of(EventResponse), (200, SSE): str}
+        parameters=parameters_of(EventListParams), responses={(200, JSON): page_of(EventResponse), (200, SSE): str}
     )
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """An execution's events, oldest first. With `Accept: text/event-stream` they stream until it is at rest."""
-        execution = access.execution(self.actor, id)
-        after = _last_event_id(request) or self.query(EventParams).after
+        execution, params = access.execution(self.actor, id), self.query(EventListParams)
+        after, brief = _last_event_id(request) or params.after, params.detail == "brief"
         if sse.is_wanted(request):
-            return sse.respond(self.recheck, streams.follow(self.actor, execution, after=after))
-        return Response({"results": presenters.events(self.actor, execution, after=after), "next": None})
+            return sse.respond(self.recheck, streams.follow(self.actor, execution, after=after, brief=brief))
+        _, last = streams.status_and_seq(id)
+        through = min(after + params.limit, last) if params.limit else last
+        next_link = replace_query_param(request.build_absolute_uri(), "after", through) if through < last else None
+        parts = EventReader(self.actor, execution, after=after, brief=brief).parts(through=through)
+        return long_lists.respond(self.recheck, parts, next_link)
 
 
 class StateParams(RequestModel):
@@ -161,10 +189,14 @@ class StateView(BaseView):
 
 class QuestionListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(QuestionResponse))
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         """The questions that wait for you."""
-        rows = self.page(presenters.with_execution(access.questions(self.actor)))
-        return self.listing(presenters.questions(self.actor, rows))
+        return self.long_listing(
+            access.questions(self.actor),
+            partial(presenters.questions, self.actor),
+            size=size_of("prompt", "fields", "details"),
+            source=presenters.with_execution(Question.objects.all()),
+        )
 
 
 def _last_event_id(request: Request) -> int:

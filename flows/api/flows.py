@@ -1,34 +1,43 @@
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import Q
+from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from pydantic import Field, model_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from flows.graph.structure import Problem
+from flows.models import Flow, FlowVersion
 from flows.nodes import registry
 from flows.services import access, catalog, checking, presenters
 from flows.services.catalog import FlowChanges, NewFlow
 from flows.services.schemas import FlowListItem, FlowResponse, FlowVersionResponse
 from qadra.core import dependents
 from qadra.core.actors import OPERATOR
+from qadra.core.parts import size_of
 from qadra.core.schemas import RequestModel, ResponseModel
 from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
 
 
 class FlowFilter(PageParams):
+    detail: Literal["full", "brief"] = Field("full", description="`brief` leaves out `flow_data`.")
     search: str = Field("", max_length=200, description="Part of the name or the description.")
 
 
 class FlowListView(BaseView):
     @extend_schema(operation_id="flows_list", parameters=parameters_of(FlowFilter), responses=page_of(FlowListItem))
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         """The tenant's flows."""
-        search = self.query(FlowFilter).search
+        params = self.query(FlowFilter)
+        search = params.search
         rows = access.flows(self.actor).filter(Q(name__icontains=search) | Q(description__icontains=search))
-        return self.listing(presenters.flows(self.actor, self.page(rows)))
+        if params.detail == "brief":
+            return self.listing(presenters.flows(self.actor, self.page(rows.defer("flow_data")), brief=True))
+        present, source = partial(presenters.flows, self.actor), Flow.objects.select_related("created_by")
+        return self.long_listing(rows, present, size=size_of("flow_data", "problems"), source=source)
 
     @extend_schema(request=NewFlow, responses={201: FlowResponse})
     def post(self, request: Request) -> Response:
@@ -61,10 +70,14 @@ class FlowDetailView(BaseView):
 
 class FlowVersionListView(BaseView):
     @extend_schema(parameters=parameters_of(PageParams), responses=page_of(FlowVersionResponse))
-    def get(self, request: Request, id: UUID) -> Response:
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """Every published version of a flow."""
-        versions = access.flow(self.actor, id).versions.select_related("created_by")
-        return self.listing([FlowVersionResponse.model_validate(version) for version in self.page(versions)])
+        return self.long_listing(
+            access.flow(self.actor, id).versions.all(),
+            partial(map, FlowVersionResponse.model_validate),
+            size=size_of("flow_data"),
+            source=FlowVersion.objects.select_related("created_by"),
+        )
 
 
 class DependentsParams(RequestModel):

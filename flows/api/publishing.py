@@ -1,12 +1,15 @@
+from functools import partial
 from typing import Literal
 from uuid import UUID
 
+from django.http import HttpResponseBase
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from flows.models import PublishRequest
 from flows.services import access, drafts, publish_requests, publishing
 from flows.services import draft_presenters as presenters
 from flows.services.draft_presenters import (
@@ -18,8 +21,9 @@ from flows.services.draft_presenters import (
 from flows.services.drafts import DraftChanges
 from flows.services.publish_requests import PublishDecision
 from flows.services.publishing import PublishOptions, PublishPreview, RollbackOptions
+from qadra.core.parts import size_of
 from qadra.core.schemas import RequestModel
-from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply, whole_list
+from qadra.web.api.views import BaseView, PageParams, page_of, parameters_of, reply
 
 PUBLISHED = {200: PublishResponse, 202: PublishResponse}
 
@@ -49,10 +53,11 @@ class DraftView(BaseView):
 
 class ReplacedDraftListView(BaseView):
     @extend_schema(responses=page_of(ReplacedDraftResponse))
-    def get(self, request: Request, id: UUID) -> Response:
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """The latest drafts that were discarded, or overwritten by someone who had not seen them."""
         rows = drafts.replaced(self.actor, access.flow(self.actor, id))
-        return whole_list(map(ReplacedDraftResponse.model_validate, rows))
+        present = partial(map, ReplacedDraftResponse.model_validate)
+        return self.long_listing(rows, present, size=size_of("flow_data"), is_paged=False)
 
 
 class PreviewView(BaseView):
@@ -98,11 +103,15 @@ class PublishRequestListView(BaseView):
         parameters=parameters_of(PublishRequestFilter),
         responses=page_of(PublishRequestResponse),
     )
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         """Requests to publish a flow. Operators and approvers see them."""
         given = self.query(PublishRequestFilter).model_dump(include={"flow", "status"}, exclude_none=True)
-        rows = self.page(publish_requests.visible(self.actor).filter(**given))
-        return self.listing(presenters.requests(self.actor, rows))
+        return self.long_listing(
+            publish_requests.visible(self.actor).filter(**given),
+            partial(presenters.requests, self.actor),
+            size=size_of("difference"),
+            source=PublishRequest.objects.select_related("flow").defer("flow__flow_data", "flow__problems"),
+        )
 
 
 class PublishRequestView(BaseView):

@@ -29,13 +29,13 @@ class ExecutionConsumer(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         try:
-            after = parse(EventParams, dict(parse_qsl(self.scope["query_string"].decode("latin-1")))).after
+            params = parse(EventParams, dict(parse_qsl(self.scope["query_string"].decode("latin-1"))))
             recheck, execution = await db.off_loop(self._authorise)()
         except QadraError:
             await self.close()
             return
         await self.accept()
-        self.sending = asyncio.create_task(self._send_events(recheck, execution, after))
+        self.sending = asyncio.create_task(self._send_events(recheck, execution, params))
 
     async def disconnect(self, code: int) -> None:
         if self.sending:
@@ -45,9 +45,10 @@ class ExecutionConsumer(AsyncWebsocketConsumer):
         recheck = _authenticate(self.scope)
         return recheck, access.execution(recheck.actor, self.scope["url_route"]["kwargs"]["id"])
 
-    async def _send_events(self, recheck: Recheck, execution: Execution, after: int) -> None:
+    async def _send_events(self, recheck: Recheck, execution: Execution, params: EventParams) -> None:
         try:
-            followed = streams.follow(recheck.actor, execution, after=after, over_pauses=True)
+            brief = params.detail == "brief"
+            followed = streams.follow(recheck.actor, execution, after=params.after, over_pauses=True, brief=brief)
             async with aclosing(recheck.stream(followed)) as batches:
                 async for batch in batches:
                     for message in batch:

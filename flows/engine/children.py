@@ -20,6 +20,8 @@ from flows.nodes.contract import Child, NodeError, Spawn, Step
 from flows.status import ExecutionStatus
 from qadra.core.errors import QadraError
 
+MANY_PAUSED = 50
+
 
 class Children:
     def __init__(self, steps: Steps) -> None:
@@ -92,6 +94,12 @@ class Children:
     def all_paused(self, visit: Visit) -> bool:
         """Return whether none of a visit's children can move until a wait ends."""
         return not set(visit.child_ids()).difference(self._states.paused, self._states.queued, self._states.ended)
+
+    def paused_to_watch(self) -> int:
+        """Return how many children are paused, or 0 if they are few, or if a Map is yet to start items beside them."""
+        waits = (visit.wait for visit in self._writer.progress.active.values())
+        is_starting = any(wait and not wait.count_paused and self._unstarted.get(wait.node_id) for wait in waits)
+        return 0 if is_starting or len(self._states.paused) < MANY_PAUSED else len(self._states.paused)
 
     def advance(self, node_id: str, visit: Visit) -> bool:
         """Record the children that have ended, and start more. Return whether every item has its result."""
@@ -200,4 +208,4 @@ class Children:
 
     def _inline_snapshot(self, node_id: str) -> Snapshot:
         inner = self._steps.graph.nodes[node_id].inner_flow()
-        return Snapshot(name=f"{self._parent.flow_name} / {node_id}", flow_data=inner)
+        return Snapshot.of_node(f"{self._parent.flow_name} / {node_id}", self._writer.flow_data(), node_id, inner)

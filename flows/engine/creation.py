@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F
 
-from flows.engine import dispatch, heads
+from flows.engine import dispatch, heads, snapshots
 from flows.engine.progress import unvisited
 from flows.engine.state_size import within_limit
 from flows.graph import search_text, titles
@@ -46,6 +46,8 @@ class Snapshot:
     is_draft: bool = False
     unpublished_of: UUID | None = None
     """The flow of which this is a draft or a file, and not a published version."""
+    is_in_place: bool = False
+    """Whether `snapshots.in_place` finds it in the graph of the parent that runs it."""
 
     @classmethod
     def from_flow(cls, flow: Flow) -> Self:
@@ -91,10 +93,15 @@ class Snapshot:
         )
 
     @classmethod
+    def of_node(cls, name: str, outer: Any, node_id: str, inner: Any) -> Self:
+        """Return the graph that a node of the graph `outer` has in place. A node of another package may make one up."""
+        return cls(name=name, flow_data=inner, is_in_place=inner == snapshots.in_place(outer, node_id))
+
+    @classmethod
     def from_execution(cls, row: Execution) -> Self:
         return cls(
             name=row.flow_name,
-            flow_data=row.flow_snapshot,
+            flow_data=snapshots.flow_data(row),
             flow_id=row.flow_id,
             version=row.flow_version,
             earlier_title=row.title,
@@ -127,13 +134,14 @@ class Snapshot:
         execution_id, origin = fields.pop("id", None) or uuid4(), fields.get("origin")
         if fields.get("origin_kind") == "retry":
             fields |= {name: getattr(origin, name) for name in _TRIGGER}
+        is_shared = fields.get("parent") and (self.is_in_place or (self.flow_id and self.version))
         unpublished = {name: getattr(self, name) for name in _UNPUBLISHED}
         return Execution(
             id=execution_id,
             flow_id=self.flow_id,
             flow_name=self.name,
             flow_version=self.version,
-            flow_snapshot=self.flow_data,
+            flow_snapshot={} if is_shared else self.flow_data,
             title=titles.render(self.title_template, checked) or (origin.title if origin else self.earlier_title),
             input=checked,
             state=checked,

@@ -54,7 +54,7 @@ def drive(lease: Lease, head: Claimed) -> Turns[None]:
             graph = None if execution.completed_at else _load_graph(writer, graph_text)
             del row, head, graph_text  # or every execution that waits would keep its text
             if graph:
-                with closing((scheduler := LeaseScheduler(writer)).coroutines):
+                with closing(LeaseScheduler(writer)) as scheduler:
                     yield from Driver(graph, writer, scheduler).drive()
             log.info("the execution is %s", writer.progress.status)
     except leases.LeaseLost:

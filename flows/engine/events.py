@@ -29,6 +29,10 @@ class Event:
     def data(self) -> dict[str, Any]:
         return _adapter(self.name).dump_python(self, mode="json", exclude_defaults=True)
 
+    def text(self) -> str:
+        """Return `data` as JSON."""
+        return _adapter(self.name).serializer.to_json(self, exclude_defaults=True).decode()
+
 
 def read(name: str, data: dict[str, Any]) -> Event:
     return _adapter(name).validate_python(data)
@@ -126,6 +130,8 @@ class StepEnded(Event):
     visit: int
     handle: str | None
     writes: dict[str, Any] = field(default_factory=dict)
+    changes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The writes that are stored as changes, and are null in `writes`. Read them through `changes.py`."""
     unset: list[str] = field(default_factory=list)
     next: list[Arrival] = field(default_factory=list)
     usage: Usage | None = None

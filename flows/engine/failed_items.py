@@ -15,9 +15,9 @@ from uuid import UUID
 from django.db.models import F
 from django.db.models.functions import Greatest
 
-from flows.engine import events
+from flows.engine import events, journal
 from flows.engine.runtime import Writer
-from flows.models import Entry, Execution
+from flows.models import Execution
 
 _EVENT_NAMES = ("node_waiting", "child_started", "child_finished", "node_completed", "node_failed")
 _IDS_PER_QUERY = 5_000
@@ -40,12 +40,12 @@ class ChildRun:
         return 1 if self.cause else counts.get(self.child_id, 0) if self.child_id else 0
 
 
-def child_runs(journal: Iterable[events.Event]) -> list[ChildRun]:
+def child_runs(history: Iterable[events.Event]) -> list[ChildRun]:
     """Return the children of a journal that count, in the order of their steps and then of their items."""
     waits: dict[tuple[str, str | None], tuple[int, events.NodeWaiting]] = {}
     runs: dict[tuple[int, int], ChildRun] = {}
     of_open_steps: dict[str, list[tuple[int, int]]] = defaultdict(list)
-    for place, event in enumerate(journal):
+    for place, event in enumerate(history):
         if isinstance(event, events.NodeWaiting):
             waits[event.node_id, event.key] = place, event
         elif isinstance(event, events.ChildStarted | events.ChildFinished):
@@ -67,8 +67,7 @@ def child_runs(journal: Iterable[events.Event]) -> list[ChildRun]:
 
 
 def read(execution_id: UUID) -> list[ChildRun]:
-    entries = Entry.objects.filter(execution=execution_id, event__in=_EVENT_NAMES).order_by("seq")
-    return child_runs(events.read(name, data) for name, data in entries.values_list("event", "data"))
+    return child_runs(journal.read(execution_id, names=_EVENT_NAMES))
 
 
 def counts_below(runs: Iterable[ChildRun]) -> dict[UUID, int]:
@@ -122,8 +121,8 @@ def count_stored(apps: Any, schema_editor: Any) -> None:
     rows = entries.filter(execution__in=parents, event__in=_EVENT_NAMES).order_by("execution_id", "seq")
     own: dict[UUID, int] = {}
     below: dict[UUID, list[UUID]] = {}
-    for parent_id, journal in groupby(rows.values_list("execution", "event", "data").iterator(), itemgetter(0)):
-        runs = child_runs(events.read(name, data) for _, name, data in journal)
+    for parent_id, history in groupby(rows.values_list("execution", "event", "data").iterator(), itemgetter(0)):
+        runs = child_runs(events.read(name, data) for _, name, data in history)
         own[parent_id] = sum(1 for run in runs if run.cause)
         below[parent_id] = [run.child_id for run in runs if run.child_id and not run.cause]
 

@@ -2,15 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import Q
+from django.db import connection, transaction
+from django.db.models import Q, Sum
 from django.utils import timezone
 
 from flows.engine import call_history, events
@@ -20,10 +20,12 @@ from flows.engine.streaming import publisher
 from flows.models import Entry, Execution, Head
 from flows.status import AT_REST
 from qadra.core import db, jsonvalues
+from qadra.core.parts import size_of
 
 MAX_SEQ = 2**31 - 1
 MAX_EVENTS_PER_INSERT = 32
-FIRST_PAGE_SIZE = 32
+FIRST_PAGE_SIZE, PAGE_SIZE = 32, 500
+LARGE_EVENT_BYTES = 8_192
 
 _INSERT = "INSERT INTO flow_events (execution_id, seq, event, data, at)"
 _TAILS = (
@@ -36,6 +38,13 @@ Encoded = tuple[str, str]
 """An event's name, and its data as it is stored."""
 
 
+class Stored(NamedTuple):
+    seq: int
+    event: str
+    data: str
+    at: datetime
+
+
 class VisitPlace(NamedTuple):
     """Where the events of one visit to a node are."""
 
@@ -45,24 +54,58 @@ class VisitPlace(NamedTuple):
     first_seq: int
 
 
-def read(execution_id: UUID, *, after: int = 0, through: int | None = None) -> Iterator[Event]:
-    query = "SELECT event, data FROM flow_events WHERE execution_id = %s AND seq > %s AND seq <= %s ORDER BY seq"
-    entries = db.sql(query, execution_id, after, MAX_SEQ if through is None else through)
-    return (events.read(name, json.loads(data)) for name, data in entries)
+def read(
+    execution_id: UUID, *, after: int = 0, through: int | None = None, names: Collection[str] = ()
+) -> Iterator[Event]:
+    """Yield events, or with `names` only those of some types."""
+    for entry in entries(execution_id, after=after, through=through, names=names):
+        yield events.read(entry.event, jsonvalues.parse(entry.data))
+
+
+def entries(
+    execution_id: UUID, *, after: int = 0, through: int | None = None, names: Collection[str] = ()
+) -> Iterator[Stored]:
+    """Yield events as they are stored. They are read a page at a time, and each large one by itself."""
+    size = "length(CAST(data AS blob))" if connection.vendor == "sqlite" else "octet_length(data)"
+    named = f"AND event IN ({', '.join(['%s'] * len(names))})" if names else ""
+    query = (
+        f"SELECT seq, event, CASE WHEN {size} <= {LARGE_EVENT_BYTES} THEN data END, at FROM flow_events "
+        f"WHERE execution_id = %s AND seq > %s AND seq <= %s {named} ORDER BY seq LIMIT %s"
+    )
+    count = FIRST_PAGE_SIZE
+    while True:
+        page = db.sql(query, execution_id, after, MAX_SEQ if through is None else through, *names, count)
+        for after, name, data, at in page:
+            if data is None and not (data := _large_data(execution_id, after)):
+                return  # the execution has been deleted meanwhile
+            yield Stored(after, name, data, at if at.tzinfo else at.replace(tzinfo=UTC))
+        if len(page) < count:
+            return
+        count = PAGE_SIZE
+
+
+def _large_data(execution_id: UUID, seq: int) -> str | None:
+    found = db.sql("SELECT data FROM flow_events WHERE execution_id = %s AND seq = %s", execution_id, seq)
+    return found[0][0] if found else None
+
+
+def bytes_after(execution_id: UUID, seq: int) -> int:
+    later = Entry.objects.filter(execution=execution_id, seq__gt=seq)
+    return later.aggregate(total=Sum(size_of("data")))["total"] or 0
 
 
 def read_visit(execution_id: UUID, node_id: str, visit: int) -> list[Event]:
     """Return the events that a visit's `CallHistory` folds."""
-    [entries] = read_visits([VisitPlace(execution_id, node_id, visit, visit_start(execution_id, node_id, visit))])
-    return [event for event, _ in entries]
+    [timed] = read_visits([VisitPlace(execution_id, node_id, visit, visit_start(execution_id, node_id, visit))])
+    return [event for event, _ in timed]
 
 
 def read_visits(places: Sequence[VisitPlace]) -> list[list[tuple[Event, datetime]]]:
     """Return what `read_visit` would for each of these visits, with the events' times, in one query."""
     since = reduce(or_, (Q(execution=place.execution_id, seq__gte=place.first_seq) for place in places), Q(seq__in=[]))
-    entries = Entry.objects.filter(since, event__in=call_history.EVENT_NAMES).order_by("seq")
+    rows = Entry.objects.filter(since, event__in=call_history.EVENT_NAMES).order_by("seq")
     by_node = defaultdict(list)
-    for execution_id, name, data, at in entries.values_list("execution", "event", "data", "at"):
+    for execution_id, name, data, at in rows.values_list("execution", "event", "data", "at"):
         by_node[execution_id, data["node_id"]].append((name, data, at))
     return [
         [
@@ -119,7 +162,7 @@ def fold(execution: Execution, *, through: int | None = None) -> tuple[Progress,
 
 
 def encode(batch: Sequence[Event]) -> list[Encoded]:
-    return [(event.name, jsonvalues.dumps(event.data())) for event in batch]
+    return [(event.name, event.text()) for event in batch]
 
 
 def append(head: Head, batch: Sequence[Event], encoded: Sequence[Encoded] | None = None) -> None:
@@ -130,8 +173,8 @@ def append(head: Head, batch: Sequence[Event], encoded: Sequence[Encoded] | None
     transaction.on_commit(lambda: publisher.announce(execution_id, at_rest=at_rest))
 
 
-def insert(execution_id: UUID, after: int, entries: Sequence[Encoded], at: datetime) -> None:
-    rows = [(execution_id, seq, *entry, at) for seq, entry in enumerate(entries, after + 1)]
+def insert(execution_id: UUID, after: int, encoded: Sequence[Encoded], at: datetime) -> None:
+    rows = [(execution_id, seq, *entry, at) for seq, entry in enumerate(encoded, after + 1)]
     for first in range(0, len(rows), MAX_EVENTS_PER_INSERT):
         some = rows[first : first + MAX_EVENTS_PER_INSERT]
         values = ", ".join(["(%s, %s, %s, %s, %s)"] * len(some))

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 
-from flows.engine import events
+from flows.engine import changes, events
 from flows.engine.events import Arrival, Event
 from flows.status import ENDED, ExecutionStatus
 from qadra.llm.usage import Usage
@@ -294,7 +294,10 @@ class Progress(Bookkeeping):
             self.loops.pop(event.node_id, None)
 
     def _write(self, event: events.StepEnded | events.FlowDerived) -> None:
-        self.state.update(event.writes)
+        if isinstance(event, events.StepEnded) and event.changes:
+            self.state.update(changes.writes_of(event, self.state))
+        else:
+            self.state.update(event.writes)
         for key in event.unset:
             self.state.pop(key, None)
 

@@ -31,7 +31,11 @@ class Writer:
     execution: Execution
     progress: Progress
     overrun: RailExceeded | None = None
-    """Set when a commit finds that the family has exceeded a rail that it shares, such as tokens."""
+    """Set when a commit finds that a rail is exceeded, such as that on the family's tokens."""
+
+    def flow_data(self) -> Any:
+        """Return the JSON of the graph that children may share parts of."""
+        return {"nodes": []}
 
     def record(self, event: Event) -> None:
         """Apply an event to `progress`, and keep it for the next commit."""

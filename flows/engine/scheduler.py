@@ -14,17 +14,20 @@ from flows.engine import dispatch, heads, leases, metrics, runner
 from flows.engine.call_channel import CallChannel
 from flows.engine.coroutines import Coroutines
 from flows.engine.progress import Visit
-from flows.engine.runner import Turns
+from flows.engine.runner import Turns, Wakeup
 from flows.engine.runtime import IN_FLIGHT, Scheduler, StepFunction
 from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
 from flows.nodes import connecting, outgoing
 from flows.nodes.contract import Node, Step
+from qadra.core import large_values
 
 # In seconds.
 TIME_SLICE = 2.0
 LINGER = 0.75
 """Releasing a lease costs a checkpoint and a reload, so a driver waits this long for a timer or a child."""
+REST_PER_PAUSED_CHILD = 0.0005
+"""A parent's work on a wake-up grows with its paused children, so it lets the wake-ups of that long gather."""
 GRACE = 3.0
 """How long a worker that is stopping waits for its calls."""
 
@@ -50,6 +53,12 @@ class LeaseScheduler(Scheduler):
         self._began, self._first_seq = time.monotonic(), writer.seq
         self._stopping = False
         self._stop_by: float | None = None
+        self._large_values = large_values.Holder()
+        large_values.holder.set(self._large_values)  # in this driver's own context, which its coroutines inherit
+
+    def close(self) -> None:
+        self.coroutines.close()
+        self._large_values.close()
 
     def is_in_flight(self, node_id: str) -> bool:
         return node_id in self.coroutines.channels
@@ -106,6 +115,7 @@ class LeaseScheduler(Scheduler):
                 metrics.stepped(type(node).__name__, time.monotonic() - began)
 
     def wait(self, waits: Waits) -> Turns[bool]:
+        self._large_values.release()
         self._lease.size, self._lease.expects_updates = waits.state_bytes(), waits.is_on_others()
         return (yield from self._wait_for_work(waits)) or not self._release(waits)
 
@@ -126,6 +136,7 @@ class LeaseScheduler(Scheduler):
         if self.coroutines or (delay is not None and delay <= LINGER):
             yield from sleep(delay)
             return True
+        yield from runner.sleep(Wakeup(), min(waits.paused_children_to_watch() * REST_PER_PAUSED_CHILD, LINGER))
         return self._lease.has_updates or (waits.has_running_children() and (yield from sleep(LINGER)))
 
     def _release(self, waits: Waits) -> bool:

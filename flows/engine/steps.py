@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from django.conf import settings
 
-from flows.engine import events, family, planner, seeds
+from flows.engine import changes, events, family, planner, seeds
 from flows.engine.call_history import OUTCOME_UNKNOWN
 from flows.engine.failures import as_qadra_error, earliest_retry, failed_calls, reply_of, storable
 from flows.engine.gate import Gates
@@ -212,7 +212,8 @@ class Steps:
     def _record_end(self, step: Step, event_type: type[events.StepEnded], **details: Any) -> None:
         self._close_calls(step)
         self.gates.record_shown()
-        self.writer.record(event_type(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details))
+        ended = event_type(node_id=step.node_id, visit=step.visit, usage=step.usage or None, **details)
+        self.writer.record(changes.shortened(ended, self.progress.state) if ended.writes else ended)
         if step.usage:
             self.writer.count(step.node_id, step.usage)
 

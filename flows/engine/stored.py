@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from flows.engine import snapshots
 from flows.models import Execution
 from qadra.core import columns as tables
 from qadra.core import db
@@ -23,7 +24,8 @@ def fetch(execution_id: UUID) -> tuple[Any, ...] | None:
 
 def parse(row: tuple[Any, ...]) -> tuple[Execution, str]:
     """Return the execution, and the text of its graph."""
-    return _table().instance(row, 1), row[0]
+    execution = _table().instance(row, 1)
+    return execution, snapshots.shared_text(execution) if row[0] == snapshots.SHARED else row[0]
 
 
 def _table() -> tables.Columns[Execution]:

@@ -41,6 +41,9 @@ class Waits:
     def has_running_children(self) -> bool:
         return not all(map(self._children.all_paused, self._progress.active.values()))
 
+    def paused_children_to_watch(self) -> int:
+        return self._children.paused_to_watch()
+
     def is_on_others(self) -> bool:
         """Return whether any step waits, so that another process may have news for it."""
         return any(visit.wait or visit.waiting_calls for visit in self._progress.active.values())

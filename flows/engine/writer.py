@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -23,6 +24,7 @@ from flows.engine import (
     leases,
     metrics,
     runner,
+    snapshots,
 )
 from flows.engine.events import Event
 from flows.engine.group_commit import ENDING_COLUMNS, MAX_CHARACTERS, Commit
@@ -35,7 +37,7 @@ from flows.models import Execution, Head
 from flows.nodes.contract import Ask
 from flows.nodes.registry import node_types
 from flows.status import ExecutionStatus
-from qadra.core import db
+from qadra.core import db, jsonvalues
 from qadra.llm.usage import Usage
 
 log = logging.getLogger(__name__)
@@ -58,6 +60,12 @@ class JournalWriter(Writer):
         self._missing_types = set(head.missing_types.split())
         self._may_have_failed_items = bool(execution.failed_items) or execution.seq != head.seq
         self._are_children_brief = False
+        self._journal_bytes = execution.journal_bytes
+        if head.seq > execution.seq:
+            self._journal_bytes += journal.bytes_after(execution.id, execution.seq)
+
+    def flow_data(self) -> Any:
+        return snapshots.flow_data(self.execution)
 
     def record(self, event: Event) -> None:
         self.progress.apply(event)
@@ -72,7 +80,7 @@ class JournalWriter(Writer):
     def commit(self) -> Turns[None]:
         if not (self._pending or self._effects or self._usage):
             return
-        encoded, is_in_doubt = journal.encode(self._pending), False
+        encoded, is_in_doubt = self._encode_pending(), False
         if commit := self._ordinary_commit(encoded):
             yield commit
             if commit.is_made:
@@ -87,7 +95,7 @@ class JournalWriter(Writer):
         if not (self._pending or self._effects or self._usage):
             return
         with self._locked(is_in_doubt=is_in_doubt) as head:
-            self._append(head, encoded)
+            self._append(head, encoded or self._encode_pending())
             if not self.progress.ended:
                 head.due = time.time() + settings.QADRA_LEASE_SECONDS
                 heads.save(head, "seq", "due", "takeovers")
@@ -142,7 +150,7 @@ class JournalWriter(Writer):
     def leave(self) -> None:
         """Give up the lease to a worker that has the missing types. That is no takeover, and forgives none."""
         with self._locked() as head:
-            db.update(Execution, head.pk, **self.progress.checkpoint(), seq=head.seq)
+            self._save_checkpoint(head)
             db.update(Head, head.pk, owner=None, due=time.time(), missing_types=" ".join(sorted(self._missing_types)))
             leases.drop(self.lease)
 
@@ -170,11 +178,21 @@ class JournalWriter(Writer):
                 self.record(events.FlowPaused())
                 self._append(head)
                 self._wake_parent()
-            db.update(Execution, head.pk, **self.progress.checkpoint(), seq=head.seq)
+            self._save_checkpoint(head)
             head.owner, head.due, head.takeovers = None, due, 0
             heads.save(head, "seq", "owner", "due", "takeovers")
             leases.drop(self.lease)  # before a waker can get the lock, or it would nudge a driver that has gone
         return True
+
+    def _save_checkpoint(self, head: Head) -> None:
+        db.update(Execution, head.pk, **self.progress.checkpoint(), seq=head.seq, journal_bytes=self._journal_bytes)
+
+    def _encode_pending(self) -> list[journal.Encoded]:
+        encoded = journal.encode(self._pending)
+        self._journal_bytes += sum(len(data if data.isascii() else data.encode()) for _, data in encoded)
+        if self._journal_bytes > settings.QADRA_RAILS.journal_bytes:
+            self.overrun = settings.QADRA_RAILS.exceeded("journal_bytes", "the execution")
+        return encoded
 
     def _ordinary_commit(self, encoded: list[journal.Encoded]) -> Commit | None:
         """Return the commit as one that needs no lock on the family, if it is such, as most are."""
@@ -186,6 +204,8 @@ class JournalWriter(Writer):
         characters = sum(len(data) for _, data in encoded)
         if progress.status != ExecutionStatus.RUNNING:
             if starts or self._usage or not self._has_completed_plainly():
+                return None
+            if jsonvalues.exceeds(progress.state, MAX_CHARACTERS):
                 return None
             last = db.stored(Execution, progress.checkpoint())
             commit.ending, commit.parent_id = {name: last[name] for name in ENDING_COLUMNS}, row.parent_id

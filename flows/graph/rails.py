@@ -15,6 +15,7 @@ _MEANINGS = {
     "tokens": "model tokens under one root execution",
     "attempt_seconds": "seconds for one attempt of a node, or for one of its recorded calls",
     "state_bytes": "bytes of state size",
+    "journal_bytes": "bytes of events in one execution's journal",
     "json_depth": "levels of JSON nesting",
     "nodes": "nodes in a flow",
     "template_seconds": "seconds of time for a template",
@@ -46,6 +47,7 @@ class Rails:
     tokens: int = 2_000_000
     attempt_seconds: float = 300.0
     state_bytes: int = 16 * 1024 * 1024
+    journal_bytes: int = 256 * 1024 * 1024
     json_depth: int = jsonvalues.MAX_DEPTH
     nodes: int = 2_000
     template_seconds: float = 2.0

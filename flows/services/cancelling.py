@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from flows.engine import journal
+from flows.engine import journal, snapshots
 from flows.engine.progress import Progress, Visit
 from flows.graph.spec import ERROR, Retry
 from flows.graph.templates import Scope
@@ -29,7 +29,7 @@ def _consequences(child: Execution) -> Iterator[str]:
         progress, node_id = journal.load(parent)[0], child.lineage[-1][1]
         if (visit := progress.active.get(node_id)) is None or child.id not in visit.child_ids():
             return
-        graph, subject = graph_of(parent.flow_snapshot), f'{whose}, "{parent.flow_name}",'
+        graph, subject = graph_of(snapshots.flow_data(parent)), f'{whose}, "{parent.flow_name}",'
         if child.id not in visit.children:
             yield f'{subject} goes on: node "{node_id}" is told that the flow which it ran did not complete.'
             return

@@ -6,41 +6,22 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, OuterRef, QuerySet, Subquery
-from django.utils.crypto import salted_hmac
+from django.db.models import BigIntegerField, Expression, F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 
-from flows.engine import journal
-from flows.engine.events import RequestShown
+from flows.engine import journal, snapshots
 from flows.engine.progress import Progress
 from flows.models import Draft, Entry, Execution, Flow, Head, Question
 from flows.nodes.registry import graph_of
-from flows.services import access, deciders, provenance, question_kinds, schemas, visibility
+from flows.services import access, deciders, provenance, question_kinds, schemas
 from flows.services.question_kinds import Prospect
 from flows.status import AT_REST
 from qadra.core.actors import OPERATOR, Actor
 from qadra.core.errors import Forbidden, Invalid
+from qadra.core.parts import size_of
 
 WITHHELD = "the execution failed; you may not see why"
 LARGE_COLUMNS = ("flow_snapshot", "input", "state", "output", "node_states", "bookkeeping")
-
-# The keys of an event that are shown when the contents are withheld. A new key is withheld until it is listed here.
-_PUBLIC_KEYS = frozenset(
-    {"node_id", "node_ids", "start", "visit", "attempt", "recovered", "handle", "next", "usage", "kind", "wait_id"}
-    | {
-        "role",
-        "by",
-        "code",
-        "retry_at",
-        "index",
-        "child_id",
-        "timed_out",
-        "origin_id",
-        "seq",
-        "asks_again",
-        "seconds",
-        "elapsed",
-    }
-)
 
 
 def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
@@ -49,7 +30,7 @@ def execution(actor: Actor, execution_id: UUID) -> schemas.ExecutionDetail:
     derived = access.executions(actor).filter(origin=row).order_by("-created_at") if row.is_origin else None
     links = list(derived.values(*schemas.ReplayLink.model_fields)[:100]) if derived is not None else []
     untrusted = [] if fields["withheld"] else provenance.untrusted_reads(row.root_id)
-    graph = row.flow_snapshot if access.may_see_graph(actor, row) else {"nodes": [], "edges": []}
+    graph = snapshots.flow_data(row) if access.may_see_graph(actor, row) else {"nodes": [], "edges": []}
     return schemas.ExecutionDetail(**fields, flow_snapshot=graph, derived=links, untrusted=untrusted)
 
 
@@ -64,6 +45,14 @@ def executions(actor: Actor, rows: Sequence[Execution]) -> list[schemas.Executio
     return [schemas.ExecutionResponse(**fields) for fields in _full_fields(actor, rows)]
 
 
+def execution_size() -> Expression:
+    """Return an expression for the bytes that `executions` reads of a row: its checkpoint, and the events after it."""
+    later = Entry.objects.filter(execution=OuterRef("pk"), seq__gt=OuterRef("seq"))
+    later_bytes = Subquery(later.values("execution").annotate(size=Sum(size_of("data"))).values("size"))
+    checkpoint = size_of("input", "state", "output", "node_states", "bookkeeping")
+    return checkpoint + Coalesce(later_bytes, 0, output_field=BigIntegerField())
+
+
 def summaries(actor: Actor, rows: Sequence[Execution]) -> list[schemas.ExecutionSummary]:
     """Present executions in summary, without reading any of LARGE_COLUMNS."""
     return [schemas.ExecutionSummary(**fields) for fields in _summary_fields(actor, rows)]
@@ -76,39 +65,11 @@ def state_at(actor: Actor, row: Execution, seq: int) -> schemas.StateAtEvent:
     if access.withheld(actor, [row]):
         raise Forbidden("you may not see this execution's state")
     started = Entry.objects.filter(execution=row, seq=seq, event="node_started").first()
-    node = graph_of(row.flow_snapshot).nodes.get(started.data["node_id"]) if started else None
+    node = graph_of(snapshots.flow_data(row)).nodes.get(started.data["node_id"]) if started else None
     read = {key: progress.state[key] for key in sorted(node.reads()) if key in progress.state} if node else None
     return schemas.StateAtEvent(
         seq=seq, status=progress.status, state=progress.state, node_states=progress.node_states, step_input=read
     )
-
-
-def events(actor: Actor, row: Execution, *, after: int, limit: int | None = None) -> list[dict[str, Any]]:
-    """Return events as `EventResponse` describes them, but as plain dicts, because streams send thousands a second."""
-    entries = Entry.objects.filter(execution=row, seq__gt=after).order_by("seq").values("event", "data", "seq", "at")
-    found: list[dict[str, Any]] = [{**entry, "at": entry["at"].isoformat()} for entry in entries[:limit]]
-    of_calls = [event for event in found if "key" in event["data"] or event["event"] == RequestShown.name]
-    if found and access.withheld(actor, [row]):
-        _redact(found)
-    elif of_calls and access.withheld(actor, [row], calls=True):
-        _redact(of_calls)
-    answers = {UUID(event["data"]["wait_id"]): event for event in found if event["event"] == "input_received"}
-    if answers:  # an answer to an agent may quote the question, which has a provenance of its own
-        is_own = actor.is_user(row.started_by_id)
-        asked = [visibility.Contents(subject_id=wait_id, is_granted=is_own) for wait_id in answers]
-        _redact([answers[wait_id] for wait_id in visibility.withheld(actor, asked)])
-    return found
-
-
-def _redact(events: list[dict[str, Any]]) -> None:
-    """Leave only the public keys of these events. A call's key may hold data, so a digest stands in for it."""
-    for event in events:
-        data = event["data"]
-        event["data"] = {key: value for key, value in data.items() if key in _PUBLIC_KEYS}
-        if data.get("about", {}).get("hidden"):
-            event["data"]["about"] = {"hidden": True}
-        if "key" in data:
-            event["data"]["key"] = salted_hmac("qadra.calls", data["key"], algorithm="sha256").hexdigest()[:16]
 
 
 def questions(actor: Actor, rows: Sequence[Question]) -> list[schemas.QuestionResponse]:
@@ -127,14 +88,15 @@ def with_execution(rows: QuerySet[Question]) -> QuerySet[Question]:
     return rows.select_related("execution").defer(*(f"execution__{column}" for column in LARGE_COLUMNS))
 
 
-def flows(actor: Actor, rows: Sequence[Flow]) -> list[schemas.FlowListItem]:
+def flows(actor: Actor, rows: Sequence[Flow], *, brief: bool = False) -> list[schemas.BriefFlowListItem]:
+    """Present flows for a list. With `brief`, their graphs are not read."""
     latest = (
         access.executions(actor).filter(flow=OuterRef("pk"), is_draft=False).order_by("-created_at").values("pk")[:1]
     )
     ids = Flow.objects.filter(pk__in=[row.pk for row in rows]).annotate(last=Subquery(latest)).values("last")
     found = Execution.objects.filter(pk__in=ids).only("flow_id", "status", "failed_items", "created_at")
     last = {row.flow_id: schemas.LastExecution.model_validate(row) for row in found}
-    items = map(schemas.FlowListItem.model_validate, rows)
+    items = map((schemas.BriefFlowListItem if brief else schemas.FlowListItem).model_validate, rows)
     drafts = Draft.objects.filter(flow__in=rows) if actor.holds(OPERATOR) else Draft.objects.none()
     edited = set(drafts.values_list("flow", flat=True))
     return [

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
+from flows.engine import snapshots
 from flows.engine.replay.history import GraphDefinition
 from flows.models import Draft, Execution, ExecutionRequest, FlowVersion
 from flows.nodes.registry import graph_of
@@ -45,7 +46,8 @@ def record_replay(actor: Actor, origin: Execution, replay: Execution) -> None:
     """Note who asked for a retry or a fork, and its origin's requesters, which must outlast the origin."""
     before = of(origin.id)
     earlier = [*before.others, before.latest]
-    if replay.is_draft and replay.flow_snapshot != origin.flow_snapshot:  # no version says who has edited it since
+    # No version says who has edited a draft since.
+    if replay.is_draft and snapshots.flow_data(replay) != snapshots.flow_data(origin):
         drafts = Draft.objects.filter(flow=replay.flow_id)
         earlier += [name for authors in drafts.values_list("authors", flat=True) for name in authors]
     ExecutionRequest.objects.create(execution=replay, by=actor.recorded_name, earlier=earlier, began_at=before.began_at)

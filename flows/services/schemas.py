@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from flows.graph.structure import Problem
 from flows.status import ExecutionStatus
@@ -15,11 +15,10 @@ Names = Annotated[list[str], BeforeValidator(lambda names: names or [])]
 OptionalText = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 
-class FlowResponse(ResponseModel):
+class BriefFlow(ResponseModel):
     id: UUID
     name: str
     description: str
-    flow_data: dict[str, Any]
     node_count: int
     is_active: bool
     run_roles: list[str] | None
@@ -35,6 +34,10 @@ class FlowResponse(ResponseModel):
     updated_at: datetime
 
 
+class FlowResponse(BriefFlow):
+    flow_data: dict[str, Any]
+
+
 class LastExecution(ResponseModel):
     id: UUID
     status: ExecutionStatus
@@ -42,9 +45,13 @@ class LastExecution(ResponseModel):
     created_at: datetime
 
 
-class FlowListItem(FlowResponse):
+class BriefFlowListItem(BriefFlow):
     last_execution: LastExecution | None = Field(None, description="The latest that you may see. Never a draft's.")
     has_draft: bool = Field(False, description="It has unpublished changes. Only operators are told.")
+
+
+class FlowListItem(BriefFlowListItem, FlowResponse):
+    pass
 
 
 class FlowVersionResponse(ResponseModel):
@@ -166,7 +173,10 @@ class StateAtEvent(ResponseModel):
 
 
 class EventResponse(ResponseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     event: str
     data: dict[str, Any]
     seq: int
     at: datetime
+    left_out: list[str] = Field(default_factory=list, description="The keys of `data` that `detail=brief` left out.")

@@ -3,17 +3,18 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from flows.engine.streaming import subscribers
 from flows.models import Execution
-from flows.services import access, presenters
+from flows.services import access
+from flows.services.event_reader import EventReader
 from flows.status import AT_REST, ENDED, ExecutionStatus
-from qadra.core import db
+from qadra.core import db, fairness, readers
 from qadra.core.actors import Actor
+from qadra.core.fairness import Share
 
 Message = dict[str, Any]
 
@@ -22,33 +23,35 @@ _STATUS_QUERY = (
     "LEFT JOIN flow_heads AS head ON execution_id = id WHERE id = %s"
 )
 
-PAGE_SIZE = 500
 POLL_SECONDS = 1.0
 """How late an event can be when the channel layer says nothing."""
 
-# Few, so that a crowd of viewers reads in larger batches, and leaves the process and the pool to requests.
-_READERS = ThreadPoolExecutor(2, thread_name_prefix="qadra-viewers")
-
 
 async def follow(
-    actor: Actor, execution: Execution, *, after: int = 0, over_pauses: bool = False, poll: float = POLL_SECONDS
+    actor: Actor,
+    execution: Execution,
+    *,
+    after: int = 0,
+    over_pauses: bool = False,
+    poll: float = POLL_SECONDS,
+    brief: bool = False,
 ) -> AsyncGenerator[list[Message]]:
     """Yield batches of stored events and live tokens, with `done` at each pause or end. A batch is empty when idle."""
-    done_sent_at = None
+    done_sent_at, reader = None, EventReader(actor, execution, after=after, brief=brief)
+    share = Share(execution.tenant_id, execution.flow_id)
     with subscribers.subscribe(execution.id) as subscription:
         while True:
-            status, events = await db.off_loop(_read, threads=_READERS)(actor, execution, after)
-            after = events[-1]["seq"] if events else after
-            tokens = _take(subscription.tokens, through=after)
-            tokens = tokens and await db.off_loop(_visible, threads=_READERS)(actor, execution, tokens)
+            status, last, events = await readers.run(share, _read, reader, execution.id)
+            tokens = _take(subscription.tokens, through=reader.after)
+            tokens = tokens and await readers.run(share, _visible, actor, execution, tokens)
             batch = _interleaved(events, tokens)
-            if status and done_sent_at != after:
-                done_sent_at = after
+            if status and done_sent_at != reader.after:
+                done_sent_at = reader.after
                 batch.append({"event": "done", "data": {"status": status.value}})
             yield batch
             if status and (status in ENDED or not over_pauses):
                 return
-            if len(events) < PAGE_SIZE:
+            if not events or reader.after >= last:
                 await subscription.wait(poll)
 
 
@@ -56,23 +59,23 @@ async def until_at_rest(execution_id: UUID, seconds: float | None) -> None:
     """Return once the execution has ended or paused, or the time is up."""
     with suppress(TimeoutError), subscribers.subscribe(execution_id, only_at_rest=True) as subscription:
         async with asyncio.timeout(seconds):
-            while (await db.off_loop(_status_and_seq, threads=_READERS)(execution_id))[0] not in AT_REST:
+            while (await readers.run(fairness.current.get(), status_and_seq, execution_id))[0] not in AT_REST:
                 await subscription.wait(POLL_SECONDS)
 
 
-def _status_and_seq(execution_id: UUID) -> tuple[ExecutionStatus, int]:
+def status_and_seq(execution_id: UUID) -> tuple[ExecutionStatus, int]:
     """Return an execution's status and last `seq`. One that has been deleted counts as cancelled."""
     for status, seq in db.sql(_STATUS_QUERY, execution_id):
         return ExecutionStatus(status), seq
     return ExecutionStatus.CANCELLED, 0
 
 
-def _read(actor: Actor, execution: Execution, after: int) -> tuple[ExecutionStatus | None, list[Message]]:
-    """Return the next page of events, after a status that is set only if the execution is at rest and all is read."""
-    status, last = _status_and_seq(execution.id)
-    events = presenters.events(actor, execution, after=after, limit=PAGE_SIZE) if last > after else []
-    caught_up = events[-1]["seq"] == last if events else True
-    return (status if status in AT_REST and caught_up else None), events
+def _read(reader: EventReader, execution_id: UUID) -> tuple[ExecutionStatus | None, int, list[Message]]:
+    """Return a status only if the execution is at rest and all is read, its last `seq`, and the next events."""
+    status, last = status_and_seq(execution_id)
+    events = reader.next_part() if last > reader.after else []
+    caught_up = reader.after == last if events else True
+    return (status if status in AT_REST and caught_up else None), last, events
 
 
 def _visible(actor: Actor, execution: Execution, tokens: list[subscribers.TextDelta]) -> list[subscribers.TextDelta]:

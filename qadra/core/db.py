@@ -156,7 +156,7 @@ def update(model: type[models.Model], key: Any, *, returning: str = "", **values
 def stored(model: type[models.Model], values: dict[str, Any]) -> dict[str, Any]:
     """Return the values of a model's fields as parameters for `sql`."""
     as_text = {name for name in values if isinstance(model._meta.get_field(name), JSONText)}
-    return values | {name: jsonvalues.dumps(values[name]) for name in as_text if values[name] is not None}
+    return values | {name: jsonvalues.encoded(values[name]).decode() for name in as_text if values[name] is not None}
 
 
 def fetch(model: type[M], key: Any) -> M | None:

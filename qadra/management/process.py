@@ -17,7 +17,7 @@ def prepare() -> None:
     gc.freeze()
     gc.set_threshold(10_000)  # at the default of 700 new objects, it runs many times in each call to a model
     # A thread waits this long for its turn after each query, behind every thread that computes. The default is 5 ms.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0005)
 
 
 def _allow_more_open_files() -> None:

@@ -225,6 +225,7 @@ def test_a_request_reaches_only_those_who_may_read_what_the_agent_has(
     Agent.objects.update(files_and_stops=files_and_stops)
     model.replies = [[reading], [("refund", {"entry": "a zebra"})]]
     run = ask(tess, "helper")
+    assert run["approvals"], run["error"]
     approval_id = run["approvals"][0]["id"]
 
     def seen_by(who):

@@ -33,7 +33,7 @@ def relaunch(qadra):
 
 def socket(qadra, execution, headers, after=0):
     url = f"ws://127.0.0.1:{qadra.port}/ws/executions/{execution['id']}?after={after}"
-    return connect(url, additional_headers=headers, proxy=None)
+    return connect(url, additional_headers=headers, proxy=None, max_size=None)
 
 
 def until_done(connection):
@@ -41,6 +41,15 @@ def until_done(connection):
     while messages[-1]["event"] != "done":
         messages.append(json.loads(connection.recv(30)))
     return messages
+
+
+def test_large_events_and_lists_arrive_whole(embedded):
+    embedded.serve()
+    api, text = embedded.member(), "é" * 1_500_000
+    done = api.run(line(), {"text": text})
+    with socket(embedded, done, api.headers) as watching:
+        assert until_done(watching)[:-1] == (stored := api.events(done))
+    assert (stored[0]["data"]["input"], stored[-1]["data"]["output"]) == ({"text": text},) * 2
 
 
 def test_a_flow_streams_pauses_and_goes_on(qadra):

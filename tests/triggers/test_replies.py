@@ -40,7 +40,7 @@ def test_a_flow_that_has_not_ended_gives_a_receipt_and_one_that_failed_gives_no_
     assert call(add(operator, line(node("Wait", seconds=1.5)), reply_seconds=0.05))["outcome"] == "started"
 
 
-def test_calls_that_wait_hold_no_thread(operator, service):
+def test_calls_that_wait_hold_no_thread(operator, service, monkeypatch):
     hook = add(operator, line(node("Http", url=f"{service.url}/held"), output={"n": "{{ n }}"}), reply_seconds=60)
     request_threads = []
 
@@ -49,11 +49,14 @@ def test_calls_that_wait_hold_no_thread(operator, service):
             request_threads.append(threading.current_thread())
             return super().get_response(request)
 
+    handler = Watched()
+    monkeypatch.setattr("qadra.web.handler.KEPT_THREADS", 0)  # so that each thread ends with its request
+
     def none_is_left():
         return len(request_threads) == 4 and not any(thread.is_alive() for thread in request_threads)
 
     async def call_four_times():
-        transport, headers = httpx.ASGITransport(AwaitedReplies(Watched())), {"Authorization": hook["secret"]}
+        transport, headers = httpx.ASGITransport(AwaitedReplies(handler)), {"Authorization": hook["secret"]}
         async with httpx.AsyncClient(transport=transport, headers=headers) as client:
             calls = asyncio.gather(*(client.post(hook["url"], json={"n": n}) for n in range(4)))
             await asyncio.to_thread(eventually, none_is_left)

@@ -275,7 +275,7 @@ class _UnfinishedStep:
 
     def _snapshot(self, child: Execution) -> Snapshot:
         if isinstance(inner := self.new.graph.nodes[self.node_id].inner_flow(), dict):
-            return Snapshot(name=child.flow_name, flow_data=inner)
+            return Snapshot.of_node(child.flow_name, self.new.flow_data, self.node_id, inner)
         return self._latest or Snapshot.from_execution(child)
 
     @cached_property

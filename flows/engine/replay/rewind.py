@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from flows.engine import events, failed_items, planner
+from flows.engine import changes, events, failed_items, planner
 from flows.engine.creation import Snapshot
 from flows.engine.failed_items import ChildRun
 from flows.engine.progress import Progress
-from flows.engine.replay.history import History
+from flows.engine.replay.history import History, TimedEvent
 from flows.graph.structure import Graph
 from flows.models import Execution
 from flows.nodes.basic import End
@@ -38,8 +38,8 @@ def to_failed_items(execution: Execution, entries: History) -> Rewound:
     graph, progress, first = Snapshot.from_execution(execution).graph, Progress(), min(undone, default=len(entries))
     kept: History = []
     runs_again: dict[str, None] = {}
-    for place, entry in enumerate(entries):
-        event = entry.event
+    # A step that is kept may have changed a value that a dropped step wrote.
+    for place, event in enumerate(changes.made_whole(entry.event for entry in entries)):
         if place > first and isinstance(event, events.NodeStarted) and not _could_start(event, graph, progress):
             runs_again[event.node_id] = None
         if place in undone or getattr(event, "node_id", None) in runs_again or isinstance(event, _ENDINGS):
@@ -49,8 +49,10 @@ def to_failed_items(execution: Execution, entries: History) -> Rewound:
                 f'node "{event.node_id}" would stop the execution before its failed items had run; fork it instead'
             )
             raise Conflict(message, code="does_not_fit", details={"node_id": event.node_id})
+        if isinstance(event, events.StepEnded):
+            event = changes.shortened(event, progress.state)
         progress.apply(event)
-        kept.append(entry)
+        kept.append(TimedEvent(event, entries[place].at))
     visits = {node_id: node["visits"] for node_id, node in progress.node_states.items() if node["visits"]}
     return Rewound(entries=kept, visits=visits, runs_again=list(runs_again))
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 from uuid import UUID
 
-from flows.engine import events, journal
+from flows.engine import changes, events, journal
 from flows.engine.call_history import CallHistory
 from flows.engine.creation import Snapshot
 from flows.engine.steps import template_time
@@ -81,7 +81,7 @@ class _CaseRecorder:
         path: list[str] = []
         child_paths: dict[str, list[str]] = defaultdict(list)
         calls: dict[str, CallHistory] = defaultdict(CallHistory)
-        for event in journal.read(execution_id):
+        for event in changes.made_whole(journal.read(execution_id)):
             if node_id := getattr(event, "node_id", None):
                 calls[node_id].apply(event)
             if isinstance(event, events.FlowDerived) and (event.writes or event.unset):

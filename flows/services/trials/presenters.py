@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from flows.engine import events, journal
+from flows.engine import changes, events, journal, snapshots
 from flows.graph.rails import TRIAL_STOPPED, WRITE_HELD
 from flows.models import Entry, Execution
 from flows.services import access
@@ -17,8 +17,9 @@ MAX_REQUESTS = 50
 
 def trial(actor: Actor, trial_id: UUID) -> Trial:
     row = access.trial(actor, trial_id)
-    node_id = row.flow_snapshot["nodes"][0]["id"]
-    ends = (event for event in journal.read(row.id, through=row.seq) if isinstance(event, events.NodeCompleted))
+    node_id = snapshots.flow_data(row)["nodes"][0]["id"]
+    whole = changes.made_whole(journal.read(row.id, through=row.seq))
+    ends = (event for event in whole if isinstance(event, events.NodeCompleted))
     done = next((event for event in ends if event.node_id == node_id), None)
     requests, total = _requests(row)
     if access.withheld(actor, [row], calls=True):

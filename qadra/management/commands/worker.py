@@ -18,7 +18,7 @@ class Command(BaseCommand):
     help = "Run a Celery worker with the periodic sweep. Any number may run."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        meaning = "executions that it advances at once (default: %(default)s)"
+        meaning = "executions that it holds at once (default: %(default)s)"
         parser.add_argument("--concurrency", type=int, default=settings.QADRA_CONCURRENCY, help=meaning)
 
     def handle(self, *, concurrency: int, **options: Any) -> None:

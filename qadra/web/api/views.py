@@ -1,20 +1,23 @@
 """The base class of every API view, and helpers for responses and the OpenAPI schema."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from django.db.models import Model, QuerySet
+from django.db.models import Expression, Model, QuerySet
+from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import create_model
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from qadra.core import fairness, parts
 from qadra.core.actors import Actor
 from qadra.core.jsonvalues import clean_text
 from qadra.core.schemas import RequestModel, RequestT, ResponseModel, parse
 from qadra.web.accounts.recheck import Recheck
+from qadra.web.api import long_lists
 from qadra.web.api.authentication import recheck_for
 from qadra.web.api.errors import error_response
 from qadra.web.api.pagination import NewestFirst
@@ -31,6 +34,7 @@ class BaseView(APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         self.recheck = recheck_for(request, self.actor)
+        fairness.current.set(fairness.Share(self.actor.tenant.id))  # each request has a context of its own
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Response:
         """Withhold the reply of a slow request from a caller who has lost access meanwhile."""
@@ -57,6 +61,23 @@ class BaseView(APIView):
 
     def listing(self, results: Sequence[ResponseModel]) -> Response:
         return Response({"results": [result.as_json() for result in results], "next": self._paginator.get_next_link()})
+
+    def long_listing(
+        self,
+        rows: QuerySet[M],
+        present: Callable[[list[M]], Iterable[ResponseModel]],
+        *,
+        size: Expression,
+        source: QuerySet[M] | None = None,
+        is_paged: bool = True,
+    ) -> HttpResponseBase:
+        """Reply with a page of rows that may each be large, holding only a few at once. See `parts.read`."""
+        sized: Any = rows.values("pk", "created_at", stored_bytes=size)
+        chosen: Any = self.page(sized) if is_paged else sized
+        sizes = [(row["pk"], row["stored_bytes"]) for row in chosen]
+        loaded = parts.read(rows.model._default_manager.all() if source is None else source, sizes)
+        results = ([result.as_json() for result in present(part)] for part in loaded)
+        return long_lists.respond(self.recheck, results, self._paginator.get_next_link() if is_paged else None)
 
 
 def reply(result: ResponseModel, status: int = 200) -> Response:

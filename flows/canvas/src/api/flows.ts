@@ -1,12 +1,12 @@
 import { ApiError, api } from "./client";
 import { isObject, type JsonObject, parse } from "./json";
-import type { Flow, Me } from "./types";
+import type { BriefFlow, Flow, Me } from "./types";
 
 const MAX_FILE_MB = 32;
 
 export const mayEdit = (me: Me) => me.roles.includes("operator");
 
-export const mayRun = (me: Me, flow: Flow) => flow.run_roles?.some((role) => me.roles.includes(role)) ?? true;
+export const mayRun = (me: Me, flow: BriefFlow) => flow.run_roles?.some((role) => me.roles.includes(role)) ?? true;
 
 /** Saves a flow’s file as a new flow, with a number after its name if that is taken. */
 export async function createFlow(file: JsonObject & { name: string }, number = 1): Promise<Flow> {
@@ -49,4 +49,4 @@ export function download(name: string, content: unknown) {
   URL.revokeObjectURL(link.href);
 }
 
-export const exportFlow = async (flow: Flow) => download(flow.name, await api.get(`/flows/${flow.id}/export`));
+export const exportFlow = async (flow: BriefFlow) => download(flow.name, await api.get(`/flows/${flow.id}/export`));

@@ -28,7 +28,7 @@ export function Canceller({ execution, by }: { execution: Cancelled; by?: string
 }
 
 function CauseInParent({ childId, parentId }: { childId: string; parentId: string }) {
-  const { data, error } = useGet<Page<JournalEvent>>(`/flows/executions/${parentId}/events`);
+  const { data, error } = useGet<Page<JournalEvent>>(`/flows/executions/${parentId}/events?detail=brief`);
   const cause = data && endOfWait(data.results, childId);
   const isHandedDown = cause?.event === "flow_cancelled" && !cause.data.by;
   const parent = useGet<Execution>(isHandedDown ? `/flows/executions/${parentId}` : null).data;

@@ -5,7 +5,7 @@ import { Alert } from "../ui/Alert";
 import { JsonView } from "../ui/JsonView";
 import { useExecution } from "./store";
 
-const DEBOUNCE_MS = 80;
+export const DEBOUNCE_MS = 80;
 
 export function Detail({ name, children }: { name: string; children: ReactNode }) {
   if (!children) return null;

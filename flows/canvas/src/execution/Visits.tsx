@@ -1,5 +1,7 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { useState } from "react";
+import { useGet } from "../api/hooks";
+import type { JournalEvent, Page } from "../api/types";
 import { configOf, type GraphNode } from "../graph/graph";
 import { Alert } from "../ui/Alert";
 import { IconButton } from "../ui/Button";
@@ -11,7 +13,7 @@ import { formatCost, formatTokens, totalUsage } from "../ui/usage";
 import { CallList } from "./CallList";
 import { Children } from "./Children";
 import { listed } from "./callSummary";
-import { Detail, Section, StateView } from "./Details";
+import { DEBOUNCE_MS, Detail, Section, StateView } from "./Details";
 import { type Attempt, type NodeState, waitsForBudget } from "./journal";
 import { shownJournal, useExecution } from "./store";
 
@@ -66,6 +68,17 @@ export function Visits({ node }: { node: GraphNode }) {
   );
 }
 
+/** Shows what a step wrote. The page's events leave out large values, so those are fetched now. */
+function StepOutput({ ended }: { ended: JournalEvent }) {
+  const id = useExecution((state) => state.execution.id);
+  const path = ended.left_out?.length ? `/flows/executions/${id}/events?after=${ended.seq - 1}&limit=1` : null;
+  const { data, error } = useGet<Page<JournalEvent>>(path, DEBOUNCE_MS);
+  if (error) return <Alert tone="error">{error.message}</Alert>;
+  const whole = path ? data?.results[0] : ended;
+  if (!whole) return <p className="q-hint">Loading…</p>;
+  return <JsonView value={whole.data.output ?? whole.data.writes} empty="It wrote nothing." />;
+}
+
 /** `nodeState` is given for the node's latest attempt. */
 type AttemptProps = { node: GraphNode; attempt: Attempt; nodeState?: NodeState };
 
@@ -74,7 +87,7 @@ function AttemptDetails({ node, attempt, nodeState }: AttemptProps) {
   const [calls, usage] = [listed(attempt.calls.all), totalUsage(attempt.usages)];
   const withheld = useExecution((state) => state.execution.withheld);
   const replaySeq = useExecution((state) => state.journal.replayEvent?.seq ?? 0);
-  const { error, note, handle, writes, output, retry_at } = ended?.data ?? {};
+  const { error, note, handle, retry_at } = ended?.data ?? {};
   const status = ended ? (ended.event === "node_failed" ? "failed" : "completed") : (nodeState?.status ?? "cancelled");
   const lostWorkers = useExecution(({ execution }) => execution.error_code === "rail_takeovers");
   // An attempt that never ended is followed by another only if it was cut off.
@@ -124,7 +137,7 @@ function AttemptDetails({ node, attempt, nodeState }: AttemptProps) {
       )}
       {!withheld && (ended || nodeState?.text) && (
         <Section title="Output">
-          {ended ? <JsonView value={output ?? writes} empty="It wrote nothing." /> : <pre>{nodeState?.text}</pre>}
+          {ended ? <StepOutput key={ended.seq} ended={ended} /> : <pre>{nodeState?.text}</pre>}
         </Section>
       )}
     </>

@@ -55,7 +55,8 @@ export function refresh(): Promise<void> {
       set({ execution, syncError: undefined });
       if (waitIds(execution) !== waitIds(before)) await refreshTopbar().catch(console.warn);
     } catch (error) {
-      const isTransient = error instanceof ApiError && ["unreachable", "internal"].includes(error.code);
+      const isTransient =
+        error instanceof ApiError && ["unreachable", "internal", "database_unavailable"].includes(error.code);
       set({ syncError: isTransient ? "Reconnecting…" : (error as Error).message });
     }
   });
@@ -65,7 +66,7 @@ export function refresh(): Promise<void> {
 export async function openExecution(execution: Execution) {
   const journal = new Journal();
   // Past events come much faster in one reply than as one WebSocket message each.
-  const past = await api.get<Page<JournalEvent>>(`/flows/executions/${execution.id}/events`);
+  const past = await api.get<Page<JournalEvent>>(`/flows/executions/${execution.id}/events?detail=brief`);
   for (const event of past.results) journal.apply(event);
   set({ execution, journal, graph: readAndLayOut(execution.flow_snapshot), batches: 0 });
   if (journal.seq > execution.seq) void refresh();
@@ -82,7 +83,8 @@ export async function openExecution(execution: Execution) {
 }
 
 function subscribe(id: string, journal: Journal, failures: number) {
-  const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/ws/executions/${id}?after=${journal.seq}`);
+  const origin = location.origin.replace(/^http/, "ws");
+  const socket = new WebSocket(`${origin}/ws/executions/${id}?detail=brief&after=${journal.seq}`);
   let batch: number | undefined;
   let needsRefresh = false;
   socket.onopen = () => {

@@ -6,6 +6,7 @@ import type { Named, Tool } from "../api/types";
 import { IconButton } from "../ui/Button";
 import { showError } from "../ui/Toasts";
 import type { ControlProps } from "./control";
+import { FLOWS } from "./pickers";
 import { JsonInput } from "./scalarInputs";
 import { ToolSearch } from "./ToolSearch";
 import {
@@ -23,7 +24,7 @@ const EMPTY: Catalog = { tools: [], flows: [] };
 const KINDS = { flow: "A flow", person: "Puts a question in the inbox", unknown: "No tool or flow that you may use" };
 
 async function loadCatalog(): Promise<Catalog> {
-  const [tools, flows] = await Promise.all([getAllPages<Tool>("/tools"), getAllPages<Named>("/flows?limit=200")]);
+  const [tools, flows] = await Promise.all([getAllPages<Tool>("/tools"), getAllPages<Named>(FLOWS)]);
   return { tools: tools.sort((a, b) => a.name.localeCompare(b.name)), flows: flows.map((flow) => flow.name).sort() };
 }
 

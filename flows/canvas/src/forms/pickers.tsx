@@ -8,7 +8,7 @@ import { useRows } from "./useRows";
 
 const BUILT_IN_ROLES = ["approver", "operator", "admin", "user"];
 
-export const FLOWS = "/flows?limit=200";
+export const FLOWS = "/flows?limit=200&detail=brief";
 
 function NamePicker({ path, none, ...props }: ControlProps & { path: string; none: string }) {
   const names = useRows<Named>(path)?.map((row) => row.name);

@@ -1,11 +1,11 @@
 import { api } from "../api/client";
 import { usePages } from "../api/hooks";
-import type { Dependents, Flow } from "../api/types";
+import type { BriefFlow, Dependents } from "../api/types";
 import { Alert } from "../ui/Alert";
 import { ConfirmDialog } from "../ui/ConfirmDialog";
 import { DependentList } from "./DependentList";
 
-type Props = { flow: Flow; onDeleted: () => void; onClose: () => void };
+type Props = { flow: BriefFlow; onDeleted: () => void; onClose: () => void };
 
 export function DeleteFlowDialog({ flow, onDeleted, onClose }: Props) {
   const { rows, error } = usePages<Dependents>(`/flows/${flow.id}/dependents`);

@@ -2,7 +2,7 @@ import { X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { getAllPages, queryString } from "../api/client";
 import { useGet } from "../api/hooks";
-import type { ExecutionStatus, Flow, Page } from "../api/types";
+import type { BriefFlow, ExecutionStatus, Page } from "../api/types";
 import { IconButton } from "../ui/Button";
 import { capitalize } from "../ui/format";
 import { formatTime } from "../ui/Time";
@@ -65,8 +65,8 @@ type Props = { filters: ReturnType<typeof useExecutionFilters>; rows: ListedExec
 
 export function ExecutionFilters({ filters, rows, isOperator }: Props) {
   const { flow, trigger, status } = filters;
-  const [flows, setFlows] = useState<Flow[]>([]);
-  useEffect(() => void getAllPages<Flow>("/flows?limit=200").then(setFlows, showError), []);
+  const [flows, setFlows] = useState<BriefFlow[]>([]);
+  useEffect(() => void getAllPages<BriefFlow>("/flows?limit=200&detail=brief").then(setFlows, showError), []);
   const ofFlow = useGet<Page<Trigger>>(isOperator && flow.value ? `/flows/${flow.value}/triggers?limit=200` : null);
 
   // Only an operator may list triggers, and only a flow's. Others, and deleted ones, are known from the rows.

@@ -3,7 +3,7 @@ import { useRef, useState } from "react";
 import { queryString, urls } from "../api/client";
 import { importFlow, mayEdit } from "../api/flows";
 import { usePages } from "../api/hooks";
-import type { Flow, Me } from "../api/types";
+import type { BriefFlow, Flow, Me } from "../api/types";
 import { Alert, EmptyState } from "../ui/Alert";
 import { Button } from "../ui/Button";
 import { navigate } from "../ui/navigate";
@@ -18,8 +18,8 @@ const REFRESH_MS = 15_000;
 
 export function FlowList({ me }: { me: Me }) {
   const [search, setSearch] = useFilter("search");
-  const path = `/flows${queryString({ search })}`;
-  const { rows, error, loadMore, refresh, setRows } = usePages<Flow>(path, search ? TYPING_MS : 0, REFRESH_MS);
+  const path = `/flows${queryString({ search, detail: "brief" })}`;
+  const { rows, error, loadMore, refresh, setRows } = usePages<BriefFlow>(path, search ? TYPING_MS : 0, REFRESH_MS);
   const [creating, setCreating] = useState(false);
   const [imported, setImported] = useState<Flow>();
   const picker = useRef<HTMLInputElement>(null);

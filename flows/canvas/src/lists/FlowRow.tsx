@@ -2,7 +2,7 @@ import { ChartColumn, Copy, Download, List, Play, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, urls } from "../api/client";
 import { createFlow, exportFlow, mayEdit, mayRun } from "../api/flows";
-import type { Flow, Me } from "../api/types";
+import type { BriefFlow, Flow, Me } from "../api/types";
 import { RunDialog } from "../execution/RunDialog";
 import { readGraph } from "../graph/graph";
 import { Button, IconButton } from "../ui/Button";
@@ -17,10 +17,10 @@ import { useAction } from "../ui/useAction";
 import { DeleteFlowDialog } from "./DeleteFlowDialog";
 
 /** Shows one flow in the list. `replace` puts the given rows in the place of this one. */
-export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (by: Flow[]) => void }) {
-  const [dialog, setDialog] = useState<"run" | "delete">();
-  const onClose = () => setDialog(undefined);
-  const { id, name, description, flow_data, last_execution: last } = flow;
+export function FlowRow({ me, flow, replace }: { me: Me; flow: BriefFlow; replace: (by: BriefFlow[]) => void }) {
+  const [isDeleting, setIsDeleting] = useState(false);
+  const [toRun, setToRun] = useState<Flow>();
+  const { id, name, description, last_execution: last } = flow;
   const errors = flow.problems.filter((problem) => problem.severity === "error").length;
   const runnable = flow.is_active && !errors && mayRun(me, flow);
 
@@ -68,7 +68,12 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
       >
         <ChartColumn />
       </a>
-      <IconButton icon={Play} label={`Run ${name}`} disabled={!runnable} onClick={() => setDialog("run")} />
+      <IconButton
+        icon={Play}
+        label={`Run ${name}`}
+        disabled={!runnable}
+        onClick={() => api.get<Flow>(`/flows/${id}`).then(setToRun)}
+      />
       <Menu label={`More for ${name}`}>
         <a className="button" href={urls.executions(id)}>
           <List /> Executions
@@ -81,14 +86,16 @@ export function FlowRow({ me, flow, replace }: { me: Me; flow: Flow; replace: (b
             <Button icon={Copy} aria-busy={duplicating.busy} onClick={() => duplicating.run(duplicate)}>
               Duplicate
             </Button>
-            <Button icon={Trash2} variant="danger" onClick={() => setDialog("delete")}>
+            <Button icon={Trash2} variant="danger" onClick={() => setIsDeleting(true)}>
               Delete
             </Button>
           </>
         )}
       </Menu>
-      {dialog === "run" && <RunDialog flow={flow} graph={readGraph(flow_data)} onClose={onClose} />}
-      {dialog === "delete" && <DeleteFlowDialog flow={flow} onDeleted={() => replace([])} onClose={onClose} />}
+      {toRun && <RunDialog flow={toRun} graph={readGraph(toRun.flow_data)} onClose={() => setToRun(undefined)} />}
+      {isDeleting && (
+        <DeleteFlowDialog flow={flow} onDeleted={() => replace([])} onClose={() => setIsDeleting(false)} />
+      )}
     </li>
   );
 }
