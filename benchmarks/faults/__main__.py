@@ -9,8 +9,9 @@ from pathlib import Path
 from benchmarks.faults.run import Plan, run
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
-parser.add_argument("--long", action="store_true", help="200 faults over at least 1,000 executions")
+parser.add_argument("--long", action="store_true", help="1,000 faults, with long outages among them")
 parser.add_argument("--faults", type=int, help="another number of faults")
+parser.add_argument("--long-outages", type=int, help="of PostgreSQL and of Redis in turn; 4 in a long run")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--lease", type=float, default=2, help="seconds; Qadra's own default is 15")
 parser.add_argument("--per-second", type=float, default=3, help="executions started")
@@ -24,7 +25,9 @@ broken.add_argument("--forgetful", action="store_true", help="break the replay o
 parser.add_argument("--logs", type=Path, help="an empty folder in which to keep the processes' logs")
 options = vars(parser.parse_args())
 is_long, logs = options.pop("long"), options.pop("logs")
-options |= {"faults": options["faults"] or (200 if is_long else 6), "executions": 1000 if is_long else 20}
+options |= {"faults": options["faults"] or (1000 if is_long else 6), "executions": 1000 if is_long else 20}
+if options["long_outages"] is None:
+    options["long_outages"] = 4 if is_long and not options["embedded"] else 0
 with tempfile.TemporaryDirectory() as folder:
     report = run(Plan(**options), logs or Path(folder))
 print(json.dumps(report, indent=2))

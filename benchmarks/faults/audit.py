@@ -1,7 +1,7 @@
 """What must hold after a fault run. It runs on the installation's database, and prints what does not.
 
-Standard input is JSON: the accepted executions, the accepted answers, the effects that the service counted, and what
-`agent_audit` needs.
+Standard input is JSON: the accepted executions, the accepted answers, the long outages, the effects that the service
+counted, and what `agent_audit` needs.
 """
 
 import json
@@ -18,7 +18,7 @@ from flows.engine import journal  # noqa: E402
 from flows.models import Entry, Execution, Head  # noqa: E402
 
 
-def audit(accepted, answered, effects, agents):
+def audit(accepted, answered, outages, effects, agents):
     faults, longest_gap, recovered, heard = [], 0.0, Counter(), Counter()
     started = Execution.objects.filter(parent=None, is_agent_run=False, tenant__name="default")
     roots = {str(row.id): row for row in started}
@@ -35,8 +35,8 @@ def audit(accepted, answered, effects, agents):
         faults += [f"{row.id}: {fault}" for fault in _journal_faults(row, entries)]
         recovered[agent_audit.tag_of(row)] += sum(bool(entry.data.get("recovered")) for entry in entries)
         heard.update(entry.data["wait_id"] for entry in entries if entry.event == "input_received")
-        gaps = (after.at - before.at for before, after in pairwise(entries) if after.data.get("recovered"))
-        longest_gap = max([longest_gap, *(gap.total_seconds() for gap in gaps)])
+        gaps = ((before.at, after.at) for before, after in pairwise(entries) if after.data.get("recovered"))
+        longest_gap = max([longest_gap, *(_seconds_outside(outages, *gap) for gap in gaps)])
     faults += [f"the answer to {wait_id} counts {heard[wait_id]} times" for wait_id in answered if heard[wait_id] != 1]
 
     keys = defaultdict(lambda: defaultdict(list))
@@ -51,6 +51,11 @@ def audit(accepted, answered, effects, agents):
         "recovered": recovered.total(),
         "agents": counts,
     }
+
+
+def _seconds_outside(outages, since, until):
+    since, until = since.timestamp(), until.timestamp()
+    return until - since - sum(max(min(ended, until) - max(began, since), 0) for began, ended in outages)
 
 
 def _journal_faults(row, entries):

@@ -6,6 +6,8 @@ import time
 from tests.graphs import asks, line
 from tests.services import eventually
 
+LONG_POSTGRES_SECONDS, LONG_REDIS_SECONDS = 140, 60
+
 
 class Embedded:
     """One `qadra serve` on SQLite."""
@@ -15,6 +17,8 @@ class Embedded:
         self.web = qadra.serve()
         self.faults = {self.kill_web: 1}
         self.handovers, self.refused_without_redis = [], 0
+        self.outages = []
+        """When PostgreSQL's long outages began and ended."""
 
     def kill_web(self):
         self.web.kill()
@@ -52,7 +56,7 @@ class Servers(Embedded):
         time.sleep(self.lease + 1.5)
         worker.send_signal(signal.SIGCONT)
 
-    def kill_redis(self):
+    def kill_redis(self, seconds=0):
         """It comes back empty. Meanwhile a flow must start, ask and take its answer."""
         self.redis.stop(signal.SIGKILL)
         try:
@@ -60,7 +64,18 @@ class Servers(Embedded):
             self.api.answer(asking, wait=0)
         except (AssertionError, TimeoutError):
             self.refused_without_redis += 1
+        time.sleep(seconds)
         self.redis.start()
+
+    def long_redis_outage(self):
+        self.kill_redis(LONG_REDIS_SECONDS)
+
+    def long_postgres_outage(self):
+        began = time.time()
+        self.postgres.stop(signal.SIGQUIT)
+        time.sleep(LONG_POSTGRES_SECONDS)
+        self.postgres.start()
+        self.outages.append((began, time.time()))
 
     def restart_postgres(self):
         """Half the time without a checkpoint, so that it recovers from its log."""

@@ -28,6 +28,8 @@ class Plan:
     embedded: bool = False
     only: str | None = None
     """The one fault to inject."""
+    long_outages: int = 0
+    """How many of the faults are long outages, of PostgreSQL and of Redis in turn."""
     with_agents: bool = True
     approval_seconds: float = 15
     """How long an approval lasts. The run's end waits for those that are left to expire."""
@@ -54,7 +56,7 @@ def run(plan, folder):
         workload.stop_starting()
         with suppress(TimeoutError):  # the audit names those that never end
             services.eventually(lambda: time.sleep(0.3) or _all_ended(api), 30 if plan.unfenced else 120)
-        report = _audit(system.qadra, workload, service, model, desk)
+        report = _audit(system, workload, service, model, desk)
     if report["longest_gap"] > RESUME_WITHIN:
         report["faults"].append(f"work took {report['longest_gap']:.0f} s to resume")
     if system.refused_without_redis:
@@ -84,7 +86,10 @@ def _schedule(plan, system, chance):
     if plan.only:
         return [getattr(system, plan.only)] * plan.faults
     kinds = chance.sample(list(system.faults), len(system.faults))
-    return [*kinds, *chance.choices(list(system.faults), list(system.faults.values()), k=plan.faults)][: plan.faults]
+    chosen = [*kinds, *chance.choices(list(system.faults), list(system.faults.values()), k=plan.faults)][: plan.faults]
+    for number, place in enumerate(chance.sample(range(plan.faults), plan.long_outages)):
+        chosen[place] = system.long_redis_outage if number % 2 else system.long_postgres_outage
+    return chosen
 
 
 def _all_ended(api):
@@ -93,10 +98,11 @@ def _all_ended(api):
     return not any(api.get(path)["results"] for path in [*lists] * 2)  # twice, as one may move between the lists
 
 
-def _audit(qadra, workload, service, model, desk):
+def _audit(system, workload, service, model, desk):
     books = {
         "accepted": {each: (tag, kind.output, list(kind.effects)) for each, (tag, kind) in workload.accepted.items()},
         "answered": list(workload.answered),
+        "outages": system.outages,
         # A request that was cut off on its way had no effect.
         "effects": [(*call.json().values(), call.headers["Idempotency-Key"]) for call in service.requests if call.body],
         "agents": {
@@ -110,6 +116,6 @@ def _audit(qadra, workload, service, model, desk):
     }
     command, env = (
         [sys.executable, "-m", "benchmarks.faults.audit"],
-        qadra.env | {"DJANGO_SETTINGS_MODULE": "qadra.settings"},
+        system.qadra.env | {"DJANGO_SETTINGS_MODULE": "qadra.settings"},
     )
     return json.loads(subprocess.check_output(command, input=json.dumps(books), env=env, text=True))

@@ -110,6 +110,12 @@ def cpu_seconds(pid):
     return total
 
 
+def own_children_cpu():
+    """The CPU time of the processes that this one has started and seen end."""
+    times = psutil.Process().cpu_times()
+    return times.children_user + times.children_system
+
+
 def megabytes(processes):
     """The resident memory of these processes together."""
     total = 0
