@@ -44,10 +44,10 @@ def side_by_side(count, each):
 
 
 class Neighbours:
-    def __init__(self, qadra, outside):
-        self.qadra, self.outside, self.a = qadra, outside, qadra.api
+    def __init__(self, qadra, outside, of_b):
+        self.qadra, self.outside, self.a, self._of_b = qadra, outside, qadra.api, of_b
         self.b = qadra.member("bea", tenant="b")
-        code, post = node("Code", code="def main():\n    return 1"), node("Http", method="POST", url=f"{outside.url}/b")
+        code, post = node("Code", code="def main():\n    return 1"), node("Http", method="POST", url=f"{of_b.url}/b")
         self._flow, self._runs = self.b.save(line(ADD, code, post, query("SELECT 1"))), 0
         self._alone = median(self._run() for _ in range(5))
 
@@ -57,7 +57,7 @@ class Neighbours:
         while not is_done():
             time.sleep(PAUSE_SECONDS)
             waits.append(self._run())
-        assert (posts := self.outside.counts("b")["received"]) == self._runs, f"{self._runs} runs sent {posts} POSTs"
+        assert (posts := self._of_b.counts("b")["received"]) == self._runs, f"{self._runs} runs sent {posts} POSTs"
         result = f"**{max(waits):.2f} s**; median {median(waits):.2f} of {len(waits)}, alone {self._alone:.2f}"
         return at_most(work, f"{result}; {self.qadra.memory.peak:,.0f} MB", max(waits), 1)
 
@@ -80,8 +80,8 @@ class Neighbours:
 
 @contextmanager
 def neighbours(lab, **options):
-    with service.running() as outside, lab.qadra(**SETTINGS, **options) as qadra:
-        yield Neighbours(qadra, outside)
+    with service.running() as outside, service.running() as of_b, lab.qadra(**SETTINGS, **options) as qadra:
+        yield Neighbours(qadra, outside, of_b)
 
 
 def slow_map(lab):

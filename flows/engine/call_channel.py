@@ -111,7 +111,6 @@ class CallChannel:
             for task in left:
                 task.cancel()
             await asyncio.wait(left)
-        self._progress = Progress()  # the step and its channel are a cycle, which would keep a large state alive
 
     def _admit(self, key: str) -> None:
         if self._is_closed:

@@ -17,12 +17,9 @@ from flows.engine.streaming.subscribers import TextDelta
 from flows.nodes.contract import Node, NodeError, NodeResult, Step, usage_of_call
 from qadra.core import eventloop
 from qadra.core.deadlines import Stopwatch
-from qadra.core.fairness import FairSemaphore
 
 if TYPE_CHECKING:
     from flows.engine.writer import JournalWriter
-
-_starting = FairSemaphore(16)
 
 
 def timed_out(node: Node, step: Step) -> NodeError:
@@ -54,7 +51,8 @@ class Coroutines:
 
     def finished(self) -> Iterator[tuple[CallChannel, Future[NodeResult]]]:
         for node_id in [node_id for node_id, future in self._futures.items() if future.done()]:
-            yield self.channels.pop(node_id), self._futures.pop(node_id)
+            yield (channel := self.channels.pop(node_id)), self._futures.pop(node_id)
+            del channel.step  # the two are a cycle, which would keep the whole state until the collector came
 
     def drop(self, node_id: str) -> None:
         """Interrupt a step's coroutine, if it has one, and take no more notice of it."""
@@ -72,11 +70,9 @@ class Coroutines:
 
 
 async def _turn_to_start(coroutine: Awaitable[NodeResult], stopwatch: Stopwatch) -> None:
-    """Let a few calls start in each round of the loop. It would take a thousand in one, while all others waited."""
     try:
         with stopwatch.timing():
-            async with _starting.place():
-                await asyncio.sleep(0)
+            await eventloop.take_turn()
     except asyncio.CancelledError:
         if inspect.iscoroutine(coroutine):
             coroutine.close()

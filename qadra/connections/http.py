@@ -20,7 +20,7 @@ from qadra.connections import Credentials, Scrubber, addresses, proxy, request_u
 from qadra.connections.redirects import note_other_origin
 from qadra.connections.request_urls import same_origin
 from qadra.connections.transient import MAX_ERROR_BYTES, MAX_ERROR_DEPTH, Unreachable
-from qadra.core import charsets, computing, eventloop, fairness, jsonvalues
+from qadra.core import charsets, computing, eventloop, fairness, jsonvalues, large_values
 from qadra.core.errors import Forbidden, Invalid, QadraError
 from qadra.core.jsonvalues import TooLarge
 
@@ -226,6 +226,8 @@ async def chunks(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncItera
             if (received := received + len(chunk)) > max_bytes:
                 host = response.url.host_port_subcomponent
                 raise TooLarge(f"the reply from {host} is larger than {max_bytes:,} bytes")
+            if received >= large_values.LARGE_BYTES:
+                await eventloop.take_turn()
             yield chunk
 
 

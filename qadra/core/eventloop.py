@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from traceback import walk_stack
 from typing import Any, TypeVar
 
-from qadra.core.fairness import FairExecutor
+from qadra.core.fairness import FairExecutor, FairSemaphore
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ BLOCKING_THREADS = 16
 
 _loop: asyncio.AbstractEventLoop | None = None
 _lock = threading.Lock()
+_turns = FairSemaphore(8)
 _closers: list[Callable[[], Awaitable[Any]]] = []
 
 
@@ -49,6 +50,12 @@ def _run(loop: asyncio.AbstractEventLoop) -> None:
 def submit(call: Coroutine[Any, Any, T]) -> Future[T]:
     """Start a call on the loop. Cancelling the future interrupts it."""
     return asyncio.run_coroutine_threadsafe(call, loop())
+
+
+async def take_turn() -> None:
+    """Let only a few of a flow's calls go on in each round of the loop, which would else take all before any other."""
+    async with _turns.place():
+        await asyncio.sleep(0)
 
 
 def on_exit(close: Callable[[], Awaitable[Any]]) -> None:

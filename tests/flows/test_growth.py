@@ -1,5 +1,6 @@
 """What is stored and sent grows no faster than the job."""
 
+import gc
 import json
 import random
 from urllib.parse import urlsplit
@@ -7,10 +8,12 @@ from urllib.parse import urlsplit
 import pytest
 
 from flows.engine import changes, events
+from flows.engine.writer import JournalWriter
 from flows.models import Entry, Execution, Flow
 from flows.services import erasing
 from qadra.core import jsonvalues
 from tests.graphs import asks, graph, line, node, sets
+from tests.services import eventually
 
 ENTRY = "x" * 500
 
@@ -123,6 +126,20 @@ def test_children_store_no_graph_and_still_show_the_one_that_they_ran(operator):
     for child in children:
         wanted = [inner, innermost, saved["flow_data"]][len(child.lineage) - 1]
         assert operator.read({"id": child.id})["flow_snapshot"] == wanted
+
+
+def test_an_execution_that_made_a_call_is_freed_without_the_collector(operator, service):
+    def writers():
+        return sum(type(each) is JournalWriter for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = writers()
+        assert operator.run(line(node("Http", url=service.url)))["status"] == "completed"
+        eventually(lambda: writers() <= before, 10)
+    finally:
+        gc.enable()
 
 
 def test_a_demo_query_cannot_make_rows_of_any_width(operator):
