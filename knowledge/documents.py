@@ -170,9 +170,11 @@ def change(actor: Actor, document: Document, rule: Rule | None, placement: Place
 
 def delete(actor: Actor, document: Document) -> None:
     require_editor(actor)
-    has_more = store.is_long(document.passages)
+    has_more = store.is_long(max(document.passages, Passage.objects.filter(document=document).count()))
     while has_more:
         with store.locked(actor.tenant, is_batch=True):
+            unfinished = "its deletion has begun; if it stays, delete it again"
+            _deletable(actor, document).filter(pk=document.pk).update(status=Document.Status.FAILED, message=unfinished)
             has_more = store.remove_batch(_deletable(actor, document).values_list("pk", flat=True))
     with store.locked(actor.tenant):
         rows = _deletable(actor, document)

@@ -127,6 +127,11 @@ def database(folder: Path) -> dict[str, Any]:
     config["ENGINE"] = "qadra.core.postgresql"
     config["OPTIONS"] = {
         "connect_timeout": 10,
+        # A server that vanishes without closing its sockets, as in a failover, would otherwise hold them for hours.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "keepalives_count": 4,
+        "tcp_user_timeout": 13_000,
         **url_options,
         # The pause between the pool's attempts doubles until it gives up. The next request then starts it afresh.
         "pool": {"min_size": 1, "max_size": number("QADRA_DATABASE_CONNECTIONS", 8), "reconnect_timeout": 1},

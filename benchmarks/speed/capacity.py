@@ -6,7 +6,7 @@ import psutil
 
 from benchmarks.harness import clients, service, usage
 from benchmarks.harness.table import Line, at_least, at_most
-from benchmarks.speed.flows import MAPPING, SHORT, UNLIMITED
+from benchmarks.speed.flows import COUNTING, MAPPING, SHORT, UNLIMITED, counting_input
 from tests.graphs import line, node
 
 STALL_SECONDS = 10
@@ -52,7 +52,11 @@ def two_workers(lab):
 
         cpu_for(SHORT, 50, {"n": 0})
         yield _share(f"the CPU time for {count:,} short executions", cpu_for(SHORT, count, {"n": 0}), target=60)
-        yield _share(f"the CPU time for one Map of {count:,} items", cpu_for(MAPPING, 1, {"items": count}))
+        yield _share(f"the CPU time for one Map of {count:,} empty items", cpu_for(MAPPING, 1, {"items": count}))
+        working = node("Map", items=f"range({calls}) | list", input=counting_input(100), flow=COUNTING)
+        yield _share(
+            f"the CPU time for one Map of {calls} items of 100 steps", cpu_for(line(working), 1, {}), target=60
+        )
         clients.start_many(qadra.api, qadra.api.save(held_call(slow)), calls)
         open_calls(slow, calls)
         sockets = [psutil.Process(worker.pid).net_connections() for worker in qadra.workers]

@@ -169,6 +169,8 @@ class EventListView(BaseView):
         after, brief = _last_event_id(request) or params.after, params.detail == "brief"
         if sse.is_wanted(request):
             return sse.respond(self.recheck, streams.follow(self.actor, execution, after=after, brief=brief))
+        if params.limit:  # or a client that keeps sending the header would get one page for ever
+            after = max(after, params.after)
         _, last = streams.status_and_seq(id)
         through = min(after + params.limit, last) if params.limit else last
         next_link = replace_query_param(request.build_absolute_uri(), "after", through) if through < last else None

@@ -93,16 +93,17 @@ class CallChannel:
         self._open[call.key] = task
         try:
             ended = await self._end_of(call)
+            if isinstance(ended, events.CallCompleted):
+                # A copy, which the node may change. The call stays open meanwhile, or the step could look blocked.
+                return await computing.off_loop_if_large(ended.result, jsonvalues.clean, ended.result)
         finally:
             del self._open[call.key]
             self._waiting.discard(call.key)
             self._look_for_block()
-        if isinstance(ended, events.CallFailed):
-            error = CallError(ended.error, code=ended.code, details=ended.details, retry_at=ended.retry_at)
-            error.key = call.key
-            raise error
-        assert isinstance(ended, events.CallCompleted)
-        return await computing.off_loop_if_large(ended.result, jsonvalues.clean, ended.result)  # a copy to change
+        assert isinstance(ended, events.CallFailed)
+        error = CallError(ended.error, code=ended.code, details=ended.details, retry_at=ended.retry_at)
+        error.key = call.key
+        raise error
 
     async def close(self) -> None:
         """Interrupt the calls that the coroutine left behind, as `gather` does when one of them fails."""

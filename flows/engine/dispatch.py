@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 
 TASK = "flows.advance"
 IDS_PER_MESSAGE = 16
-GATHERING_SECONDS = 0.02
-"""The pause after each message, in which ids gather for the next. A message costs both ends more than a step does."""
+GATHERING_SECONDS, BUSY_GATHERING_SECONDS = 0.015, 0.05
+"""The pause after a message with one id, or with more, in which others gather. A message is dear to both ends."""
 
 # How to hand an execution to this process's worker, if it has one.
 embedded_worker: Callable[[UUID], None] | None = None
@@ -72,4 +72,4 @@ def _publish(outbox: SimpleQueue[UUID]) -> None:
             log.warning("cannot reach Redis, so the sweep will find waiting executions: %s", error)
             while not outbox.empty():
                 outbox.get()
-        time.sleep(GATHERING_SECONDS)
+        time.sleep(BUSY_GATHERING_SECONDS if ids[1:] else GATHERING_SECONDS)

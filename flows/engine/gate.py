@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -27,11 +27,13 @@ class Gates:
         self.shown: deque[events.RequestShown] = deque()
         """Any thread may add to it. Only the driver's may write the journal."""
 
-    @contextmanager
-    def around(self, node_id: str) -> Iterator[None]:
+    def around(self, node_id: str) -> AbstractContextManager[None]:
         """Have what this node sends pass its gate, also from a coroutine that is started within."""
-        is_needed = self.execution.is_trial or self.execution.unpublished_of
-        token = outgoing.gate.set(StepGate(self, node_id) if is_needed else None)
+        return self._gated(node_id) if self.execution.is_trial or self.execution.unpublished_of else nullcontext()
+
+    @contextmanager
+    def _gated(self, node_id: str) -> Iterator[None]:
+        token = outgoing.gate.set(StepGate(self, node_id))
         try:
             yield
         finally:

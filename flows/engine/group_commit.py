@@ -6,7 +6,7 @@ execution can hold up the others, or deadlock with them. A driver whose commit i
 
 import logging
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -28,6 +28,14 @@ MAX_CHARACTERS = 65_536
 """Of one commit. A larger one goes alone, so that it delays no other."""
 
 ENDING_COLUMNS = ("state", "node_states", "execution_queue", "current_node_id", "output", "bookkeeping")
+
+_LONE_STEP = b"""WITH moved AS (
+        UPDATE flow_heads SET seq = seq + 2 WHERE ctid = (
+            SELECT ctid FROM flow_heads WHERE execution_id = $1 AND owner = $2 AND seq = $3 FOR UPDATE SKIP LOCKED
+        ) RETURNING seq
+    ) INSERT INTO flow_events (execution_id, seq, event, data, at)
+    SELECT $1, seq - back, event, data, $8 FROM moved, (VALUES (1, $4, $5), (0, $6, $7)) AS given (back, event, data)
+    RETURNING 1"""
 
 _connection = ReservedConnection()
 
@@ -57,8 +65,12 @@ class Commit:
 def write(commits: list[Commit]) -> None:
     """Try these commits, and set the outcome of each. This raises nothing."""
     try:
-        if connection.vendor == "sqlite":
+        if _is_sqlite():
             _write_to_sqlite(commits)
+            return
+        first = commits[0]
+        if len(commits) == 1 and len(first.entries) == 2 and not (first.starts or first.usage or first.ending):
+            _write_lone_step(first)
             return
         # One statement cannot change a head twice.
         woken = {commit.parent_id for commit in commits}
@@ -69,6 +81,11 @@ def write(commits: list[Commit]) -> None:
         log.warning("cannot commit %d steps together, so each is tried alone: %s", len(commits), error)
     except Exception:
         log.exception("cannot commit %d steps together, so each is tried alone", len(commits))
+
+
+@cache
+def _is_sqlite() -> bool:
+    return connection.vendor == "sqlite"
 
 
 def _write_to_sqlite(commits: list[Commit]) -> None:
@@ -103,10 +120,22 @@ def _write_one(commit: Commit, now: datetime) -> bool:
 def _write_to_postgresql(commits: list[Commit]) -> None:
     rows = [_as_row(place, commit) for place, commit in enumerate(commits)]
     starts, uses, ends = (any(kind in row for row in rows) for kind in ("starts", "uses", "ends"))
-    parameters = [to_json(rows).decode(), timezone.now(), *([heads.due_soon()] if ends else [])]
-    made = dict(_connection.sql(_statement(starts, uses, ends), *parameters))
+    parameters = [to_json(rows), _now(), *([b"%f" % heads.due_soon()] if ends else [])]
+    written = _connection.as_text(_statement(starts, uses, ends), parameters)
+    made = {int(place or 0): int(tokens or 0) for place, tokens in written}
     for place, commit in enumerate(commits):
-        commit.is_made, commit.tokens = place in made, made.get(place) or 0
+        commit.is_made, commit.tokens = place in made, made.get(place, 0)
+
+
+def _write_lone_step(commit: Commit) -> None:
+    """Write the end of a step and the start of the next. A lone execution goes as fast as this statement does."""
+    (ended, ending), (started, start) = commit.entries
+    texts = (commit.execution_id.hex, commit.owner.hex, str(commit.seq), ended, ending, started, start)
+    commit.is_made = bool(_connection.as_text(_LONE_STEP, [*map(str.encode, texts), _now()]))
+
+
+def _now() -> bytes:
+    return datetime.now(UTC).isoformat().encode()
 
 
 def _as_row(place: int, commit: Commit) -> dict[str, Any]:
@@ -122,7 +151,7 @@ def _as_row(place: int, commit: Commit) -> dict[str, Any]:
 
 
 @cache
-def _statement(starts: bool, uses: bool, ends: bool) -> str:
+def _statement(starts: bool, uses: bool, ends: bool) -> bytes:
     """Return the statement for a batch. It has only the parts that the batch needs, since each costs time."""
     columns = "place int, id uuid, owner uuid, seq int, last int, entries json, starts bool, uses bool, ends bool"
     if uses:
@@ -138,26 +167,34 @@ def _statement(starts: bool, uses: bool, ends: bool) -> str:
         conditions.append(f"(parent_id IS NULL OR {is_free})")
     parts = {
         "free": f"""SELECT given.*, clock.at
-            FROM json_to_recordset(%s::json) AS given ({columns}), (SELECT %s::timestamptz) AS clock (at), LATERAL (
+            FROM json_to_recordset($1::json) AS given ({columns}), (SELECT $2::timestamptz) AS clock (at), LATERAL (
                 SELECT FROM flow_heads WHERE execution_id = given.id AND owner = given.owner AND seq = given.seq
                 FOR UPDATE SKIP LOCKED
             ) AS head WHERE {" AND ".join(conditions)}""",
-        "moved": "UPDATE flow_heads SET seq = last FROM free WHERE execution_id = id AND ends IS NULL",
+        "moved": f"UPDATE flow_heads SET seq = last FROM free WHERE {_by_key('execution_id', 'ends IS NULL')}",
         "appended": """INSERT INTO flow_events (execution_id, seq, event, data, at)
             SELECT id, seq + number, entry ->> 0, entry ->> 1, at
             FROM free, json_array_elements(entries) WITH ORDINALITY AS listed (entry, number)""",
     }
-    update = "UPDATE flow_executions AS own SET {} FROM free WHERE own.id = free.id AND {}"
+    update = "UPDATE flow_executions AS own SET {} FROM free WHERE {}"
     if starts:
-        parts["started"] = update.format("status = 'running', started_at = at", "starts")
+        parts["started"] = update.format("status = 'running', started_at = at", _by_key("own.id", "starts"))
     if uses:
         added = ", ".join(f"{name} = own.{name} + free.{name}" for name in USAGE_FIELDS)
-        parts["used"] = update.format(added, "uses RETURNING place, own.input_tokens + own.output_tokens AS tokens")
+        totals = "RETURNING place, own.input_tokens + own.output_tokens AS tokens"
+        parts["used"] = update.format(added, f"{_by_key('own.id', 'uses')} {totals}")
     if ends:
         copied = ", ".join(f"{name} = free.{name}" for name in ENDING_COLUMNS)
-        parts["ended"] = update.format(f"{copied}, status = 'completed', seq = last, completed_at = at", "ends")
-        parts["deleted"] = "DELETE FROM flow_heads USING free WHERE execution_id = id AND ends"
-        parts["woken"] = f"""UPDATE flow_heads SET {heads.WAKING.format("soon")}
-            FROM (SELECT DISTINCT parent_id, %s::float8 AS soon FROM free) AS parents WHERE execution_id = parent_id"""
+        ended = f"{copied}, status = 'completed', seq = last, completed_at = at"
+        parts["ended"] = update.format(ended, _by_key("own.id", "ends"))
+        parts["deleted"] = "DELETE FROM flow_heads WHERE execution_id = ANY(ARRAY(SELECT id FROM free WHERE ends))"
+        parts["woken"] = f"""UPDATE flow_heads SET {heads.WAKING.format("$3::float8")}
+            WHERE execution_id = ANY(ARRAY(SELECT parent_id FROM free))"""
     tokens = "(SELECT tokens FROM used WHERE used.place = free.place)" if uses else "NULL"
-    return f"WITH {', '.join(f'{name} AS ({part})' for name, part in parts.items())} SELECT place, {tokens} FROM free"
+    named = ", ".join(f"{name} AS ({part})" for name, part in parts.items())
+    return f"WITH {named} SELECT place, {tokens} FROM free".encode()
+
+
+def _by_key(column: str, chosen: str) -> str:
+    """Join a table to some commits. Without the array, a plan that was made while it was small would scan all of it."""
+    return f"{column} = free.id AND {chosen} AND {column} = ANY(ARRAY(SELECT id FROM free WHERE {chosen}))"

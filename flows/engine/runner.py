@@ -35,7 +35,7 @@ BLOCKED_THREADS = 256
 MAX_COMMITS = 256
 
 # In seconds.
-GATHERING = 0.003
+GATHERING = 0.008
 """How long a commit waits for others, while there are turns to take."""
 LONG_TURN = 0.005
 LONGEST_SLEEP = 30.0

@@ -20,7 +20,7 @@ from flows.engine.waits import Waits
 from flows.engine.writer import JournalWriter
 from flows.nodes import connecting, outgoing
 from flows.nodes.contract import Node, Step
-from qadra.core import large_values
+from qadra.core import db, large_values
 
 # In seconds.
 TIME_SLICE = 2.0
@@ -31,7 +31,7 @@ REST_PER_PAUSED_CHILD = 0.0005
 GRACE = 3.0
 """How long a worker that is stopping waits for its calls."""
 
-EVENTS_PER_SLICE = 200
+EVENTS_PER_SLICE = 2_000
 """With fewer, a checkpoint is not worth writing, so a driver keeps its lease unless others wait for a place."""
 STEPS_PER_COMMIT = 16
 
@@ -102,9 +102,10 @@ class LeaseScheduler(Scheduler):
         try:
             if not isinstance(function, _Finished):
                 outgoing.admit_step(node, step)
-                if node.reaches_outside() and not inspect.iscoroutinefunction(function):
-                    runner.step_aside(for_long=True)
-            connecting.announce_reads(node, step)
+            if connecting.is_foreign(node):
+                connecting.announce_reads(node, step)
+                if not (isinstance(function, _Finished) or inspect.iscoroutinefunction(function)):
+                    self._prepare_to_block()
             if not inspect.isawaitable(result := function(step)):
                 return result
             self.coroutines.start(node, step, result)
@@ -118,6 +119,12 @@ class LeaseScheduler(Scheduler):
         self._large_values.release()
         self._lease.size, self._lease.expects_updates = waits.state_bytes(), waits.is_on_others()
         return (yield from self._wait_for_work(waits)) or not self._release(waits)
+
+    def _prepare_to_block(self) -> None:
+        """Give back what others need, before a node that may wait on anything without a coroutine."""
+        db.release()
+        self._large_values.release()
+        runner.step_aside(for_long=True)
 
     def _has_had_its_slice(self) -> bool:
         if self.coroutines or time.monotonic() - self._began <= TIME_SLICE:

@@ -1,11 +1,12 @@
 """Turning steps into events: what a node is given when it starts, and what its result or its failure records."""
 
 import re
+import time
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 from uuid import uuid4
 
@@ -69,7 +70,7 @@ class Steps:
         self.writer.record(started)
 
     def step(self, node_id: str) -> Step:
-        qadra_names = {**self._qadra_names, "now": template_time(datetime.now(UTC)), **self._fixed}
+        qadra_names = {**self._qadra_names, "now": _template_now(), **self._fixed}
         visit = self.progress.active[node_id]
         seed = seeds.earlier_seed(self.progress.earlier_seeds, node_id, visit.number)
         return Step(
@@ -228,6 +229,16 @@ def _is_worth_retrying(error: QadraError, retry: Retry) -> bool:
     if isinstance(error, Final) or error.code.startswith("rail_"):  # a child that passed a rail would pass it again
         return False
     return not retry.only_transient or (error.retry_at is not None and error.code != OUTCOME_UNKNOWN)
+
+
+def _template_now() -> str:
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{_template_second(seconds)}.{milliseconds:03}Z"
+
+
+@lru_cache(maxsize=1)
+def _template_second(seconds: int) -> str:
+    return template_time(datetime.fromtimestamp(seconds, UTC)).partition(".")[0]
 
 
 def template_time(moment: datetime) -> str:

@@ -30,7 +30,7 @@ from flows.engine.events import Event
 from flows.engine.group_commit import ENDING_COLUMNS, MAX_CHARACTERS, Commit
 from flows.engine.heads import Claimed
 from flows.engine.leases import Lease, LeaseLost
-from flows.engine.runner import Turns
+from flows.engine.runner import Turns, Wakeup
 from flows.engine.runtime import Writer
 from flows.engine.streaming import publisher
 from flows.models import Execution, Head
@@ -42,6 +42,7 @@ from qadra.llm.usage import Usage
 
 log = logging.getLogger(__name__)
 
+PARENT_COMMIT_SECONDS = 0.003
 BRIEF = timedelta(milliseconds=50)
 """While children take less, the next ones run in their parent's worker."""
 
@@ -83,6 +84,10 @@ class JournalWriter(Writer):
         encoded, is_in_doubt = self._encode_pending(), False
         if commit := self._ordinary_commit(encoded):
             yield commit
+            if commit.is_made is False and commit.parent_id:  # the parent's head is often locked, but only briefly
+                yield from runner.sleep(Wakeup(), PARENT_COMMIT_SECONDS)
+                commit.is_made = None
+                yield commit
             if commit.is_made:
                 self._note_committed(commit)
                 return

@@ -84,14 +84,17 @@ def client_for(node: Node, step: Step, name: str | None) -> ConnectionClient | P
     return PublicClient()
 
 
+def is_foreign(node: Node) -> bool:
+    """Return whether a node is another package's, and may reach outside by ways of its own."""
+    return not (type(node).__module__.startswith(OWN_PACKAGES) or vars(type(node)).get("self_contained"))
+
+
 def announce_reads(node: Node, step: Step) -> None:
-    """Assume that another package's node reads from outside: from its connections, or else from anywhere.
+    """Assume that a node which `is_foreign` reads from outside: from its connections, or else from anywhere.
 
     It may do so with a client of its own, so this cannot be left to `connect`.
     """
     kind, root_id = type(node), step.context.root_id
-    if kind.__module__.startswith(OWN_PACKAGES) or vars(kind).get("self_contained"):
-        return
     names = node.connection_names()
     found = list(Connection.objects.filter(tenant=step.context.tenant_id, name__in=names)) if names else []
     for connection in found:

@@ -169,8 +169,7 @@ def delete(actor: Actor, flow: Flow) -> None:
     actor.require(OPERATOR, to="delete flows")
     with db.writing():
         flow = _locked_for_deletion(actor, flow)
-        family = Execution.objects.filter(root_id__in=flow.executions.values("root_id"))
-        if not family[erasing.BATCH :].exists():
+        if erasing.is_one_batch(Execution.objects.filter(root_id__in=flow.executions.values("root_id"))):
             flow.delete()
             return
         Flow.objects.filter(pk=flow.pk).update(is_active=False)
@@ -178,16 +177,16 @@ def delete(actor: Actor, flow: Flow) -> None:
     for _ in erasing.erase(flow.executions.filter(~Exists(in_use))):
         pass
     with db.writing():
-        _locked_for_deletion(actor, flow).delete()
+        _locked_for_deletion(actor, flow, "is now inactive and its ended executions are deleted, but it ").delete()
 
 
-def _locked_for_deletion(actor: Actor, flow: Flow) -> Flow:
+def _locked_for_deletion(actor: Actor, flow: Flow, so_far: str = "") -> Flow:
     flow = versions.locked(flow)
     if flow.requires_approval:  # or its name could be given to a flow that does not
         actor.require(ADMIN, to="delete a flow that requires approval")
     # A parent may be yet to read the result of a child that has ended.
     if Head.objects.filter(pk__in=flow.executions.values("root_id")).exists():
-        raise Conflict(f'"{flow}" has an unfinished execution; cancel it first', code="flow_in_use")
+        raise Conflict(f'"{flow}" {so_far}has an unfinished execution; cancel it first', code="flow_in_use")
     return flow
 
 

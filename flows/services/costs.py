@@ -43,7 +43,7 @@ def for_flow(actor: Actor, flow: Flow, *, days: int) -> FlowCost:
     ids = {str(pk) for pk in spent.values_list("pk", flat=True)} if spent.exclude(parent=None).exists() else set()
     columns = ("lineage", "node_states", *USAGE_FIELDS)
     ended: Iterable[Any] = spent.filter(completed_at__isnull=False).values_list(*columns).iterator(500)
-    unfinished = (  # whose checkpoints may be behind
+    unfinished: Iterable[Any] = (  # whose checkpoints may be behind
         (row.lineage, journal.load(row)[0].node_states, *(getattr(row, name) for name in USAGE_FIELDS))
         for row in spent.filter(completed_at=None).defer("flow_snapshot", "input").iterator(20)
     )

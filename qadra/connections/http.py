@@ -202,8 +202,14 @@ class Client:
 
 
 async def _read(response: aiohttp.ClientResponse, max_bytes: int, encoding: str = "") -> Reply:
+    parts, size = [], 0
     async with response:
-        body = b"".join([chunk async for chunk in chunks(response, max_bytes)])
+        async for chunk in chunks(response, max_bytes):
+            parts.append(chunk)
+            if size < large_values.LARGE_BYTES:
+                await large_values.wait_for_room(large_values.READING, size := size + len(chunk))
+    body = b"".join(parts)
+    del parts
     return await computing.off_loop_if_large(body, _as_reply, response, body, encoding)
 
 

@@ -61,16 +61,17 @@ class Places:
     def add(self, share: Share, count: int) -> None:
         """Count places as taken or, if `count` is negative, as given back."""
         self.taken += count
-        self.of_tenant[share.tenant_id] += count
-        self.of_flow[share] += count
-        if not self.of_flow[share]:
-            self.of_flow.pop(share)
-            if not self.of_tenant[share.tenant_id]:
-                self.of_tenant.pop(share.tenant_id)
+        _add(self.of_tenant, share.tenant_id, count)
+        _add(self.of_flow, share, count)
 
     def _room(self, free: int, held: int) -> int:
         """Anyone may take what is free beyond the reserve. Within it, nobody may hold more than they leave."""
         return max(free - self.reserve, (free - held + 1) // 2, 0)
+
+
+def _add(counts: Counter[T], key: T, count: int) -> None:
+    if total := counts.pop(key, 0) + count:
+        counts[key] = total
 
 
 class FairQueue(Generic[T]):
@@ -89,6 +90,8 @@ class FairQueue(Generic[T]):
     def next_share(self) -> Share | None:
         """Return the share whose turn it is, or None if none that waits has room."""
         places, tenants = self.places, self._waiting
+        if tenants and not places.taken:
+            return next(iter(next(iter(tenants.values()))))
         for tenant_id in sorted(tenants, key=places.of_tenant.__getitem__) if len(tenants) > 1 else tenants:
             if places.room(share := min(tenants[tenant_id], key=places.of_flow.__getitem__)):
                 return share

@@ -1,37 +1,45 @@
-"""Letting a flow parse only a few large values at once. Parsed, one takes several times the memory of its text.
+"""Letting a flow hold only a few large replies at once, and parse fewer, which takes several times their memory.
 
-A place lasts until the driver that will store the value has nothing left to do, so that parsing cannot run ahead of it.
+A place lasts until the driver that will store the value has nothing left to do, so that nothing runs ahead of it.
 """
 
+import asyncio
 import threading
+from collections import defaultdict
 from contextvars import ContextVar
 
-from qadra.core import fairness
+from qadra.core import deadlines, fairness
 from qadra.core.fairness import FairSemaphore, Share
 
 LARGE_BYTES = 1_000_000
 
-_places = FairSemaphore(3, reserve=1)
+READING = FairSemaphore(40, reserve=4)
+PARSING = FairSemaphore(3, reserve=1)
 
 
 class Holder:
-    """The places of one driver. Any thread may use it."""
+    """The places of one driver: one at most in each pool, so that it never waits for itself."""
 
     def __init__(self) -> None:
         self._lock, self._is_closed = threading.Lock(), False
-        self._shares: list[Share] = []
+        self._held: dict[FairSemaphore, Share] = {}
+        self._asking: dict[FairSemaphore, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def add(self, share: Share) -> None:
-        with self._lock:
-            self._shares.append(share)
+    async def hold(self, places: FairSemaphore) -> None:
+        async with self._asking[places]:
+            if places in self._held:
+                return
+            await places.acquire(share := fairness.current.get())
+            with self._lock:
+                self._held[places] = share
         if self._is_closed:
             self.release()
 
     def release(self) -> None:
         with self._lock:
-            shares, self._shares = self._shares, []
-        for share in shares:
-            _places.release(share)
+            held, self._held = self._held, {}
+        for places, share in held.items():
+            places.release(share)
 
     def close(self) -> None:
         self._is_closed = True
@@ -41,8 +49,8 @@ class Holder:
 holder: ContextVar[Holder | None] = ContextVar("holder_of_large_values", default=None)
 
 
-async def wait_for_room(size: int) -> None:
-    """Wait until a text of this many bytes may be parsed. The wait does not count against a timeout."""
+async def wait_for_room(places: FairSemaphore, size: int) -> None:
+    """Wait for a place, if a step has a large value. The wait does not count against a timeout."""
     if size >= LARGE_BYTES and (own := holder.get()):
-        await _places.acquire(share := fairness.current.get())
-        own.add(share)
+        with deadlines.paused():
+            await own.hold(places)

@@ -12,9 +12,10 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.core import signals
 from django.core.exceptions import RequestAborted
-from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.asgi import ASGIHandler, get_script_prefix
 from django.db import close_old_connections
 from django.http import FileResponse, HttpResponseBase
+from django.urls import set_script_prefix
 
 KEPT_THREADS = 32
 """Past this many at once, as when requests wait for executions, each gets a thread of its own."""
@@ -48,6 +49,7 @@ class Handler(ASGIHandler):
             body = await self.read_body(receive)
         except RequestAborted:
             return
+        set_script_prefix(get_script_prefix(scope))
         streams: list[HttpResponseBase] = []
         answering = asyncio.create_task(self._answer(scope, body, send, streams))
         leaving = asyncio.create_task(receive())  # after the body, the only message is that the client has gone

@@ -69,6 +69,18 @@ def calling(monkeypatch):
     return make
 
 
+def test_a_step_is_not_taken_to_be_blocked_while_a_large_result_is_copied(operator, calling):
+    async def function(step):
+        async def large_then_asks():
+            await step.call("large", lambda: [{"n": number} for number in range(50_000)])
+            await asking(step, "second")
+
+        await asyncio.gather(asking(step, "first"), large_then_asks())
+
+    paused = operator.run(line(calling(function)))
+    assert sorted(question["prompt"] for question in paused["waiting"]) == ["first?", "second?"]
+
+
 def asking(step, key, **options):
     return step.call(key, lambda: Ask(prompt=f"{key}?", fields=[Field(name="word")], **options))
 

@@ -41,7 +41,7 @@ class Interpreter:
         if parsed.whole is None:
             return self.text(parsed)
         with _as_template_errors():
-            return self._value(parsed.whole, ChainMap(self._state))
+            return self._value(parsed.whole, self._state)  # an expression binds no name
 
     def _run(self, body: list[nodes.Node], names: Names) -> Iterator[tuple[str, bool]]:
         for statement in body:
@@ -96,7 +96,10 @@ class Interpreter:
             case nodes.Const():
                 return node.value
             case nodes.Name(name=name):
-                return names[name] if name in names else None if name == "null" else Missing(name, name, names)
+                try:  # asking nested ChainMaps whether they have it first would take several times as long
+                    return names[name]
+                except KeyError:
+                    return None if name == "null" else Missing(name, name, names)
             case nodes.Getitem(arg=nodes.Slice() as cut):
                 return self._slice(self._value(node.node, names), cut, names)
             case nodes.Getattr() | nodes.Getitem():

@@ -50,7 +50,7 @@ class ReplyReader:
             message = f"{self.values.method} was answered with HTTP {reply.status}: {reply.excerpt()}".rstrip(": ")
             raise failure(message, details=reply.details(), retry_at=reply.retry_at())
         if reply.is_json and not self.values.download:
-            await large_values.wait_for_room(len(reply.body))
+            await large_values.wait_for_room(large_values.PARSING, len(reply.body))
         if self.values.download or downloads.is_download(reply):
             contents = await db.off_loop(self._as_file)(reply, url, failure)
         else:
