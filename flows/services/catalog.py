@@ -169,7 +169,8 @@ def delete(actor: Actor, flow: Flow) -> None:
     actor.require(OPERATOR, to="delete flows")
     with db.writing():
         flow = _locked_for_deletion(actor, flow)
-        if erasing.is_one_batch(Execution.objects.filter(root_id__in=flow.executions.values("root_id"))):
+        some_roots = list(flow.executions.values_list("root_id", flat=True)[: erasing.BATCH + 1])
+        if len(some_roots) <= erasing.BATCH and erasing.is_one_batch(Execution.objects.filter(root_id__in=some_roots)):
             flow.delete()
             return
         Flow.objects.filter(pk=flow.pk).update(is_active=False)

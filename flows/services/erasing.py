@@ -10,7 +10,7 @@ from flows.models import Execution
 from qadra.core import db
 from qadra.core.parts import size_of
 
-BATCH = 200
+BATCH = 100
 BYTES_PER_BATCH = 20_000_000
 
 _SIZE = Cast("seq", BigIntegerField()) * 1_000 + size_of("input", "state", "output") * 2
