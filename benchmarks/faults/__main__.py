@@ -29,6 +29,6 @@ options |= {"faults": options["faults"] or (1000 if is_long else 6), "executions
 if options["long_outages"] is None:
     options["long_outages"] = 4 if is_long and not options["embedded"] else 0
 with tempfile.TemporaryDirectory() as folder:
-    report = run(Plan(**options), logs or Path(folder))
+    report = run(Plan(**options, forks=options["faults"] > 20), logs or Path(folder))
 print(json.dumps(report, indent=2))
 sys.exit(bool(report["faults"]))

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from benchmarks.faults import agents, faults
+from benchmarks.faults.forking import ForkingInstallation
 from benchmarks.faults.workload import Workload, flows
 from tests import services
 from tests.installation import ROOT, Installation
@@ -30,6 +31,8 @@ class Plan:
     """The one fault to inject."""
     long_outages: int = 0
     """How many of the faults are long outages, of PostgreSQL and of Redis in turn."""
+    forks: bool = False
+    """Whether processes are forked from one that has made their imports."""
     with_agents: bool = True
     approval_seconds: float = 15
     """How long an approval lasts. The run's end waits for those that are left to expire."""
@@ -73,9 +76,8 @@ def _system(plan, folder, chance, stack, model_env):
     postgres, redis = services.Postgres(durable=True).start(), services.Redis().start()
     stack.callback(postgres.remove)
     stack.callback(redis.remove)
-    qadra = stack.enter_context(
-        Installation(folder, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url(), **env)
-    )
+    kind = ForkingInstallation if plan.forks and not (plan.unfenced or plan.forgetful) else Installation
+    qadra = stack.enter_context(kind(folder, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url(), **env))
     if plan.unfenced or plan.forgetful:
         qadra.program = [sys.executable, "-m", f"benchmarks.faults.{'unfenced' if plan.unfenced else 'forgetful'}"]
     return faults.Servers(qadra, chance, plan.lease, postgres, redis)
