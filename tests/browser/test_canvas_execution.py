@@ -30,6 +30,15 @@ def test_a_model_s_text_streams_into_its_node_and_markup_stays_text(person, site
     expect(page.locator("main img")).to_have_count(0)
 
 
+def test_a_large_output_is_fetched_when_its_step_is_opened(person):
+    page = person("olive", "operator")
+    flow = line(sets(log="{{ log + ['the newest entry'] }}"), output={})
+    watch(page, page.api.run(flow, {"log": ["an old entry " * 400]}))
+    with page.expect_request(lambda request: "limit=1" in request.url):
+        card(page, "n1").click()
+    expect(field(field(page, "Node"), "Output")).to_contain_text("the newest entry")
+
+
 def test_an_attempt_whose_worker_was_lost_reads_interrupted(person, site, monkeypatch):
     page, lost = person("olive", "operator"), Event()
     monkeypatch.setattr(site.model, "default", lambda asked: lost.wait(30) and "Done.")
