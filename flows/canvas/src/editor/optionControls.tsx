@@ -2,8 +2,9 @@
 
 import { PencilRuler, SquareArrowOutUpRight } from "lucide-react";
 import type { ComponentType } from "react";
+import { useGet } from "../api/hooks";
 import { asList, asObject, isObject } from "../api/json";
-import type { Flow, JsonSchema, Tool } from "../api/types";
+import type { BriefFlow, Flow, JsonSchema, Tool } from "../api/types";
 import { ArgumentsForm, ChoiceInput } from "../forms/ArgumentsForm";
 import type { ControlProps } from "../forms/control";
 import { parseFields } from "../forms/fields";
@@ -57,9 +58,11 @@ function ToolArguments({ node, ...props }: Props) {
 
 function ChildInputs({ node, ...props }: Props) {
   const flow = configOf(node)[flowOption(node) ?? ""];
-  const flows = useRows<Flow>(FLOWS);
-  if (!flows && typeof flow === "string") return LOADING;
-  const saved = flows?.find(({ name }) => name === flow);
+  const flows = useRows<BriefFlow>(FLOWS);
+  const listed = flows?.find(({ name }) => name === flow);
+  const child = useGet<Flow>(listed ? `/flows/${listed.id}` : null);
+  if ((!flows && typeof flow === "string") || (listed && child.stale)) return LOADING;
+  const saved = listed && child.data;
   const start = readGraph(unwrapped(asObject(saved?.flow_data ?? flow))).nodes.find(isStart);
   const fields = parseFields(start && configOf(start).inputs);
   if (!fields.length) return <ObjectInput {...props} />;
