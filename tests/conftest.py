@@ -117,15 +117,21 @@ def service(settings):
 
 @pytest.fixture
 def model(settings, monkeypatch):
+    _forget_model_clients()  # an earlier test's worker may have loaded one after its `model` had ended
     with ModelServer() as running:
         settings.QADRA_MODEL = running.env["QADRA_MODEL"]
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         yield running
+    _forget_model_clients()
+
+
+def _forget_model_clients():
+    """Each holds the address of a stand-in that has stopped."""
     if "qadra.llm.clients" in sys.modules:
         from qadra.llm import clients  # which waits, if another thread is still importing it
 
-        clients.loaded.clear()  # its clients hold this server's address
+        clients.loaded.clear()
 
 
 @pytest.fixture
