@@ -15,6 +15,7 @@ admin.autodiscover()
 api_docs = SpectacularSwaggerSplitView.as_view(url_name="api-schema", template_name="api_docs.html")
 
 urlpatterns = [
+    path("", include("flows.urls")),  # first, since routes are tried in order and it has the busiest
     path("", RedirectView.as_view(url="/flows/")),
     path("login/", login.LoginView.as_view(), name="login"),
     path("login/sso/", login.sign_on, name="sign-on"),
@@ -38,7 +39,7 @@ urlpatterns = [
     path("api/connections/<slug:name>/test", connections.ConnectionTestView.as_view()),
     path("api/models", connections.ModelsView.as_view()),
     path("admin/", admin.site.urls),
-    *(path("", include(f"{app}.urls")) for app in ("flows", "flows.spend", "knowledge", "approvals", "agents")),
+    *(path("", include(f"{app}.urls")) for app in ("flows.spend", "knowledge", "approvals", "agents")),
 ]
 
 handler400 = errors.bad_request

@@ -3,6 +3,7 @@ from django.urls import path
 from flows.api import bulk, cases, costs, executions, files, flows, publishing, replay, trials
 
 urlpatterns = [
+    path("flows/<uuid:id>/execute", executions.ExecuteView.as_view()),
     path("files", files.FileUploadView.as_view()),
     path("files/<uuid:id>", files.FileDownloadView.as_view()),
     path("flows", flows.FlowListView.as_view()),
@@ -18,7 +19,6 @@ urlpatterns = [
     path("flows/<uuid:id>/cases/<uuid:case_id>", cases.CaseDetailView.as_view()),
     path("flows/<uuid:id>/test", cases.RunCasesView.as_view()),
     path("flows/<uuid:id>/cost", costs.CostView.as_view()),
-    path("flows/<uuid:id>/execute", executions.ExecuteView.as_view()),
     path("flows/executions", executions.ExecutionListView.as_view()),
     path("flows/executions/retry", bulk.BulkRetryView.as_view()),
     path("flows/executions/cancel", bulk.BulkCancelView.as_view()),

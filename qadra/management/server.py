@@ -91,6 +91,9 @@ class BoundedRequest(WebRequest):
 
 
 class Factory(HTTPFactory):
+    def log(self, request: Any) -> None:
+        """Format no line for Twisted's access log, which goes nowhere. The middleware writes each request's."""
+
     def buildProtocol(self, addr: Any) -> Any:
         protocol = super().buildProtocol(addr)
         protocol.requestFactory = BoundedRequest
