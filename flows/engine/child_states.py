@@ -9,7 +9,8 @@ from flows.status import ENDED, ExecutionStatus
 from qadra.core import columns, db
 from qadra.llm.usage import USAGE_FIELDS
 
-_READ = ("id", "status", "output", "error", "error_code", "failed_items", "started_at", "completed_at", *USAGE_FIELDS)
+_READ: tuple[str, ...] = ("id", "status", "output", "error", "error_code", "failed_items", *USAGE_FIELDS)
+_READ += ("seq", "started_at", "completed_at")
 _UNREAD = tuple(field.name for field in Execution._meta.concrete_fields if field.name not in _READ)
 
 

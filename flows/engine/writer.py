@@ -43,8 +43,8 @@ from qadra.llm.usage import Usage
 log = logging.getLogger(__name__)
 
 PARENT_COMMIT_SECONDS = 0.003
-BRIEF = timedelta(milliseconds=50)
-"""While children take less, the next ones run in their parent's worker."""
+BRIEF, BRIEF_EVENTS = timedelta(milliseconds=50), 30
+"""While children take less of both, the next ones run in their parent's worker."""
 
 
 class JournalWriter(Writer):
@@ -276,4 +276,5 @@ class JournalWriter(Writer):
 
 
 def _was_brief(child: Execution) -> bool:
-    return bool(child.started_at and child.completed_at and child.completed_at - child.started_at < BRIEF)
+    began, ended = child.started_at, child.completed_at
+    return child.seq < BRIEF_EVENTS and bool(began and ended and ended - began < BRIEF)
