@@ -167,28 +167,33 @@ def delete(actor: Actor, flow: Flow) -> None:
     If it has many, it is made inactive and they go in batches. Should that be cut short, deleting it again goes on.
     """
     actor.require(OPERATOR, to="delete flows")
+    some_roots = list(flow.executions.values_list("root_id", flat=True)[: erasing.BATCH + 1])
+    so_far = ""
+    if len(some_roots) > erasing.BATCH or not erasing.is_one_batch(Execution.objects.filter(root_id__in=some_roots)):
+        _require_unused(flow)  # which reads all its executions, and so is done outside the lock
+        with db.writing():
+            Flow.objects.filter(pk=_locked_for_deletion(actor, flow).pk).update(is_active=False)
+        in_use = Head.objects.filter(pk=OuterRef("root_id"))
+        for _ in erasing.erase(flow.executions.filter(~Exists(in_use))):
+            pass
+        so_far = "is now inactive and its ended executions are deleted, but it "
     with db.writing():
         flow = _locked_for_deletion(actor, flow)
-        some_roots = list(flow.executions.values_list("root_id", flat=True)[: erasing.BATCH + 1])
-        if len(some_roots) <= erasing.BATCH and erasing.is_one_batch(Execution.objects.filter(root_id__in=some_roots)):
-            flow.delete()
-            return
-        Flow.objects.filter(pk=flow.pk).update(is_active=False)
-    in_use = Head.objects.filter(pk=OuterRef("root_id"))
-    for _ in erasing.erase(flow.executions.filter(~Exists(in_use))):
-        pass
-    with db.writing():
-        _locked_for_deletion(actor, flow, "is now inactive and its ended executions are deleted, but it ").delete()
+        _require_unused(flow, so_far)
+        flow.delete()
 
 
-def _locked_for_deletion(actor: Actor, flow: Flow, so_far: str = "") -> Flow:
+def _locked_for_deletion(actor: Actor, flow: Flow) -> Flow:
     flow = versions.locked(flow)
     if flow.requires_approval:  # or its name could be given to a flow that does not
         actor.require(ADMIN, to="delete a flow that requires approval")
+    return flow
+
+
+def _require_unused(flow: Flow, so_far: str = "") -> None:
     # A parent may be yet to read the result of a child that has ended.
     if Head.objects.filter(pk__in=flow.executions.values("root_id")).exists():
         raise Conflict(f'"{flow}" {so_far}has an unfinished execution; cancel it first', code="flow_in_use")
-    return flow
 
 
 def import_file(actor: Actor, file: FlowFile) -> Flow:
