@@ -120,13 +120,15 @@ class FairSemaphore:
         self._lock = threading.Lock()
 
     @contextmanager
-    def blocking(self) -> Iterator[None]:
+    def blocking(self, share: Share) -> Iterator[None]:
         """Hold a place, from a thread that may wait for it."""
-        self.request(share := current.get()).result()
+        granted = self.request(share)
         try:
+            granted.result()
             yield
         finally:
-            self.release(share)
+            if not granted.cancel():  # Ctrl-C can end the wait
+                self.release(share)
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[None]:

@@ -18,16 +18,5 @@ _lock = FairSemaphore(1)
 def held(*, is_urgent: bool = False) -> Iterator[None]:
     """Hold the lock. Urgent writers go first. The others take turns by tenant, then by flow, then as they came."""
     share = fairness.current.get()
-    with nullcontext() if is_urgent else _place(_ordinary, share), _place(_lock, Share()):
+    with nullcontext() if is_urgent else _ordinary.blocking(share), _lock.blocking(Share()):
         yield
-
-
-@contextmanager
-def _place(places: FairSemaphore, share: Share) -> Iterator[None]:
-    granted = places.request(share)
-    try:
-        granted.result()
-        yield
-    finally:
-        if not granted.cancel():  # Ctrl-C can end the wait
-            places.release(share)
