@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from uuid import UUID
 
-from django.db.models import BigIntegerField, Exists, OuterRef, QuerySet
+from django.db.models import BigIntegerField, QuerySet
 from django.db.models.functions import Cast
 
 from flows.models import Execution
@@ -28,8 +28,7 @@ def erase(executions: QuerySet[Execution]) -> Iterator[int]:
     Each transaction checks again that they are among `executions`. If this is cut short, one may lack some children.
     """
     for batch in _batches(list(executions.order_by().values_list("pk", _SIZE))):
-        # As a subquery, the conditions cannot lead SQLite to scan their index in place of finding rows by key.
-        chosen = Execution.objects.filter(Exists(executions.filter(pk=OuterRef("pk"))), pk__in=batch)
+        chosen = db.still_among(executions, batch)
         for level in _descendants(batch):
             for some in _batches(level):
                 with db.writing(is_batch=True):
@@ -37,12 +36,7 @@ def erase(executions: QuerySet[Execution]) -> Iterator[int]:
                         break  # whatever is still to go then goes whole, below
                     Execution.objects.filter(pk__in=some).only("pk").delete()
                 yield 0
-        with db.writing(is_batch=True):
-            # Another worker may be pruning too.
-            locked = list(chosen.select_for_update(skip_locked=True).values_list("pk", flat=True))
-            gone = list(chosen.filter(pk__in=locked).values_list("pk", flat=True))
-            Execution.objects.filter(pk__in=gone).only("pk").delete()
-        yield len(gone)
+        yield db.delete_unlocked(chosen)
 
 
 def _descendants(ids: list[UUID]) -> list[list[tuple[UUID, int]]]:

@@ -193,6 +193,22 @@ def one(rows: models.QuerySet[M], noun: str) -> M:
     return row
 
 
+def still_among(rows: models.QuerySet[M], keys: Iterable[Any]) -> models.QuerySet[M]:
+    """Return the rows with these keys that are among `rows` when the query runs."""
+    # As a subquery, the conditions cannot lead SQLite to scan their index in place of finding rows by key.
+    return rows.model._default_manager.filter(models.Exists(rows.filter(pk=models.OuterRef("pk"))), pk__in=keys)
+
+
+def delete_unlocked(rows: models.QuerySet[Any]) -> int:
+    """Delete those of a few rows that nobody has locked, as one batch of a long job, and return how many went."""
+    with writing(is_batch=True):
+        # Another worker may be deleting them too, and a member may be changing one so that it no longer qualifies.
+        locked = list(rows.select_for_update(skip_locked=True).values_list("pk", flat=True))
+        gone = list(rows.filter(pk__in=locked).values_list("pk", flat=True))
+        rows.model._default_manager.filter(pk__in=gone).only("pk").delete()
+    return len(gone)
+
+
 def delete_batch(rows: models.QuerySet[Any], size: int = 500) -> bool:
     """Delete some of these rows, in a short transaction that checks them again. Returns whether there were any."""
     if batch := list(rows.values_list("pk", flat=True)[:size]):

@@ -87,13 +87,6 @@ def prune_periodically() -> None:
 
 def _delete(rows: QuerySet[Any]) -> Iterator[int]:
     """Delete rows in batches, yielding each count. The table is scanned once, and each batch is checked again."""
-    keys, table = list(rows.order_by().values_list("pk", flat=True)), rows.model.objects
+    keys = list(rows.order_by().values_list("pk", flat=True))
     for start in range(0, len(keys), BATCH):
-        # As a subquery, the conditions cannot lead SQLite to scan their index in place of finding rows by key.
-        old = table.filter(Exists(rows.filter(pk=OuterRef("pk"))), pk__in=keys[start : start + BATCH])
-        with db.writing(is_batch=True):
-            # Another worker prunes too, and a member may be adding a message.
-            locked = list(old.select_for_update(skip_locked=True).values_list("pk", flat=True))
-            still_old = list(old.filter(pk__in=locked).values_list("pk", flat=True))
-            table.filter(pk__in=still_old).only("pk").delete()
-        yield len(still_old)
+        yield db.delete_unlocked(db.still_among(rows, keys[start : start + BATCH]))
