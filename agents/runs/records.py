@@ -66,7 +66,7 @@ def close(
 
 def close_with_execution(execution_id: UUID, progress: Progress, **_: Any) -> None:
     """Close the runs that an execution ended before they did, and delete its key."""
-    if progress.status == ExecutionStatus.COMPLETED and not (progress.calls or progress.has_cancelled_nodes):
+    if progress.has_completed_plainly:
         return  # no agent ran in it, as in most
     RunKey.objects.filter(pk=execution_id).delete()
     unfinished = Run.objects.filter(journal_id=execution_id, completed_at=None, parent=None)

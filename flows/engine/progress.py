@@ -126,6 +126,11 @@ class Progress(Bookkeeping):
         """Whether its end cut a step short, which may have left a question or a child behind."""
         return any(node["status"] == "cancelled" for node in self.node_states.values())
 
+    @property
+    def has_completed_plainly(self) -> bool:
+        """Whether it has completed with no recorded call and no cancelled node, and so has left nothing to close."""
+        return self.status == ExecutionStatus.COMPLETED and not (self.calls or self.has_cancelled_nodes)
+
     def checkpoint(self) -> dict[str, Any]:
         """Return this progress as values for the columns of the execution's row."""
         internal = Bookkeeping(**{name: getattr(self, name) for name in Bookkeeping.__dataclass_fields__})

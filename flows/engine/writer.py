@@ -208,7 +208,7 @@ class JournalWriter(Writer):
         commit = Commit(row.id, self.lease.owner, self.seq, encoded, starts=starts, usage=self._usage or None)
         characters = sum(len(data) for _, data in encoded)
         if progress.status != ExecutionStatus.RUNNING:
-            if starts or self._usage or not self._has_completed_plainly():
+            if starts or self._usage or self._may_have_failed_items or not progress.has_completed_plainly:
                 return None
             if jsonvalues.exceeds(progress.state, MAX_CHARACTERS):
                 return None
@@ -216,11 +216,6 @@ class JournalWriter(Writer):
             commit.ending, commit.parent_id = {name: last[name] for name in ENDING_COLUMNS}, row.parent_id
             characters += sum(len(text or "") for text in commit.ending.values())
         return commit if characters <= MAX_CHARACTERS else None
-
-    def _has_completed_plainly(self) -> bool:
-        """Return whether the execution has completed with nothing for `family.finish` to close or to report."""
-        is_plain = self.progress.status == ExecutionStatus.COMPLETED and not self._may_have_failed_items
-        return is_plain and not (self.progress.calls or self.progress.has_cancelled_nodes)
 
     def _note_committed(self, commit: Commit) -> None:
         self.seq, self._pending = self.seq + len(self._pending), []
