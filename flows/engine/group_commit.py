@@ -6,7 +6,7 @@ execution can hold up the others, or deadlock with them. A driver whose commit i
 
 import logging
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -135,7 +135,7 @@ def _write_lone_step(commit: Commit) -> None:
 
 
 def _now() -> bytes:
-    return datetime.now(UTC).isoformat().encode()
+    return timezone.now().isoformat().encode()
 
 
 def _as_row(place: int, commit: Commit) -> dict[str, Any]:
