@@ -189,9 +189,9 @@ def statements():
         return send(sql, *arguments)
 
     def past_django(cursor, sql, *arguments, **options):
-        """On PostgreSQL the engine reads its journal with a plain cursor, which Django knows nothing of."""
-        if type(cursor) is psycopg.Cursor and threading.current_thread() is thread:
-            sent.append(sql)
+        """On PostgreSQL `db.sql` uses a raw cursor, which Django knows nothing of."""
+        if isinstance(cursor, psycopg.RawCursor) and threading.current_thread() is thread:
+            sent.append(sql.decode())
         return send_directly(cursor, sql, *arguments, **options)
 
     with connection.execute_wrapper(through_django), patch.object(psycopg.Cursor, "execute", past_django):
