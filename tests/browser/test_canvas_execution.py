@@ -1,6 +1,7 @@
 import sqlite3
 from contextlib import closing
 from threading import Event
+from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
 
 from playwright.sync_api import expect
@@ -97,7 +98,7 @@ def test_the_page_catches_up_after_its_connection_drops(person):
     expect_node(page, "end", "completed")
     expect_status(page, "Completed")
     expect(page.locator("output")).to_have_text("5 steps")
-    assert sockets[2].url.endswith(f"?after={execution['seq']}")
+    assert parse_qs(urlsplit(sockets[2].url).query)["after"] == [str(execution["seq"])]
 
 
 def test_a_child_s_question_shows_on_its_parent_which_opens_it_and_is_cancelled(person):
