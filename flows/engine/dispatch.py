@@ -1,6 +1,7 @@
 """Getting a worker to look at an execution. The database records that one must; a message only makes it sooner."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 TASK = "flows.advance"
 IDS_PER_MESSAGE = 16
+MESSAGES_TO_SPREAD = 16
 GATHERING_SECONDS, BUSY_GATHERING_SECONDS = 0.015, 0.05
 """The pause after a message with one id, or with more, in which others gather. A message is dear to both ends."""
 
@@ -65,11 +67,21 @@ def _publish(outbox: SimpleQueue[UUID]) -> None:
     while True:
         ids = [str(outbox.get()), *(str(outbox.get()) for _ in range(outbox.qsize()))]
         try:
-            for first in range(0, len(ids), IDS_PER_MESSAGE):
-                some = ids[first : first + IDS_PER_MESSAGE]
+            for some in _as_messages(ids):
                 import_string(settings.QADRA_CELERY_APP).send_task(TASK, args=some, ignore_result=True)
         except Exception as error:
             log.warning("cannot reach Redis, so the sweep will find waiting executions: %s", error)
             while not outbox.empty():
                 outbox.get()
         time.sleep(BUSY_GATHERING_SECONDS if ids[1:] else GATHERING_SECONDS)
+
+
+def _as_messages(ids: list[str]) -> list[list[str]]:
+    """Deal ids into messages, each of which reaches one worker.
+
+    A Map's children start together, and in one message they would all run in one worker. So a worker spreads its ids.
+    """
+    count = math.ceil(len(ids) / IDS_PER_MESSAGE)
+    if celery_worker:
+        count = max(count, min(len(ids), MESSAGES_TO_SPREAD))
+    return [ids[first::count] for first in range(count)]
