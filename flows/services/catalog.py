@@ -170,9 +170,7 @@ def delete(actor: Actor, flow: Flow) -> None:
     some_roots = list(flow.executions.values_list("root_id", flat=True)[: erasing.BATCH + 1])
     so_far = ""
     if len(some_roots) > erasing.BATCH or not erasing.is_one_batch(Execution.objects.filter(root_id__in=some_roots)):
-        _require_unused(flow)  # which reads all its executions, and so is done outside the lock
-        with db.writing():
-            Flow.objects.filter(pk=_locked_for_deletion(actor, flow).pk).update(is_active=False)
+        _deactivate_unused(actor, flow)
         in_use = Head.objects.filter(pk=OuterRef("root_id"))
         for _ in erasing.erase(flow.executions.filter(~Exists(in_use))):
             pass
@@ -181,6 +179,20 @@ def delete(actor: Actor, flow: Flow) -> None:
         flow = _locked_for_deletion(actor, flow)
         _require_unused(flow, so_far)
         flow.delete()
+
+
+def _deactivate_unused(actor: Actor, flow: Flow) -> None:
+    """Make a flow inactive, unless it is in use. Checking that reads all its executions, so it is not done locked."""
+    _require_unused(flow)
+    with db.writing():
+        flow = _locked_for_deletion(actor, flow)
+        Flow.objects.filter(pk=flow.pk).update(is_active=False)
+    try:
+        _require_unused(flow)  # it may have been started while this waited for the lock
+    except Conflict:
+        with db.writing():
+            Flow.objects.filter(pk=flow.pk).update(is_active=flow.is_active)
+        raise
 
 
 def _locked_for_deletion(actor: Actor, flow: Flow) -> Flow:

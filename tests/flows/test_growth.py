@@ -10,7 +10,7 @@ import pytest
 from flows.engine import changes, events
 from flows.engine.writer import JournalWriter
 from flows.models import Entry, Execution, Flow
-from flows.services import erasing
+from flows.services import catalog, erasing
 from qadra.core import jsonvalues
 from tests.graphs import asks, graph, line, node, sets
 from tests.services import eventually
@@ -182,3 +182,19 @@ def test_a_flow_with_many_executions_is_deleted_in_batches(operator, monkeypatch
     operator.call("DELETE", f"/flows/{flow['id']}", expect=204)
     assert [str(row.id) for row in Execution.objects.all()] == [kept["id"]]
     assert (Flow.objects.count(), Entry.objects.count()) == (1, kept["seq"])
+
+
+def test_a_large_flow_loses_nothing_if_it_is_started_just_before_its_deletion_has_the_lock(operator, monkeypatch):
+    monkeypatch.setattr(erasing, "BATCH", 2)
+    flow, require_unused = operator.save(line(asks())), catalog._require_unused
+    for _ in range(3):
+        operator.cancel(operator.run(flow))
+
+    def check_and_then_start(row):
+        require_unused(row)
+        monkeypatch.setattr(catalog, "_require_unused", require_unused)
+        operator.run(flow)
+
+    monkeypatch.setattr(catalog, "_require_unused", check_and_then_start)
+    assert "has an unfinished execution" in operator.call("DELETE", f"/flows/{flow['id']}", expect=409)["message"]
+    assert (Execution.objects.count(), Flow.objects.get().is_active) == (4, True)
