@@ -16,7 +16,7 @@ from benchmarks.speed import capacity, throughput
 
 ROWS = (
     *(throughput.short_executions, throughput.steps_of_one, throughput.steps_of_many, throughput.map_items),
-    *(capacity.waiting, capacity.two_workers),
+    *(capacity.waiting, capacity.handing_over, capacity.two_workers),
 )
 
 if __name__ == "__main__":

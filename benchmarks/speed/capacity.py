@@ -1,16 +1,18 @@
-"""How many executions a worker holds, and how two workers share them."""
+"""How many executions a worker holds, how soon it hands them over, and how two workers share them."""
 
 import time
 
 import psutil
 
 from benchmarks.harness import clients, service, usage
+from benchmarks.harness.lab import timed
 from benchmarks.harness.table import Line, at_least, at_most
 from benchmarks.speed.flows import COUNTING, MAPPING, SHORT, UNLIMITED, counting_input
 from tests.graphs import line, node
 
 STALL_SECONDS = 10
 IDLE_SECONDS = 5
+STOP_GRACE_SECONDS = 30  # as in deploy/compose.yaml
 
 
 def waiting(lab):
@@ -35,6 +37,23 @@ def waiting(lab):
         assert (calls := slow.counts("slow")["received"]) == count, f"{count} executions made {calls} calls"
         peak = qadra.memory.peaks["worker"]
         yield at_most("The worker's memory, in MB", f"**{peak:,.0f}**; all ended in {ending.seconds:.1f} s", peak, 1500)
+
+
+def handing_over(lab):
+    """A worker with 10,000 open calls gets SIGTERM. It must leave no lease, and another must complete them all."""
+    count = lab.size(10_000)
+    with service.running() as slow, lab.qadra() as qadra:
+        flow = qadra.api.save(held_call(slow))
+        clients.start_many(qadra.api, flow, count)
+        held = open_calls(slow, count)
+        qadra.workers[0].terminate()
+        seconds = timed(qadra.workers[0].wait)
+        assert not (left := qadra.value("SELECT count(*) FROM flow_heads WHERE owner IS NOT NULL")), f"{left} leases"
+        slow.release()
+        qadra.installation.worker()
+        qadra.wait_until_completed(flow, count)
+        work = f"Seconds to hand over {held:,} executions that wait on a call"
+        yield at_most(work, f"**{seconds:.0f}**", seconds, STOP_GRACE_SECONDS)
 
 
 def two_workers(lab):
